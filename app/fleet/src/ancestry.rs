@@ -1,0 +1,28 @@
+//! Whose descendant a process is.
+
+const DEEPEST: usize = 64;
+
+/// The process and its ancestors, nearest first.
+pub fn lineage(pid: u32) -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(pid), |&pid| parent(pid).filter(|&parent| parent > 1)).take(DEEPEST)
+}
+
+/// Whether the process runs in this pane. A job whose parent has ended is still in its session.
+pub fn is_inside(pid: u32, lineage: &[u32], pane: bridgeview_terminal::Pids) -> bool {
+    let session = rustix::process::getsid(rustix::process::Pid::from_raw(pid as i32));
+    lineage.contains(&pane.holder) || session.is_ok_and(|session| session.as_raw_pid() as u32 == pane.child)
+}
+
+#[cfg(target_os = "linux")]
+fn parent(pid: u32) -> Option<u32> {
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The command's name, in parentheses, may hold anything.
+    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn parent(pid: u32) -> Option<u32> {
+    let output =
+        std::process::Command::new("/bin/ps").args(["-o", "ppid=", "-p", &pid.to_string()]).output().ok()?;
+    String::from_utf8_lossy(&output.stdout).trim().parse().ok()
+}

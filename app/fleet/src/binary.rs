@@ -1,0 +1,74 @@
+//! Copies of the binary in the home, so that `cargo install` or `cargo clean` breaks no agent.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::Home;
+
+/// `VERSION-MODIFIED-SIZE`, which is also the name of its folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Build(pub String);
+
+impl Build {
+    /// The running binary's build, which is put in the home unless it is there.
+    pub fn install(home: &Home) -> Result<Self> {
+        let running = std::env::current_exe()?;
+        let folder = running
+            .parent()
+            .filter(|folder| folder.parent() == home.binaries().canonicalize().ok().as_deref());
+        if let Some(name) = folder.and_then(|folder| folder.file_name()) {
+            return Ok(Self(name.to_string_lossy().into()));
+        }
+        let install = || {
+            let file = fs::metadata(&running)?;
+            let build = Self(format!("{}-{}-{}", env!("CARGO_PKG_VERSION"), file.mtime(), file.size()));
+            if !build.path(home).exists() {
+                fs::create_dir_all(build.folder(home))?;
+                let draft = build.folder(home).join(std::process::id().to_string());
+                fs::copy(&running, &draft)?;
+                fs::rename(draft, build.path(home))?;
+            }
+            std::io::Result::Ok(build)
+        };
+        install()
+            .with_context(|| format!("cannot copy {} into {}", running.display(), home.binaries().display()))
+    }
+
+    fn all(home: &Home) -> impl Iterator<Item = Self> {
+        let entries = fs::read_dir(home.binaries()).into_iter().flatten().flatten();
+        entries.map(|entry| Self(entry.file_name().to_string_lossy().into()))
+    }
+
+    /// The supervisor always runs from this one.
+    pub fn newest(home: &Home) -> Option<Self> {
+        Self::all(home).filter(|build| build.path(home).exists()).max_by_key(Self::numbers)
+    }
+
+    fn numbers(&self) -> Vec<u64> {
+        self.0.split(['.', '-']).filter_map(|part| part.parse().ok()).collect()
+    }
+
+    pub fn folder(&self, home: &Home) -> PathBuf {
+        home.binaries().join(&self.0)
+    }
+
+    pub fn path(&self, home: &Home) -> PathBuf {
+        self.folder(home).join("bridgeview")
+    }
+
+    pub fn is_newer_than(&self, other: &Self) -> bool {
+        self.numbers() > other.numbers()
+    }
+
+    /// Removes the older copies that no live agent runs from.
+    pub fn remove_unused(&self, home: &Home, in_use: &[String]) {
+        for unused in Self::all(home).filter(|other| self.is_newer_than(other) && !in_use.contains(&other.0))
+        {
+            let _ = fs::remove_dir_all(unused.folder(home));
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! A blocking client of the supervisor, which it starts or replaces as needed.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bridgeview_terminal::socket;
+use serde::de::DeserializeOwned;
+
+use crate::binary::Build;
+use crate::protocol::{self, Command, Envelope, Hello, Response, Update};
+use crate::{Environment, Home, supervisor};
+
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+const START_POLL: Duration = Duration::from_millis(3);
+
+pub struct Client {
+    stream: BufReader<UnixStream>,
+    pub hello: Hello,
+}
+
+impl Client {
+    pub fn connect(home: &Home) -> Result<Self> {
+        home.create()?;
+        // An upgrade may have removed the file of a client that is still running.
+        let build = Build::install(home);
+        let deadline = Instant::now() + START_TIMEOUT;
+        let mut started: Option<Child> = None;
+        loop {
+            match Self::existing(home) {
+                Some(older) if build.as_ref().is_ok_and(|build| build.is_newer_than(&older.hello.build)) => {
+                    let _ = older.shut_down(false);
+                }
+                Some(client) => {
+                    if let Some(mut child) = started {
+                        std::thread::spawn(move || child.wait());
+                    }
+                    return Ok(client);
+                }
+                None => match started.as_mut().map(Child::try_wait).transpose()? {
+                    Some(None) => {}
+                    Some(Some(status)) if status.code() == Some(1) => bail!(last_words(started, home)),
+                    _ if Self::is_running(home) => {}
+                    _ => {
+                        started =
+                            Some(start(home, &Build::newest(home).map_or_else(|| Build::install(home), Ok)?)?)
+                    }
+                },
+            }
+            ensure!(
+                Instant::now() < deadline,
+                "the supervisor does not answer; see {}",
+                home.log().display()
+            );
+            std::thread::sleep(START_POLL);
+        }
+    }
+
+    /// A connection to the supervisor that runs now, if one does.
+    pub fn existing(home: &Home) -> Option<Self> {
+        let mut stream = BufReader::new(socket::connect(&home.socket()).ok()?);
+        let mut line = String::new();
+        stream.get_ref().set_read_timeout(Some(START_TIMEOUT)).ok()?;
+        stream.read_line(&mut line).ok()?;
+        stream.get_ref().set_read_timeout(None).ok()?;
+        Some(Self { hello: serde_json::from_str(&line).ok()?, stream })
+    }
+
+    fn is_running(home: &Home) -> bool {
+        File::open(home.lock()).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    }
+
+    pub fn request<T: DeserializeOwned>(&mut self, command: Command) -> Result<T> {
+        self.request_with(command, Environment::default())
+    }
+
+    pub fn request_with<T: DeserializeOwned>(
+        &mut self,
+        command: Command,
+        environment: Environment,
+    ) -> Result<T> {
+        let line = protocol::line(&Envelope { command, environment });
+        ensure!(
+            line.len() as u64 <= protocol::LONGEST_COMMAND,
+            "the request is over the limit of {} bytes",
+            protocol::LONGEST_COMMAND
+        );
+        let lost = "the supervisor ended before it answered; check whether the command took effect";
+        self.stream.get_mut().write_all(line.as_bytes()).context(lost)?;
+        let mut line = String::new();
+        self.stream.read_line(&mut line).context(lost)?;
+        let response: Response = serde_json::from_str(&line).ok().context(lost)?;
+        Ok(serde_json::from_value(response.map_err(|cause| anyhow!(cause))?)?)
+    }
+
+    /// Returns once the supervisor has exited.
+    pub fn shut_down(mut self, agents: bool) -> Result<()> {
+        self.request::<()>(Command::Shutdown { agents })?;
+        let _ = self.stream.read_to_end(&mut Vec::new());
+        Ok(())
+    }
+}
+
+fn start(home: &Home, build: &Build) -> Result<Child> {
+    let log = File::options().create(true).append(true).open(home.log())?;
+    std::process::Command::new(build.path(home))
+        .arg("supervisor")
+        .current_dir("/")
+        // Enough to find the configuration and systemd. No agent gets any of it.
+        .env_clear()
+        .envs(std::env::vars_os().filter(|(name, _)| {
+            [
+                "HOME",
+                "PATH",
+                "XDG_CONFIG_HOME",
+                "XDG_DATA_HOME",
+                "XDG_RUNTIME_DIR",
+                supervisor::RECORD_VARIABLE,
+            ]
+            .iter()
+            .any(|kept| name == kept)
+        }))
+        .env(Home::VARIABLE, home.root())
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(log)
+        .spawn()
+        .with_context(|| format!("cannot run {}", build.path(home).display()))
+}
+
+fn last_words(supervisor: Option<Child>, home: &Home) -> String {
+    let output = supervisor
+        .and_then(|child| child.wait_with_output().ok())
+        .map(|output| output.stdout)
+        .unwrap_or_default();
+    format!(
+        "the supervisor cannot start: {} (log: {})",
+        String::from_utf8_lossy(&output).trim(),
+        home.log().display()
+    )
+}
+
+/// The stream of updates, across supervisors. Each new connection starts with a snapshot.
+pub struct Watch {
+    home: Home,
+    client: Option<Client>,
+    last_event: Option<i64>,
+}
+
+impl Watch {
+    pub fn new(home: &Home, after_event: Option<i64>) -> Self {
+        Self { home: home.clone(), client: None, last_event: after_event }
+    }
+
+    /// None once the deadline has passed.
+    pub fn next(&mut self, deadline: Option<Instant>) -> Result<Option<Update>> {
+        loop {
+            let (mut client, timeout) = match self.client.take() {
+                Some(client) => (
+                    client,
+                    deadline
+                        .map(|at| at.saturating_duration_since(Instant::now()).max(Duration::from_millis(1))),
+                ),
+                // The snapshot is worth waiting for, however short the deadline.
+                None => {
+                    let mut client = Client::connect(&self.home)?;
+                    let command = Command::Watch { after_event: self.last_event };
+                    let _ = client.stream.get_mut().write_all(
+                        protocol::line(&Envelope { command, environment: Environment::default() }).as_bytes(),
+                    );
+                    (client, None)
+                }
+            };
+            let mut line = String::new();
+            match client
+                .stream
+                .get_ref()
+                .set_read_timeout(timeout)
+                .and_then(|()| client.stream.read_line(&mut line))
+            {
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
+                    return Ok(None);
+                }
+                Ok(_) if line.ends_with('\n') => self.client = Some(client),
+                _ => continue,
+            }
+            // A newer supervisor may send kinds of update that this client does not know.
+            let Ok(update) = serde_json::from_str(&line) else { continue };
+            match &update {
+                Update::Snapshot(snapshot) => drop(self.last_event.get_or_insert(snapshot.last_event)),
+                Update::Event(event) => self.last_event = Some(event.id),
+                _ => {}
+            }
+            return Ok(Some(update));
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! `config.toml`, and the few settings that a project may override.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use bridgeview_assets::{DARK, LIGHT, Theme};
+use bridgeview_terminal::screen::Palette;
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+use crate::providers;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub agent: DefaultAgent,
+    pub terminal: Terminal,
+    pub window: Window,
+    /// The window checks these, because it owns the list of actions.
+    #[serde(rename = "keys")]
+    spanned_keys: BTreeMap<String, Spanned<String>>,
+    #[serde(skip)]
+    pub keys: Vec<KeySetting>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct KeySetting {
+    pub action: String,
+    pub chord: String,
+    pub line: usize,
+}
+
+/// What the window starts when it is not told what to start.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DefaultAgent {
+    #[serde(deserialize_with = "kind")]
+    pub kind: String,
+    pub arguments: Vec<String>,
+    pub label: Option<String>,
+}
+
+impl Default for DefaultAgent {
+    fn default() -> Self {
+        Self { kind: providers::ALL[0].kind().into(), arguments: Vec::new(), label: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Terminal {
+    /// A family name or a font file.
+    pub font: Option<String>,
+    #[serde(deserialize_with = "within::<_, 6, 72>")]
+    pub font_size: f32,
+    #[serde(deserialize_with = "scrollback")]
+    pub scrollback: usize,
+    pub option_as_alt: bool,
+}
+
+impl Default for Terminal {
+    fn default() -> Self {
+        Self { font: None, font_size: 13.0, scrollback: 5000, option_as_alt: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Window {
+    #[serde(deserialize_with = "theme")]
+    pub theme: &'static Theme,
+    #[serde(deserialize_with = "within::<_, 20, 300>")]
+    pub min_pane_columns: f32,
+}
+
+impl Default for Window {
+    fn default() -> Self {
+        Self { theme: &DARK, min_pane_columns: 60.0 }
+    }
+}
+
+/// `.bridgeview/config.toml` comes with a repository, so nothing in it can name a program to run.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ProjectConfig {
+    terminal: ProjectTerminal,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ProjectTerminal {
+    scrollback: Option<Scrollback>,
+}
+
+#[derive(Deserialize)]
+struct Scrollback(#[serde(deserialize_with = "scrollback")] usize);
+
+impl Config {
+    /// A missing file gives the defaults.
+    pub fn load(path: &Path) -> Result<Self> {
+        let (mut config, text) = read::<Self>(path)?;
+        let setting = |(action, chord): (String, Spanned<String>)| KeySetting {
+            action,
+            line: line_at(&text, chord.span().start),
+            chord: chord.into_inner(),
+        };
+        config.keys = std::mem::take(&mut config.spanned_keys).into_iter().map(setting).collect();
+        Ok(config)
+    }
+
+    pub(crate) fn for_project(mut self, project: &str) -> Result<Self> {
+        let (overrides, _) = read::<ProjectConfig>(&Path::new(project).join(".bridgeview/config.toml"))?;
+        if let Some(Scrollback(lines)) = overrides.terminal.scrollback {
+            self.terminal.scrollback = lines;
+        }
+        Ok(self)
+    }
+
+    pub fn palette(&self) -> Palette {
+        let theme = self.window.theme;
+        Palette { foreground: theme.text, background: theme.pane, named: theme.ansi }
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<(T, String)> {
+    let text = match std::fs::read_to_string(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+        other => {
+            other.with_context(|| format!("cannot read {}, which must be UTF-8 text", path.display()))?
+        }
+    };
+    let value = toml::from_str(&text).map_err(|error| {
+        let line = line_at(&text, error.span().map_or(0, |span| span.start));
+        anyhow!("{}, line {line}: {}", path.display(), error.message().trim())
+    })?;
+    Ok((value, text))
+}
+
+fn in_range<T: PartialOrd + std::fmt::Display, E: Error>(value: T, range: RangeInclusive<T>) -> Result<T, E> {
+    if range.contains(&value) {
+        Ok(value)
+    } else {
+        Err(E::custom(format!("{value} is not between {} and {}", range.start(), range.end())))
+    }
+}
+
+fn within<'de, D: Deserializer<'de>, const LEAST: u16, const MOST: u16>(source: D) -> Result<f32, D::Error> {
+    in_range(f32::deserialize(source)?, LEAST.into()..=MOST.into())
+}
+
+fn scrollback<'de, D: Deserializer<'de>>(source: D) -> Result<usize, D::Error> {
+    in_range(usize::deserialize(source)?, 0..=100_000)
+}
+
+fn kind<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> {
+    providers::find(&String::deserialize(source)?)
+        .map(|provider| provider.kind().into())
+        .map_err(D::Error::custom)
+}
+
+fn theme<'de, D: Deserializer<'de>>(source: D) -> Result<&'static Theme, D::Error> {
+    match String::deserialize(source)?.trim().to_lowercase().as_str() {
+        "dark" => Ok(&DARK),
+        "light" => Ok(&LIGHT),
+        other => Err(D::Error::custom(format!("the theme is \"dark\" or \"light\", not {other:?}"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(text: &str) -> Result<Config> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        Config::load(file.path())
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_like_a_clean_one() {
+        let clean =
+            load("[window]\ntheme = \"light\"\n[terminal]\nfont_size = 15\n[agent]\nkind = \"shell\"\n")
+                .unwrap();
+        assert_eq!((clean.window.theme, clean.terminal.font_size), (&LIGHT, 15.0));
+        let saved = "\u{feff}[window]\r\ntheme = \"Light\"\r\n\r\n[terminal]\r\nfont_size = 15.0\r\n[agent]\r\nkind = \"Shell\"";
+        assert_eq!(load(saved).unwrap(), clean);
+    }
+
+    #[test]
+    fn each_mistake_is_named_with_its_line() {
+        for (text, expected) in [
+            ("[window]\n\ntheme = \"blue\"", "line 3: the theme is"),
+            ("[terminal]\nfont_sise = 3", "line 2: unknown field `font_sise`"),
+            ("[terminal]\nfont_size = 300", "line 2: 300 is not between 6 and 72"),
+            ("[agent]\nkind = \"emacs\"", "line 2: there is no kind of agent"),
+            ("# fine\n[window\n", "line 2: "),
+        ] {
+            let message = load(text).unwrap_err().to_string();
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The folder that holds all state, and what lies where in it.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use bridgeview_terminal::Pane;
+use directories::ProjectDirs;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Home {
+    root: PathBuf,
+    config: PathBuf,
+}
+
+impl Home {
+    pub const VARIABLE: &str = "BRIDGEVIEW_HOME";
+
+    /// `$BRIDGEVIEW_HOME`, or else the platform's data and configuration folders.
+    pub fn locate() -> Result<Self> {
+        let moved = std::env::var_os(Self::VARIABLE).filter(|root| !root.is_empty());
+        match moved {
+            Some(root) => Ok(Self::at(std::path::absolute(root)?)),
+            None => Self::of_platform().context("there is no home folder; set HOME or BRIDGEVIEW_HOME"),
+        }
+    }
+
+    /// Panes are told the root alone, so the platform's own root keeps its separate configuration.
+    pub fn at(root: PathBuf) -> Self {
+        let platform = Self::of_platform().filter(|home| home.root == root);
+        platform.unwrap_or_else(|| Self { config: root.join("config.toml"), root })
+    }
+
+    fn of_platform() -> Option<Self> {
+        let folders = ProjectDirs::from("", "", "bridgeview")?;
+        Some(Self { root: folders.data_dir().into(), config: folders.config_dir().join("config.toml") })
+    }
+
+    pub fn create(&self) -> Result<()> {
+        let create = || {
+            for folder in [self.spool(), self.waiters()] {
+                DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            }
+            fs::set_permissions(&self.root, Permissions::from_mode(0o700))
+        };
+        create().with_context(|| {
+            format!(
+                "cannot keep state in {}; set BRIDGEVIEW_HOME to a folder of your own",
+                self.root.display()
+            )
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn config(&self) -> &Path {
+        &self.config
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.root.join("bridgeview.db")
+    }
+
+    pub fn layout(&self) -> PathBuf {
+        self.root.join("layout.json")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.root.join("supervisor.log")
+    }
+
+    pub fn spool(&self) -> PathBuf {
+        self.root.join("spool")
+    }
+
+    pub(crate) fn set_aside(&self) -> PathBuf {
+        self.root.join("set-aside")
+    }
+
+    pub(crate) fn waiters(&self) -> PathBuf {
+        self.root.join("waiters")
+    }
+
+    pub(crate) fn binaries(&self) -> PathBuf {
+        self.root.join("bin")
+    }
+
+    pub(crate) fn socket(&self) -> PathBuf {
+        self.root.join("supervisor.sock")
+    }
+
+    pub(crate) fn lock(&self) -> PathBuf {
+        self.root.join("supervisor.lock")
+    }
+
+    pub(crate) fn agent_folder(&self, agent: &str) -> PathBuf {
+        self.root.join("panes").join(agent)
+    }
+
+    pub(crate) fn launch_folder(&self, agent: &str, launch: u32) -> PathBuf {
+        self.agent_folder(agent).join(launch.to_string())
+    }
+
+    pub fn pane(&self, agent: &str, launch: u32) -> Pane {
+        Pane::new(self.launch_folder(agent, launch))
+    }
+}

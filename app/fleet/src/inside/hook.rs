@@ -1,0 +1,41 @@
+//! `bridgeview hook 1 HOME AGENT LAUNCH KIND`. The leading number is the version of the arguments.
+
+use std::ffi::OsString;
+use std::io::{Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use crate::spool::{Body, LARGEST_FILE, Record};
+use crate::{Home, providers, waiter};
+
+/// The shell command that a provider is to run for each hook.
+pub fn hook_command(binary: &Path, home: &Home, agent: &str, launch: u32, kind: &str) -> Result<String> {
+    let text = |path: &Path| path.to_str().map(str::to_owned).context("the home's path is not UTF-8");
+    let words = [&text(binary)?, "hook", "1", &text(home.root())?, agent, &launch.to_string(), kind];
+    Ok(shlex::try_join(words)?)
+}
+
+/// Whatever goes wrong, it prints nothing, so that the agent carries on.
+pub fn run_hook(arguments: &[OsString]) {
+    std::panic::set_hook(Box::new(|_| std::process::exit(0)));
+    if let Ok(output) = relay(arguments) {
+        let _ = std::io::stdout().write_all(output.as_bytes());
+    }
+}
+
+fn relay(arguments: &[OsString]) -> Result<String> {
+    let [_version, root, agent, launch, kind, ..] = arguments else { bail!("too few arguments") };
+    let (home, agent) = (Home::at(root.into()), agent.to_string_lossy());
+    let (launch, provider) = (launch.to_string_lossy().parse()?, providers::find(&kind.to_string_lossy())?);
+    let mut bytes = Vec::new();
+    std::io::stdin().take(LARGEST_FILE).read_to_end(&mut bytes)?;
+    let mut payload: Value = serde_json::from_slice(&bytes)?;
+    provider.trim_hook(&mut payload);
+    if provider.hook_waits(&payload) {
+        Ok(waiter::wait(&home, &agent, launch, |key| Body::Hook { payload, waiter: Some(key) })?.output)
+    } else {
+        Record::new(&agent, launch, Body::Hook { payload, waiter: None }).spool(&home).map(|()| String::new())
+    }
+}

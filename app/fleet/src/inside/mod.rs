@@ -1,0 +1,66 @@
+//! What runs in or around a pane. None of it opens the database or needs a supervisor.
+
+mod holder;
+mod hook;
+
+use anyhow::{Context, Result, bail, ensure};
+use bridgeview_store::{AgentId, DecisionKind, Question, Stage};
+
+pub(crate) use self::holder::HolderSpec;
+pub use self::holder::run_holder;
+pub(crate) use self::hook::hook_command;
+pub use self::hook::run_hook;
+use crate::spool::{Body, Record};
+use crate::{Home, ancestry, waiter};
+
+/// One launch of one agent, as its own processes know it.
+pub struct Identity {
+    home: Home,
+    pub agent: AgentId,
+    launch: u32,
+}
+
+impl Identity {
+    /// Holds `AGENT/LAUNCH`.
+    pub(crate) const VARIABLE: &str = "BRIDGEVIEW_AGENT";
+
+    /// The variable is only a claim, since it leaks into servers and other terminals.
+    pub fn of_this_process(home: &Home) -> Result<Self> {
+        let outside = "this command works only inside a Bridgeview pane; start one with `bridgeview spawn`";
+        let claim = std::env::var(Self::VARIABLE).ok().context(outside)?;
+        let (agent, launch) = claim
+            .split_once('/')
+            .and_then(|(agent, launch)| Some((agent, launch.parse().ok()?)))
+            .context(outside)?;
+        let pane = home.pane(agent, launch);
+        let pid = std::process::id();
+        let lineage: Vec<_> = ancestry::lineage(pid).collect();
+        let is_inside =
+            pane.is_alive() && pane.pids().is_some_and(|pids| ancestry::is_inside(pid, &lineage, pids));
+        ensure!(is_inside, "{} names a pane that this process does not run in", Self::VARIABLE);
+        Ok(Self { home: home.clone(), agent: agent.into(), launch })
+    }
+
+    pub fn signal(&self, stage: Stage, note: Option<String>) -> Result<()> {
+        match stage {
+            Stage::Complete => bail!("a person completes a task; signal `review` when the work is done"),
+            Stage::Starting | Stage::Stopped => {
+                bail!("`{stage}` is told from the process, and cannot be signalled")
+            }
+            _ => Record::new(&self.agent, self.launch, Body::Signal { stage, note })
+                .spool(&self.home)
+                .context("cannot spool the signal"),
+        }
+    }
+
+    /// Blocks until a person answers.
+    pub fn ask(&self, kind: DecisionKind, question: Question) -> Result<String> {
+        ensure!(!question.text.trim().is_empty(), "the question is empty");
+        let verdict = waiter::wait(&self.home, &self.agent, self.launch, |waiter| Body::Ask {
+            kind,
+            question,
+            waiter,
+        })?;
+        verdict.refusal.map_or(Ok(verdict.output), |refusal| bail!(refusal))
+    }
+}

@@ -1,0 +1,28 @@
+//! The supervisor, its client, the providers, and the parts that run inside a pane.
+//!
+//! Internal to Bridgeview, with no stable API.
+
+mod ancestry;
+mod binary;
+mod client;
+pub mod config;
+mod environment;
+mod home;
+pub mod inside;
+mod observation;
+mod project;
+mod prompt;
+pub mod protocol;
+pub mod providers;
+mod snapshot;
+mod spool;
+pub mod supervisor;
+mod text;
+mod waiter;
+
+pub use client::{Client, Watch};
+pub use environment::Environment;
+pub use home::Home;
+pub use project::Location;
+pub use snapshot::Snapshot;
+pub use text::visible;

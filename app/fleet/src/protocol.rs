@@ -1,0 +1,149 @@
+//! The supervisor's protocol: one JSON value a line, over any byte stream. It only ever grows.
+//!
+//! The supervisor opens with `Hello`. Each `Command` gets one `Response`; after `Watch`, the
+//! connection carries `Update`s instead.
+
+use bridgeview_store::{Agent, AgentId, Answer, Decision, DecisionId, Event, NewTask, Project, Task, TaskId};
+use serde::{Deserialize, Serialize};
+
+use crate::binary::Build;
+use crate::{Environment, Location, Snapshot};
+
+pub(crate) const VERSION: u32 = 1;
+pub(crate) const LONGEST_COMMAND: u64 = 8 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub protocol: u32,
+    pub version: String,
+    pub pid: u32,
+    pub(crate) build: Build,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spawn {
+    pub location: Location,
+    pub kind: String,
+    pub arguments: Vec<String>,
+    pub count: u32,
+    pub name: Option<String>,
+    pub task: Option<TaskId>,
+    pub prompt: Option<String>,
+}
+
+/// Where an agent is named, an id, a name or a unique prefix will do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    /// Answers with the new agents.
+    Spawn(Spawn),
+    Resume {
+        agent: String,
+    },
+    Stop {
+        agent: String,
+    },
+    /// Answers with the agent that got the task.
+    Assign {
+        task: TaskId,
+        agent: String,
+        reuse: bool,
+    },
+    /// Answers with the prompt.
+    Send {
+        agent: String,
+        text: String,
+    },
+    CancelPrompt {
+        id: i64,
+    },
+    Answer {
+        decision: DecisionId,
+        answer: Answer,
+    },
+    /// A person is at this pane: its reply is read, and its own dialogs must show.
+    Attend {
+        agent: String,
+    },
+    MarkRead {
+        agent: String,
+    },
+    /// Swaps the places of two agents in the grid.
+    Swap {
+        agent: AgentId,
+        other: AgentId,
+    },
+    AddProject {
+        project: String,
+    },
+    AddTask {
+        project: String,
+        task: NewTask,
+    },
+    CloseTask {
+        task: TaskId,
+    },
+    ReleaseTask {
+        task: TaskId,
+    },
+    DismissProblems,
+    Shutdown {
+        agents: bool,
+    },
+
+    Agent {
+        agent: String,
+    },
+    Agents,
+    Decisions,
+    Task {
+        task: TaskId,
+    },
+    Tasks,
+    Prompt {
+        id: i64,
+    },
+    Problems,
+    Events {
+        agent: Option<String>,
+        limit: u32,
+    },
+    /// `after_event` replays the log from there, so that a reconnecting reader misses nothing.
+    Watch {
+        after_event: Option<i64>,
+    },
+}
+
+impl Command {
+    /// Whether it may start an agent, which then gets the client's environment.
+    pub fn launches(&self) -> bool {
+        matches!(self, Self::Spawn(_) | Self::Resume { .. } | Self::Assign { .. })
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Envelope {
+    pub command: Command,
+    #[serde(default)]
+    pub environment: Environment,
+}
+
+pub(crate) type Response = Result<serde_json::Value, String>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Update {
+    /// The first on every connection.
+    Snapshot(Box<Snapshot>),
+    Agent(Box<Agent>),
+    Tasks(Vec<Task>),
+    Decisions(Vec<Decision>),
+    Projects(Vec<Project>),
+    Problems(Vec<String>),
+    Event(Event),
+}
+
+pub(crate) fn line(message: &impl Serialize) -> String {
+    serde_json::to_string(message).expect("messages are plain data") + "\n"
+}

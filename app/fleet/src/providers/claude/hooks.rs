@@ -1,0 +1,85 @@
+//! Hook payloads as facts. An unknown event is logged and means nothing.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use bridgeview_store::Source;
+use bridgeview_store::lifecycle::Fact;
+use serde_json::Value;
+
+use super::{items, optional, requests, text};
+use crate::observation::Observation;
+
+const LONGEST_SUMMARY: usize = 200;
+
+pub fn trim(payload: &mut Value) {
+    if let Some(fields) = payload.as_object_mut() {
+        fields.remove("tool_response");
+        fields.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten().for_each(trim);
+    }
+}
+
+pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
+    let event = text(payload, "hook_event_name");
+    let subagent = optional(payload, "agent_id");
+    let message = optional(payload, "last_assistant_message");
+    let ended = |tool: &Value| Fact::ToolEnded { call: call(subagent.as_deref(), tool) };
+    let facts = match event {
+        "SessionStart" => {
+            let session = optional(payload, "session_id")
+                .map(|id| Fact::Session { id, transcript: optional(payload, "transcript_path") });
+            session.into_iter().chain([Fact::Ready]).collect()
+        }
+        "UserPromptSubmit" => vec![Fact::Prompted { text: text(payload, "prompt").into() }],
+        "PreToolUse" => vec![Fact::ToolStarted { doing: doing(payload), subagent }],
+        "PermissionRequest" => vec![Fact::Requested(requests::read(payload, waiter).into())],
+        "PostToolUse" | "PostToolUseFailure" => vec![ended(payload)],
+        // A call that was denied with a reason is only in here.
+        "PostToolBatch" => items(payload, "tool_calls").map(ended).collect(),
+        "SubagentStop" => subagent.map(|id| Fact::SubagentEnded { id }).into_iter().collect(),
+        "Stop" => {
+            let subagents = items(payload, "background_tasks")
+                .filter(|task| text(task, "type") == "subagent" && text(task, "status") == "running");
+            vec![Fact::TurnEnded {
+                message: message.clone(),
+                subagents: subagents.map(|task| text(task, "id").into()).collect(),
+            }]
+        }
+        "StopFailure" => vec![Fact::TurnFailed {
+            message: message.clone().unwrap_or_else(|| text(payload, "error").into()),
+        }],
+        _ => Vec::new(),
+    };
+    let tool = optional(payload, "tool_name").map(|_| doing(payload));
+    let detail = tool
+        .or(message)
+        .or_else(|| ["prompt", "source", "reason"].into_iter().find_map(|field| optional(payload, field)));
+    Observation::new(Source::Hook, if event.is_empty() { "unknown hook" } else { event }, facts)
+        .detail(detail)
+}
+
+/// A permission request has no tool-use id, so a call is known by who makes it, and with what.
+pub fn call(subagent: Option<&str>, tool: &Value) -> String {
+    let name = text(tool, "tool_name");
+    // These two come back with another input than they were asked with.
+    let input =
+        (name != requests::QUESTION && name != requests::PLAN).then(|| tool["tool_input"].to_string());
+    let mut hasher = DefaultHasher::new();
+    (subagent, name, input).hash(&mut hasher);
+    format!("{:x}", hasher.finish())
+}
+
+fn doing(payload: &Value) -> String {
+    let (name, input) = (text(payload, "tool_name"), &payload["tool_input"]);
+    let file = text(input, "file_path").rsplit('/').next().unwrap_or_default();
+    let summary = match name {
+        "Bash" => format!("Running {}", text(input, "command")),
+        "Read" => format!("Reading {file}"),
+        "Edit" | "Write" => format!("Editing {file}"),
+        "Grep" | "Glob" => format!("Searching for {}", text(input, "pattern")),
+        "Agent" => format!("Delegating {}", text(input, "description")),
+        requests::QUESTION => "Asking a question".into(),
+        requests::PLAN => "Presenting a plan".into(),
+        _ => format!("Using {name}"),
+    };
+    summary.lines().next().unwrap_or_default().chars().take(LONGEST_SUMMARY).collect()
+}

@@ -1,0 +1,102 @@
+//! The command line, and the per-launch settings that carry our hooks.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use bridgeview_store::lifecycle::Fact;
+use serde_json::{Value, json};
+
+use crate::providers::{Launch, Plan};
+
+const HOOKS: [&str; 12] = [
+    "SessionStart",
+    "SessionEnd",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PostToolBatch",
+    "SubagentStart",
+    "SubagentStop",
+    "Stop",
+    "StopFailure",
+];
+const A_YEAR_IN_SECONDS: u32 = 365 * 24 * 3600;
+
+pub fn plan(launch: &Launch<'_>) -> Result<Plan> {
+    let mut arguments = launch.agent.arguments.clone();
+    let theirs = take_option(&mut arguments, &["--settings"], true).flatten();
+    let settings = launch.folder.join("settings.json");
+    std::fs::write(&settings, with_hooks(theirs.as_deref(), launch)?.to_string())?;
+    let mut command = vec!["claude".into(), "--settings".into(), settings.to_string_lossy().into()];
+    let mut facts = vec![Fact::Expected];
+
+    let others = without_session(arguments.clone());
+    let life = &launch.agent.life;
+    match &life.session_id {
+        Some(id) => {
+            // There is no transcript, and nothing to resume, until the first prompt.
+            let has_history = life.transcript.as_ref().is_some_and(|path| Path::new(path).exists());
+            command.extend([if has_history { "--resume" } else { "--session-id" }.into(), id.clone()]);
+            arguments = others;
+        }
+        None if others != arguments => {}
+        None => {
+            let id = uuid::Uuid::new_v4().to_string();
+            command.extend(["--session-id".into(), id.clone()]);
+            facts.push(Fact::Session { id, transcript: None });
+        }
+    }
+    command.extend(arguments);
+    Ok(Plan { command, facts })
+}
+
+pub fn without_session(mut arguments: Vec<String>) -> Vec<String> {
+    take_option(&mut arguments, &["--session-id", "--resume", "-r", "--from-pr"], true);
+    take_option(&mut arguments, &["--continue", "-c", "--fork-session"], false);
+    arguments
+}
+
+/// Removes every use of an option, and returns the last with its value.
+fn take_option(arguments: &mut Vec<String>, names: &[&str], has_value: bool) -> Option<Option<String>> {
+    let mut found = None;
+    let mut rest = std::mem::take(arguments).into_iter().peekable();
+    while let Some(argument) = rest.next() {
+        match argument.split_once('=') {
+            Some((name, value)) if names.contains(&name) => found = Some(Some(value.into())),
+            _ if names.contains(&argument.as_str()) => {
+                found = Some(rest.next_if(|next| has_value && !next.starts_with('-')))
+            }
+            _ => arguments.push(argument),
+        }
+    }
+    found
+}
+
+/// Claude Code takes one `--settings`, so the user's, as a file or as JSON, is merged with ours.
+fn with_hooks(theirs: Option<&str>, launch: &Launch<'_>) -> Result<Value> {
+    let text = match theirs {
+        None => "{}".into(),
+        Some(json) if json.trim_start().starts_with('{') => json.into(),
+        Some(file) => std::fs::read_to_string(Path::new(&launch.agent.cwd).join(file))
+            .with_context(|| format!("cannot read the settings file {file}"))?,
+    };
+    let mut settings: serde_json::Map<_, _> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .context("the value of --settings is not a JSON object")?;
+    let malformed = "the hooks in --settings are not an object of lists";
+    let hooks = settings.entry("hooks").or_insert(json!({})).as_object_mut().context(malformed)?;
+    for event in HOOKS {
+        let mut hook = json!({ "type": "command", "command": launch.hook_command });
+        if event == "PermissionRequest" {
+            hook["timeout"] = A_YEAR_IN_SECONDS.into();
+        }
+        hooks
+            .entry(event)
+            .or_insert(json!([]))
+            .as_array_mut()
+            .context(malformed)?
+            .push(json!({ "hooks": [hook] }));
+    }
+    Ok(settings.into())
+}

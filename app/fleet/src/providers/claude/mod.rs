@@ -1,0 +1,127 @@
+//! Claude Code. Its state comes from hooks, OSC 7501 and its live-session file together.
+
+mod hooks;
+mod launch;
+mod live_session;
+#[cfg(test)]
+mod replay;
+mod requests;
+mod screen;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bridgeview_store::lifecycle::{Fact, Life, Status};
+use bridgeview_store::{Answer, Prompt, Request};
+use bridgeview_terminal::protocol::{Look, Typing};
+use bridgeview_terminal::screen::Screen;
+use bridgeview_terminal::status::Report;
+use serde_json::Value;
+
+use super::{Description, Hold, Launch, Plan, Provider, status_of};
+use crate::observation::Observation;
+
+pub struct Claude;
+
+/// A field's text; empty when it is absent or of another type.
+fn text<'a>(value: &'a Value, field: &str) -> &'a str {
+    value[field].as_str().unwrap_or_default()
+}
+
+fn optional(value: &Value, field: &str) -> Option<String> {
+    Some(text(value, field).to_owned()).filter(|text| !text.is_empty())
+}
+
+fn items<'a>(value: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+    value[field].as_array().into_iter().flatten()
+}
+
+impl Provider for Claude {
+    fn describe(&self) -> Description {
+        Description { kind: "claude", label: "Claude", needs_command: false, takes_prompts: true }
+    }
+
+    fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
+        launch::plan(launch)
+    }
+
+    fn how_to_install(&self) -> &'static str {
+        "install Claude Code with `npm install -g @anthropic-ai/claude-code`"
+    }
+
+    /// With these, a session takes itself for a child and writes no transcript.
+    fn session_markers(&self) -> &'static [&'static str] {
+        &[
+            "CLAUDECODE",
+            "CLAUDE_CODE_CHILD_SESSION",
+            "CLAUDE_CODE_ENTRYPOINT",
+            "CLAUDE_CODE_SESSION_ID",
+            "CLAUDE_CODE_SSE_PORT",
+            "CLAUDE_PID",
+        ]
+    }
+
+    fn trim_hook(&self, payload: &mut Value) {
+        hooks::trim(payload);
+    }
+
+    fn hook_waits(&self, payload: &Value) -> bool {
+        text(payload, "hook_event_name") == "PermissionRequest"
+    }
+
+    fn read_hook(&self, payload: &Value, waiter: Option<&str>) -> Observation {
+        hooks::read(payload, waiter)
+    }
+
+    fn hook_output(&self, request: &Request, answer: &Answer) -> String {
+        requests::output(request, answer)
+    }
+
+    fn read_report(&self, report: &Report) -> Status {
+        match status_of(report) {
+            // No dialog opens: the turn has failed, and the input box is back.
+            Status::Blocked { text, .. } if report.kind.as_deref() == Some("auth") => {
+                Status::Failed { message: text }
+            }
+            Status::Blocked { kind, text, .. } => Status::Blocked { kind, text, announced: true },
+            status => status,
+        }
+    }
+
+    fn live_sessions_folder(&self, life: &Life) -> Option<PathBuf> {
+        // The transcript is CONFIG/projects/PROJECT/SESSION.jsonl.
+        Some(Path::new(life.transcript.as_ref()?).ancestors().nth(3)?.join("sessions"))
+    }
+
+    fn live_sessions(&self, folder: &Path) -> HashMap<String, Value> {
+        live_session::all(folder)
+    }
+
+    fn read_live_session(&self, session: &Value) -> Observation {
+        live_session::read(session)
+    }
+
+    fn interrupts_silently(&self) -> bool {
+        true
+    }
+
+    fn is_at_prompt(&self, screen: &Screen) -> bool {
+        screen::is_at_prompt(screen)
+    }
+
+    fn arguments_for_fresh_session(&self, arguments: Vec<String>) -> Vec<String> {
+        launch::without_session(arguments)
+    }
+
+    fn typing(&self, text: &str, look: &Look) -> Result<Typing, Hold> {
+        screen::typing(text, look)
+    }
+
+    /// The hook quotes the prompt, with tabs turned into spaces and some characters dropped.
+    fn is_receipt(&self, fact: &Fact, prompt: &Prompt) -> bool {
+        let essence =
+            |text: &str| text.replace(|c: char| !(c.is_alphanumeric() || c.is_ascii_punctuation()), "");
+        matches!(fact, Fact::Prompted { text } if essence(text).contains(&essence(&prompt.text)))
+    }
+}

@@ -1,0 +1,80 @@
+//! The input box: whether it is there, what it holds, and how to type into it.
+
+use std::sync::Arc;
+
+use bridgeview_terminal::input::{Key, KeyPress, Modifiers};
+use bridgeview_terminal::protocol::{Input, Look, Typing};
+use bridgeview_terminal::screen::{Attributes, Row, Screen};
+
+use crate::providers::{DRAFT, Hold, plain_typing};
+
+const SIGNS: [char; 2] = ['❯', '>'];
+/// Longer or many-lined pastes reach the model marked as not the user's own words.
+const LONGEST_PASTE: usize = 500;
+/// A draft is set aside only once its writer has paused this long.
+const WRITING_PAUSE_MILLIS: u64 = 2000;
+
+fn is_rule(row: &Arc<Row>) -> bool {
+    row.text().starts_with("───")
+}
+
+/// The rows between the last two rules, if they start with the prompt sign.
+fn input_box(screen: &Screen) -> Option<&[Arc<Row>]> {
+    let bottom = screen.rows.iter().rposition(is_rule)?;
+    let top = screen.rows[..bottom].iter().rposition(is_rule)?;
+    Some(&screen.rows[top + 1..bottom])
+        .filter(|rows| rows.first().is_some_and(|row| row.text().starts_with(SIGNS)))
+}
+
+/// Suggestions in an empty box are dim, except for the letter under the cursor.
+fn has_draft(rows: &[Arc<Row>]) -> bool {
+    let runs = || rows.iter().flat_map(|row| &row.runs);
+    let suggests = runs().any(|run| run.attributes.contains(Attributes::DIM) && !run.text.trim().is_empty());
+    let hidden = if suggests { Attributes::DIM | Attributes::INVERSE } else { Attributes::DIM };
+    let typed: String =
+        runs().filter(|run| !run.attributes.intersects(hidden)).map(|run| run.text.as_str()).collect();
+    !typed.strip_prefix(SIGNS).unwrap_or(&typed).trim().is_empty()
+}
+
+pub fn is_at_prompt(screen: &Screen) -> bool {
+    let text = screen.text();
+    let bottom = || text.lines().rev().filter(|line| !line.trim().is_empty());
+    let has_prompt = input_box(screen).is_some()
+        || bottom().next().is_some_and(|line| line.trim_start().starts_with(SIGNS));
+    has_prompt && !bottom().take(8).any(|line| line.contains("to interrupt"))
+}
+
+pub fn typing(text: &str, look: &Look) -> Result<Typing, Hold> {
+    let screen = &look.screen;
+    let mut typing = Typing::default();
+    match input_box(screen) {
+        Some(rows) if has_draft(rows) => {
+            // Ctrl+S stashes the draft, and Claude Code puts it back after the next submission.
+            let cursor_row = screen
+                .rows
+                .get(usize::from(screen.head.cursor.row))
+                .map(|row| row.text())
+                .unwrap_or_default();
+            let line = cursor_row.trim_start_matches(SIGNS).trim();
+            let is_writing = look.millis_since_input.is_some_and(|millis| millis < WRITING_PAUSE_MILLIS);
+            if is_writing || line.is_empty() || screen.text().contains("draft stashed") {
+                return Err(DRAFT);
+            }
+            typing.steps.push(vec![Input::Key(KeyPress::new(Key::Char('s'), Modifiers::CTRL))]);
+            typing.clears = Some(line.into());
+        }
+        Some(_) => {}
+        None if screen.rows.iter().any(is_rule) => return Err("its input box is not ready for text"),
+        None => return plain_typing(text, look),
+    }
+    // After a backslash Enter makes a newline, and after a mention it takes the completion.
+    let needs_space = text.ends_with('\\')
+        || text.split_whitespace().next_back().is_some_and(|word| word.starts_with(['@', '/', ':', '#']));
+    let text = if needs_space { format!("{text} ") } else { text.into() };
+    let pastes = text.split_inclusive('\n').flat_map(|line| {
+        let characters: Vec<char> = line.chars().collect();
+        characters.chunks(LONGEST_PASTE).map(|piece| Input::Paste(piece.iter().collect())).collect::<Vec<_>>()
+    });
+    typing.steps.push(pastes.collect());
+    Ok(typing)
+}

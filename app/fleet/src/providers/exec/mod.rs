@@ -1,0 +1,21 @@
+//! Any command. It takes part through OSC 7501, `signal` and `ask`, or not at all.
+
+use anyhow::{Result, ensure};
+
+use super::{Description, Launch, Plan, Provider};
+
+pub struct Exec;
+
+impl Provider for Exec {
+    fn describe(&self) -> Description {
+        Description { kind: "exec", label: "Command", needs_command: true, takes_prompts: true }
+    }
+
+    fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
+        ensure!(
+            !launch.agent.arguments.is_empty(),
+            "exec needs a command, as in `bridgeview spawn exec -- make test`"
+        );
+        Ok(Plan { command: launch.agent.arguments.clone(), facts: Vec::new() })
+    }
+}

@@ -1,0 +1,179 @@
+//! All that is known of one kind of agent lives in its folder, behind `Provider`.
+
+mod claude;
+mod exec;
+mod shell;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use bridgeview_store::lifecycle::{Fact, Life, Status};
+use bridgeview_store::{AgentRecord, Answer, DecisionKind, Prompt, PromptState, Request, Source};
+use bridgeview_terminal::protocol::{Input, Look, Typing};
+use bridgeview_terminal::screen::{Modes, Screen};
+use bridgeview_terminal::status::{Report, State};
+use serde_json::Value;
+
+use crate::Environment;
+use crate::observation::Observation;
+
+/// The first is the default.
+pub(crate) static ALL: [&dyn Provider; 3] = [&claude::Claude, &shell::Shell, &exec::Exec];
+
+pub(crate) fn find(kind: &str) -> Result<&'static dyn Provider> {
+    ALL.into_iter().find(|provider| provider.kind().eq_ignore_ascii_case(kind.trim())).with_context(|| {
+        format!("there is no kind of agent {kind:?}; the kinds are {}", ALL.map(Provider::kind).join(", "))
+    })
+}
+
+/// What a menu needs to know of a provider.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Description {
+    pub kind: &'static str,
+    pub label: &'static str,
+    /// Its arguments are the command to run.
+    pub needs_command: bool,
+    pub takes_prompts: bool,
+}
+
+pub fn descriptions() -> impl Iterator<Item = Description> {
+    ALL.into_iter().map(Provider::describe)
+}
+
+pub(crate) struct Launch<'a> {
+    /// Its `life` still holds the session of the launch before, if any.
+    pub agent: &'a AgentRecord,
+    pub environment: &'a Environment,
+    /// For files that belong to this launch.
+    pub folder: &'a Path,
+    pub hook_command: &'a str,
+}
+
+pub(crate) struct Plan {
+    pub command: Vec<String>,
+    /// What is known before the program has said anything.
+    pub facts: Vec<Fact>,
+}
+
+/// Why a prompt cannot be typed just now.
+pub(crate) type Hold = &'static str;
+
+const DRAFT: Hold = "you have an unsent draft in the pane";
+
+/// The defaults suit a program that knows only OSC 7501, `signal` and `ask`.
+pub(crate) trait Provider: Sync {
+    fn describe(&self) -> Description;
+
+    fn plan(&self, launch: &Launch<'_>) -> Result<Plan>;
+
+    fn kind(&self) -> &'static str {
+        self.describe().kind
+    }
+
+    fn how_to_install(&self) -> &'static str {
+        "check its name and your PATH"
+    }
+
+    /// Variables by which the program marks its own children. No pane inherits them.
+    fn session_markers(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Drops bulk that nothing reads, before it is spooled.
+    fn trim_hook(&self, _payload: &mut Value) {}
+
+    fn hook_waits(&self, _payload: &Value) -> bool {
+        false
+    }
+
+    fn read_hook(&self, _payload: &Value, _waiter: Option<&str>) -> Observation {
+        Observation::new(Source::Hook, "unknown hook", [])
+    }
+
+    /// What a waiting hook prints for this answer.
+    fn hook_output(&self, _request: &Request, _answer: &Answer) -> String {
+        String::new()
+    }
+
+    fn read_report(&self, report: &Report) -> Status {
+        status_of(report)
+    }
+
+    /// The folder where the program keeps a file for each live session.
+    fn live_sessions_folder(&self, _life: &Life) -> Option<PathBuf> {
+        None
+    }
+
+    /// By session id, what `read_live_session` needs.
+    fn live_sessions(&self, _folder: &Path) -> HashMap<String, Value> {
+        HashMap::new()
+    }
+
+    fn read_live_session(&self, _session: &Value) -> Observation {
+        Observation::new(Source::Transcript, "live session", [])
+    }
+
+    /// Whether an interrupt may come with no hook and no report, so that the screen must tell.
+    fn interrupts_silently(&self) -> bool {
+        false
+    }
+
+    fn is_at_prompt(&self, _screen: &Screen) -> bool {
+        false
+    }
+
+    /// Another agent's arguments, less those that tie it to a session.
+    fn arguments_for_fresh_session(&self, arguments: Vec<String>) -> Vec<String> {
+        arguments
+    }
+
+    /// How to type a prompt into the pane as it looks now.
+    fn typing(&self, text: &str, look: &Look) -> Result<Typing, Hold> {
+        plain_typing(text, look)
+    }
+
+    /// With no hook to quote the prompt, the program's next word about itself is the receipt.
+    fn is_receipt(&self, fact: &Fact, prompt: &Prompt) -> bool {
+        prompt.state == PromptState::Typed
+            && matches!(
+                fact,
+                Fact::Signalled { .. }
+                    | Fact::Requested(_)
+                    | Fact::Status(Status::Busy { .. } | Status::Done { .. })
+            )
+    }
+}
+
+fn status_of(report: &Report) -> Status {
+    let message = report.message.clone();
+    match report.state {
+        State::Idle => Status::Idle,
+        State::Working => Status::Busy { doing: message },
+        State::Done => Status::Done { message },
+        State::Error => Status::Failed { message: message.unwrap_or_else(|| "Its turn failed".into()) },
+        State::Clear => Status::Withdrawn,
+        State::Blocked => Status::Blocked {
+            kind: match report.kind.as_deref() {
+                Some("permission") => DecisionKind::Permission,
+                Some("question") => DecisionKind::Question,
+                _ => DecisionKind::Blocker,
+            },
+            text: message.unwrap_or_else(|| "A dialog is open in its pane".into()),
+            announced: false,
+        },
+    }
+}
+
+fn plain_typing(text: &str, look: &Look) -> Result<Typing, Hold> {
+    // Outside a bracketed paste each line would be submitted alone, to whatever reads next.
+    let bracketed = look.screen.head.modes.contains(Modes::BRACKETED_PASTE);
+    let text = if bracketed { text.into() } else { text.replace(['\n', '\t'], " ") };
+    if look.unfinished_line {
+        Err(DRAFT)
+    } else if look.line_limit.is_some_and(|limit| text.lines().any(|line| line.len() > limit)) {
+        Err("the program reads by lines, and this prompt is longer than a line can be")
+    } else {
+        Ok(Typing { steps: vec![vec![Input::Paste(text)]], ..Typing::default() })
+    }
+}

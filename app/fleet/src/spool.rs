@@ -1,0 +1,103 @@
+//! The spool: one JSON file for each thing that happened in a pane, kept until it is stored.
+//!
+//! Writers outlive upgrades, so a record only ever gains fields and kinds.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use bridgeview_store::{AgentId, DecisionKind, Question, Stage};
+use bridgeview_terminal::holder::Notice;
+use jiff::Timestamp;
+use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Home;
+
+pub const LARGEST_FILE: u64 = 32 << 20;
+/// A writer renames its draft within milliseconds; one this old has died.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub version: u32,
+    pub agent: AgentId,
+    pub launch: u32,
+    pub at: Timestamp,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    Hook {
+        payload: Value,
+        waiter: Option<String>,
+    },
+    Holder(Notice),
+    Signal {
+        stage: Stage,
+        note: Option<String>,
+    },
+    Ask {
+        kind: DecisionKind,
+        question: Question,
+        waiter: String,
+    },
+    /// A provider's file about a live session. The supervisor reads these itself.
+    LiveSession(Value),
+}
+
+impl Record {
+    pub fn new(agent: &str, launch: u32, body: Body) -> Self {
+        Self { version: 1, agent: agent.into(), launch, at: Timestamp::now(), body }
+    }
+
+    /// Write, sync, rename. The name sorts by the monotonic clock, which all writers share.
+    pub fn spool(&self, home: &Home) -> Result<()> {
+        let clock = clock_gettime(ClockId::Monotonic);
+        let name = format!(
+            "{:010}{:09}-{}-{}.json",
+            clock.tv_sec,
+            clock.tv_nsec,
+            std::process::id(),
+            self.at.as_second()
+        );
+        let bytes = serde_json::to_vec(self)?;
+        ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is over the limit of {LARGEST_FILE} bytes");
+        let draft = home.spool().join(format!(".{name}"));
+        let mut file = File::create(&draft)?;
+        file.write_all(&bytes)?;
+        file.sync_data()?;
+        Ok(fs::rename(draft, home.spool().join(name))?)
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let file = fs::symlink_metadata(path)?;
+        ensure!(file.is_file(), "it is not a file");
+        ensure!(file.len() <= LARGEST_FILE, "it is over the limit of {LARGEST_FILE} bytes");
+        Ok(serde_json::from_slice(&fs::read(path)?)?)
+    }
+}
+
+pub fn is_draft(name: &std::ffi::OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
+}
+
+/// The files that wait, in order.
+pub fn waiting(home: &Home) -> std::io::Result<Vec<std::path::PathBuf>> {
+    let is_abandoned = |entry: &fs::DirEntry| {
+        let modified = entry.metadata().and_then(|file| file.modified());
+        modified.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
+    };
+    let entries = fs::read_dir(home.spool())?.flatten();
+    let mut paths: Vec<_> = entries
+        .filter(|entry| !is_draft(&entry.file_name()) || is_abandoned(entry))
+        .map(|entry| entry.path())
+        .collect();
+    paths.sort();
+    Ok(paths)
+}

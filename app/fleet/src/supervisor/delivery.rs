@@ -1,0 +1,170 @@
+//! Types queued prompts, one at a time, when the agent is known to be ready.
+//!
+//! The holder is asked how the pane looks, all evidence up to that moment is taken in, and the
+//! holder then types only if nothing has changed since that look.
+
+use anyhow::{Result, ensure};
+use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::{AgentRecord, Prompt, PromptState, Source, Stage, Store};
+use bridgeview_terminal::Connection;
+use bridgeview_terminal::protocol::{Look, Typing};
+use jiff::{SignedDuration, Timestamp};
+
+use super::ingest::store_observation;
+use super::{Message, RETRY, Supervisor};
+use crate::observation::Observation;
+use crate::providers;
+
+const RECEIPT_TIMEOUT: SignedDuration = SignedDuration::from_secs(15);
+/// The screen lags behind keys, so it says nothing sure about a draft before this.
+const ECHO_MILLIS: u64 = 500;
+const INTERRUPT_DELAY: SignedDuration = SignedDuration::from_millis(500);
+const INTERRUPT_CHECKS: u8 = 4;
+
+/// Must run inside a transaction. `text` has been through `prompt::as_plain_text`.
+pub(super) fn queue_prompt(
+    store: &Store,
+    agent: AgentRecord,
+    text: &str,
+    task: Option<&str>,
+) -> Result<Prompt> {
+    let (name, provider) = (&agent.name, providers::find(&agent.kind)?.describe());
+    ensure!(
+        provider.takes_prompts,
+        "{name} is a {}, which would run a prompt as a command; type in its pane or use `bridgeview keys`",
+        provider.kind
+    );
+    ensure!(!agent.life.stage().is_settled(), "{name} has stopped; resume it first");
+    let prompt = store.queue_prompt(&agent.id, text, task)?;
+    let queued = Observation::new(Source::Process, "prompt queued", [Fact::Expected, Fact::Seen])
+        .detail(Some(format!("prompt {}: {text}", prompt.id)));
+    store_observation(store, agent, queued, Timestamp::now(), None)?;
+    Ok(prompt)
+}
+
+impl Supervisor {
+    /// Moves an agent's prompts on, and returns them with the reasons why they wait.
+    pub(super) fn deliver(&mut self, agent: &AgentRecord) -> Result<Vec<Prompt>> {
+        let now = Timestamp::now();
+        let overdue = |prompt: &&Prompt| {
+            prompt.state == PromptState::Typed && prompt.changed_at + RECEIPT_TIMEOUT <= now
+        };
+        for prompt in self.store.pending_prompts(&agent.id)?.iter().filter(overdue) {
+            let reason = "it was typed, and the agent gave no receipt; look at the pane";
+            self.store.set_prompt_state(prompt.id, PromptState::Unconfirmed, Some(reason))?;
+        }
+        let mut prompts = self.store.pending_prompts(&agent.id)?;
+        let mut reason = agent.life.why_not_ready();
+        if let Some(live) = self.live.get_mut(&agent.id) {
+            match next(&prompts) {
+                Some(typed) if typed.state == PromptState::Typed => {
+                    live.deliver_at = Some(typed.changed_at + RECEIPT_TIMEOUT)
+                }
+                Some(_) if reason.is_none() => {
+                    reason = live.hold;
+                    if live.deliver_at.is_none() {
+                        self.look_at(agent);
+                    }
+                }
+                _ => (live.hold, live.deliver_at) = (None, None),
+            }
+        }
+        let first = next(&prompts).map(|prompt| prompt.id);
+        for prompt in prompts.iter_mut().filter(|prompt| prompt.state == PromptState::Queued) {
+            prompt.reason = reason
+                .or((first != Some(prompt.id)).then_some("another prompt comes first"))
+                .map(str::to_owned);
+        }
+        Ok(prompts)
+    }
+
+    pub(super) fn look_at(&mut self, agent: &AgentRecord) {
+        self.ask_holder(agent, |holder, agent| {
+            let look = holder.and_then(|mut holder| holder.look(false).ok());
+            Message::Looked { agent, look: look.map(Box::new) }
+        });
+    }
+
+    /// Talks to the holder off the supervisor's thread, one request an agent at a time.
+    fn ask_holder(
+        &mut self,
+        agent: &AgentRecord,
+        talk: impl FnOnce(Option<Connection>, String) -> Message + Send + 'static,
+    ) {
+        let Some(live) = self.live.get_mut(&agent.id).filter(|live| !live.at_holder) else { return };
+        live.at_holder = true;
+        let (pane, id, sender) =
+            (self.home.pane(&agent.id, agent.launch), agent.id.clone(), self.sender.clone());
+        tokio::task::spawn_blocking(move || drop(sender.send(talk(Connection::open(&pane).ok(), id))));
+    }
+
+    pub(super) fn looked(&mut self, id: &str, look: Option<&Look>) -> Result<()> {
+        self.offered(id)?;
+        self.read_live_sessions()?;
+        self.check_interrupt(id, look)?;
+        let agent = self.record(id)?;
+        let prompts = self.store.pending_prompts(id)?;
+        let prompt = next(&prompts)
+            .filter(|prompt| prompt.state == PromptState::Queued && agent.life.why_not_ready().is_none());
+        let Some((prompt, live)) = prompt.zip(self.live.get_mut(id)) else { return Ok(()) };
+        let typing = match look {
+            None => Err("its pane does not answer"),
+            Some(look) if look.millis_since_input.is_some_and(|millis| millis < ECHO_MILLIS) => {
+                Err("you are typing in the pane")
+            }
+            Some(look) => providers::find(&agent.kind)?.typing(&prompt.text, look).map(|typing| Typing {
+                id: prompt.id,
+                expect: look.condition,
+                ..typing
+            }),
+        };
+        live.hold = typing.as_ref().err().copied();
+        if let Ok(typing) = typing {
+            // Refused or not, the spool tells what became of it; an id is never typed twice.
+            self.ask_holder(&agent, |holder, agent| {
+                let _ = holder.map(|mut holder| holder.type_text(typing));
+                Message::Offered { agent }
+            });
+        }
+        Ok(())
+    }
+
+    /// The holder has answered. Unless a prompt moves on meanwhile, it is tried again shortly.
+    pub(super) fn offered(&mut self, id: &str) -> Result<()> {
+        if let Some(live) = self.live.get_mut(id) {
+            live.at_holder = false;
+            live.deliver_at = Some(Timestamp::now() + RETRY / 2);
+        }
+        self.changed_agents.insert(id.into());
+        self.drain_spool()
+    }
+
+    pub(super) fn suspect_interrupt(&mut self, id: &str) {
+        if let Some(live) = self.live.get_mut(id) {
+            live.interrupt_check = Some((Timestamp::now() + INTERRUPT_DELAY, INTERRUPT_CHECKS));
+        }
+    }
+
+    fn check_interrupt(&mut self, id: &str, look: Option<&Look>) -> Result<()> {
+        let (now, agent) = (Timestamp::now(), self.record(id)?);
+        let Some(live) = self.live.get_mut(id) else { return Ok(()) };
+        let Some((_, checks)) = live.interrupt_check.take_if(|(at, _)| *at <= now) else { return Ok(()) };
+        if agent.life.reports_in_terminal || !matches!(agent.life.stage(), Stage::Working | Stage::NeedsInput)
+        {
+            return Ok(());
+        }
+        let provider = providers::find(&agent.kind)?;
+        if look.is_some_and(|look| provider.is_at_prompt(&look.screen)) {
+            return self
+                .observe(id, Observation::new(Source::Screen, "back at its prompt", [Fact::Interrupted]));
+        }
+        live.interrupt_check = (checks > 1).then(|| (now + INTERRUPT_DELAY, checks - 1));
+        Ok(())
+    }
+}
+
+/// The prompt that awaits its receipt, or else the oldest that is queued.
+fn next(prompts: &[Prompt]) -> Option<&Prompt> {
+    let first = |state: PromptState| prompts.iter().find(move |prompt| prompt.state == state);
+    first(PromptState::Typed).or_else(|| first(PromptState::Queued))
+}

@@ -1,0 +1,185 @@
+//! Takes evidence into the store: each record once, in order, with its effects in one transaction.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::{AgentRecord, Event, PromptState, Source, Store};
+use bridgeview_terminal::holder::Notice;
+use jiff::Timestamp;
+
+use super::Supervisor;
+use crate::observation::Observation;
+use crate::spool::{self, Body, Record};
+use crate::{protocol, providers};
+
+/// Records a transaction, so that a backlog costs one sync for many.
+const BATCH: usize = 256;
+
+impl Supervisor {
+    pub(super) fn record(&self, id: &str) -> Result<AgentRecord> {
+        self.store.agent(id)?.with_context(|| format!("there is no agent {id}"))
+    }
+
+    pub(super) fn observe(&mut self, id: &str, observation: Observation) -> Result<()> {
+        self.changed_agents.insert(id.into());
+        let agent = self.record(id)?;
+        self.store.atomically(|| store_observation(&self.store, agent, observation, Timestamp::now(), None))
+    }
+
+    pub(super) fn drain_spool(&mut self) -> Result<()> {
+        for paths in spool::waiting(&self.home).context("cannot read the spool")?.chunks(BATCH) {
+            let mut records = Vec::new();
+            for path in paths {
+                match Record::read(path) {
+                    Ok(record) if self.store.agent(&record.agent)?.is_some() => records.push((path, record)),
+                    Ok(record) => self.set_aside(path, &format!("there is no agent {:?}", record.agent))?,
+                    Err(error) => self.set_aside(path, &error.to_string())?,
+                }
+            }
+            self.store.atomically(|| {
+                records.iter().try_for_each(|(path, record)| {
+                    store_record(&self.store, record, path.file_name().and_then(|name| name.to_str()))
+                })
+            })?;
+            for (path, record) in records {
+                std::fs::remove_file(path)?;
+                self.ingested(&record);
+            }
+        }
+        Ok(())
+    }
+
+    fn ingested(&mut self, record: &Record) {
+        if record.body == Body::Holder(Notice::InterruptKey) {
+            self.suspect_interrupt(&record.agent);
+        }
+        if let Some(recording) = &mut self.recording {
+            let _ = recording.write_all(protocol::line(record).as_bytes());
+        }
+        self.changed_agents.insert(record.agent.clone());
+    }
+
+    fn set_aside(&mut self, path: &Path, cause: &str) -> Result<()> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut kept = self.home.set_aside().join(&*name);
+        if kept.exists() {
+            kept.set_file_name(format!("{name}.{}", Timestamp::now().as_nanosecond()));
+        }
+        std::fs::create_dir_all(self.home.set_aside())?;
+        std::fs::rename(path, &kept)?;
+        let problem = format!("A spool file was set aside as {}: {cause}", kept.display());
+        self.report(problem.clone());
+        Ok(self.store.log(
+            &Event {
+                at: Timestamp::now(),
+                kind: "spool file set aside".into(),
+                detail: Some(problem),
+                ..Event::default()
+            },
+            None,
+        )?)
+    }
+
+    /// Takes in what has changed in providers' live-session files.
+    pub(super) fn read_live_sessions(&mut self) -> Result<()> {
+        let mut folders = HashMap::new();
+        for id in self.live.keys().cloned().collect::<Vec<_>>() {
+            let agent = self.record(&id)?;
+            let provider = providers::find(&agent.kind)?;
+            let Some((folder, session)) =
+                provider.live_sessions_folder(&agent.life).zip(agent.life.session_id.as_ref())
+            else {
+                continue;
+            };
+            let sessions = folders.entry(folder).or_insert_with_key(|folder| provider.live_sessions(folder));
+            let Some((now, live)) = sessions.get(session).zip(self.live.get_mut(&id)) else { continue };
+            if live.live_session.as_ref() != Some(now) {
+                let record = Record::new(&id, agent.launch, Body::LiveSession(now.clone()));
+                self.store.atomically(|| store_record(&self.store, &record, None))?;
+                live.live_session = Some(now.clone());
+                self.ingested(&record);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn pane_ended(&mut self, id: &str, launch: u32) -> Result<()> {
+        // A holder that ended in order has spooled its exit.
+        self.drain_spool()?;
+        let agent = self.record(id)?;
+        if agent.launch == launch && !agent.life.stage().is_settled() {
+            let lost = Observation::new(Source::Process, "holder lost", [Fact::Exited { code: None }]);
+            self.observe(id, lost.detail(Some("it was killed, or the machine restarted")))?;
+        }
+        Ok(())
+    }
+}
+
+fn store_record(store: &Store, record: &Record, file: Option<&str>) -> Result<()> {
+    let Some(agent) = store.agent(&record.agent)? else { return Ok(()) };
+    if file.map(|file| store.has_ingested(file)).transpose()? == Some(true) {
+        return Ok(());
+    }
+    let mut observation = Observation::of(&record.body, providers::find(&agent.kind)?);
+    if record.launch != agent.launch {
+        observation.facts.clear();
+    } else if let Body::Holder(Notice::Typed { id, submitted }) = record.body
+        && store.pending_prompts(&agent.id)?.iter().any(|prompt| prompt.id == id)
+    {
+        let withheld = "the pane changed while it was typed, so Enter was not pressed";
+        let (state, reason) =
+            if submitted { (PromptState::Typed, None) } else { (PromptState::Unconfirmed, Some(withheld)) };
+        store.set_prompt_state(id, state, reason)?;
+    }
+    store_observation(store, agent, observation, record.at, file)
+}
+
+/// Must run inside a transaction.
+pub(super) fn store_observation(
+    store: &Store,
+    mut agent: AgentRecord,
+    observation: Observation,
+    at: Timestamp,
+    file: Option<&str>,
+) -> Result<()> {
+    let Observation { source, kind, detail, facts } = observation;
+    let provider = providers::find(&agent.kind)?;
+    let typed =
+        store.pending_prompts(&agent.id)?.into_iter().filter(|prompt| prompt.state != PromptState::Queued);
+    let received = typed.rev().find(|prompt| facts.iter().any(|fact| provider.is_receipt(fact, prompt)));
+    for fact in &facts {
+        agent.life.apply(fact, source, at);
+    }
+    if let Some(task) = received.as_ref().and_then(|prompt| prompt.task.clone()) {
+        agent.task = Some(task);
+        agent.life.apply(&Fact::TaskStarted, source, at);
+    }
+    store.save_agent(&agent)?;
+    store.sync_decisions(&agent.id, &agent.life.open_requests(), at)?;
+    let event = Event {
+        at,
+        kind,
+        detail,
+        source: Some(source),
+        stage: Some(agent.life.stage()),
+        task: agent.task,
+        agent_id: Some(agent.id),
+        ..Event::default()
+    };
+    store.log(&event, file)?;
+    if let Some(prompt) = received {
+        store.set_prompt_state(prompt.id, PromptState::Delivered, None)?;
+        store.log(
+            &Event {
+                kind: "prompt delivered".into(),
+                detail: Some(format!("prompt {}", prompt.id)),
+                ..event
+            },
+            None,
+        )?;
+    }
+    Ok(())
+}

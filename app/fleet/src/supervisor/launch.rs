@@ -1,0 +1,224 @@
+//! Starts, adopts and stops holders.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::{AgentId, AgentRecord, Source};
+use bridgeview_terminal::Connection;
+use bridgeview_terminal::holder::Spec;
+use bridgeview_terminal::protocol::ToHolder;
+use bridgeview_terminal::screen::Size;
+use jiff::Timestamp;
+
+use super::delivery::queue_prompt;
+use super::ingest::store_observation;
+use super::tasks::give_task;
+use super::{Live, Message, Supervisor};
+use crate::config::Config;
+use crate::inside::{HolderSpec, Identity, hook_command};
+use crate::observation::Observation;
+use crate::protocol::Spawn;
+use crate::providers::{self, Launch};
+use crate::{Environment, Home, prompt};
+
+const MOST_AT_ONCE: u32 = 64;
+/// Until a viewer gives its own.
+const FIRST_SIZE: Size = Size::new(120, 40);
+
+impl Supervisor {
+    pub(super) fn spawn(&mut self, spawn: &Spawn, environment: &Environment) -> Result<Vec<AgentId>> {
+        ensure!(
+            (1..=MOST_AT_ONCE).contains(&spawn.count),
+            "start 1 to {MOST_AT_ONCE} agents at once, not {}",
+            spawn.count
+        );
+        ensure!(
+            spawn.count == 1 || spawn.task.is_none(),
+            "a task has one agent; leave out --count or --task"
+        );
+        let mut started = Vec::new();
+        for number in 1..=spawn.count {
+            let name = spawn
+                .name
+                .as_ref()
+                .map(|name| if spawn.count == 1 { name.clone() } else { format!("{name}{number}") });
+            match self.spawn_one(spawn, name.as_deref(), environment) {
+                Ok(id) => started.push(id),
+                Err(error) if started.is_empty() => return Err(error),
+                Err(error) => {
+                    return Err(error.context(format!(
+                        "only {} of {} agents started",
+                        started.len(),
+                        spawn.count
+                    )));
+                }
+            }
+        }
+        Ok(started)
+    }
+
+    /// The agent is stored before its holder starts, so that a crash between leaves no orphan.
+    fn spawn_one(&mut self, spawn: &Spawn, name: Option<&str>, environment: &Environment) -> Result<AgentId> {
+        let agent = AgentRecord {
+            kind: providers::find(&spawn.kind)?.kind().into(),
+            project: spawn.location.project.clone(),
+            cwd: spawn.location.folder.clone(),
+            arguments: spawn.arguments.clone(),
+            ..self.store.new_agent(name)?
+        };
+        let id = agent.id.clone();
+        let started = self.store.atomically(|| {
+            self.store.add_project(&agent.project)?;
+            let spec = self.prepare(agent, environment)?;
+            if let Some(task) = &spawn.task {
+                give_task(&self.store, task, self.record(&id)?)?;
+            }
+            if let Some(text) = &spawn.prompt {
+                queue_prompt(&self.store, self.record(&id)?, &prompt::as_plain_text(text)?, None)?;
+            }
+            Ok(spec)
+        });
+        if let Err(error) = started.and_then(|spec| self.start_holder(&spec)) {
+            let _ = std::fs::remove_dir_all(self.home.agent_folder(&id));
+            self.store.forget_agent(&id)?;
+            return Err(error);
+        }
+        self.tasks_changed |= spawn.task.is_some();
+        self.adopt(self.record(&id)?)?;
+        Ok(id)
+    }
+
+    pub(super) fn resume(&mut self, agent: AgentRecord, environment: &Environment) -> Result<()> {
+        ensure!(agent.life.stage().is_settled(), "{} is still running; stop it first", agent.name);
+        let (id, last_launch) = (agent.id.clone(), self.home.launch_folder(&agent.id, agent.launch));
+        let spec = self.store.atomically(|| self.prepare(agent, environment))?;
+        self.live.remove(&id);
+        if let Err(error) = self.start_holder(&spec) {
+            self.observe(
+                &id,
+                Observation::new(Source::Process, "launch failed", [Fact::Exited { code: None }])
+                    .detail(Some(&error)),
+            )?;
+            return Err(error);
+        }
+        let _ = std::fs::remove_dir_all(last_launch);
+        self.adopt(self.record(&id)?)
+    }
+
+    /// Checks what can be checked and stores the agent as launched. Must run inside a transaction.
+    fn prepare(&self, mut agent: AgentRecord, environment: &Environment) -> Result<HolderSpec> {
+        ensure!(
+            Path::new(&agent.cwd).is_dir(),
+            "the folder {} is gone; restore it, or start an agent elsewhere",
+            agent.cwd
+        );
+        let config = Config::load(self.home.config())?.for_project(&agent.project)?;
+        let provider = providers::find(&agent.kind)?;
+        agent.launch += 1;
+        agent.build.clone_from(&self.build.0);
+
+        let mut environment = environment.clone().for_pane(&agent.cwd);
+        environment.set(Home::VARIABLE, self.home.root());
+        environment.set(Identity::VARIABLE, format!("{}/{}", agent.id, agent.launch));
+        environment.append_to_path(self.build.folder(&self.home));
+        let folder = self.home.launch_folder(&agent.id, agent.launch);
+        std::fs::create_dir_all(&folder)?;
+        let hook_command =
+            hook_command(&self.build.path(&self.home), &self.home, &agent.id, agent.launch, &agent.kind)?;
+        let plan = provider.plan(&Launch {
+            agent: &agent,
+            environment: &environment,
+            folder: &folder,
+            hook_command: &hook_command,
+        })?;
+        let program = &plan.command[0];
+        if which::which_in(program, environment.get("PATH"), &agent.cwd).is_err() {
+            bail!("`{program}` is not installed, or not on PATH; {}", provider.how_to_install());
+        }
+
+        let launched =
+            Observation::new(Source::Process, "launched", [vec![Fact::Launched], plan.facts].concat())
+                .detail(Some(program));
+        let pane = Spec {
+            pane: self.home.pane(&agent.id, agent.launch),
+            command: plan.command,
+            folder: agent.cwd.clone().into(),
+            environment: environment.into(),
+            size: FIRST_SIZE,
+            scrollback: config.terminal.scrollback,
+            palette: config.palette(),
+            notice_interrupts: provider.interrupts_silently(),
+        };
+        let spec =
+            HolderSpec { home: self.home.root().into(), agent: agent.id.clone(), launch: agent.launch, pane };
+        store_observation(&self.store, agent, launched, Timestamp::now(), None)?;
+        Ok(spec)
+    }
+
+    /// Under systemd each holder gets a scope, so that one memory kill cannot take the rest.
+    fn start_holder(&self, spec: &HolderSpec) -> Result<()> {
+        let binary = self.build.path(&self.home);
+        let runtime = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
+        if let Some(runtime) = runtime.filter(|runtime| runtime.join("systemd/private").exists()) {
+            let mut scoped = Command::new("systemd-run");
+            scoped
+                .args(["--user", "--scope", "--quiet", "--collect", "--"])
+                .arg(&binary)
+                .env("XDG_RUNTIME_DIR", runtime);
+            match run_holder(scoped, spec) {
+                Ok(outcome) => return outcome,
+                Err(error) => tracing::warn!("starting a holder with no scope of its own: {error:#}"),
+            }
+        }
+        run_holder(Command::new(binary), spec).context("the pane's holder did not start")?
+    }
+
+    /// Follows a holder that is running.
+    pub(super) fn adopt(&mut self, mut agent: AgentRecord) -> Result<()> {
+        if self.live.contains_key(&agent.id) {
+            return Ok(());
+        }
+        let pane = self.home.pane(&agent.id, agent.launch);
+        let pids = pane.pids().map(|pids| (Some(pids.child), Some(pids.holder))).unwrap_or_default();
+        if pids != (agent.pid, agent.holder_pid) {
+            (agent.pid, agent.holder_pid) = pids;
+            self.store.save_agent(&agent)?;
+        }
+        self.live.insert(agent.id.clone(), Live::default());
+        self.changed_agents.insert(agent.id.clone());
+        let sender = self.sender.clone();
+        std::thread::spawn(move || {
+            pane.wait_for_end();
+            let _ = sender.send(Message::PaneEnded { agent: agent.id, launch: agent.launch });
+        });
+        Ok(())
+    }
+
+    pub(super) fn stop(&mut self, agent: &AgentRecord) -> Result<()> {
+        let pane = self.home.pane(&agent.id, agent.launch);
+        if agent.life.stage().is_settled() {
+            return Ok(());
+        }
+        match Connection::open(&pane).and_then(|mut holder| holder.send(&ToHolder::Stop)) {
+            Err(error) if pane.is_alive() => bail!("cannot reach the pane of {}: {error}", agent.name),
+            _ => self.observe(&agent.id, Observation::new(Source::Process, "stop requested", [])),
+        }
+    }
+}
+
+/// The outer error is a holder that never ran; the inner one a child that did not start.
+fn run_holder(mut command: Command, spec: &HolderSpec) -> Result<Result<()>> {
+    let mut holder = command.arg("holder").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let pipes = holder.stdin.take().zip(holder.stdout.take());
+    std::thread::spawn(move || holder.wait());
+    let (mut stdin, stdout) = pipes.context("it has no pipes")?;
+    stdin.write_all(&serde_json::to_vec(spec)?)?;
+    drop(stdin);
+    let mut line = String::new();
+    BufReader::new(stdout).read_line(&mut line)?;
+    let failure: Option<String> = serde_json::from_str(&line).context("it ended at once")?;
+    Ok(failure.map_or(Ok(()), |cause| Err(anyhow!("cannot start `{}`: {cause}", spec.pane.command[0]))))
+}

@@ -1,0 +1,294 @@
+//! The supervisor: the only writer of the store. It holds nothing that it cannot rebuild.
+
+mod answers;
+mod commands;
+mod connection;
+mod delivery;
+mod files;
+mod ingest;
+mod launch;
+mod publish;
+mod tasks;
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::{AgentId, Source, Store};
+use bridgeview_terminal::protocol::Look;
+use bridgeview_terminal::socket;
+use jiff::{SignedDuration, Timestamp};
+use tokio::net::UnixListener;
+use tokio::sync::{mpsc, oneshot};
+
+use self::files::Files;
+use crate::binary::Build;
+use crate::observation::Observation;
+use crate::protocol::{self, Envelope, Hello, Response};
+use crate::providers::Hold;
+use crate::{Home, Snapshot};
+
+/// Names a file to which every ingested record is appended, for replay in tests and bug reports.
+pub const RECORD_VARIABLE: &str = "BRIDGEVIEW_RECORD";
+/// So that a script's commands do not each start a supervisor.
+const LINGER: SignedDuration = SignedDuration::from_secs(3);
+const RETRY: SignedDuration = SignedDuration::from_secs(1);
+const MOST_PROBLEMS: usize = 20;
+
+enum Message {
+    Connected,
+    Disconnected,
+    Request {
+        envelope: Envelope,
+        peer: Option<u32>,
+        response: oneshot::Sender<Response>,
+    },
+    Watch {
+        after_event: Option<i64>,
+        updates: mpsc::Sender<String>,
+    },
+    FileChanged(PathBuf),
+    /// The watcher lost events.
+    Rescan,
+    PaneEnded {
+        agent: AgentId,
+        launch: u32,
+    },
+    WaiterGone {
+        key: String,
+    },
+    Looked {
+        agent: AgentId,
+        look: Option<Box<Look>>,
+    },
+    Offered {
+        agent: AgentId,
+    },
+}
+
+type Sender = mpsc::UnboundedSender<Message>;
+
+/// What is going on around a live agent.
+#[derive(Default)]
+struct Live {
+    tick_at: Option<Timestamp>,
+    /// When to look at its prompts again.
+    deliver_at: Option<Timestamp>,
+    /// When to look whether an interrupt key took effect, and how many more times.
+    interrupt_check: Option<(Timestamp, u8)>,
+    /// A request to its holder is under way.
+    at_holder: bool,
+    hold: Option<Hold>,
+    live_session: Option<serde_json::Value>,
+}
+
+struct Supervisor {
+    home: Home,
+    build: Build,
+    store: Store,
+    sender: Sender,
+    files: Files,
+    live: HashMap<AgentId, Live>,
+    waiters: HashMap<String, tokio::net::unix::OwnedWriteHalf>,
+    /// What watchers have been told.
+    published: Snapshot,
+    watchers: Vec<mpsc::Sender<String>>,
+    changed_agents: BTreeSet<AgentId>,
+    tasks_changed: bool,
+    problems: Vec<String>,
+    recording: Option<File>,
+    clients: usize,
+    idle_since: Option<Timestamp>,
+    retry_at: Option<Timestamp>,
+    /// Set by `shutdown`; true if it waits for the agents to end.
+    closing: Option<bool>,
+}
+
+pub fn run(home: Home) -> Result<()> {
+    let _ = rustix::process::setsid();
+    let lock = File::create(home.lock())?;
+    if lock.try_lock().is_err() {
+        return Ok(());
+    }
+    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(serve(home));
+    // Before the connections close, since their clients take that for the end.
+    drop(lock);
+    runtime.shutdown_background();
+    result
+}
+
+async fn serve(home: Home) -> Result<()> {
+    let (sender, mut messages) = mpsc::unbounded_channel();
+    let mut supervisor = Supervisor::start(home.clone(), sender.clone())?;
+    let listener = socket::bind(&home.socket())?;
+    listener.set_nonblocking(true)?;
+    let version = env!("CARGO_PKG_VERSION").into();
+    let hello = Hello {
+        protocol: protocol::VERSION,
+        version,
+        pid: std::process::id(),
+        build: supervisor.build.clone(),
+    };
+    let accepting =
+        tokio::spawn(connection::accept(UnixListener::from_std(listener)?, protocol::line(&hello), sender));
+
+    while !supervisor.is_finished() {
+        let wait = supervisor
+            .deadline()
+            .map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or(Duration::ZERO));
+        let result = tokio::select! {
+            biased;
+            Some(message) = messages.recv() => supervisor.handle(message),
+            () = tokio::time::sleep(wait.unwrap_or_default()), if wait.is_some() => Ok(()),
+        };
+        let result = result.and(supervisor.run_timers()).and(supervisor.publish());
+        if let Err(error) = result {
+            supervisor.report(format!("{error:#}"));
+            supervisor.retry_at = Some(Timestamp::now() + RETRY);
+            supervisor.publish_problems();
+        }
+        // Lets connections write what they were just given.
+        tokio::task::yield_now().await;
+    }
+    accepting.abort();
+    Ok(std::fs::remove_file(home.socket())?)
+}
+
+impl Supervisor {
+    fn start(home: Home, sender: Sender) -> Result<Self> {
+        let store = Store::open(&home.database())
+            .with_context(|| format!("cannot open {}", home.database().display()))?;
+        let recording = std::env::var_os(RECORD_VARIABLE)
+            .map(|path| File::options().create(true).append(true).open(path));
+        let last_event = store.recent_events(None, 1)?.pop().map_or(0, |event| event.id);
+        let mut supervisor = Self {
+            build: Build::install(&home)?,
+            files: Files::new(&home, sender.clone())?,
+            home,
+            store,
+            sender,
+            live: HashMap::new(),
+            waiters: HashMap::new(),
+            published: Snapshot { last_event, ..Snapshot::default() },
+            watchers: Vec::new(),
+            changed_agents: BTreeSet::new(),
+            tasks_changed: true,
+            problems: Vec::new(),
+            recording: recording.transpose()?,
+            clients: 0,
+            idle_since: None,
+            retry_at: None,
+            closing: None,
+        };
+        supervisor.recover()?;
+        supervisor.adopt_waiters()?;
+        supervisor.publish()?;
+        Ok(supervisor)
+    }
+
+    /// Brings the store up to date with what happened while nobody was looking.
+    fn recover(&mut self) -> Result<()> {
+        self.drain_spool()?;
+        let mut builds_in_use = Vec::new();
+        for agent in self.store.agents()? {
+            self.changed_agents.insert(agent.id.clone());
+            if agent.life.stage().is_settled() {
+                continue;
+            }
+            builds_in_use.push(agent.build.clone());
+            match self.home.pane(&agent.id, agent.launch).is_alive() {
+                true => self.adopt(agent)?,
+                false => self.pane_ended(&agent.id, agent.launch)?,
+            }
+        }
+        self.build.remove_unused(&self.home, &builds_in_use);
+        self.read_live_sessions()
+    }
+
+    fn handle(&mut self, message: Message) -> Result<()> {
+        match message {
+            Message::Connected => self.clients += 1,
+            Message::Disconnected => self.clients -= 1,
+            Message::Request { envelope, peer, response } => {
+                // A client must see all that happened before it asked, and all that it caused.
+                let before = self.drain_spool().and_then(|()| self.publish());
+                let result = self.execute(envelope, peer);
+                let after = self.publish();
+                let _ = response.send(result.map_err(|error| format!("{error:#}")));
+                before.and(after)?;
+            }
+            Message::Watch { after_event, updates } => self.add_watcher(after_event, updates)?,
+            Message::FileChanged(path) => self.file_changed(&path)?,
+            Message::Rescan => self.recover()?,
+            Message::PaneEnded { agent, launch } => self.pane_ended(&agent, launch)?,
+            Message::WaiterGone { key } => self.waiter_gone(&key)?,
+            Message::Looked { agent, look } => self.looked(&agent, look.as_deref())?,
+            Message::Offered { agent } => self.offered(&agent)?,
+        }
+        Ok(())
+    }
+
+    fn deadline(&self) -> Option<Timestamp> {
+        let of_agents = self.live.values().flat_map(|live| {
+            [
+                live.tick_at,
+                live.deliver_at,
+                live.interrupt_check.filter(|_| !live.at_holder).map(|(at, _)| at),
+            ]
+        });
+        let own = self.idle_since.map(|since| since + LINGER);
+        // After a failure nothing is tried before the retry, or a full disk would spin.
+        self.retry_at.or_else(|| of_agents.chain([own]).flatten().min())
+    }
+
+    fn run_timers(&mut self) -> Result<()> {
+        let now = Timestamp::now();
+        if self.retry_at.take_if(|at| *at <= now).is_some() {
+            self.recover()?;
+        }
+        let is_due = |at: Option<Timestamp>| at.is_some_and(|at| at <= now);
+        for id in self.live.keys().cloned().collect::<Vec<_>>() {
+            if is_due(self.live.get(&id).and_then(|live| live.tick_at)) {
+                // The evidence that the lifecycle waits for may be in the spool already.
+                self.drain_spool()?;
+                if is_due(self.record(&id)?.life.deadline()) {
+                    self.observe(
+                        &id,
+                        Observation::new(Source::Process, "no further evidence", [Fact::Tick]),
+                    )?;
+                }
+            }
+            let Some(live) = self.live.get_mut(&id) else { continue };
+            if live.deliver_at.take_if(|at| *at <= now).is_some() {
+                self.changed_agents.insert(id.clone());
+            }
+            if is_due(live.interrupt_check.map(|(at, _)| at)) {
+                self.look_at(&self.record(&id)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_finished(&mut self) -> bool {
+        let now = Timestamp::now();
+        let is_idle = self.clients == 0 && self.live.is_empty();
+        self.idle_since = is_idle.then(|| self.idle_since.unwrap_or(now));
+        match self.closing {
+            Some(with_agents) => !with_agents || self.live.is_empty(),
+            None => self.idle_since.is_some_and(|since| since + LINGER <= now),
+        }
+    }
+
+    fn report(&mut self, problem: String) {
+        if !self.problems.contains(&problem) {
+            tracing::warn!("{problem}");
+            self.problems.push(problem);
+            self.problems.drain(..self.problems.len().saturating_sub(MOST_PROBLEMS));
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Acts on what has changed in the store, and tells the watchers.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::Result;
+use bridgeview_store::{Agent, Decision, DecisionRecord, Shown, queue_order, waiting_behind};
+use tokio::sync::mpsc;
+
+use super::Supervisor;
+use crate::project::Checkout;
+use crate::protocol::{self, Update};
+use crate::providers;
+
+impl Supervisor {
+    pub(super) fn add_watcher(
+        &mut self,
+        after_event: Option<i64>,
+        updates: mpsc::Sender<String>,
+    ) -> Result<()> {
+        self.drain_spool()?;
+        self.publish()?;
+        let mut lines = protocol::line(&Update::Snapshot(self.published.clone().into()));
+        for event in after_event.map(|id| self.store.events_after(id)).transpose()?.unwrap_or_default() {
+            lines += &protocol::line(&Update::Event(event));
+        }
+        if updates.try_send(lines).is_ok() {
+            self.watchers.push(updates);
+        }
+        Ok(())
+    }
+
+    pub(super) fn publish(&mut self) -> Result<()> {
+        let changed = !self.changed_agents.is_empty() || self.tasks_changed;
+        if changed {
+            let projects = self.store.projects()?;
+            if projects != self.published.projects {
+                self.announce(Update::Projects(projects));
+            }
+        }
+        if self.tasks_changed {
+            let known: HashMap<_, _> = self.published.tasks.iter().map(|task| (&task.id, task)).collect();
+            let mut tasks = self.store.tasks()?;
+            tasks.retain(|task| known.get(&task.id) != Some(&task));
+            self.tasks_changed = false;
+            if !tasks.is_empty() {
+                self.announce(Update::Tasks(tasks));
+            }
+        }
+        while let Some(id) = self.changed_agents.pop_first() {
+            let agent = self.follow_up(&id)?;
+            if self.published.agent(&id) != Some(&agent) {
+                self.announce(Update::Agent(agent.into()));
+            }
+        }
+        if changed {
+            let open = self.store.open_decisions()?;
+            self.serve_waiters(&open)?;
+            let mut decisions: Vec<_> = open.into_iter().filter_map(|record| self.decision(record)).collect();
+            decisions.sort_by_key(queue_order);
+            if decisions != self.published.decisions {
+                self.announce(Update::Decisions(decisions));
+            }
+        }
+        for event in self.store.events_after(self.published.last_event)? {
+            self.announce(Update::Event(event));
+        }
+        self.publish_problems();
+        Ok(())
+    }
+
+    pub(super) fn publish_problems(&mut self) {
+        if self.problems != self.published.problems {
+            self.announce(Update::Problems(self.problems.clone()));
+        }
+    }
+
+    fn announce(&mut self, update: Update) {
+        if !self.watchers.is_empty() {
+            let line = protocol::line(&update);
+            self.watchers.retain(|watcher| watcher.try_send(line.clone()).is_ok());
+        }
+        self.published.apply(update);
+    }
+
+    /// Brings timers, watches and deliveries in step with a changed agent, and returns its view.
+    fn follow_up(&mut self, id: &str) -> Result<Agent> {
+        let agent = self.record(id)?;
+        let provider = providers::find(&agent.kind)?;
+        let checkout = Checkout::around(Path::new(&agent.cwd));
+        if agent.life.stage().is_settled() {
+            if self.live.remove(id).is_some() && self.live.is_empty() {
+                self.files.unwatch_all();
+            }
+        } else if let Some(live) = self.live.get_mut(id) {
+            live.tick_at = agent.life.deadline();
+            if let Some(checkout) = &checkout {
+                self.files.watch(&checkout.git_folder);
+            }
+            if provider.live_sessions_folder(&agent.life).is_some_and(|folder| self.files.watch(&folder)) {
+                self.read_live_sessions()?;
+            }
+        }
+        let prompts = self.deliver(&agent)?;
+        Ok(agent.view(
+            provider.describe().takes_prompts,
+            prompts,
+            checkout.and_then(|checkout| checkout.branch()),
+        ))
+    }
+
+    fn decision(&self, record: DecisionRecord) -> Option<Decision> {
+        let DecisionRecord { id, request, created_at, .. } = record;
+        let agent = self.published.agent(&record.agent)?;
+        let task = agent.task.as_ref().and_then(|task| self.published.task(task));
+        Some(Decision {
+            id,
+            agent: agent.name.clone(),
+            agent_id: agent.id.clone(),
+            kind: request.kind,
+            title: request.title,
+            text: request.text,
+            questions: request.questions,
+            always: request.always,
+            channel: request.channel,
+            hides_dialog: request.shown == Shown::AfterRelease,
+            task: agent.task.clone(),
+            priority: task.map(|task| task.priority),
+            tasks_waiting: task.map_or(0, |task| waiting_behind(&task.id, &self.published.tasks)),
+            project: agent.project.clone(),
+            host: None,
+            created_at,
+        })
+    }
+}

@@ -1,0 +1,10 @@
+//! Themes and the demo's scripts. Internal to Bridgeview, with no stable API.
+
+mod theme;
+
+pub use theme::{DARK, LIGHT, Rgb, Theme};
+
+/// A stand-in agent that uses only the public commands.
+pub const DEMO_AGENT: &str = include_str!("../demo/agent.sh");
+/// Sets the demo up, opens the window on it, and cleans up.
+pub const DEMO_RUN: &str = include_str!("../demo/run.sh");

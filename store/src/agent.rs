@@ -1,0 +1,180 @@
+//! Agents, as they are stored and as clients see them.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::TaskId;
+use crate::lifecycle::Life;
+use crate::words::words;
+
+pub type AgentId = String;
+
+words! {
+    /// Where an agent's work stands.
+    #[derive(Default)]
+    Stage {
+        #[default]
+        Starting = "starting",
+        Idle = "idle",
+        Working = "working",
+        NeedsInput = "needs_input",
+        Review = "review",
+        Completing = "completing",
+        Complete = "complete",
+        Paused = "paused",
+        Stopped = "stopped",
+    }
+}
+
+impl Stage {
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Complete | Self::Paused | Self::Stopped)
+    }
+}
+
+words! {
+    /// What an agent does now.
+    #[derive(Default)]
+    Activity {
+        Running = "running",
+        Waiting = "waiting",
+        Blocked = "blocked",
+        Idle = "idle",
+        #[default]
+        Unknown = "unknown",
+    }
+}
+
+words! {
+    /// Where a piece of evidence came from.
+    #[derive(Default)]
+    Source {
+        Hook = "hook",
+        Terminal = "terminal",
+        Transcript = "transcript",
+        Signal = "signal",
+        Screen = "screen",
+        #[default]
+        Process = "process",
+    }
+}
+
+words! {
+    PromptState {
+        Queued = "queued",
+        /// Enter was pressed, and the receipt is awaited.
+        Typed = "typed",
+        Delivered = "delivered",
+        /// Typed with no receipt. It is never typed again.
+        Unconfirmed = "unconfirmed",
+        Cancelled = "cancelled",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub id: i64,
+    pub text: String,
+    /// The task that it starts.
+    pub task: Option<TaskId>,
+    pub state: PromptState,
+    pub changed_at: Timestamp,
+    /// Why it has not arrived.
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AgentRecord {
+    pub id: AgentId,
+    pub name: String,
+    pub kind: String,
+    pub project: String,
+    pub cwd: String,
+    pub arguments: Vec<String>,
+    /// Counts from 1, and goes up with each resume.
+    pub launch: u32,
+    /// The copy of the binary that its holder and hooks run from.
+    pub build: String,
+    pub pid: Option<u32>,
+    pub holder_pid: Option<u32>,
+    pub task: Option<TaskId>,
+    /// Its place in the grid.
+    pub position: i64,
+    pub life: Life,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Agent {
+    pub id: AgentId,
+    pub name: String,
+    pub kind: String,
+    pub stage: Stage,
+    pub activity: Activity,
+    pub source: Source,
+    /// When it entered its stage.
+    pub since: Timestamp,
+    pub doing: Option<String>,
+    pub last_message: Option<String>,
+    pub unread: bool,
+    pub interrupted: bool,
+    pub task: Option<TaskId>,
+    /// A dropped task starts here with no question asked.
+    pub free: bool,
+    pub takes_prompts: bool,
+    /// Those that have not been delivered.
+    pub prompts: Vec<Prompt>,
+    pub project: String,
+    pub host: Option<String>,
+    pub cwd: String,
+    pub branch: Option<String>,
+    pub arguments: Vec<String>,
+    pub launch: u32,
+    pub position: i64,
+    pub pid: Option<u32>,
+    pub holder_pid: Option<u32>,
+    pub session_id: Option<String>,
+    pub exit_code: Option<i32>,
+}
+
+impl AgentRecord {
+    pub fn view(&self, takes_prompts: bool, prompts: Vec<Prompt>, branch: Option<String>) -> Agent {
+        let life = &self.life;
+        let stage = life.stage();
+        Agent {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            kind: self.kind.clone(),
+            stage,
+            activity: life.activity(),
+            source: life.source,
+            since: life.since,
+            doing: life.doing().map(str::to_owned),
+            last_message: life.last_message.clone(),
+            unread: life.is_unread(),
+            interrupted: life.is_interrupted(),
+            task: self.task.clone(),
+            free: takes_prompts && self.is_free(),
+            takes_prompts,
+            prompts,
+            project: self.project.clone(),
+            host: None,
+            cwd: self.cwd.clone(),
+            branch,
+            arguments: self.arguments.clone(),
+            launch: self.launch,
+            position: self.position,
+            pid: self.pid.filter(|_| !stage.is_settled()),
+            holder_pid: self.holder_pid.filter(|_| !stage.is_settled()),
+            session_id: life.session_id.clone(),
+            exit_code: life.exit_code(),
+        }
+    }
+
+    /// Idle or still starting, and it has never had a task.
+    pub fn is_free(&self) -> bool {
+        let stage = self.life.stage();
+        let waits = stage == Stage::Idle || (self.life.is_starting() && !stage.is_settled());
+        waits && self.task.is_none() && !self.life.had_task
+    }
+}

@@ -1,0 +1,145 @@
+use std::collections::HashSet;
+
+use rusqlite::{Row, params};
+
+use super::{Json, Result, Store, refuse};
+use crate::{AgentRecord, names};
+
+const LONGEST_NAME: usize = 40;
+
+fn read(row: &Row<'_>) -> rusqlite::Result<AgentRecord> {
+    Ok(AgentRecord {
+        id: row.get("id")?,
+        name: row.get("name")?,
+        kind: row.get("kind")?,
+        project: row.get("project")?,
+        cwd: row.get("cwd")?,
+        arguments: row.get::<_, Json<_>>("arguments")?.0,
+        launch: row.get("launch")?,
+        build: row.get("build")?,
+        pid: row.get("pid")?,
+        holder_pid: row.get("holder_pid")?,
+        task: row.get("task")?,
+        position: row.get("position")?,
+        life: row.get::<_, Json<_>>("life")?.0,
+    })
+}
+
+impl Store {
+    /// An agent with an id, a name and a place of its own, not yet saved.
+    pub fn new_agent(&self, name: Option<&str>) -> Result<AgentRecord> {
+        let others: Vec<(String, String, i64)> =
+            self.rows("SELECT id, name, position FROM agents", [], |row| row.try_into())?;
+        let taken: HashSet<_> =
+            others.iter().flat_map(|(id, name, _)| [id.clone(), name.to_lowercase()]).collect();
+        let is_taken = |name: &str| taken.contains(&name.to_lowercase());
+        let name = match name {
+            Some(name) if is_taken(name) => {
+                return refuse(format!("there is already an agent named {name}; pick another name"));
+            }
+            Some(name)
+                if name.trim().is_empty()
+                    || name.chars().count() > LONGEST_NAME
+                    || name.contains(char::is_control) =>
+            {
+                return refuse(format!(
+                    "a name is 1 to {LONGEST_NAME} characters on one line, and {name:?} is not"
+                ));
+            }
+            Some(name) => name.to_owned(),
+            None => names::pick(is_taken),
+        };
+        // It starts with a digit, so that a name's prefix never matches an id.
+        let mut ids =
+            std::iter::repeat_with(|| format!("{}{:07x}", fastrand::u8(1..10), fastrand::u32(..1 << 28)));
+        let id = ids.find(|id| !is_taken(id)).expect("the ids never end");
+        let position = others.iter().map(|(_, _, position)| position + 1).max().unwrap_or(0);
+        Ok(AgentRecord { id, name, position, ..AgentRecord::default() })
+    }
+
+    pub fn save_agent(&self, agent: &AgentRecord) -> Result<()> {
+        let AgentRecord {
+            id,
+            name,
+            kind,
+            project,
+            cwd,
+            arguments,
+            launch,
+            build,
+            pid,
+            holder_pid,
+            task,
+            position,
+            life,
+        } = agent;
+        self.execute(
+            "INSERT INTO agents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+             ON CONFLICT (id) DO UPDATE
+             SET launch = ?7, build = ?8, pid = ?9, holder_pid = ?10, task = ?11, position = ?12, life = ?13",
+            params![
+                id,
+                name,
+                kind,
+                project,
+                cwd,
+                Json(arguments),
+                launch,
+                build,
+                pid,
+                holder_pid,
+                task,
+                position,
+                Json(life)
+            ],
+        )?;
+        Ok(())
+    }
+
+    /// Takes back an agent whose first launch failed.
+    pub fn forget_agent(&self, id: &str) -> Result<()> {
+        self.atomically(|| {
+            self.execute("UPDATE tasks SET agent = NULL, status = 'open' WHERE agent = ?", [id])?;
+            for table in ["prompts", "decisions", "events"] {
+                self.execute(&format!("DELETE FROM {table} WHERE agent = ?"), [id])?;
+            }
+            self.execute("DELETE FROM agents WHERE id = ?", [id]).map(drop)
+        })
+    }
+
+    pub fn agents(&self) -> Result<Vec<AgentRecord>> {
+        self.rows("SELECT * FROM agents ORDER BY position", [], read)
+    }
+
+    pub fn agent(&self, id: &str) -> Result<Option<AgentRecord>> {
+        Ok(self.rows("SELECT * FROM agents WHERE id = ?", [id], read)?.pop())
+    }
+
+    /// By id, by name in any letter case, or by a prefix of either. A prefix prefers live agents.
+    pub fn find_agent(&self, wanted: &str) -> Result<AgentRecord> {
+        if let Some(agent) = self.agent(wanted)? {
+            return Ok(agent);
+        }
+        let lower = wanted.to_lowercase();
+        let mut found = self.agents()?;
+        found.retain(|agent| {
+            !lower.is_empty()
+                && (agent.id.starts_with(&lower) || agent.name.to_lowercase().starts_with(&lower))
+        });
+        let preferences: [&dyn Fn(&AgentRecord) -> bool; 2] =
+            [&|agent| agent.name.to_lowercase() == lower, &|agent| !agent.life.stage().is_settled()];
+        for is_preferred in preferences {
+            if found.iter().any(is_preferred) {
+                found.retain(is_preferred);
+            }
+        }
+        match found.len() {
+            0 => refuse(format!("there is no agent {wanted:?}; `bridgeview agents --all` lists them")),
+            1 => Ok(found.remove(0)),
+            _ => {
+                let names: Vec<_> = found.iter().map(|agent| agent.name.as_str()).collect();
+                refuse(format!("{wanted:?} could be {}; give more of the name", names.join(" or ")))
+            }
+        }
+    }
+}

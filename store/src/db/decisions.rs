@@ -1,0 +1,89 @@
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::{Json, Result, Store, Time, refuse};
+use crate::{AgentId, Answer, DecisionId, Request};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Answered(Answer),
+    /// Answered in the pane, withdrawn, or ended with its agent.
+    Gone,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DecisionRecord {
+    pub id: DecisionId,
+    pub agent: AgentId,
+    pub request: Request,
+    pub created_at: Timestamp,
+    pub outcome: Option<Outcome>,
+}
+
+fn read(row: &Row<'_>) -> rusqlite::Result<DecisionRecord> {
+    Ok(DecisionRecord {
+        id: row.get("id")?,
+        agent: row.get("agent")?,
+        request: row.get::<_, Json<_>>("request")?.0,
+        created_at: row.get::<_, Time>("created_at")?.0,
+        outcome: row.get::<_, Option<Json<_>>>("outcome")?.map(|json| json.0),
+    })
+}
+
+impl Store {
+    /// Makes an agent's open decisions those of `requests`. One that stays keeps its id.
+    pub fn sync_decisions(&self, agent: &str, requests: &[Request], at: Timestamp) -> Result<()> {
+        let open = self.rows("SELECT * FROM decisions WHERE agent = ? AND outcome IS NULL", [agent], read)?;
+        for decision in &open {
+            // Other words are another decision: nobody approves what they have not read.
+            let same = |request: &&Request| {
+                request.key == decision.request.key && request.text == decision.request.text
+            };
+            match requests.iter().find(same) {
+                None => self.close_decision(decision.id, &Outcome::Gone)?,
+                Some(request) if *request == decision.request => {}
+                Some(request) => drop(self.execute(
+                    "UPDATE decisions SET request = ? WHERE id = ?",
+                    params![Json(request), decision.id],
+                )?),
+            }
+        }
+        for request in requests {
+            self.execute(
+                "INSERT INTO decisions (agent, key, request, created_at) SELECT ?1, ?2, ?3, ?4
+                 WHERE NOT EXISTS (SELECT 1 FROM decisions WHERE agent = ?1 AND key = ?2 AND outcome IS NULL)",
+                params![agent, request.key, Json(request), Time(at)],
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn open_decisions(&self) -> Result<Vec<DecisionRecord>> {
+        self.rows("SELECT * FROM decisions INDEXED BY open_decisions WHERE outcome IS NULL", [], read)
+    }
+
+    /// The decision, unless it can no longer be answered.
+    pub fn open_decision(&self, id: DecisionId) -> Result<DecisionRecord> {
+        match self.rows("SELECT * FROM decisions WHERE id = ?", [id], read)?.pop() {
+            Some(decision @ DecisionRecord { outcome: None, .. }) => Ok(decision),
+            Some(DecisionRecord { outcome: Some(Outcome::Answered(_)), .. }) => {
+                refuse(format!("decision {id} was already answered; this answer was not sent"))
+            }
+            Some(_) => refuse(format!(
+                "decision {id} was already answered in the pane, or withdrawn; this answer was not sent"
+            )),
+            None => refuse(format!("there is no decision {id}; `bridgeview decisions` lists them")),
+        }
+    }
+
+    pub fn decision_of_waiter(&self, key: &str) -> Result<Option<DecisionRecord>> {
+        Ok(self.rows("SELECT * FROM decisions WHERE key = ?", [key], read)?.pop())
+    }
+
+    pub fn close_decision(&self, id: DecisionId, outcome: &Outcome) -> Result<()> {
+        let close = "UPDATE decisions SET outcome = ?, closed_at = ? WHERE id = ?";
+        self.execute(close, params![Json(outcome), Time(Timestamp::now()), id]).map(drop)
+    }
+}

@@ -1,0 +1,54 @@
+use rusqlite::{Row, params};
+
+use super::{Result, Store, Time};
+use crate::Event;
+
+const EVENTS: &str = "SELECT events.*, agents.name FROM events LEFT JOIN agents ON agents.id = events.agent";
+const LONGEST_DETAIL: usize = 300;
+
+fn read(row: &Row<'_>) -> rusqlite::Result<Event> {
+    Ok(Event {
+        id: row.get("id")?,
+        at: row.get::<_, Time>("at")?.0,
+        kind: row.get("kind")?,
+        detail: row.get("detail")?,
+        source: row.get("source")?,
+        agent: row.get("name")?,
+        agent_id: row.get("agent")?,
+        stage: row.get("stage")?,
+        task: row.get("task")?,
+    })
+}
+
+impl Store {
+    /// The store gives it its id, and its agent's name.
+    pub fn log(&self, event: &Event, spool_file: Option<&str>) -> Result<()> {
+        let detail: Option<String> =
+            event.detail.as_ref().map(|detail| detail.chars().take(LONGEST_DETAIL).collect());
+        self.execute(
+            "INSERT INTO events (at, kind, detail, source, agent, stage, task, spool_file) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            params![Time(event.at), event.kind, detail, event.source, event.agent_id, event.stage, event.task, spool_file],
+        )
+        .map(drop)
+    }
+
+    pub fn has_ingested(&self, spool_file: &str) -> Result<bool> {
+        self.exists("SELECT 1 FROM events WHERE spool_file = ?", [spool_file])
+    }
+
+    pub fn events_after(&self, id: i64) -> Result<Vec<Event>> {
+        self.rows(&format!("{EVENTS} WHERE events.id > ? ORDER BY events.id"), [id], read)
+    }
+
+    /// The newest events, of one agent or of everything, oldest first.
+    pub fn recent_events(&self, agent: Option<&str>, limit: u32) -> Result<Vec<Event>> {
+        let filter = if agent.is_some() { "events.agent = ?1" } else { "?1 IS NULL" };
+        let mut events = self.rows(
+            &format!("{EVENTS} WHERE {filter} ORDER BY events.id DESC LIMIT ?2"),
+            params![agent, limit],
+            read,
+        )?;
+        events.reverse();
+        Ok(events)
+    }
+}

@@ -1,0 +1,136 @@
+//! SQLite in WAL mode. The supervisor is its only writer.
+
+mod agents;
+mod decisions;
+mod events;
+mod prompts;
+mod tasks;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Connection, Params, Row, ToSql};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use self::decisions::{DecisionRecord, Outcome};
+
+/// Append only: a database's `user_version` is how many of these it has had.
+const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_initial.sql")];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A request that cannot be met, worded for the user.
+    #[error("{0}")]
+    Refused(String),
+    #[error("the database failed: {0}")]
+    Sqlite(rusqlite::Error),
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sqlite(error)
+    }
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+fn refuse<T>(cause: impl Into<String>) -> Result<T> {
+    Err(Error::Refused(cause.into()))
+}
+
+pub struct Store {
+    connection: Connection,
+}
+
+impl Store {
+    pub fn open(path: &Path) -> Result<Self> {
+        let store = Self { connection: Connection::open(path)? };
+        let version: u32 = store.connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        let Some(pending) = MIGRATIONS.get(version as usize..) else {
+            let known = MIGRATIONS.len();
+            return refuse(format!(
+                "a newer Bridgeview wrote it (format {version}; this one reads up to {known}). Upgrade Bridgeview"
+            ));
+        };
+        // FULL, because a spool file is deleted as soon as its transaction has committed.
+        store.connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
+        )?;
+        store.connection.set_prepared_statement_cache_capacity(64);
+        for (migration, version) in pending.iter().zip(version + 1..) {
+            store.atomically(|| {
+                store.connection.execute_batch(migration)?;
+                Ok::<_, Error>(store.connection.pragma_update(None, "user_version", version)?)
+            })?;
+        }
+        Ok(store)
+    }
+
+    /// Keeps all of the work or none. Calls may nest.
+    pub fn atomically<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        self.execute("SAVEPOINT work", [])?;
+        let result = work().and_then(|value| Ok(self.execute("RELEASE work", []).map(|_| value)?));
+        if result.is_err() {
+            // After some errors, such as a full disk, SQLite has rolled back already.
+            let _ = self.connection.execute_batch("ROLLBACK TO work; RELEASE work");
+        }
+        result
+    }
+
+    fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
+        Ok(self.connection.prepare_cached(sql)?.execute(parameters)?)
+    }
+
+    fn rows<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .connection
+            .prepare_cached(sql)?
+            .query_map(parameters, read)?
+            .collect::<rusqlite::Result<_>>()?)
+    }
+
+    fn exists(&self, sql: &str, parameters: impl Params) -> Result<bool> {
+        Ok(self.connection.prepare_cached(sql)?.exists(parameters)?)
+    }
+}
+
+/// A column that holds JSON.
+struct Json<T>(T);
+
+impl<T: Serialize> ToSql for Json<T> {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        let text = serde_json::to_string(&self.0)
+            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+        slot.assign_transient_text(text)
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Json<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map(Json).map_err(FromSqlError::other)
+    }
+}
+
+/// A column that holds a time, to the millisecond.
+struct Time(Timestamp);
+
+impl ToSql for Time {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        slot.assign_transient_text(format!("{:.3}", self.0))
+    }
+}
+
+impl FromSql for Time {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_str()?.parse().map(Time).map_err(FromSqlError::other)
+    }
+}

@@ -1,0 +1,103 @@
+use super::*;
+use crate::{AgentRecord, Answer, NewTask, Request, waiting_behind};
+
+fn store() -> Store {
+    let store = Store::open(Path::new(":memory:")).unwrap();
+    store.add_project("/work/shop").unwrap();
+    store
+}
+
+fn agent(store: &Store, name: &str) -> AgentRecord {
+    let agent = AgentRecord { project: "/work/shop".into(), ..store.new_agent(Some(name)).unwrap() };
+    store.save_agent(&agent).unwrap();
+    agent
+}
+
+fn task(store: &Store, title: &str, after: &[&str]) -> Result<String> {
+    let new = NewTask {
+        title: title.into(),
+        after: after.iter().map(|id| id.to_string()).collect(),
+        ..NewTask::default()
+    };
+    store.add_task("/work/shop", &new).map(|task| task.id)
+}
+
+#[track_caller]
+fn refused<T: std::fmt::Debug>(result: Result<T>, cause: &str) {
+    let message = result.unwrap_err().to_string();
+    assert!(message.contains(cause), "{message}");
+}
+
+#[test]
+fn a_task_is_claimed_once_and_only_when_ready() {
+    let store = store();
+    let (ada, bo) = (agent(&store, "Ada"), agent(&store, "Bo"));
+    let schema = task(&store, "Schema", &[]).unwrap();
+    let api = task(&store, "API", &["SHOP-1"]).unwrap();
+    task(&store, "Docs", &[&api, &schema]).unwrap();
+    assert_eq!(waiting_behind(&schema, &store.tasks().unwrap()), 2);
+    refused(store.claim_task(&api, &ada.id), "waits for shop-1 (Schema)");
+    store.claim_task(&schema, &ada.id).unwrap();
+    refused(store.claim_task(&schema, &bo.id), "already claimed by Ada");
+    store.close_task(&schema).unwrap();
+    assert_eq!(store.claim_task(&api, &bo.id).unwrap().agent.as_deref(), Some("Bo"));
+    assert!(store.release_task(&api).unwrap().is_ready());
+}
+
+#[test]
+fn a_refused_task_leaves_nothing_behind() {
+    let store = store();
+    refused(task(&store, "Orphan", &["shop-9"]), "no task \"shop-9\"");
+    refused(task(&store, " \n", &[]), "needs a title");
+    assert_eq!(task(&store, "'); DROP TABLE tasks; --", &[]).unwrap(), "shop-1");
+}
+
+#[test]
+fn projects_with_one_name_get_their_own_task_ids() {
+    let store = store();
+    let new = NewTask { title: "x".into(), ..NewTask::default() };
+    let ids =
+        ["/work/shop", "/other/shop", "/work/日本"].map(|project| store.add_task(project, &new).unwrap().id);
+    assert_eq!(ids, ["shop-1", "shop2-1", "task-1"]);
+}
+
+#[test]
+fn agents_are_found_by_id_name_or_unique_prefix() {
+    let store = store();
+    let calm = agent(&store, "Calm");
+    agent(&store, "CalmHarbor");
+    for (wanted, name) in [(calm.id.as_str(), "Calm"), ("CALM", "Calm"), ("calmh", "CalmHarbor")] {
+        assert_eq!(store.find_agent(wanted).unwrap().name, name);
+    }
+    refused(store.find_agent("ca"), "Calm or CalmHarbor");
+    refused(store.find_agent(""), "no agent");
+    refused(store.new_agent(Some("calm")), "already an agent");
+}
+
+#[test]
+fn a_decision_keeps_its_id_while_its_words_stay_and_takes_one_answer() {
+    let store = store();
+    let ada = agent(&store, "Ada");
+    let sync = |text: &str| {
+        let request = Request { key: "k".into(), text: text.into(), ..Request::default() };
+        store.sync_decisions(&ada.id, &[request], Timestamp::UNIX_EPOCH).unwrap();
+        store.open_decisions().unwrap().iter().map(|decision| decision.id).collect::<Vec<_>>()
+    };
+    assert_eq!([sync("ls"), sync("ls"), sync("rm")], [[1], [1], [2]]);
+    refused(store.open_decision(1), "withdrawn");
+    store.close_decision(2, &Outcome::Answered(Answer::Allow)).unwrap();
+    refused(store.open_decision(2), "already answered;");
+}
+
+#[test]
+fn a_database_is_in_wal_mode_and_a_newer_one_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("db");
+    let store = Store::open(&path).unwrap();
+    assert_eq!(
+        store.connection.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0)).unwrap(),
+        "wal"
+    );
+    store.connection.pragma_update(None, "user_version", 99).unwrap();
+    refused(Store::open(&path).map(drop), "newer Bridgeview");
+}

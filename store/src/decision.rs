@@ -1,0 +1,229 @@
+//! What agents need from a person, and the person's answers.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::words::words;
+use crate::{AgentId, TaskId};
+
+pub type DecisionId = i64;
+
+words! {
+    #[derive(Default)]
+    DecisionKind {
+        Permission = "permission",
+        #[default]
+        Question = "question",
+        Plan = "plan",
+        Startup = "startup",
+        Blocker = "blocker",
+        Error = "error",
+        Review = "review",
+    }
+}
+
+words! {
+    /// How an answer reaches the agent.
+    #[derive(Default)]
+    Channel {
+        /// A hook or an `ask` waits for it.
+        Waiter = "waiter",
+        /// The agent is at its prompt, so a reply is a prompt.
+        Prompt = "prompt",
+        /// No channel is safe: the person answers in the pane.
+        #[default]
+        Pane = "pane",
+    }
+}
+
+words! {
+    /// Whether the pane has a dialog of its own for a request.
+    #[derive(Default)]
+    Shown {
+        #[default]
+        Never = "never",
+        /// Not while its hook waits.
+        AfterRelease = "after_release",
+        Soon = "soon",
+        Now = "now",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Question {
+    pub text: String,
+    pub options: Vec<String>,
+    /// One for each option, or none.
+    pub descriptions: Vec<String>,
+    pub multiple: bool,
+}
+
+/// What "always allow" would save.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rule {
+    pub rule: String,
+    pub saved_in: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    /// Unique among an agent's open requests. For `Channel::Waiter` it names the waiter.
+    pub key: String,
+    pub kind: DecisionKind,
+    /// A line above the text, such as the tool's name.
+    pub title: Option<String>,
+    pub text: String,
+    pub questions: Vec<Question>,
+    pub always: Option<Rule>,
+    pub channel: Channel,
+    pub shown: Shown,
+    /// Identifies the tool call, so that its end closes the request.
+    pub call: Option<String>,
+    pub subagent: Option<String>,
+    /// What the provider needs to word an answer. None for an `ask`.
+    pub context: Option<serde_json::Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Decision {
+    pub id: DecisionId,
+    pub agent: String,
+    pub agent_id: AgentId,
+    pub kind: DecisionKind,
+    pub title: Option<String>,
+    pub text: String,
+    pub questions: Vec<Question>,
+    pub always: Option<Rule>,
+    pub channel: Channel,
+    /// The pane shows no dialog for it until somebody attaches.
+    pub hides_dialog: bool,
+    pub task: Option<TaskId>,
+    pub priority: Option<u8>,
+    pub tasks_waiting: usize,
+    pub project: String,
+    pub host: Option<String>,
+    pub created_at: Timestamp,
+}
+
+/// What stops an agent comes before reviews; then priority, the work behind it, and age.
+pub fn queue_order(decision: &Decision) -> impl Ord + use<> {
+    let priority = decision.priority.unwrap_or(crate::NewTask::default().priority);
+    (decision.kind == DecisionKind::Review, priority, std::cmp::Reverse(decision.tasks_waiting), decision.id)
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Allow,
+    Always,
+    Deny {
+        reason: Option<String>,
+    },
+    /// For each question, labels or free text.
+    Choose(Vec<Vec<String>>),
+}
+
+impl Request {
+    /// Checks that the answer fits, and spells chosen labels as the agent did.
+    pub fn accept(&self, answer: Answer) -> Result<Answer, String> {
+        let is_question = !self.questions.is_empty();
+        match answer {
+            _ if self.channel == Channel::Pane => Err("it can only be answered in the agent's pane".into()),
+            Answer::Always if self.always.is_none() => {
+                Err("it offers no rule to save; allow it once instead".into())
+            }
+            Answer::Allow if is_question => Err("it is a question; choose an option or give a text".into()),
+            Answer::Choose(_) if !is_question && self.channel == Channel::Waiter => {
+                Err(format!("it is a {}; allow or deny it", self.kind))
+            }
+            Answer::Choose(choices) => {
+                let reply = [Question::default()];
+                let questions = if is_question { &self.questions[..] } else { &reply };
+                if choices.len() != questions.len() {
+                    return Err(format!(
+                        "it has {} question(s), and the answer covers {}",
+                        questions.len(),
+                        choices.len()
+                    ));
+                }
+                questions
+                    .iter()
+                    .zip(choices)
+                    .map(|(question, chosen)| question.accept(chosen))
+                    .collect::<Result<_, _>>()
+                    .map(Answer::Choose)
+            }
+            answer => Ok(answer),
+        }
+    }
+}
+
+impl Question {
+    fn accept(&self, chosen: Vec<String>) -> Result<Vec<String>, String> {
+        if chosen.is_empty() || chosen.iter().any(|text| text.trim().is_empty()) {
+            return Err("an answer is empty".into());
+        }
+        if chosen.len() > 1 && !self.multiple {
+            return Err(format!("{:?} takes one answer, not {}", self.text, chosen.len()));
+        }
+        let spelled = |text: String| {
+            let similar =
+                self.options.iter().find(|label| label.to_lowercase() == text.trim().to_lowercase());
+            similar.filter(|_| !self.options.contains(&text)).cloned().unwrap_or(text)
+        };
+        Ok(chosen.into_iter().map(spelled).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn choose(choices: &[&[&str]]) -> Answer {
+        Answer::Choose(
+            choices.iter().map(|chosen| chosen.iter().map(|text| text.to_string()).collect()).collect(),
+        )
+    }
+
+    #[test]
+    fn an_answer_must_fit_its_question() {
+        let question =
+            Question { text: "Which?".into(), options: vec!["SQLite".into()], ..Question::default() };
+        let request = Request { channel: Channel::Waiter, questions: vec![question], ..Request::default() };
+        assert_eq!(request.accept(choose(&[&["sqlite"]])), Ok(choose(&[&["SQLite"]])));
+        assert_eq!(request.accept(choose(&[&["my own"]])), Ok(choose(&[&["my own"]])));
+        for (answer, cause) in [
+            (Answer::Allow, "is a question"),
+            (Answer::Always, "no rule"),
+            (choose(&[&["a", "b"]]), "takes one answer"),
+            (choose(&[&["a"], &["b"]]), "covers 2"),
+            (choose(&[&[" "]]), "empty"),
+        ] {
+            assert!(request.accept(answer).unwrap_err().contains(cause), "{cause}");
+        }
+    }
+
+    #[test]
+    fn the_queue_puts_stoppers_first_then_priority_then_blocked_work_then_age() {
+        let decision = |id, kind, priority, tasks_waiting| Decision {
+            id,
+            kind,
+            priority,
+            tasks_waiting,
+            ..Decision::default()
+        };
+        let mut queue = [
+            decision(1, DecisionKind::Review, Some(0), 9),
+            decision(2, DecisionKind::Question, Some(3), 0),
+            decision(4, DecisionKind::Question, Some(2), 0),
+            decision(3, DecisionKind::Permission, None, 0),
+            decision(5, DecisionKind::Question, Some(2), 2),
+            decision(6, DecisionKind::Plan, Some(1), 0),
+        ];
+        queue.sort_by_key(queue_order);
+        assert_eq!(queue.map(|decision| decision.id), [6, 5, 3, 4, 2, 1]);
+    }
+}

@@ -1,0 +1,93 @@
+//! Evidence about an agent, in terms that no provider owns.
+
+use crate::{DecisionKind, Request, Stage};
+
+/// A whole state, as a terminal report or a live-session file gives it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Status {
+    Busy {
+        doing: Option<String>,
+    },
+    /// `announced` means that a hook is expected to bring the details.
+    Blocked {
+        kind: DecisionKind,
+        text: String,
+        announced: bool,
+    },
+    Done {
+        message: Option<String>,
+    },
+    Idle,
+    Failed {
+        message: String,
+    },
+    Withdrawn,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact {
+    Launched,
+    /// Something waits for it to be ready, so a silent start is worth a person's look.
+    Expected,
+    /// It runs, and will never say more: a shell.
+    Opaque,
+    /// It is at its prompt for the first time.
+    Ready,
+    Session {
+        id: String,
+        transcript: Option<String>,
+    },
+    Prompted {
+        text: String,
+    },
+    ToolStarted {
+        doing: String,
+        subagent: Option<String>,
+    },
+    ToolEnded {
+        call: String,
+    },
+    /// `subagents` go on in the background.
+    TurnEnded {
+        message: Option<String>,
+        subagents: Vec<String>,
+    },
+    TurnFailed {
+        message: String,
+    },
+    Interrupted,
+    SubagentEnded {
+        id: String,
+    },
+    Status(Status),
+    /// Something in the pane takes the keys, be it only a picker that the user opened.
+    Menu {
+        open: bool,
+    },
+    Signalled {
+        stage: Stage,
+        note: Option<String>,
+    },
+    Requested(Box<Request>),
+    Answered {
+        key: String,
+    },
+    /// Its hook was let go with no answer, so that the pane shows its own dialog.
+    Released {
+        key: String,
+    },
+    WaiterGone {
+        key: String,
+    },
+    TaskStarted,
+    TaskEnded {
+        closed: bool,
+    },
+    /// The user has looked at its reply.
+    Seen,
+    Exited {
+        code: Option<i32>,
+    },
+    /// `Life::deadline` has come.
+    Tick,
+}

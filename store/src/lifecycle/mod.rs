@@ -1,0 +1,384 @@
+//! An agent's stage, activity and open requests, as a pure function of the facts about it.
+//!
+//! Sources race, so a fact may arrive before or after its twin from another source. A terminal
+//! report outranks the others on whether a turn runs, because an interrupt fires no hook.
+
+mod fact;
+mod reading;
+#[cfg(test)]
+mod tests;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+pub use self::fact::{Fact, Status};
+use crate::{Channel, DecisionKind, Request, Shown, Source, Stage};
+
+/// How long one source may lag behind another before the disagreement counts.
+const GRACE: SignedDuration = SignedDuration::from_millis(1500);
+/// How long an agent may take to report that it is ready.
+const STARTUP_PATIENCE: SignedDuration = SignedDuration::from_secs(8);
+
+const DIALOG: &str = "dialog";
+const SILENT_START: &str = "silent-start";
+const BLOCKER: &str = "blocker";
+const FAILURE: &str = "failure";
+const REVIEW: &str = "review";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+enum Turn {
+    #[default]
+    None,
+    Running,
+    Ended,
+    Interrupted,
+    Failed,
+}
+
+/// The last whole state that was reported.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+enum Reported {
+    #[default]
+    Nothing,
+    Busy,
+    Blocked {
+        kind: DecisionKind,
+        text: String,
+    },
+    Resting,
+    Withdrawn,
+}
+
+/// A doubt that becomes a fact unless other evidence comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Doubt {
+    SilentStart,
+    /// The pane is blocked, and no request explains it.
+    BareDialog,
+    /// Hooks say that a turn runs, and the terminal that none does.
+    StaleTurn,
+    /// The last subagent has ended, and its parent should take up the result.
+    Handover,
+}
+
+/// Stored as JSON, so fields only grow.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Life {
+    /// When the stage last changed.
+    pub since: Timestamp,
+    /// What last changed the stage or the activity.
+    pub source: Source,
+    pub session_id: Option<String>,
+    pub transcript: Option<String>,
+    pub last_message: Option<String>,
+    pub had_task: bool,
+    /// It reports through its terminal, so lesser sources of a whole state are ignored.
+    pub reports_in_terminal: bool,
+    hooked: bool,
+    opaque: bool,
+    ready: bool,
+    turn: Turn,
+    reported: Reported,
+    menu: bool,
+    tool: Option<String>,
+    subagents: Vec<String>,
+    requests: Vec<Request>,
+    doubts: Vec<(Doubt, Timestamp)>,
+    /// Review, completing or paused, in the agent's own word.
+    signalled: Option<Stage>,
+    on_task: bool,
+    task_closed: bool,
+    unread: bool,
+    exited: bool,
+    exit_code: Option<i32>,
+}
+
+impl Life {
+    pub fn apply(&mut self, fact: &Fact, source: Source, at: Timestamp) {
+        let before = (self.stage(), self.activity());
+        let outlasts_exit = matches!(fact, Fact::Launched | Fact::TaskEnded { .. } | Fact::Seen);
+        if self.exited && !outlasts_exit {
+            return;
+        }
+        self.hooked |= source == Source::Hook;
+        self.take(fact, source, at);
+        self.reconcile(at);
+        let launched = *fact == Fact::Launched;
+        if self.stage() != before.0 || launched {
+            self.since = at;
+        }
+        if (self.stage(), self.activity()) != before || launched {
+            self.source = source;
+        }
+    }
+
+    fn take(&mut self, fact: &Fact, source: Source, at: Timestamp) {
+        match fact {
+            Fact::Launched => {
+                let Self { session_id, transcript, last_message, had_task, on_task, .. } =
+                    std::mem::take(self);
+                *self = Self { session_id, transcript, last_message, had_task, on_task, ..Self::default() };
+            }
+            Fact::Expected => self.doubt(Doubt::SilentStart, true, at + STARTUP_PATIENCE),
+            Fact::Opaque => (self.opaque, self.ready) = (true, true),
+            Fact::Ready => self.ready = true,
+            Fact::Session { id, transcript } => {
+                self.session_id = Some(id.clone());
+                self.transcript.clone_from(transcript);
+            }
+            Fact::Prompted { .. } => self.start_turn(),
+            Fact::ToolStarted { doing, subagent } => {
+                if subagent.is_none() {
+                    self.start_turn();
+                }
+                self.tool = Some(doing.clone());
+            }
+            Fact::ToolEnded { call } => {
+                self.tool = None;
+                if let Some(index) =
+                    self.requests.iter().position(|request| request.call.as_ref() == Some(call))
+                {
+                    self.requests.remove(index);
+                }
+            }
+            Fact::TurnEnded { message, subagents } => {
+                self.end_turn(Turn::Ended, message.as_ref());
+                self.subagents.clone_from(subagents);
+            }
+            Fact::TurnFailed { message } => self.fail(message),
+            Fact::Interrupted => self.rest(Turn::Interrupted, None),
+            Fact::SubagentEnded { id } => {
+                self.requests.retain(|request| request.subagent.as_ref() != Some(id));
+                if self.subagents == [id.as_str()] && self.reported == Reported::Nothing {
+                    self.doubt(Doubt::Handover, true, at + GRACE);
+                }
+                self.subagents.retain(|other| other != id);
+            }
+            Fact::Status(_) if self.reports_in_terminal && source != Source::Terminal => {}
+            Fact::Status(status) => {
+                self.reports_in_terminal = source == Source::Terminal;
+                self.take_status(status);
+            }
+            Fact::Menu { open } => self.menu = *open,
+            Fact::Signalled { stage, note } => self.take_signal(*stage, note.as_ref()),
+            Fact::Requested(request) => {
+                self.close(&request.key);
+                self.requests.push((**request).clone());
+            }
+            Fact::Answered { key } => {
+                self.close(key);
+                if key == REVIEW {
+                    (self.signalled, self.turn) = (None, Turn::None);
+                }
+                self.unread = false;
+            }
+            Fact::Released { key } => {
+                for request in self.requests.iter_mut().filter(|request| request.key == *key) {
+                    (request.channel, request.shown) = (Channel::Pane, Shown::Soon);
+                }
+            }
+            Fact::WaiterGone { key } => self.requests.retain_mut(|request| {
+                if request.key != *key || request.channel != Channel::Waiter {
+                    return true;
+                }
+                request.channel = Channel::Pane;
+                request.shown == Shown::Now
+            }),
+            Fact::TaskStarted => (self.on_task, self.had_task, self.task_closed) = (true, true, false),
+            Fact::TaskEnded { closed } => {
+                (self.on_task, self.had_task, self.task_closed, self.signalled) =
+                    (false, true, *closed, None);
+            }
+            Fact::Seen => self.unread = false,
+            Fact::Exited { code } => {
+                (self.exited, self.exit_code) = (true, *code);
+                self.requests.clear();
+                self.doubts.clear();
+            }
+            Fact::Tick => self.settle_doubts(at),
+        }
+    }
+
+    fn take_status(&mut self, status: &Status) {
+        let next = match status {
+            Status::Busy { .. } => Reported::Busy,
+            Status::Blocked { kind, text, .. } => Reported::Blocked { kind: *kind, text: text.clone() },
+            Status::Done { .. } | Status::Idle | Status::Failed { .. } => Reported::Resting,
+            Status::Withdrawn => Reported::Withdrawn,
+        };
+        let previous = std::mem::replace(&mut self.reported, next);
+        if matches!(previous, Reported::Blocked { .. }) && previous != self.reported {
+            // One dialog can follow another with no report between; or only its wording changed.
+            let has_successor = self.requests.iter().any(|request| request.shown == Shown::Soon);
+            if has_successor || !matches!(status, Status::Blocked { .. }) {
+                self.requests.retain(|request| request.shown != Shown::Now);
+            }
+            self.close(DIALOG);
+        }
+        match status {
+            // With hooks, only they start a turn: a slash command is busy too, and is none.
+            Status::Busy { doing } if !self.hooked => {
+                self.start_turn();
+                self.tool.clone_from(doing);
+            }
+            Status::Busy { .. } => {}
+            Status::Blocked { announced, .. } => {
+                let hook_explains =
+                    (*announced && self.ready) || self.requests.iter().any(Request::has_dialog);
+                if !hook_explains {
+                    self.open_bare_dialog();
+                }
+            }
+            Status::Done { message } => self.rest(Turn::Ended, message.as_ref()),
+            // The first report may trail the first prompt.
+            Status::Idle if previous == Reported::Nothing => self.ready = true,
+            Status::Idle => self.rest(Turn::Interrupted, None),
+            Status::Failed { message } => {
+                if self.turn == Turn::Running || !self.hooked {
+                    self.fail(message);
+                }
+                self.rest(Turn::Failed, None);
+            }
+            Status::Withdrawn if self.turn == Turn::Running => self.end_turn(Turn::None, None),
+            Status::Withdrawn => {}
+        }
+    }
+
+    fn take_signal(&mut self, stage: Stage, note: Option<&String>) {
+        // Without hooks the agent's latest word wins, by whichever way it came.
+        if !self.hooked {
+            self.reported = Reported::Nothing;
+            self.close(DIALOG);
+        }
+        self.close(BLOCKER);
+        match stage {
+            Stage::Working | Stage::Completing => {
+                self.start_turn();
+                self.tool = note.cloned();
+            }
+            Stage::NeedsInput => {
+                self.end_turn(Turn::None, None);
+                let text = note.map_or("It needs a person, and did not say why", String::as_str);
+                self.open(BLOCKER, DecisionKind::Blocker, text, Channel::Prompt);
+            }
+            _ => {
+                self.end_turn(Turn::None, note);
+                self.unread |= note.is_some();
+            }
+        }
+        self.signalled =
+            Some(stage).filter(|stage| matches!(stage, Stage::Review | Stage::Completing | Stage::Paused));
+    }
+
+    fn start_turn(&mut self) {
+        (self.ready, self.turn, self.signalled, self.unread) = (true, Turn::Running, None, false);
+        self.doubts.retain(|(doubt, _)| *doubt != Doubt::Handover);
+        self.close(FAILURE);
+        self.close(BLOCKER);
+    }
+
+    fn end_turn(&mut self, turn: Turn, message: Option<&String>) {
+        self.unread |= turn == Turn::Ended && self.turn != Turn::Ended;
+        (self.ready, self.turn, self.tool) = (true, turn, None);
+        if let Some(message) = message {
+            self.last_message = Some(message.clone());
+        }
+        self.requests.retain(|request| request.shown == Shown::Never || request.subagent.is_some());
+    }
+
+    /// Nothing runs any more, subagents included. A turn that a hook has ended stays as it ended.
+    fn rest(&mut self, turn: Turn, message: Option<&String>) {
+        if self.turn == Turn::Running || message.is_some() {
+            self.end_turn(turn, message);
+        }
+        self.ready = true;
+        self.subagents.clear();
+        self.requests.retain(|request| !request.has_dialog());
+    }
+
+    fn fail(&mut self, message: &str) {
+        self.end_turn(Turn::Failed, None);
+        self.open(FAILURE, DecisionKind::Error, message, Channel::Prompt);
+    }
+
+    /// Ties the pane's dialog to its request, and keeps the doubts in step with the evidence.
+    fn reconcile(&mut self, at: Timestamp) {
+        if self.exited {
+            return;
+        }
+        let blocked = matches!(self.reported, Reported::Blocked { .. });
+        if blocked
+            && !self.requests.iter().any(|request| request.shown == Shown::Now)
+            && let Some(request) = self.requests.iter_mut().find(|request| request.shown == Shown::Soon)
+        {
+            request.shown = Shown::Now;
+            self.close(DIALOG);
+        }
+        let explained =
+            self.requests.iter().any(|request| request.shown == Shown::Now || request.key == DIALOG);
+        self.doubt(Doubt::BareDialog, blocked && !explained, at + GRACE);
+        let active = self.turn == Turn::Running || !self.subagents.is_empty();
+        self.doubt(Doubt::StaleTurn, active && self.reported == Reported::Resting, at + GRACE);
+        if self.ready || self.requests.iter().any(|request| request.key != SILENT_START) {
+            self.doubt(Doubt::SilentStart, false, at);
+            self.close(SILENT_START);
+        }
+    }
+
+    /// Raises a doubt, keeping the deadline that it already has, or drops it.
+    fn doubt(&mut self, doubt: Doubt, holds: bool, deadline: Timestamp) {
+        if !holds {
+            self.doubts.retain(|(other, _)| *other != doubt);
+        } else if !self.has_doubt(doubt) {
+            self.doubts.push((doubt, deadline));
+        }
+    }
+
+    fn has_doubt(&self, doubt: Doubt) -> bool {
+        self.doubts.iter().any(|(other, _)| *other == doubt)
+    }
+
+    fn settle_doubts(&mut self, now: Timestamp) {
+        let due: Vec<_> = self.doubts.extract_if(.., |(_, deadline)| *deadline <= now).collect();
+        for (doubt, _) in due {
+            match doubt {
+                Doubt::SilentStart => {
+                    let text = "It has not reported that it is ready. It may be showing a dialog";
+                    self.open(SILENT_START, DecisionKind::Startup, text, Channel::Pane);
+                }
+                Doubt::BareDialog => self.open_bare_dialog(),
+                Doubt::StaleTurn => self.rest(Turn::Interrupted, None),
+                Doubt::Handover => {}
+            }
+        }
+    }
+
+    fn open_bare_dialog(&mut self) {
+        if let Reported::Blocked { kind, text } = self.reported.clone() {
+            let kind = if self.ready { kind } else { DecisionKind::Startup };
+            self.open(DIALOG, kind, &text, Channel::Pane);
+        }
+    }
+
+    fn open(&mut self, key: &str, kind: DecisionKind, text: &str, channel: Channel) {
+        self.close(key);
+        self.requests.push(Request {
+            key: key.into(),
+            kind,
+            text: text.into(),
+            channel,
+            ..Request::default()
+        });
+    }
+
+    fn close(&mut self, key: &str) {
+        self.requests.retain(|request| request.key != key);
+    }
+}
+
+impl Request {
+    fn has_dialog(&self) -> bool {
+        matches!(self.shown, Shown::Soon | Shown::Now)
+    }
+}

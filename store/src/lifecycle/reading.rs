@@ -1,0 +1,110 @@
+//! What a `Life` amounts to.
+
+use jiff::Timestamp;
+
+use super::{Doubt, FAILURE, Life, REVIEW, Reported, Turn};
+use crate::{Activity, Channel, DecisionKind, Request, Stage};
+
+impl Life {
+    pub fn stage(&self) -> Stage {
+        match self.signalled {
+            _ if self.exited && self.task_closed => Stage::Complete,
+            Some(Stage::Paused) if self.exited => Stage::Paused,
+            _ if self.exited => Stage::Stopped,
+            _ if !self.requests.is_empty() => Stage::NeedsInput,
+            _ if !self.ready => Stage::Starting,
+            Some(Stage::Completing) => Stage::Completing,
+            _ if self.is_busy() => Stage::Working,
+            Some(Stage::Review) => Stage::Review,
+            _ if self.on_task && self.turn == Turn::Ended => Stage::Review,
+            _ => Stage::Idle,
+        }
+    }
+
+    pub fn activity(&self) -> Activity {
+        match self.stage() {
+            stage if stage.is_settled() => Activity::Idle,
+            Stage::NeedsInput => Activity::Blocked,
+            Stage::Starting => Activity::Unknown,
+            _ if self.has_open_dialog() => Activity::Blocked,
+            Stage::Working | Stage::Completing
+                if self.hooked && (self.tool.is_none() || self.turn != Turn::Running) =>
+            {
+                Activity::Waiting
+            }
+            Stage::Working | Stage::Completing => Activity::Running,
+            _ if self.opaque || self.reported == Reported::Withdrawn => Activity::Unknown,
+            _ => Activity::Idle,
+        }
+    }
+
+    pub fn doing(&self) -> Option<&str> {
+        match (self.stage(), self.activity()) {
+            (Stage::NeedsInput, _) => None,
+            (_, Activity::Blocked) => Some("A dialog is open in its pane"),
+            (_, Activity::Waiting) if self.turn == Turn::Running => Some("Waiting for the model"),
+            (_, Activity::Waiting) if !self.subagents.is_empty() => Some("Waiting on background work"),
+            (_, Activity::Running) => self.tool.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Why a prompt must wait, or None when the agent is known to be at its prompt.
+    pub fn why_not_ready(&self) -> Option<&'static str> {
+        if self.exited {
+            Some("the agent has stopped")
+        } else if self.has_open_dialog() || self.requests.iter().any(|request| request.key != FAILURE) {
+            Some("the agent needs an answer first")
+        } else if !self.ready || self.reported == Reported::Withdrawn {
+            Some("the agent has not reported that it is ready")
+        } else if self.is_busy() {
+            Some("the agent is working")
+        } else {
+            None
+        }
+    }
+
+    /// Everything that belongs in the queue.
+    pub fn open_requests(&self) -> Vec<Request> {
+        let review = (self.stage() == Stage::Review).then(|| Request {
+            key: REVIEW.into(),
+            kind: DecisionKind::Review,
+            text: self.last_message.clone().unwrap_or_else(|| "Its turn has ended".into()),
+            channel: Channel::Prompt,
+            ..Request::default()
+        });
+        self.requests.iter().cloned().chain(review).collect()
+    }
+
+    /// When `Fact::Tick` is due.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.doubts.iter().map(|(_, deadline)| *deadline).min()
+    }
+
+    pub fn is_starting(&self) -> bool {
+        !self.ready
+    }
+
+    pub fn is_unread(&self) -> bool {
+        self.unread && matches!(self.stage(), Stage::Idle | Stage::Review)
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.turn == Turn::Interrupted && self.stage() == Stage::Idle
+    }
+
+    pub fn exit_code(&self) -> Option<i32> {
+        self.exit_code
+    }
+
+    fn has_open_dialog(&self) -> bool {
+        self.menu || matches!(self.reported, Reported::Blocked { .. })
+    }
+
+    fn is_busy(&self) -> bool {
+        self.turn == Turn::Running
+            || matches!(self.reported, Reported::Busy | Reported::Blocked { .. })
+            || !self.subagents.is_empty()
+            || self.has_doubt(Doubt::Handover)
+    }
+}

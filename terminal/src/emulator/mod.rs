@@ -1,0 +1,280 @@
+//! alacritty_terminal, with its queries answered and its gaps filled.
+
+mod guard;
+mod rows;
+mod scanner;
+#[cfg(test)]
+mod tests;
+
+use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::time::Instant;
+
+use alacritty_terminal::Term;
+use alacritty_terminal::event::{Event, EventListener};
+use alacritty_terminal::grid::Dimensions;
+use alacritty_terminal::index::Line;
+use alacritty_terminal::term::{Config, TermMode};
+use alacritty_terminal::vte::ansi::{self, NamedColor, Processor};
+
+use self::guard::Guard;
+use self::scanner::{Found, Scanner};
+use crate::screen::{self, Cursor, CursorShape, Head, Modes, Palette, Size};
+use crate::status::Report;
+
+const LONGEST_NOTIFICATION: usize = 1024;
+
+/// What the child's output asks of the world outside the screen.
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Reply(String),
+    Report(Report),
+    Bell,
+    Notification(String),
+    Clipboard(String),
+}
+
+#[derive(Clone, Default)]
+pub struct Events(Rc<RefCell<Vec<Event>>>);
+
+impl EventListener for Events {
+    fn send_event(&self, event: Event) {
+        self.0.borrow_mut().push(event);
+    }
+}
+
+impl Dimensions for Size {
+    fn total_lines(&self) -> usize {
+        self.rows.into()
+    }
+
+    fn screen_lines(&self) -> usize {
+        self.rows.into()
+    }
+
+    fn columns(&self) -> usize {
+        self.columns.into()
+    }
+}
+
+pub struct Emulator {
+    guard: Guard,
+    parser: Processor,
+    scanner: Scanner,
+    events: Events,
+    effects: Vec<Effect>,
+    title: String,
+    folder: Option<String>,
+    pub palette: Palette,
+    pub cell_pixels: (u16, u16),
+    /// Lines that have ever left the top of the screen: added to a line, it gives a stable id.
+    lines_scrolled: i64,
+    /// The address of the newest scrollback row when `lines_scrolled` was last brought up to date.
+    newest_scrollback: Option<usize>,
+}
+
+fn config(scrollback: usize) -> Config {
+    Config { scrolling_history: scrollback, kitty_keyboard: true, ..Config::default() }
+}
+
+impl Emulator {
+    pub fn new(size: Size, scrollback: usize, palette: Palette) -> Self {
+        let events = Events::default();
+        let term = Term::new(config(scrollback), &size.bounded(), events.clone());
+        Self {
+            guard: Guard::new(term, events.clone()),
+            parser: Processor::new(),
+            scanner: Scanner::default(),
+            events,
+            effects: Vec::new(),
+            title: String::new(),
+            folder: None,
+            palette,
+            cell_pixels: (8, 17),
+            lines_scrolled: 0,
+            newest_scrollback: None,
+        }
+    }
+
+    pub fn term(&self) -> &Term<Events> {
+        &self.guard.term
+    }
+
+    /// Takes the child's output. Sequences that the scanner finds are handled where they stand,
+    /// because programs rely on the order of replies.
+    pub fn advance(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let (length, found) = self.scanner.scan(bytes);
+            let (scanned, rest) = bytes.split_at(length);
+            if found != Some(Found::Skip) {
+                self.contained(|parser, guard| parser.advance(guard, scanned));
+            }
+            match found {
+                Some(Found::Osc(body)) => self.handle_osc(&body),
+                Some(Found::VersionQuery) => {
+                    self.reply(concat!("\x1bP>|Bridgeview(", env!("CARGO_PKG_VERSION"), ")\x1b\\").into());
+                }
+                Some(Found::CellSizeQuery) => {
+                    self.reply(format!("\x1b[6;{};{}t", self.cell_pixels.1, self.cell_pixels.0));
+                }
+                Some(Found::OverlongOsc) => {
+                    self.end_synchronized_update();
+                    self.parser = Processor::new();
+                }
+                Some(Found::Skip) | None => {}
+            }
+            bytes = rest;
+        }
+        self.count_scrolled_lines();
+    }
+
+    /// When the synchronized update in progress must be shown, finished or not.
+    pub fn synchronized_until(&self) -> Option<Instant> {
+        self.parser.sync_timeout().sync_timeout()
+    }
+
+    pub fn end_synchronized_update(&mut self) {
+        self.contained(|parser, guard| parser.stop_sync(guard));
+        self.count_scrolled_lines();
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        self.contained(|_, guard| guard.term.resize(size.bounded()));
+        if !self.modes().contains(Modes::ALT_SCREEN) {
+            let newest = self.scrollback_addresses().next();
+            self.newest_scrollback = newest;
+        }
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
+    }
+
+    pub fn modes(&self) -> Modes {
+        self.guard.modes()
+    }
+
+    pub fn size(&self) -> Size {
+        Size::new(self.term().columns() as u16, self.term().screen_lines() as u16)
+    }
+
+    pub fn history(&self) -> i32 {
+        self.term().history_size() as i32
+    }
+
+    pub fn lines_scrolled(&self) -> i64 {
+        self.lines_scrolled
+    }
+
+    pub fn head(&self, scrolled: i32) -> Head {
+        let point = self.term().grid().cursor.point;
+        let cursor = Cursor {
+            column: point.column.0 as u16,
+            row: u16::try_from(point.line.0 + scrolled).unwrap_or(u16::MAX),
+            shape: match self.term().cursor_style().shape {
+                ansi::CursorShape::Underline => CursorShape::Underline,
+                ansi::CursorShape::Beam => CursorShape::Beam,
+                _ => CursorShape::Block,
+            },
+            visible: self.term().mode().contains(TermMode::SHOW_CURSOR),
+        };
+        Head {
+            size: self.size(),
+            cursor,
+            modes: self.modes(),
+            title: self.title.clone(),
+            folder: self.folder.clone(),
+            history: self.history() as u32,
+            scrolled: scrolled as u32,
+            selection: Vec::new(),
+        }
+    }
+
+    /// Scrollback and screen.
+    pub fn all_text(&self) -> String {
+        screen::text_of((-self.history()..self.size().rows.into()).map(|line| self.row(line)))
+    }
+
+    /// A panic in the emulator costs some output, never the child.
+    fn contained(&mut self, work: impl FnOnce(&mut Processor, &mut Guard)) {
+        if catch_unwind(AssertUnwindSafe(|| work(&mut self.parser, &mut self.guard))).is_err() {
+            self.parser = Processor::new();
+        }
+        for event in self.events.0.take() {
+            self.handle_event(event);
+        }
+    }
+
+    fn handle_event(&mut self, event: Event) {
+        match event {
+            Event::PtyWrite(text) => self.reply(text),
+            Event::Title(title) => self.title = title,
+            Event::ResetTitle => self.title.clear(),
+            Event::Bell if self.effects.last() != Some(&Effect::Bell) => self.effects.push(Effect::Bell),
+            Event::ClipboardStore(_, text) => self.effects.push(Effect::Clipboard(text)),
+            Event::ColorRequest(index, format) => {
+                let [r, g, b] = match u8::try_from(index) {
+                    Ok(index) => self.palette.indexed(index),
+                    Err(_) if index == NamedColor::Background as usize => self.palette.background,
+                    Err(_) => self.palette.foreground,
+                };
+                self.reply(format(self.term().colors()[index].unwrap_or(ansi::Rgb { r, g, b })));
+            }
+            Event::TextAreaSizeRequest(_) => {
+                let (width, height) = self.pixels();
+                self.reply(format!("\x1b[4;{height};{width}t"));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn pixels(&self) -> (u16, u16) {
+        let (size, (width, height)) = (self.size(), self.cell_pixels);
+        (size.columns.saturating_mul(width), size.rows.saturating_mul(height))
+    }
+
+    fn handle_osc(&mut self, body: &str) {
+        let notification =
+            |text: &str| Effect::Notification(text.chars().take(LONGEST_NOTIFICATION).collect());
+        match body.split_once(';') {
+            Some(("7501", "?")) => self.reply("\x1b]7501;?\x1b\\".into()),
+            Some(("7501", report)) => self.effects.extend(Report::parse(report).map(Effect::Report)),
+            Some(("7", address)) => {
+                let path = address.strip_prefix("file://").and_then(|rest| Some(&rest[rest.find('/')?..]));
+                self.folder =
+                    path.map(|path| percent_encoding::percent_decode_str(path).decode_utf8_lossy().into());
+            }
+            // ConEmu numbers its own commands under OSC 9; progress (4) is the common one.
+            Some(("9", text)) if text.split(';').next().is_some_and(|first| first.parse::<u8>().is_err()) => {
+                self.effects.push(notification(text));
+            }
+            Some(("777", command)) => {
+                let text = command.strip_prefix("notify;").map(|text| text.replacen(';', ": ", 1));
+                self.effects.extend(text.as_deref().map(notification));
+            }
+            _ => {}
+        }
+    }
+
+    fn reply(&mut self, text: String) {
+        self.effects.push(Effect::Reply(text));
+    }
+
+    /// The addresses of the scrollback's rows, newest first.
+    fn scrollback_addresses(&self) -> impl Iterator<Item = usize> {
+        (1..=self.history()).map(|up| self.term().grid()[Line(-up)][..].as_ptr().addr())
+    }
+
+    /// `Term` does not count scrolled lines once its scrollback is full. Rows keep their address
+    /// as they scroll, so the distance that the newest one has moved is that count.
+    fn count_scrolled_lines(&mut self) {
+        if self.term().mode().contains(TermMode::ALT_SCREEN) {
+            return;
+        }
+        let moved = self.scrollback_addresses().position(|row| Some(row) == self.newest_scrollback);
+        self.lines_scrolled += moved.map_or(self.history().into(), |lines| lines as i64);
+        let newest = self.scrollback_addresses().next();
+        self.newest_scrollback = newest;
+    }
+}

@@ -1,0 +1,266 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::protocol::{self, FindFrom, FromHolder, Place, Scroll, Select, Unit};
+use crate::screen::{Attributes, Color, Screen};
+use crate::status::State;
+use crate::view::View;
+
+fn fed(columns: u16, rows: u16, output: &str) -> Emulator {
+    let palette = Palette { background: [0x11, 0x22, 0x33], ..Palette::default() };
+    let mut emulator = Emulator::new(Size::new(columns, rows), 50, palette);
+    emulator.advance(output.as_bytes());
+    emulator
+}
+
+fn text(emulator: &Emulator) -> String {
+    View::default().screen(emulator).text()
+}
+
+fn replies(emulator: &mut Emulator) -> String {
+    let reply = |effect| if let Effect::Reply(text) = effect { Some(text) } else { None };
+    emulator.take_effects().into_iter().filter_map(reply).collect()
+}
+
+fn numbered(lines: std::ops::Range<u32>) -> String {
+    lines.map(|number| format!("line {number}\r\n")).collect()
+}
+
+fn at(column: u16, row: u16, right_half: bool) -> Place {
+    Place { column, row, right_half }
+}
+
+#[test]
+fn colours_and_attributes_reach_the_row() {
+    let row =
+        fed(20, 2, "a\x1b[1;31mb\x1b[0;4:3;58;5;9;48;2;1;2;3mc\x1b[0m\x1b]8;;https://x.test\x07d").row(0);
+    let [plain, red, curly, link] = &row.runs[..] else { panic!("{row:?}") };
+    assert_eq!((plain.foreground, plain.attributes), (Color::Default, Attributes::empty()));
+    assert_eq!((red.foreground, red.attributes), (Color::Indexed(1), Attributes::BOLD));
+    assert_eq!(
+        (curly.background, curly.underline, curly.attributes),
+        (Color::Rgb([1, 2, 3]), Color::Indexed(9), Attributes::CURLY_UNDERLINE)
+    );
+    assert_eq!(link.link.as_deref(), Some("https://x.test"));
+}
+
+#[test]
+fn wide_and_combining_characters_keep_their_columns_and_copy_whole() {
+    let line = "|\u{26a0}\u{fe0f}日本e\u{301}👩\u{200d}💻|";
+    let mut emulator = fed(20, 2, line);
+    let row = emulator.row(0);
+    let placed: Vec<_> = row.placed_runs().map(|(column, run)| (column, run.text.as_str())).collect();
+    assert_eq!(
+        placed,
+        [
+            (0, "|"),
+            (1, "\u{26a0}\u{fe0f}"),
+            (2, "日"),
+            (4, "本"),
+            (6, "e\u{301}"),
+            (7, "👩\u{200d}"),
+            (9, "💻"),
+            (11, "|")
+        ]
+    );
+    let mut view = View::default();
+    view.select(&emulator, Select::Start(at(0, 0, false), Unit::Line));
+    assert_eq!(view.selected_text(&emulator).unwrap(), line);
+    emulator.advance(b"\r|abcdefghij|");
+    assert_eq!(text(&emulator), "|abcdefghij|");
+}
+
+#[test]
+fn the_alternate_screen_leaves_the_main_one_intact() {
+    let mut emulator = fed(20, 3, "shell\x1b[?1049h\x1b[Heditor");
+    assert_eq!(text(&emulator), "editor");
+    emulator.advance(b"\x1b[?1049l");
+    assert_eq!(text(&emulator), "shell");
+}
+
+#[test]
+fn a_resize_reflows_and_scrollback_is_capped() {
+    let mut emulator = fed(10, 3, "0123456789abcde");
+    emulator.resize(Size::new(20, 3));
+    assert_eq!(emulator.row(0).text(), "0123456789abcde");
+    emulator.advance(numbered(0..500).as_bytes());
+    assert_eq!(emulator.all_text().lines().next(), Some("line 448"));
+}
+
+#[test]
+fn queries_are_answered_in_the_order_asked_however_they_are_cut() {
+    let queries =
+        "\x1b[>0q\x1b[=3u\x1b[?u\x1b]7501;?\x1b\\\x1b[16t\x1b]11;?\x07\x1b[6n\x1b[>4;2m\x1b[?4m\x1b[c";
+    let expected = concat!(
+        "\x1bP>|Bridgeview(",
+        env!("CARGO_PKG_VERSION"),
+        ")\x1b\\\x1b[?3u\x1b]7501;?\x1b\\\x1b[6;17;8t",
+        "\x1b]11;rgb:1111/2222/3333\x07\x1b[1;1R\x1b[>4;2m\x1b[?6c"
+    );
+    for size in [1, 3, 1000] {
+        let mut emulator = fed(20, 3, "");
+        queries.as_bytes().chunks(size).for_each(|chunk| emulator.advance(chunk));
+        assert_eq!(replies(&mut emulator), expected);
+    }
+}
+
+#[test]
+fn operating_system_commands_have_their_effects() {
+    let mut emulator = fed(
+        20,
+        3,
+        concat!(
+            "\x1b]7501;state=done\x07\x1b]52;c;aGk=\x07\x1b]52;c;?\x07\x1b]9;built\x07\x1b]9;4;1;50\x07",
+            "\x1b]777;notify;Tests;passed\x07\x07\x1b]2;my title\x07\x1b]7;file://host/a%20b\x1b\\"
+        ),
+    );
+    assert_eq!(
+        emulator.take_effects(),
+        [
+            Effect::Report(Report { state: State::Done, kind: None, message: None }),
+            Effect::Clipboard("hi".into()),
+            Effect::Notification("built".into()),
+            Effect::Notification("Tests: passed".into()),
+            Effect::Bell,
+        ]
+    );
+    let head = emulator.head(0);
+    assert_eq!((head.title.as_str(), head.folder.as_deref()), ("my title", Some("/a b")));
+}
+
+#[test]
+fn a_synchronized_update_shows_whole_or_at_its_time_out() {
+    let mut emulator = fed(20, 3, "\x1b[?2026hhalf");
+    assert_eq!(text(&emulator), "");
+    emulator.advance(b" whole\x1b[?2026l\x1b[?2026h, late");
+    assert_eq!(text(&emulator), "half whole");
+    assert!(emulator.synchronized_until().is_some());
+    emulator.end_synchronized_update();
+    assert_eq!((text(&emulator).as_str(), emulator.synchronized_until()), ("half whole, late", None));
+}
+
+#[test]
+fn hostile_output_is_bounded_and_loses_nothing_after_it() {
+    let pushes = "\x1b[>1u".repeat(5000);
+    let marks = "\u{301}".repeat(5000);
+    let title = "t".repeat(3 << 20);
+    let emulator = fed(20, 3, &format!("{pushes}e{marks}\x1b]2;{title}\x07 after"));
+    assert_eq!(text(&emulator), format!("e{} after", "\u{301}".repeat(16)));
+    assert!(emulator.modes().contains(Modes::KITTY_DISAMBIGUATE));
+    assert_eq!(emulator.head(0).title, "");
+}
+
+#[test]
+fn scroll_position_and_selection_hold_while_a_full_scrollback_turns_over() {
+    let mut emulator = fed(20, 3, &numbered(0..200));
+    let mut view = View::default();
+    view.scroll(&emulator, Scroll::Lines(10));
+    view.select(&emulator, Select::Start(at(6, 0, false), Unit::Word));
+    emulator.advance(numbered(200..220).as_bytes());
+    assert_eq!(view.screen(&emulator).text(), "line 188\nline 189\nline 190");
+    assert_eq!(view.selected_text(&emulator).unwrap(), "188");
+    emulator.advance(numbered(220..260).as_bytes());
+    assert_eq!(view.screen(&emulator).rows[0].text(), "line 208");
+    assert_eq!(view.selected_text(&emulator), None);
+}
+
+#[test]
+fn selections_by_character_and_block() {
+    let emulator = fed(20, 3, "abcdef\r\nghijkl");
+    for (unit, expected) in [(Unit::Character, "bcdef\nghij"), (Unit::Block, "bcd\nhij")] {
+        let mut view = View::default();
+        view.select(&emulator, Select::Start(at(1, 0, false), unit));
+        view.select(&emulator, Select::Extend(at(3, 1, true)));
+        assert_eq!(view.selected_text(&emulator).unwrap(), expected);
+    }
+}
+
+#[test]
+fn find_takes_literal_text_and_walks_the_scrollback() {
+    let emulator =
+        fed(20, 3, &format!("A.b(1 old\r\n{}a.b(1 new\r\n{}axb(1", numbered(0..9), numbered(0..9)));
+    let mut view = View::default();
+    for (from, expected) in
+        [(FindFrom::End, "new"), (FindFrom::Older, "old"), (FindFrom::Older, "new"), (FindFrom::Newer, "old")]
+    {
+        assert!(view.find(&emulator, "a.b(1", from));
+        let screen = view.screen(&emulator);
+        assert!(
+            screen.rows[usize::from(screen.head.selection[0].row)].text().ends_with(expected),
+            "{from:?}"
+        );
+    }
+    assert!(!view.find(&emulator, "A.B", FindFrom::End));
+}
+
+#[derive(Clone, Debug)]
+enum Happening {
+    Output(Vec<u8>),
+    Resize(Size),
+    Attach,
+    Frame(usize),
+}
+
+fn happening() -> impl Strategy<Value = Happening> {
+    let sequence = prop_oneof![
+        "[ -~]{1,30}",
+        "[\r\n\t\u{8}日é\u{301}\u{200d}😀─]{1,6}",
+        "\x1b\\[[0-9]{0,2}(;[0-9]{1,2})?[@A-HJ-MPSTXZ`abdmr]",
+        "\x1b\\[\\?(1|6|7|25|1049|2004|2026)[hl]",
+        "\x1b\\[[34]8;(5;[0-9]{2}|2;1;[0-9]{2};3)m",
+        "\x1b(c|7|8|M|D|\\(0|\\(B|#8|\\[4[hl]|\\]8;;[a-z]{0,3}\x07|\\]4;1;#123456\x07)",
+    ];
+    prop_oneof![
+        12 => prop::collection::vec(sequence, 1..8).prop_map(|parts| Happening::Output(parts.concat().into_bytes())),
+        2 => prop::collection::vec(any::<u8>(), 1..20).prop_map(Happening::Output),
+        1 => (0..40u16, 0..12u16).prop_map(|(columns, rows)| Happening::Resize(Size::new(columns, rows))),
+        1 => Just(Happening::Attach),
+        4 => any::<usize>().prop_map(Happening::Frame),
+    ]
+}
+
+fn deliver(emulator: &Emulator, (view, screen): &mut (View, Screen)) {
+    let Some(frame) = view.next_frame(emulator) else { return };
+    let mut wire = Vec::new();
+    protocol::encode(&FromHolder::Frame(frame), &mut wire);
+    let FromHolder::Frame(frame) = protocol::read(&mut wire.as_slice()).unwrap() else { panic!() };
+    screen.apply(frame);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(7501), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn every_viewer_ends_with_the_holders_screen(story in prop::collection::vec(happening(), 1..60), chunk in 1..40usize) {
+        let mut emulator = fed(20, 6, "");
+        let mut viewers = vec![<(View, Screen)>::default()];
+        for happening in story {
+            match happening {
+                Happening::Output(bytes) => bytes.chunks(chunk).for_each(|chunk| emulator.advance(chunk)),
+                Happening::Resize(size) => emulator.resize(size),
+                Happening::Attach => viewers.push(Default::default()),
+                Happening::Frame(which) => {
+                    let which = which % viewers.len();
+                    deliver(&emulator, &mut viewers[which]);
+                }
+            }
+        }
+        for viewer in &mut viewers {
+            deliver(&emulator, viewer);
+            prop_assert_eq!(&viewer.1, &View::default().screen(&emulator));
+            // Against the grid itself too, so that a fault in making rows cannot hide on both sides.
+            for (line, row) in (0..).zip(&viewer.1.rows) {
+                let cells = &emulator.term().grid()[Line(line)][..];
+                for (start, run) in row.placed_runs() {
+                    let characters = run.text.chars().take(if run.cluster_width == 0 { usize::MAX } else { 1 });
+                    for (cell, character) in cells[start..].iter().zip(characters) {
+                        prop_assert_eq!(if cell.c == '\t' { ' ' } else { cell.c }, character);
+                    }
+                }
+                let width: usize = row.runs.iter().map(|run| run.width()).sum();
+                prop_assert!(cells[width..].iter().all(|cell| cell.c == ' '));
+            }
+        }
+    }
+}

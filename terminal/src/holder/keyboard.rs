@@ -1,0 +1,156 @@
+//! Who may type now: people, or the one prompt that is being typed for them.
+
+use std::collections::{HashSet, VecDeque};
+use std::time::{Duration, Instant};
+
+use crate::input::{Motion, Phase};
+use crate::protocol::{Condition, Input, Typing};
+use crate::screen::Modes;
+use crate::status::State;
+
+/// Some programs take an Enter that closely follows a paste for a newline within it.
+const PAUSE_AFTER_ECHO: Duration = Duration::from_millis(250);
+const PAUSE_WITHOUT_ECHO: Duration = Duration::from_millis(1000);
+/// People get their keyboard back after this, should the child never read the text.
+const LONGEST_TYPING: Duration = Duration::from_secs(20);
+
+struct Operation {
+    id: i64,
+    steps: VecDeque<Vec<Input>>,
+    expected: Option<State>,
+    clears: Option<String>,
+    steps_typed: usize,
+    started: Instant,
+    next_step: Instant,
+    echoed: bool,
+    held: Vec<Input>,
+}
+
+pub enum Step {
+    Type(Vec<Input>),
+    /// The operation is over; `held` is what people typed meanwhile.
+    Finish {
+        id: i64,
+        submit: bool,
+        held: Vec<Input>,
+    },
+}
+
+#[derive(Default)]
+pub struct Keyboard {
+    pub inputs: u64,
+    pub last_input: Option<Instant>,
+    /// Characters on the line that people are writing, as far as keys tell.
+    line_length: usize,
+    begun: HashSet<i64>,
+    operation: Option<Operation>,
+}
+
+/// Whether a person means something by it, unlike a focus change or a passing pointer.
+pub fn is_deliberate(input: &Input) -> bool {
+    match input {
+        Input::Focus(_) => false,
+        Input::Key(press) => press.phase != Phase::Release,
+        Input::Mouse(mouse) => mouse.motion == Motion::Press,
+        Input::Text(_) | Input::Paste(_) | Input::Bytes(_) => true,
+    }
+}
+
+impl Keyboard {
+    pub fn has_unfinished_line(&self) -> bool {
+        self.line_length > 0
+    }
+
+    /// Returns a person's input if it may go to the child now.
+    pub fn admit(&mut self, input: Input) -> Option<Input> {
+        if let Some(operation) = &mut self.operation {
+            operation.held.push(input);
+            return None;
+        }
+        if is_deliberate(&input) {
+            self.inputs += 1;
+            self.last_input = Some(Instant::now());
+            self.follow_line(&input);
+        }
+        Some(input)
+    }
+
+    fn follow_line(&mut self, input: &Input) {
+        let bytes = input.encode(Modes::empty());
+        match bytes.as_slice() {
+            // A paste may be bracketed, and Up recalls an earlier line.
+            _ if matches!(input, Input::Paste(_)) => self.line_length += bytes.len(),
+            b"\x1b[A" | b"\x1bOA" | [0x1b, b'[', b'2', b'0', b'0', b'~', ..] => {
+                self.line_length += bytes.len()
+            }
+            [0x1b, ..] => {}
+            text => {
+                for character in String::from_utf8_lossy(text).chars() {
+                    self.line_length = match character {
+                        '\r' | '\n' | '\x03' | '\x15' => 0,
+                        '\x7f' | '\x08' => self.line_length.saturating_sub(1),
+                        _ => self.line_length + usize::from(!character.is_control()),
+                    };
+                }
+            }
+        }
+    }
+
+    /// Returns whether this typing has begun, now or before.
+    pub fn begin(&mut self, typing: Typing, now: Condition) -> bool {
+        if self.operation.is_none() && typing.expect == now && self.begun.insert(typing.id) {
+            self.operation = Some(Operation {
+                id: typing.id,
+                steps: typing.steps.into(),
+                expected: now.state,
+                clears: typing.clears,
+                steps_typed: 0,
+                started: Instant::now(),
+                next_step: Instant::now(),
+                echoed: true,
+                held: Vec::new(),
+            });
+        }
+        self.begun.contains(&typing.id)
+    }
+
+    /// The child wrote something, so it has seen the step. It may still be reading a long one.
+    pub fn saw_output(&mut self, backlog: usize) {
+        if let Some(operation) = self.operation.as_mut().filter(|operation| !operation.echoed) {
+            operation.echoed = backlog == 0;
+            operation.next_step = Instant::now() + PAUSE_AFTER_ECHO;
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.operation.as_ref().map(|operation| operation.next_step)
+    }
+
+    pub fn next_step(
+        &mut self,
+        state: Option<State>,
+        backlog: usize,
+        cursor_row: impl Fn() -> String,
+    ) -> Option<Step> {
+        let now = Instant::now();
+        let operation = self.operation.as_mut().filter(|operation| operation.next_step <= now)?;
+        // A program that was ready may say so for the first time while we type.
+        let unchanged = state == operation.expected || state == Some(State::Idle);
+        let remains = operation.steps_typed == 1
+            && operation.clears.as_ref().is_some_and(|text| cursor_row().contains(text));
+        let safe = unchanged && !remains && now < operation.started + LONGEST_TYPING;
+        operation.next_step = now + PAUSE_WITHOUT_ECHO;
+        operation.echoed = false;
+        if safe && backlog > 0 {
+            return None;
+        }
+        if safe && let Some(step) = operation.steps.pop_front() {
+            operation.steps_typed += 1;
+            return Some(Step::Type(step));
+        }
+        let Operation { id, held, .. } = self.operation.take()?;
+        // Text that was typed and not submitted is a draft like any other.
+        self.line_length += usize::from(!safe);
+        Some(Step::Finish { id, submit: safe, held })
+    }
+}

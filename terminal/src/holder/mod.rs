@@ -1,0 +1,310 @@
+//! The holder: one thread that serves a PTY to any number of viewers, and sleeps when nothing happens.
+
+mod child;
+mod keyboard;
+mod requests;
+mod viewer;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use mio::net::{UnixListener, UnixStream};
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll, Token};
+use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGCHLD, SIGTERM};
+
+use self::child::Child;
+pub use self::child::account_shell;
+use self::keyboard::{Keyboard, Step};
+use self::viewer::Viewer;
+use crate::emulator::{Effect, Emulator};
+use crate::input::{Key, KeyPress, Modifiers};
+use crate::protocol::{FromHolder, Input};
+use crate::screen::{Palette, Size};
+use crate::status::{Report, State};
+use crate::view::View;
+use crate::{LastScreen, Pane, Pids, socket};
+
+const PTY: Token = Token(0);
+const LISTENER: Token = Token(1);
+const CHILD_CHANGED: Token = Token(2);
+const TERMINATED: Token = Token(3);
+const FIRST_VIEWER: usize = 4;
+
+/// Output taken between two looks at the viewers, so that Ctrl+C gets through a flood.
+const READ_BUDGET: usize = 64 << 10;
+/// A child that asks and never reads gets no more replies past this.
+const REPLY_BACKLOG: usize = 64 << 10;
+const TIME_TO_EXIT: Duration = Duration::from_secs(3);
+/// A working program may change its message many times a second.
+const MESSAGE_INTERVAL: Duration = Duration::from_millis(250);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Spec {
+    pub pane: Pane,
+    pub command: Vec<String>,
+    pub folder: PathBuf,
+    pub environment: Vec<(OsString, OsString)>,
+    pub size: Size,
+    pub scrollback: usize,
+    pub palette: Palette,
+    /// Whether to give `Notice::InterruptKey`.
+    pub notice_interrupts: bool,
+}
+
+/// What a holder tells its owner, in the order that it happened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notice {
+    Report(Report),
+    /// Somebody pressed Esc or Ctrl+C in a program that reports no state.
+    InterruptKey,
+    /// Enter follows at once, unless the state changed while the text was typed.
+    Typed {
+        id: i64,
+        submitted: bool,
+    },
+    Exited {
+        code: i32,
+    },
+}
+
+pub struct Holder<N> {
+    pane: Pane,
+    _lock: File,
+    poll: Poll,
+    listener: UnixListener,
+    signals: [UnixStream; 2],
+    child: Child,
+    emulator: Emulator,
+    keyboard: Keyboard,
+    viewers: BTreeMap<Token, Viewer>,
+    next_token: usize,
+    /// The viewer that was last typed in, which sets the size.
+    driver: Option<Token>,
+    report: Option<(Report, Instant)>,
+    notice_interrupts: bool,
+    output_waits: bool,
+    kill_at: Option<Instant>,
+    notify: N,
+}
+
+impl<N: FnMut(Notice)> Holder<N> {
+    pub fn start(spec: &Spec, notify: N) -> io::Result<Self> {
+        let lock = spec.pane.claim()?;
+        let poll = Poll::new()?;
+        let listener = socket::bind(&spec.pane.socket())?;
+        listener.set_nonblocking(true)?;
+        let mut listener = UnixListener::from_std(listener);
+        poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
+        let watch = |signal: i32, token: Token| -> io::Result<UnixStream> {
+            let (mut reader, writer) = UnixStream::pair()?;
+            signal_hook::low_level::pipe::register(signal, std::os::unix::net::UnixStream::from(writer))?;
+            poll.registry().register(&mut reader, token, Interest::READABLE)?;
+            Ok(reader)
+        };
+        let signals = [watch(SIGCHLD, CHILD_CHANGED)?, watch(SIGTERM, TERMINATED)?];
+        // The child may ask who it is as soon as it starts.
+        spec.pane.save_pids(Pids { holder: std::process::id(), child: 0 })?;
+        let child = Child::spawn(spec)?;
+        spec.pane.save_pids(Pids { holder: std::process::id(), child: child.pid() })?;
+        poll.registry().register(
+            &mut SourceFd(&child.descriptor()),
+            PTY,
+            Interest::READABLE | Interest::WRITABLE,
+        )?;
+        Ok(Self {
+            pane: spec.pane.clone(),
+            _lock: lock,
+            poll,
+            listener,
+            signals,
+            child,
+            emulator: Emulator::new(spec.size, spec.scrollback, spec.palette),
+            keyboard: Keyboard::default(),
+            viewers: BTreeMap::new(),
+            next_token: FIRST_VIEWER,
+            driver: None,
+            report: None,
+            notice_interrupts: spec.notice_interrupts,
+            output_waits: true,
+            kill_at: None,
+            notify,
+        })
+    }
+
+    /// Serves the pane until its child ends.
+    pub fn run(mut self) -> io::Result<()> {
+        let mut events = Events::with_capacity(64);
+        let mut buffer = vec![0; READ_BUDGET];
+        loop {
+            let timeout = self.deadline().map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            match self.poll.poll(&mut events, timeout) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                other => other?,
+            }
+            for event in &events {
+                match event.token() {
+                    PTY => {
+                        self.output_waits |= event.is_readable();
+                        self.child.flush();
+                    }
+                    LISTENER => self.accept(),
+                    TERMINATED => self.stop(),
+                    CHILD_CHANGED => {
+                        let _ = self.signals[0].read_to_end(&mut Vec::new());
+                        if let Some(code) = self.child.exit_code() {
+                            return self.finish(code, &mut buffer);
+                        }
+                    }
+                    token => self.serve(token),
+                }
+            }
+            if self.output_waits {
+                self.read_output(&mut buffer);
+            }
+            self.run_timers();
+        }
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let timers = [
+            self.output_waits.then(Instant::now),
+            self.emulator.synchronized_until(),
+            self.keyboard.deadline(),
+            self.kill_at,
+        ];
+        timers.into_iter().flatten().chain(self.viewers.values().filter_map(Viewer::frame_due)).min()
+    }
+
+    fn accept(&mut self) {
+        while let Ok((mut stream, _)) = self.listener.accept() {
+            let token = Token(self.next_token);
+            self.next_token += 1;
+            if self
+                .poll
+                .registry()
+                .register(&mut stream, token, Interest::READABLE | Interest::WRITABLE)
+                .is_ok()
+            {
+                self.viewers.insert(token, Viewer::new(stream));
+            }
+        }
+    }
+
+    fn read_output(&mut self, buffer: &mut [u8]) {
+        let mut total = 0;
+        loop {
+            let length = self.child.read(buffer);
+            self.emulator.advance(&buffer[..length]);
+            total += length;
+            self.output_waits = length > 0;
+            if !self.output_waits || total >= READ_BUDGET {
+                break;
+            }
+        }
+        if total > 0 {
+            self.keyboard.saw_output(self.child.backlog());
+            self.screen_changed();
+        }
+    }
+
+    fn screen_changed(&mut self) {
+        self.viewers.values_mut().for_each(|viewer| viewer.stale = true);
+        for effect in self.emulator.take_effects() {
+            match effect {
+                Effect::Reply(text) if self.child.backlog() < REPLY_BACKLOG => {
+                    self.child.write(text.as_bytes())
+                }
+                Effect::Reply(_) => {}
+                Effect::Report(report) => self.record(report),
+                Effect::Bell => self.offer(&FromHolder::Bell),
+                Effect::Notification(text) => self.offer(&FromHolder::Notification(text)),
+                Effect::Clipboard(text) => self.offer(&FromHolder::Clipboard(text)),
+            }
+        }
+    }
+
+    fn offer(&mut self, message: &FromHolder) {
+        self.viewers.values_mut().for_each(|viewer| viewer.offer(message));
+    }
+
+    fn record(&mut self, report: Report) {
+        let is_news = self.report.as_ref().is_none_or(|(last, at)| {
+            let chatter = last.state == State::Working
+                && report.state == State::Working
+                && at.elapsed() < MESSAGE_INTERVAL;
+            *last != report && !chatter
+        });
+        if is_news {
+            (self.notify)(Notice::Report(report.clone()));
+            self.report = Some((report, Instant::now()));
+        }
+    }
+
+    fn state(&self) -> Option<State> {
+        self.report.as_ref().map(|(report, _)| report.state)
+    }
+
+    fn run_timers(&mut self) {
+        let now = Instant::now();
+        if self.emulator.synchronized_until().is_some_and(|until| until <= now) {
+            self.emulator.end_synchronized_update();
+            self.screen_changed();
+        }
+        if self.kill_at.take_if(|at| *at <= now).is_some() {
+            self.child.signal(Signal::KILL);
+        }
+        let cursor_row = || self.emulator.row(self.emulator.head(0).cursor.row.into()).text();
+        match self.keyboard.next_step(self.state(), self.child.backlog(), cursor_row) {
+            Some(Step::Type(inputs)) => inputs.iter().for_each(|input| self.write(input)),
+            Some(Step::Finish { id, submit, held }) => {
+                (self.notify)(Notice::Typed { id, submitted: submit });
+                if submit {
+                    self.write(&Input::Key(KeyPress::new(Key::Enter, Modifiers::empty())));
+                }
+                held.into_iter().for_each(|input| self.take_input(input));
+            }
+            None => {}
+        }
+        for viewer in
+            self.viewers.values_mut().filter(|viewer| viewer.frame_due().is_some_and(|due| due <= now))
+        {
+            viewer.send_frame(&self.emulator);
+        }
+    }
+
+    fn write(&mut self, input: &Input) {
+        self.child.write(&input.encode(self.emulator.modes()));
+    }
+
+    fn stop(&mut self) {
+        self.child.signal(Signal::HUP);
+        self.child.signal(Signal::CONT);
+        self.kill_at.get_or_insert(Instant::now() + TIME_TO_EXIT);
+    }
+
+    fn finish(mut self, code: i32, buffer: &mut [u8]) -> io::Result<()> {
+        // Bounded, because a process that the child left behind may write for ever.
+        for _ in 0..4 {
+            self.read_output(buffer);
+        }
+        self.emulator.end_synchronized_update();
+        self.screen_changed();
+        let last =
+            LastScreen { screen: View::default().screen(&self.emulator), history: self.emulator.all_text() };
+        let saved = self.pane.save_last_screen(&last);
+        (self.notify)(Notice::Exited { code });
+        for viewer in self.viewers.values_mut().filter(|viewer| viewer.watching) {
+            viewer.send_frame(&self.emulator);
+            viewer.send(&FromHolder::Exited { code });
+        }
+        saved.and(std::fs::remove_file(self.pane.socket()))
+    }
+}

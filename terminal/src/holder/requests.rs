@@ -1,0 +1,95 @@
+//! What the holder does with its viewers' messages.
+
+use mio::Token;
+
+use super::keyboard::is_deliberate;
+use super::{Holder, Notice};
+use crate::protocol::{Condition, FromHolder, Input, Look, Scroll, Select, ToHolder};
+use crate::screen::Modes;
+use crate::view::View;
+
+impl<N: FnMut(Notice)> Holder<N> {
+    pub(super) fn serve(&mut self, token: Token) {
+        let Some(viewer) = self.viewers.get_mut(&token) else { return };
+        viewer.flush();
+        for message in viewer.receive() {
+            self.handle(token, message);
+        }
+        self.viewers.retain(|_, viewer| !viewer.closed);
+        if self.driver.is_some_and(|driver| !self.viewers.contains_key(&driver)) {
+            self.driver = None;
+            let heir = self.viewers.iter().rfind(|(_, viewer)| viewer.wanted_size.is_some());
+            if let Some((&heir, _)) = heir {
+                self.drive(heir);
+            }
+        }
+    }
+
+    fn handle(&mut self, token: Token, message: ToHolder) {
+        let condition = Condition { state: self.state(), inputs: self.keyboard.inputs };
+        let Some(viewer) = self.viewers.get_mut(&token) else { return };
+        let emulator = &self.emulator;
+        match message {
+            ToHolder::Watch => viewer.watching = true,
+            ToHolder::Resize { size, cell_pixels } => {
+                viewer.wanted_size = Some((size.bounded(), cell_pixels));
+                if self.driver.is_none_or(|driver| driver == token) {
+                    self.drive(token);
+                }
+            }
+            ToHolder::Palette(palette) => self.emulator.palette = palette,
+            ToHolder::Input(input) => {
+                if is_deliberate(&input) {
+                    viewer.view.scroll(emulator, Scroll::Bottom);
+                    viewer.view.select(emulator, Select::Clear);
+                    self.drive(token);
+                }
+                self.take_input(input);
+            }
+            ToHolder::Scroll(scroll) => viewer.view.scroll(emulator, scroll),
+            ToHolder::Select(select) => viewer.view.select(emulator, select),
+            ToHolder::Copy => viewer.send(&FromHolder::Selected(viewer.view.selected_text(emulator))),
+            ToHolder::Find { text, from } => {
+                let found = viewer.view.find(emulator, &text, from);
+                viewer.send(&FromHolder::Found(found));
+            }
+            ToHolder::Look { history } => viewer.send(&FromHolder::Look(Look {
+                screen: View::default().screen(emulator),
+                history: history.then(|| emulator.all_text()),
+                condition,
+                millis_since_input: self.keyboard.last_input.map(|at| at.elapsed().as_millis() as u64),
+                unfinished_line: self.keyboard.has_unfinished_line(),
+                line_limit: self.child.line_limit(),
+            })),
+            ToHolder::Type(typing) => {
+                viewer.send(&FromHolder::Typing { accepted: self.keyboard.begin(typing, condition) })
+            }
+            ToHolder::Stop => self.stop(),
+        }
+    }
+
+    pub(super) fn take_input(&mut self, input: Input) {
+        let Some(input) = self.keyboard.admit(input) else { return };
+        self.write(&input);
+        if self.notice_interrupts
+            && self.report.is_none()
+            && matches!(input.encode(Modes::empty())[..], [0x1b | 0x03])
+        {
+            (self.notify)(Notice::InterruptKey);
+        }
+    }
+
+    /// Gives the pane this viewer's size, if it has one.
+    fn drive(&mut self, token: Token) {
+        let Some((size, cell_pixels)) = self.viewers.get(&token).and_then(|viewer| viewer.wanted_size) else {
+            return;
+        };
+        self.driver = Some(token);
+        self.emulator.cell_pixels = cell_pixels;
+        if size != self.emulator.size() {
+            self.emulator.resize(size);
+            self.child.resize(size, self.emulator.pixels());
+            self.screen_changed();
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! One connection to the holder. Nothing here blocks, so a slow viewer never stalls the child.
+
+use std::io::{self, Read, Write};
+use std::time::{Duration, Instant};
+
+use mio::net::UnixStream;
+
+use crate::emulator::Emulator;
+use crate::protocol::{self, FromHolder, ToHolder};
+use crate::screen::Size;
+use crate::view::View;
+
+const FRAME_INTERVAL: Duration = Duration::from_millis(16);
+/// For this long after its own input a viewer gets frames with no delay.
+const ECHO_WINDOW: Duration = Duration::from_millis(30);
+
+pub struct Viewer {
+    stream: UnixStream,
+    received: Vec<u8>,
+    unsent: Vec<u8>,
+    pub view: View,
+    pub wanted_size: Option<(Size, (u16, u16))>,
+    pub watching: bool,
+    /// The screen may have changed since the last frame.
+    pub stale: bool,
+    pub closed: bool,
+    last_frame: Option<Instant>,
+    last_request: Instant,
+}
+
+impl Viewer {
+    pub fn new(stream: UnixStream) -> Self {
+        let mut viewer = Self {
+            stream,
+            received: Vec::new(),
+            unsent: Vec::new(),
+            view: View::default(),
+            wanted_size: None,
+            watching: false,
+            stale: true,
+            closed: false,
+            last_frame: None,
+            last_request: Instant::now(),
+        };
+        viewer.send(&FromHolder::Hello { version: protocol::VERSION });
+        viewer
+    }
+
+    pub fn receive(&mut self) -> Vec<ToHolder> {
+        let ended = self.stream.read_to_end(&mut self.received);
+        self.closed |= !ended.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
+        let messages = protocol::drain(&mut self.received).unwrap_or_else(|_| {
+            self.closed = true;
+            Vec::new()
+        });
+        if !messages.is_empty() {
+            self.last_request = Instant::now();
+            self.stale = true;
+        }
+        messages
+    }
+
+    pub fn send(&mut self, message: &FromHolder) {
+        // It asks and never reads.
+        self.closed |= self.unsent.len() > protocol::MAX_MESSAGE_BYTES;
+        if !self.closed {
+            protocol::encode(message, &mut self.unsent);
+            self.flush();
+        }
+    }
+
+    /// Sends what a stalled viewer can do without.
+    pub fn offer(&mut self, message: &FromHolder) {
+        if self.watching && self.unsent.is_empty() {
+            self.send(message);
+        }
+    }
+
+    pub fn flush(&mut self) {
+        while !self.unsent.is_empty()
+            && let Ok(written @ 1..) = self.stream.write(&self.unsent)
+        {
+            self.unsent.drain(..written);
+        }
+    }
+
+    /// When this viewer should get a frame. One that has not taken its last frame gets none.
+    pub fn frame_due(&self) -> Option<Instant> {
+        (self.watching && self.stale && self.unsent.is_empty()).then(|| match self.last_frame {
+            Some(last) if last > self.last_request + ECHO_WINDOW => last + FRAME_INTERVAL,
+            _ => self.last_request,
+        })
+    }
+
+    pub fn send_frame(&mut self, emulator: &Emulator) {
+        self.stale = false;
+        self.last_frame = Some(Instant::now());
+        if let Some(frame) = self.view.next_frame(emulator) {
+            self.send(&FromHolder::Frame(frame));
+        }
+    }
+}

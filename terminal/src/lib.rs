@@ -1,0 +1,18 @@
+//! Panes: a detached holder that owns a PTY and an emulator, and the protocol to view and drive it.
+//!
+//! Internal to Bridgeview, with no stable API. Nothing here knows of agents.
+
+mod client;
+mod emulator;
+pub mod holder;
+pub mod input;
+mod pane;
+pub mod protocol;
+pub mod relay;
+pub mod screen;
+pub mod socket;
+pub mod status;
+mod view;
+
+pub use client::Connection;
+pub use pane::{LastScreen, Pane, Pids};

@@ -1,0 +1,83 @@
+//! A pane's folder: the holder's lock and socket, and the screen that it leaves behind.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::screen::Screen;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pane {
+    folder: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pids {
+    pub holder: u32,
+    pub child: u32,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LastScreen {
+    pub screen: Screen,
+    pub history: String,
+}
+
+impl Pane {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    pub(crate) fn socket(&self) -> PathBuf {
+        self.folder.join("socket")
+    }
+
+    fn lock(&self) -> PathBuf {
+        self.folder.join("lock")
+    }
+
+    /// A pane is alive while its holder owns the lock, whatever a pid says.
+    pub fn is_alive(&self) -> bool {
+        File::open(self.lock()).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    }
+
+    pub fn wait_for_end(&self) {
+        if let Ok(lock) = File::open(self.lock()) {
+            while lock.lock_shared().is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {}
+        }
+    }
+
+    /// Takes the lock for the life of the returned file.
+    pub(crate) fn claim(&self) -> io::Result<File> {
+        fs::create_dir_all(&self.folder)?;
+        if self.is_alive() {
+            return Err(io::Error::other("this pane is already running"));
+        }
+        let lock = File::create(self.lock())?;
+        // Blocking, because `is_alive` elsewhere holds the lock for an instant.
+        lock.lock()?;
+        Ok(lock)
+    }
+
+    pub fn pids(&self) -> Option<Pids> {
+        serde_json::from_slice(&fs::read(self.folder.join("pids")).ok()?).ok()
+    }
+
+    pub(crate) fn save_pids(&self, pids: Pids) -> io::Result<()> {
+        fs::write(self.folder.join("pids"), serde_json::to_vec(&pids)?)
+    }
+
+    pub fn last_screen(&self) -> io::Result<LastScreen> {
+        rmp_serde::from_slice(&fs::read(self.folder.join("screen"))?).map_err(io::Error::other)
+    }
+
+    pub(crate) fn save_last_screen(&self, last: &LastScreen) -> io::Result<()> {
+        let bytes = rmp_serde::to_vec_named(last).map_err(io::Error::other)?;
+        let draft = self.folder.join("screen.new");
+        fs::write(&draft, bytes)?;
+        fs::rename(draft, self.folder.join("screen"))
+    }
+}

@@ -1,0 +1,193 @@
+//! Shows a pane in another terminal, by drawing its frames and mirroring its input modes.
+
+use std::fmt::Write;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::protocol::FromHolder;
+use crate::screen::{Attributes, Color, CursorShape, Modes, Row, Screen, Size};
+
+/// Saves the title, takes the alternate screen, turns wrapping off and pushes kitty's modes.
+pub const ENTER: &str = "\x1b[22t\x1b[?1049h\x1b[?7l\x1b[>0u";
+
+/// Ctrl+] in the legacy, kitty and modifyOtherKeys encodings; kitty's also with Caps or Num Lock.
+const DETACH: [&[u8]; 6] =
+    [b"\x1d", b"\x1b[93;5u", b"\x1b[93;69u", b"\x1b[93;133u", b"\x1b[93;197u", b"\x1b[27;5;93~"];
+
+const PRIVATE_MODES: [(Modes, u16); 8] = [
+    (Modes::APP_CURSOR, 1),
+    (Modes::MOUSE_CLICK, 1000),
+    (Modes::MOUSE_DRAG, 1002),
+    (Modes::MOUSE_MOTION, 1003),
+    (Modes::FOCUS, 1004),
+    (Modes::MOUSE_UTF8, 1005),
+    (Modes::MOUSE_SGR, 1006),
+    (Modes::BRACKETED_PASTE, 2004),
+];
+
+const ATTRIBUTES: [(Attributes, &str); 11] = [
+    (Attributes::BOLD, "1"),
+    (Attributes::DIM, "2"),
+    (Attributes::ITALIC, "3"),
+    (Attributes::UNDERLINE, "4"),
+    (Attributes::DOUBLE_UNDERLINE, "4:2"),
+    (Attributes::CURLY_UNDERLINE, "4:3"),
+    (Attributes::DOTTED_UNDERLINE, "4:4"),
+    (Attributes::DASHED_UNDERLINE, "4:5"),
+    (Attributes::INVERSE, "7"),
+    (Attributes::HIDDEN, "8"),
+    (Attributes::STRIKE, "9"),
+];
+
+/// Undoes `ENTER` and every mode that a pane may have set.
+pub fn leave() -> String {
+    set_modes(Modes::empty()) + "\x1b[<u\x1b[0m\x1b[0 q\x1b[?7h\x1b[?25h\x1b[?1049l\x1b[23t"
+}
+
+/// What was typed before the detach key, and whether that key is there.
+pub fn split_at_detach(bytes: &[u8]) -> (&[u8], bool) {
+    let at = DETACH.iter().filter_map(|key| memchr::memmem::find(bytes, key)).min();
+    (&bytes[..at.unwrap_or(bytes.len())], at.is_some())
+}
+
+#[derive(Default)]
+pub struct Relay {
+    screen: Screen,
+    /// Of the outer terminal, which may be smaller than the pane.
+    size: Size,
+}
+
+impl Relay {
+    pub fn resize(&mut self, size: Size) -> String {
+        self.size = size;
+        self.draw("\x1b[0m\x1b[2J".into(), 0..self.screen.rows.len())
+    }
+
+    pub fn show(&mut self, message: FromHolder) -> String {
+        match message {
+            FromHolder::Frame(frame) => {
+                let changed: Vec<_> = frame.rows.iter().map(|(index, _)| usize::from(*index)).collect();
+                let before = self.screen.head.clone();
+                self.screen.apply(frame);
+                let head = &self.screen.head;
+                let mut out = if head.modes == before.modes { String::new() } else { set_modes(head.modes) };
+                if head.title != before.title {
+                    let _ = write!(out, "\x1b]2;{}\x07", printable(&head.title));
+                }
+                if head.size == before.size {
+                    self.draw(out, changed.into_iter())
+                } else {
+                    out + &self.resize(self.size)
+                }
+            }
+            FromHolder::Bell => "\x07".into(),
+            FromHolder::Notification(text) => format!("\x1b]777;notify;Bridgeview;{}\x07", printable(&text)),
+            FromHolder::Clipboard(text) => format!("\x1b]52;c;{}\x07", STANDARD.encode(text)),
+            _ => String::new(),
+        }
+    }
+
+    fn draw(&self, mut out: String, rows: impl Iterator<Item = usize>) -> String {
+        out += "\x1b[?2026h\x1b[?25l";
+        for index in rows.filter(|index| *index < usize::from(self.size.rows)) {
+            let _ = write!(out, "\x1b[{}H\x1b[0m\x1b[2K", index + 1);
+            self.screen.rows.get(index).inspect(|row| draw_row(&mut out, row, self.size.columns.into()));
+        }
+        let cursor = self.screen.head.cursor;
+        let shape = match cursor.shape {
+            CursorShape::Block => 0,
+            CursorShape::Underline => 4,
+            CursorShape::Beam => 6,
+        };
+        let _ = write!(
+            out,
+            "\x1b[0m\x1b[{};{}H\x1b[{shape} q",
+            u32::from(cursor.row) + 1,
+            u32::from(cursor.column) + 1
+        );
+        out + if cursor.visible { "\x1b[?25h\x1b[?2026l" } else { "\x1b[?2026l" }
+    }
+}
+
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, "")
+}
+
+fn draw_row(out: &mut String, row: &Row, columns: usize) {
+    for (column, run) in row
+        .placed_runs()
+        .take_while(|(column, run)| column + usize::from(run.cluster_width.max(1)) <= columns)
+    {
+        // Each run is placed, because terminals disagree on the width of emoji.
+        let _ = write!(out, "\x1b[{}G\x1b[0", column + 1);
+        for (_, code) in ATTRIBUTES.iter().filter(|(attribute, _)| run.attributes.contains(*attribute)) {
+            let _ = write!(out, ";{code}");
+        }
+        for (color, code) in [(run.foreground, 38), (run.background, 48), (run.underline, 58)] {
+            let _ = match color {
+                Color::Default => Ok(()),
+                Color::Indexed(index) => write!(out, ";{code};5;{index}"),
+                Color::Rgb([red, green, blue]) => write!(out, ";{code};2;{red};{green};{blue}"),
+            };
+        }
+        let room = if run.cluster_width == 0 { columns - column } else { usize::MAX };
+        let text: String = printable(&run.text).chars().take(room).collect();
+        let _ = match &run.link {
+            Some(link) => write!(out, "m\x1b]8;;{}\x1b\\{text}\x1b]8;;\x1b\\", printable(link)),
+            None => write!(out, "m{text}"),
+        };
+    }
+}
+
+fn set_modes(modes: Modes) -> String {
+    let mut out = String::new();
+    // Off before on, because turning one mouse mode off ends them all in some terminals.
+    for (wanted, last) in [(false, 'l'), (true, 'h')] {
+        for (_, number) in PRIVATE_MODES.iter().filter(|(mode, _)| modes.contains(*mode) == wanted) {
+            let _ = write!(out, "\x1b[?{number}{last}");
+        }
+    }
+    let keypad = if modes.contains(Modes::APP_KEYPAD) { '=' } else { '>' };
+    let _ =
+        write!(out, "\x1b{keypad}\x1b[={}u\x1b[>4;{}m", modes.kitty_flags(), modes.modify_other_keys_level());
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::emulator::Emulator;
+    use crate::screen::Palette;
+    use crate::view::View;
+
+    #[test]
+    fn the_outer_terminal_shows_the_pane_and_is_restored() {
+        let [mut pane, mut outer] = [(); 2].map(|()| Emulator::new(Size::new(20, 4), 10, Palette::default()));
+        outer.advance(b"$ bridgeview attach");
+        let before = View::default().screen(&outer);
+        let (mut view, mut relay) = (View::default(), Relay::default());
+        outer.advance((ENTER.to_owned() + &relay.resize(Size::new(20, 4))).as_bytes());
+        for output in [
+            "\x1b[?1;1002;1006;2004h\x1b[>5u\x1b[>4;2m\x1b[1;4:3;31mred\x1b[0m 日本\r\n\x1b[48;2;1;2;3mx",
+            "\x1b[0m\x1b[H\x1b[Knew",
+        ] {
+            pane.advance(output.as_bytes());
+            outer.advance(relay.show(FromHolder::Frame(view.next_frame(&pane).unwrap())).as_bytes());
+            let [shown, real] = [&outer, &pane].map(|emulator| View::default().screen(emulator));
+            assert_eq!(
+                (shown.rows, shown.head.cursor, shown.head.modes - Modes::ALT_SCREEN),
+                (real.rows, real.head.cursor, real.head.modes)
+            );
+        }
+        outer.advance(leave().as_bytes());
+        assert_eq!(View::default().screen(&outer), before);
+    }
+
+    #[test]
+    fn the_detach_key_is_known_in_every_encoding() {
+        assert_eq!(split_at_detach(b"ls\x1dmore"), (&b"ls"[..], true));
+        assert_eq!(split_at_detach(b"\x1b[93;5u"), (&b""[..], true));
+        assert_eq!(split_at_detach(b"]"), (&b"]"[..], false));
+    }
+}

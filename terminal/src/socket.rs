@@ -1,0 +1,31 @@
+//! Unix sockets at paths of any length.
+
+use std::io;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+
+/// `sun_path` holds 104 bytes on macOS and 108 on Linux.
+const LONGEST_PATH: usize = 100;
+
+/// Listens at `path`, replacing what a dead listener left there.
+pub fn bind(path: &Path) -> io::Result<UnixListener> {
+    let _ = std::fs::remove_file(path);
+    by_short_path(path, |path| UnixListener::bind(path))
+}
+
+pub fn connect(path: &Path) -> io::Result<UnixStream> {
+    by_short_path(path, |path| UnixStream::connect(path))
+}
+
+fn by_short_path<T>(path: &Path, open: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
+    let (Some(folder), Some(name), true) =
+        (path.parent(), path.file_name(), path.as_os_str().len() > LONGEST_PATH)
+    else {
+        return open(path);
+    };
+    // Not TMPDIR, which may be long itself.
+    let detour = tempfile::tempdir_in("/tmp")?;
+    let link = detour.path().join("d");
+    std::os::unix::fs::symlink(folder, &link)?;
+    open(&link.join(name))
+}
