@@ -53,7 +53,7 @@ impl Default for DefaultAgent {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Terminal {
-    /// A family name or a font file.
+    /// The name of an installed family.
     pub font: Option<String>,
     #[serde(deserialize_with = "within::<_, 6, 72>")]
     pub font_size: f32,
@@ -64,7 +64,7 @@ pub struct Terminal {
 
 impl Default for Terminal {
     fn default() -> Self {
-        Self { font: None, font_size: 13.0, scrollback: 5000, option_as_alt: false }
+        Self { font: None, font_size: 12.0, scrollback: 5000, option_as_alt: false }
     }
 }
 
@@ -121,9 +121,12 @@ impl Config {
     }
 
     pub fn palette(&self) -> Palette {
-        let theme = self.window.theme;
-        Palette { foreground: theme.text, background: theme.pane, named: theme.ansi }
+        palette_of(self.window.theme)
     }
+}
+
+pub fn palette_of(theme: &Theme) -> Palette {
+    Palette { foreground: theme.text, background: theme.pane, named: theme.ansi }
 }
 
 fn line_at(text: &str, offset: usize) -> usize {

@@ -1,0 +1,178 @@
+//! Starting, listing, prompting and ending agents.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result, bail};
+use bridgeview_fleet::protocol::{Command, Spawn, Update};
+use bridgeview_fleet::{Client, Environment, Snapshot, Watch};
+use bridgeview_store::{Agent, Event, Prompt, PromptState, Stage};
+use jiff::tz::TimeZone;
+use serde_json::json;
+
+use crate::output::table;
+use crate::{Context, arguments, text_argument};
+
+const EXPLAINED_EVENTS: u32 = 40;
+
+pub fn show_agents(agents: &[Agent]) -> String {
+    let row = |agent: &Agent| {
+        let task = agent.task.clone().unwrap_or_else(|| "-".into());
+        [
+            agent.name.clone(),
+            agent.id.clone(),
+            agent.kind.clone(),
+            agent.stage.to_string(),
+            agent.activity.to_string(),
+            task,
+            agent.cwd.clone(),
+        ]
+    };
+    table(
+        ["NAME", "ID", "KIND", "STAGE", "ACTIVITY", "TASK", "FOLDER"],
+        agents.iter().map(row),
+        "No agents. Start one with `bridgeview spawn claude`.",
+    )
+}
+
+pub fn spawn(
+    context: &Context,
+    arguments::Spawn { kind, count, name, task, prompt, arguments }: arguments::Spawn,
+) -> Result<()> {
+    let (location, prompt) = (context.location()?, prompt.map(text_argument).transpose()?);
+    let agents: Vec<Agent> =
+        context.request(Command::Spawn(Spawn { location, kind, arguments, count, name, task, prompt }))?;
+    context.output.show(&agents, || show_agents(&agents))
+}
+
+pub fn list(context: &Context, all: bool) -> Result<()> {
+    let mut agents: Vec<Agent> = context.request(Command::Agents)?;
+    if !all {
+        let project = context.location()?.project;
+        agents.retain(|agent| agent.project == project && !agent.stage.is_settled());
+    }
+    context.output.show(&agents, || show_agents(&agents))
+}
+
+/// Follows one agent until `is_done` holds. The inner error is the agent as the time ran out.
+fn follow(
+    context: &Context,
+    id: &str,
+    timeout: Option<Duration>,
+    is_done: impl Fn(&Agent) -> bool,
+) -> Result<Result<Agent, Agent>> {
+    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    let (mut watch, mut snapshot) = (Watch::new(&context.home, None), Snapshot::default());
+    loop {
+        let update = watch.next(deadline)?;
+        let timed_out = update.is_none() || deadline.is_some_and(|deadline| deadline < Instant::now());
+        // A stage may be over before the agent itself is published.
+        let passed = match &update {
+            Some(Update::Event(Event { agent_id: Some(agent), stage, .. })) if agent == id => *stage,
+            _ => None,
+        };
+        update.into_iter().for_each(|update| snapshot.apply(update));
+        let mut agent = snapshot.agent(id).context("the agent is gone")?.clone();
+        let current = agent.stage;
+        agent.stage = passed.unwrap_or(current);
+        if is_done(&agent) {
+            return Ok(Ok(agent));
+        }
+        if timed_out {
+            return Ok(Err(Agent { stage: current, ..agent }));
+        }
+    }
+}
+
+pub fn send(context: &Context, agent: String, text: String, wait: bool) -> Result<()> {
+    let agent: Agent = context.request(Command::Agent { agent })?;
+    let mut prompt: Prompt = context.request(Command::Send { agent: agent.id.clone(), text })?;
+    let id = prompt.id;
+    if wait {
+        let is_on_its_way = |prompt: &Prompt| prompt.id == id && prompt.state != PromptState::Unconfirmed;
+        let _ = follow(context, &agent.id, None, |agent| {
+            agent.stage.is_settled() || !agent.prompts.iter().any(is_on_its_way)
+        })?;
+        prompt = context.request(Command::Prompt { id })?;
+        match prompt.state {
+            PromptState::Delivered => {}
+            PromptState::Queued => {
+                bail!("{} stopped first; prompt {id} stays queued for when it is resumed", agent.name)
+            }
+            PromptState::Typed => bail!("{} stopped with no receipt for prompt {id}", agent.name),
+            state => {
+                bail!("prompt {id} is {state}: {}", prompt.reason.as_deref().unwrap_or("it was taken back"))
+            }
+        }
+    }
+    context.output.show(&prompt, || format!("Prompt {id} for {} is {}.", agent.name, prompt.state))
+}
+
+pub fn wait(context: &Context, agent: String, stages: &[Stage], timeout: Option<Duration>) -> Result<()> {
+    let agent: Agent = context.request(Command::Agent { agent })?;
+    match follow(context, &agent.id, timeout, |agent| stages.contains(&agent.stage))? {
+        Ok(agent) => context.output.show(&agent, || format!("{} is {}.", agent.name, agent.stage)),
+        Err(agent) => {
+            bail!("timed out: {} is {}; `bridgeview explain {}` shows why", agent.name, agent.stage, agent.id)
+        }
+    }
+}
+
+pub fn explain(context: &Context, agent: String) -> Result<()> {
+    let agent: Agent = context.request(Command::Agent { agent })?;
+    let events: Vec<Event> =
+        context.request(Command::Events { agent: Some(agent.id.clone()), limit: EXPLAINED_EVENTS })?;
+    let mut explained = json!(agent);
+    explained["events"] = json!(events);
+    context.output.show(&explained, || {
+        let clock = |at: jiff::Timestamp| {
+            at.to_zoned_datetime(TimeZone::system()).strftime("%H:%M:%S%.3f").to_string()
+        };
+        let Agent { name, stage, activity, source, .. } = &agent;
+        let mut text = format!(
+            "{name} is {stage} ({activity}) since {}, on evidence from its {source}.\n",
+            clock(agent.since)
+        );
+        for prompt in &agent.prompts {
+            text += &format!(
+                "Prompt {} is {}: {}.\n",
+                prompt.id,
+                prompt.state,
+                prompt.reason.as_deref().unwrap_or("it is on its way")
+            );
+        }
+        let row = |event: &Event| {
+            let (source, stage) =
+                (event.source.map_or("", |source| source.word()), event.stage.map_or("", Stage::word));
+            [
+                clock(event.at),
+                source.into(),
+                event.kind.clone(),
+                stage.into(),
+                event.detail.clone().unwrap_or_default(),
+            ]
+        };
+        text + "\n"
+            + &table(
+                ["TIME", "SOURCE", "EVENT", "STAGE AFTER", "DETAIL"],
+                events.iter().map(row),
+                "No events.",
+            )
+    })
+}
+
+pub fn stop(context: &Context, agent: String) -> Result<()> {
+    let agent: Agent = context.request(Command::Stop { agent })?;
+    context.home.pane(&agent.id, agent.launch).wait_for_end();
+    let (Ok(agent) | Err(agent)) =
+        follow(context, &agent.id, None, |now| now.stage.is_settled() || now.launch != agent.launch)?;
+    context.output.show(&agent, || format!("{} is {}.", agent.name, agent.stage))
+}
+
+pub fn resume(context: &Context, agent: String) -> Result<()> {
+    let agent: Agent = context.request(Command::Agent { agent })?;
+    let environment = Environment::current().with_login_shell(Path::new(&agent.cwd));
+    let agent: Agent =
+        Client::connect(&context.home)?.request_with(Command::Resume { agent: agent.id }, environment)?;
+    context.output.show(&agent, || format!("{} is running again.", agent.name))
+}

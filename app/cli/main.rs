@@ -1,0 +1,128 @@
+//! The one binary: window, command line, supervisor, holder and hook.
+
+mod agents;
+mod arguments;
+mod attach;
+mod decisions;
+mod demo;
+mod output;
+mod panes;
+mod system;
+mod tasks;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Read, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result};
+use bridgeview_fleet::config::Config;
+use bridgeview_fleet::protocol::Command;
+use bridgeview_fleet::{Client, Environment, Home, Location, inside, supervisor};
+use clap::Parser;
+use serde::de::DeserializeOwned;
+
+use crate::arguments::{Action, Arguments};
+use crate::output::Output;
+
+/// Well above every limit on a text, each of which has a message of its own.
+const LONGEST_STDIN: u64 = 4 << 20;
+
+fn main() -> ExitCode {
+    let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    // The roles that Bridgeview starts itself bypass the parser: a hook must be quick and never fail.
+    let result = match words.first().and_then(|word| word.to_str()) {
+        Some("hook") => {
+            inside::run_hook(&words[1..]);
+            Ok(())
+        }
+        Some("holder") => inside::run_holder(),
+        Some("detached") => Err(Environment::exec_detached(&words[1..]).into()),
+        // The client that started it reads the cause of a failure from stdout.
+        Some("supervisor") => Home::locate()
+            .and_then(supervisor::run)
+            .inspect_err(|error| drop(write!(std::io::stdout(), "{error:#}"))),
+        _ => run(Arguments::parse()),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<output::ReaderGone>() => ExitCode::SUCCESS,
+        Err(error) => {
+            output::warn(&format!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+struct Context {
+    home: Home,
+    directory: Option<PathBuf>,
+    output: Output,
+}
+
+impl Context {
+    fn location(&self) -> Result<Location> {
+        let here =
+            || std::env::current_dir().context("the current folder is gone; change to another or use -C");
+        Location::of(&self.directory.clone().map_or_else(here, Ok)?)
+    }
+
+    fn request<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
+        let environment = if command.launches() { Environment::current() } else { Environment::default() };
+        Client::connect(&self.home)?.request_with(command, environment)
+    }
+}
+
+/// A text of `-` is read from stdin.
+fn text_argument(text: String) -> Result<String> {
+    if text != "-" {
+        return Ok(text);
+    }
+    let read = std::io::read_to_string(std::io::stdin().take(LONGEST_STDIN + 1));
+    let text = read.map_err(|error| match error.kind() {
+        ErrorKind::InvalidData => anyhow::anyhow!("the text on stdin is not UTF-8"),
+        _ => error.into(),
+    })?;
+    anyhow::ensure!(
+        text.len() as u64 <= LONGEST_STDIN,
+        "the text on stdin is over the limit of {LONGEST_STDIN} bytes"
+    );
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').into())
+}
+
+fn run(Arguments { directory, json, action }: Arguments) -> Result<()> {
+    let context = &Context { home: Home::locate()?, directory, output: Output { json } };
+    let Some(action) = action else { return bridgeview_ui::run(context.home.clone(), context.location()?) };
+    // A launch fails on a bad file. Other commands do not need it, and only say so.
+    if matches!(action, Action::Agents { .. } | Action::Decisions | Action::Status | Action::Task { .. })
+        && let Err(error) = Config::load(context.home.config())
+            .and_then(|config| bridgeview_ui::check_keys(&config, &context.home))
+    {
+        output::warn(&format!("{error:#}"));
+    }
+    match action {
+        Action::Demo => demo::run(),
+        Action::Spawn(spawn) => agents::spawn(context, spawn),
+        Action::Agents { all } => agents::list(context, all),
+        Action::Send { agent, text, wait } => agents::send(context, agent, text_argument(text)?, wait),
+        Action::Wait { agent, stage, timeout } => agents::wait(context, agent, &stage, timeout),
+        Action::Explain { agent } => agents::explain(context, agent),
+        Action::Stop { agent } => agents::stop(context, agent),
+        Action::Resume { agent } => agents::resume(context, agent),
+        Action::Screen { agent, history } => panes::screen(context, agent, history),
+        Action::Keys { agent, text, keys } => {
+            panes::keys(context, agent, text.map(text_argument).transpose()?, keys)
+        }
+        Action::Attach { agent } => attach::run(context, agent),
+        Action::Signal { stage, note } => panes::signal(context, stage, note.map(text_argument).transpose()?),
+        Action::Whoami => panes::whoami(context),
+        Action::Ask(ask) => decisions::ask(context, ask),
+        Action::Decisions => decisions::list(context),
+        Action::Answer(answer) => decisions::answer(context, answer),
+        Action::Task { action } => tasks::run(context, action),
+        Action::Assign { task, agent, reuse } => tasks::assign(context, task, agent, reuse),
+        Action::Events { follow, limit } => system::events(context, follow, limit),
+        Action::Status => system::status(context),
+        Action::Shutdown { agents } => system::shutdown(context, agents),
+    }
+}

@@ -1,0 +1,63 @@
+//! JSON for programs, and tables and sentences for people.
+
+use std::io::{ErrorKind, Write};
+
+use anyhow::Result;
+use bridgeview_fleet::visible;
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+/// Stdout was closed early, as by `head`. That is no failure.
+#[derive(Debug)]
+pub struct ReaderGone;
+
+impl std::fmt::Display for ReaderGone {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("stdout is closed")
+    }
+}
+
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints `value` as JSON, or else the text. No agent's text can act on the user's terminal.
+    pub fn show(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        print_line(&if self.json { serde_json::to_string(value)? } else { visible(&text()).into_owned() })
+    }
+}
+
+pub fn print_line(line: &str) -> Result<()> {
+    match writeln!(std::io::stdout(), "{line}") {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(anyhow::anyhow!(ReaderGone)),
+        other => Ok(other?),
+    }
+}
+
+pub fn warn(message: &str) {
+    let _ = writeln!(std::io::stderr(), "bridgeview: {}", visible(message));
+}
+
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    when_empty: &str,
+) -> String {
+    let one_line = |cell: String| visible(&cell.replace(['\n', '\t'], " ")).into_owned();
+    let rows: Vec<_> =
+        std::iter::once(header.map(str::to_owned)).chain(rows).map(|row| row.map(one_line)).collect();
+    if rows.len() == 1 {
+        return when_empty.into();
+    }
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width() + 2)));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}

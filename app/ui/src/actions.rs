@@ -1,0 +1,137 @@
+//! The one list of actions, which feeds the palette, menus, help and key bindings.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Left,
+    Right,
+    Up,
+    Down,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Palette,
+    Help,
+    Grid,
+    Board,
+    PickProject,
+    NextDecision,
+    NewAgent,
+    NewTask,
+    Demo,
+    Attach,
+    AttachNumber(u8),
+    AttachPrevious,
+    AttachNext,
+    AttachLast,
+    Detach,
+    Move(Direction),
+    NextRegion,
+    Zoom,
+    MoveEarlier,
+    MoveLater,
+    Assign,
+    FollowUp,
+    Menu,
+    Stop,
+    Resume,
+    Copy,
+    Paste,
+    Find,
+    ScrollPageUp,
+    ScrollPageDown,
+    ScrollTop,
+    ScrollBottom,
+    LargerText,
+    SmallerText,
+    ResetText,
+}
+
+pub struct Entry {
+    pub action: Action,
+    /// Its name under `[keys]` in the configuration.
+    pub name: &'static str,
+    pub label: &'static str,
+    /// Works everywhere. `App` is Ctrl+Shift, or Cmd on macOS.
+    pub chord: &'static str,
+    /// Keys that work while no pane is attached, and after the prefix.
+    pub plain: &'static str,
+}
+
+const fn entry(
+    action: Action,
+    name: &'static str,
+    label: &'static str,
+    chord: &'static str,
+    plain: &'static str,
+) -> Entry {
+    Entry { action, name, label, chord, plain }
+}
+
+#[rustfmt::skip]
+pub const GROUPS: [(&str, &[Entry]); 4] = [
+    ("Everywhere", &[
+        entry(Action::Palette, "palette", "Search or run a command", "App+P", "Colon"),
+        entry(Action::NextDecision, "next_decision", "Next decision or unread reply", "App+J", ""),
+        entry(Action::Grid, "grid", "Show the grid", "App+G", "G"),
+        entry(Action::Board, "board", "Show the board", "App+B", "B"),
+        entry(Action::NewAgent, "new_agent", "New agent…", "App+N", "N"),
+        entry(Action::NewTask, "new_task", "New task…", "App+T", "T"),
+        entry(Action::PickProject, "project", "Pick a project…", "", "P"),
+        entry(Action::Help, "help", "Show all keys", "App+Slash", "Questionmark"),
+        entry(Action::Demo, "demo", "Open the demo", "", ""),
+    ]),
+    ("Moving around", &[
+        entry(Action::Move(Direction::Left), "left", "Move left", "", "Left H"),
+        entry(Action::Move(Direction::Down), "down", "Move down", "", "Down J"),
+        entry(Action::Move(Direction::Up), "up", "Move up", "", "Up K"),
+        entry(Action::Move(Direction::Right), "right", "Move right", "", "Right L"),
+        entry(Action::NextRegion, "next_region", "Go to tasks, decisions, agents", "", "Tab"),
+        entry(Action::Attach, "attach", "Attach to the pane", "", "Enter"),
+        entry(Action::Detach, "detach", "Detach", "App+D", "Escape"),
+        entry(Action::AttachPrevious, "previous_pane", "Attach the previous pane", "App+OpenBracket", ""),
+        entry(Action::AttachNext, "next_pane", "Attach the next pane", "App+CloseBracket", ""),
+        entry(Action::AttachLast, "last_pane", "Attach the last used pane", "App+L", ""),
+        entry(Action::AttachNumber(1), "pane_1", "Attach pane 1 to 9", "App+1", ""),
+        entry(Action::AttachNumber(2), "pane_2", "", "App+2", ""),
+        entry(Action::AttachNumber(3), "pane_3", "", "App+3", ""),
+        entry(Action::AttachNumber(4), "pane_4", "", "App+4", ""),
+        entry(Action::AttachNumber(5), "pane_5", "", "App+5", ""),
+        entry(Action::AttachNumber(6), "pane_6", "", "App+6", ""),
+        entry(Action::AttachNumber(7), "pane_7", "", "App+7", ""),
+        entry(Action::AttachNumber(8), "pane_8", "", "App+8", ""),
+        entry(Action::AttachNumber(9), "pane_9", "", "App+9", ""),
+    ]),
+    ("The selected agent", &[
+        entry(Action::Assign, "assign", "Assign a task…", "", "A"),
+        entry(Action::FollowUp, "follow_up", "Write a follow-up", "", "R"),
+        entry(Action::Menu, "menu", "Show its menu…", "", "M"),
+        entry(Action::Zoom, "zoom", "Zoom the pane", "App+Enter", "Z"),
+        entry(Action::MoveEarlier, "move_earlier", "Move the pane earlier", "", "Shift+H"),
+        entry(Action::MoveLater, "move_later", "Move the pane later", "", "Shift+L"),
+        entry(Action::Stop, "stop", "Stop the agent…", "", "X"),
+        entry(Action::Resume, "resume", "Resume the agent", "", "Shift+R"),
+    ]),
+    ("In a pane", &[
+        entry(Action::Copy, "copy", "Copy", "App+C", ""),
+        entry(Action::Paste, "paste", "Paste", "App+V", ""),
+        entry(Action::Find, "find", "Find in the scrollback", "App+F", "Slash"),
+        entry(Action::ScrollPageUp, "page_up", "Scroll a page up", "Shift+PageUp", "PageUp"),
+        entry(Action::ScrollPageDown, "page_down", "Scroll a page down", "Shift+PageDown", "PageDown"),
+        entry(Action::ScrollTop, "scroll_top", "Scroll to the top", "App+Home", "Home"),
+        entry(Action::ScrollBottom, "scroll_bottom", "Scroll to the bottom", "App+End", "End"),
+        entry(Action::LargerText, "larger_text", "Larger text", "Cmd+Equals", ""),
+        entry(Action::SmallerText, "smaller_text", "Smaller text", "Cmd+Minus", ""),
+        entry(Action::ResetText, "reset_text", "Normal text size", "Cmd+0", ""),
+    ]),
+];
+
+pub fn all() -> impl Iterator<Item = &'static Entry> {
+    GROUPS.iter().flat_map(|(_, entries)| *entries)
+}
+
+impl Action {
+    pub fn label(self) -> &'static str {
+        all().find(|entry| entry.action == self).map_or("", |entry| entry.label)
+    }
+}

@@ -1,0 +1,232 @@
+//! The frame: take in news and keys, draw the views, and carry out what they ask.
+
+use std::time::Duration;
+
+use bridgeview_fleet::config::Config;
+use bridgeview_fleet::protocol::{Command, Update};
+use bridgeview_fleet::{Home, Location, Snapshot};
+use bridgeview_store::{Agent, DecisionId};
+use egui::{Context, Ui, ViewportCommand};
+
+use crate::keyboard::Pacer;
+use crate::keymap::Keymap;
+use crate::link::{self, Job, Link, News};
+use crate::overlays::{self, Overlay};
+use crate::pane::Panes;
+use crate::state::{Focus, Intent, Layout, Scene, State};
+use crate::tokens::Tokens;
+use crate::{fonts, views};
+
+pub struct App {
+    pub(crate) snapshot: Snapshot,
+    pub(crate) config: Config,
+    pub(crate) keymap: Keymap,
+    pub(crate) state: State,
+    pub(crate) intents: Vec<Intent>,
+    pub(crate) panes: Panes,
+    pub(crate) link: Link,
+    pub(crate) pacer: Pacer,
+    saved_layout: Layout,
+    title: String,
+    /// What the supervisor was last told that the user is looking at.
+    attended: Option<(jiff::Timestamp, Vec<DecisionId>)>,
+}
+
+impl App {
+    pub fn new(context: &Context, home: Home, location: Location) -> Self {
+        let mut app = Self::with_link(context, &home, location.clone(), Link::start(context, &home));
+        app.state.layout = Layout::load(&home);
+        app.saved_layout = app.state.layout.clone();
+        // Now, so that the first frame has the right theme. A fault is reported by the link.
+        if let Ok(settings) = link::load_settings(&home) {
+            app.take(context, News::Settings(settings.into()));
+        }
+        app.take(context, News::Opened(location));
+        app
+    }
+
+    pub(crate) fn with_link(context: &Context, home: &Home, location: Location, link: Link) -> Self {
+        let config = Config::default();
+        context.set_fonts(fonts::bundled());
+        Tokens(config.window.theme).apply(context);
+        context.options_mut(|options| {
+            options.quit_shortcuts.clear();
+            options.zoom_with_keyboard = false;
+        });
+        Self {
+            snapshot: Snapshot::default(),
+            config,
+            keymap: Keymap::default(),
+            state: State { location, ..State::default() },
+            intents: Vec::new(),
+            panes: Panes::new(home.clone()),
+            link,
+            pacer: Pacer::default(),
+            saved_layout: Layout::default(),
+            title: String::new(),
+            attended: None,
+        }
+    }
+
+    pub(crate) fn scene(&mut self) -> (Scene<'_>, &mut Panes) {
+        let Self { snapshot, config, keymap, state, intents, panes, .. } = self;
+        (Scene { snapshot, config, keymap, tokens: Tokens(config.window.theme), state, intents }, panes)
+    }
+
+    pub(crate) fn send(&self, command: Command) {
+        let folder = match &command {
+            Command::Spawn(spawn) => Some(&spawn.location.folder),
+            Command::Resume { agent } | Command::Assign { agent, .. } => {
+                self.snapshot.agent(agent).map(|agent| &agent.cwd)
+            }
+            _ => None,
+        };
+        let _ = self.link.jobs.send(Job::Command { folder: folder.cloned().unwrap_or_default(), command });
+    }
+
+    fn take(&mut self, context: &Context, news: News) {
+        match news {
+            News::Update(update) => {
+                self.state.loaded |= matches!(update, Update::Snapshot(_));
+                self.state.offline = None;
+                self.snapshot.apply(update);
+            }
+            News::Offline(cause) => self.state.offline = Some(cause),
+            News::Done(Command::Spawn(_), started) => {
+                let started: Vec<Agent> = serde_json::from_value(started).unwrap_or_default();
+                // Not while the user types in another pane: their keys would change course.
+                if let Some(agent) = started.into_iter().next().filter(|_| self.state.focus != Focus::Pane) {
+                    (self.state.layout.selected, self.state.layout.zoomed) = (Some(agent.id.clone()), false);
+                    if self.snapshot.agent(&agent.id).is_none() {
+                        self.snapshot.apply(Update::Agent(agent.into()));
+                    }
+                }
+            }
+            News::Done(Command::AddTask { .. }, task) => {
+                self.state.task = task["id"].as_str().map(str::to_owned)
+            }
+            News::Done(..) => {}
+            News::Failed(command, cause) => {
+                self.state.toast(cause, true);
+                self.give_back(command);
+            }
+            News::Opened(location) => {
+                self.send(Command::AddProject { project: location.project.clone() });
+                self.state.layout.project.take_if(|picked| *picked != location.project);
+                self.state.location = location;
+            }
+            News::Settings(settings) => {
+                (self.config, self.keymap) = *settings;
+                Tokens(self.config.window.theme).apply(context);
+            }
+            News::Fonts(definitions) => {
+                context.set_fonts(definitions);
+                self.panes.fonts_changed(context);
+            }
+            News::SettingsProblem(problem) => self.state.settings_problem = problem,
+        }
+    }
+
+    /// Puts the text of a refused command back where it was typed.
+    fn give_back(&mut self, command: Option<Command>) {
+        match command {
+            Some(Command::Send { agent, text }) => {
+                self.state.follow_ups.entry(agent).or_default().insert_str(0, &text)
+            }
+            Some(Command::AddTask { task, .. }) => {
+                self.state.task_form = task.into();
+                if self.state.focus != Focus::Pane {
+                    self.state.overlay.get_or_insert(Overlay::Task);
+                }
+            }
+            Some(Command::Answer { decision, .. }) => self.state.queue.reopen(decision),
+            _ => {}
+        }
+    }
+
+    /// Keeps the selection on something that exists. Keys never slide into another pane.
+    fn mend_selection(&mut self) {
+        let (scene, _) = self.scene();
+        let selected = scene.selected().filter(|agent| scene.state.shows(&agent.project));
+        if scene.state.focus == Focus::Pane && selected.is_none_or(|agent| agent.stage.is_settled()) {
+            scene.state.focus = Focus::Agents;
+        }
+        if selected.is_none() && scene.state.loaded {
+            scene.state.layout.selected = scene.panes().first().map(|agent| agent.id.clone());
+        }
+    }
+
+    /// Tells the supervisor when a reply or a hidden dialog comes up in the attached pane.
+    fn attend(&mut self, context: &Context) {
+        let is_looking = context.input(|input| input.focused) && self.state.overlay.is_none();
+        let Some(agent) = self.state.attached().filter(|_| is_looking).and_then(|id| self.snapshot.agent(id))
+        else {
+            return;
+        };
+        let hidden = self
+            .snapshot
+            .decisions
+            .iter()
+            .filter(|decision| decision.agent_id == agent.id && decision.hides_dialog);
+        let now = (agent.since, hidden.map(|decision| decision.id).collect::<Vec<_>>());
+        if (agent.unread || !now.1.is_empty()) && self.attended.as_ref() != Some(&now) {
+            self.send(Command::Attend { agent: agent.id.clone() });
+            self.attended = Some(now);
+        }
+    }
+
+    fn save_layout(&mut self) {
+        if self.state.layout != self.saved_layout {
+            self.saved_layout = self.state.layout.clone();
+            let _ = self.link.jobs.send(Job::SaveLayout(self.saved_layout.clone()));
+        }
+    }
+}
+
+impl eframe::App for App {
+    fn raw_input_hook(&mut self, context: &Context, input: &mut egui::RawInput) {
+        self.pace(context, &mut input.events);
+    }
+
+    fn logic(&mut self, context: &Context, _: &mut eframe::Frame) {
+        while let Ok(news) = self.link.news.try_recv() {
+            self.take(context, news);
+        }
+        let title = match self.snapshot.decisions.len() {
+            0 => "Bridgeview".into(),
+            count => format!("Bridgeview ({count})"),
+        };
+        if title != self.title {
+            context.send_viewport_cmd(ViewportCommand::Title(title.clone()));
+            self.title = title;
+        }
+    }
+
+    fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
+        let context = &ui.ctx().clone();
+        self.mend_selection();
+        self.route_keys(ui);
+        self.perform_intents(context);
+
+        let (mut scene, panes) = self.scene();
+        panes.begin_frame(context, &scene);
+        views::show(ui, &mut scene, panes);
+        overlays::show(context, &mut scene);
+        panes.end_frame(context);
+
+        if !self.intents.is_empty() {
+            self.perform_intents(context);
+            context.request_repaint_after(Duration::ZERO);
+        }
+        self.attend(context);
+        if !context.input(|input| input.pointer.any_down()) {
+            self.state.layout.window = context.content_rect().size().into();
+            self.save_layout();
+        }
+    }
+
+    fn on_exit(&mut self) {
+        self.save_layout();
+        self.link.finish();
+    }
+}

@@ -1,0 +1,190 @@
+//! Decides where each key goes: to the app, a dialog, a text field, the queue or a pane.
+
+use std::collections::VecDeque;
+
+use bridgeview_store::AgentId;
+use egui::{Context, Event, FocusDirection, Key, Modifiers, Ui, ViewportCommand};
+
+use crate::App;
+use crate::actions::Action;
+use crate::keymap::Chord;
+use crate::state::{Focus, Intent};
+
+/// Input that has arrived and has not been given to a frame yet.
+#[derive(Default)]
+pub struct Pacer {
+    waiting: VecDeque<Event>,
+    /// A text field had the focus at the end of the last frame.
+    was_editing: bool,
+    /// The attached pane when the last key went down, and whether a dialog or field had the keys.
+    destination: (Option<AgentId>, bool),
+}
+
+fn is_keyboard(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::Key { .. } | Event::Text(_) | Event::Paste(_) | Event::PasteImage(_) | Event::Ime(_)
+    )
+}
+
+impl App {
+    /// Ends a frame's input at anything that may change where the next input goes. Otherwise, in
+    /// a slow frame, keys typed after a chord would reach the pane that the chord had left.
+    pub(crate) fn pace(&mut self, context: &Context, events: &mut Vec<Event>) {
+        self.pacer.waiting.extend(events.drain(..));
+        let is_editing = context.memory(|memory| memory.focused().is_some());
+        self.pacer.was_editing = is_editing;
+        let is_typing = self.state.focus == Focus::Pane && self.state.overlay.is_none() && !is_editing;
+        // A dialog's field cannot take text in the frame in which the dialog is measured.
+        let is_opening = self.state.field_to_focus.is_some();
+        while let Some(event) = self.pacer.waiting.pop_front_if(|_| !is_opening) {
+            let steers = match &event {
+                Event::PointerButton { .. } => true,
+                Event::Key { key, physical_key, pressed: true, modifiers, .. } => {
+                    let is_ours = self.keymap.chord(*key, *physical_key, *modifiers).is_some()
+                        || self.keymap.prefix == Some(Chord::of(*key, *modifiers));
+                    let is_text = matches!(self.pacer.waiting.front(), Some(Event::Text(_)));
+                    is_ours
+                        || self.state.prefix_pending
+                        || !(is_typing || (is_editing && (is_text || *key == Key::Backspace)))
+                }
+                _ => false,
+            };
+            // A steering key gets a frame of its own, so a drag or a text is complete before it.
+            if steers
+                && events
+                    .iter()
+                    .any(|earlier| is_keyboard(earlier) || matches!(earlier, Event::PointerMoved(_)))
+            {
+                self.pacer.waiting.push_front(event);
+                break;
+            }
+            events.push(event);
+            if steers {
+                events.extend(self.pacer.waiting.pop_front_if(|next| matches!(next, Event::Text(_))));
+                break;
+            }
+        }
+        if !self.pacer.waiting.is_empty() {
+            context.request_repaint();
+        }
+    }
+
+    pub(crate) fn route_keys(&mut self, ui: &Ui) {
+        let is_editing = ui.memory(|memory| memory.focused().is_some()) || self.pacer.was_editing;
+        let is_modal = self.state.overlay.is_some();
+        if !is_modal {
+            ui.memory_mut(|memory| memory.move_focus(FocusDirection::None));
+        }
+        let events: Vec<_> =
+            ui.input_mut(|input| input.events.extract_if(.., |event| is_keyboard(event)).collect());
+        let mut events = events.into_iter().peekable();
+        let mut passed = Vec::new();
+        while let Some(event) = events.next() {
+            let Event::Key { key, physical_key, pressed: true, repeat, modifiers } = event else {
+                passed.push(event);
+                continue;
+            };
+            // A held key stays where it began: Enter must not attach and go on into a dialog.
+            let destination = (self.state.attached().cloned(), is_editing || is_modal);
+            if !repeat {
+                self.pacer.destination = destination.clone();
+            }
+            let is_taken = if self.pacer.destination != destination {
+                true
+            } else if is_editing && let Some(request) = clipboard_request(key, modifiers) {
+                ui.send_viewport_cmd(request);
+                true
+            } else {
+                self.take_press(key, physical_key, modifiers, repeat, is_editing || is_modal, ui)
+            };
+            if is_taken {
+                events.next_if(|next| matches!(next, Event::Text(_)));
+            } else {
+                passed.push(event);
+            }
+        }
+        if is_editing || is_modal {
+            ui.input_mut(|input| input.events.extend(passed));
+        } else if let Some(pane) = self.state.attached().and_then(|id| self.panes.get(id)) {
+            pane.type_events(passed, self.config.terminal.option_as_alt);
+        }
+    }
+
+    /// Returns whether the key was the app's own.
+    fn take_press(
+        &mut self,
+        key: Key,
+        physical: Option<Key>,
+        modifiers: Modifiers,
+        repeat: bool,
+        is_in_dialog: bool,
+        ui: &Ui,
+    ) -> bool {
+        if is_modifier(key) {
+            return false;
+        }
+        let is_prefix = !is_in_dialog && self.keymap.prefix == Some(Chord::of(key, modifiers));
+        let action = if std::mem::take(&mut self.state.prefix_pending) {
+            // The prefix twice types it.
+            if is_prefix {
+                return false;
+            }
+            self.keymap.after_prefix(key, modifiers)
+        } else if is_prefix {
+            self.state.prefix_pending = true;
+            None
+        } else if let Some(action) = self.keymap.chord(key, physical, modifiers) {
+            Some(action)
+        } else if is_in_dialog || self.state.focus == Focus::Pane {
+            return false;
+        } else if let Some(digit) =
+            digit(key, physical, modifiers).filter(|_| self.state.focus == Focus::Queue)
+        {
+            if !repeat {
+                let (mut scene, _) = self.scene();
+                crate::views::press_digit(&mut scene, digit, ui.input(|input| input.time));
+            }
+            None
+        } else {
+            self.keymap.plain(key, modifiers)
+        };
+        self.intents.extend(action.filter(|action| !repeat || action.repeats()).map(Intent::Action));
+        true
+    }
+}
+
+impl Action {
+    fn repeats(self) -> bool {
+        matches!(
+            self,
+            Self::Move(_) | Self::ScrollPageUp | Self::ScrollPageDown | Self::LargerText | Self::SmallerText
+        )
+    }
+}
+
+fn is_modifier(key: Key) -> bool {
+    use Key::{AltLeft, AltRight, ControlLeft, ControlRight, ShiftLeft, ShiftRight, SuperLeft, SuperRight};
+    matches!(
+        key,
+        AltLeft | AltRight | ControlLeft | ControlRight | ShiftLeft | ShiftRight | SuperLeft | SuperRight
+    )
+}
+
+/// The physical key counts too, for layouts whose digits need Shift.
+pub fn digit(key: Key, physical: Option<Key>, modifiers: Modifiers) -> Option<u8> {
+    let unshifted = physical.filter(|_| modifiers.is_none() && key.name().len() == 1);
+    let number = [Some(key), unshifted].into_iter().flatten().find_map(|key| key.name().parse().ok());
+    number.filter(|_| !modifiers.ctrl && !modifiers.alt && !modifiers.mac_cmd)
+}
+
+/// The window gets these as keys, for the panes' sake, so text fields are served from here.
+fn clipboard_request(key: Key, modifiers: Modifiers) -> Option<ViewportCommand> {
+    match key {
+        _ if !modifiers.command => None,
+        Key::C => Some(ViewportCommand::RequestCopy),
+        Key::X => Some(ViewportCommand::RequestCut),
+        Key::V => Some(ViewportCommand::RequestPaste),
+        _ => None,
+    }
+}

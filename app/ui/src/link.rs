@@ -1,0 +1,194 @@
+//! The threads that do all of the window's waiting: on the supervisor, the disk and the shell.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use anyhow::Result;
+use bridgeview_fleet::config::Config;
+use bridgeview_fleet::protocol::{Command, Update};
+use bridgeview_fleet::{Client, Environment, Home, Location, Watch};
+use egui::FontDefinitions;
+use notify::{RecursiveMode, Watcher};
+use serde_json::Value;
+
+use crate::fonts;
+use crate::keymap::Keymap;
+use crate::state::Layout;
+
+const RECONNECT_DELAY: Duration = Duration::from_secs(2);
+/// Editors save in several steps.
+const SAVE_SETTLES: Duration = Duration::from_millis(80);
+
+#[derive(Debug, PartialEq)]
+pub enum Job {
+    /// `folder` is where a launch's login shell is asked.
+    Command {
+        command: Command,
+        folder: String,
+    },
+    OpenFolder(String),
+    SaveLayout(Layout),
+    Demo,
+}
+
+pub enum News {
+    Update(Update),
+    Offline(String),
+    Done(Command, Value),
+    Failed(Option<Command>, String),
+    Opened(Location),
+    Settings(Box<(Config, Keymap)>),
+    Fonts(FontDefinitions),
+    /// What is wrong with the configuration now, if anything.
+    SettingsProblem(Option<String>),
+}
+
+pub struct Link {
+    pub jobs: Sender<Job>,
+    pub news: Receiver<News>,
+    pub worker: Option<JoinHandle<()>>,
+}
+
+#[derive(Clone)]
+struct Teller(Sender<News>, egui::Context);
+
+impl Teller {
+    fn tell(&self, news: News) -> bool {
+        let is_heard = self.0.send(news).is_ok();
+        self.1.request_repaint();
+        is_heard
+    }
+}
+
+impl Link {
+    pub fn start(context: &egui::Context, home: &Home) -> Self {
+        let ((jobs, queued), (sender, news)) = (channel(), channel());
+        let spawn = |work: Box<dyn FnOnce(Home, Teller) + Send>| {
+            let (home, teller) = (home.clone(), Teller(sender.clone(), context.clone()));
+            std::thread::spawn(move || work(home, teller))
+        };
+        spawn(Box::new(follow_supervisor));
+        spawn(Box::new(follow_settings));
+        let worker =
+            spawn(Box::new(move |home, teller| queued.into_iter().for_each(|job| work(&home, &teller, job))));
+        Self { jobs, news, worker: Some(worker) }
+    }
+
+    /// Returns once all that the user asked for has been sent.
+    pub fn finish(&mut self) {
+        self.jobs = channel().0;
+        self.worker.take().map(JoinHandle::join);
+    }
+}
+
+fn follow_supervisor(home: Home, teller: Teller) {
+    let mut watch = Watch::new(&home, None);
+    loop {
+        let is_heard = match watch.next(None) {
+            Ok(None | Some(Update::Event(_))) => true,
+            Ok(Some(update)) => teller.tell(News::Update(update)),
+            Err(error) => {
+                let is_heard = teller.tell(News::Offline(format!("{error:#}")));
+                std::thread::sleep(RECONNECT_DELAY);
+                is_heard
+            }
+        };
+        if !is_heard {
+            return;
+        }
+    }
+}
+
+pub fn load_settings(home: &Home) -> Result<(Config, Keymap)> {
+    let config = Config::load(home.config())?;
+    Keymap::new(&config, home).map(|keymap| (config, keymap))
+}
+
+fn follow_settings(home: Home, teller: Teller) {
+    let (changed, changes) = channel();
+    // A dotfile manager makes it a link, and then it is the target that changes.
+    let paths: Vec<PathBuf> =
+        [Ok(home.config().into()), home.config().canonicalize()].into_iter().flatten().collect();
+    let names: Vec<_> = paths.iter().filter_map(|path| Some(path.file_name()?.to_owned())).collect();
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        let is_ours = |path: &PathBuf| names.iter().any(|name| path.ends_with(name));
+        if event.is_ok_and(|event| !event.kind.is_access() && event.paths.iter().any(is_ours)) {
+            let _ = changed.send(());
+        }
+    });
+    for folder in paths.iter().filter_map(|path| path.parent()) {
+        let _ = std::fs::create_dir_all(folder);
+        let _ = watcher.as_mut().map(|watcher| watcher.watch(folder, RecursiveMode::NonRecursive));
+    }
+    let mut loaded_font = None;
+    loop {
+        let mut problem = None;
+        let font = match load_settings(&home) {
+            Ok(settings) => {
+                let font = settings.0.terminal.font.clone();
+                teller.tell(News::Settings(settings.into()));
+                font
+            }
+            Err(error) => {
+                problem = Some(error);
+                loaded_font.clone().flatten()
+            }
+        };
+        if loaded_font.as_ref() != Some(&font) {
+            let mut definitions = fonts::bundled();
+            match fonts::add_system_fonts(&mut definitions, font.as_deref()) {
+                Ok(()) => loaded_font = Some(font),
+                Err(error) => (problem, loaded_font) = (Some(error), None),
+            }
+            teller.tell(News::Fonts(definitions));
+        }
+        if !teller.tell(News::SettingsProblem(problem.map(|error| format!("{error:#}"))))
+            || changes.recv().is_err()
+        {
+            return;
+        }
+        while changes.recv_timeout(SAVE_SETTLES).is_ok() {}
+    }
+}
+
+fn work(home: &Home, teller: &Teller, job: Job) {
+    let failure = |error: anyhow::Error| News::Failed(None, format!("{error:#}"));
+    let news = match job {
+        Job::Command { command, folder } => Some(match send(home, &command, Path::new(&folder)) {
+            Ok(value) => News::Done(command, value),
+            Err(error) => News::Failed(Some(command), format!("{error:#}")),
+        }),
+        Job::OpenFolder(typed) => {
+            let in_home = typed
+                .strip_prefix('~')
+                .zip(std::env::home_dir())
+                .map(|(rest, home)| home.join(rest.trim_start_matches('/')));
+            Some(Location::of(&in_home.unwrap_or_else(|| typed.into())).map_or_else(failure, News::Opened))
+        }
+        Job::SaveLayout(layout) => layout.save(home).err().map(failure),
+        Job::Demo => start_demo().err().map(failure),
+    };
+    news.map(|news| teller.tell(news));
+}
+
+fn send(home: &Home, command: &Command, folder: &Path) -> Result<Value> {
+    // With no terminal, the window came from the desktop, whose PATH is bare.
+    let is_from_desktop = !std::io::stdin().is_terminal();
+    let environment = match command {
+        _ if !command.launches() => Environment::default(),
+        _ if is_from_desktop || matches!(command, Command::Resume { .. }) => {
+            Environment::current().with_login_shell(folder)
+        }
+        _ => Environment::current(),
+    };
+    Client::connect(home)?.request_with(command.clone(), environment)
+}
+
+fn start_demo() -> Result<()> {
+    let mut demo = std::process::Command::new(std::env::current_exe()?).arg("demo").spawn()?;
+    std::thread::spawn(move || demo.wait());
+    Ok(())
+}

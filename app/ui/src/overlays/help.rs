@@ -1,0 +1,46 @@
+//! Every key, from the list of actions.
+
+use egui::{ScrollArea, Ui};
+
+use crate::actions::{Entry, GROUPS};
+use crate::state::Scene;
+use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, ROW};
+use crate::widgets::{Line, Look, paragraph};
+
+/// Returns whether it was closed.
+pub(super) fn show(ui: &mut Ui, scene: &Scene<'_>) -> bool {
+    let tokens = scene.tokens;
+    let closed = Line::next(ui, ROW, tokens)
+        .label("Keys", tokens.name())
+        .right()
+        .button("Close", Look::Quiet)
+        .clicked();
+    let rule = "An attached pane gets every key except the chords. Single keys work while detached. In the queue, digits answer.";
+    paragraph(ui, rule, tokens.small());
+    let group = |ui: &mut Ui, (title, entries): &(&str, &[Entry])| {
+        ui.add_space(GAP);
+        Line::next(ui, ROW, tokens).label(title, tokens.label());
+        for entry in entries
+            .iter()
+            .filter(|entry| !entry.label.is_empty() && scene.keymap.keys(entry.action).next().is_some())
+        {
+            let mut line = Line::next(ui, LINE + 4.0, tokens);
+            for key in scene.keymap.keys(entry.action) {
+                line.right().key(&key.to_string());
+            }
+            line.left().label(entry.label.trim_end_matches('…'), tokens.body());
+        }
+    };
+    let height = ui.content_rect().height() - 5.0 * ROW;
+    ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| {
+        let count = if ui.available_width() > DIALOG_WIDTH * 1.2 { 2 } else { 1 };
+        ui.spacing_mut().item_spacing.x = PADDING * 3.0;
+        ui.columns(count, |columns| {
+            GROUPS
+                .iter()
+                .enumerate()
+                .for_each(|(index, entries)| group(&mut columns[index * count / GROUPS.len()], entries));
+        });
+    });
+    closed
+}

@@ -1,0 +1,217 @@
+//! What each picker offers.
+
+use bridgeview_fleet::protocol::Command;
+use bridgeview_store::{Agent, PromptState, Task, TaskStatus};
+use egui::Align2;
+
+use super::picker::{Item, Picker};
+use crate::actions::{self, Action};
+use crate::state::{Intent, Scene};
+use crate::views::{stage_name, why_not_ready};
+
+fn action_item(scene: &Scene<'_>, action: Action) -> Item {
+    let agent = scene.selected();
+    let is_live = agent.is_some_and(|agent| !agent.stage.is_settled());
+    let (is_about_agent, is_available) = match action {
+        Action::Resume => (true, agent.is_some() && !is_live),
+        Action::FollowUp | Action::Assign => {
+            (true, is_live && agent.is_some_and(|agent| agent.takes_prompts))
+        }
+        Action::Attach | Action::Stop | Action::Find => (true, is_live),
+        Action::Zoom | Action::MoveEarlier | Action::MoveLater | Action::Menu => (true, agent.is_some()),
+        _ => (false, true),
+    };
+    let hint = agent.filter(|_| is_about_agent).map_or("", |agent| &agent.name);
+    Item {
+        key: scene.keymap.hint(action),
+        ..Item::new(action.label(), hint, is_available.then_some(Intent::Action(action)))
+    }
+}
+
+fn start_items(scene: &Scene<'_>, task: Option<&Task>) -> Vec<Item> {
+    let launchers =
+        scene.launchers().into_iter().filter(|launcher| task.is_none() || launcher.provider.takes_prompts);
+    launchers
+        .map(|launcher| {
+            let label = match (
+                launcher.provider.needs_command && launcher.arguments.is_empty(),
+                launcher.provider.takes_prompts,
+            ) {
+                (true, _) => format!("New {}…", launcher.label.to_lowercase()),
+                (false, true) => format!("New {} agent", launcher.label),
+                (false, false) => format!("New {}", launcher.label.to_lowercase()),
+            };
+            Item::new(label, "", Intent::Start { launcher, count: 1, task: task.map(|task| task.id.clone()) })
+        })
+        .collect()
+}
+
+fn agent_hint(scene: &Scene<'_>, agent: &Agent) -> String {
+    format!("{} · {}", stage_name(agent), scene.task_of(agent).map_or("No task", |task| &task.title))
+}
+
+fn task_hint(task: &Task) -> String {
+    format!("P{} · {}", task.priority, task.id)
+}
+
+pub fn palette(scene: &mut Scene<'_>) {
+    let is_listed = |action: &Action| {
+        !matches!(action, Action::Palette | Action::AttachNumber(_) | Action::Move(_) | Action::NextRegion)
+    };
+    let mut items: Vec<_> = actions::all()
+        .map(|entry| entry.action)
+        .filter(is_listed)
+        .map(|action| action_item(scene, action))
+        .collect();
+    items.extend(start_items(scene, None));
+    items.extend(
+        scene
+            .snapshot
+            .agents
+            .iter()
+            .map(|agent| Item::new(&agent.name, agent_hint(scene, agent), Intent::Open(agent.id.clone()))),
+    );
+    let tasks = scene.snapshot.tasks.iter().filter(|task| task.status != TaskStatus::Closed);
+    items
+        .extend(tasks.map(|task| Item::new(&task.title, task_hint(task), Intent::TaskMenu(task.id.clone()))));
+    Picker::new("Commands, agents and tasks", items).searchable().open(scene);
+}
+
+pub fn new_agent(scene: &mut Scene<'_>) {
+    let mut items = start_items(scene, None);
+    items.push(action_item(scene, Action::NewTask));
+    let title = format!("In {}", scene.snapshot.project_name(&scene.state.target().project));
+    let note = Some("Enter starts one. A digit starts a grid of that many.".into());
+    Picker { corner: Some(Align2::RIGHT_TOP), note, ..Picker::new(title, items) }.open(scene);
+}
+
+pub fn projects(scene: &mut Scene<'_>) {
+    let each =
+        scene.snapshot.projects.iter().map(|project| {
+            Item::new(&project.name, &project.path, Intent::Project(Some(project.path.clone())))
+        });
+    let items = [Item::new("All projects", "", Intent::Project(None))]
+        .into_iter()
+        .chain(each)
+        .chain([Item::new("Open a folder…", "", Intent::AskForFolder)]);
+    Picker { corner: Some(Align2::LEFT_TOP), ..Picker::new("Projects", items.collect()) }.open(scene);
+}
+
+fn task_endings(task: &Task) -> impl Iterator<Item = Item> {
+    let release = Item::new(
+        "Release the task",
+        "makes it ready again",
+        Intent::Command(Command::ReleaseTask { task: task.id.clone() }),
+    );
+    let close =
+        Item::new("Close the task", &task.id, Intent::Command(Command::CloseTask { task: task.id.clone() }));
+    (task.status == TaskStatus::InProgress).then_some(release).into_iter().chain([close])
+}
+
+/// The keyboard's equal of dragging this task.
+pub fn task(scene: &mut Scene<'_>, id: &str) {
+    let Some(task) = scene.snapshot.task(id) else { return };
+    let mut items = Vec::new();
+    if task.is_ready() {
+        let mut agents = scene.agents();
+        agents.retain(|agent| {
+            agent.takes_prompts && !agent.stage.is_settled() && agent.project == task.project
+        });
+        agents.sort_by_key(|agent| !agent.free);
+        let give = |agent: &Agent| {
+            Item::new(
+                format!("Give it to {}", agent.name),
+                agent_hint(scene, agent),
+                Intent::Drop { task: task.id.clone(), agent: Some(agent.id.clone()) },
+            )
+        };
+        items.extend(agents.iter().copied().map(give));
+        let free = agents.iter().filter(|agent| agent.free).count();
+        items.splice(free..free, start_items(scene, Some(task)));
+    } else {
+        // So that Enter, which starts a ready task, does not close this one.
+        items.push(Item::new("Leave it as it is", "", Intent::Action(Action::Detach)));
+    }
+    items.extend(task_endings(task));
+    let status = if task.is_ready() { task_hint(task) } else { why_not_ready(scene.snapshot, task) };
+    let note =
+        Some(task.description.iter().fold(status, |note, description| format!("{note} · {description}")));
+    Picker { note, ..Picker::new(&task.title, items) }.open(scene);
+}
+
+/// The keyboard's equal of dropping a task on this agent.
+pub fn tasks_for(scene: &mut Scene<'_>, agent: &Agent) {
+    let ready = scene.snapshot.tasks.iter().filter(|task| task.is_ready() && task.project == agent.project);
+    let item = |task: &Task| {
+        Item::new(
+            &task.title,
+            task_hint(task),
+            Intent::Drop { task: task.id.clone(), agent: Some(agent.id.clone()) },
+        )
+    };
+    let items = ready.map(item).chain([action_item(scene, Action::NewTask)]).collect();
+    Picker::new(format!("A task for {}", agent.name), items).searchable().open(scene);
+}
+
+pub fn fresh_or_reuse(scene: &mut Scene<'_>, task: &Task, agent: &Agent) {
+    let assign = |reuse: bool| {
+        Intent::Command(Command::Assign { task: task.id.clone(), agent: agent.id.clone(), reuse })
+    };
+    let obstacle = match agent {
+        _ if !agent.takes_prompts => Some("it would run the text as a command"),
+        _ if agent.stage.is_settled() => Some("it has stopped"),
+        _ if agent.project != task.project => Some("it works in another project"),
+        _ => None,
+    };
+    let fresh =
+        if agent.takes_prompts { assign(false) } else { Intent::Drop { task: task.id.clone(), agent: None } };
+    let items = vec![
+        Item::new("Start a fresh agent", "recommended: a clean context for each task", fresh),
+        Item::new(
+            format!("Queue it for {}", agent.name),
+            obstacle.unwrap_or("same session, once it is ready"),
+            obstacle.is_none().then(|| assign(true)),
+        ),
+    ];
+    Picker {
+        note: Some(format!("{}: {}", agent.name, agent_hint(scene, agent))),
+        ..Picker::new(&task.title, items)
+    }
+    .open(scene);
+}
+
+pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
+    use Action::{Assign, Attach, FollowUp, MoveEarlier, MoveLater, Resume, Stop, Zoom};
+    let actions = [Attach, Resume, FollowUp, Assign, Zoom, MoveEarlier, MoveLater, Stop];
+    let mut items: Vec<_> = actions
+        .into_iter()
+        .map(|action| Item { hint: String::new(), ..action_item(scene, action) })
+        .collect();
+    items.retain(|item| item.intent.is_some());
+    items.extend(scene.task_of(agent).into_iter().flat_map(task_endings));
+    let prompts = agent.prompts.iter().filter(|prompt| prompt.state != PromptState::Typed);
+    items.extend(prompts.map(|prompt| {
+        Item::new(
+            "Take back the prompt",
+            &prompt.text,
+            Intent::Command(Command::CancelPrompt { id: prompt.id }),
+        )
+    }));
+    Picker {
+        note: Some(format!("{} · {}", agent_hint(scene, agent), agent.cwd)),
+        ..Picker::new(&agent.name, items)
+    }
+    .open(scene);
+}
+
+pub fn confirm_stop(scene: &mut Scene<'_>, agent: &Agent) {
+    let items = vec![
+        Item::new(
+            "Stop it",
+            "it can be resumed from the board",
+            Intent::Command(Command::Stop { agent: agent.id.clone() }),
+        ),
+        Item::new("Keep it running", "", Intent::Action(Action::Detach)),
+    ];
+    Picker::new(format!("Stop {}?", agent.name), items).open(scene);
+}

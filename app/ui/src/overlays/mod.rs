@@ -1,0 +1,86 @@
+//! Dialogs and menus. One is open at a time, and it has the keys.
+
+mod help;
+pub mod menus;
+mod picker;
+mod task_form;
+mod text_prompt;
+
+use egui::{Align2, Context, Id, Key, Modal, Modifiers, Ui, Vec2, vec2};
+
+use self::picker::Picker;
+pub use self::task_form::TaskForm;
+pub use self::text_prompt::TextPrompt;
+use crate::state::{Scene, State};
+use crate::tokens::{DIALOG_WIDTH, GAP, PADDING, TOP_BAR};
+use crate::widgets::{self, take_key};
+
+pub enum Overlay {
+    Picker(Picker),
+    Text(TextPrompt),
+    Task,
+    Help,
+}
+
+/// The first text field of whichever dialog is open.
+fn first_field() -> Id {
+    Id::unique("dialog field")
+}
+
+impl Overlay {
+    pub fn open(self, state: &mut State) {
+        let has_field = match &self {
+            Self::Picker(picker) => picker.query.is_some(),
+            Self::Text(_) | Self::Task => true,
+            Self::Help => false,
+        };
+        state.field_to_focus = has_field.then(first_field);
+        state.overlay = Some(self);
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Picker(picker) => &picker.title,
+            Self::Text(prompt) => &prompt.title,
+            Self::Task => "New task",
+            Self::Help => "Keys",
+        }
+    }
+}
+
+pub fn show(context: &Context, scene: &mut Scene<'_>) {
+    let Some(mut overlay) = scene.state.overlay.take() else {
+        // Its field was not drawn, and never will be.
+        scene.state.field_to_focus = None;
+        return;
+    };
+    let tokens = scene.tokens;
+    let corner = if let Overlay::Picker(picker) = &overlay { picker.corner } else { None };
+    let (align, offset, width) = match corner {
+        Some(corner) => (corner, vec2(-PADDING * corner.x().to_sign(), TOP_BAR), DIALOG_WIDTH * 0.64),
+        None if matches!(overlay, Overlay::Help) => (Align2::CENTER_CENTER, Vec2::ZERO, DIALOG_WIDTH * 1.45),
+        None => (Align2::CENTER_TOP, vec2(0.0, context.content_rect().height() * 0.14), DIALOG_WIDTH),
+    };
+    let id = Id::unique(("dialog", overlay.name()));
+    let modal = Modal::new(id)
+        .area(Modal::default_area(id).anchor(align, offset).accessible_name(overlay.name()))
+        .backdrop_color(if corner.is_some() { egui::Color32::TRANSPARENT } else { tokens.backdrop() })
+        .frame(widgets::card(tokens.card(), tokens.hover()).inner_margin(PADDING).shadow(tokens.shadow()));
+    let shown = modal.show(context, |ui: &mut Ui| {
+        ui.set_width(width.min(context.content_rect().width() - 8.0 * GAP));
+        let escaped = take_key(ui, Key::Escape, Modifiers::NONE);
+        let is_done = match &mut overlay {
+            Overlay::Picker(picker) => picker.show(ui, scene),
+            Overlay::Text(prompt) => prompt.show(ui, scene),
+            Overlay::Task => task_form::show(ui, scene),
+            Overlay::Help => help::show(ui, scene),
+        };
+        is_done || escaped
+    });
+    if shown.inner || shown.backdrop_response.clicked() {
+        context.memory_mut(egui::Memory::stop_text_input);
+        context.request_repaint();
+    } else {
+        scene.state.overlay = Some(overlay);
+    }
+}

@@ -1,0 +1,177 @@
+//! A list to choose from, by pointer or keys, with fuzzy search if it is long.
+
+use egui::{Align2, Event, Key, Modifiers, ScrollArea, Sense, Ui};
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Matcher, Utf32Str};
+
+use super::{Overlay, first_field};
+use crate::keyboard::digit;
+use crate::state::{Intent, Scene};
+use crate::tokens::{GAP, ROW};
+use crate::widgets::{Field, Line, Look, excerpt, row, take_key};
+
+const VISIBLE_ROWS: f32 = 12.5;
+const GRID_SIZES: [u32; 4] = [9, 6, 4, 2];
+
+pub struct Item {
+    pub label: String,
+    pub hint: String,
+    pub key: String,
+    /// None shows it greyed.
+    pub intent: Option<Intent>,
+}
+
+impl Item {
+    pub fn new(label: impl Into<String>, hint: impl Into<String>, intent: impl Into<Option<Intent>>) -> Self {
+        Self { label: label.into(), hint: hint.into(), key: String::new(), intent: intent.into() }
+    }
+}
+
+#[derive(Default)]
+pub struct Picker {
+    pub title: String,
+    pub note: Option<String>,
+    pub items: Vec<Item>,
+    /// Some when it can be searched.
+    pub query: Option<String>,
+    /// Set for a menu of the top bar.
+    pub corner: Option<Align2>,
+    /// The items that match, best first, and the place of the selected one among them.
+    pub(super) matches: Vec<usize>,
+    pub(super) selected: usize,
+}
+
+impl Picker {
+    pub fn new(title: impl Into<String>, items: Vec<Item>) -> Self {
+        Self { title: title.into(), items, ..Self::default() }
+    }
+
+    pub fn searchable(self) -> Self {
+        Self { query: Some(String::new()), ..self }
+    }
+
+    pub fn open(mut self, scene: &mut Scene<'_>) {
+        self.search();
+        Overlay::Picker(self).open(scene.state);
+    }
+
+    fn search(&mut self) {
+        let pattern = Pattern::new(
+            self.query.as_deref().unwrap_or_default(),
+            CaseMatching::Ignore,
+            Normalization::Smart,
+            AtomKind::Fuzzy,
+        );
+        let (mut matcher, mut buffer) = (Matcher::default(), Vec::new());
+        let mut score = |item: &Item| {
+            pattern.score(Utf32Str::new(&format!("{} {}", item.label, item.hint), &mut buffer), &mut matcher)
+        };
+        let mut scored: Vec<_> = self
+            .items
+            .iter()
+            .enumerate()
+            .filter_map(|(index, item)| Some((std::cmp::Reverse(score(item)?), index)))
+            .collect();
+        scored.sort();
+        self.matches = scored.into_iter().map(|(_, index)| index).collect();
+        self.selected =
+            self.matches.iter().position(|index| self.items[*index].intent.is_some()).unwrap_or(0);
+    }
+
+    /// Returns whether something was chosen.
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
+        let tokens = scene.tokens;
+        let has_letters = self.query.is_none();
+        let pressed = |arrow: Key, letter: Key| {
+            take_key(ui, arrow, Modifiers::NONE) || (has_letters && take_key(ui, letter, Modifiers::NONE))
+        };
+        let (down, up, entered) =
+            (pressed(Key::ArrowDown, Key::J), pressed(Key::ArrowUp, Key::K), pressed(Key::Enter, Key::Space));
+        let count = self.matches.len().max(1);
+        self.selected = (self.selected + count + usize::from(down) - usize::from(up)) % count;
+
+        Line::next(ui, ROW, tokens)
+            .space(GAP)
+            .label(&self.title, if self.corner.is_some() { tokens.label() } else { tokens.name() });
+        if let Some(note) = &self.note {
+            egui::Frame::new()
+                .inner_margin(egui::Margin::symmetric(GAP as i8, 0))
+                .show(ui, |ui| excerpt(ui, note, tokens.small(), 5));
+            ui.add_space(GAP);
+        }
+        let mut moved = down || up;
+        if let Some(query) = &mut self.query {
+            let field = Field {
+                id: first_field(),
+                label: "Search",
+                hint: "Type to search",
+                ink: tokens.body(),
+                rows: 0,
+            };
+            if field.show(ui, tokens, query, &mut scene.state.field_to_focus).response.changed() {
+                self.search();
+                moved = true;
+            }
+            ui.add_space(GAP);
+        }
+        if self.matches.is_empty() {
+            Line::next(ui, ROW, tokens).space(GAP).label("Nothing matches", tokens.small());
+        }
+        let typed_count = ui.input(|input| {
+            input.events.iter().find_map(|event| match event {
+                Event::Key { key, physical_key, pressed: true, modifiers, .. } if has_letters => {
+                    digit(*key, *physical_key, *modifiers)
+                }
+                _ => None,
+            })
+        });
+
+        let mut chosen = None;
+        let height = (self.matches.len() as f32).min(VISIBLE_ROWS) * ROW;
+        let mut list =
+            ScrollArea::vertical().id_salt(&self.title).max_height(height).min_scrolled_height(height);
+        if moved {
+            list = list.vertical_scroll_offset((self.selected as f32 + 1.5 - VISIBLE_ROWS).max(0.0) * ROW);
+        }
+        list.show_rows(ui, ROW, self.matches.len(), |ui, places| {
+            for place in places {
+                let (item, is_selected) = (&self.items[self.matches[place]], place == self.selected);
+                let (response, mut line) =
+                    row(ui, tokens, ui.scope_id().with(place), Sense::CLICK, is_selected, || {
+                        item.label.clone()
+                    });
+                if let Some(Intent::Start { launcher, task: None, .. }) =
+                    item.intent.as_ref().filter(|_| has_letters)
+                {
+                    let mut count = typed_count.filter(|count| is_selected && *count > 0).map(u32::from);
+                    for size in GRID_SIZES {
+                        let button = line.right().named_button(
+                            &format!("×{size}"),
+                            &format!("{size} × {}", item.label),
+                            Look::Small,
+                        );
+                        count = count.or(button.clicked().then_some(size));
+                    }
+                    chosen = chosen.take().or(count.map(|count| Intent::Start {
+                        launcher: launcher.clone(),
+                        count,
+                        task: None,
+                    }));
+                }
+                let ink = if item.intent.is_some() {
+                    tokens.title()
+                } else {
+                    tokens.body().color(tokens.faded(tokens.text()))
+                };
+                line.right().key(&item.key).left().text(&item.label, ink).text(&item.hint, tokens.small());
+                if response.clicked() {
+                    chosen.clone_from(&item.intent);
+                }
+            }
+        });
+        if entered && let Some(index) = self.matches.get(self.selected) {
+            chosen.clone_from(&self.items[*index].intent);
+        }
+        chosen.map(|intent| scene.intents.push(intent)).is_some()
+    }
+}

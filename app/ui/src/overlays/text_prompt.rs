@@ -1,0 +1,97 @@
+//! A dialog that asks for one text.
+
+use bridgeview_fleet::protocol::Command;
+use bridgeview_store::{Agent, AgentId, TaskId};
+use egui::Ui;
+
+use super::first_field;
+use crate::state::{Intent, Launcher, Scene};
+use crate::tokens::{GAP, PADDING, ROW};
+use crate::widgets::{Field, Line, Look};
+
+enum Purpose {
+    Folder,
+    Command { launcher: Launcher, count: u32, task: Option<TaskId> },
+    FollowUp(AgentId),
+}
+
+pub struct TextPrompt {
+    pub(super) title: String,
+    text: String,
+    purpose: Purpose,
+}
+
+impl TextPrompt {
+    pub fn folder() -> Self {
+        Self { title: "Open a folder".into(), text: String::new(), purpose: Purpose::Folder }
+    }
+
+    pub fn command(launcher: Launcher, count: u32, task: Option<TaskId>) -> Self {
+        Self {
+            title: "Run a command in a pane".into(),
+            text: String::new(),
+            purpose: Purpose::Command { launcher, count, task },
+        }
+    }
+
+    pub fn follow_up(agent: &Agent) -> Self {
+        Self {
+            title: format!("Follow up with {}", agent.name),
+            text: String::new(),
+            purpose: Purpose::FollowUp(agent.id.clone()),
+        }
+    }
+
+    /// Returns whether it is done.
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
+        let (tokens, state) = (scene.tokens, &mut *scene.state);
+        let (text, hint, rows, verb, help) = match &self.purpose {
+            Purpose::Folder => {
+                (&mut self.text, "~/code/shop", 0, "Open", "New agents and tasks will go there")
+            }
+            Purpose::Command { .. } => {
+                (&mut self.text, "npm run dev", 0, "Run", "Quotes work as in a shell; for pipes use sh -c")
+            }
+            // The card's own draft, so that closing the dialog loses nothing.
+            Purpose::FollowUp(agent) => (
+                state.follow_ups.entry(agent.clone()).or_default(),
+                "What next?",
+                3,
+                "Send",
+                "It is typed once the agent is ready",
+            ),
+        };
+        Line::next(ui, ROW, tokens).label(&self.title, tokens.name());
+        ui.add_space(GAP);
+        let field = Field { id: first_field(), label: "Text", hint, ink: tokens.body(), rows };
+        let entered = field.show(ui, tokens, text, &mut state.field_to_focus).submitted;
+        ui.add_space(PADDING);
+        let mut footer = Line::next(ui, ROW, tokens);
+        let (confirmed, cancelled) = (
+            footer.right().button(verb, Look::Primary).clicked(),
+            footer.button("Cancel", Look::Quiet).clicked(),
+        );
+        footer.left().label(help, tokens.small());
+        if !(entered || confirmed) || text.trim().is_empty() {
+            return cancelled;
+        }
+        scene.intents.push(match &self.purpose {
+            Purpose::Folder => Intent::OpenFolder(text.trim().into()),
+            Purpose::FollowUp(agent) => {
+                Intent::Command(Command::Send { agent: agent.clone(), text: std::mem::take(text) })
+            }
+            Purpose::Command { launcher, count, task } => {
+                let Some(arguments) = shlex::split(text) else {
+                    state.toast("The command has a quote that is not closed", true);
+                    return false;
+                };
+                Intent::Start {
+                    launcher: Launcher { arguments, ..launcher.clone() },
+                    count: *count,
+                    task: task.clone(),
+                }
+            }
+        });
+        true
+    }
+}

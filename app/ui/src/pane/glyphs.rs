@@ -1,0 +1,164 @@
+//! Glyphs as quads into egui's font atlas, each fitted to its own cells.
+
+use std::collections::HashMap;
+
+use egui::emath::GuiRounding;
+use egui::epaint::text::has_emoji_presentation;
+use egui::{Color32, Context, Pos2, Rect, Vec2, pos2, vec2};
+
+use super::shapes;
+use crate::fonts::{Face, TERMINAL_FACES};
+
+const LINE_SPACING: f32 = 1.18;
+/// A symbol from a proportional font may be this much wider than its cells before it is shrunk.
+const OVERHANG: f32 = 1.25;
+
+#[derive(Clone, Copy)]
+pub enum Tint {
+    Text,
+    /// The text colour with this opacity.
+    Partial(u8),
+    /// A colour emoji.
+    Own,
+}
+
+#[derive(Clone, Copy)]
+pub struct Quad {
+    /// From the corner of the cell, in points.
+    pub rect: Rect,
+    pub uv: Rect,
+    pub tint: Tint,
+}
+
+/// What the cached quads depend on.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Basis {
+    size: f32,
+    scale: f32,
+    is_dark: bool,
+    atlas: [usize; 2],
+}
+
+#[derive(Default)]
+pub struct Glyphs {
+    pub cell: Vec2,
+    pub baseline: f32,
+    /// Changes whenever meshes made from earlier quads are out of date.
+    pub generation: u64,
+    basis: Basis,
+    atlas_fill: f32,
+    /// New fonts take effect a pass after they are set.
+    unsettled_until: u64,
+    /// By style, then by printable character. None for one that takes no single quad.
+    ascii: [Vec<Option<Quad>>; 4],
+    /// By style, then by width in cells.
+    others: [[HashMap<Box<str>, Vec<Quad>>; 2]; 4],
+}
+
+impl Glyphs {
+    pub fn expect_new_fonts(&mut self, context: &Context) {
+        self.unsettled_until = context.cumulative_pass_nr() + 2;
+        context.request_repaint();
+    }
+
+    pub fn begin_frame(&mut self, context: &Context, size: f32, is_dark: bool) {
+        let (atlas, fill) =
+            context.fonts(|fonts| (fonts.font_image_resolution(), fonts.font_atlas_fill_ratio()));
+        let basis = Basis { size, scale: context.pixels_per_point(), is_dark, atlas };
+        // egui empties its atlas when it is nearly full.
+        if basis == self.basis
+            && fill >= self.atlas_fill
+            && context.cumulative_pass_nr() >= self.unsettled_until
+        {
+            return;
+        }
+        let sample = context
+            .fonts_mut(|fonts| fonts.layout_no_wrap("M".into(), Face::Terminal.at(size), Color32::WHITE));
+        let Some(glyph) = sample.rows.first().and_then(|row| row.glyphs.first()) else { return };
+        // Whole pixels, so that every glyph is as crisp as the first and lines meet.
+        let cell = vec2(glyph.advance_width, glyph.font_height * LINE_SPACING)
+            .round_to_pixels(basis.scale)
+            .max(Vec2::splat(1.0));
+        let baseline = (glyph.font_ascent + (cell.y - glyph.font_height) / 2.0).round_to_pixels(basis.scale);
+        *self = Self {
+            cell,
+            baseline,
+            generation: self.generation + 1,
+            basis,
+            unsettled_until: self.unsettled_until,
+            ..Self::default()
+        };
+    }
+
+    /// A grown atlas has moved every texture coordinate, so this pass must be done again.
+    pub fn end_frame(&mut self, context: &Context) {
+        let (atlas, fill) =
+            context.fonts(|fonts| (fonts.font_image_resolution(), fonts.font_atlas_fill_ratio()));
+        self.atlas_fill = fill;
+        if atlas != self.basis.atlas {
+            context.request_discard("the font atlas grew");
+            context.request_repaint();
+        }
+    }
+
+    pub fn pixel(&self) -> f32 {
+        1.0 / self.basis.scale
+    }
+
+    /// The printable ASCII characters from the space up. `style` is bold + 2 × italic.
+    pub fn ascii(&mut self, context: &Context, style: usize) -> &[Option<Quad>] {
+        if self.ascii[style].is_empty() {
+            self.ascii[style] = (' '..='~')
+                .map(|character| self.lay_out(context, &character.to_string(), style, 1).pop())
+                .collect();
+        }
+        &self.ascii[style]
+    }
+
+    pub fn cluster(&mut self, context: &Context, text: &str, style: usize, width: usize) -> &[Quad] {
+        let is_wide = usize::from(width > 1);
+        if !self.others[style][is_wide].contains_key(text) {
+            let quads = self.lay_out(context, text, style, width);
+            self.others[style][is_wide].insert(text.into(), quads);
+        }
+        &self.others[style][is_wide][text]
+    }
+
+    fn lay_out(&self, context: &Context, text: &str, style: usize, width: usize) -> Vec<Quad> {
+        let Basis { size, scale, atlas, .. } = self.basis;
+        if let Some(quads) = text.parse().ok().and_then(|character| shapes::draw(character, self.cell, scale))
+        {
+            return quads;
+        }
+        // The emulator gives each part of a joined emoji cells of its own.
+        let text = text.trim_end_matches('\u{200d}');
+        let face = if has_emoji_presentation(text) { Face::Emoji } else { TERMINAL_FACES[style] };
+        let room = self.cell.x * width as f32;
+        let lay_out = |size: f32| {
+            context.fonts_mut(|fonts| fonts.layout_no_wrap(text.into(), face.at(size), Color32::WHITE))
+        };
+        let mut galley = lay_out(size);
+        let limit = if width > 1 { room } else { room * OVERHANG };
+        if galley.size().x > limit + 1.0 {
+            galley = lay_out(size * limit / galley.size().x);
+        }
+        let inset = if text.is_ascii() { 0.0 } else { (room - galley.size().x) / 2.0 };
+        let texel = |[x, y]: [u16; 2]| pos2(f32::from(x) / atlas[0] as f32, f32::from(y) / atlas[1] as f32);
+        let glyphs =
+            galley.rows.iter().flat_map(|row| &row.glyphs).filter(|glyph| !glyph.uv_rect.is_nothing());
+        glyphs
+            .map(|glyph| {
+                let bitmap = glyph.uv_rect;
+                let mut corner: Pos2 = pos2(inset + glyph.pos.x, self.baseline) + bitmap.offset;
+                if glyph.is_color {
+                    corner.y = (self.cell.y - bitmap.size.y) / 2.0;
+                }
+                Quad {
+                    rect: Rect::from_min_size(corner.round_to_pixels(scale), bitmap.size),
+                    uv: Rect::from_min_max(texel(bitmap.min), texel(bitmap.max)),
+                    tint: if glyph.is_color { Tint::Own } else { Tint::Text },
+                }
+            })
+            .collect()
+    }
+}

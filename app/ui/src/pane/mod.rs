@@ -1,0 +1,303 @@
+//! Terminal panes: a connection and one cached mesh for each pane that is in sight.
+
+mod connection;
+mod glyphs;
+mod keys;
+mod links;
+mod mesh;
+mod pointer;
+mod shapes;
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use bridgeview_fleet::Home;
+use bridgeview_store::{Agent, AgentId};
+use bridgeview_terminal::protocol::{FindFrom, FromHolder, Input, Scroll, Select, ToHolder};
+use bridgeview_terminal::screen::{Palette, Screen, Size};
+use egui::emath::GuiRounding;
+use egui::{
+    Context, Id, Key, Mesh, Modifiers, OutputCommand, Rect, Role, Sense, Ui, UiBuilder, Vec2, WidgetInfo,
+    vec2,
+};
+
+use self::connection::PaneConnection;
+use self::glyphs::Glyphs;
+use self::keys::Composer;
+use self::mesh::Picture;
+use self::pointer::Pointer;
+use crate::state::Scene;
+use crate::tokens::{GAP, LINE, RADIUS, ROW, SIDEBAR};
+use crate::widgets::{Field, Line, Look, cut, take_key};
+
+pub struct Panes {
+    home: Home,
+    glyphs: Glyphs,
+    panes: HashMap<AgentId, PaneView>,
+}
+
+pub struct PaneView {
+    launch: u32,
+    /// None while it is out of sight, so that its output costs nothing.
+    connection: Option<PaneConnection>,
+    is_drawn: bool,
+    screen: Screen,
+    mesh: Option<(Picture, Arc<Mesh>)>,
+    /// What the holder was last told.
+    told: (Size, Palette, bool),
+    composer: Composer,
+    pointer: Pointer,
+    /// For each selection that was asked for, whether it goes to the clipboard or the primary one.
+    copies: VecDeque<bool>,
+    /// The text searched for, and whether it was found.
+    find: Option<(String, bool)>,
+    has_rung: bool,
+}
+
+impl Panes {
+    pub fn new(home: Home) -> Self {
+        Self { home, glyphs: Glyphs::default(), panes: HashMap::new() }
+    }
+
+    /// A pane that is in sight.
+    pub fn get(&mut self, agent: &str) -> Option<&mut PaneView> {
+        self.panes.get_mut(agent).filter(|pane| pane.connection.is_some())
+    }
+
+    pub fn cell(&self) -> Vec2 {
+        self.glyphs.cell
+    }
+
+    pub fn fonts_changed(&mut self, context: &Context) {
+        self.glyphs.expect_new_fonts(context);
+    }
+
+    pub fn begin_frame(&mut self, context: &Context, scene: &Scene<'_>) {
+        let size = (scene.config.terminal.font_size + scene.state.layout.text_zoom).clamp(6.0, 72.0);
+        self.glyphs.begin_frame(context, size, scene.tokens.0.is_dark);
+        self.panes.retain(|id, pane| {
+            pane.connection.is_some()
+                || scene.snapshot.agent(id).is_some_and(|agent| !agent.stage.is_settled())
+        });
+    }
+
+    pub fn end_frame(&mut self, context: &Context) {
+        self.glyphs.end_frame(context);
+        for pane in
+            self.panes.values_mut().filter_map(|pane| (!std::mem::take(&mut pane.is_drawn)).then_some(pane))
+        {
+            pane.tell_focus(false);
+            (pane.connection, pane.mesh, pane.find) = (None, None, None);
+        }
+    }
+
+    /// Returns the title that the child has set, and whether it has rung since it was last attached.
+    pub fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent, rect: Rect) -> (String, bool) {
+        if self.panes.get(&agent.id).is_none_or(|pane| pane.launch != agent.launch) {
+            self.panes.insert(agent.id.clone(), PaneView::new(agent.launch));
+        }
+        let Some(pane) = self.panes.get_mut(&agent.id) else { return Default::default() };
+        if pane.connection.is_none() {
+            pane.connection =
+                Some(PaneConnection::open(self.home.pane(&agent.id, agent.launch), ui.ctx().clone()));
+            (pane.told, pane.copies) = Default::default();
+        }
+        pane.is_drawn = true;
+        let (rect, cell) = (rect.round_to_pixels(ui.pixels_per_point()), self.glyphs.cell);
+        let is_attached = scene.state.attached() == Some(&agent.id);
+        let has_keys =
+            is_attached && scene.state.overlay.is_none() && ui.memory(|memory| memory.focused().is_none());
+        pane.tell(rect, cell * ui.pixels_per_point(), cell, scene.config.palette());
+        pane.tell_focus(has_keys && ui.input(|input| input.focused));
+        pane.receive(ui, scene, agent, is_attached);
+
+        let response = ui.interact(rect, ui.scope_id().with("terminal"), Sense::CLICK | Sense::DRAG);
+        response.widget_info(|| WidgetInfo {
+            current_text_value: Some(pane.screen.text()),
+            ..WidgetInfo::labeled(Role::Terminal, true, format!("Terminal of {}", agent.name))
+        });
+        let link = pane.follow_pointer(ui, scene, agent, &response, cell);
+        let picture = Picture {
+            origin: rect.min,
+            glyphs: self.glyphs.generation,
+            tokens: scene.tokens,
+            has_keys: pane.told.2,
+            link: link.as_ref().map(|link| link.cells.clone()).unwrap_or_default(),
+        };
+        let mesh = match pane.mesh.take() {
+            Some((painted, mesh)) if painted == picture => mesh,
+            outdated => {
+                picture.paint(ui.ctx(), &pane.screen, &mut self.glyphs, outdated.map(|(_, mesh)| mesh))
+            }
+        };
+        ui.painter_at(rect.expand(1.0)).add(Arc::clone(&mesh));
+        pane.mesh = Some((picture, mesh));
+
+        if has_keys {
+            pane.show_composition(ui, scene, rect, cell);
+            pane.take_dropped_files(ui);
+        }
+        let scrolled = Some(pane.screen.head.scrolled)
+            .filter(|lines| *lines > 0)
+            .map(|lines| format!("{lines} lines up"));
+        if let Some(note) = link.map(|link| link.note()).or(scrolled) {
+            corner_note(ui, scene, rect, &note);
+        }
+        pane.show_find(ui, scene, rect);
+        (pane.screen.head.title.clone(), pane.has_rung)
+    }
+}
+
+fn corner_note(ui: &Ui, scene: &Scene<'_>, rect: Rect, text: &str) {
+    let ink = scene.tokens.small().color(scene.tokens.text());
+    let galley = cut(ui, text, &ink, rect.width() - 2.0 * GAP, 4);
+    let back = Rect::from_min_max(rect.max - galley.size() - vec2(2.0 * GAP, GAP), rect.max);
+    ui.painter().rect_filled(back, RADIUS, scene.tokens.hover());
+    ui.painter().galley(back.center() - galley.size() / 2.0, galley, ink.color);
+}
+
+impl PaneView {
+    fn new(launch: u32) -> Self {
+        Self {
+            launch,
+            connection: None,
+            is_drawn: false,
+            screen: Screen::default(),
+            mesh: None,
+            told: Default::default(),
+            composer: Composer::default(),
+            pointer: Pointer::default(),
+            copies: VecDeque::new(),
+            find: None,
+            has_rung: false,
+        }
+    }
+
+    fn send(&self, message: ToHolder) {
+        self.connection.iter().for_each(|connection| connection.send(message.clone()));
+    }
+
+    fn input(&self, input: Input) {
+        self.send(ToHolder::Input(input));
+    }
+
+    fn tell(&mut self, rect: Rect, cell_pixels: Vec2, cell: Vec2, palette: Palette) {
+        let cells = (rect.size() + Vec2::splat(0.01)) / cell;
+        let size = Size::new(cells.x as u16, cells.y as u16);
+        if std::mem::replace(&mut self.told.0, size) != size {
+            self.send(ToHolder::Resize {
+                size,
+                cell_pixels: (cell_pixels.x.round() as u16, cell_pixels.y.round() as u16),
+            });
+        }
+        if std::mem::replace(&mut self.told.1, palette) != palette {
+            self.send(ToHolder::Palette(palette));
+            self.send(ToHolder::Watch);
+        }
+    }
+
+    fn tell_focus(&mut self, has_focus: bool) {
+        if std::mem::replace(&mut self.told.2, has_focus) != has_focus {
+            self.input(Input::Focus(has_focus));
+            self.composer = Composer::default();
+        }
+    }
+
+    fn receive(&mut self, ui: &Ui, scene: &mut Scene<'_>, agent: &Agent, is_attached: bool) {
+        let Some(received) = self.connection.as_ref().map(PaneConnection::take) else { return };
+        if let Some(screen) = received.screen {
+            self.screen = screen;
+            self.mesh.iter_mut().for_each(|(picture, _)| picture.outdate());
+        }
+        for message in received.messages {
+            match message {
+                FromHolder::Selected(text) => match (self.copies.pop_front(), text) {
+                    (Some(true), Some(text)) => ui.copy_text(text),
+                    (Some(false), Some(text)) => ui.send_cmd(OutputCommand::TextSelectionSettled(text)),
+                    _ => {}
+                },
+                FromHolder::Found(is_found) => self.find.iter_mut().for_each(|find| find.1 = is_found),
+                // Only the pane in use may replace what the user has copied.
+                FromHolder::Clipboard(text) if is_attached => ui.copy_text(text),
+                FromHolder::Notification(text) => scene.state.toast(format!("{}: {text}", agent.name), false),
+                FromHolder::Bell => {
+                    self.has_rung = true;
+                    if !ui.input(|input| input.focused) {
+                        ui.send_viewport_cmd(egui::ViewportCommand::RequestUserAttention(
+                            egui::UserAttentionType::Informational,
+                        ));
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.has_rung &= !is_attached;
+    }
+
+    pub fn copy(&mut self) {
+        self.copy_to(true);
+    }
+
+    fn copy_to(&mut self, is_clipboard: bool) {
+        self.copies.push_back(is_clipboard);
+        self.send(ToHolder::Copy);
+    }
+
+    pub fn scroll(&self, scroll: Scroll) {
+        self.send(ToHolder::Scroll(scroll));
+    }
+
+    pub fn scroll_page(&self, is_up: bool) {
+        let lines = i32::from(self.screen.head.size.rows.max(2)) - 1;
+        self.scroll(Scroll::Lines(if is_up { lines } else { -lines }));
+    }
+
+    /// Returns the field that is to get the focus.
+    pub fn open_find(&mut self) -> Id {
+        self.find.get_or_insert((String::new(), true));
+        Id::unique("find in pane")
+    }
+
+    fn show_find(&mut self, ui: &mut Ui, scene: &mut Scene<'_>, rect: Rect) {
+        let Some((mut text, is_found)) = self.find.take() else { return };
+        let (tokens, id) = (scene.tokens, Id::unique("find in pane"));
+        let bar =
+            Rect::from_min_size(rect.right_top() - vec2(SIDEBAR.1, 0.0), vec2(SIDEBAR.1, ROW + LINE + GAP));
+        ui.painter().rect_filled(bar.expand(GAP / 2.0), RADIUS, tokens.control());
+        let ui = &mut ui.new_child(UiBuilder::new().max_rect(bar));
+        let shift_entered = take_key(ui, Key::Enter, Modifiers::SHIFT);
+        let edited = Field { id, label: "Find in the scrollback", hint: "Find", ink: tokens.body(), rows: 0 }
+            .show(ui, tokens, &mut text, &mut scene.state.field_to_focus);
+        let (help, color) = if is_found || text.is_empty() {
+            ("Enter older · Shift+Enter newer", tokens.weak())
+        } else {
+            ("No match", tokens.danger())
+        };
+        let mut line = Line::next(ui, LINE + GAP, tokens);
+        let closed = line.right().named_button("×", "Close find", Look::Small).clicked();
+        line.left().space(2.0).label(help, tokens.small().color(color));
+        let steps = [
+            (edited.response.changed(), FindFrom::End),
+            (edited.submitted, FindFrom::Older),
+            (shift_entered, FindFrom::Newer),
+        ];
+        for (_, from) in steps.into_iter().filter(|(is_wanted, _)| *is_wanted) {
+            self.send(ToHolder::Find { text: text.clone(), from });
+        }
+        if closed {
+            self.send(ToHolder::Select(Select::Clear));
+        }
+        self.find = (edited.response.has_focus() && !closed).then_some((text, is_found));
+    }
+
+    fn take_dropped_files(&self, ui: &Ui) {
+        let paths: Vec<_> = ui.input(|input| {
+            input.raw.dropped_files.iter().map(|file| file.path().to_string_lossy().into_owned()).collect()
+        });
+        if let Some(quoted) =
+            shlex::try_join(paths.iter().map(String::as_str)).ok().filter(|quoted| !quoted.is_empty())
+        {
+            self.input(Input::Paste(quoted + " "));
+        }
+    }
+}

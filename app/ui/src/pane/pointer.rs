@@ -1,0 +1,182 @@
+//! The mouse in a pane: reported to a child that asks for it, or else selecting and scrolling.
+
+use bridgeview_store::Agent;
+use bridgeview_terminal::input::{Button, Motion, Mouse};
+use bridgeview_terminal::protocol::{Input, Place, Scroll, Select, ToHolder, Unit};
+use bridgeview_terminal::screen::Modes;
+use egui::{CursorIcon, Event, Modifiers, MouseWheelUnit, PointerButton, Pos2, Response, Ui, Vec2};
+
+use super::PaneView;
+use super::keys::modifiers_of;
+use super::links::Link;
+use crate::state::{Intent, Scene};
+
+const LINES_PER_NOTCH: f32 = 3.0;
+const SECONDS_BETWEEN_CLICKS: f64 = 0.4;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Gesture {
+    #[default]
+    None,
+    Selecting,
+    Reporting(Button),
+}
+
+#[derive(Default)]
+pub struct Pointer {
+    gesture: Gesture,
+    place: Place,
+    /// When and where the last press was, and how many came in a row.
+    clicks: (f64, (u16, u16), usize),
+    /// The part of a line that the wheel has not scrolled yet.
+    wheel: f32,
+}
+
+impl PaneView {
+    /// Returns the link under the pointer.
+    pub(super) fn follow_pointer(
+        &mut self,
+        ui: &Ui,
+        scene: &mut Scene<'_>,
+        agent: &Agent,
+        response: &Response,
+        cell: Vec2,
+    ) -> Option<Link> {
+        let is_over = response.contains_pointer()
+            && scene.state.overlay.is_none()
+            && !egui::DragAndDrop::has_any_payload(ui.ctx());
+        if !is_over && self.pointer.gesture == Gesture::None {
+            return None;
+        }
+        let (rect, size, modes) = (response.rect, self.screen.head.size, self.screen.head.modes);
+        let place_of = |position: Pos2| {
+            let cells = ((position - rect.min) / cell).max(Vec2::ZERO);
+            let (column, row) = (
+                (cells.x as u16).min(size.columns.saturating_sub(1)),
+                (cells.y as u16).min(size.rows.saturating_sub(1)),
+            );
+            Place { column, row, right_half: cells.x - f32::from(column) >= 0.5 }
+        };
+        let (events, held, now, position) =
+            ui.input(|input| (input.events.clone(), input.modifiers, input.time, input.pointer.latest_pos()));
+        let is_attached = scene.state.attached() == Some(&agent.id);
+        // Shift keeps the mouse for us, and the click that attaches is not the child's.
+        let is_reported = |held: Modifiers| modes.reports_mouse() && !held.shift && is_attached;
+        let link = position
+            .filter(|_| is_over && self.pointer.gesture == Gesture::None)
+            .and_then(|position| Link::at(&self.screen, place_of(position)));
+        for event in events {
+            match event {
+                Event::PointerButton { pos, button, pressed: true, modifiers }
+                    if is_over && rect.contains(pos) =>
+                {
+                    let place = place_of(pos);
+                    self.pointer.place = place;
+                    match (button, &link) {
+                        (PointerButton::Primary, Some(link)) if modifiers.command => link.open(ui, scene),
+                        _ if is_reported(modifiers) => {
+                            self.pointer.gesture = Gesture::Reporting(button_of(button));
+                            self.report(button_of(button), Motion::Press, modifiers);
+                        }
+                        (PointerButton::Primary, _) => self.start_selection(place, modifiers, now),
+                        _ => {}
+                    }
+                    scene.intents.push(Intent::Open(agent.id.clone()));
+                }
+                Event::PointerButton { pressed: false, modifiers, .. } => {
+                    match std::mem::take(&mut self.pointer.gesture) {
+                        Gesture::Reporting(button) => self.report(button, Motion::Release, modifiers),
+                        Gesture::Selecting => self.copy_to(false),
+                        Gesture::None => {}
+                    }
+                }
+                Event::PointerMoved(position) => {
+                    let (place, before) =
+                        (place_of(position), std::mem::replace(&mut self.pointer.place, place_of(position)));
+                    let is_new_cell = (place.column, place.row) != (before.column, before.row);
+                    match self.pointer.gesture {
+                        Gesture::Selecting if place != before => {
+                            self.send(ToHolder::Select(Select::Extend(place)))
+                        }
+                        Gesture::Reporting(button) if is_new_cell => self.report(button, Motion::Move, held),
+                        Gesture::None if is_new_cell && is_reported(held) => {
+                            self.report(Button::None, Motion::Move, held)
+                        }
+                        _ => {}
+                    }
+                }
+                Event::MiddleClickPaste { text, .. } if is_over && !is_reported(held) => {
+                    self.input(Input::Paste(text))
+                }
+                Event::MouseWheel { unit, delta, modifiers, .. } if is_over => {
+                    let lines = match unit {
+                        MouseWheelUnit::Point => delta.y / cell.y,
+                        MouseWheelUnit::Line if modes.reports_mouse() && !modifiers.shift => delta.y,
+                        MouseWheelUnit::Line => delta.y * LINES_PER_NOTCH,
+                        MouseWheelUnit::Page => delta.y * f32::from(size.rows),
+                    };
+                    self.turn_wheel(lines, modifiers);
+                }
+                _ => {}
+            }
+        }
+        // Dragging past an edge scrolls the selection on.
+        if let Some(position) = position.filter(|position| {
+            self.pointer.gesture == Gesture::Selecting && !rect.y_range().contains(position.y)
+        }) {
+            self.scroll(Scroll::Lines(if position.y < rect.top() { 1 } else { -1 }));
+            self.send(ToHolder::Select(Select::Extend(place_of(position))));
+        }
+        ui.set_cursor_icon(match link {
+            Some(_) if held.command => CursorIcon::PointingHand,
+            _ if is_reported(held) => CursorIcon::Default,
+            _ => CursorIcon::Text,
+        });
+        link
+    }
+
+    fn start_selection(&mut self, place: Place, held: Modifiers, now: f64) {
+        let (before, cell, count) = self.pointer.clicks;
+        let count = if now - before < SECONDS_BETWEEN_CLICKS && cell == (place.column, place.row) {
+            (count + 1) % 3
+        } else {
+            0
+        };
+        (self.pointer.clicks, self.pointer.gesture) =
+            ((now, (place.column, place.row), count), Gesture::Selecting);
+        let head = &self.screen.head;
+        self.send(ToHolder::Select(match count {
+            0 if held.shift && !head.selection.is_empty() && !head.modes.reports_mouse() => {
+                Select::Extend(place)
+            }
+            0 if held.alt || held.ctrl => Select::Start(place, Unit::Block),
+            _ => Select::Start(place, [Unit::Character, Unit::Word, Unit::Line][count]),
+        }));
+    }
+
+    fn turn_wheel(&mut self, lines: f32, held: Modifiers) {
+        let total = self.pointer.wheel + lines;
+        self.pointer.wheel = total.fract();
+        let (lines, modes) = (total as i32, self.screen.head.modes);
+        if !held.shift && (modes.reports_mouse() || modes.contains(Modes::ALT_SCREEN)) {
+            let button = if lines > 0 { Button::WheelUp } else { Button::WheelDown };
+            (0..lines.abs()).for_each(|_| self.report(button, Motion::Press, held));
+        } else if lines != 0 {
+            self.scroll(Scroll::Lines(lines));
+        }
+    }
+
+    fn report(&self, button: Button, motion: Motion, held: Modifiers) {
+        let Place { column, row, .. } = self.pointer.place;
+        self.input(Input::Mouse(Mouse { button, motion, column, row, modifiers: modifiers_of(held) }));
+    }
+}
+
+fn button_of(button: PointerButton) -> Button {
+    match button {
+        PointerButton::Primary => Button::Left,
+        PointerButton::Middle => Button::Middle,
+        PointerButton::Secondary => Button::Right,
+        PointerButton::Extra1 | PointerButton::Extra2 => Button::None,
+    }
+}

@@ -1,0 +1,292 @@
+//! Carries out intents: the one place where the window's actions have their effect.
+
+use bridgeview_fleet::Location;
+use bridgeview_fleet::protocol::{Command, Spawn};
+use bridgeview_store::{Agent, TaskId};
+use bridgeview_terminal::protocol::Scroll;
+use egui::{Context, ViewportCommand};
+
+use crate::App;
+use crate::actions::{Action, Direction};
+use crate::link::Job;
+use crate::overlays::{Overlay, TextPrompt, menus};
+use crate::state::{Focus, Intent, Launcher, Scene, View};
+use crate::views;
+
+impl App {
+    pub(crate) fn perform_intents(&mut self, context: &Context) {
+        while !self.intents.is_empty() {
+            let intent = self.intents.remove(0);
+            let (mut scene, _) = self.scene();
+            match intent {
+                Intent::Action(action) => self.perform(context, action),
+                Intent::Command(command) => self.send(command),
+                Intent::Open(id) => {
+                    if let Some(agent) = scene.snapshot.agent(&id) {
+                        open(&mut scene, agent);
+                        context.memory_mut(egui::Memory::stop_text_input);
+                    }
+                }
+                Intent::Start { launcher, count, task } => start(&mut scene, launcher, count, task),
+                Intent::Drop { task, agent } => drop_task(&mut scene, &task, agent.as_deref()),
+                Intent::TaskMenu(task) => menus::task(&mut scene, &task),
+                Intent::Project(project) => scene.state.layout.project = project,
+                Intent::AskForFolder => Overlay::Text(TextPrompt::folder()).open(scene.state),
+                Intent::OpenFolder(path) => drop(self.link.jobs.send(Job::OpenFolder(path))),
+            }
+        }
+    }
+
+    fn perform(&mut self, context: &Context, action: Action) {
+        self.state.overlay = None;
+        context.memory_mut(egui::Memory::stop_text_input);
+        let (mut scene, panes) = self.scene();
+        let scene = &mut scene;
+        let (selected, focus, all) = (scene.selected(), scene.state.focus, scene.panes());
+        let index = all.iter().position(|agent| scene.state.is_selected(agent)).unwrap_or(0);
+        let neighbour = |step: usize| all.get((index + step) % all.len().max(1)).copied();
+        let (previous, next) = (neighbour(all.len().saturating_sub(1)), neighbour(1));
+        let pane = selected.and_then(|agent| panes.get(&agent.id));
+        let task = scene.state.task.clone().filter(|_| focus == Focus::Tasks);
+        let mut attach =
+            |agent: Option<&Agent>| scene.intents.extend(agent.map(|agent| Intent::Open(agent.id.clone())));
+        match action {
+            Action::AttachNumber(number) => attach(all.get(usize::from(number) - 1).copied()),
+            Action::AttachPrevious => attach(previous),
+            Action::AttachNext => attach(next),
+            Action::AttachLast => attach(
+                scene.state.recent[usize::from(focus == Focus::Pane)]
+                    .as_ref()
+                    .and_then(|id| scene.snapshot.agent(id)),
+            ),
+            Action::Attach if focus == Focus::Queue => attach(
+                scene
+                    .state
+                    .queue
+                    .selected(scene.snapshot)
+                    .and_then(|decision| scene.snapshot.agent(&decision.agent_id)),
+            ),
+            Action::Attach | Action::Assign | Action::Menu if focus == Focus::Tasks => match task {
+                Some(task) => menus::task(scene, &task),
+                None => scene.act(Action::NewTask),
+            },
+            Action::Attach => attach(selected),
+            Action::Detach => scene.state.focus = Focus::Agents,
+            Action::NextDecision => next_decision(scene),
+            Action::NextRegion => {
+                let has_decisions = !scene.snapshot.decisions.is_empty();
+                scene.state.focus = match focus {
+                    Focus::Agents | Focus::Pane => Focus::Tasks,
+                    Focus::Tasks if has_decisions => Focus::Queue,
+                    Focus::Tasks | Focus::Queue => Focus::Agents,
+                };
+                scene.state.reveal = true;
+            }
+            Action::Move(direction) => move_selection(scene, direction, previous, next),
+            Action::Grid => scene.state.layout.view = View::Grid,
+            Action::Board => {
+                scene.state.layout.view = View::Board;
+                scene.state.focus = if focus == Focus::Pane { Focus::Agents } else { focus };
+            }
+            Action::Palette => menus::palette(scene),
+            Action::PickProject => menus::projects(scene),
+            Action::NewAgent => menus::new_agent(scene),
+            Action::NewTask => Overlay::Task.open(scene.state),
+            Action::Help => Overlay::Help.open(scene.state),
+            Action::Demo => drop(self.link.jobs.send(Job::Demo)),
+            Action::LargerText | Action::SmallerText | Action::ResetText => {
+                let (zoom, size) = (&mut scene.state.layout.text_zoom, scene.config.terminal.font_size);
+                let step = if action == Action::LargerText { 1.0 } else { -1.0 };
+                *zoom = if action == Action::ResetText {
+                    0.0
+                } else {
+                    (*zoom + step).clamp(6.0 - size, 72.0 - size)
+                };
+            }
+            Action::ScrollPageUp | Action::ScrollPageDown if focus == Focus::Queue => {
+                scene.state.queue.pages_to_scroll = if action == Action::ScrollPageUp { -1.0 } else { 1.0 };
+            }
+            Action::Paste => context.send_viewport_cmd(ViewportCommand::RequestPaste),
+            Action::Copy
+            | Action::Find
+            | Action::ScrollPageUp
+            | Action::ScrollPageDown
+            | Action::ScrollTop
+            | Action::ScrollBottom => match (pane, action) {
+                (None, _) => {}
+                (Some(pane), Action::Copy) => pane.copy(),
+                (Some(pane), Action::Find) => scene.state.field_to_focus = Some(pane.open_find()),
+                (Some(pane), Action::ScrollTop) => pane.scroll(Scroll::Top),
+                (Some(pane), Action::ScrollBottom) => pane.scroll(Scroll::Bottom),
+                (Some(pane), _) => pane.scroll_page(action == Action::ScrollPageUp),
+            },
+            Action::Zoom
+            | Action::MoveEarlier
+            | Action::MoveLater
+            | Action::Assign
+            | Action::FollowUp
+            | Action::Menu
+            | Action::Stop
+            | Action::Resume => match selected {
+                Some(agent) => act_on_agent(
+                    scene,
+                    action,
+                    agent,
+                    if action == Action::MoveEarlier { previous } else { next },
+                ),
+                None => scene.state.toast("There is no agent yet. Start one from the New menu", false),
+            },
+        }
+    }
+}
+
+fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour: Option<&Agent>) {
+    let layout = &mut scene.state.layout;
+    match action {
+        Action::Zoom => {
+            (layout.zoomed, layout.view) = (!layout.zoomed || layout.view == View::Board, View::Grid)
+        }
+        Action::Assign => menus::tasks_for(scene, agent),
+        Action::Menu => menus::agent(scene, agent),
+        Action::Stop => menus::confirm_stop(scene, agent),
+        Action::Resume => scene.command(Command::Resume { agent: agent.id.clone() }),
+        Action::FollowUp if !agent.takes_prompts || agent.stage.is_settled() => {
+            scene.state.toast(format!("{} cannot take a prompt", agent.name), false)
+        }
+        Action::FollowUp if layout.view == View::Board => {
+            (scene.state.field_to_focus, scene.state.reveal) =
+                (Some(views::follow_up_field(&agent.id)), true);
+        }
+        Action::FollowUp => Overlay::Text(TextPrompt::follow_up(agent)).open(scene.state),
+        _ => scene.intents.extend(neighbour.map(|other| {
+            Intent::Command(Command::Swap { agent: agent.id.clone(), other: other.id.clone() })
+        })),
+    }
+}
+
+fn open(scene: &mut Scene<'_>, agent: &Agent) {
+    let state = &mut *scene.state;
+    state.layout.project.take_if(|picked| *picked != agent.project);
+    (state.layout.view, state.layout.selected) = (View::Grid, Some(agent.id.clone()));
+    state.focus = if agent.stage.is_settled() { Focus::Agents } else { Focus::Pane };
+    if state.recent[0].as_ref() != Some(&agent.id) {
+        state.recent = [Some(agent.id.clone()), state.recent[0].take()];
+    }
+}
+
+/// Decisions first, then unread replies, then back to where the round began.
+fn next_decision(scene: &mut Scene<'_>) {
+    let state = &mut *scene.state;
+    if state.came_from.is_none() {
+        state.came_from = state.attached().cloned();
+    }
+    if !scene.snapshot.decisions.is_empty() {
+        state.queue.step(usize::from(state.focus == Focus::Queue) as isize, true);
+        (state.focus, state.reveal) = (Focus::Queue, true);
+        return;
+    }
+    let unread =
+        scene.snapshot.agents.iter().find(|agent| agent.unread && state.attached() != Some(&agent.id));
+    match unread.map(|agent| agent.id.clone()).or_else(|| state.came_from.take()) {
+        Some(id) if state.attached() != Some(&id) => scene.intents.push(Intent::Open(id)),
+        _ => state.toast("Nothing needs you", false),
+    }
+}
+
+fn move_selection(
+    scene: &mut Scene<'_>,
+    direction: Direction,
+    previous: Option<&Agent>,
+    next: Option<&Agent>,
+) {
+    let is_forward = matches!(direction, Direction::Down | Direction::Right);
+    let step = if is_forward { 1 } else { -1 };
+    scene.state.reveal = true;
+    match (scene.state.focus, direction) {
+        (Focus::Queue, Direction::Up | Direction::Down) => scene.state.queue.step(step, false),
+        (Focus::Tasks, Direction::Up | Direction::Down) => views::step_task(scene, step),
+        (Focus::Queue | Focus::Tasks, _) => scene.state.focus = Focus::Agents,
+        (Focus::Agents | Focus::Pane, _) => {
+            let places = &scene.state.places;
+            let from = places
+                .iter()
+                .find(|(id, _)| Some(id) == scene.state.layout.selected.as_ref())
+                .map(|(_, rect)| rect.min);
+            let distance = |to: egui::Pos2| {
+                let offset =
+                    from.map_or(egui::Vec2::splat(step as f32 * 2.0), |from| to - from) * step as f32;
+                let (along, across) = if matches!(direction, Direction::Up | Direction::Down) {
+                    (offset.y, offset.x)
+                } else {
+                    (offset.x, offset.y)
+                };
+                (along > 1.0).then_some((along + 4.0 * across.abs()) as u32)
+            };
+            let nearest = places
+                .iter()
+                .filter_map(|(id, rect)| Some((distance(rect.min)?, id)))
+                .min()
+                .map(|(_, id)| id.clone());
+            // Past the edge of a page of the grid lies the next page.
+            let beyond = || {
+                let mut panes = scene.panes();
+                if !is_forward {
+                    panes.reverse();
+                }
+                let is_shown = |agent: &&Agent| places.iter().any(|(id, _)| *id == agent.id);
+                let paged =
+                    panes.iter().copied().skip_while(|agent| !is_shown(agent)).find(|agent| !is_shown(agent));
+                paged
+                    .or(if is_forward { next } else { previous }.filter(|_| places.len() == 1))
+                    .map(|agent| agent.id.clone())
+            };
+            match nearest.or_else(|| beyond().filter(|_| scene.state.layout.view == View::Grid)) {
+                Some(id) if scene.state.focus == Focus::Pane => scene.intents.push(Intent::Open(id)),
+                Some(id) => scene.state.layout.selected = Some(id),
+                None => {}
+            }
+        }
+    }
+}
+
+fn start(scene: &mut Scene<'_>, launcher: Launcher, count: u32, task: Option<TaskId>) {
+    if launcher.provider.needs_command && launcher.arguments.is_empty() {
+        return Overlay::Text(TextPrompt::command(launcher, count, task)).open(scene.state);
+    }
+    let target = scene.state.target();
+    let project = task.as_ref().and_then(|task| scene.snapshot.task(task)).map(|task| &task.project);
+    let location = project
+        .filter(|project| **project != target.project)
+        .map_or(target, |project| Location::of_project(project));
+    let kind = launcher.provider.kind.into();
+    if scene.state.focus == Focus::Pane {
+        scene.state.focus = Focus::Agents;
+    }
+    scene.command(Command::Spawn(Spawn {
+        location,
+        kind,
+        arguments: launcher.arguments,
+        count,
+        task,
+        ..Spawn::default()
+    }));
+}
+
+fn drop_task(scene: &mut Scene<'_>, task: &str, agent: Option<&str>) {
+    let Some(task) = scene.snapshot.task(task) else { return };
+    match agent.and_then(|id| scene.snapshot.agent(id)) {
+        _ if !task.is_ready() => scene.state.toast(views::why_not_ready(scene.snapshot, task), true),
+        None => {
+            let launcher = scene.launchers().into_iter().find(|launcher| launcher.provider.takes_prompts);
+            scene.intents.extend(launcher.map(|launcher| Intent::Start {
+                launcher,
+                count: 1,
+                task: Some(task.id.clone()),
+            }));
+        }
+        Some(agent) if agent.free && agent.project == task.project => {
+            scene.command(Command::Assign { task: task.id.clone(), agent: agent.id.clone(), reuse: false });
+        }
+        Some(agent) => menus::fresh_or_reuse(scene, task, agent),
+    }
+}

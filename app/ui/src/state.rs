@@ -1,0 +1,265 @@
+//! What the window itself remembers, and what views are given to draw from.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Context, Result};
+use bridgeview_fleet::config::Config;
+use bridgeview_fleet::protocol::Command;
+use bridgeview_fleet::providers::{self, Description};
+use bridgeview_fleet::{Home, Location, Snapshot};
+use bridgeview_store::{Agent, AgentId, Task, TaskId};
+use egui::Rect;
+use serde::{Deserialize, Serialize};
+
+use crate::actions::Action;
+use crate::keymap::Keymap;
+use crate::overlays::{Overlay, TaskForm};
+use crate::tokens::Tokens;
+use crate::views::QueueState;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum View {
+    Board,
+    #[default]
+    #[serde(other)]
+    Grid,
+}
+
+/// Where keys go, unless a dialog or a text field has them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Focus {
+    #[default]
+    Agents,
+    /// Attached to the selected agent's pane.
+    Pane,
+    Tasks,
+    Queue,
+}
+
+/// What survives a restart, in `layout.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Layout {
+    pub window: [f32; 2],
+    pub view: View,
+    pub project: Option<String>,
+    pub selected: Option<AgentId>,
+    pub zoomed: bool,
+    /// Added to the configured font size.
+    pub text_zoom: f32,
+    /// For each shape of grid, such as `2x3`: where its columns and rows are divided, from 0 to 1.
+    pub splits: BTreeMap<String, [Vec<f32>; 2]>,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Self {
+            window: [1440.0, 900.0],
+            view: View::Grid,
+            project: None,
+            selected: None,
+            zoomed: false,
+            text_zoom: 0.0,
+            splits: BTreeMap::new(),
+        }
+    }
+}
+
+impl Layout {
+    /// Nothing in it is worth refusing to open for.
+    pub fn load(home: &Home) -> Self {
+        let layout: Self = std::fs::read(home.layout())
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default();
+        Self { window: layout.window.map(|side| side.clamp(400.0, 4096.0)), ..layout }
+    }
+
+    pub fn save(&self, home: &Home) -> Result<()> {
+        let draft = home.layout().with_extension(std::process::id().to_string());
+        let saved = std::fs::write(&draft, serde_json::to_vec(self)?)
+            .and_then(|()| std::fs::rename(draft, home.layout()));
+        saved.context("cannot save the layout")
+    }
+}
+
+/// Something to start: a kind, with the arguments and the label that the configuration gives it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launcher {
+    pub provider: Description,
+    pub arguments: Vec<String>,
+    pub label: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Intent {
+    Action(Action),
+    Command(Command),
+    /// Shows an agent's pane, and attaches if it is live.
+    Open(AgentId),
+    Start {
+        launcher: Launcher,
+        count: u32,
+        task: Option<TaskId>,
+    },
+    /// On an agent, or on the empty slot.
+    Drop {
+        task: TaskId,
+        agent: Option<AgentId>,
+    },
+    TaskMenu(TaskId),
+    Project(Option<String>),
+    AskForFolder,
+    OpenFolder(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Dragged {
+    Task(TaskId),
+    Pane(AgentId),
+}
+
+pub struct Toast {
+    pub text: String,
+    pub is_error: bool,
+    pub since: Option<f64>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub layout: Layout,
+    /// Where the window was started, or the folder opened since.
+    pub location: Location,
+    pub focus: Focus,
+    pub task: Option<TaskId>,
+    pub queue: QueueState,
+    pub overlay: Option<Overlay>,
+    /// Kept while its dialog is closed, so that nothing typed is lost.
+    pub task_form: TaskForm,
+    pub follow_ups: HashMap<AgentId, String>,
+    /// The text field that is to get the focus when it is next drawn.
+    pub field_to_focus: Option<egui::Id>,
+    /// The selection moved by keyboard, so it must be scrolled into view.
+    pub reveal: bool,
+    /// Where each agent was last drawn, for moving by direction.
+    pub places: Vec<(AgentId, Rect)>,
+    /// The panes attached last and before that.
+    pub recent: [Option<AgentId>; 2],
+    /// The pane that a jump to the queue left.
+    pub came_from: Option<AgentId>,
+    pub prefix_pending: bool,
+    pub toasts: Vec<Toast>,
+    pub offline: Option<String>,
+    pub settings_problem: Option<String>,
+    pub loaded: bool,
+}
+
+impl State {
+    pub fn toast(&mut self, text: impl Into<String>, is_error: bool) {
+        let text = text.into();
+        self.toasts.retain(|toast| toast.text != text);
+        self.toasts.push(Toast { text, is_error, since: None });
+        self.toasts.drain(..self.toasts.len().saturating_sub(3));
+    }
+
+    pub fn attached(&self) -> Option<&AgentId> {
+        self.layout.selected.as_ref().filter(|_| self.focus == Focus::Pane)
+    }
+
+    pub fn is_selected(&self, agent: &Agent) -> bool {
+        self.layout.selected.as_ref() == Some(&agent.id)
+    }
+
+    /// Where new agents and tasks go.
+    pub fn target(&self) -> Location {
+        match &self.layout.project {
+            Some(project) if *project != self.location.project => Location::of_project(project),
+            _ => self.location.clone(),
+        }
+    }
+
+    pub fn shows(&self, project: &str) -> bool {
+        self.layout.project.as_deref().is_none_or(|picked| picked == project)
+    }
+}
+
+/// All that a view may read, the window's own state, and the intents that it adds to.
+pub struct Scene<'a> {
+    pub snapshot: &'a Snapshot,
+    pub config: &'a Config,
+    pub keymap: &'a Keymap,
+    pub tokens: Tokens,
+    pub state: &'a mut State,
+    pub intents: &'a mut Vec<Intent>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn act(&mut self, action: Action) {
+        self.intents.push(Intent::Action(action));
+    }
+
+    pub fn command(&mut self, command: Command) {
+        self.intents.push(Intent::Command(command));
+    }
+
+    pub fn select(&mut self, agent: &Agent) {
+        (self.state.layout.selected, self.state.focus) = (Some(agent.id.clone()), Focus::Agents);
+    }
+
+    /// Those of the picked project, or of all.
+    pub fn agents(&self) -> Vec<&'a Agent> {
+        self.snapshot.agents.iter().filter(|agent| self.state.shows(&agent.project)).collect()
+    }
+
+    /// Live agents, and a settled one for as long as it is selected.
+    pub fn panes(&self) -> Vec<&'a Agent> {
+        let mut agents = self.agents();
+        agents.retain(|agent| !agent.stage.is_settled() || self.state.is_selected(agent));
+        agents
+    }
+
+    pub fn selected(&self) -> Option<&'a Agent> {
+        self.snapshot.agent(self.state.layout.selected.as_ref()?)
+    }
+
+    pub fn task_of(&self, agent: &Agent) -> Option<&'a Task> {
+        self.snapshot.task(agent.task.as_ref()?)
+    }
+
+    /// The configured default first.
+    pub fn launchers(&self) -> Vec<Launcher> {
+        let default = &self.config.agent;
+        let mut all: Vec<_> = providers::descriptions()
+            .map(|provider| Launcher { provider, arguments: Vec::new(), label: provider.label.into() })
+            .collect();
+        let index = all.iter().position(|launcher| launcher.provider.kind == default.kind).unwrap_or(0);
+        let plain = all[index].clone();
+        if !plain.provider.needs_command || default.arguments.is_empty() {
+            all.remove(index);
+        }
+        all.insert(
+            0,
+            Launcher {
+                arguments: default.arguments.clone(),
+                label: default.label.clone().unwrap_or(plain.label),
+                ..plain
+            },
+        );
+        all
+    }
+
+    pub fn kind_label(&self, agent: &'a Agent) -> &'a str {
+        let default = &self.config.agent;
+        let configured = default
+            .label
+            .as_deref()
+            .filter(|_| default.kind == agent.kind && default.arguments == agent.arguments);
+        configured
+            .or_else(|| {
+                providers::descriptions()
+                    .find(|provider| provider.kind == agent.kind)
+                    .map(|provider| provider.label)
+            })
+            .unwrap_or(&agent.kind)
+    }
+}

@@ -1,0 +1,155 @@
+//! Design tokens: the only place that knows a colour, a type size or a measure.
+
+use bridgeview_assets::{Rgb, Theme};
+use bridgeview_store::Stage;
+use egui::{Color32, CornerRadius, FontId, Margin, Shadow, Stroke, TextStyle, Visuals, vec2};
+
+use crate::fonts::Face;
+
+pub const GAP: f32 = 6.0;
+pub const PADDING: f32 = 10.0;
+pub const ROW: f32 = 27.0;
+pub const LINE: f32 = 19.0;
+pub const RADIUS: u8 = 5;
+pub const CARD_RADIUS: u8 = 7;
+pub const TOP_BAR: f32 = 40.0;
+pub const STATUS_BAR: f32 = 26.0;
+pub const PANE_HEADER: f32 = 29.0;
+pub const RAIL: f32 = 44.0;
+/// The least and the most width of the side panels.
+pub const SIDEBAR: (f32, f32) = (208.0, 252.0);
+pub const QUEUE: (f32, f32) = (296.0, 360.0);
+pub const DIALOG_WIDTH: f32 = 540.0;
+
+const BODY: f32 = 13.5;
+const SMALL: f32 = 11.5;
+const HEADING: f32 = 22.0;
+
+pub fn color([red, green, blue]: Rgb) -> Color32 {
+    Color32::from_rgb(red, green, blue)
+}
+
+/// A font with a colour.
+#[derive(Clone)]
+pub struct Ink {
+    pub font: FontId,
+    pub color: Color32,
+}
+
+impl Ink {
+    pub fn color(self, color: Color32) -> Self {
+        Self { color, ..self }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Tokens(pub &'static Theme);
+
+macro_rules! colors {
+    ($($name:ident)*) => {$(
+        pub fn $name(self) -> Color32 {
+            color(self.0.$name)
+        }
+    )*};
+}
+
+impl Tokens {
+    colors!(window pane card control hover line strong text weak accent on_accent working attention review success danger);
+
+    /// A surface with some of a colour in it.
+    pub fn tint(self, color: Color32) -> Color32 {
+        self.card().lerp_to_gamma(color, 0.18)
+    }
+
+    pub fn faded(self, color: Color32) -> Color32 {
+        self.pane().lerp_to_gamma(color, 0.45)
+    }
+
+    pub fn backdrop(self) -> Color32 {
+        Color32::from_black_alpha(if self.0.is_dark { 130 } else { 60 })
+    }
+
+    pub fn shadow(self) -> Shadow {
+        Shadow { offset: [0, 8], blur: 28, spread: 0, color: self.backdrop() }
+    }
+
+    pub fn stage(self, stage: Stage) -> Color32 {
+        match stage {
+            Stage::Working => self.working(),
+            Stage::NeedsInput => self.attention(),
+            Stage::Review | Stage::Completing => self.review(),
+            Stage::Complete => self.success(),
+            Stage::Starting | Stage::Idle | Stage::Paused | Stage::Stopped => self.weak(),
+        }
+    }
+
+    pub fn priority(self, priority: u8) -> Color32 {
+        match priority {
+            0 => self.danger(),
+            1 => self.attention(),
+            _ => self.weak(),
+        }
+    }
+
+    pub fn heading(self) -> Ink {
+        Ink { font: Face::SemiBold.at(HEADING), color: self.strong() }
+    }
+
+    pub fn name(self) -> Ink {
+        Ink { font: Face::SemiBold.at(BODY), color: self.strong() }
+    }
+
+    pub fn title(self) -> Ink {
+        Ink { font: Face::Medium.at(BODY), color: self.strong() }
+    }
+
+    pub fn body(self) -> Ink {
+        Ink { font: FontId::proportional(BODY), color: self.text() }
+    }
+
+    pub fn small(self) -> Ink {
+        Ink { font: FontId::proportional(SMALL), color: self.weak() }
+    }
+
+    pub fn label(self) -> Ink {
+        Ink { font: Face::SemiBold.at(SMALL), color: self.weak() }
+    }
+
+    pub fn code(self) -> Ink {
+        Ink { font: FontId::monospace(SMALL + 0.5), color: self.strong() }
+    }
+
+    pub fn key(self) -> Ink {
+        Ink { font: FontId::monospace(SMALL - 1.0), color: self.weak() }
+    }
+
+    /// Styles the few widgets that are egui's own: text fields, tooltips and scroll bars.
+    pub fn apply(self, context: &egui::Context) {
+        context.set_theme(if self.0.is_dark { egui::Theme::Dark } else { egui::Theme::Light });
+        context.all_styles_mut(|style| {
+            style.text_styles.insert(TextStyle::Body, self.body().font);
+            style.spacing.item_spacing = vec2(GAP, 0.0);
+            style.spacing.menu_margin = Margin::same(PADDING as i8);
+            style.spacing.scroll =
+                egui::style::ScrollStyle { bar_width: 6.0, ..egui::style::ScrollStyle::floating() };
+            style.interaction.selectable_labels = false;
+            // Animations and a blinking cursor would keep an idle window drawing.
+            style.animation_time = 0.0;
+            style.scroll_animation = egui::style::ScrollAnimation::none();
+            let visuals = &mut style.visuals;
+            *visuals = if self.0.is_dark { Visuals::dark() } else { Visuals::light() };
+            visuals.text_cursor.blink = false;
+            visuals.text_cursor.stroke = Stroke::new(1.5, self.working());
+            (visuals.panel_fill, visuals.window_fill, visuals.extreme_bg_color) =
+                (self.window(), self.card(), self.window());
+            visuals.weak_text_color = Some(self.weak());
+            visuals.window_stroke = Stroke::new(1.0, self.hover());
+            visuals.menu_corner_radius = CornerRadius::same(CARD_RADIUS);
+            visuals.popup_shadow = self.shadow();
+            visuals.selection.bg_fill = self.faded(self.accent());
+            visuals.selection.stroke = Stroke::new(1.0, self.strong());
+            visuals.widgets.noninteractive.bg_stroke = Stroke::new(1.0, self.line());
+            visuals.widgets.noninteractive.fg_stroke.color = self.text();
+        });
+    }
+}

@@ -1,0 +1,101 @@
+//! The top bar and the status bar.
+
+use bridgeview_store::Stage;
+use egui::Ui;
+
+use super::wording::count;
+use crate::actions::Action;
+use crate::state::{Focus, Scene, View};
+use crate::tokens::{DIALOG_WIDTH, PADDING};
+use crate::widgets::{Line, Look};
+
+pub fn top(ui: &Ui, scene: &mut Scene<'_>) {
+    let mut line = Line::new(ui, ui.max_rect(), scene.tokens);
+    let project = scene
+        .state
+        .layout
+        .project
+        .as_deref()
+        .map_or("All projects", |path| scene.snapshot.project_name(path));
+    let mut buttons = vec![
+        (line.right().named_button("New ▾", "New", Look::Primary), Action::NewAgent),
+        (
+            line.left().named_button(&format!("{project} ▾"), &format!("Project: {project}"), Look::Normal),
+            Action::PickProject,
+        ),
+    ];
+    line.space(PADDING);
+    for (name, view, action) in [("Grid", View::Grid, Action::Grid), ("Board", View::Board, Action::Board)] {
+        buttons.push((
+            line.button(name, if scene.state.layout.view == view { Look::Normal } else { Look::Quiet }),
+            action,
+        ));
+    }
+    let (label, is_roomy) = (Action::Palette.label(), line.rect.width() > DIALOG_WIDTH * 0.6);
+    if is_roomy {
+        line.right().space(PADDING / 2.0).key(&scene.keymap.hint(Action::Palette)).space(-PADDING / 2.0);
+    }
+    buttons.push((
+        line.right().named_button(if is_roomy { label } else { "Search" }, label, Look::Quiet),
+        Action::Palette,
+    ));
+    for (_, action) in buttons.iter().filter(|(button, _)| button.clicked()) {
+        scene.act(*action);
+    }
+}
+
+pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
+    let (tokens, keymap, state) = (scene.tokens, scene.keymap, &*scene.state);
+    let plain = |action: Action| keymap.keys(action).last().map(|key| key.to_string()).unwrap_or_default();
+    let escape = || vec![("Esc".to_owned(), "leave")];
+    let (destination, hints) = match (state.focus, scene.selected()) {
+        _ if state.overlay.is_some() => ("Keys go to the dialog".into(), escape()),
+        _ if ui.memory(|memory| memory.focused().is_some()) => ("Keys go to the text field".into(), escape()),
+        _ if state.prefix_pending => {
+            ("The next key goes to Bridgeview".into(), vec![(plain(Action::Help), "all keys")])
+        }
+        (Focus::Pane, Some(agent)) => {
+            (format!("Keys go to {}", agent.name), vec![(keymap.hint(Action::Detach), "detach")])
+        }
+        (Focus::Queue, _) => (
+            "Keys go to the decisions".into(),
+            [vec![("1…9".into(), "answer"), (plain(Action::Attach), "open the pane")], escape()].concat(),
+        ),
+        (Focus::Tasks, _) => (
+            "Keys go to the tasks".into(),
+            [vec![(plain(Action::Assign), "assign"), (plain(Action::NewTask), "add")], escape()].concat(),
+        ),
+        _ => (
+            format!("Keys move in the {}", if state.layout.view == View::Grid { "grid" } else { "board" }),
+            vec![
+                (plain(Action::Assign), "assign"),
+                (plain(Action::Attach), "attach"),
+                (plain(Action::Help), "all keys"),
+            ],
+        ),
+    };
+    let mut line = Line::new(ui, ui.max_rect(), tokens);
+    for (key, meaning) in
+        hints.iter().rev().take(if ui.max_rect().width() > DIALOG_WIDTH * 1.5 { 3 } else { 1 })
+    {
+        line.right().text(meaning, tokens.small()).key(key).space(PADDING);
+    }
+    line.label(
+        &destination,
+        tokens.small().color(if state.focus == Focus::Pane { tokens.working() } else { tokens.text() }),
+    )
+    .left();
+
+    let agents = scene.agents();
+    let tally = |stages: &[Stage]| agents.iter().filter(|agent| stages.contains(&agent.stage)).count();
+    let totals = [
+        (tally(&[Stage::NeedsInput]), "needs input", "need input", tokens.attention()),
+        (tally(&[Stage::Working]), "working", "working", tokens.weak()),
+        (tally(&[Stage::Review, Stage::Completing]), "in review", "in review", tokens.weak()),
+        (tally(&[Stage::Idle, Stage::Starting]), "idle", "idle", tokens.weak()),
+        (agents.iter().filter(|agent| agent.unread).count(), "unread", "unread", tokens.working()),
+    ];
+    for (number, one, many, color) in totals.into_iter().filter(|(number, ..)| *number > 0) {
+        line.label(&count(number, one, many), tokens.small().color(color)).space(PADDING);
+    }
+}

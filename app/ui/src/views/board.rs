@@ -1,0 +1,185 @@
+//! The lifecycle board: a column for each group of stages, a card for each agent.
+
+use bridgeview_fleet::protocol::Command;
+use bridgeview_store::{Agent, Stage};
+use egui::{Id, Rect, Role, ScrollArea, Sense, Ui, UiBuilder, vec2};
+
+use super::drag;
+use super::wording::{age, doing, prompt_status, stage_name, subject};
+use crate::actions::Action;
+use crate::state::{Focus, Intent, Scene};
+use crate::tokens::{GAP, LINE, PADDING, ROW};
+use crate::widgets::{self, Field, Line, Look, excerpt, labelled, section};
+
+const COLUMNS: [(&str, &[Stage], &str); 5] = [
+    ("Idle", &[Stage::Starting, Stage::Idle], ""),
+    ("Working", &[Stage::Working], "Drop a task on an agent"),
+    ("Needs input", &[Stage::NeedsInput], "Nobody is waiting"),
+    ("Review", &[Stage::Review, Stage::Completing], "Nothing to review"),
+    ("Settled", &[Stage::Complete, Stage::Paused, Stage::Stopped], "No agent has ended"),
+];
+const LEAST_CARD_WIDTH: f32 = 160.0;
+/// The palette finds the older ones.
+const MOST_SETTLED: usize = 30;
+
+pub fn follow_up_field(agent: &str) -> Id {
+    Id::unique(("follow-up", agent))
+}
+
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
+    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+        let fit = ((ui.available_width() + GAP) / (LEAST_CARD_WIDTH + GAP)) as usize;
+        if fit >= COLUMNS.len() {
+            ui.columns(COLUMNS.len(), |columns| {
+                columns.iter_mut().enumerate().for_each(|(index, ui)| group(ui, scene, index, 1))
+            });
+        } else {
+            // Too narrow for five columns: the groups stack, each with its cards side by side.
+            (0..COLUMNS.len()).for_each(|index| group(ui, scene, index, fit.clamp(1, 3)));
+        }
+    });
+}
+
+fn group(ui: &mut Ui, scene: &mut Scene<'_>, index: usize, across: usize) {
+    let (title, stages, when_empty) = COLUMNS[index];
+    let (tokens, mut agents) = (scene.tokens, scene.agents());
+    agents.retain(|agent| stages.contains(&agent.stage));
+    section(ui, tokens, title, agents.len());
+    if stages[0].is_settled() {
+        agents.sort_by_key(|agent| std::cmp::Reverse(agent.since));
+        agents.truncate(MOST_SETTLED);
+    }
+    let has_slot = index == 0;
+    if agents.is_empty() && !has_slot {
+        Line::next(ui, LINE, tokens)
+            .space(GAP - 1.0)
+            .label(when_empty, tokens.small().color(tokens.faded(tokens.text())));
+        ui.add_space(GAP);
+    }
+    let cells: Vec<_> = agents.into_iter().map(Some).chain(has_slot.then_some(None)).collect();
+    for row in cells.chunks(across) {
+        ui.columns(across, |columns| {
+            for (ui, agent) in columns.iter_mut().zip(row) {
+                ui.with_layout(egui::Layout::top_down(egui::Align::Min), |ui| match agent {
+                    Some(agent) => card(ui, scene, agent),
+                    None => {
+                        let (_, rect) = ui.allocate_space(vec2(ui.available_width(), ROW + 2.0 * PADDING));
+                        drag::empty_slot(ui, scene, rect);
+                    }
+                });
+            }
+        });
+        ui.add_space(GAP);
+    }
+}
+
+fn card(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
+    let (tokens, is_selected) = (scene.tokens, scene.state.is_selected(agent));
+    let builder = UiBuilder::new().scope_id(Id::unique(("card", &agent.id))).sense(Sense::CLICK);
+    let shown = ui.scope_builder(builder, |ui| {
+        let mut frame = widgets::card(tokens.card(), tokens.line()).begin(ui);
+        let place = contents(&mut frame.content_ui, scene, agent);
+        let rect = frame.content_ui.min_rect() + frame.frame.total_margin();
+        match drag::target(ui, scene, rect, Some(agent)) {
+            Some(effect) => {
+                frame.frame = widgets::card(tokens.tint(tokens.accent()), tokens.accent());
+                Line::new(ui, place, tokens).text(effect, tokens.small().color(tokens.working()));
+            }
+            None => {
+                let project = scene.snapshot.project_name(&agent.project);
+                let text =
+                    agent.branch.as_ref().map_or(project.into(), |branch| format!("{project} · {branch}"));
+                Line::new(ui, place, tokens).label(&text, tokens.small());
+                if is_selected && scene.state.focus == Focus::Agents {
+                    frame.frame.stroke.color = tokens.weak();
+                }
+            }
+        }
+        frame.end(ui);
+    });
+    let response =
+        labelled(shown.response, Role::Button, || format!("Card of {}, {}", agent.name, stage_name(agent)));
+    scene.state.places.push((agent.id.clone(), response.rect));
+    if is_selected && scene.state.reveal && scene.state.focus == Focus::Agents {
+        response.scroll_to_me(None);
+    }
+    if response.double_clicked() {
+        scene.intents.push(Intent::Open(agent.id.clone()));
+    } else if response.secondary_clicked() {
+        scene.select(agent);
+        scene.act(Action::Menu);
+    } else if response.clicked() {
+        scene.select(agent);
+        scene
+            .intents
+            .extend(agent.unread.then(|| Intent::Command(Command::MarkRead { agent: agent.id.clone() })));
+    }
+}
+
+/// Returns the line that it left for the project, or for what a drop would do.
+fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
+    let tokens = scene.tokens;
+    let mut head = Line::next(ui, LINE + 2.0, tokens);
+    head.dot(tokens.stage(agent.stage))
+        .text(&agent.name, tokens.name())
+        .right()
+        .text(scene.kind_label(agent), tokens.small());
+    excerpt(ui, &subject(scene, agent), if agent.task.is_some() { tokens.title() } else { tokens.body() }, 2);
+    excerpt(ui, &format!("{} · {}", doing(scene.snapshot, agent), age(ui, agent.since)), tokens.small(), 2);
+    let place = Line::next(ui, LINE, tokens).rect;
+
+    if agent.unread {
+        Line::next(ui, LINE + 2.0, tokens).badge("Unread reply", tokens.working());
+    }
+    if let Some(message) = agent
+        .last_message
+        .as_ref()
+        .filter(|_| matches!(agent.stage, Stage::Idle | Stage::Review) && !agent.interrupted)
+    {
+        excerpt(
+            ui,
+            message,
+            tokens.small().color(if agent.unread { tokens.strong() } else { tokens.text() }),
+            4,
+        );
+    }
+    if let Some((status, needs_look)) = prompt_status(agent) {
+        excerpt(
+            ui,
+            &status,
+            tokens.small().color(if needs_look { tokens.attention() } else { tokens.working() }),
+            4,
+        );
+    }
+    if agent.stage.is_settled() {
+        if agent.task.is_some() {
+            excerpt(ui, "Its task is still open", tokens.small().color(tokens.attention()), 1);
+        }
+        let mut line = Line::next(ui, LINE + GAP, tokens);
+        for (text, action) in [("Resume", Action::Resume), ("More…", Action::Menu)] {
+            if line.space(-GAP).named_button(text, &format!("{text} {}", agent.name), Look::Small).clicked() {
+                scene.select(agent);
+                scene.act(action);
+            }
+        }
+    } else if agent.takes_prompts {
+        ui.add_space(GAP - 2.0);
+        let text = scene.state.follow_ups.entry(agent.id.clone()).or_default();
+        let field = Field {
+            id: follow_up_field(&agent.id),
+            label: &format!("Follow up with {}", agent.name),
+            hint: "Follow up…",
+            ink: tokens.small(),
+            rows: 1,
+        };
+        let edited = field.show(ui, tokens, text, &mut scene.state.field_to_focus);
+        if edited.submitted && !text.trim().is_empty() {
+            scene
+                .intents
+                .push(Intent::Command(Command::Send { agent: agent.id.clone(), text: std::mem::take(text) }));
+            edited.response.surrender_focus();
+        }
+        ui.add_space(2.0);
+    }
+    place
+}

@@ -1,0 +1,97 @@
+//! The views, and how the window is divided among them.
+
+mod bars;
+mod board;
+mod drag;
+mod grid;
+mod notices;
+mod queue;
+mod sidebar;
+mod tiling;
+mod welcome;
+mod wording;
+
+use egui::{Align, Layout, Rect, Role, Stroke, Ui, UiBuilder, vec2};
+
+pub use self::board::follow_up_field;
+pub use self::queue::{QueueState, press_digit};
+pub use self::sidebar::step_task;
+pub use self::wording::{stage_name, why_not_ready};
+use crate::pane::Panes;
+use crate::state::{Focus, Scene, View};
+use crate::tokens::{GAP, PADDING, QUEUE, RAIL, SIDEBAR, STATUS_BAR, TOP_BAR};
+
+/// The widths of the sidebar and the queue. They give way, and then fold to rails, before a
+/// pane is squeezed. A folded panel opens while it has the keys.
+fn side_widths(width: f32, pane_width: f32, focus: Focus) -> (f32, f32) {
+    let least = SIDEBAR.0 + QUEUE.0;
+    let room = width - GAP;
+    let columns = ((room - least) / (pane_width + GAP)).floor().max(1.0);
+    let spare = room - least - columns * (pane_width + GAP);
+    if spare >= 0.0 {
+        let share = (spare / (SIDEBAR.1 + QUEUE.1 - least)).min(1.0);
+        return (
+            egui::lerp(SIDEBAR.0..=SIDEBAR.1, share).floor(),
+            egui::lerp(QUEUE.0..=QUEUE.1, share).floor(),
+        );
+    }
+    match focus {
+        Focus::Tasks => (SIDEBAR.0, RAIL),
+        _ if focus == Focus::Queue || spare + SIDEBAR.0 - RAIL >= 0.0 => (RAIL, QUEUE.0),
+        _ => (RAIL, RAIL),
+    }
+}
+
+fn region(ui: &mut Ui, name: &str, rect: Rect) -> Ui {
+    let builder = UiBuilder::new().id_salt(name).max_rect(rect).layout(Layout::top_down(Align::Min));
+    let mut region = ui.new_child(builder.accessibility_label(name).accessibility_role(Role::Pane));
+    region.shrink_clip_rect(rect.expand(1.0));
+    region
+}
+
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, panes: &mut Panes) {
+    let window = ui.content_rect();
+    let (top, rest) = window.split_top_bottom_at_y(window.top() + TOP_BAR);
+    let (middle, bottom) = rest.split_top_bottom_at_y(window.bottom() - STATUS_BAR);
+    let least_pane = grid::least_pane(scene, panes);
+    let (sidebar_width, queue_width) = side_widths(window.width(), least_pane.x, scene.state.focus);
+    let (left, rest) = middle.split_left_right_at_x(middle.left() + sidebar_width);
+    let (center, right) = rest.split_left_right_at_x(middle.right() - queue_width);
+
+    let (painter, line) = (ui.painter(), Stroke::new(1.0, scene.tokens.line()));
+    painter.rect_filled(window, 0, scene.tokens.window());
+    painter.hline(window.x_range(), top.bottom() - 0.5, line);
+    painter.hline(window.x_range(), bottom.top() + 0.5, line);
+    painter.vline(left.right() - 0.5, middle.y_range(), line);
+    painter.vline(right.left() + 0.5, middle.y_range(), line);
+
+    bars::top(&region(ui, "Top bar", top.shrink2(vec2(PADDING, 0.0))), scene);
+    let mut sidebar = region(ui, "Sidebar", left.shrink(GAP));
+    if sidebar_width == RAIL {
+        sidebar::rail(&mut sidebar, scene)
+    } else {
+        sidebar::show(&mut sidebar, scene)
+    }
+
+    let mut main = region(ui, "Agents view", center.shrink(GAP));
+    notices::banners(&mut main, scene);
+    scene.state.places.clear();
+    match scene.state.layout.view {
+        _ if !scene.state.loaded => {}
+        View::Board if !scene.agents().is_empty() => board::show(&mut main, scene),
+        View::Grid if !scene.panes().is_empty() => grid::show(&mut main, scene, panes, least_pane),
+        _ => welcome::show(&mut main, scene),
+    }
+
+    let mut queue = region(ui, "Decision queue", right.shrink(GAP));
+    queue::arrange(&queue, scene);
+    if queue_width == RAIL {
+        queue::rail(&mut queue, scene)
+    } else {
+        queue::show(&mut queue, scene)
+    }
+    bars::status(&region(ui, "Status bar", bottom.shrink2(vec2(PADDING, 0.0))), scene);
+    notices::toasts(ui, scene, center);
+    drag::ghost(ui, scene);
+    scene.state.reveal = false;
+}

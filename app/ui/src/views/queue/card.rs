@@ -1,0 +1,255 @@
+//! One decision, whole or as a line.
+
+use bridgeview_fleet::visible;
+use bridgeview_store::{Decision, DecisionKind};
+use egui::text::LayoutJob;
+use egui::{Color32, Frame, Id, Rect, Role, Sense, TextFormat, Ui, UiBuilder, vec2};
+
+use super::choices::{self, Choice, Effect};
+use crate::state::{Focus, Intent, Scene};
+use crate::tokens::{GAP, LINE, PADDING, RADIUS, ROW, Tokens};
+use crate::views::wording::{age, count};
+use crate::widgets::{self, Field, Line, Look, clickable, excerpt, labelled, paragraph, row};
+
+fn color(tokens: Tokens, decision: &Decision) -> Color32 {
+    match decision.kind {
+        DecisionKind::Review => tokens.review(),
+        DecisionKind::Error => tokens.danger(),
+        _ => tokens.attention(),
+    }
+}
+
+fn label(decision: &Decision) -> String {
+    format!("Decision {}: {} from {}", decision.id, decision.kind, decision.agent)
+}
+
+fn select(scene: &mut Scene<'_>, decision: &Decision) {
+    (scene.state.queue.selected, scene.state.focus) = (Some(decision.id), Focus::Queue);
+}
+
+pub fn line(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
+    let tokens = scene.tokens;
+    scene.state.queue.drafts.entry(decision.id).and_modify(|draft| draft.shown = None);
+    let (response, mut line) =
+        row(ui, tokens, Id::unique(("decision line", decision.id)), Sense::CLICK, false, || label(decision));
+    line.space(GAP - 2.0)
+        .dot(color(tokens, decision))
+        .text(&decision.agent, tokens.name())
+        .text(&decision.text, tokens.small());
+    if response.clicked() {
+        select(scene, decision);
+    }
+}
+
+/// `top` is where the queue's contents start, however far it is scrolled.
+pub fn whole(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, top: f32) {
+    let tokens = scene.tokens;
+    let is_selected = scene.state.queue.selected == Some(decision.id);
+    let has_keys = is_selected && scene.state.focus == Focus::Queue;
+    let outline = if has_keys { color(tokens, decision) } else { tokens.line() };
+    let shown = ui.scope_builder(
+        UiBuilder::new().scope_id(Id::unique(("decision", decision.id))).sense(Sense::CLICK),
+        |ui| {
+            widgets::card(tokens.card(), outline).show(ui, |ui| {
+                let start = ui.cursor().top();
+                heading(ui, scene, decision);
+                request(ui, scene, decision);
+                note_sight(ui, scene, decision, start, top);
+                answers(ui, scene, decision, has_keys);
+            });
+        },
+    );
+    let response = labelled(shown.response, Role::Group, || label(decision));
+    if has_keys && scene.state.reveal {
+        ui.scroll_to_rect(
+            response
+                .rect
+                .with_max_y(response.rect.bottom().min(response.rect.top() + ui.clip_rect().height() - ROW)),
+            None,
+        );
+    }
+    if response.double_clicked() {
+        scene.intents.push(Intent::Open(decision.agent_id.clone()));
+    } else if response.clicked() {
+        select(scene, decision);
+    }
+}
+
+/// Keeps track of whether the request, which ends at the cursor, has been there to read.
+fn note_sight(ui: &Ui, scene: &mut Scene<'_>, decision: &Decision, start: f32, top: f32) {
+    let is_uncovered = scene.state.overlay.is_none();
+    let draft = scene.state.queue.drafts.entry(decision.id).or_default();
+    let (sight, end, place) = (ui.clip_rect().y_range(), ui.cursor().top(), (start - top).round());
+    if !is_uncovered || start > sight.max || end + 4.0 * ROW < sight.min {
+        draft.shown = None;
+    } else if draft.shown.is_none_or(|(before, _)| (before - place).abs() > 1.0) {
+        draft.shown = Some((place, ui.input(|input| input.time)));
+    }
+    draft.has_shown_its_end |= draft.shown.is_some() && end <= sight.max;
+}
+
+fn heading(ui: &mut Ui, scene: &Scene<'_>, decision: &Decision) {
+    let (tokens, snapshot, waited) = (scene.tokens, scene.snapshot, age(ui, decision.created_at));
+    let provider = snapshot.agent(&decision.agent_id).map_or("", |agent| scene.kind_label(agent));
+    let mut line = Line::next(ui, LINE + 2.0, tokens);
+    line.right().text(&waited, tokens.small()).left().dot(color(tokens, decision));
+    line.text(&decision.agent, tokens.name())
+        .text(&format!("{provider} · {}", decision.kind), tokens.small());
+    let mut context = vec![snapshot.project_name(&decision.project).to_owned()];
+    context.extend(decision.task.as_ref().and_then(|id| snapshot.task(id)).map(|task| task.title.clone()));
+    context.extend(
+        (decision.tasks_waiting > 0).then(|| count(decision.tasks_waiting, "task waits", "tasks wait")),
+    );
+    excerpt(ui, &context.join(" · "), tokens.small(), 2);
+}
+
+/// Never cut short: the tail of a command matters as much as its head.
+fn request(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
+    let tokens = scene.tokens;
+    let draft = scene.state.queue.drafts.entry(decision.id).or_default();
+    if let Some(title) = &decision.title {
+        paragraph(ui, title, tokens.small().color(tokens.text()));
+    }
+    if let Some(question) = draft.question(decision) {
+        if decision.questions.len() > 1 {
+            let mut line = Line::next(ui, LINE, tokens);
+            line.label(
+                &format!("Question {} of {}", draft.answers.len() + 1, decision.questions.len()),
+                tokens.small(),
+            );
+            if !draft.answers.is_empty() && line.right().button("Start over", Look::Small).clicked() {
+                *draft = choices::Draft::default();
+            }
+        }
+        paragraph(ui, &question.text, tokens.title());
+    } else if matches!(decision.kind, DecisionKind::Permission | DecisionKind::Plan) {
+        ui.add_space(2.0);
+        Frame::new().fill(tokens.window()).corner_radius(RADIUS).inner_margin(GAP + 1.0).show(ui, |ui| {
+            ui.set_width(ui.available_width());
+            let (ink, mut job) = (tokens.code(), LayoutJob::default());
+            for (index, line) in visible(&decision.text).split_inclusive('\n').enumerate() {
+                let color = match line
+                    .chars()
+                    .next()
+                    .filter(|_| index > 0 && decision.kind == DecisionKind::Permission)
+                {
+                    Some('+') => tokens.success(),
+                    Some('-') => tokens.danger(),
+                    _ => ink.color,
+                };
+                job.append(line, 0.0, TextFormat::simple(ink.font.clone(), color));
+            }
+            ui.add(egui::Label::new(job).wrap());
+        });
+    } else if decision.kind == DecisionKind::Review {
+        // The pane has the whole reply, and closing a task runs nothing.
+        excerpt(ui, &decision.text, tokens.body(), 6);
+    } else {
+        paragraph(ui, &crate::views::wording::capitalized(&decision.text), tokens.title());
+    }
+}
+
+fn answers(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bool) {
+    let tokens = scene.tokens;
+    for choice in choices::of(decision, scene.state.queue.drafts.entry(decision.id).or_default()) {
+        ui.add_space(GAP - 1.0);
+        let state = &mut *scene.state;
+        let draft = state.queue.drafts.entry(decision.id).or_default();
+        if choice.effect == Effect::Write && draft.is_writing && !draft.is_sent {
+            let hint = if choice.digit == 3 && decision.questions.is_empty() {
+                "Why? Enter sends, with or without one"
+            } else {
+                "Enter sends"
+            };
+            let field = Field {
+                id: choices::text_field(decision),
+                label: &choice.label,
+                hint,
+                ink: tokens.body(),
+                rows: 1,
+            };
+            let edited = field.show(ui, tokens, &mut draft.text, &mut state.field_to_focus);
+            draft.is_writing = edited.response.has_focus() || !draft.text.is_empty();
+            if edited.response.gained_focus() {
+                select(scene, decision);
+            }
+            if edited.submitted {
+                edited.response.surrender_focus();
+                choices::submit_text(scene, decision);
+            }
+        } else {
+            let ticked = if let Effect::Tick(label) = &choice.effect {
+                Some(draft.ticked.contains(label))
+            } else {
+                None
+            };
+            if button(ui, tokens, &choice, ticked, has_keys, draft.is_sent) {
+                choices::choose(scene, decision, choice.digit, ui.input(|input| input.time));
+            }
+        }
+    }
+    ui.add_space(2.0);
+    if decision.channel != bridgeview_store::Channel::Pane {
+        let text = if has_keys { "Enter opens the pane" } else { "Open the pane" };
+        if Line::next(ui, LINE + 2.0, tokens)
+            .space(-GAP)
+            .named_button(text, &format!("Open the pane of {}", decision.agent), Look::Small)
+            .clicked()
+        {
+            scene.intents.push(Intent::Open(decision.agent_id.clone()));
+        }
+    }
+}
+
+/// A hint that does not fit beside its label goes below it, whole: it may be a rule to be saved.
+fn button(
+    ui: &mut Ui,
+    tokens: Tokens,
+    choice: &Choice,
+    ticked: Option<bool>,
+    has_keys: bool,
+    is_sent: bool,
+) -> bool {
+    let indent = ROW + GAP + ticked.map_or(0.0, |_| LINE);
+    let width = ui.available_width() - indent - GAP;
+    let ink = if choice.effect == Effect::Write || is_sent {
+        tokens.body().color(tokens.weak())
+    } else {
+        tokens.title()
+    };
+    let [text, hint] = [(&choice.label, ink), (&choice.hint, tokens.small())]
+        .map(|(text, ink)| ui.painter().layout(visible(text).into(), ink.font, ink.color, width));
+    let is_beside = choice.hint.is_empty() || text.size().x + GAP + hint.size().x <= width;
+    let height = (text.size().y + PADDING + if is_beside { 0.0 } else { hint.size().y }).max(ROW);
+    let (id, rect) = ui.allocate_space(vec2(ui.available_width(), height));
+    let response = clickable(ui, rect, id, || format!("{} {}", choice.label, choice.hint).trim_end().into());
+    ui.painter().rect_filled(
+        rect,
+        RADIUS,
+        if response.hovered() { tokens.hover() } else { tokens.control() },
+    );
+
+    let mut line = Line::new(ui, Rect::from_min_size(rect.min + vec2(GAP, 0.0), vec2(indent, ROW)), tokens);
+    let digit = if choice.digit < 10 { choice.digit.to_string() } else { " ".into() };
+    if has_keys {
+        line.badge(&digit, tokens.strong())
+    } else {
+        line.key(&digit)
+    };
+    if let Some(is_ticked) = ticked {
+        line.text(
+            if is_ticked { "☑" } else { "☐" },
+            tokens.body().color(if is_ticked { tokens.working() } else { tokens.weak() }),
+        );
+    }
+    let origin = rect.min + vec2(indent, PADDING / 2.0);
+    let hint_origin = origin
+        + if is_beside {
+            vec2(text.size().x + GAP, text.size().y - hint.size().y - 0.5)
+        } else {
+            vec2(0.0, text.size().y)
+        };
+    ui.painter().galley(origin, text, tokens.text());
+    ui.painter().galley(hint_origin, hint, tokens.weak());
+    response.clicked()
+}

@@ -1,0 +1,179 @@
+//! What can be answered to a decision, and what each answer does.
+
+use bridgeview_fleet::protocol::Command;
+use bridgeview_store::{Answer, Channel, Decision, DecisionKind, Question};
+use egui::Id;
+
+use crate::state::{Focus, Intent, Scene};
+
+/// How long a card must have stood still, in sight, before it can be answered.
+const SECONDS_TO_READ: f64 = 0.4;
+
+/// An answer in the making.
+#[derive(Default)]
+pub struct Draft {
+    /// Where in the queue the whole card stands, and since when.
+    pub shown: Option<(f32, f64)>,
+    pub has_shown_its_end: bool,
+    /// For the questions before the current one.
+    pub answers: Vec<Vec<String>>,
+    pub ticked: Vec<String>,
+    pub is_writing: bool,
+    pub text: String,
+    pub is_sent: bool,
+}
+
+impl Draft {
+    pub fn question<'a>(&self, decision: &'a Decision) -> Option<&'a Question> {
+        decision.questions.get(self.answers.len())
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Effect {
+    Send(Answer),
+    Pick(String),
+    Tick(String),
+    Confirm,
+    Write,
+    OpenPane,
+}
+
+pub struct Choice {
+    pub digit: u8,
+    pub label: String,
+    pub hint: String,
+    pub effect: Effect,
+}
+
+pub fn text_field(decision: &Decision) -> Id {
+    Id::unique(("answer", decision.id))
+}
+
+/// A permission's digits never shift, so that 2 is never "deny" on one card and "always" on the next.
+pub fn of(decision: &Decision, draft: &Draft) -> Vec<Choice> {
+    let choice = |digit: u8, label: &str, effect: Effect| Choice {
+        digit,
+        label: label.into(),
+        hint: String::new(),
+        effect,
+    };
+    let allow = |label: &str| choice(1, label, Effect::Send(Answer::Allow));
+    let dismiss = || choice(3, "Dismiss", Effect::Send(Answer::Deny { reason: None }));
+    let always = |label: &str| {
+        let hint =
+            decision.always.as_ref().map(|always| format!("{}, in {}", always.rule, always.saved_in))?;
+        Some(Choice { hint, ..choice(2, label, Effect::Send(Answer::Always)) })
+    };
+    let choices = match decision.kind {
+        _ if decision.channel == Channel::Pane => {
+            [Some(choice(1, "Open the pane", Effect::OpenPane)), None, None]
+        }
+        _ if let Some(question) = draft.question(decision) => return of_question(question),
+        DecisionKind::Permission => [
+            Some(allow("Allow")),
+            always("Always allow"),
+            Some(choice(3, "Deny with a reason…", Effect::Write)),
+        ],
+        DecisionKind::Plan => [
+            Some(allow("Approve")),
+            always("Approve, and"),
+            Some(choice(3, "Ask for changes…", Effect::Write)),
+        ],
+        DecisionKind::Review => [
+            Some(allow(if decision.task.is_some() { "Close the task" } else { "Mark as reviewed" })),
+            Some(choice(2, "Reply…", Effect::Write)),
+            None,
+        ],
+        kind => [
+            Some(allow(if kind == DecisionKind::Error { "Retry" } else { "Tell it to continue" })),
+            Some(choice(2, "Reply…", Effect::Write)),
+            Some(dismiss()),
+        ],
+    };
+    choices.into_iter().flatten().collect()
+}
+
+fn of_question(question: &Question) -> Vec<Choice> {
+    let options = question.options.iter().enumerate().map(|(index, label)| {
+        let effect =
+            if question.multiple { Effect::Tick(label.clone()) } else { Effect::Pick(label.clone()) };
+        (label.clone(), question.descriptions.get(index).cloned().unwrap_or_default(), effect)
+    });
+    let write = ("Type an answer…".into(), String::new(), Effect::Write);
+    let mut choices: Vec<_> = (1..=u8::MAX)
+        .zip(options.chain([write]))
+        .map(|(digit, (label, hint, effect))| Choice { digit, label, hint, effect })
+        .collect();
+    choices.extend(question.multiple.then(|| Choice {
+        digit: 0,
+        label: "Send these".into(),
+        hint: String::new(),
+        effect: Effect::Confirm,
+    }));
+    choices
+}
+
+pub fn choose(scene: &mut Scene<'_>, decision: &Decision, digit: u8, now: f64) {
+    let state = &mut *scene.state;
+    let draft = state.queue.drafts.entry(decision.id).or_default();
+    let Some(Choice { effect, .. }) =
+        of(decision, draft).into_iter().find(|choice| choice.digit == digit && !draft.is_sent)
+    else {
+        return;
+    };
+    if draft.shown.is_none_or(|(_, since)| now - since < SECONDS_TO_READ) {
+        return state.toast("That card has only just appeared. Read it, then answer", false);
+    }
+    if !draft.has_shown_its_end {
+        state.queue.pages_to_scroll = 1.0;
+        return state.toast("There is more to read before you answer", false);
+    }
+    match effect {
+        Effect::OpenPane => scene.intents.push(Intent::Open(decision.agent_id.clone())),
+        Effect::Write => {
+            draft.is_writing = true;
+            (state.field_to_focus, state.focus, state.queue.selected) =
+                (Some(text_field(decision)), Focus::Queue, Some(decision.id));
+        }
+        Effect::Tick(label) => {
+            if draft.ticked.extract_if(.., |ticked| *ticked == label).count() == 0 {
+                draft.ticked.push(label);
+            }
+        }
+        Effect::Confirm => settle_question(scene, decision, None),
+        Effect::Pick(label) => settle_question(scene, decision, Some(label)),
+        Effect::Send(answer) => send(scene, decision, answer),
+    }
+}
+
+/// Enter in the card's text field.
+pub fn submit_text(scene: &mut Scene<'_>, decision: &Decision) {
+    let draft = scene.state.queue.drafts.entry(decision.id).or_default();
+    let text = Some(draft.text.trim().to_owned()).filter(|text| !text.is_empty());
+    match text {
+        _ if !decision.questions.is_empty() => settle_question(scene, decision, text),
+        reason if decision.channel == Channel::Waiter => send(scene, decision, Answer::Deny { reason }),
+        Some(reply) => send(scene, decision, Answer::Choose(vec![vec![reply]])),
+        None => {}
+    }
+}
+
+fn settle_question(scene: &mut Scene<'_>, decision: &Decision, last: Option<String>) {
+    let draft = scene.state.queue.drafts.entry(decision.id).or_default();
+    let chosen: Vec<_> = draft.ticked.iter().cloned().chain(last).collect();
+    if chosen.is_empty() {
+        return scene.state.toast("Choose at least one answer", false);
+    }
+    let answers = [draft.answers.clone(), vec![chosen]].concat();
+    if answers.len() < decision.questions.len() {
+        *draft = Draft { answers, ..Draft::default() };
+    } else {
+        send(scene, decision, Answer::Choose(answers));
+    }
+}
+
+fn send(scene: &mut Scene<'_>, decision: &Decision, answer: Answer) {
+    scene.state.queue.drafts.entry(decision.id).or_default().is_sent = true;
+    scene.command(Command::Answer { decision: decision.id, answer });
+}

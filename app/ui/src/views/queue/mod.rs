@@ -1,0 +1,128 @@
+//! The decision queue. Nothing in it is approved unread, and nothing moves under the user's hand.
+
+mod card;
+mod choices;
+
+use std::collections::HashMap;
+
+use bridgeview_fleet::Snapshot;
+use bridgeview_store::{Decision, DecisionId};
+use egui::{ScrollArea, Ui, vec2};
+
+use self::choices::Draft;
+use crate::actions::Action;
+use crate::state::{Focus, Scene};
+use crate::tokens::{GAP, PADDING, ROW};
+use crate::widgets::{Line, Look, paragraph, section};
+
+/// Past this many, only the selected card is shown whole.
+const MOST_WHOLE_CARDS: usize = 3;
+
+#[derive(Default)]
+pub struct QueueState {
+    order: Vec<DecisionId>,
+    selected: Option<DecisionId>,
+    drafts: HashMap<DecisionId, Draft>,
+    pub pages_to_scroll: f32,
+}
+
+impl QueueState {
+    pub fn selected<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Decision> {
+        snapshot.decisions.iter().find(|decision| Some(decision.id) == self.selected)
+    }
+
+    pub fn step(&mut self, step: isize, wraps: bool) {
+        let Some(index) = self.order.iter().position(|id| Some(*id) == self.selected) else { return };
+        let next = index.saturating_add_signed(step);
+        self.selected =
+            Some(self.order[if wraps { next % self.order.len() } else { next.min(self.order.len() - 1) }]);
+    }
+
+    /// Its answer was refused, so it can be answered again.
+    pub fn reopen(&mut self, id: DecisionId) {
+        self.drafts.entry(id).and_modify(|draft| draft.is_sent = false);
+    }
+}
+
+/// Follows the supervisor's order, except while the pointer or the keys are in the queue.
+pub fn arrange(ui: &Ui, scene: &mut Scene<'_>) {
+    let (state, decisions) = (&mut *scene.state, &scene.snapshot.decisions);
+    let is_open = |id: &DecisionId| decisions.iter().any(|decision| decision.id == *id);
+    let queue = &mut state.queue;
+    let is_held = state.focus == Focus::Queue || ui.rect_contains_pointer(ui.max_rect());
+    let place = queue.order.iter().position(|id| Some(*id) == queue.selected).filter(|_| is_held);
+    queue.order.retain(|id| is_held && is_open(id));
+    for decision in decisions {
+        if !queue.order.contains(&decision.id) {
+            queue.order.push(decision.id);
+        }
+    }
+    queue.drafts.retain(|id, _| is_open(id));
+    if !is_held || !queue.selected.as_ref().is_some_and(is_open) {
+        queue.selected = queue.order.get(place.unwrap_or(0)).or(queue.order.last()).copied();
+        // A digit that was meant for the card before must not land on this one.
+        if let Some(draft) = queue.selected.filter(|_| is_held).and_then(|id| queue.drafts.get_mut(&id)) {
+            draft.shown = None;
+            state.reveal |= state.focus == Focus::Queue;
+        }
+    }
+    if queue.order.is_empty() && state.focus == Focus::Queue {
+        state.focus = Focus::Agents;
+    }
+}
+
+pub fn press_digit(scene: &mut Scene<'_>, digit: u8, now: f64) {
+    if let Some(decision) = scene.state.queue.selected(scene.snapshot) {
+        choices::choose(scene, decision, digit, now);
+    }
+}
+
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
+    let (tokens, snapshot, order) = (scene.tokens, scene.snapshot, scene.state.queue.order.clone());
+    section(ui, tokens, "Decisions", order.len())
+        .right()
+        .space(GAP - 2.0)
+        .key(&scene.keymap.hint(Action::NextDecision));
+    if order.is_empty() {
+        egui::Frame::new().inner_margin(egui::Margin::symmetric(GAP as i8 - 1, GAP as i8)).show(ui, |ui| {
+            paragraph(ui, "Nothing needs you", tokens.body());
+            paragraph(
+                ui,
+                "Permissions, questions, plans and reviews from every agent come here.",
+                tokens.small(),
+            );
+        });
+    }
+    ScrollArea::vertical().auto_shrink(false).content_margin(egui::Margin::symmetric(2, 0)).show(ui, |ui| {
+        let pages = std::mem::take(&mut scene.state.queue.pages_to_scroll);
+        if pages != 0.0 {
+            ui.scroll_with_delta(vec2(0.0, -pages * (ui.clip_rect().height() - 2.0 * ROW)));
+        }
+        let top = ui.cursor().top();
+        for decision in
+            order.iter().filter_map(|id| snapshot.decisions.iter().find(|decision| decision.id == *id))
+        {
+            if order.len() <= MOST_WHOLE_CARDS || scene.state.queue.selected == Some(decision.id) {
+                card::whole(ui, scene, decision, top);
+                ui.add_space(GAP);
+            } else {
+                card::line(ui, scene, decision);
+            }
+        }
+        ui.add_space(PADDING);
+    });
+}
+
+/// The queue folded to its count. No card is in sight, so none counts as read.
+pub fn rail(ui: &mut Ui, scene: &mut Scene<'_>) {
+    scene.state.queue.drafts.values_mut().for_each(|draft| draft.shown = None);
+    let count = scene.snapshot.decisions.len();
+    let look = if count > 0 { Look::Primary } else { Look::Normal };
+    if Line::next(ui, ROW, scene.tokens)
+        .named_button(&count.to_string(), &format!("Show {count} decisions"), look)
+        .on_hover_text("Decisions")
+        .clicked()
+    {
+        scene.act(Action::NextDecision);
+    }
+}

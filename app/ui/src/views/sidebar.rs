@@ -1,0 +1,185 @@
+//! The list of agents, and the tasks that can be dragged onto them.
+
+use bridgeview_store::{Agent, Task, TaskStatus};
+use egui::{Id, ScrollArea, Sense, Ui, vec2};
+
+use super::drag;
+use super::wording::{stage_name, subject, why_not_ready};
+use crate::actions::Action;
+use crate::state::{Dragged, Focus, Intent, Scene, View};
+use crate::tokens::{GAP, PADDING, RADIUS, ROW};
+use crate::widgets::{Line, Look, outline, row, section};
+
+/// Ready tasks, blocked ones, and those held by an agent that is not working on them.
+fn groups<'a>(scene: &Scene<'a>) -> [(&'static str, Vec<&'a Task>); 3] {
+    let mut groups = [("Ready tasks", Vec::new()), ("Blocked", Vec::new()), ("Held by agents", Vec::new())];
+    for task in scene
+        .snapshot
+        .tasks
+        .iter()
+        .filter(|task| task.status != TaskStatus::Closed && scene.state.shows(&task.project))
+    {
+        match task.agent_id.as_ref().and_then(|id| scene.snapshot.agent(id)) {
+            None => groups[usize::from(!task.is_ready())].1.push(task),
+            Some(agent) if agent.stage.is_settled() || agent.task.as_ref() != Some(&task.id) => {
+                groups[2].1.push(task)
+            }
+            Some(_) => {}
+        }
+    }
+    groups
+}
+
+/// Moves the selected task, or with a step of zero makes sure that there is one.
+pub fn step_task(scene: &mut Scene<'_>, step: isize) {
+    let tasks: Vec<_> = groups(scene).into_iter().flat_map(|(_, tasks)| tasks).collect();
+    let current = tasks.iter().position(|task| Some(&task.id) == scene.state.task.as_ref());
+    let index = current.map_or(0, |index| index.saturating_add_signed(step).min(tasks.len() - 1));
+    scene.state.task = tasks.get(index).map(|task| task.id.clone());
+}
+
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
+    let tokens = scene.tokens;
+    if scene.state.focus == Focus::Tasks {
+        step_task(scene, 0);
+    }
+    // The board has its own slot.
+    let has_slot = scene.state.layout.view == View::Grid && drag::dragged_task(ui).is_some();
+    let (list, slot) =
+        ui.max_rect().split_top_bottom_at_y(ui.max_rect().bottom() - if has_slot { 2.0 * ROW } else { 0.0 });
+    ScrollArea::vertical().auto_shrink(false).max_height(list.height()).show(ui, |ui| {
+        let agents = scene.panes();
+        if scene.state.layout.view == View::Grid && !agents.is_empty() {
+            section(ui, tokens, "Agents", agents.len());
+            agents.into_iter().for_each(|agent| agent_row(ui, scene, agent));
+            ui.add_space(PADDING);
+        }
+        for (index, (title, tasks)) in groups(scene)
+            .into_iter()
+            .enumerate()
+            .filter(|(index, (_, tasks))| *index == 0 || !tasks.is_empty())
+        {
+            section(ui, tokens, title, tasks.len());
+            tasks.into_iter().for_each(|task| task_row(ui, scene, task));
+            if index == 0 {
+                let (response, mut line) =
+                    row(ui, tokens, Id::unique("add a task"), Sense::CLICK, false, || "Add a task".into());
+                line.text("+ Add a task", tokens.body().color(tokens.weak()));
+                if response.clicked() {
+                    scene.act(Action::NewTask);
+                }
+            }
+            ui.add_space(PADDING);
+        }
+    });
+    if has_slot {
+        drag::empty_slot(ui, scene, slot);
+    }
+}
+
+/// Takes the row's room and returns true if the row is out of sight.
+fn is_skipped(ui: &mut Ui, must_show: bool) -> bool {
+    let top = ui.cursor().top();
+    let is_skipped = !must_show && (top + ROW < ui.clip_rect().top() || top > ui.clip_rect().bottom());
+    if is_skipped {
+        ui.add_space(ROW);
+    }
+    is_skipped
+}
+
+fn agent_row(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
+    if is_skipped(ui, false) {
+        return;
+    }
+    let (tokens, is_selected) = (scene.tokens, scene.state.is_selected(agent));
+    let (response, mut line) =
+        row(ui, tokens, Id::unique(("agent row", &agent.id)), Sense::CLICK, is_selected, || {
+            format!("{}, {}", agent.name, stage_name(agent))
+        });
+    if agent.unread {
+        line.right().badge("new", tokens.working());
+    }
+    line.left()
+        .dot(tokens.stage(agent.stage))
+        .text(&agent.name, tokens.name())
+        .text(&subject(scene, agent), tokens.small());
+    if drag::target(ui, scene, response.rect, Some(agent)).is_some() {
+        outline(ui, response.rect, RADIUS, tokens.accent());
+    }
+    if response.clicked() {
+        scene.intents.push(Intent::Open(agent.id.clone()));
+    } else if response.secondary_clicked() {
+        scene.select(agent);
+        scene.act(Action::Menu);
+    }
+}
+
+fn task_row(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task) {
+    let is_selected = scene.state.focus == Focus::Tasks && scene.state.task.as_ref() == Some(&task.id);
+    if is_skipped(ui, is_selected) {
+        return;
+    }
+    let (tokens, snapshot) = (scene.tokens, scene.snapshot);
+    let (response, mut line) =
+        row(ui, tokens, Id::unique(("task row", &task.id)), Sense::CLICK | Sense::DRAG, is_selected, || {
+            format!("Task {}", task.title)
+        });
+    let aside = match &task.agent {
+        Some(agent) => agent.clone(),
+        None if !task.is_ready() => format!("waits on {}", task.waits_for.len()),
+        None if scene.state.layout.project.is_none() && task.project != scene.state.location.project => {
+            snapshot.project_name(&task.project).into()
+        }
+        None => String::new(),
+    };
+    let ink = tokens.body().color(if task.is_ready() { tokens.text() } else { tokens.weak() });
+    line.right().text(&aside, tokens.small()).left().priority(task.priority).text(&task.title, ink);
+    if is_selected && scene.state.reveal {
+        response.scroll_to_me(None);
+    }
+    if response.drag_started() {
+        egui::DragAndDrop::set_payload(ui.ctx(), Dragged::Task(task.id.clone()));
+    }
+    if response.clicked() || response.secondary_clicked() {
+        scene.intents.push(Intent::TaskMenu(task.id.clone()));
+    }
+    response.on_hover_cursor(egui::CursorIcon::Grab).on_hover_ui(|ui| {
+        let status = if task.is_ready() {
+            format!("{} · drag it onto an agent", task.id)
+        } else {
+            why_not_ready(snapshot, task)
+        };
+        crate::widgets::excerpt(ui, &task.title, tokens.title(), 3);
+        crate::widgets::excerpt(ui, &status, tokens.small(), 3);
+    });
+}
+
+/// The sidebar folded: a count of ready tasks, and a dot for each agent.
+pub fn rail(ui: &mut Ui, scene: &mut Scene<'_>) {
+    let (tokens, ready) = (scene.tokens, groups(scene)[0].1.len());
+    if Line::next(ui, ROW, tokens)
+        .named_button(&ready.to_string(), &format!("Show {ready} ready tasks"), Look::Normal)
+        .on_hover_text("Ready tasks")
+        .clicked()
+    {
+        scene.state.focus = Focus::Tasks;
+    }
+    ui.add_space(GAP);
+    ScrollArea::vertical().show(ui, |ui| {
+        for agent in scene.panes() {
+            let (response, _) = row(
+                ui,
+                tokens,
+                Id::unique(("agent dot", &agent.id)),
+                Sense::CLICK,
+                scene.state.is_selected(agent),
+                || agent.name.clone(),
+            );
+            Line::new(ui, response.rect.shrink2(vec2(PADDING + 1.5, 0.0)), tokens)
+                .dot(tokens.stage(agent.stage));
+            if response.on_hover_text(&agent.name).clicked() {
+                scene.intents.push(Intent::Open(agent.id.clone()));
+            }
+        }
+    });
+}

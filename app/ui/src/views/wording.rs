@@ -1,0 +1,102 @@
+//! How states and times are put into words.
+
+use std::time::Duration;
+
+use bridgeview_fleet::Snapshot;
+use bridgeview_store::{Activity, Agent, PromptState, Stage, Task};
+use egui::Ui;
+use jiff::Timestamp;
+
+use crate::state::Scene;
+
+pub fn stage_name(agent: &Agent) -> &'static str {
+    match agent.stage {
+        Stage::Starting
+            if !agent.arguments.is_empty() && agent.session_id.is_none() && agent.prompts.is_empty() =>
+        {
+            "No state reported"
+        }
+        Stage::Starting => "Starting",
+        Stage::Idle if agent.activity == Activity::Unknown => "Running",
+        Stage::Idle if agent.interrupted => "Interrupted",
+        Stage::Idle => "Idle",
+        Stage::Working => "Working",
+        Stage::NeedsInput => "Needs input",
+        Stage::Review => "Review",
+        Stage::Completing => "Completing",
+        Stage::Complete => "Complete",
+        Stage::Paused => "Paused",
+        Stage::Stopped => "Stopped",
+    }
+}
+
+/// In whole minutes at best, so that the window wakes only when the words change.
+pub fn age(ui: &Ui, since: Timestamp) -> String {
+    let seconds = since.duration_until(Timestamp::now()).as_secs().max(0) as u64;
+    let (unit, name) =
+        [(86_400, "d"), (3600, "h")].into_iter().find(|(unit, _)| seconds >= *unit).unwrap_or((60, "min"));
+    ui.request_repaint_after(Duration::from_secs(unit - seconds % unit));
+    if seconds < unit { "now".into() } else { format!("{} {name}", seconds / unit) }
+}
+
+pub fn capitalized(text: &str) -> String {
+    let mut characters = text.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}
+
+pub fn count(number: usize, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}
+
+/// Its task, or else what it runs.
+pub fn subject(scene: &Scene<'_>, agent: &Agent) -> String {
+    let is_command = || {
+        scene.launchers().iter().any(|launcher| {
+            launcher.provider.needs_command && launcher.provider.label == scene.kind_label(agent)
+        })
+    };
+    match scene.task_of(agent) {
+        Some(task) => task.title.clone(),
+        None if !agent.takes_prompts => scene.snapshot.project_name(&agent.project).into(),
+        None if !agent.arguments.is_empty() && is_command() => agent.arguments.join(" "),
+        None => "No task".into(),
+    }
+}
+
+/// What it does now, or how it ended.
+pub fn doing(snapshot: &Snapshot, agent: &Agent) -> String {
+    let decision = snapshot.decisions.iter().find(|decision| decision.agent_id == agent.id);
+    match (agent.stage, decision, agent.exit_code) {
+        (Stage::NeedsInput, Some(decision), _) => capitalized(decision.kind.word()),
+        (Stage::Stopped, _, None) => "Lost".into(),
+        // 129 is the hang-up that stopping it sends.
+        (Stage::Stopped, _, Some(code)) if code != 0 && code != 129 => format!("Exited with code {code}"),
+        _ => agent.doing.clone().unwrap_or_else(|| stage_name(agent).into()),
+    }
+}
+
+/// What became of its oldest undelivered prompt, and whether that needs a look.
+pub fn prompt_status(agent: &Agent) -> Option<(String, bool)> {
+    let prompt = agent.prompts.first()?;
+    let noun = if prompt.task.is_some() { "Task" } else { "Prompt" };
+    let more =
+        if agent.prompts.len() > 1 { format!(" (+{})", agent.prompts.len() - 1) } else { String::new() };
+    Some(match (prompt.state, &prompt.reason) {
+        (PromptState::Unconfirmed, Some(reason)) => (format!("{noun} not confirmed{more}: {reason}"), true),
+        (_, Some(reason)) => (format!("{noun} waits{more}: {reason}"), false),
+        (_, None) => (format!("Sending the {}{more}…", noun.to_lowercase()), false),
+    })
+}
+
+pub fn why_not_ready(snapshot: &Snapshot, task: &Task) -> String {
+    let titles: Vec<_> = task
+        .waits_for
+        .iter()
+        .map(|id| format!("“{}”", snapshot.task(id).map_or(id, |other| &other.title)))
+        .collect();
+    match &task.agent {
+        Some(agent) => format!("{} is claimed by {agent}", task.id),
+        None if titles.is_empty() => format!("{} is {}", task.id, task.status),
+        None => format!("{} is blocked: it waits for {}", task.id, titles.join(", ")),
+    }
+}

@@ -1,0 +1,283 @@
+//! The small set of widgets that every view is made of. Each has an accessibility label.
+
+use std::sync::Arc;
+
+use bridgeview_fleet::visible;
+use egui::text::{LayoutJob, TextWrapping};
+use egui::{
+    Color32, CursorIcon, Frame, Galley, Id, Key, KeyboardShortcut, Margin, Modifiers, Rect, Response, Role,
+    Sense, Shape, Stroke, StrokeKind, TextEdit, Ui, Vec2, WidgetInfo, pos2, vec2,
+};
+
+use crate::tokens::{CARD_RADIUS, GAP, Ink, LINE, PADDING, RADIUS, ROW, Tokens};
+
+/// No line has room for more, and laying out a whole reply would cost a frame.
+const MOST_CHARACTERS: usize = 400;
+
+/// At most `rows` rows, ending in an ellipsis if it is cut.
+pub fn cut(ui: &Ui, text: &str, ink: &Ink, width: f32, rows: usize) -> Arc<Galley> {
+    let start: String = text
+        .chars()
+        .take(MOST_CHARACTERS)
+        .map(|character| if character.is_whitespace() { ' ' } else { character })
+        .collect();
+    let mut job = LayoutJob::simple_singleline(visible(&start).into_owned(), ink.font.clone(), ink.color);
+    job.wrap = TextWrapping {
+        max_width: width.max(1.0),
+        max_rows: rows,
+        break_anywhere: rows == 1,
+        ..TextWrapping::default()
+    };
+    ui.painter().layout_job(job)
+}
+
+pub fn labelled(response: Response, role: Role, label: impl Fn() -> String) -> Response {
+    response.widget_info(|| WidgetInfo::labeled(role, response.enabled(), label()));
+    response
+}
+
+/// Keys are routed by the window, so nothing but text fields takes egui's focus.
+pub fn clickable(ui: &Ui, rect: Rect, id: Id, label: impl Fn() -> String) -> Response {
+    labelled(ui.interact(rect, id, Sense::CLICK), Role::Button, label)
+        .on_hover_cursor(CursorIcon::PointingHand)
+}
+
+/// One line of pieces, each taking its room from the left or the right.
+pub struct Line<'a> {
+    ui: &'a Ui,
+    pub rect: Rect,
+    tokens: Tokens,
+    pub from_right: bool,
+}
+
+impl<'a> Line<'a> {
+    pub fn new(ui: &'a Ui, rect: Rect, tokens: Tokens) -> Self {
+        Self { ui, rect, tokens, from_right: false }
+    }
+
+    /// The next line of a column.
+    pub fn next(ui: &'a mut Ui, height: f32, tokens: Tokens) -> Self {
+        let (_, rect) = ui.allocate_space(vec2(ui.available_width(), height));
+        Self::new(ui, rect, tokens)
+    }
+
+    pub fn right(&mut self) -> &mut Self {
+        self.from_right = true;
+        self
+    }
+
+    pub fn left(&mut self) -> &mut Self {
+        self.from_right = false;
+        self
+    }
+
+    pub fn take(&mut self, size: Vec2) -> Rect {
+        let left = if self.from_right { self.rect.right() - size.x } else { self.rect.left() };
+        if self.from_right {
+            self.rect.max.x -= size.x + GAP;
+        } else {
+            self.rect.min.x += size.x + GAP;
+        }
+        Rect::from_min_size(pos2(left, self.rect.center().y - size.y / 2.0), size)
+    }
+
+    pub fn space(&mut self, width: f32) -> &mut Self {
+        self.take(vec2(width - GAP, 0.0));
+        self
+    }
+
+    /// Left out when there is no room for even a few letters.
+    pub fn text(&mut self, text: &str, ink: Ink) -> &mut Self {
+        if !text.is_empty() && self.rect.width() > 0.0 {
+            let galley = cut(self.ui, text, &ink, self.rect.width(), 1);
+            if !galley.elided || self.rect.width() > ROW {
+                let rect = self.take(galley.size());
+                self.ui.painter().galley(rect.min, galley, ink.color);
+            }
+        }
+        self
+    }
+
+    /// Text that no enclosing widget's label covers.
+    pub fn label(&mut self, text: &str, ink: Ink) -> &mut Self {
+        labelled(
+            self.ui.interact(self.rect, self.ui.scope_id().with(text), Sense::hover()),
+            Role::Label,
+            || text.into(),
+        );
+        self.text(text, ink)
+    }
+
+    pub fn dot(&mut self, color: Color32) -> &mut Self {
+        let rect = self.take(Vec2::splat(9.0));
+        self.ui.painter().circle_filled(rect.center(), 4.0, color);
+        self
+    }
+
+    fn boxed(&mut self, text: &str, ink: Ink, padding: Vec2, fill: Color32) -> Rect {
+        let galley = cut(self.ui, text, &ink, f32::INFINITY, 1);
+        let rect = self.take(galley.size() + padding * 2.0);
+        self.ui.painter().rect_filled(rect, RADIUS - 1, fill);
+        self.ui.painter().galley(rect.min + padding, galley, ink.color);
+        rect
+    }
+
+    pub fn badge(&mut self, text: &str, color: Color32) -> &mut Self {
+        self.boxed(text, self.tokens.label().color(color), vec2(4.0, 1.0), self.tokens.tint(color));
+        self
+    }
+
+    pub fn priority(&mut self, priority: u8) -> &mut Self {
+        self.badge(&format!("P{priority}"), self.tokens.priority(priority))
+    }
+
+    pub fn key(&mut self, key: &str) -> &mut Self {
+        if !key.is_empty() {
+            self.boxed(key, self.tokens.key(), vec2(5.0, 2.0), self.tokens.hover());
+        }
+        self
+    }
+
+    pub fn button(&mut self, text: &str, look: Look) -> Response {
+        self.named_button(text, text, look)
+    }
+
+    /// For a button whose text alone does not say what it does.
+    pub fn named_button(&mut self, text: &str, label: &str, look: Look) -> Response {
+        let tokens = self.tokens;
+        let (ink, fill) = match look {
+            Look::Primary => (tokens.title().color(tokens.on_accent()), tokens.accent()),
+            Look::Normal => (tokens.title(), tokens.control()),
+            Look::Quiet => (tokens.body().color(tokens.weak()), Color32::TRANSPARENT),
+            Look::Small => (tokens.small(), Color32::TRANSPARENT),
+        };
+        let galley = cut(self.ui, text, &ink, self.rect.width().max(ROW * 2.0) - PADDING, 1);
+        let size = if look == Look::Small {
+            vec2(galley.size().x.max(GAP) + 2.0 * GAP, LINE)
+        } else {
+            vec2(galley.size().x + 2.0 * PADDING, ROW)
+        };
+        let rect = self.take(size);
+        let response = clickable(self.ui, rect, self.ui.scope_id().with(label), || label.into());
+        let hovered =
+            if look == Look::Primary { fill.lerp_to_gamma(tokens.on_accent(), 0.12) } else { tokens.hover() };
+        self.ui.painter().rect_filled(rect, RADIUS, if response.hovered() { hovered } else { fill });
+        self.ui.painter().galley(rect.center() - galley.size() / 2.0, galley, ink.color);
+        response
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Look {
+    Primary,
+    Normal,
+    Quiet,
+    Small,
+}
+
+/// A row of a list. The caller fills its line.
+pub fn row(
+    ui: &mut Ui,
+    tokens: Tokens,
+    id: Id,
+    sense: Sense,
+    is_selected: bool,
+    label: impl Fn() -> String,
+) -> (Response, Line<'_>) {
+    let (_, rect) = ui.allocate_space(vec2(ui.available_width(), ROW));
+    let response = ui.interact(rect, id, sense);
+    response.widget_info(|| WidgetInfo::selected(Role::Button, true, is_selected, label()));
+    if is_selected || response.hovered() {
+        ui.painter().rect_filled(rect, RADIUS, if is_selected { tokens.hover() } else { tokens.control() });
+    }
+    (response, Line::new(ui, rect.shrink2(vec2(GAP, 0.0)), tokens))
+}
+
+pub fn section<'a>(ui: &'a mut Ui, tokens: Tokens, title: &str, count: usize) -> Line<'a> {
+    let mut line = Line::next(ui, ROW, tokens);
+    line.space(GAP - 1.0).label(title, tokens.label()).text(&count.to_string(), tokens.small());
+    line
+}
+
+/// Wrapped text of at most `rows` rows.
+pub fn excerpt(ui: &mut Ui, text: &str, ink: Ink, rows: usize) {
+    ui.add_space(2.0);
+    ui.label(cut(ui, text, &ink, ui.available_width(), rows));
+    ui.add_space(2.0);
+}
+
+/// Wrapped text, whole.
+pub fn paragraph(ui: &mut Ui, text: &str, ink: Ink) {
+    ui.add_space(2.0);
+    ui.add(egui::Label::new(egui::RichText::new(visible(text)).font(ink.font).color(ink.color)).wrap());
+    ui.add_space(2.0);
+}
+
+pub fn card(fill: Color32, outline: Color32) -> Frame {
+    Frame::new()
+        .fill(fill)
+        .stroke(Stroke::new(1.0, outline))
+        .corner_radius(CARD_RADIUS)
+        .inner_margin(Margin::symmetric(PADDING as i8 - 1, GAP as i8 + 1))
+}
+
+pub fn outline(ui: &Ui, rect: Rect, radius: u8, color: Color32) {
+    ui.painter().rect_stroke(rect, radius, Stroke::new(1.0, color), StrokeKind::Inside);
+}
+
+pub fn dashed_outline(ui: &Ui, rect: Rect, color: Color32) {
+    let rect = rect.shrink(0.5);
+    let corners =
+        [rect.left_top(), rect.right_top(), rect.right_bottom(), rect.left_bottom(), rect.left_top()];
+    ui.painter().extend(Shape::dashed_line(&corners, Stroke::new(1.0, color), 5.0, 4.0));
+}
+
+pub struct Field<'a> {
+    pub id: Id,
+    pub label: &'a str,
+    pub hint: &'a str,
+    pub ink: Ink,
+    /// Shift+Enter makes a new line if this is not zero.
+    pub rows: usize,
+}
+
+pub struct Edited {
+    pub response: Response,
+    pub submitted: bool,
+}
+
+impl Field<'_> {
+    pub fn show(self, ui: &mut Ui, tokens: Tokens, text: &mut String, to_focus: &mut Option<Id>) -> Edited {
+        if to_focus.take_if(|id| *id == self.id && !ui.is_sizing_pass()).is_some() {
+            ui.memory_mut(|memory| memory.request_focus(self.id));
+        }
+        let has_focus = ui.memory(|memory| memory.has_focus(self.id));
+        let submitted = has_focus && take_key(ui, Key::Enter, Modifiers::NONE);
+        let frame = Frame::new()
+            .fill(tokens.window())
+            .stroke(Stroke::new(1.0, if has_focus { tokens.accent() } else { tokens.line() }))
+            .corner_radius(RADIUS)
+            .inner_margin(Margin::symmetric(GAP as i8 + 1, GAP as i8 - 1));
+        let edit = match self.rows {
+            0 => TextEdit::singleline(text).return_key(None),
+            rows => TextEdit::multiline(text)
+                .desired_rows(rows)
+                .return_key(KeyboardShortcut::new(Modifiers::SHIFT, Key::Enter)),
+        };
+        let hint = egui::RichText::new(self.hint).font(self.ink.font.clone()).color(tokens.weak());
+        let edit = edit
+            .id(self.id)
+            .hint_text(hint)
+            .font(self.ink.font)
+            .text_color(tokens.strong())
+            .frame(frame)
+            .desired_width(f32::INFINITY);
+        Edited { response: ui.add(edit).accessible_name(self.label), submitted }
+    }
+}
+
+/// Takes a press with exactly these modifiers out of the input.
+pub fn take_key(ui: &Ui, wanted: Key, held: Modifiers) -> bool {
+    let is_it = |event: &egui::Event| matches!(event, egui::Event::Key { key, pressed: true, modifiers, .. } if *key == wanted && modifiers.matches_exact(held));
+    ui.input_mut(|input| input.events.extract_if(.., |event| is_it(event)).count() > 0)
+}

@@ -1,0 +1,57 @@
+//! Opens the native window, or says what is missing.
+
+use anyhow::{Result, anyhow, ensure};
+use bridgeview_fleet::{Home, Location};
+
+use crate::App;
+use crate::state::Layout;
+
+const X11_LIBRARIES: &str =
+    "on Debian or Ubuntu: sudo apt install libx11-xcb1 libxcursor1 libxi6 libxkbcommon-x11-0";
+const DRIVERS: &str =
+    "on Debian or Ubuntu: sudo apt install libvulkan1 mesa-vulkan-drivers, which also works with no GPU";
+
+pub fn check_display() -> Result<()> {
+    let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    ensure!(
+        cfg!(target_os = "macos") || ["DISPLAY", "WAYLAND_DISPLAY", "WAYLAND_SOCKET"].into_iter().any(is_set),
+        "there is no display: neither DISPLAY nor WAYLAND_DISPLAY is set. Run this in a desktop session or \
+         over `ssh -X`. The commands in `bridgeview --help` need no display"
+    );
+    Ok(())
+}
+
+pub fn run(home: Home, location: Location) -> Result<()> {
+    check_display()?;
+    home.create()?;
+    let viewport = egui::ViewportBuilder::default()
+        .with_title("Bridgeview")
+        .with_app_id("bridgeview")
+        .with_inner_size(Layout::load(&home).window)
+        .with_min_inner_size([560.0, 400.0]);
+    // Ctrl+C, V and X must reach panes as keys. Dithering would speckle flat colours.
+    let options = eframe::NativeOptions {
+        viewport,
+        clipboard_shortcuts: false,
+        dithering: false,
+        ..Default::default()
+    };
+
+    // winit panics when it cannot load xkbcommon.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        match panic.payload_as_str().filter(|text| text.contains("xkbcommon")) {
+            Some(cause) => {
+                eprintln!("bridgeview: a keyboard library is missing ({cause}); {X11_LIBRARIES}");
+                std::process::exit(1);
+            }
+            None => report(panic),
+        }
+    }));
+    eframe::run_native("bridgeview", options, Box::new(|creation| Ok(Box::new(App::new(&creation.egui_ctx, home, location))))).map_err(
+        |error| match error {
+            eframe::Error::Wgpu(cause) => anyhow!("there is no working graphics driver ({cause}). Install a Vulkan driver; {DRIVERS}"),
+            other => anyhow!("cannot open the display ({other}). Check that DISPLAY names a running server and that its libraries are installed; {X11_LIBRARIES}"),
+        },
+    )
+}
