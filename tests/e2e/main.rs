@@ -1,1 +1,11 @@
+//! End-to-end tests of the real binary. Those marked as ignored need what `tests/run` installs.
 
+mod bad_input;
+mod cases;
+mod claude;
+mod panes;
+mod rig;
+mod supervision;
+mod tasks;
+mod window;
+mod window_terminal;

@@ -225,6 +225,10 @@ impl eframe::App for App {
         }
     }
 
+    fn clear_color(&self, _: &egui::Visuals) -> [f32; 4] {
+        Tokens(self.config.window.theme).window().to_normalized_gamma_f32()
+    }
+
     fn on_exit(&mut self) {
         self.save_layout();
         self.link.finish();

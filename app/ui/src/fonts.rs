@@ -56,10 +56,10 @@ pub fn bundled() -> FontDefinitions {
         FontData::from_static(ttf_inter::REGULAR)
             .tweak(FontTweak { coords: VariationCoords::new([(b"wght", weight)]), ..FontTweak::default() })
     };
-    add(FontFamily::Proportional, "inter", inter(430.0));
+    add(FontFamily::Proportional, "inter", inter(400.0));
     add(FontFamily::Monospace, "mono", FontData::from_static(regular()));
-    add(Face::Medium.family(), Face::Medium.name(), inter(510.0));
-    add(Face::SemiBold.family(), Face::SemiBold.name(), inter(620.0));
+    add(Face::Medium.family(), Face::Medium.name(), inter(480.0));
+    add(Face::SemiBold.family(), Face::SemiBold.name(), inter(590.0));
     for (face, bytes) in TERMINAL_FACES.into_iter().zip([regular(), bold(), oblique(), bold_oblique()]) {
         add(face.family(), face.name(), FontData::from_static(bytes));
     }

@@ -27,6 +27,13 @@ fn is_keyboard(event: &Event) -> bool {
     )
 }
 
+fn has_effect(event: &Event) -> bool {
+    match event {
+        Event::Key { key, pressed, .. } => *pressed && !is_modifier(*key),
+        other => is_keyboard(other) || matches!(other, Event::PointerMoved(_)),
+    }
+}
+
 impl App {
     /// Ends a frame's input at anything that may change where the next input goes. Otherwise, in
     /// a slow frame, keys typed after a chord would reach the pane that the chord had left.
@@ -40,7 +47,7 @@ impl App {
         while let Some(event) = self.pacer.waiting.pop_front_if(|_| !is_opening) {
             let steers = match &event {
                 Event::PointerButton { .. } => true,
-                Event::Key { key, physical_key, pressed: true, modifiers, .. } => {
+                Event::Key { key, physical_key, pressed: true, modifiers, .. } if !is_modifier(*key) => {
                     let is_ours = self.keymap.chord(*key, *physical_key, *modifiers).is_some()
                         || self.keymap.prefix == Some(Chord::of(*key, *modifiers));
                     let is_text = matches!(self.pacer.waiting.front(), Some(Event::Text(_)));
@@ -52,9 +59,7 @@ impl App {
             };
             // A steering key gets a frame of its own, so a drag or a text is complete before it.
             if steers
-                && events
-                    .iter()
-                    .any(|earlier| is_keyboard(earlier) || matches!(earlier, Event::PointerMoved(_)))
+                && events.iter().any(has_effect)
             {
                 self.pacer.waiting.push_front(event);
                 break;

@@ -21,7 +21,7 @@ pub const SIDEBAR: (f32, f32) = (208.0, 252.0);
 pub const QUEUE: (f32, f32) = (296.0, 360.0);
 pub const DIALOG_WIDTH: f32 = 540.0;
 
-const BODY: f32 = 13.5;
+const BODY: f32 = 13.0;
 const SMALL: f32 = 11.5;
 const HEADING: f32 = 22.0;
 

@@ -128,7 +128,11 @@ impl<'a> Line<'a> {
     }
 
     pub fn priority(&mut self, priority: u8) -> &mut Self {
-        self.badge(&format!("P{priority}"), self.tokens.priority(priority))
+        // Digits differ in width, and the titles after them must line up.
+        let end = self.rect.left() + ROW + 1.0;
+        self.badge(&format!("P{priority}"), self.tokens.priority(priority));
+        self.rect.min.x = end;
+        self
     }
 
     pub fn key(&mut self, key: &str) -> &mut Self {

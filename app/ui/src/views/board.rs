@@ -5,7 +5,7 @@ use bridgeview_store::{Agent, Stage};
 use egui::{Id, Rect, Role, ScrollArea, Sense, Ui, UiBuilder, vec2};
 
 use super::drag;
-use super::wording::{age, doing, prompt_status, stage_name, subject};
+use super::wording::{doing, prompt_status, stage_name, subject, with_age};
 use crate::actions::Action;
 use crate::state::{Focus, Intent, Scene};
 use crate::tokens::{GAP, LINE, PADDING, ROW};
@@ -125,7 +125,7 @@ fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
         .right()
         .text(scene.kind_label(agent), tokens.small());
     excerpt(ui, &subject(scene, agent), if agent.task.is_some() { tokens.title() } else { tokens.body() }, 2);
-    excerpt(ui, &format!("{} · {}", doing(scene.snapshot, agent), age(ui, agent.since)), tokens.small(), 2);
+    excerpt(ui, &with_age(ui, &doing(scene.snapshot, agent), agent.since), tokens.small(), 2);
     let place = Line::next(ui, LINE, tokens).rect;
 
     if agent.unread {

@@ -5,7 +5,7 @@ use egui::{CornerRadius, CursorIcon, DragAndDrop, Id, Rangef, Rect, Role, Sense,
 
 use super::drag;
 use super::tiling::{Tiling, divide, even_splits};
-use super::wording::{age, doing, prompt_status, stage_name, subject};
+use super::wording::{doing, prompt_status, stage_name, subject, with_age};
 use crate::actions::Action;
 use crate::pane::Panes;
 use crate::state::{Dragged, Focus, Intent, Scene};
@@ -160,7 +160,7 @@ fn pane(ui: &mut Ui, scene: &mut Scene<'_>, panes: &mut Panes, agent: &Agent, re
     let (status, color) = match (effect, agent.stage) {
         (Some(effect), _) => (effect.into(), tokens.working()),
         (None, Stage::Working) => {
-            (format!("Working · {}", age(ui, agent.since)).replace(" · now", ""), tokens.working())
+            (with_age(ui, stage_name(agent), agent.since), tokens.working())
         }
         (None, Stage::Stopped) => (doing(scene.snapshot, agent), tokens.weak()),
         (None, stage) => (stage_name(agent).into(), tokens.stage(stage)),

@@ -59,7 +59,6 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, panes: &mut Panes) {
     let (center, right) = rest.split_left_right_at_x(middle.right() - queue_width);
 
     let (painter, line) = (ui.painter(), Stroke::new(1.0, scene.tokens.line()));
-    painter.rect_filled(window, 0, scene.tokens.window());
     painter.hline(window.x_range(), top.bottom() - 0.5, line);
     painter.hline(window.x_range(), bottom.top() + 0.5, line);
     painter.vline(left.right() - 0.5, middle.y_range(), line);

@@ -31,12 +31,17 @@ pub fn stage_name(agent: &Agent) -> &'static str {
 }
 
 /// In whole minutes at best, so that the window wakes only when the words change.
-pub fn age(ui: &Ui, since: Timestamp) -> String {
+pub fn age(ui: &Ui, since: Timestamp) -> Option<String> {
     let seconds = since.duration_until(Timestamp::now()).as_secs().max(0) as u64;
     let (unit, name) =
         [(86_400, "d"), (3600, "h")].into_iter().find(|(unit, _)| seconds >= *unit).unwrap_or((60, "min"));
     ui.request_repaint_after(Duration::from_secs(unit - seconds % unit));
-    if seconds < unit { "now".into() } else { format!("{} {name}", seconds / unit) }
+    (seconds >= unit).then(|| format!("{} {name}", seconds / unit))
+}
+
+/// Such as "Working · 6 min". The first minute goes unsaid.
+pub fn with_age(ui: &Ui, text: &str, since: Timestamp) -> String {
+    age(ui, since).map_or(text.into(), |age| format!("{text} · {age}"))
 }
 
 pub fn capitalized(text: &str) -> String {

@@ -92,7 +92,7 @@ fn heading(ui: &mut Ui, scene: &Scene<'_>, decision: &Decision) {
     let (tokens, snapshot, waited) = (scene.tokens, scene.snapshot, age(ui, decision.created_at));
     let provider = snapshot.agent(&decision.agent_id).map_or("", |agent| scene.kind_label(agent));
     let mut line = Line::next(ui, LINE + 2.0, tokens);
-    line.right().text(&waited, tokens.small()).left().dot(color(tokens, decision));
+    line.right().text(waited.as_deref().unwrap_or("now"), tokens.small()).left().dot(color(tokens, decision));
     line.text(&decision.agent, tokens.name())
         .text(&format!("{provider} · {}", decision.kind), tokens.small());
     let mut context = vec![snapshot.project_name(&decision.project).to_owned()];

@@ -1,0 +1,116 @@
+//! The real window on a private X server, driven by xdotool.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use super::{Guarded, Rig, signal, until};
+
+pub struct Display(Guarded);
+
+impl Display {
+    /// The number is ours to pick: in a network namespace Xvfb would take the user's for free.
+    pub fn start(rig: &mut Rig) -> Self {
+        static STARTED: AtomicU32 = AtomicU32::new(0);
+        let numbers = std::iter::repeat_with(|| 100 + std::process::id() % 500 * 40 + STARTED.fetch_add(1, Ordering::Relaxed));
+        let number = numbers.into_iter().find(|number| !Path::new(&format!("/tmp/.X11-unix/X{number}")).exists()).unwrap();
+        let mut server = Command::new("Xvfb");
+        server.args([&format!(":{number}"), "-displayfd", "1", "-screen", "0", "1920x1080x24", "-nolisten", "tcp", "-noreset"]);
+        let mut server = Guarded(server.stdout(Stdio::piped()).spawn().expect("Xvfb is not installed: run tests/run"));
+        BufReader::new(server.0.stdout.as_mut().unwrap()).lines().next().expect("Xvfb did not start").unwrap();
+        rig.set("DISPLAY", format!(":{number}"));
+        rig.set("XDG_RUNTIME_DIR", rig.root.join("tmp").display());
+        rig.set("WINIT_X11_SCALE_FACTOR", 1);
+        Self(server)
+    }
+}
+
+impl Drop for Display {
+    /// Not killed outright, so that it removes its socket.
+    fn drop(&mut self) {
+        signal(&self.0.0.id().into(), Signal::TERM);
+        let _ = self.0.0.wait();
+    }
+}
+
+pub struct Window<'a> {
+    rig: &'a Rig,
+    pub id: String,
+    pub process: Guarded,
+}
+
+impl<'a> Window<'a> {
+    pub fn open(rig: &'a Rig) -> Self {
+        Self::of(rig, rig.command(&[]), "^Bridgeview")
+    }
+
+    pub fn of(rig: &'a Rig, mut command: Command, title: &str) -> Self {
+        let mut window = Self { rig, id: String::new(), process: Guarded(command.spawn().unwrap()) };
+        window.id = until("the window is there", || window.xdotool(&["search", "--onlyvisible", "--name", title]).lines().next().map(str::to_owned));
+        window.xdotool(&["windowmove", &window.id, "0", "0", "windowfocus", "--sync", &window.id]);
+        window
+    }
+
+    pub fn xdotool(&self, arguments: &[&str]) -> String {
+        String::from_utf8(self.rig.program("xdotool", arguments).output().unwrap().stdout).unwrap()
+    }
+
+    /// A chain of xdotool commands, as one line.
+    pub fn act(&self, commands: &str) {
+        self.xdotool(&commands.split(' ').collect::<Vec<_>>());
+    }
+
+    pub fn keys(&self, keys: &str) {
+        self.act(&format!("key {keys}"));
+    }
+
+    pub fn type_text(&self, text: &str) {
+        self.xdotool(&["type", "--", text]);
+    }
+
+    pub fn drag(&self, (x, y): (i32, i32), (to_x, to_y): (i32, i32)) {
+        self.act(&format!("mousemove {x} {y} mousedown 1 mousemove {} {} mousemove {to_x} {to_y} mouseup 1", x + 20, y + 2));
+    }
+
+    #[track_caller]
+    pub fn wait_for_title(&self, title: &str) {
+        until(&format!("the title is {title}"), || (self.xdotool(&["getwindowname", &self.id]).trim() == title).then_some(()));
+    }
+
+    #[track_caller]
+    pub fn wait_for_layout(&self, field: &str, is_wanted: impl Fn(&Value) -> bool) {
+        until(&format!("the layout's {field} is as wanted"), || {
+            let layout: Value = serde_json::from_slice(&std::fs::read(self.rig.state.join("layout.json")).ok()?).ok()?;
+            is_wanted(&layout[field]).then_some(())
+        });
+    }
+
+    /// Returns once the pane has the size that the window gives it.
+    #[track_caller]
+    pub fn wait_for_pane(&self, name: &str) -> (u64, u64) {
+        until(&format!("{name} is in the grid"), || Some(self.rig.pane_size(name)).filter(|size| *size != (120, 40)))
+    }
+
+    /// Presses a digit until it is taken: a card that has only just appeared ignores it.
+    #[track_caller]
+    pub fn answer(&self, digit: &str, decision: &str) {
+        until(&format!("{digit} answers decision {decision}"), || {
+            let is_open = self.rig.list(&["decisions"]).iter().any(|open| Some(open["id"].as_i64().unwrap()) == decision.parse().ok());
+            if is_open {
+                self.act(&format!("key {digit} sleep 0.7"));
+            }
+            (!is_open).then_some(())
+        });
+    }
+}
+
+impl Rig {
+    pub fn pane_size(&self, name: &str) -> (u64, u64) {
+        let screen = self.json(&["screen", name]);
+        (screen["columns"].as_u64().unwrap(), screen["rows"].as_u64().unwrap())
+    }
+}

@@ -1,0 +1,206 @@
+//! A scratch home and project for the real binary, which leaves no process behind.
+
+pub mod claude;
+pub mod display;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_bridgeview");
+/// Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[track_caller]
+pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(30));
+    }
+}
+
+pub fn signal(pid: &Value, signal: Signal) {
+    kill_process(Pid::from_raw(pid.as_i64().unwrap() as i32).unwrap(), signal).unwrap();
+}
+
+/// A zombie that nobody has reaped is not running.
+pub fn is_running(pid: &Value) -> bool {
+    let state = Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap().stdout;
+    !matches!(state.trim_ascii().first(), None | Some(b'Z'))
+}
+
+/// A child that ends with the test.
+pub struct Guarded(pub Child);
+
+impl Drop for Guarded {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+pub struct Rig {
+    pub root: PathBuf,
+    pub project: PathBuf,
+    pub state: PathBuf,
+    pub environment: BTreeMap<String, String>,
+    pub helpers: Vec<Guarded>,
+    _scratch: TempDir,
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        // Longer than a socket's path may be, and in need of quoting.
+        let state = root.join(format!("it's $state {}", "x".repeat(100)));
+        let mut rig = Self { project: root.join("shop"), state, environment: BTreeMap::new(), helpers: Vec::new(), root, _scratch: scratch };
+        for (name, folder) in [("HOME", "home"), ("TMPDIR", "tmp"), ("PATH", "bin")] {
+            std::fs::create_dir(rig.root.join(folder)).unwrap();
+            rig.set(name, rig.root.join(folder).display());
+        }
+        for folder in [&rig.project, &rig.state] {
+            std::fs::create_dir(folder).unwrap();
+        }
+        rig.set("PATH", format!("{}:/usr/bin:/bin", rig.environment["PATH"]));
+        rig.set("BRIDGEVIEW_HOME", rig.state.clone().display());
+        rig.set("SHELL", "/bin/sh");
+        rig.set("LANG", "C.UTF-8");
+        rig
+    }
+
+    pub fn set(&mut self, name: &str, value: impl ToString) {
+        self.environment.insert(name.into(), value.to_string());
+    }
+
+    pub fn put_on_path(&self, name: &str, program: &Path) {
+        std::os::unix::fs::symlink(program, self.root.join("bin").join(name)).unwrap();
+    }
+
+    pub fn program(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(arguments).env_clear().envs(&self.environment).current_dir(&self.project).stdin(Stdio::null());
+        command
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        self.program(BINARY, arguments)
+    }
+
+    #[track_caller]
+    pub fn ok(&self, arguments: &[&str]) -> String {
+        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
+        assert!(status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&stderr));
+        String::from_utf8(stdout).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str]) -> Value {
+        serde_json::from_str(&self.ok(&[&["--json"], arguments].concat())).unwrap()
+    }
+
+    #[track_caller]
+    pub fn list(&self, arguments: &[&str]) -> Vec<Value> {
+        self.json(arguments).as_array().unwrap().clone()
+    }
+
+    #[track_caller]
+    pub fn fails(&self, arguments: &[&str], cause: &str) {
+        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
+        let stderr = String::from_utf8_lossy(&stderr);
+        assert_eq!((status.code(), stdout.len()), (Some(1), 0), "{arguments:?}: {stderr}");
+        assert!(stderr.contains(cause), "{arguments:?}: {stderr}");
+    }
+
+    /// Starts a shell script as an agent of this name.
+    #[track_caller]
+    pub fn script(&self, name: &str, script: &str) -> Value {
+        self.list(&["spawn", "exec", "--name", name, "--", "sh", "-c", script]).remove(0)
+    }
+
+    /// With the events behind its stage.
+    #[track_caller]
+    pub fn agent(&self, name: &str) -> Value {
+        self.json(&["explain", name])
+    }
+
+    pub fn count_events(&self, name: &str, kind: &str) -> usize {
+        self.list(&["events"]).iter().filter(|event| event["agent"] == name && event["kind"] == kind).count()
+    }
+
+    #[track_caller]
+    pub fn wait(&self, name: &str, stage: &str) -> Value {
+        self.json(&["wait", name, "--stage", stage, "--timeout", &PATIENCE.as_secs().to_string()])
+    }
+
+    #[track_caller]
+    pub fn wait_for_text(&self, name: &str, text: &str) -> String {
+        until(&format!("{name} shows {text:?}"), || Some(self.ok(&["screen", name, "--history"])).filter(|screen| screen.contains(text)))
+    }
+
+    /// The first of this kind in the queue, with its id as text.
+    #[track_caller]
+    pub fn decision(&self, kind: &str) -> (String, Value) {
+        let decision = until(&format!("a {kind} is queued"), || self.list(&["decisions"]).into_iter().find(|decision| decision["kind"] == kind));
+        (decision["id"].to_string(), decision)
+    }
+
+    #[track_caller]
+    pub fn wait_for_reason(&self, name: &str, reason: &str) {
+        until(&format!("a prompt waits because {reason}"), || self.agent(name)["prompts"][0]["reason"].as_str()?.contains(reason).then_some(()));
+    }
+
+    pub fn read(&self, file: &str) -> Option<String> {
+        std::fs::read_to_string(self.project.join(file)).ok()
+    }
+
+    #[track_caller]
+    pub fn wait_for_file(&self, file: &str, contents: &str) {
+        let mut last = None;
+        until(&format!("{file} holds {contents:?}"), || {
+            let now = self.read(file);
+            if now != last {
+                eprintln!("{file}: {now:?}");
+                last = now;
+            }
+            (last.as_deref() == Some(contents)).then_some(())
+        });
+    }
+
+    pub fn configure(&self, text: &str) {
+        std::fs::write(self.state.join("config.toml"), text).unwrap();
+    }
+
+    pub fn kill_supervisor(&self) {
+        let pid = &self.json(&["status"])["supervisor_pid"];
+        signal(pid, Signal::KILL);
+        until("the supervisor is dead", || (!is_running(pid)).then_some(()));
+    }
+
+    pub fn spooled(&self) -> Vec<PathBuf> {
+        let paths = std::fs::read_dir(self.state.join("spool")).unwrap().map(|entry| entry.unwrap().path());
+        paths.filter(|path| !path.file_name().unwrap().to_string_lossy().starts_with('.')).collect()
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        let output = |arguments: &[&str]| self.command(arguments).current_dir("/").output().map(|output| output.stdout).unwrap_or_default();
+        if std::thread::panicking() {
+            let agents: Vec<Value> = serde_json::from_slice(&output(&["agents", "--all", "--json"])).unwrap_or_default();
+            for (agent, command) in agents.iter().flat_map(|agent| [(agent, "explain"), (agent, "screen")]) {
+                eprintln!("{}", String::from_utf8_lossy(&output(&[command, agent["id"].as_str().unwrap_or_default()])));
+            }
+        }
+        output(&["shutdown", "--agents"]);
+    }
+}

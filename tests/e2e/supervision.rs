@@ -1,0 +1,183 @@
+//! Signals, questions and prompts, and what outlives which process.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::rig::{BINARY, Guarded, Rig, is_running, signal, until};
+
+pub const ECHO: &str = r#"bridgeview signal idle; while read -r line; do bridgeview signal working; printf '%s\n' "$line" >>got.txt; bridgeview signal idle; done"#;
+
+#[test]
+fn any_program_takes_part_through_signal_and_ask() {
+    let rig = Rig::new();
+    let spawned = rig.script("Ada", r#"
+        bridgeview whoami >me.txt
+        bridgeview signal working --note Thinking; read go
+        bridgeview ask 'Which ones?' --option A B C --multiple >answer.txt
+        bridgeview ask --kind permission 'rm -r build' 2>denied.txt || bridgeview signal review --note Done; read go; exit 7"#);
+    for field in ["id", "name", "kind", "stage", "activity", "source", "task", "cwd", "pid", "holder_pid", "session_id", "exit_code", "project", "host"] {
+        assert!(spawned.get(field).is_some(), "{field}");
+    }
+    let agent = rig.wait("ada", "working");
+    assert_eq!([&agent["activity"], &agent["source"], &agent["doing"]], ["running", "signal", "Thinking"]);
+    assert_eq!(rig.read("me.txt").unwrap(), "Ada\n");
+    rig.fails(&["wait", "Ada", "--stage", "review,stopped", "--timeout", "0"], "Ada is working");
+
+    rig.ok(&["keys", "Ada", "Enter"]);
+    let (id, decision) = rig.decision("question");
+    assert_eq!(decision["questions"][0]["options"], json!(["A", "B", "C"]));
+    rig.ok(&["answer", &id, "--choose", "a", "--choose", "$(else)"]);
+    rig.wait_for_file("answer.txt", "A\n$(else)\n");
+    rig.ok(&["answer", &rig.decision("permission").0, "--deny", "--reason", "keep it"]);
+    assert_eq!(rig.decision("review").1["text"], "Done");
+    assert_eq!(rig.read("denied.txt").unwrap(), "bridgeview: denied: keep it\n");
+
+    rig.ok(&["keys", "Ada", "Enter"]);
+    assert_eq!(rig.wait("Ada", "stopped")["exit_code"], 7);
+    assert_eq!([["agents"].as_slice(), &["agents", "--all"], &["decisions"]].map(|command| rig.list(command).len()), [0, 1, 0]);
+    assert!(rig.ok(&["explain", "Ada"]).contains("signalled review"));
+}
+
+#[test]
+fn terminal_reports_move_any_program_on_the_board() {
+    let rig = Rig::new();
+    rig.script("Ada", r"for state in working blocked:kind=permission:msg=ZGVwbG95 working done; do printf '\033]7501;state=%s\007' $state; read go; done; cat");
+    assert_eq!(rig.wait("Ada", "working")["source"], "terminal");
+    rig.ok(&["keys", "Ada", "Enter"]);
+    let (id, decision) = rig.decision("permission");
+    assert_eq!(decision["text"], "deploy");
+    rig.fails(&["answer", &id, "--allow"], "only be answered in the agent's pane");
+    rig.ok(&["keys", "Ada", "Enter", "Enter"]);
+    assert_eq!(rig.wait("Ada", "idle")["unread"], true);
+}
+
+#[test]
+fn a_question_asked_with_no_supervisor_is_queued_and_takes_one_answer() {
+    let rig = Rig::new();
+    let agent = rig.script("Ada", "until [ -e go ]; do sleep 0.05; done; bridgeview ask 'Anybody there?' >answer.txt; cat");
+    rig.kill_supervisor();
+    std::fs::write(rig.project.join("go"), "").unwrap();
+    let file = until("the question is spooled", || rig.spooled().pop());
+    let record = std::fs::read(&file).unwrap();
+    let (id, _) = rig.decision("question");
+
+    // As if that supervisor had died between its commit and removing the file.
+    rig.kill_supervisor();
+    std::fs::write(file, record).unwrap();
+    assert_eq!((rig.list(&["decisions"]).len(), rig.count_events("Ada", "asked")), (1, 1));
+
+    let racers: Vec<_> = (0..6).map(|number| rig.command(&["answer", &id, "--choose", &number.to_string()]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()).collect();
+    let outputs: Vec<_> = racers.into_iter().map(|racer| racer.wait_with_output().unwrap()).collect();
+    let winners: Vec<_> = (0..6).filter(|number| outputs[*number].status.success()).collect();
+    assert_eq!(winners.len(), 1);
+    assert_eq!(outputs.iter().filter(|output| String::from_utf8_lossy(&output.stderr).contains("already answered")).count(), 5);
+    rig.wait_for_file("answer.txt", &format!("{}\n", winners[0]));
+    assert_eq!(rig.agent("Ada")["pid"], agent["pid"]);
+}
+
+#[test]
+fn a_question_goes_with_its_asker_and_an_asker_with_its_pane() {
+    let rig = Rig::new();
+    let agent = rig.script("Ada", "trap '' HUP; for turn in 1 2; do bridgeview ask $turn & echo $! >asker; wait; done");
+    let asker = || until("its pid is known", || rig.read("asker")?.trim().parse::<Value>().ok());
+    rig.decision("question");
+    let first = asker();
+    signal(&first, Signal::KILL);
+    until("only the second is open", || (rig.list(&["decisions"]).iter().map(|decision| &decision["text"]).eq([&json!("2")]) && asker() != first).then_some(()));
+
+    let bystander = rig.script("Bo", "cat");
+    signal(&agent["holder_pid"], Signal::KILL);
+    assert_eq!(rig.wait("Ada", "stopped")["exit_code"], Value::Null);
+    until("the asker has ended", || (!is_running(&asker())).then_some(()));
+    assert!(rig.list(&["decisions"]).is_empty() && is_running(&bystander["pid"]));
+}
+
+#[test]
+fn prompts_arrive_in_order_as_text_and_only_when_ready() {
+    let rig = Rig::new();
+    rig.script("Ada", &format!("read go; {ECHO}"));
+    rig.ok(&["send", "Ada", "one\ntwo"]);
+    let withdrawn = rig.json(&["send", "Ada", "/quit \x1b[A\x03"]);
+    assert_eq!(withdrawn["state"], "queued");
+    rig.wait_for_reason("Ada", "ready");
+    rig.ok(&["keys", "Ada", "Enter"]);
+    std::fs::write(rig.project.join("prompt.txt"), "\u{feff}from\r\nstdin\r\n").unwrap();
+    let stdin = std::fs::File::open(rig.project.join("prompt.txt")).unwrap();
+    assert!(rig.command(&["send", "Ada", "-", "--wait"]).stdin(stdin).output().unwrap().status.success());
+    rig.wait_for_file("got.txt", "one two\nMessage: /quit ␛[A␃\nfrom stdin\n");
+}
+
+#[test]
+fn a_dialog_that_opens_while_a_prompt_is_typed_gets_no_enter() {
+    let rig = Rig::new();
+    rig.script("Ada", r"stty raw -echo; printf '\033]7501;state=idle\007'; dd bs=1 count=1 2>/dev/null; printf '\033]7501;state=blocked\007'; cat >rest.txt");
+    rig.fails(&["send", "Ada", "yes", "--wait"], "Enter was not pressed");
+    rig.ok(&["keys", "Ada", "--text", "."]);
+    rig.wait_for_file("rest.txt", "es.");
+}
+
+#[test]
+fn an_agent_cannot_answer_or_type_and_an_outsider_cannot_signal() {
+    let mut rig = Rig::new();
+    rig.script("Ada", "bridgeview ask 'May I?'");
+    let (id, _) = rig.decision("question");
+    let bo = rig.script("Bo", &format!("unset BRIDGEVIEW_AGENT; bridgeview answer {id} --choose yes; bridgeview keys Ada Enter; echo end; cat"));
+    assert_eq!(rig.wait_for_text("Bo", "end").matches("refused from inside the agent Bo").count(), 2);
+
+    rig.fails(&["signal", "review"], "only inside a Bridgeview pane");
+    rig.set("BRIDGEVIEW_AGENT", format!("{}/1", bo["id"].as_str().unwrap()));
+    for command in [["signal", "review"], ["ask", "Who am I?"]] {
+        rig.fails(&command, "does not run in");
+    }
+    assert_eq!(rig.list(&["decisions"]).len(), 1);
+}
+
+#[test]
+fn events_are_followed_across_supervisors_with_no_gap() {
+    let rig = Rig::new();
+    rig.ok(&["task", "add", "One"]);
+    let mut follower = Guarded(rig.command(&["events", "--follow"]).stdout(Stdio::piped()).spawn().unwrap());
+    let mut lines = BufReader::new(follower.0.stdout.take().unwrap()).lines();
+    let mut next = || serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap()["detail"].clone();
+    assert_eq!(next(), "One");
+    rig.ok(&["task", "add", "Two"]);
+    assert_eq!(next(), "Two");
+    rig.kill_supervisor();
+    rig.ok(&["task", "add", "Three"]);
+    assert_eq!(next(), "Three");
+}
+
+#[test]
+fn the_supervisor_starts_once_keeps_its_home_private_and_leaves_when_idle() {
+    let rig = Rig::new();
+    let clients: Vec<_> = (0..8).map(|_| rig.command(&["status", "--json"]).stdout(Stdio::piped()).spawn().unwrap()).collect();
+    let mut pids: Vec<_> = clients.into_iter().map(|client| serde_json::from_slice::<Value>(&client.wait_with_output().unwrap().stdout).unwrap()["supervisor_pid"].clone()).collect();
+    pids.dedup();
+    assert_eq!(pids.len(), 1);
+    assert_eq!(rig.state.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    until("it has left", || (!is_running(&pids[0])).then_some(()));
+}
+
+#[test]
+fn a_newer_binary_replaces_the_supervisor_and_ends_no_agent() {
+    let rig = Rig::new();
+    let older = rig.root.join("older");
+    assert!(rig.program("sh", &["-c", r#"cp "$0" "$1" && touch -t 202001010000 "$1""#, BINARY, older.to_str().unwrap()]).status().unwrap().success());
+    let run_older = |arguments: &[&str]| serde_json::from_slice::<Value>(&rig.program(older.to_str().unwrap(), arguments).output().unwrap().stdout).unwrap();
+    let agent = run_older(&["--json", "spawn", "exec", "--name", "Ada", "--", "sh", "-c", ECHO]);
+    let first = run_older(&["status", "--json"])["supervisor_pid"].clone();
+    std::fs::remove_file(&older).unwrap();
+
+    assert_ne!(rig.json(&["status"])["supervisor_pid"], first);
+    rig.ok(&["send", "Ada", "still there?", "--wait"]);
+    rig.ok(&["shutdown"]);
+    assert!(is_running(&agent[0]["pid"]));
+    rig.ok(&["shutdown", "--agents"]);
+    assert!(!is_running(&agent[0]["pid"]));
+    rig.ok(&["status"]);
+    assert_eq!(std::fs::read_dir(rig.state.join("bin")).unwrap().count(), 1, "the unused copy is removed");
+}

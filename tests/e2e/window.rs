@@ -1,0 +1,140 @@
+//! The real window under Xvfb, at its default size of 1440 by 900.
+
+use rustix::process::Signal;
+
+use crate::rig::display::{Display, Window};
+use crate::rig::{Rig, is_running, signal, until};
+use crate::supervision::ECHO;
+
+/// On the board.
+const FIRST_TASK: (i32, i32) = (100, 87);
+const FIRST_IDLE_CARD: (i32, i32) = (310, 112);
+
+#[test]
+#[ignore = "needs tests/run"]
+fn the_main_job_with_real_claude_code() {
+    let mut rig = Rig::with_claude(true);
+    let _display = Display::start(&mut rig);
+    rig.configure("[agent]\narguments = ['--permission-mode', 'manual']");
+    let window = Window::open(&rig);
+
+    // Four agents and a shell, from the New menu.
+    window.keys("ctrl+shift+n 4 ctrl+shift+n Down Return");
+    let agents = until("five are ready", || Some(rig.list(&["agents"])).filter(|agents| agents.iter().filter(|agent| agent["stage"] == "idle").count() == 5));
+    assert_eq!(agents.iter().map(|agent| agent["kind"].as_str().unwrap()).collect::<Vec<_>>(), ["claude", "claude", "claude", "claude", "shell"]);
+    let [first, shell] = [0, 4].map(|index| agents[index]["name"].as_str().unwrap());
+
+    window.keys("ctrl+shift+t");
+    window.type_text("Make the file\tPlease MOCK_BASH now\n");
+    until("the task is added", || rig.list(&["task", "ready"]).pop());
+    window.keys("ctrl+shift+b");
+    window.wait_for_layout("view", |view| view == "Board");
+    window.drag(FIRST_TASK, FIRST_IDLE_CARD);
+    assert_eq!(rig.wait(first, "working,needs_input")["task"], "shop-1");
+
+    let (id, decision) = rig.decision("permission");
+    assert_eq!(decision["text"], "touch made.txt");
+    assert!(rig.model_received().contains(&"Task shop-1: Make the file\n\nPlease MOCK_BASH now".into()));
+    assert!(rig.list(&["events"]).iter().any(|event| event["agent"] == first && event["stage"] == "working"));
+    window.wait_for_title("Bridgeview (1)");
+    window.keys("ctrl+shift+j");
+    window.answer("1", &id);
+    rig.wait_for_file("made.txt", "");
+    rig.wait(first, "review");
+
+    window.keys("ctrl+shift+5");
+    window.type_text("echo typed >typed.txt\n");
+    rig.wait_for_file("typed.txt", "typed\n");
+
+    // Window and supervisor die together, and a question is asked while both are dead.
+    window.type_text("until [ -e go ]; do sleep 0.05; done; bridgeview ask 'Still there?' --option Yes >answer.txt; echo asked\n");
+    rig.wait_for_text(shell, "echo asked");
+    rig.ok(&["task", "close", "shop-1"]);
+    drop(window);
+    rig.kill_supervisor();
+    std::fs::write(rig.project.join("go"), "").unwrap();
+    until("the question is spooled", || rig.spooled().into_iter().find(|file| std::fs::read_to_string(file).unwrap().contains("Still there?")));
+    assert!(agents.iter().all(|agent| is_running(&agent["pid"])));
+
+    let window = Window::open(&rig);
+    window.wait_for_title("Bridgeview (1)");
+    window.keys("ctrl+shift+j");
+    window.answer("1", &rig.decision("question").0);
+    rig.wait_for_file("answer.txt", "Yes\n");
+    window.keys("ctrl+shift+1");
+    window.type_text("one more thing");
+    rig.wait_for_text(first, "one more thing");
+    window.keys("Return");
+    rig.wait_for_model("one more thing");
+    assert!(rig.list(&["agents"]).iter().map(|agent| &agent["pid"]).eq(agents.iter().map(|agent| &agent["pid"])));
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn tasks_and_panes_are_dragged_in_the_grid_and_the_layout_survives() {
+    let mut rig = Rig::new();
+    let _display = Display::start(&mut rig);
+    rig.configure(&format!("[agent]\nkind = 'exec'\narguments = ['sh', '-c', {}]", serde_json::json!(ECHO)));
+    for name in ["Ada", "Bo", "Cy"] {
+        rig.script(name, ECHO);
+        rig.ok(&["task", "add", &format!("For {name}")]);
+    }
+    let window = Window::open(&rig);
+    let (columns, rows) = window.wait_for_pane("Ada");
+    assert!(columns >= 60);
+    let task_below = |agents: i32| (100, 124 + 27 * agents);
+
+    window.drag(task_below(3), (900, 60));
+    assert_eq!(until("Bo has it", || rig.agent("Bo")["task"].as_str().map(str::to_owned)), "shop-1");
+    rig.wait_for_file("got.txt", "Task shop-1: For Ada\n");
+    window.drag(task_below(3), (900, 700));
+    let fresh = until("the empty slot starts an agent", || rig.list(&["agents"]).get(3).cloned());
+    assert_eq!(fresh["task"], "shop-2");
+    window.wait_for_pane(fresh["id"].as_str().unwrap());
+
+    window.drag((500, 60), (900, 300));
+    until("the panes have swapped", || (rig.list(&["agents"])[0]["name"] == "Bo").then_some(()));
+    window.drag((400, 457), (400, 620));
+    window.wait_for_layout("splits", |splits| splits["2x2"][1][0].as_f64().is_some_and(|split| split > 0.65));
+    let taller = until("the pane is taller", || Some(rig.pane_size("Ada")).filter(|size| size.1 >= rows + 10));
+
+    window.keys("ctrl+shift+2 ctrl+shift+Return");
+    until("it is zoomed", || (rig.pane_size("Ada").0 > columns + 50).then_some(()));
+    window.wait_for_layout("zoomed", |zoomed| zoomed == true);
+    drop(window);
+    let window = Window::open(&rig);
+    window.keys("ctrl+shift+b");
+    window.wait_for_layout("view", |view| view == "Board");
+    window.keys("g z");
+    until("the dragged size is back", || (rig.pane_size("Ada") == taller).then_some(()));
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn the_demo_runs_scripted_agents_and_cleans_up_however_it_ends() {
+    let mut rig = Rig::new();
+    let _display = Display::start(&mut rig);
+    let window = Window::of(&rig, rig.command(&["demo"]), "^Bridgeview");
+    window.wait_for_title("Bridgeview (3)");
+    let scratch = || rig.root.join("tmp").read_dir().unwrap().map(|entry| entry.unwrap().path()).find(|path| path.to_string_lossy().contains("bridgeview-demo"));
+    let listed = rig.command(&["agents", "--all", "--json"]).env("BRIDGEVIEW_HOME", scratch().unwrap().join("home")).output().unwrap();
+    let agents: Vec<serde_json::Value> = serde_json::from_slice(&listed.stdout).unwrap();
+    assert_eq!(agents.iter().map(|agent| agent["stage"].as_str().unwrap()).collect::<Vec<_>>(), ["working", "needs_input", "needs_input", "review", "idle"]);
+
+    signal(&window.process.0.id().into(), Signal::KILL);
+    until("its folder is gone", || scratch().is_none().then_some(()));
+    assert!(!agents.iter().any(|agent| is_running(&agent["pid"])));
+    assert!(rig.state.read_dir().unwrap().next().is_none(), "the user's own state is untouched");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_missing_driver_or_server_is_named_with_its_remedy() {
+    let mut rig = Rig::new();
+    let display = Display::start(&mut rig);
+    rig.set("WGPU_BACKEND", "vulkan");
+    rig.set("VK_DRIVER_FILES", "/nonexistent");
+    rig.fails(&[], "mesa-vulkan-drivers");
+    drop(display);
+    rig.fails(&[], "cannot open the display");
+}
