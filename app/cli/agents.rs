@@ -89,7 +89,7 @@ pub fn send(context: &Context, agent: String, text: String, wait: bool) -> Resul
     let mut prompt: Prompt = context.request(Command::Send { agent: agent.id.clone(), text })?;
     let id = prompt.id;
     if wait {
-        let is_on_its_way = |prompt: &Prompt| prompt.id == id && prompt.state != PromptState::Unconfirmed;
+        let is_on_its_way = |prompt: &Prompt| prompt.id == id && !prompt.state.has_failed();
         let _ = follow(context, &agent.id, None, |agent| {
             agent.stage.is_settled() || !agent.prompts.iter().any(is_on_its_way)
         })?;
@@ -99,7 +99,6 @@ pub fn send(context: &Context, agent: String, text: String, wait: bool) -> Resul
             PromptState::Queued => {
                 bail!("{} stopped first; prompt {id} stays queued for when it is resumed", agent.name)
             }
-            PromptState::Typed => bail!("{} stopped with no receipt for prompt {id}", agent.name),
             state => {
                 bail!("prompt {id} is {state}: {}", prompt.reason.as_deref().unwrap_or("it was taken back"))
             }
@@ -108,9 +107,21 @@ pub fn send(context: &Context, agent: String, text: String, wait: bool) -> Resul
     context.output.show(&prompt, || format!("Prompt {id} for {} is {}.", agent.name, prompt.state))
 }
 
+pub fn cancel(context: &Context, id: i64) -> Result<()> {
+    context.request::<()>(Command::CancelPrompt { id })?;
+    context
+        .output
+        .show(&context.request::<Prompt>(Command::Prompt { id })?, || format!("Prompt {id} is cancelled."))
+}
+
 pub fn wait(context: &Context, agent: String, stages: &[Stage], timeout: Option<Duration>) -> Result<()> {
     let agent: Agent = context.request(Command::Agent { agent })?;
-    match follow(context, &agent.id, timeout, |agent| stages.contains(&agent.stage))? {
+    match follow(context, &agent.id, timeout, |agent| {
+        stages.contains(&agent.stage) || agent.stage.is_settled()
+    })? {
+        Ok(agent) if !stages.contains(&agent.stage) => {
+            bail!("{} is {}; `bridgeview screen {}` shows how it ended", agent.name, agent.stage, agent.id)
+        }
         Ok(agent) => context.output.show(&agent, || format!("{} is {}.", agent.name, agent.stage)),
         Err(agent) => {
             bail!("timed out: {} is {}; `bridgeview explain {}` shows why", agent.name, agent.stage, agent.id)

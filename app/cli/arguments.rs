@@ -66,11 +66,14 @@ pub enum Action {
     /// Queue a prompt, which is typed once the agent is ready
     Send {
         agent: String,
+        #[arg(allow_hyphen_values = true)]
         text: String,
         /// Return when the agent has received it
         #[arg(long)]
         wait: bool,
     },
+    /// Take back a prompt that has not been delivered
+    Cancel { prompt: i64 },
     /// Return when an agent is in one of these stages
     Wait {
         agent: String,
@@ -185,7 +188,7 @@ pub struct Ask {
     #[arg(long, requires = "options")]
     pub multiple: bool,
     /// A permission or a plan prints "allow", or fails with the reason
-    #[arg(long, default_value = "question", conflicts_with = "options",
+    #[arg(long, default_value = "question", 
         value_parser = PossibleValuesParser::new(["question", "permission", "plan"]).try_map(|word| word.parse::<DecisionKind>()))]
     pub kind: DecisionKind,
 }

@@ -1,9 +1,9 @@
 //! Asking, listing and answering decisions.
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use bridgeview_fleet::inside::Identity;
 use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Answer, Channel, Decision, Question};
+use bridgeview_store::{Answer, Channel, Decision, DecisionKind, Question};
 use serde_json::json;
 
 use crate::output::print_line;
@@ -13,6 +13,10 @@ pub fn ask(
     context: &Context,
     arguments::Ask { question, options, multiple, kind }: arguments::Ask,
 ) -> Result<()> {
+    ensure!(
+        options.is_empty() || kind == DecisionKind::Question,
+        "a {kind} is allowed or denied, and takes no --option"
+    );
     let question = Question { text: text_argument(question)?, options, multiple, ..Question::default() };
     let answer = Identity::of_this_process(&context.home)?.ask(kind, question)?;
     print_line(&if context.output.json { json!({ "answer": answer }).to_string() } else { answer })

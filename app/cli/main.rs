@@ -105,6 +105,7 @@ fn run(Arguments { directory, json, action }: Arguments) -> Result<()> {
         Action::Spawn(spawn) => agents::spawn(context, spawn),
         Action::Agents { all } => agents::list(context, all),
         Action::Send { agent, text, wait } => agents::send(context, agent, text_argument(text)?, wait),
+        Action::Cancel { prompt } => agents::cancel(context, prompt),
         Action::Wait { agent, stage, timeout } => agents::wait(context, agent, &stage, timeout),
         Action::Explain { agent } => agents::explain(context, agent),
         Action::Stop { agent } => agents::stop(context, agent),

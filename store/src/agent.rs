@@ -65,9 +65,21 @@ words! {
         /// Enter was pressed, and the receipt is awaited.
         Typed = "typed",
         Delivered = "delivered",
-        /// Typed with no receipt. It is never typed again.
+        /// The receipt is overdue. It is never typed again.
         Unconfirmed = "unconfirmed",
+        /// Typed, and then Enter was withheld or the agent ended.
+        Lost = "lost",
         Cancelled = "cancelled",
+    }
+}
+
+impl PromptState {
+    pub fn awaits_receipt(self) -> bool {
+        matches!(self, Self::Typed | Self::Unconfirmed)
+    }
+
+    pub fn has_failed(self) -> bool {
+        matches!(self, Self::Unconfirmed | Self::Lost)
     }
 }
 

@@ -82,6 +82,8 @@ pub struct Request {
     /// Identifies the tool call, so that its end closes the request.
     pub call: Option<String>,
     pub subagent: Option<String>,
+    /// For a review, the task that it is about.
+    pub task: Option<TaskId>,
     /// What the provider needs to word an answer. None for an `ask`.
     pub context: Option<serde_json::Value>,
 }

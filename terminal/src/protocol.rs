@@ -41,6 +41,10 @@ pub enum ToHolder {
     },
     /// Answered with `Typing`.
     Type(Typing),
+    /// The child has reported a state by another way than its terminal.
+    Signalled {
+        is_ready: bool,
+    },
     /// Hangs up on the child, and kills it if it lingers.
     Stop,
 }
@@ -115,8 +119,8 @@ pub struct Typing {
 pub struct Condition {
     /// The last state that the child reported.
     pub state: Option<State>,
-    /// How many inputs people have given.
-    pub inputs: u64,
+    /// Counts people's inputs, and the child's signals that it is not ready.
+    pub disturbances: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -10,7 +10,10 @@ fn a_launch_that_cannot_work_leaves_no_agent_and_no_claim() {
     let mut rig = Rig::new();
     rig.set("PATH", rig.root.join("bin").display());
     rig.ok(&["task", "add", "Stays ready"]);
-    rig.fails(&["spawn", "claude", "--task", "shop-1"], "`claude` is not installed, or not on PATH; install Claude Code with");
+    rig.fails(
+        &["spawn", "claude", "--task", "shop-1"],
+        "`claude` is not installed, or not on PATH; install Claude Code with",
+    );
     rig.fails(&["spawn", "exec", "--", "no-such-program"], "`no-such-program` is not installed");
     rig.fails(&["spawn", "exec"], "needs a command");
     rig.fails(&["spawn", "emacs"], "the kinds are claude, shell, exec");
@@ -18,7 +21,9 @@ fn a_launch_that_cannot_work_leaves_no_agent_and_no_claim() {
     rig.fails(&["-C", "missing", "spawn", "shell"], "cannot use the folder missing");
     rig.fails(&["screen", "Nobody"], "no agent \"Nobody\"");
     assert_eq!((rig.list(&["agents", "--all"]).len(), rig.list(&["task", "ready"]).len()), (0, 1));
-    for usage in [["keys", "Ada", "Hyper+Q"], ["answer", "1", "--reason=x"], ["wait", "Ada", "--stage=asleep"]] {
+    for usage in
+        [["keys", "Ada", "Hyper+Q"], ["answer", "1", "--reason=x"], ["wait", "Ada", "--stage=asleep"]]
+    {
         assert_eq!(rig.command(&usage).output().unwrap().status.code(), Some(2), "{usage:?}");
     }
 }
@@ -59,7 +64,12 @@ fn a_bad_configuration_is_named_with_its_line() {
 fn malformed_spool_files_are_set_aside_and_the_rest_go_on() {
     let rig = Rig::new();
     rig.script("Ada", "read go; bridgeview signal review; cat");
-    let files: [(&str, &[u8]); 4] = [("0-garbage.json", b"\xff\x00"), ("1-half.json", br#"{"version":1,"agent":"#), ("2-empty.json", b""), ("3-other.json", b"[]")];
+    let files: [(&str, &[u8]); 4] = [
+        ("0-garbage.json", b"\xff\x00"),
+        ("1-half.json", br#"{"version":1,"agent":"#),
+        ("2-empty.json", b""),
+        ("3-other.json", b"[]"),
+    ];
     for (name, bytes) in files {
         std::fs::write(rig.root.join(name), bytes).unwrap();
         std::fs::rename(rig.root.join(name), rig.state.join("spool").join(name)).unwrap();
@@ -80,14 +90,27 @@ fn a_hook_never_fails_and_never_prints() {
     let cases: [(&[&str], &str); 4] = [
         (&["hook"], "{}"),
         (&["hook", "1", home, "a", "1", "claude"], "{ not json"),
-        (&["hook", "9", "/nowhere", "a", "1", "claude", "--new-flag"], r#"{"hook_event_name":"PermissionRequest"}"#),
+        (
+            &["hook", "9", "/nowhere", "a", "1", "claude", "--new-flag"],
+            r#"{"hook_event_name":"PermissionRequest"}"#,
+        ),
         (&["hook", "1", home, "a", "one", "emacs"], "{}"),
     ];
     for (arguments, payload) in cases {
-        let mut hook = rig.command(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut hook = rig
+            .command(arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let _ = hook.stdin.take().unwrap().write_all(payload.as_bytes());
         let output = hook.wait_with_output().unwrap();
-        assert_eq!((output.status.code(), output.stdout.len(), output.stderr.len()), (Some(0), 0, 0), "{arguments:?}");
+        assert_eq!(
+            (output.status.code(), output.stdout.len(), output.stderr.len()),
+            (Some(0), 0, 0),
+            "{arguments:?}"
+        );
     }
 }
 

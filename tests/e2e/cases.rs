@@ -9,7 +9,10 @@ fn fake(arguments: &[&str]) -> Rig {
     let rig = Rig::new();
     rig.put_on_path("claude", &Path::new(MOCKS).join("fake_claude.py"));
     // The scratch PATH may lack the Python that the tests were given.
-    let python = std::process::Command::new("python3").args(["-c", "import sys; print(sys.executable, end='')"]).output().unwrap();
+    let python = std::process::Command::new("python3")
+        .args(["-c", "import sys; print(sys.executable, end='')"])
+        .output()
+        .unwrap();
     rig.put_on_path("python3", Path::new(std::str::from_utf8(&python.stdout).unwrap()));
     rig.ok(&[&["spawn", "claude", "--name", "Ada", "--"], arguments].concat());
     rig
@@ -28,7 +31,11 @@ fn wait_for_event(rig: &Rig, kind: &str) {
 }
 
 fn prompts(rig: &Rig) -> Vec<String> {
-    rig.read("prompts.jsonl").unwrap_or_default().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    rig.read("prompts.jsonl")
+        .unwrap_or_default()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 #[test]
@@ -38,7 +45,10 @@ fn an_interrupt_that_fires_no_hook_is_seen_on_the_screen() {
     wait_for_event(&rig, "PostToolUse");
     rig.ok(&["keys", "Ada", "Esc"]);
     let agent = rig.wait("Ada", "idle,review");
-    assert_eq!((&agent["stage"], &agent["interrupted"], &agent["source"]), (&"idle".into(), &true.into(), &"screen".into()));
+    assert_eq!(
+        (&agent["stage"], &agent["interrupted"], &agent["source"]),
+        (&"idle".into(), &true.into(), &"screen".into())
+    );
     assert_eq!(rig.json(&["task", "show", "shop-1"])["status"], "in_progress");
 }
 
@@ -60,8 +70,14 @@ fn a_turn_that_ends_with_a_subagent_running_is_still_work() {
     let rig = on_task("BACKGROUND");
     wait_for_event(&rig, "Stop");
     let agent = rig.agent("Ada");
-    assert_eq!([&agent["stage"], &agent["activity"], &agent["doing"]], ["working", "waiting", "Waiting on background work"]);
-    assert_eq!((rig.list(&["decisions"]).len(), rig.list(&["task", "ready"]).len(), &agent["unread"]), (0, 0, &false.into()));
+    assert_eq!(
+        [&agent["stage"], &agent["activity"], &agent["doing"]],
+        ["working", "waiting", "Waiting on background work"]
+    );
+    assert_eq!(
+        (rig.list(&["decisions"]).len(), rig.list(&["task", "ready"]).len(), &agent["unread"]),
+        (0, 0, &false.into())
+    );
     rig.ok(&["keys", "Ada", "Ctrl+G"]);
     rig.wait("Ada", "review");
 }
@@ -126,12 +142,17 @@ fn inherited_session_markers_are_dropped_and_user_settings_kept() {
     let mut rig = Rig::new();
     // The supervisor starts first, so that the rest can only have come from the client.
     rig.script("First", "cat");
-    for name in ["CLAUDE_CODE_CHILD_SESSION", "CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CONFIG_DIR", "TMUX"] {
+    for name in
+        ["CLAUDE_CODE_CHILD_SESSION", "CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CONFIG_DIR", "TMUX"]
+    {
         rig.set(name, "secret-value");
     }
     rig.script("Ada", "env | grep secret-; echo end");
     assert_eq!(rig.wait_for_text("Ada", "end"), "CLAUDE_CONFIG_DIR=secret-value\nend\n");
     for file in ["bridgeview.db", "bridgeview.db-wal", "supervisor.log"] {
-        assert!(!String::from_utf8_lossy(&std::fs::read(rig.state.join(file)).unwrap()).contains("secret-value"), "{file}");
+        assert!(
+            !String::from_utf8_lossy(&std::fs::read(rig.state.join(file)).unwrap()).contains("secret-value"),
+            "{file}"
+        );
     }
 }

@@ -58,22 +58,17 @@ fn answering_in_the_pane_clears_the_card() {
     let rig = prompted("manual", "MOCK_PARALLEL");
     let (first, _) = rig.decision("permission");
     rig.wait_for_text("Ada", "Do you want to proceed?");
-    until("Yes is taken", || {
-        let is_open = rig.list(&["decisions"]).iter().any(|decision| decision["text"] == "touch one.txt");
-        if is_open {
-            rig.ok(&["keys", "Ada", "1"]);
-            rig.wait_for_file("one.txt", "");
-        }
-        (!is_open).then_some(())
-    });
+    rig.press_in_dialog(&["1"], || rig.read("one.txt").is_some());
     rig.fails(&["answer", &first, "--deny"], "already answered in the pane");
 
     assert_eq!(rig.decision("permission").1["text"], "touch two.txt");
     rig.wait_for_text("Ada", "Do you want to proceed?");
-    rig.ok(&["keys", "Ada", "Esc"]);
+    rig.press_in_dialog(&["Esc"], || rig.list(&["decisions"]).is_empty());
     assert_eq!(rig.wait("Ada", "idle")["interrupted"], true);
     assert_eq!((rig.list(&["decisions"]).len(), rig.read("two.txt")), (0, None));
-    until("no hook is left waiting", || std::fs::read_dir(rig.state.join("waiters")).unwrap().next().is_none().then_some(()));
+    until("no hook is left waiting", || {
+        std::fs::read_dir(rig.state.join("waiters")).unwrap().next().is_none().then_some(())
+    });
 }
 
 #[test]
@@ -86,7 +81,10 @@ fn escape_leaves_working_and_the_task_open() {
     rig.wait_for_text("Ada", "word1");
     rig.ok(&["keys", "Ada", "Esc"]);
     let agent = rig.wait("Ada", "idle,review");
-    assert_eq!((&agent["stage"], &agent["interrupted"], &agent["source"]), (&"idle".into(), &true.into(), &"terminal".into()));
+    assert_eq!(
+        (&agent["stage"], &agent["interrupted"], &agent["source"]),
+        (&"idle".into(), &true.into(), &"terminal".into())
+    );
     assert_eq!(rig.json(&["task", "show", "shop-1"])["status"], "in_progress");
 }
 
@@ -114,7 +112,10 @@ fn a_prompt_sent_during_a_dialog_answers_nothing_and_arrives_once() {
 
     let received = rig.model_received();
     assert!(received.iter().any(|text| text.contains(r#""Which database?"="Postgres""#)), "{received:?}");
-    assert_eq!(received.iter().filter(|text| text.contains("obviously")).collect::<Vec<_>>(), ["SQLite, obviously"]);
+    assert_eq!(
+        received.iter().filter(|text| text.contains("obviously")).collect::<Vec<_>>(),
+        ["SQLite, obviously"]
+    );
 }
 
 #[test]
@@ -126,7 +127,11 @@ fn several_questions_take_choices_and_free_text() {
     assert_eq!(decision["questions"][1]["multiple"], true);
     rig.fails(&["answer", &id, "--choose", "SQLite"], "3 question(s)");
     rig.ok(&["answer", &id, "--answers", r#"[["DuckDB, please"],["Auth","Export"],["MIT"]]"#]);
-    for answer in [r#""Which database?"="DuckDB, please""#, r#""Which features?"="Auth, Export""#, r#""Which licence?"="MIT""#] {
+    for answer in [
+        r#""Which database?"="DuckDB, please""#,
+        r#""Which features?"="Auth, Export""#,
+        r#""Which licence?"="MIT""#,
+    ] {
         rig.wait_for_model(answer);
     }
     rig.wait("Ada", "idle");
@@ -162,8 +167,7 @@ fn a_subagents_request_is_answered_from_the_queue_or_moves_to_the_pane() {
     rig.ok(&["keys", "Ada", "--text", ""]);
     rig.wait_for_text("Ada", "Do you want to proceed?");
     rig.fails(&["answer", &id, "--allow"], "pane");
-    rig.ok(&["keys", "Ada", "1"]);
-    rig.wait_for_file("made.txt", "");
+    rig.press_in_dialog(&["1"], || rig.read("made.txt").is_some());
     rig.wait("Ada", "idle");
 }
 
@@ -174,14 +178,13 @@ fn the_trust_dialog_is_a_startup_decision_and_holds_the_task_back() {
     rig.ok(&["task", "add", "Say hello"]);
     rig.ok(&["spawn", "claude", "--name", "Ada", "--task", "shop-1"]);
     rig.wait_for_text("Ada", "❯ No, exit");
-    let id = until("the dialog is named", || Some(rig.decision("startup")).filter(|(_, decision)| decision["text"] == "trust this folder")).0;
+    let id = until("the dialog is named", || {
+        Some(rig.decision("startup")).filter(|(_, decision)| decision["text"] == "trust this folder")
+    })
+    .0;
     rig.fails(&["answer", &id, "--allow"], "pane");
     rig.wait_for_reason("Ada", "needs an answer");
-    until("Yes is selected", || {
-        rig.ok(&["keys", "Ada", "Down"]);
-        (0..20).any(|_| rig.ok(&["screen", "Ada"]).contains("❯ Yes")).then_some(())
-    });
-    rig.ok(&["keys", "Ada", "Enter"]);
+    rig.press_in_dialog(&["Down", "Enter"], || rig.count_events("Ada", "reported clear") > 0);
     rig.wait("Ada", "review");
     rig.wait_for_model("Task shop-1: Say hello");
 }
@@ -220,15 +223,25 @@ fn text_reaches_the_model_as_text_and_spares_the_draft() {
     let rig = Rig::with_claude(true);
     rig.start_claude("manual");
     let session = rig.agent("Ada")["session_id"].clone();
-    let long = (0..40).map(|line| format!("!line {line} {}", "wörd ".repeat(line * 6))).collect::<Vec<_>>().join("é\n") + "end";
+    let long = (0..40)
+        .map(|line| format!("!line {line} {}", "wörd ".repeat(line * 6)))
+        .collect::<Vec<_>>()
+        .join("é\n")
+        + "end";
     rig.ok(&["task", "add", "/clear", "--description", &long]);
     rig.ok(&["assign", "shop-1", "Ada"]);
     rig.wait("Ada", "review");
-    assert!(rig.model_received().contains(&format!("Task shop-1: /clear\n\n{long}")), "{:?}", rig.model_received());
+    assert!(
+        rig.model_received().contains(&format!("Task shop-1: /clear\n\n{long}")),
+        "{:?}",
+        rig.model_received()
+    );
 
+    let image = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/images/grid.png");
     rig.ok(&["keys", "Ada", "--text", "please also che"]);
     for (sent, received) in [
         ("!touch ran.txt", "Message: !touch ran.txt"),
+        (&format!("look at\n{image}"), &*format!("look at\n{image}")),
         (" /clear", "Message: /clear"),
         ("a\x1b[201~\r!touch ran.txt\u{200b}\\", "a␛[201~\n!touch ran.txt\\"),
         ("thanks 👩\u{200d}💻 ⚠\u{fe0f} می\u{200c}خواهم", "thanks 👩\u{200d}💻 ⚠\u{fe0f} می\u{200c}خواهم"),
@@ -247,7 +260,8 @@ fn text_reaches_the_model_as_text_and_spares_the_draft() {
 #[ignore = "needs tests/run"]
 fn the_users_own_settings_argument_keeps_working() {
     let rig = Rig::with_claude(true);
-    let settings = r#"{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch theirs.txt"}]}]}}"#;
+    let settings =
+        r#"{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch theirs.txt"}]}]}}"#;
     rig.ok(&["spawn", "claude", "--name", "Ada", "--", "--settings", settings]);
     rig.ok(&["send", "Ada", "hello", "--wait"]);
     rig.wait_for_file("theirs.txt", "");

@@ -28,9 +28,15 @@ fn a_pane_answers_queries_takes_keys_and_leaves_its_screen() {
     rig.wait_for_text("Ada", "ready");
     rig.ok(&["keys", "Ada", "--text", "é", "Shift+Enter", "Enter", "ctrl+c", "A", "Tab"]);
     rig.wait("Ada", "stopped");
-    assert_eq!([rig.read("reply").unwrap(), rig.read("keys").unwrap()], ["\x1b[40;5R", "é\x1b[13;2u\r\x1b[99;5uA\t"]);
+    assert_eq!(
+        [rig.read("reply").unwrap(), rig.read("keys").unwrap()],
+        ["\x1b[40;5R", "é\x1b[13;2u\r\x1b[99;5uA\t"]
+    );
     let (screen, history) = (rig.ok(&["screen", "Ada"]), rig.ok(&["screen", "Ada", "--history"]));
-    assert!(screen.starts_with("62\n") && screen.ends_with("100\n日本ready\n") && history.starts_with("1\n2\n"), "{screen}");
+    assert!(
+        screen.starts_with("62\n") && screen.ends_with("100\n日本ready\n") && history.starts_with("1\n2\n"),
+        "{screen}"
+    );
     rig.fails(&["keys", "Ada", "Enter"], "has stopped");
 }
 
@@ -54,7 +60,8 @@ fn a_stalled_viewer_and_a_flood_of_queries_do_not_stall_the_child() {
 fn the_viewer_last_typed_in_sets_the_size() {
     let rig = Rig::new();
     let agent = rig.script("Ada", "while read go; do stty size; done");
-    let (mut first, mut second) = (viewer(&rig, &agent, Size::new(100, 30)), viewer(&rig, &agent, Size::new(70, 20)));
+    let (mut first, mut second) =
+        (viewer(&rig, &agent, Size::new(100, 30)), viewer(&rig, &agent, Size::new(70, 20)));
     assert_eq!(rig.pane_size("Ada"), (100, 30));
     for (viewer, size) in [(&mut second, "20 70"), (&mut first, "30 100")] {
         viewer.send(&ToHolder::Input(Input::Text("\r".into()))).unwrap();
@@ -109,24 +116,43 @@ fn the_recordings_of_alacritty_terminal_give_the_same_screen_through_a_holder() 
     use alacritty_terminal::vte::ansi::{self, Processor};
     use bridgeview_terminal::screen::{Attributes, Color};
 
-    let metadata = std::process::Command::new(env!("CARGO")).args(["metadata", "--format-version=1", "--offline", "--filter-platform=host-tuple"]).output().unwrap();
+    let metadata = std::process::Command::new(env!("CARGO"))
+        .args(["metadata", "--format-version=1", "--offline", "--filter-platform=host-tuple"])
+        .output()
+        .unwrap();
     let metadata: Value = serde_json::from_slice(&metadata.stdout).unwrap();
-    let package = metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "alacritty_terminal").unwrap();
-    let folders: Vec<_> = Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("tests/ref").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let package = metadata["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|package| package["name"] == "alacritty_terminal")
+        .unwrap();
+    let folders: Vec<_> = Path::new(package["manifest_path"].as_str().unwrap())
+        .with_file_name("tests/ref")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     assert!(folders.len() >= 40);
 
     let rig = Rig::new();
     for folder in folders {
         let size: Value = serde_json::from_slice(&std::fs::read(folder.join("size.json")).unwrap()).unwrap();
-        let size = Size::new(size["columns"].as_u64().unwrap() as u16, size["screen_lines"].as_u64().unwrap() as u16);
+        let size = Size::new(
+            size["columns"].as_u64().unwrap() as u16,
+            size["screen_lines"].as_u64().unwrap() as u16,
+        );
         let recording = folder.join("alacritty.recording");
         let mut direct = Term::new(Config::default(), &size, VoidListener);
         Processor::<ansi::StdSyncHandler>::new().advance(&mut direct, &std::fs::read(&recording).unwrap());
 
         let script = r#"stty raw -echo; printf '\033]2;ready\007'; dd bs=1 count=1 >/dev/null 2>&1; cat "$0"; printf '\030\033]2;played\007'; exec sleep 600"#;
-        let agent = rig.list(&["spawn", "exec", "--", "sh", "-c", script, recording.to_str().unwrap()]).remove(0);
+        let agent =
+            rig.list(&["spawn", "exec", "--", "sh", "-c", script, recording.to_str().unwrap()]).remove(0);
         let (mut viewer, mut screen) = (viewer(&rig, &agent, size), Screen::default());
-        for (message, title) in [(ToHolder::Watch, "ready"), (ToHolder::Input(Input::Text("x".into())), "played")] {
+        for (message, title) in
+            [(ToHolder::Watch, "ready"), (ToHolder::Input(Input::Text("x".into())), "played")]
+        {
             viewer.send(&message).unwrap();
             while screen.head.title != title {
                 if let FromHolder::Frame(frame) = viewer.receive().unwrap() {
@@ -142,23 +168,57 @@ fn the_recordings_of_alacritty_terminal_give_the_same_screen_through_a_holder() 
                 ansi::Color::Indexed(index) => index.into(),
                 ansi::Color::Named(name) => name as usize,
             };
-            direct.colors()[index].map_or(u8::try_from(index).map_or(Color::Default, Color::Indexed), |rgb| Color::Rgb([rgb.r, rgb.g, rgb.b]))
+            direct.colors()[index].map_or(u8::try_from(index).map_or(Color::Default, Color::Indexed), |rgb| {
+                Color::Rgb([rgb.r, rgb.g, rgb.b])
+            })
         };
         for (line, row) in (0..).zip(&screen.rows) {
             let mut shown = Vec::new();
             for run in &row.runs {
-                let cells = if run.cluster_width == 0 { run.text.chars().map(String::from).collect() } else { vec![run.text.clone()] };
-                shown.extend(cells.into_iter().map(|text| (text, run.foreground, run.background, run.attributes.contains(Attributes::BOLD), run.attributes.contains(Attributes::UNDERLINE))));
+                let cells = if run.cluster_width == 0 {
+                    run.text.chars().map(String::from).collect()
+                } else {
+                    vec![run.text.clone()]
+                };
+                shown.extend(cells.into_iter().map(|text| {
+                    (
+                        text,
+                        run.foreground,
+                        run.background,
+                        run.attributes.contains(Attributes::BOLD),
+                        run.attributes.contains(Attributes::UNDERLINE),
+                    )
+                }));
             }
-            let cells = direct.grid()[Line(line)][..].iter().filter(|cell| !cell.flags.intersects(Flags::WIDE_CHAR_SPACER | Flags::LEADING_WIDE_CHAR_SPACER));
+            let cells = direct.grid()[Line(line)][..].iter().filter(|cell| {
+                !cell.flags.intersects(Flags::WIDE_CHAR_SPACER | Flags::LEADING_WIDE_CHAR_SPACER)
+            });
             for (index, cell) in cells.enumerate() {
-                let text = [cell.c].iter().chain(cell.zerowidth().unwrap_or_default()).collect::<String>().replace('\t', " ");
+                let text = [cell.c]
+                    .iter()
+                    .chain(cell.zerowidth().unwrap_or_default())
+                    .collect::<String>()
+                    .replace('\t', " ");
                 let blank = (" ".into(), color(cell.fg), Color::Default, false, false);
-                let expected = (text, color(cell.fg), color(cell.bg), cell.flags.contains(Flags::BOLD), cell.flags.contains(Flags::UNDERLINE));
-                assert_eq!(shown.get(index).unwrap_or(&blank), &expected, "{} at {line}, {index}", folder.display());
+                let expected = (
+                    text,
+                    color(cell.fg),
+                    color(cell.bg),
+                    cell.flags.contains(Flags::BOLD),
+                    cell.flags.contains(Flags::UNDERLINE),
+                );
+                assert_eq!(
+                    shown.get(index).unwrap_or(&blank),
+                    &expected,
+                    "{} at {line}, {index}",
+                    folder.display()
+                );
             }
         }
         let cursor = direct.grid().cursor.point;
-        assert_eq!((i32::from(screen.head.cursor.row), usize::from(screen.head.cursor.column)), (cursor.line.0, cursor.column.0));
+        assert_eq!(
+            (i32::from(screen.head.cursor.row), usize::from(screen.head.cursor.column)),
+            (cursor.line.0, cursor.column.0)
+        );
     }
 }

@@ -19,7 +19,22 @@ fn any_program_takes_part_through_signal_and_ask() {
         bridgeview signal working --note Thinking; read go
         bridgeview ask 'Which ones?' --option A B C --multiple >answer.txt
         bridgeview ask --kind permission 'rm -r build' 2>denied.txt || bridgeview signal review --note Done; read go; exit 7"#);
-    for field in ["id", "name", "kind", "stage", "activity", "source", "task", "cwd", "pid", "holder_pid", "session_id", "exit_code", "project", "host"] {
+    for field in [
+        "id",
+        "name",
+        "kind",
+        "stage",
+        "activity",
+        "source",
+        "task",
+        "cwd",
+        "pid",
+        "holder_pid",
+        "session_id",
+        "exit_code",
+        "project",
+        "host",
+    ] {
         assert!(spawned.get(field).is_some(), "{field}");
     }
     let agent = rig.wait("ada", "working");
@@ -38,7 +53,11 @@ fn any_program_takes_part_through_signal_and_ask() {
 
     rig.ok(&["keys", "Ada", "Enter"]);
     assert_eq!(rig.wait("Ada", "stopped")["exit_code"], 7);
-    assert_eq!([["agents"].as_slice(), &["agents", "--all"], &["decisions"]].map(|command| rig.list(command).len()), [0, 1, 0]);
+    assert_eq!(
+        [["agents"].as_slice(), &["agents", "--all"], &["decisions"]].map(|command| rig.list(command).len()),
+        [0, 1, 0]
+    );
+    rig.fails(&["wait", "Ada", "--stage", "idle"], "Ada is stopped");
     assert!(rig.ok(&["explain", "Ada"]).contains("signalled review"));
 }
 
@@ -58,7 +77,10 @@ fn terminal_reports_move_any_program_on_the_board() {
 #[test]
 fn a_question_asked_with_no_supervisor_is_queued_and_takes_one_answer() {
     let rig = Rig::new();
-    let agent = rig.script("Ada", "until [ -e go ]; do sleep 0.05; done; bridgeview ask 'Anybody there?' >answer.txt; cat");
+    let agent = rig.script(
+        "Ada",
+        "until [ -e go ]; do sleep 0.05; done; bridgeview ask 'Anybody there?' >answer.txt; cat",
+    );
     rig.kill_supervisor();
     std::fs::write(rig.project.join("go"), "").unwrap();
     let file = until("the question is spooled", || rig.spooled().pop());
@@ -70,11 +92,25 @@ fn a_question_asked_with_no_supervisor_is_queued_and_takes_one_answer() {
     std::fs::write(file, record).unwrap();
     assert_eq!((rig.list(&["decisions"]).len(), rig.count_events("Ada", "asked")), (1, 1));
 
-    let racers: Vec<_> = (0..6).map(|number| rig.command(&["answer", &id, "--choose", &number.to_string()]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()).collect();
+    let racers: Vec<_> = (0..6)
+        .map(|number| {
+            rig.command(&["answer", &id, "--choose", &number.to_string()])
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap()
+        })
+        .collect();
     let outputs: Vec<_> = racers.into_iter().map(|racer| racer.wait_with_output().unwrap()).collect();
     let winners: Vec<_> = (0..6).filter(|number| outputs[*number].status.success()).collect();
     assert_eq!(winners.len(), 1);
-    assert_eq!(outputs.iter().filter(|output| String::from_utf8_lossy(&output.stderr).contains("already answered")).count(), 5);
+    assert_eq!(
+        outputs
+            .iter()
+            .filter(|output| String::from_utf8_lossy(&output.stderr).contains("already answered"))
+            .count(),
+        5
+    );
     rig.wait_for_file("answer.txt", &format!("{}\n", winners[0]));
     assert_eq!(rig.agent("Ada")["pid"], agent["pid"]);
 }
@@ -82,12 +118,17 @@ fn a_question_asked_with_no_supervisor_is_queued_and_takes_one_answer() {
 #[test]
 fn a_question_goes_with_its_asker_and_an_asker_with_its_pane() {
     let rig = Rig::new();
-    let agent = rig.script("Ada", "trap '' HUP; for turn in 1 2; do bridgeview ask $turn & echo $! >asker; wait; done");
+    let agent = rig
+        .script("Ada", "trap '' HUP; for turn in 1 2; do bridgeview ask $turn & echo $! >asker; wait; done");
     let asker = || until("its pid is known", || rig.read("asker")?.trim().parse::<Value>().ok());
     rig.decision("question");
     let first = asker();
     signal(&first, Signal::KILL);
-    until("only the second is open", || (rig.list(&["decisions"]).iter().map(|decision| &decision["text"]).eq([&json!("2")]) && asker() != first).then_some(()));
+    until("only the second is open", || {
+        (rig.list(&["decisions"]).iter().map(|decision| &decision["text"]).eq([&json!("2")])
+            && asker() != first)
+            .then_some(())
+    });
 
     let bystander = rig.script("Bo", "cat");
     signal(&agent["holder_pid"], Signal::KILL);
@@ -101,8 +142,8 @@ fn prompts_arrive_in_order_as_text_and_only_when_ready() {
     let rig = Rig::new();
     rig.script("Ada", &format!("read go; {ECHO}"));
     rig.ok(&["send", "Ada", "one\ntwo"]);
-    let withdrawn = rig.json(&["send", "Ada", "/quit \x1b[A\x03"]);
-    assert_eq!(withdrawn["state"], "queued");
+    let queued = rig.json(&["send", "Ada", "/quit \x1b[A\x03"]);
+    assert_eq!(queued["state"], "queued");
     rig.wait_for_reason("Ada", "ready");
     rig.ok(&["keys", "Ada", "Enter"]);
     std::fs::write(rig.project.join("prompt.txt"), "\u{feff}from\r\nstdin\r\n").unwrap();
@@ -118,6 +159,36 @@ fn a_dialog_that_opens_while_a_prompt_is_typed_gets_no_enter() {
     rig.fails(&["send", "Ada", "yes", "--wait"], "Enter was not pressed");
     rig.ok(&["keys", "Ada", "--text", "."]);
     rig.wait_for_file("rest.txt", "es.");
+}
+
+#[test]
+fn a_signal_while_a_prompt_is_typed_withholds_its_enter_too() {
+    let rig = Rig::new();
+    rig.script("Ada", "stty raw -echo; bridgeview signal idle; dd bs=1 count=1 2>/dev/null >&2; bridgeview signal needs_input; cat >rest.txt");
+    rig.fails(&["send", "Ada", "yes", "--wait"], "Enter was not pressed");
+    rig.ok(&["keys", "Ada", "--text", "."]);
+    rig.wait_for_file("rest.txt", "es.");
+}
+
+#[test]
+fn a_prompt_with_no_receipt_needs_a_person_and_holds_the_next_back() {
+    let rig = Rig::new();
+    rig.script(
+        "Ada",
+        &format!(
+            "bridgeview signal idle; read swallowed; {}",
+            ECHO.replacen("bridgeview signal idle;", "", 1)
+        ),
+    );
+    let first = rig.json(&["send", "Ada", "- one"])["id"].to_string();
+    rig.ok(&["send", "Ada", "two"]);
+    rig.decision("error");
+    assert_eq!(
+        (&rig.agent("Ada")["prompts"][0]["state"], rig.read("got.txt")),
+        (&json!("unconfirmed"), None)
+    );
+    rig.ok(&["cancel", &first]);
+    rig.wait_for_file("got.txt", "two\n");
 }
 
 #[test]
@@ -142,7 +213,8 @@ fn events_are_followed_across_supervisors_with_no_gap() {
     rig.ok(&["task", "add", "One"]);
     let mut follower = Guarded(rig.command(&["events", "--follow"]).stdout(Stdio::piped()).spawn().unwrap());
     let mut lines = BufReader::new(follower.0.stdout.take().unwrap()).lines();
-    let mut next = || serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap()["detail"].clone();
+    let mut next =
+        || serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap()["detail"].clone();
     assert_eq!(next(), "One");
     rig.ok(&["task", "add", "Two"]);
     assert_eq!(next(), "Two");
@@ -154,7 +226,8 @@ fn events_are_followed_across_supervisors_with_no_gap() {
 #[test]
 fn the_supervisor_starts_once_keeps_its_home_private_and_leaves_when_idle() {
     let rig = Rig::new();
-    let clients: Vec<_> = (0..8).map(|_| rig.command(&["status", "--json"]).stdout(Stdio::piped()).spawn().unwrap()).collect();
+    let clients: Vec<_> =
+        (0..8).map(|_| rig.command(&["status", "--json"]).stdout(Stdio::piped()).spawn().unwrap()).collect();
     let mut pids: Vec<_> = clients.into_iter().map(|client| serde_json::from_slice::<Value>(&client.wait_with_output().unwrap().stdout).unwrap()["supervisor_pid"].clone()).collect();
     pids.dedup();
     assert_eq!(pids.len(), 1);
@@ -166,8 +239,21 @@ fn the_supervisor_starts_once_keeps_its_home_private_and_leaves_when_idle() {
 fn a_newer_binary_replaces_the_supervisor_and_ends_no_agent() {
     let rig = Rig::new();
     let older = rig.root.join("older");
-    assert!(rig.program("sh", &["-c", r#"cp "$0" "$1" && touch -t 202001010000 "$1""#, BINARY, older.to_str().unwrap()]).status().unwrap().success());
-    let run_older = |arguments: &[&str]| serde_json::from_slice::<Value>(&rig.program(older.to_str().unwrap(), arguments).output().unwrap().stdout).unwrap();
+    assert!(
+        rig.program(
+            "sh",
+            &["-c", r#"cp "$0" "$1" && touch -t 202001010000 "$1""#, BINARY, older.to_str().unwrap()]
+        )
+        .status()
+        .unwrap()
+        .success()
+    );
+    let run_older = |arguments: &[&str]| {
+        serde_json::from_slice::<Value>(
+            &rig.program(older.to_str().unwrap(), arguments).output().unwrap().stdout,
+        )
+        .unwrap()
+    };
     let agent = run_older(&["--json", "spawn", "exec", "--name", "Ada", "--", "sh", "-c", ECHO]);
     let first = run_older(&["status", "--json"])["supervisor_pid"].clone();
     std::fs::remove_file(&older).unwrap();

@@ -20,8 +20,14 @@ fn the_main_job_with_real_claude_code() {
 
     // Four agents and a shell, from the New menu.
     window.keys("ctrl+shift+n 4 ctrl+shift+n Down Return");
-    let agents = until("five are ready", || Some(rig.list(&["agents"])).filter(|agents| agents.iter().filter(|agent| agent["stage"] == "idle").count() == 5));
-    assert_eq!(agents.iter().map(|agent| agent["kind"].as_str().unwrap()).collect::<Vec<_>>(), ["claude", "claude", "claude", "claude", "shell"]);
+    let agents = until("five are ready", || {
+        Some(rig.list(&["agents"]))
+            .filter(|agents| agents.iter().filter(|agent| agent["stage"] == "idle").count() == 5)
+    });
+    assert_eq!(
+        agents.iter().map(|agent| agent["kind"].as_str().unwrap()).collect::<Vec<_>>(),
+        ["claude", "claude", "claude", "claude", "shell"]
+    );
     let [first, shell] = [0, 4].map(|index| agents[index]["name"].as_str().unwrap());
 
     window.keys("ctrl+shift+t");
@@ -53,7 +59,9 @@ fn the_main_job_with_real_claude_code() {
     drop(window);
     rig.kill_supervisor();
     std::fs::write(rig.project.join("go"), "").unwrap();
-    until("the question is spooled", || rig.spooled().into_iter().find(|file| std::fs::read_to_string(file).unwrap().contains("Still there?")));
+    until("the question is spooled", || {
+        rig.spooled().into_iter().find(|file| std::fs::read_to_string(file).unwrap().contains("Still there?"))
+    });
     assert!(agents.iter().all(|agent| is_running(&agent["pid"])));
 
     let window = Window::open(&rig);
@@ -66,7 +74,9 @@ fn the_main_job_with_real_claude_code() {
     rig.wait_for_text(first, "one more thing");
     window.keys("Return");
     rig.wait_for_model("one more thing");
-    assert!(rig.list(&["agents"]).iter().map(|agent| &agent["pid"]).eq(agents.iter().map(|agent| &agent["pid"])));
+    assert!(
+        rig.list(&["agents"]).iter().map(|agent| &agent["pid"]).eq(agents.iter().map(|agent| &agent["pid"]))
+    );
 }
 
 #[test]
@@ -96,7 +106,8 @@ fn tasks_and_panes_are_dragged_in_the_grid_and_the_layout_survives() {
     until("the panes have swapped", || (rig.list(&["agents"])[0]["name"] == "Bo").then_some(()));
     window.drag((400, 457), (400, 620));
     window.wait_for_layout("splits", |splits| splits["2x2"][1][0].as_f64().is_some_and(|split| split > 0.65));
-    let taller = until("the pane is taller", || Some(rig.pane_size("Ada")).filter(|size| size.1 >= rows + 10));
+    let taller =
+        until("the pane is taller", || Some(rig.pane_size("Ada")).filter(|size| size.1 >= rows + 10));
 
     window.keys("ctrl+shift+2 ctrl+shift+Return");
     until("it is zoomed", || (rig.pane_size("Ada").0 > columns + 50).then_some(()));
@@ -116,10 +127,24 @@ fn the_demo_runs_scripted_agents_and_cleans_up_however_it_ends() {
     let _display = Display::start(&mut rig);
     let window = Window::of(&rig, rig.command(&["demo"]), "^Bridgeview");
     window.wait_for_title("Bridgeview (3)");
-    let scratch = || rig.root.join("tmp").read_dir().unwrap().map(|entry| entry.unwrap().path()).find(|path| path.to_string_lossy().contains("bridgeview-demo"));
-    let listed = rig.command(&["agents", "--all", "--json"]).env("BRIDGEVIEW_HOME", scratch().unwrap().join("home")).output().unwrap();
+    let scratch = || {
+        rig.root
+            .join("tmp")
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .find(|path| path.to_string_lossy().contains("bridgeview-demo"))
+    };
+    let listed = rig
+        .command(&["agents", "--all", "--json"])
+        .env("BRIDGEVIEW_HOME", scratch().unwrap().join("home"))
+        .output()
+        .unwrap();
     let agents: Vec<serde_json::Value> = serde_json::from_slice(&listed.stdout).unwrap();
-    assert_eq!(agents.iter().map(|agent| agent["stage"].as_str().unwrap()).collect::<Vec<_>>(), ["working", "needs_input", "needs_input", "review", "idle"]);
+    assert_eq!(
+        agents.iter().map(|agent| agent["stage"].as_str().unwrap()).collect::<Vec<_>>(),
+        ["working", "needs_input", "needs_input", "review", "idle"]
+    );
 
     signal(&window.process.0.id().into(), Signal::KILL);
     until("its folder is gone", || scratch().is_none().then_some(()));

@@ -15,7 +15,10 @@ fn cell(column: i32, row: i32) -> String {
 fn recording(output: &str) -> (Rig, Display) {
     let mut rig = Rig::new();
     let display = Display::start(&mut rig);
-    rig.script("Ada", &format!(r"until [ -e go ]; do sleep 0.05; done; printf '{output}'; stty raw -echo; exec cat >input"));
+    rig.script(
+        "Ada",
+        &format!(r"until [ -e go ]; do sleep 0.05; done; printf '{output}'; stty raw -echo; exec cat >input"),
+    );
     (rig, display)
 }
 
@@ -39,9 +42,19 @@ fn wait_for_selection(rig: &Rig, which: &str, text: &str) {
 }
 
 fn own_clipboard(rig: &Rig, kind: &str, bytes: &[u8]) -> Guarded {
-    let mut owner = Guarded(rig.program("xclip", &["-quiet", "-selection", "clipboard", "-t", kind]).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+    let mut owner = Guarded(
+        rig.program("xclip", &["-quiet", "-selection", "clipboard", "-t", kind])
+            .stdin(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
     owner.0.stdin.take().unwrap().write_all(bytes).unwrap();
-    until("xclip owns the clipboard", || (rig.program("xclip", &["-o", "-selection", "clipboard", "-t", kind]).output().unwrap().stdout == bytes).then_some(()));
+    until("xclip owns the clipboard", || {
+        (rig.program("xclip", &["-o", "-selection", "clipboard", "-t", kind]).output().unwrap().stdout
+            == bytes)
+            .then_some(())
+    });
     owner
 }
 
@@ -121,7 +134,19 @@ fn text_is_selected_copied_and_pasted() {
 fn the_mouse_is_reported_unless_shift_is_held_and_links_open() {
     let (mut rig, _display) = recording(r"\033[?1002;1006hsee https://example.test/a");
     let browser = rig.root.join("browser");
-    assert!(rig.program("sh", &["-c", r#"printf '#!/bin/sh\necho "$1" >opened\n' >"$0"; chmod +x "$0""#, browser.to_str().unwrap()]).status().unwrap().success());
+    assert!(
+        rig.program(
+            "sh",
+            &[
+                "-c",
+                r#"printf '#!/bin/sh\necho "$1" >opened\n' >"$0"; chmod +x "$0""#,
+                browser.to_str().unwrap()
+            ]
+        )
+        .status()
+        .unwrap()
+        .success()
+    );
     rig.set("BROWSER", browser.display());
     let window = attached(&rig);
     window.act(&format!("{} mousedown 1 {} mouseup 1 click 4", cell(2, 3), cell(4, 3)));
@@ -140,7 +165,10 @@ fn the_mouse_is_reported_unless_shift_is_held_and_links_open() {
 fn scrollback_is_paged_and_searched_and_the_child_can_set_the_clipboard() {
     let mut rig = Rig::new();
     let _display = Display::start(&mut rig);
-    rig.script("Ada", r"touch input; seq 1000 1499; echo Needle; seq 2000 2499; read go; printf '\033]52;c;aGk=\007'; cat");
+    rig.script(
+        "Ada",
+        r"touch input; seq 1000 1499; echo Needle; seq 2000 2499; read go; printf '\033]52;c;aGk=\007'; cat",
+    );
     let window = attached(&rig);
     let top_line = |expected: &str| {
         window.act(&format!("{} mousedown 1 {} mouseup 1", cell(0, 0), cell(9, 0)));

@@ -148,7 +148,7 @@ impl App {
     fn mend_selection(&mut self) {
         let (scene, _) = self.scene();
         let selected = scene.selected().filter(|agent| scene.state.shows(&agent.project));
-        if scene.state.focus == Focus::Pane && selected.is_none_or(|agent| agent.stage.is_settled()) {
+        if scene.state.focus == Focus::Pane && selected.is_none() {
             scene.state.focus = Focus::Agents;
         }
         if selected.is_none() && scene.state.loaded {

@@ -1,6 +1,6 @@
 //! Decides where each key goes: to the app, a dialog, a text field, the queue or a pane.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 use bridgeview_store::AgentId;
 use egui::{Context, Event, FocusDirection, Key, Modifiers, Ui, ViewportCommand};
@@ -16,6 +16,8 @@ pub struct Pacer {
     waiting: VecDeque<Event>,
     /// A text field had the focus at the end of the last frame.
     was_editing: bool,
+    /// By physical key. egui goes by the logical one, and so takes `?` released as `/` for held.
+    held: HashSet<Key>,
     /// The attached pane when the last key went down, and whether a dialog or field had the keys.
     destination: (Option<AgentId>, bool),
 }
@@ -42,8 +44,9 @@ impl App {
         let is_editing = context.memory(|memory| memory.focused().is_some());
         self.pacer.was_editing = is_editing;
         let is_typing = self.state.focus == Focus::Pane && self.state.overlay.is_none() && !is_editing;
-        // A dialog's field cannot take text in the frame in which the dialog is measured.
-        let is_opening = self.state.field_to_focus.is_some();
+        // Keys wait for what they act on: the first snapshot, or a field that is about to open.
+        let is_opening =
+            self.state.field_to_focus.is_some() || !(self.state.loaded || self.state.offline.is_some());
         while let Some(event) = self.pacer.waiting.pop_front_if(|_| !is_opening) {
             let steers = match &event {
                 Event::PointerButton { .. } => true,
@@ -58,9 +61,7 @@ impl App {
                 _ => false,
             };
             // A steering key gets a frame of its own, so a drag or a text is complete before it.
-            if steers
-                && events.iter().any(has_effect)
-            {
+            if steers && events.iter().any(has_effect) {
                 self.pacer.waiting.push_front(event);
                 break;
             }
@@ -81,8 +82,15 @@ impl App {
         if !is_modal {
             ui.memory_mut(|memory| memory.move_focus(FocusDirection::None));
         }
-        let events: Vec<_> =
+        let mut events: Vec<_> =
             ui.input_mut(|input| input.events.extract_if(.., |event| is_keyboard(event)).collect());
+        for event in &mut events {
+            if let Event::Key { key, physical_key, pressed, repeat, .. } = event {
+                let key = physical_key.unwrap_or(*key);
+                *repeat = self.pacer.held.remove(&key) && *pressed;
+                self.pacer.held.extend(pressed.then_some(key));
+            }
+        }
         let mut events = events.into_iter().peekable();
         let mut passed = Vec::new();
         while let Some(event) = events.next() {
@@ -116,6 +124,14 @@ impl App {
         }
     }
 
+    /// It keeps the keys, so that the rest of a sentence is not taken for commands.
+    fn is_attached_to_ended_pane(&self) -> bool {
+        self.state
+            .attached()
+            .and_then(|id| self.snapshot.agent(id))
+            .is_some_and(|agent| agent.stage.is_settled())
+    }
+
     /// Returns whether the key was the app's own.
     fn take_press(
         &mut self,
@@ -141,6 +157,8 @@ impl App {
             None
         } else if let Some(action) = self.keymap.chord(key, physical, modifiers) {
             Some(action)
+        } else if key == Key::Escape && !is_in_dialog && self.is_attached_to_ended_pane() {
+            Some(Action::Detach)
         } else if is_in_dialog || self.state.focus == Focus::Pane {
             return false;
         } else if let Some(digit) =

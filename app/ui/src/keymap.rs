@@ -130,6 +130,7 @@ impl Keymap {
                         entry.name
                     );
                 }
+                ensure!(keymap.prefix != Some(chord), "{chord} is the prefix");
                 match action {
                     Some(action) => keymap.chords.push((chord, action)),
                     None => keymap.prefix = Some(chord),
@@ -156,10 +157,10 @@ impl Keymap {
         find(&self.plain, Chord::of(key, Modifiers { shift: modifiers.shift && !is_symbol, ..modifiers }))
     }
 
-    /// After the prefix, a key means what it does when detached, or else what its chord does.
+    /// After the prefix, a key means what it does in a chord, or else what it does when detached.
     pub fn after_prefix(&self, key: Key, modifiers: Modifiers) -> Option<Action> {
-        self.plain(key, modifiers)
-            .or_else(|| self.chords.iter().find(|(chord, _)| chord.key == key).map(|(_, action)| *action))
+        let in_chord = self.chords.iter().find(|(chord, _)| chord.key == key && modifiers.is_none());
+        in_chord.map(|(_, action)| *action).or_else(|| self.plain(key, modifiers))
     }
 
     pub fn keys(&self, action: Action) -> impl Iterator<Item = Chord> {

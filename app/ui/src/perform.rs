@@ -71,6 +71,9 @@ impl App {
                 None => scene.act(Action::NewTask),
             },
             Action::Attach => attach(selected),
+            Action::FollowUp if focus == Focus::Queue => {
+                views::write_answer(scene, context.input(|input| input.time))
+            }
             Action::Detach => scene.state.focus = Focus::Agents,
             Action::NextDecision => next_decision(scene),
             Action::NextRegion => {

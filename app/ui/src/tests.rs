@@ -1,1 +1,430 @@
+//! The views, driven through their accessibility labels with a made-up snapshot.
 
+use std::sync::mpsc::{Receiver, Sender, channel};
+
+use bridgeview_fleet::protocol::{Command, Update};
+use bridgeview_fleet::{Home, Location, Snapshot};
+use bridgeview_store::{
+    Agent, Answer, Channel, Decision, DecisionKind, Project, Question, Rule, Stage, Task,
+};
+use egui::accesskit::{self, Role};
+use egui::{Event, Key, Modifiers, Pos2, vec2};
+use egui_kittest::Harness;
+use egui_kittest::kittest::{NodeT, Queryable};
+
+use crate::App;
+use crate::link::{Job, Link, News};
+
+const SHOP: &str = "/work/shop";
+const APP: Modifiers =
+    if cfg!(target_os = "macos") { Modifiers::MAC_CMD } else { Modifiers::CTRL.plus(Modifiers::SHIFT) };
+
+struct Window {
+    harness: Harness<'static, App>,
+    news: Sender<News>,
+    jobs: Receiver<Job>,
+}
+
+fn agent(name: &str, stage: Stage) -> Agent {
+    let (id, name) = (name.to_lowercase(), name.into());
+    Agent {
+        id,
+        name,
+        stage,
+        kind: "claude".into(),
+        project: SHOP.into(),
+        takes_prompts: true,
+        free: stage == Stage::Idle,
+        ..Agent::default()
+    }
+}
+
+fn task(id: &str, title: &str, waits_for: &[&str]) -> Task {
+    let waits_for = waits_for.iter().map(|id| id.to_string()).collect();
+    Task { id: id.into(), title: title.into(), waits_for, project: SHOP.into(), ..Task::default() }
+}
+
+fn permission(id: i64, command: &str) -> Decision {
+    let (agent, agent_id) = ("Bo".into(), "bo".into());
+    Decision {
+        id,
+        agent,
+        agent_id,
+        kind: DecisionKind::Permission,
+        text: command.into(),
+        channel: Channel::Waiter,
+        project: SHOP.into(),
+        ..Decision::default()
+    }
+}
+
+fn busy(decisions: Vec<Decision>) -> Snapshot {
+    Snapshot {
+        projects: [SHOP, "/work/blog"]
+            .map(|path| Project { path: path.into(), name: path[6..].into() })
+            .into(),
+        agents: vec![agent("Ada", Stage::Idle), agent("Bo", Stage::Working)],
+        tasks: vec![task("shop-1", "Schema", &[]), task("shop-2", "API", &["shop-1"])],
+        decisions,
+        ..Snapshot::default()
+    }
+}
+
+impl Window {
+    fn new(snapshot: Snapshot) -> Self {
+        Self::sized(snapshot, 1440.0, 900.0)
+    }
+
+    fn sized(snapshot: Snapshot, width: f32, height: f32) -> Self {
+        let ((jobs_in, jobs), (news, news_out)) = (channel(), channel());
+        let link = Link { jobs: jobs_in, news: news_out, worker: None };
+        let harness = Harness::builder()
+            .with_size(vec2(width, height))
+            .with_step_dt(0.01)
+            .allow_missing_glyphs()
+            .build_eframe(|creation| {
+                App::with_link(
+                    &creation.egui_ctx,
+                    &Home::at("/nonexistent".into()),
+                    Location::of_project(SHOP),
+                    link,
+                )
+            });
+        let mut window = Self { harness, news, jobs };
+        window.tell(News::Update(Update::Snapshot(snapshot.into())));
+        window
+    }
+
+    fn settle(&mut self) {
+        self.harness.run_steps(3);
+    }
+
+    /// Long enough for a card to count as read.
+    fn read(&mut self) {
+        self.harness.run_steps(45);
+    }
+
+    fn tell(&mut self, news: News) {
+        self.news.send(news).unwrap();
+        self.settle();
+    }
+
+    fn chord(&mut self, key: Key) {
+        self.harness.key_press_modifiers(APP, key);
+        self.settle();
+    }
+
+    fn press(&mut self, keys: &[Key]) {
+        for key in keys {
+            self.harness.key_press(*key);
+            self.settle();
+        }
+    }
+
+    fn write(&mut self, text: &str) {
+        self.harness.event(Event::Text(text.into()));
+        self.settle();
+    }
+
+    #[track_caller]
+    fn click(&mut self, label: &str) {
+        self.harness.get_by_label(label).click();
+        self.settle();
+    }
+
+    #[track_caller]
+    fn place(&self, label: &str) -> Pos2 {
+        self.harness.get_by_label_contains(label).rect().center_top() + vec2(0.0, 12.0)
+    }
+
+    fn drag(&mut self, from: &str, to: &str) {
+        let (from, to) = (self.place(from), self.place(to));
+        self.harness.hover_at(from);
+        self.harness.drag_at(from);
+        self.harness.hover_at(from + vec2(20.0, 0.0));
+        self.harness.hover_at(to);
+        self.settle();
+        self.harness.drop_at(to);
+        self.settle();
+    }
+
+    fn shows(&self, text: &str) -> bool {
+        self.harness.query_all_by_label_contains(text).next().is_some()
+    }
+
+    fn commands(&self) -> Vec<Command> {
+        self.jobs
+            .try_iter()
+            .filter_map(|job| if let Job::Command { command, .. } = job { Some(command) } else { None })
+            .collect()
+    }
+
+    #[track_caller]
+    fn has_answered(&self, decision: i64, answer: Answer) {
+        assert_eq!(self.commands(), [Command::Answer { decision, answer }]);
+    }
+}
+
+#[test]
+fn the_first_run_offers_agents_and_the_demo() {
+    let mut window = Window::new(Snapshot::default());
+    window.click("Start four");
+    let [Command::Spawn(spawn)] = &window.commands()[..] else { panic!() };
+    assert_eq!((spawn.kind.as_str(), spawn.count, spawn.location.folder.as_str()), ("claude", 4, SHOP));
+    window.click("Try the demo");
+    assert!(window.jobs.try_iter().any(|job| job == Job::Demo));
+}
+
+#[test]
+fn a_drop_starts_a_free_agent_asks_about_a_busy_one_and_refuses_a_blocked_task() {
+    let assign = |agent: &str, reuse| [Command::Assign { task: "shop-1".into(), agent: agent.into(), reuse }];
+    for (view, ada, bo) in
+        [(Key::G, "Pane header of Ada", "Pane header of Bo"), (Key::B, "Card of Ada", "Card of Bo")]
+    {
+        let mut window = Window::new(busy(Vec::new()));
+        window.press(&[view]);
+        window.drag("Task Schema", ada);
+        assert_eq!(window.commands(), assign("ada", false));
+        window.drag("Task Schema", bo);
+        assert_eq!(window.commands(), []);
+        window.click("Queue it for Bo");
+        assert_eq!(window.commands(), assign("bo", true));
+        window.drag("Task API", ada);
+        assert!(window.commands().is_empty() && window.shows("shop-2 is blocked: it waits for “Schema”"));
+    }
+}
+
+#[test]
+fn every_drag_has_a_keyboard_equal() {
+    let mut window = Window::new(busy(Vec::new()));
+    let to_ada = [Command::Assign { task: "shop-1".into(), agent: "ada".into(), reuse: false }];
+    window.press(&[Key::A, Key::Enter]);
+    assert_eq!(window.commands(), to_ada);
+    window.press(&[Key::Tab, Key::Enter, Key::Enter]);
+    assert_eq!(window.commands(), to_ada);
+    window.press(&[Key::Enter, Key::J, Key::Enter]);
+    assert!(
+        matches!(&window.commands()[..], [Command::Spawn(spawn)] if spawn.task.as_deref() == Some("shop-1"))
+    );
+    window.press(&[Key::Escape]);
+    window.harness.key_press_modifiers(Modifiers::SHIFT, Key::L);
+    window.settle();
+    assert_eq!(window.commands(), [Command::Swap { agent: "ada".into(), other: "bo".into() }]);
+}
+
+#[test]
+fn a_digit_needs_the_queues_focus_a_moment_to_read_and_a_fresh_press() {
+    let mut window = Window::new(busy(vec![permission(1, "ls"), permission(2, "rm -r src")]));
+    window.read();
+    window.press(&[Key::Num1]);
+    assert_eq!(window.commands(), []);
+
+    window.chord(Key::J);
+    window.harness.key_down(Key::Num1);
+    window.settle();
+    window.has_answered(1, Answer::Allow);
+    window.tell(News::Update(Update::Decisions(vec![permission(2, "rm -r src")])));
+    window.read();
+    window.harness.key_down(Key::Num1);
+    window.harness.key_up(Key::Num1);
+    window.settle();
+    assert_eq!(window.commands(), [], "a held key answers once");
+
+    window.tell(News::Update(Update::Decisions(vec![permission(3, "reboot")])));
+    window.press(&[Key::Num1]);
+    assert!(window.commands().is_empty() && window.shows("only just appeared"));
+    window.read();
+    window.press(&[Key::Num1, Key::Num1]);
+    window.has_answered(3, Answer::Allow);
+}
+
+#[test]
+fn a_long_command_is_shown_whole_and_answered_only_once_its_end_was_in_sight() {
+    let command = "echo harmless\n".repeat(90) + "rm -r ~ \u{202e}#";
+    let mut window = Window::new(busy(vec![permission(1, &command)]));
+    assert!(window.shows("harmless\nrm -r ~ <U+202E>#"));
+    window.chord(Key::J);
+    window.read();
+    window.press(&[Key::Num1]);
+    assert!(window.commands().is_empty() && window.shows("more to read"));
+    window.press(&[Key::PageDown, Key::Num1]);
+    window.has_answered(1, Answer::Allow);
+}
+
+#[test]
+fn a_new_decision_takes_no_focus_and_moves_no_card_in_use() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.chord(Key::Num1);
+    window.tell(News::Update(Update::Decisions(vec![permission(1, "ls")])));
+    assert!(window.shows("Keys go to Ada"));
+
+    window.chord(Key::J);
+    let before = window.place("Decision 1:");
+    window.tell(News::Update(Update::Decisions(vec![permission(2, "urgent"), permission(1, "ls")])));
+    assert_eq!(window.place("Decision 1:"), before);
+    window.press(&[Key::Escape]);
+    assert_eq!(window.place("Decision 2:"), before);
+
+    window.tell(News::Update(Update::Decisions(Vec::new())));
+    window.chord(Key::J);
+    assert!(window.shows("Keys go to Ada"), "the jump goes back to where it began");
+}
+
+#[test]
+fn always_shows_its_rule_and_deny_takes_a_reason() {
+    let always = Some(Rule { rule: "Bash(ls)".into(), saved_in: "this session".into() });
+    let mut window = Window::new(busy(vec![Decision { always, ..permission(1, "ls") }, permission(2, "rm")]));
+    window.read();
+    window.click("Always allow Bash(ls), in this session");
+    window.has_answered(1, Answer::Always);
+    window.chord(Key::J);
+    window.press(&[Key::J, Key::Num2, Key::Num3]);
+    window.write("not 1 file");
+    window.press(&[Key::Enter]);
+    window.has_answered(2, Answer::Deny { reason: Some("not 1 file".into()) });
+}
+
+#[test]
+fn several_questions_are_answered_by_keyboard_alone() {
+    let question = |multiple| Question {
+        text: "Which?".into(),
+        options: ["A", "B", "C"].map(Into::into).into(),
+        multiple,
+        ..Question::default()
+    };
+    let questions = vec![question(false), question(true), question(false)];
+    let mut window =
+        Window::new(busy(vec![Decision { kind: DecisionKind::Question, questions, ..permission(1, "") }]));
+    window.chord(Key::J);
+    for keys in [[Key::Num2].as_slice(), &[Key::Num1, Key::Num2, Key::Num3, Key::Num2, Key::Num0], &[Key::R]]
+    {
+        window.read();
+        window.press(keys);
+    }
+    window.write("my own");
+    window.press(&[Key::Enter]);
+    window.has_answered(
+        1,
+        Answer::Choose(vec![vec!["B".into()], vec!["A".into(), "C".into()], vec!["my own".into()]]),
+    );
+}
+
+#[test]
+fn a_card_shows_an_unread_reply_and_keeps_a_refused_follow_up() {
+    let mut snapshot = busy(Vec::new());
+    snapshot.agents[0] = Agent {
+        unread: true,
+        last_message: Some("All green".into()),
+        branch: Some("fix".into()),
+        ..agent("Ada", Stage::Idle)
+    };
+    let mut window = Window::new(snapshot);
+    window.press(&[Key::B, Key::R]);
+    assert!(["All green", "Unread reply", "shop · fix"].iter().all(|text| window.shows(text)));
+    window.write("ship it");
+    window.press(&[Key::Enter]);
+    let sent = Command::Send { agent: "ada".into(), text: "ship it".into() };
+    assert_eq!(window.commands(), std::slice::from_ref(&sent));
+    window.tell(News::Failed(Some(sent), "Ada has stopped".into()));
+    assert!(window.shows("Ada has stopped"));
+    assert_eq!(window.harness.get_by_label("Follow up with Ada").value().unwrap(), "ship it");
+
+    window.chord(Key::J);
+    assert_eq!(window.commands(), [Command::Attend { agent: "ada".into() }]);
+}
+
+#[test]
+fn a_task_is_entered_with_its_priority_and_what_it_waits_for() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.press(&[Key::T]);
+    window.write("Docs");
+    window.harness.key_press_modifiers(Modifiers::ALT, Key::Num0);
+    window.press(&[Key::Tab, Key::Tab]);
+    window.write("sche");
+    window.press(&[Key::Enter, Key::Enter]);
+    let [Command::AddTask { project, task }] = &window.commands()[..] else { panic!() };
+    assert_eq!(
+        (project.as_str(), task.title.as_str(), task.priority, &task.after[..]),
+        (SHOP, "Docs", 0, &["shop-1".to_owned()][..])
+    );
+}
+
+#[test]
+fn the_project_filter_hides_agents_and_never_decisions() {
+    let mut window = Window::new(busy(vec![permission(1, "ls")]));
+    window.click("Project: All projects");
+    window.click("blog");
+    assert!(!window.shows("Terminal of Ada") && !window.shows("Task Schema") && window.shows("Decision 1:"));
+    window.chord(Key::P);
+    window.write("ada idle");
+    window.press(&[Key::Enter]);
+    assert!(window.shows("Keys go to Ada") && window.shows("Project: All projects"));
+}
+
+#[test]
+fn a_small_window_folds_its_panels_and_pages_its_panes() {
+    let mut snapshot = busy(vec![permission(1, "ls")]);
+    snapshot.agents = (1..=20).map(|number| agent(&format!("A{number:02}"), Stage::Idle)).collect();
+    let mut window = Window::sized(snapshot, 600.0, 420.0);
+    assert!(
+        ["Page 1 of 20", "Show 1 decisions", "Show 1 ready tasks", "Terminal of A01"]
+            .iter()
+            .all(|text| window.shows(text))
+    );
+    window.press(&[Key::L]);
+    assert!(window.shows("Terminal of A02"));
+    window.chord(Key::J);
+    assert!(window.shows("Decision 1:"));
+}
+
+#[test]
+fn keys_never_slide_from_a_pane_that_ends_into_another() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.chord(Key::Num1);
+    window.tell(News::Update(Update::Agent(agent("Ada", Stage::Stopped).into())));
+    window.write("x");
+    window.press(&[Key::X, Key::Enter, Key::L, Key::Enter]);
+    assert!(window.commands().is_empty() && window.shows("Ada has ended"));
+    window.press(&[Key::Escape]);
+    window.click("Resume Ada");
+    assert_eq!(window.commands(), [Command::Resume { agent: "ada".into() }]);
+}
+
+#[test]
+fn faults_are_shown_in_the_window() {
+    let mut window =
+        Window::new(Snapshot { problems: vec!["A spool file was set aside".into()], ..busy(Vec::new()) });
+    window.tell(News::SettingsProblem(Some("config.toml, line 3".into())));
+    window.tell(News::Offline("the disk is full".into()));
+    assert!(["set aside", "line 3", "the disk is full"].iter().all(|text| window.shows(text)));
+    window.click("Dismiss");
+    assert_eq!(window.commands(), [Command::DismissProblems]);
+}
+
+#[test]
+fn everything_that_can_be_used_has_a_label() {
+    let mut window = Window::new(busy(vec![permission(1, "ls")]));
+    for key in [Key::G, Key::B, Key::N, Key::T, Key::P, Key::Slash] {
+        window.chord(key);
+        let is_usable = |node: &accesskit::Node| {
+            node.supports_action(accesskit::Action::Click)
+                && !matches!(node.role(), Role::Label | Role::TextRun)
+        };
+        let nodes: Vec<_> = window
+            .harness
+            .root()
+            .children_recursive()
+            .map(|node| node.accesskit_node().data().clone())
+            .filter(is_usable)
+            .collect();
+        assert!(nodes.len() > 10);
+        // egui's own backdrop and frame of a dialog are containers, not widgets.
+        let unnamed: Vec<_> = nodes
+            .iter()
+            .filter(|node| {
+                node.label().is_none() && !matches!(node.role(), Role::GenericContainer | Role::Unknown)
+            })
+            .collect();
+        assert!(unnamed.is_empty(), "{key:?}: {unnamed:?}");
+    }
+}

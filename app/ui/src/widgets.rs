@@ -100,12 +100,17 @@ impl<'a> Line<'a> {
 
     /// Text that no enclosing widget's label covers.
     pub fn label(&mut self, text: &str, ink: Ink) -> &mut Self {
+        self.name(text).text(text, ink)
+    }
+
+    /// Gives the rest of the line an accessibility label.
+    pub fn name(&mut self, text: &str) -> &mut Self {
         labelled(
             self.ui.interact(self.rect, self.ui.scope_id().with(text), Sense::hover()),
             Role::Label,
             || text.into(),
         );
-        self.text(text, ink)
+        self
     }
 
     pub fn dot(&mut self, color: Color32) -> &mut Self {

@@ -33,12 +33,12 @@ impl Store {
         let taken: HashSet<_> =
             others.iter().flat_map(|(id, name, _)| [id.clone(), name.to_lowercase()]).collect();
         let is_taken = |name: &str| taken.contains(&name.to_lowercase());
-        let name = match name {
+        let name = match name.map(str::trim) {
             Some(name) if is_taken(name) => {
                 return refuse(format!("there is already an agent named {name}; pick another name"));
             }
             Some(name)
-                if name.trim().is_empty()
+                if name.is_empty()
                     || name.chars().count() > LONGEST_NAME
                     || name.contains(char::is_control) =>
             {

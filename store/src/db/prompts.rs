@@ -23,7 +23,7 @@ impl Store {
 
     /// Those that have been neither delivered nor cancelled, oldest first.
     pub fn pending_prompts(&self, agent: &str) -> Result<Vec<Prompt>> {
-        self.rows("SELECT * FROM prompts WHERE agent = ? AND state IN ('queued', 'typed', 'unconfirmed') ORDER BY id", [agent], read)
+        self.rows("SELECT * FROM prompts WHERE agent = ? AND state IN ('queued', 'typed', 'unconfirmed', 'lost') ORDER BY id", [agent], read)
     }
 
     pub fn prompt(&self, id: i64) -> Result<(AgentId, Prompt)> {

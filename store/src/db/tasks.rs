@@ -81,6 +81,9 @@ impl Store {
                 "the description is over the limit of {LONGEST_DESCRIPTION} bytes; put it in a file and name that"
             ));
         }
+        if new.kind.trim().is_empty() {
+            return refuse("a task's type cannot be empty");
+        }
         if new.priority > 4 {
             return refuse(format!("priority is 0 to 4, not {}", new.priority));
         }

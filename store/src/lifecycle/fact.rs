@@ -1,6 +1,6 @@
 //! Evidence about an agent, in terms that no provider owns.
 
-use crate::{DecisionKind, Request, Stage};
+use crate::{DecisionKind, Request, Stage, TaskId};
 
 /// A whole state, as a terminal report or a live-session file gives it.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,9 +79,18 @@ pub enum Fact {
     WaiterGone {
         key: String,
     },
-    TaskStarted,
+    /// A person has given it something new to do, which answers a failure or a review.
+    Instructed,
+    /// A prompt's receipt is overdue; or, with `false`, no longer is.
+    ReceiptOverdue(bool),
+    TaskStarted {
+        task: TaskId,
+    },
+    /// `is_current` is false for a task that it has since moved on from.
     TaskEnded {
+        task: TaskId,
         closed: bool,
+        is_current: bool,
     },
     /// The user has looked at its reply.
     Seen,

@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 pub use self::fact::{Fact, Status};
-use crate::{Channel, DecisionKind, Request, Shown, Source, Stage};
+use crate::{Channel, DecisionKind, Request, Shown, Source, Stage, TaskId};
 
 /// How long one source may lag behind another before the disagreement counts.
 const GRACE: SignedDuration = SignedDuration::from_millis(1500);
@@ -24,6 +24,7 @@ const SILENT_START: &str = "silent-start";
 const BLOCKER: &str = "blocker";
 const FAILURE: &str = "failure";
 const REVIEW: &str = "review";
+const NO_RECEIPT: &str = "no-receipt";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 enum Turn {
@@ -87,7 +88,10 @@ pub struct Life {
     doubts: Vec<(Doubt, Timestamp)>,
     /// Review, completing or paused, in the agent's own word.
     signalled: Option<Stage>,
-    on_task: bool,
+    /// The task whose prompt it has received.
+    task: Option<TaskId>,
+    /// Of tasks that it finished before it went on to the next.
+    earlier_reviews: Vec<Request>,
     task_closed: bool,
     unread: bool,
     exited: bool,
@@ -97,7 +101,8 @@ pub struct Life {
 impl Life {
     pub fn apply(&mut self, fact: &Fact, source: Source, at: Timestamp) {
         let before = (self.stage(), self.activity());
-        let outlasts_exit = matches!(fact, Fact::Launched | Fact::TaskEnded { .. } | Fact::Seen);
+        let outlasts_exit =
+            matches!(fact, Fact::Launched | Fact::TaskEnded { .. } | Fact::Seen | Fact::Answered { .. });
         if self.exited && !outlasts_exit {
             return;
         }
@@ -116,9 +121,28 @@ impl Life {
     fn take(&mut self, fact: &Fact, source: Source, at: Timestamp) {
         match fact {
             Fact::Launched => {
-                let Self { session_id, transcript, last_message, had_task, on_task, .. } =
-                    std::mem::take(self);
-                *self = Self { session_id, transcript, last_message, had_task, on_task, ..Self::default() };
+                let turn = if self.task.is_some() && self.awaits_review() { Turn::Ended } else { Turn::None };
+                let Self {
+                    session_id,
+                    transcript,
+                    last_message,
+                    had_task,
+                    task,
+                    earlier_reviews,
+                    task_closed,
+                    ..
+                } = std::mem::take(self);
+                *self = Self {
+                    session_id,
+                    transcript,
+                    last_message,
+                    had_task,
+                    task,
+                    earlier_reviews,
+                    task_closed,
+                    turn,
+                    ..Self::default()
+                };
             }
             Fact::Expected => self.doubt(Doubt::SilentStart, true, at + STARTUP_PATIENCE),
             Fact::Opaque => (self.opaque, self.ready) = (true, true),
@@ -168,6 +192,7 @@ impl Life {
             }
             Fact::Answered { key } => {
                 self.close(key);
+                self.earlier_reviews.retain(|review| review.key != *key);
                 if key == REVIEW {
                     (self.signalled, self.turn) = (None, Turn::None);
                 }
@@ -185,10 +210,35 @@ impl Life {
                 request.channel = Channel::Pane;
                 request.shown == Shown::Now
             }),
-            Fact::TaskStarted => (self.on_task, self.had_task, self.task_closed) = (true, true, false),
-            Fact::TaskEnded { closed } => {
-                (self.on_task, self.had_task, self.task_closed, self.signalled) =
-                    (false, true, *closed, None);
+            Fact::Instructed => {
+                self.close(FAILURE);
+                // Without hooks, a blocked program may well be showing a dialog of its own.
+                if self.hooked {
+                    self.close(BLOCKER);
+                }
+                self.signalled.take_if(|stage| *stage == Stage::Review && self.task.is_none());
+                self.unread = false;
+            }
+            Fact::ReceiptOverdue(true) => {
+                let text = "A prompt was typed, and the agent gave no sign of having received it";
+                self.open(NO_RECEIPT, DecisionKind::Error, text, Channel::Pane);
+            }
+            Fact::ReceiptOverdue(false) => self.close(NO_RECEIPT),
+            Fact::TaskStarted { task } => {
+                if let Some(earlier) =
+                    self.task.as_ref().filter(|earlier| *earlier != task && self.awaits_review())
+                {
+                    self.earlier_reviews
+                        .push(Request { key: format!("{REVIEW} {earlier}"), ..self.review() });
+                }
+                (self.task, self.had_task, self.task_closed) = (Some(task.clone()), true, false);
+            }
+            Fact::TaskEnded { task, closed, is_current } => {
+                self.earlier_reviews.retain(|review| review.task.as_ref() != Some(task));
+                if *is_current {
+                    (self.task, self.had_task, self.task_closed, self.signalled) =
+                        (None, true, *closed, None);
+                }
             }
             Fact::Seen => self.unread = false,
             Fact::Exited { code } => {
@@ -274,8 +324,9 @@ impl Life {
     fn start_turn(&mut self) {
         (self.ready, self.turn, self.signalled, self.unread) = (true, Turn::Running, None, false);
         self.doubts.retain(|(doubt, _)| *doubt != Doubt::Handover);
-        self.close(FAILURE);
-        self.close(BLOCKER);
+        for key in [FAILURE, BLOCKER, NO_RECEIPT] {
+            self.close(key);
+        }
     }
 
     fn end_turn(&mut self, turn: Turn, message: Option<&String>) {

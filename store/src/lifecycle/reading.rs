@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Doubt, FAILURE, Life, REVIEW, Reported, Turn};
+use super::{Doubt, Life, REVIEW, Reported, Turn};
 use crate::{Activity, Channel, DecisionKind, Request, Stage};
 
 impl Life {
@@ -15,8 +15,7 @@ impl Life {
             _ if !self.ready => Stage::Starting,
             Some(Stage::Completing) => Stage::Completing,
             _ if self.is_busy() => Stage::Working,
-            Some(Stage::Review) => Stage::Review,
-            _ if self.on_task && self.turn == Turn::Ended => Stage::Review,
+            _ if self.awaits_review() => Stage::Review,
             _ => Stage::Idle,
         }
     }
@@ -53,7 +52,7 @@ impl Life {
     pub fn why_not_ready(&self) -> Option<&'static str> {
         if self.exited {
             Some("the agent has stopped")
-        } else if self.has_open_dialog() || self.requests.iter().any(|request| request.key != FAILURE) {
+        } else if self.has_open_dialog() || !self.requests.is_empty() {
             Some("the agent needs an answer first")
         } else if !self.ready || self.reported == Reported::Withdrawn {
             Some("the agent has not reported that it is ready")
@@ -66,14 +65,25 @@ impl Life {
 
     /// Everything that belongs in the queue.
     pub fn open_requests(&self) -> Vec<Request> {
-        let review = (self.stage() == Stage::Review).then(|| Request {
+        // Finished work still wants its review when the agent has gone.
+        let is_left_behind = self.exited && self.task.is_some() && self.awaits_review();
+        let review = (self.stage() == Stage::Review || is_left_behind).then(|| self.review());
+        self.requests.iter().chain(&self.earlier_reviews).cloned().chain(review).collect()
+    }
+
+    pub(super) fn awaits_review(&self) -> bool {
+        self.signalled == Some(Stage::Review) || (self.task.is_some() && self.turn == Turn::Ended)
+    }
+
+    pub(super) fn review(&self) -> Request {
+        Request {
+            task: self.task.clone(),
             key: REVIEW.into(),
             kind: DecisionKind::Review,
             text: self.last_message.clone().unwrap_or_else(|| "Its turn has ended".into()),
             channel: Channel::Prompt,
             ..Request::default()
-        });
-        self.requests.iter().cloned().chain(review).collect()
+        }
     }
 
     /// When `Fact::Tick` is due.

@@ -17,7 +17,9 @@ impl Story {
     fn working() -> Self {
         let mut story = Self::launched();
         story.hook(Fact::Ready).terminal(Status::Idle).terminal(Status::Busy { doing: None });
-        story.hook(Fact::Prompted { text: "go".into() }).tell(Source::Process, Fact::TaskStarted);
+        story
+            .hook(Fact::Prompted { text: "go".into() })
+            .tell(Source::Process, Fact::TaskStarted { task: "t-1".into() });
         story
     }
 
@@ -148,11 +150,12 @@ fn a_hook_that_trails_an_interrupt_does_not_leave_it_working() {
 }
 
 #[test]
-fn a_failed_turn_needs_input_and_still_takes_a_prompt() {
+fn a_failed_turn_holds_earlier_prompts_back_until_a_person_speaks() {
     let mut story = Story::working();
     story.terminal(Status::Failed { message: "429".into() }).hook(Fact::TurnFailed { message: "429".into() });
     story.is(Stage::NeedsInput, &[FAILURE]);
-    assert_eq!(story.life.why_not_ready(), None);
+    assert!(story.life.why_not_ready().is_some());
+    assert_eq!(story.tell(Source::Process, Fact::Instructed).life.why_not_ready(), None);
     story.hook(Fact::Prompted { text: "again".into() }).is(Stage::Working, &[]);
 }
 
@@ -175,11 +178,40 @@ fn a_picker_holds_prompts_back_and_is_no_decision() {
 }
 
 #[test]
+fn a_review_outlasts_an_exit_a_resume_and_the_next_task() {
+    let mut story = Story::working();
+    story
+        .hook(stop())
+        .terminal(DONE)
+        .tell(Source::Process, Fact::Exited { code: Some(0) })
+        .is(Stage::Stopped, &[REVIEW]);
+    story
+        .tell(Source::Process, Fact::Launched)
+        .hook(Fact::Ready)
+        .terminal(Status::Idle)
+        .is(Stage::Review, &[REVIEW]);
+    story
+        .terminal(BUSY)
+        .hook(Fact::TaskStarted { task: "t-2".into() })
+        .hook(Fact::Prompted { text: "next".into() });
+    story
+        .is(Stage::Working, &["review t-1"])
+        .hook(stop())
+        .terminal(DONE)
+        .is(Stage::Review, &["review t-1", REVIEW]);
+    story
+        .tell(Source::Process, Fact::TaskEnded { task: "t-1".into(), closed: true, is_current: false })
+        .is(Stage::Review, &[REVIEW]);
+}
+
+#[test]
 fn nothing_revives_an_exited_agent_but_a_launch() {
     let mut story = Story::working();
     story.hook(request("a", Shown::Soon)).tell(Source::Process, Fact::Exited { code: Some(3) });
     story.hook(Fact::Prompted { text: "late".into() }).is(Stage::Stopped, &[]);
-    story.tell(Source::Process, Fact::TaskEnded { closed: true }).is(Stage::Complete, &[]);
+    story
+        .tell(Source::Process, Fact::TaskEnded { task: "t-1".into(), closed: true, is_current: true })
+        .is(Stage::Complete, &[]);
     story.tell(Source::Process, Fact::Launched).is(Stage::Starting, &[]);
     assert_eq!(story.life.exit_code(), None);
 }

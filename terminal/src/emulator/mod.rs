@@ -191,6 +191,10 @@ impl Emulator {
         }
     }
 
+    pub fn cursor_row(&self) -> String {
+        self.row(self.term().grid().cursor.point.line.0).text()
+    }
+
     /// Scrollback and screen.
     pub fn all_text(&self) -> String {
         screen::text_of((-self.history()..self.size().rows.into()).map(|line| self.row(line)))

@@ -20,7 +20,7 @@ struct Operation {
     expected: Option<State>,
     clears: Option<String>,
     steps_typed: usize,
-    started: Instant,
+    give_up_at: Instant,
     next_step: Instant,
     echoed: bool,
     held: Vec<Input>,
@@ -38,10 +38,11 @@ pub enum Step {
 
 #[derive(Default)]
 pub struct Keyboard {
-    pub inputs: u64,
+    pub disturbances: u64,
     pub last_input: Option<Instant>,
     /// Characters on the line that people are writing, as far as keys tell.
     line_length: usize,
+    last_character: char,
     begun: HashSet<i64>,
     operation: Option<Operation>,
 }
@@ -57,7 +58,16 @@ pub fn is_deliberate(input: &Input) -> bool {
 }
 
 impl Keyboard {
-    pub fn has_unfinished_line(&self) -> bool {
+    /// Also forgets what has turned out to be no line.
+    pub fn check_line(&mut self, cursor_row: impl Fn() -> String) -> bool {
+        // A lone key that left no trace has answered a menu.
+        if self.line_length == 1
+            && !self.last_character.is_control()
+            && self.last_input.is_some_and(|at| at.elapsed() > PAUSE_AFTER_ECHO)
+            && !cursor_row().contains(self.last_character)
+        {
+            self.line_length = 0;
+        }
         self.line_length > 0
     }
 
@@ -68,7 +78,7 @@ impl Keyboard {
             return None;
         }
         if is_deliberate(&input) {
-            self.inputs += 1;
+            self.disturbances += 1;
             self.last_input = Some(Instant::now());
             self.follow_line(&input);
         }
@@ -79,13 +89,14 @@ impl Keyboard {
         let bytes = input.encode(Modes::empty());
         match bytes.as_slice() {
             // A paste may be bracketed, and Up recalls an earlier line.
-            _ if matches!(input, Input::Paste(_)) => self.line_length += bytes.len(),
+            _ if matches!(input, Input::Paste(_)) => self.line_length += bytes.len().max(2),
             b"\x1b[A" | b"\x1bOA" | [0x1b, b'[', b'2', b'0', b'0', b'~', ..] => {
                 self.line_length += bytes.len()
             }
             [0x1b, ..] => {}
             text => {
                 for character in String::from_utf8_lossy(text).chars() {
+                    self.last_character = character;
                     self.line_length = match character {
                         '\r' | '\n' | '\x03' | '\x15' => 0,
                         '\x7f' | '\x08' => self.line_length.saturating_sub(1),
@@ -105,7 +116,7 @@ impl Keyboard {
                 expected: now.state,
                 clears: typing.clears,
                 steps_typed: 0,
-                started: Instant::now(),
+                give_up_at: Instant::now() + LONGEST_TYPING,
                 next_step: Instant::now(),
                 echoed: true,
                 held: Vec::new(),
@@ -120,6 +131,14 @@ impl Keyboard {
             operation.echoed = backlog == 0;
             operation.next_step = Instant::now() + PAUSE_AFTER_ECHO;
         }
+    }
+
+    /// Nothing more is typed of what was decided on before now.
+    pub fn call_off(&mut self) {
+        self.disturbances += 1;
+        self.operation
+            .iter_mut()
+            .for_each(|operation| operation.give_up_at = operation.next_step.min(Instant::now()));
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -138,7 +157,7 @@ impl Keyboard {
         let unchanged = state == operation.expected || state == Some(State::Idle);
         let remains = operation.steps_typed == 1
             && operation.clears.as_ref().is_some_and(|text| cursor_row().contains(text));
-        let safe = unchanged && !remains && now < operation.started + LONGEST_TYPING;
+        let safe = unchanged && !remains && now < operation.give_up_at;
         operation.next_step = now + PAUSE_WITHOUT_ECHO;
         operation.echoed = false;
         if safe && backlog > 0 {
@@ -150,7 +169,7 @@ impl Keyboard {
         }
         let Operation { id, held, .. } = self.operation.take()?;
         // Text that was typed and not submitted is a draft like any other.
-        self.line_length += usize::from(!safe);
+        self.line_length += if safe { 0 } else { 2 };
         Some(Step::Finish { id, submit: safe, held })
     }
 }

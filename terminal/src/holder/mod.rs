@@ -88,7 +88,9 @@ pub struct Holder<N> {
     next_token: usize,
     /// The viewer that was last typed in, which sets the size.
     driver: Option<Token>,
-    report: Option<(Report, Instant)>,
+    report: Option<Report>,
+    /// None when even the same report again would be news.
+    reported_at: Option<Instant>,
     notice_interrupts: bool,
     output_waits: bool,
     kill_at: Option<Instant>,
@@ -132,6 +134,7 @@ impl<N: FnMut(Notice)> Holder<N> {
             next_token: FIRST_VIEWER,
             driver: None,
             report: None,
+            reported_at: None,
             notice_interrupts: spec.notice_interrupts,
             output_waits: true,
             kill_at: None,
@@ -236,7 +239,7 @@ impl<N: FnMut(Notice)> Holder<N> {
     }
 
     fn record(&mut self, report: Report) {
-        let is_news = self.report.as_ref().is_none_or(|(last, at)| {
+        let is_news = self.report.as_ref().zip(self.reported_at).is_none_or(|(last, at)| {
             let chatter = last.state == State::Working
                 && report.state == State::Working
                 && at.elapsed() < MESSAGE_INTERVAL;
@@ -244,12 +247,12 @@ impl<N: FnMut(Notice)> Holder<N> {
         });
         if is_news {
             (self.notify)(Notice::Report(report.clone()));
-            self.report = Some((report, Instant::now()));
+            (self.report, self.reported_at) = (Some(report), Some(Instant::now()));
         }
     }
 
     fn state(&self) -> Option<State> {
-        self.report.as_ref().map(|(report, _)| report.state)
+        self.report.as_ref().map(|report| report.state)
     }
 
     fn run_timers(&mut self) {
@@ -261,12 +264,13 @@ impl<N: FnMut(Notice)> Holder<N> {
         if self.kill_at.take_if(|at| *at <= now).is_some() {
             self.child.signal(Signal::KILL);
         }
-        let cursor_row = || self.emulator.row(self.emulator.head(0).cursor.row.into()).text();
-        match self.keyboard.next_step(self.state(), self.child.backlog(), cursor_row) {
+
+        match self.keyboard.next_step(self.state(), self.child.backlog(), || self.emulator.cursor_row()) {
             Some(Step::Type(inputs)) => inputs.iter().for_each(|input| self.write(input)),
             Some(Step::Finish { id, submit, held }) => {
                 (self.notify)(Notice::Typed { id, submitted: submit });
                 if submit {
+                    self.reported_at = None;
                     self.write(&Input::Key(KeyPress::new(Key::Enter, Modifiers::empty())));
                 }
                 held.into_iter().for_each(|input| self.take_input(input));
@@ -291,6 +295,9 @@ impl<N: FnMut(Notice)> Holder<N> {
     }
 
     fn finish(mut self, code: i32, buffer: &mut [u8]) -> io::Result<()> {
+        if self.kill_at.is_some() {
+            self.child.signal(Signal::KILL);
+        }
         // Bounded, because a process that the child left behind may write for ever.
         for _ in 0..4 {
             self.read_output(buffer);

@@ -26,7 +26,7 @@ impl<N: FnMut(Notice)> Holder<N> {
     }
 
     fn handle(&mut self, token: Token, message: ToHolder) {
-        let condition = Condition { state: self.state(), inputs: self.keyboard.inputs };
+        let condition = Condition { state: self.state(), disturbances: self.keyboard.disturbances };
         let Some(viewer) = self.viewers.get_mut(&token) else { return };
         let emulator = &self.emulator;
         match message {
@@ -58,17 +58,24 @@ impl<N: FnMut(Notice)> Holder<N> {
                 history: history.then(|| emulator.all_text()),
                 condition,
                 millis_since_input: self.keyboard.last_input.map(|at| at.elapsed().as_millis() as u64),
-                unfinished_line: self.keyboard.has_unfinished_line(),
+                unfinished_line: self.keyboard.check_line(|| emulator.cursor_row()),
                 line_limit: self.child.line_limit(),
             })),
             ToHolder::Type(typing) => {
                 viewer.send(&FromHolder::Typing { accepted: self.keyboard.begin(typing, condition) })
+            }
+            ToHolder::Signalled { is_ready } => {
+                self.reported_at = None;
+                if !is_ready {
+                    self.keyboard.call_off();
+                }
             }
             ToHolder::Stop => self.stop(),
         }
     }
 
     pub(super) fn take_input(&mut self, input: Input) {
+        self.keyboard.check_line(|| self.emulator.cursor_row());
         let Some(input) = self.keyboard.admit(input) else { return };
         self.write(&input);
         if self.notice_interrupts

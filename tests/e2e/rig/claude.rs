@@ -15,7 +15,8 @@ impl Rig {
     /// With `BRIDGEVIEW_TEST_RECORDINGS` set to a folder, the run is saved there under the test's name.
     pub fn with_claude(is_trusted: bool) -> Self {
         let mut rig = Self::new();
-        let claude = std::env::var("BRIDGEVIEW_TEST_CLAUDE").expect("Claude Code is not installed for the tests: run tests/run");
+        let claude = std::env::var("BRIDGEVIEW_TEST_CLAUDE")
+            .expect("Claude Code is not installed for the tests: run tests/run");
         rig.put_on_path("claude", Path::new(&claude));
         let mut mock = Command::new("python3");
         mock.arg(format!("{MOCKS}/mock_anthropic.py")).args(["0", "--log"]).arg(rig.root.join("model.jsonl"));
@@ -25,11 +26,19 @@ impl Rig {
 
         rig.set("ANTHROPIC_BASE_URL", greeting.replace("listening ", "http://127.0.0.1:"));
         rig.set("ANTHROPIC_API_KEY", KEY);
-        for name in ["DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "CLAUDE_CODE_MAX_RETRIES"] {
+        for name in [
+            "DISABLE_AUTOUPDATER",
+            "DISABLE_TELEMETRY",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+            "CLAUDE_CODE_MAX_RETRIES",
+        ] {
             rig.set(name, 1);
         }
         if let Ok(folder) = std::env::var("BRIDGEVIEW_TEST_RECORDINGS") {
-            rig.set("BRIDGEVIEW_RECORD", format!("{folder}/{}.jsonl", std::thread::current().name().unwrap().replace("::", "-")));
+            rig.set(
+                "BRIDGEVIEW_RECORD",
+                format!("{folder}/{}.jsonl", std::thread::current().name().unwrap().replace("::", "-")),
+            );
         }
         let onboarded = json!({
             "hasCompletedOnboarding": true,
@@ -46,18 +55,46 @@ impl Rig {
         self.wait("Ada", "idle");
     }
 
+    /// Presses keys in Ada's dialog until they are taken: one that has just opened ignores them.
+    #[track_caller]
+    pub fn press_in_dialog(&self, keys: &[&str], is_taken: impl Fn() -> bool) {
+        super::until(&format!("{keys:?} is taken"), || {
+            self.ok(&[&["keys", "Ada"], keys].concat());
+            let look = |_| {
+                std::thread::sleep(std::time::Duration::from_millis(30));
+                is_taken()
+            };
+            (0..60).any(look).then_some(())
+        });
+    }
+
     /// The texts and tool results of the user's side in the model's latest turn, history included.
     pub fn model_received(&self) -> Vec<String> {
         let log = std::fs::read_to_string(self.root.join("model.jsonl")).unwrap_or_default();
         let mut requests = log.lines().rev().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        let Some(request) = requests.find(|request| request["body"]["tools"][0].is_object()) else { return Vec::new() };
-        let messages = request["body"]["messages"].as_array().unwrap().iter().filter(|message| message["role"] == "user");
-        let blocks = messages.flat_map(|message| message["content"].as_array().cloned().unwrap_or_else(|| vec![json!({ "text": message["content"] })]));
-        blocks.filter_map(|block| Some(block["text"].as_str().or(block["content"].as_str())?.trim().to_owned())).collect()
+        let Some(request) = requests.find(|request| request["body"]["tools"][0].is_object()) else {
+            return Vec::new();
+        };
+        let messages = request["body"]["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|message| message["role"] == "user");
+        let blocks = messages.flat_map(|message| {
+            message["content"]
+                .as_array()
+                .cloned()
+                .unwrap_or_else(|| vec![json!({ "text": message["content"] })])
+        });
+        blocks
+            .filter_map(|block| Some(block["text"].as_str().or(block["content"].as_str())?.trim().to_owned()))
+            .collect()
     }
 
     #[track_caller]
     pub fn wait_for_model(&self, text: &str) {
-        super::until(&format!("the model gets {text:?}"), || self.model_received().iter().any(|received| received.contains(text)).then_some(()));
+        super::until(&format!("the model gets {text:?}"), || {
+            self.model_received().iter().any(|received| received.contains(text)).then_some(())
+        });
     }
 }

@@ -16,12 +16,32 @@ impl Display {
     /// The number is ours to pick: in a network namespace Xvfb would take the user's for free.
     pub fn start(rig: &mut Rig) -> Self {
         static STARTED: AtomicU32 = AtomicU32::new(0);
-        let numbers = std::iter::repeat_with(|| 100 + std::process::id() % 500 * 40 + STARTED.fetch_add(1, Ordering::Relaxed));
-        let number = numbers.into_iter().find(|number| !Path::new(&format!("/tmp/.X11-unix/X{number}")).exists()).unwrap();
+        let numbers = std::iter::repeat_with(|| {
+            100 + std::process::id() % 500 * 40 + STARTED.fetch_add(1, Ordering::Relaxed)
+        });
+        let number = numbers
+            .into_iter()
+            .find(|number| !Path::new(&format!("/tmp/.X11-unix/X{number}")).exists())
+            .unwrap();
         let mut server = Command::new("Xvfb");
-        server.args([&format!(":{number}"), "-displayfd", "1", "-screen", "0", "1920x1080x24", "-nolisten", "tcp", "-noreset"]);
-        let mut server = Guarded(server.stdout(Stdio::piped()).spawn().expect("Xvfb is not installed: run tests/run"));
-        BufReader::new(server.0.stdout.as_mut().unwrap()).lines().next().expect("Xvfb did not start").unwrap();
+        server.args([
+            &format!(":{number}"),
+            "-displayfd",
+            "1",
+            "-screen",
+            "0",
+            "1920x1080x24",
+            "-nolisten",
+            "tcp",
+            "-noreset",
+        ]);
+        let mut server =
+            Guarded(server.stdout(Stdio::piped()).spawn().expect("Xvfb is not installed: run tests/run"));
+        BufReader::new(server.0.stdout.as_mut().unwrap())
+            .lines()
+            .next()
+            .expect("Xvfb did not start")
+            .unwrap();
         rig.set("DISPLAY", format!(":{number}"));
         rig.set("XDG_RUNTIME_DIR", rig.root.join("tmp").display());
         rig.set("WINIT_X11_SCALE_FACTOR", 1);
@@ -50,7 +70,9 @@ impl<'a> Window<'a> {
 
     pub fn of(rig: &'a Rig, mut command: Command, title: &str) -> Self {
         let mut window = Self { rig, id: String::new(), process: Guarded(command.spawn().unwrap()) };
-        window.id = until("the window is there", || window.xdotool(&["search", "--onlyvisible", "--name", title]).lines().next().map(str::to_owned));
+        window.id = until("the window is there", || {
+            window.xdotool(&["search", "--onlyvisible", "--name", title]).lines().next().map(str::to_owned)
+        });
         window.xdotool(&["windowmove", &window.id, "0", "0", "windowfocus", "--sync", &window.id]);
         window
     }
@@ -69,22 +91,34 @@ impl<'a> Window<'a> {
     }
 
     pub fn type_text(&self, text: &str) {
-        self.xdotool(&["type", "--", text]);
+        for line in text.split_inclusive('\n') {
+            self.xdotool(&["type", "--", line.trim_end_matches('\n')]);
+            if line.ends_with('\n') {
+                self.keys("Return");
+            }
+        }
     }
 
     pub fn drag(&self, (x, y): (i32, i32), (to_x, to_y): (i32, i32)) {
-        self.act(&format!("mousemove {x} {y} mousedown 1 mousemove {} {} mousemove {to_x} {to_y} mouseup 1", x + 20, y + 2));
+        self.act(&format!(
+            "mousemove {x} {y} mousedown 1 mousemove {} {} mousemove {to_x} {to_y} mouseup 1",
+            x + 20,
+            y + 2
+        ));
     }
 
     #[track_caller]
     pub fn wait_for_title(&self, title: &str) {
-        until(&format!("the title is {title}"), || (self.xdotool(&["getwindowname", &self.id]).trim() == title).then_some(()));
+        until(&format!("the title is {title}"), || {
+            (self.xdotool(&["getwindowname", &self.id]).trim() == title).then_some(())
+        });
     }
 
     #[track_caller]
     pub fn wait_for_layout(&self, field: &str, is_wanted: impl Fn(&Value) -> bool) {
         until(&format!("the layout's {field} is as wanted"), || {
-            let layout: Value = serde_json::from_slice(&std::fs::read(self.rig.state.join("layout.json")).ok()?).ok()?;
+            let layout: Value =
+                serde_json::from_slice(&std::fs::read(self.rig.state.join("layout.json")).ok()?).ok()?;
             is_wanted(&layout[field]).then_some(())
         });
     }
@@ -92,14 +126,20 @@ impl<'a> Window<'a> {
     /// Returns once the pane has the size that the window gives it.
     #[track_caller]
     pub fn wait_for_pane(&self, name: &str) -> (u64, u64) {
-        until(&format!("{name} is in the grid"), || Some(self.rig.pane_size(name)).filter(|size| *size != (120, 40)))
+        until(&format!("{name} is in the grid"), || {
+            Some(self.rig.pane_size(name)).filter(|size| *size != (120, 40))
+        })
     }
 
     /// Presses a digit until it is taken: a card that has only just appeared ignores it.
     #[track_caller]
     pub fn answer(&self, digit: &str, decision: &str) {
         until(&format!("{digit} answers decision {decision}"), || {
-            let is_open = self.rig.list(&["decisions"]).iter().any(|open| Some(open["id"].as_i64().unwrap()) == decision.parse().ok());
+            let is_open = self
+                .rig
+                .list(&["decisions"])
+                .iter()
+                .any(|open| Some(open["id"].as_i64().unwrap()) == decision.parse().ok());
             if is_open {
                 self.act(&format!("key {digit} sleep 0.7"));
             }

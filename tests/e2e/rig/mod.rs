@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_bridgeview");
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(40);
 
 #[track_caller]
 pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
@@ -63,7 +63,14 @@ impl Rig {
         let root = scratch.path().canonicalize().unwrap();
         // Longer than a socket's path may be, and in need of quoting.
         let state = root.join(format!("it's $state {}", "x".repeat(100)));
-        let mut rig = Self { project: root.join("shop"), state, environment: BTreeMap::new(), helpers: Vec::new(), root, _scratch: scratch };
+        let mut rig = Self {
+            project: root.join("shop"),
+            state,
+            environment: BTreeMap::new(),
+            helpers: Vec::new(),
+            root,
+            _scratch: scratch,
+        };
         for (name, folder) in [("HOME", "home"), ("TMPDIR", "tmp"), ("PATH", "bin")] {
             std::fs::create_dir(rig.root.join(folder)).unwrap();
             rig.set(name, rig.root.join(folder).display());
@@ -88,7 +95,12 @@ impl Rig {
 
     pub fn program(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
-        command.args(arguments).env_clear().envs(&self.environment).current_dir(&self.project).stdin(Stdio::null());
+        command
+            .args(arguments)
+            .env_clear()
+            .envs(&self.environment)
+            .current_dir(&self.project)
+            .stdin(Stdio::null());
         command
     }
 
@@ -144,19 +156,25 @@ impl Rig {
 
     #[track_caller]
     pub fn wait_for_text(&self, name: &str, text: &str) -> String {
-        until(&format!("{name} shows {text:?}"), || Some(self.ok(&["screen", name, "--history"])).filter(|screen| screen.contains(text)))
+        until(&format!("{name} shows {text:?}"), || {
+            Some(self.ok(&["screen", name, "--history"])).filter(|screen| screen.contains(text))
+        })
     }
 
     /// The first of this kind in the queue, with its id as text.
     #[track_caller]
     pub fn decision(&self, kind: &str) -> (String, Value) {
-        let decision = until(&format!("a {kind} is queued"), || self.list(&["decisions"]).into_iter().find(|decision| decision["kind"] == kind));
+        let decision = until(&format!("a {kind} is queued"), || {
+            self.list(&["decisions"]).into_iter().find(|decision| decision["kind"] == kind)
+        });
         (decision["id"].to_string(), decision)
     }
 
     #[track_caller]
     pub fn wait_for_reason(&self, name: &str, reason: &str) {
-        until(&format!("a prompt waits because {reason}"), || self.agent(name)["prompts"][0]["reason"].as_str()?.contains(reason).then_some(()));
+        until(&format!("a prompt waits because {reason}"), || {
+            self.agent(name)["prompts"][0]["reason"].as_str()?.contains(reason).then_some(())
+        });
     }
 
     pub fn read(&self, file: &str) -> Option<String> {
@@ -194,11 +212,17 @@ impl Rig {
 
 impl Drop for Rig {
     fn drop(&mut self) {
-        let output = |arguments: &[&str]| self.command(arguments).current_dir("/").output().map(|output| output.stdout).unwrap_or_default();
+        let output = |arguments: &[&str]| {
+            self.command(arguments).current_dir("/").output().map(|output| output.stdout).unwrap_or_default()
+        };
         if std::thread::panicking() {
-            let agents: Vec<Value> = serde_json::from_slice(&output(&["agents", "--all", "--json"])).unwrap_or_default();
+            let agents: Vec<Value> =
+                serde_json::from_slice(&output(&["agents", "--all", "--json"])).unwrap_or_default();
             for (agent, command) in agents.iter().flat_map(|agent| [(agent, "explain"), (agent, "screen")]) {
-                eprintln!("{}", String::from_utf8_lossy(&output(&[command, agent["id"].as_str().unwrap_or_default()])));
+                eprintln!(
+                    "{}",
+                    String::from_utf8_lossy(&output(&[command, agent["id"].as_str().unwrap_or_default()]))
+                );
             }
         }
         output(&["shutdown", "--agents"]);

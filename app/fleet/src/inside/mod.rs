@@ -5,6 +5,8 @@ mod hook;
 
 use anyhow::{Context, Result, bail, ensure};
 use bridgeview_store::{AgentId, DecisionKind, Question, Stage};
+use bridgeview_terminal::Connection;
+use bridgeview_terminal::protocol::ToHolder;
 
 pub(crate) use self::holder::HolderSpec;
 pub use self::holder::run_holder;
@@ -47,15 +49,25 @@ impl Identity {
             Stage::Starting | Stage::Stopped => {
                 bail!("`{stage}` is told from the process, and cannot be signalled")
             }
-            _ => Record::new(&self.agent, self.launch, Body::Signal { stage, note })
-                .spool(&self.home)
-                .context("cannot spool the signal"),
+            _ => {}
         }
+        Record::new(&self.agent, self.launch, Body::Signal { stage, note })
+            .spool(&self.home)
+            .context("cannot spool the signal")?;
+        self.tell_holder(matches!(stage, Stage::Idle | Stage::Review | Stage::Paused));
+        Ok(())
+    }
+
+    /// The spool is too slow a way round for a prompt that is being typed this instant.
+    fn tell_holder(&self, is_ready: bool) {
+        let holder = Connection::open(&self.home.pane(&self.agent, self.launch));
+        let _ = holder.and_then(|mut holder| holder.send(&ToHolder::Signalled { is_ready }));
     }
 
     /// Blocks until a person answers.
     pub fn ask(&self, kind: DecisionKind, question: Question) -> Result<String> {
         ensure!(!question.text.trim().is_empty(), "the question is empty");
+        self.tell_holder(false);
         let verdict = waiter::wait(&self.home, &self.agent, self.launch, |waiter| Body::Ask {
             kind,
             question,

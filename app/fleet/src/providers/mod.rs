@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bridgeview_store::lifecycle::{Fact, Life, Status};
-use bridgeview_store::{AgentRecord, Answer, DecisionKind, Prompt, PromptState, Request, Source};
+use bridgeview_store::{AgentRecord, Answer, DecisionKind, Prompt, Request, Source};
 use bridgeview_terminal::protocol::{Input, Look, Typing};
 use bridgeview_terminal::screen::{Modes, Screen};
 use bridgeview_terminal::status::{Report, State};
@@ -135,7 +135,7 @@ pub(crate) trait Provider: Sync {
 
     /// With no hook to quote the prompt, the program's next word about itself is the receipt.
     fn is_receipt(&self, fact: &Fact, prompt: &Prompt) -> bool {
-        prompt.state == PromptState::Typed
+        prompt.state.awaits_receipt()
             && matches!(
                 fact,
                 Fact::Signalled { .. }

@@ -25,7 +25,7 @@ impl Supervisor {
         let answer =
             request.accept(answer).map_err(|cause| anyhow!("decision {id} was not answered: {cause}"))?;
         let (store, agent) = (&self.store, self.record(&agent)?);
-        let (agent_id, task) = (agent.id.clone(), agent.task.clone());
+        let (agent_id, task) = (agent.id.clone(), request.task.clone().or(agent.task.clone()));
         let reply = match (&answer, request.kind) {
             _ if request.channel != Channel::Prompt => None,
             (Answer::Choose(texts), _) => Some(texts.concat().join("\n")),

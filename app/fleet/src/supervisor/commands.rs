@@ -116,15 +116,19 @@ impl Supervisor {
     fn cancel_prompt(&mut self, id: i64) -> Result<()> {
         let (agent, prompt) = self.store.prompt(id)?;
         ensure!(
-            matches!(prompt.state, PromptState::Queued | PromptState::Unconfirmed),
+            prompt.state == PromptState::Queued || prompt.state.has_failed(),
             "prompt {id} is already {}",
             prompt.state
         );
-        self.changed_agents.insert(agent);
-        match prompt.task {
-            Some(task) => self.end_task(&task, false).map(drop),
-            None => Ok(self.store.set_prompt_state(id, PromptState::Cancelled, None)?),
+        if let Some(task) = prompt.task {
+            return self.end_task(&task, false).map(drop);
         }
+        self.store.set_prompt_state(id, PromptState::Cancelled, None)?;
+        let facts = Vec::from_iter(prompt.state.awaits_receipt().then_some(Fact::ReceiptOverdue(false)));
+        self.observe(
+            &agent,
+            Observation::new(Source::Process, "prompt cancelled", facts).detail(Some(format!("prompt {id}"))),
+        )
     }
 
     /// A guard against accidents, not a sandbox. In a shell pane it is a person who types.

@@ -36,7 +36,7 @@ pub(super) fn queue_prompt(
     );
     ensure!(!agent.life.stage().is_settled(), "{name} has stopped; resume it first");
     let prompt = store.queue_prompt(&agent.id, text, task)?;
-    let queued = Observation::new(Source::Process, "prompt queued", [Fact::Expected, Fact::Seen])
+    let queued = Observation::new(Source::Process, "prompt queued", [Fact::Expected, Fact::Instructed])
         .detail(Some(format!("prompt {}: {text}", prompt.id)));
     store_observation(store, agent, queued, Timestamp::now(), None)?;
     Ok(prompt)
@@ -52,9 +52,13 @@ impl Supervisor {
         for prompt in self.store.pending_prompts(&agent.id)?.iter().filter(overdue) {
             let reason = "it was typed, and the agent gave no receipt; look at the pane";
             self.store.set_prompt_state(prompt.id, PromptState::Unconfirmed, Some(reason))?;
+            self.observe(
+                &agent.id,
+                Observation::new(Source::Process, "no receipt", [Fact::ReceiptOverdue(true)]),
+            )?;
         }
         let mut prompts = self.store.pending_prompts(&agent.id)?;
-        let mut reason = agent.life.why_not_ready();
+        let mut reason = self.record(&agent.id)?.life.why_not_ready();
         if let Some(live) = self.live.get_mut(&agent.id) {
             match next(&prompts) {
                 Some(typed) if typed.state == PromptState::Typed => {
@@ -119,6 +123,12 @@ impl Supervisor {
             }),
         };
         live.hold = typing.as_ref().err().copied();
+        if let Some(idle) = look.and_then(|look| look.millis_since_input).filter(|_| typing.is_err()) {
+            // The longer a draft has lain, the less likely it is to go in the next moment.
+            live.deliver_at = Some(
+                Timestamp::now() + SignedDuration::from_millis(idle as i64 / 4).clamp(RETRY / 2, RETRY * 5),
+            );
+        }
         if let Ok(typing) = typing {
             // Refused or not, the spool tells what became of it; an id is never typed twice.
             self.ask_holder(&agent, |holder, agent| {

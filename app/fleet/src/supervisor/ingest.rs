@@ -131,7 +131,7 @@ fn store_record(store: &Store, record: &Record, file: Option<&str>) -> Result<()
     {
         let withheld = "the pane changed while it was typed, so Enter was not pressed";
         let (state, reason) =
-            if submitted { (PromptState::Typed, None) } else { (PromptState::Unconfirmed, Some(withheld)) };
+            if submitted { (PromptState::Typed, None) } else { (PromptState::Lost, Some(withheld)) };
         store.set_prompt_state(id, state, reason)?;
     }
     store_observation(store, agent, observation, record.at, file)
@@ -147,15 +147,25 @@ pub(super) fn store_observation(
 ) -> Result<()> {
     let Observation { source, kind, detail, facts } = observation;
     let provider = providers::find(&agent.kind)?;
-    let typed =
-        store.pending_prompts(&agent.id)?.into_iter().filter(|prompt| prompt.state != PromptState::Queued);
+    let pending = store.pending_prompts(&agent.id)?;
+    let typed = pending.iter().filter(|prompt| prompt.state != PromptState::Queued);
     let received = typed.rev().find(|prompt| facts.iter().any(|fact| provider.is_receipt(fact, prompt)));
-    for fact in &facts {
+    let task = received.as_ref().and_then(|prompt| prompt.task.clone());
+    agent.task = task.clone().or(agent.task);
+    let started = task.map(|task| Fact::TaskStarted { task });
+    let confirmed = received.as_ref().map(|_| Fact::ReceiptOverdue(false));
+    for fact in started.iter().chain(&facts).chain(&confirmed) {
         agent.life.apply(fact, source, at);
     }
-    if let Some(task) = received.as_ref().and_then(|prompt| prompt.task.clone()) {
-        agent.task = Some(task);
-        agent.life.apply(&Fact::TaskStarted, source, at);
+    // What the next launch says is no receipt for what this one was told.
+    for prompt in
+        pending.iter().filter(|prompt| agent.life.stage().is_settled() && prompt.state.awaits_receipt())
+    {
+        store.set_prompt_state(
+            prompt.id,
+            PromptState::Lost,
+            Some("the agent ended before it gave a receipt"),
+        )?;
     }
     store.save_agent(&agent)?;
     store.sync_decisions(&agent.id, &agent.life.open_requests(), at)?;

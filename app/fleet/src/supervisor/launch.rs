@@ -136,6 +136,8 @@ impl Supervisor {
         })?;
         let program = &plan.command[0];
         if which::which_in(program, environment.get("PATH"), &agent.cwd).is_err() {
+            let is_file = program.contains('/') && Path::new(&agent.cwd).join(program).is_file();
+            ensure!(!is_file, "`{program}` is not executable; use chmod +x, or name its interpreter first");
             bail!("`{program}` is not installed, or not on PATH; {}", provider.how_to_install());
         }
 

@@ -112,7 +112,7 @@ impl Supervisor {
     fn decision(&self, record: DecisionRecord) -> Option<Decision> {
         let DecisionRecord { id, request, created_at, .. } = record;
         let agent = self.published.agent(&record.agent)?;
-        let task = agent.task.as_ref().and_then(|task| self.published.task(task));
+        let task = request.task.as_ref().or(agent.task.as_ref()).and_then(|task| self.published.task(task));
         Some(Decision {
             id,
             agent: agent.name.clone(),
@@ -124,7 +124,7 @@ impl Supervisor {
             always: request.always,
             channel: request.channel,
             hides_dialog: request.shown == Shown::AfterRelease,
-            task: agent.task.clone(),
+            task: task.map(|task| task.id.clone()),
             priority: task.map(|task| task.priority),
             tasks_waiting: task.map_or(0, |task| waiting_behind(&task.id, &self.published.tasks)),
             project: agent.project.clone(),

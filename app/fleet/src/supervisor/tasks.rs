@@ -55,17 +55,19 @@ pub(super) fn end_task(store: &Store, id: &str, closed: bool) -> Result<Task> {
     let Some(mut agent) = before.agent_id.map(|id| store.agent(&id)).transpose()?.flatten() else {
         return Ok(task);
     };
+    let is_current = agent.task.as_ref() == Some(&task.id);
+    let mut facts = vec![Fact::TaskEnded { task: task.id.clone(), closed, is_current }];
     for prompt in
         store.pending_prompts(&agent.id)?.iter().filter(|prompt| prompt.task.as_ref() == Some(&task.id))
     {
         store.set_prompt_state(prompt.id, PromptState::Cancelled, None)?;
+        facts.extend(prompt.state.awaits_receipt().then_some(Fact::ReceiptOverdue(false)));
     }
-    if agent.task.as_ref() == Some(&task.id) {
+    if is_current {
         agent.task = store.pending_prompts(&agent.id)?.into_iter().find_map(|prompt| prompt.task);
-        let ended = Observation::new(Source::Process, "left its task", [Fact::TaskEnded { closed }])
-            .detail(Some(&task.id));
-        store_observation(store, agent, ended, Timestamp::now(), None)?;
     }
+    let ended = Observation::new(Source::Process, "left a task", facts).detail(Some(&task.id));
+    store_observation(store, agent, ended, Timestamp::now(), None)?;
     Ok(task)
 }
 

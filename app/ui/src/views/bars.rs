@@ -54,6 +54,9 @@ pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
         _ if state.prefix_pending => {
             ("The next key goes to Bridgeview".into(), vec![(plain(Action::Help), "all keys")])
         }
+        (Focus::Pane, Some(agent)) if agent.stage.is_settled() => {
+            (format!("Keys go nowhere: {} has ended", agent.name), escape())
+        }
         (Focus::Pane, Some(agent)) => {
             (format!("Keys go to {}", agent.name), vec![(keymap.hint(Action::Detach), "detach")])
         }

@@ -129,7 +129,7 @@ fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
     let place = Line::next(ui, LINE, tokens).rect;
 
     if agent.unread {
-        Line::next(ui, LINE + 2.0, tokens).badge("Unread reply", tokens.working());
+        Line::next(ui, LINE + 2.0, tokens).name("Unread reply").badge("Unread reply", tokens.working());
     }
     if let Some(message) = agent
         .last_message

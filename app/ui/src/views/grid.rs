@@ -159,9 +159,7 @@ fn pane(ui: &mut Ui, scene: &mut Scene<'_>, panes: &mut Panes, agent: &Agent, re
     }
     let (status, color) = match (effect, agent.stage) {
         (Some(effect), _) => (effect.into(), tokens.working()),
-        (None, Stage::Working) => {
-            (with_age(ui, stage_name(agent), agent.since), tokens.working())
-        }
+        (None, Stage::Working) => (with_age(ui, stage_name(agent), agent.since), tokens.working()),
         (None, Stage::Stopped) => (doing(scene.snapshot, agent), tokens.weak()),
         (None, stage) => (stage_name(agent).into(), tokens.stage(stage)),
     };

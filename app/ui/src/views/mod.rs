@@ -14,7 +14,7 @@ mod wording;
 use egui::{Align, Layout, Rect, Role, Stroke, Ui, UiBuilder, vec2};
 
 pub use self::board::follow_up_field;
-pub use self::queue::{QueueState, press_digit};
+pub use self::queue::{QueueState, press_digit, write_answer};
 pub use self::sidebar::step_task;
 pub use self::wording::{stage_name, why_not_ready};
 use crate::pane::Panes;

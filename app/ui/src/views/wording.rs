@@ -2,20 +2,20 @@
 
 use std::time::Duration;
 
-use bridgeview_fleet::Snapshot;
+use bridgeview_fleet::{Snapshot, providers};
 use bridgeview_store::{Activity, Agent, PromptState, Stage, Task};
 use egui::Ui;
 use jiff::Timestamp;
 
 use crate::state::Scene;
 
+fn runs_any_command(agent: &Agent) -> bool {
+    providers::descriptions().any(|provider| provider.kind == agent.kind && provider.needs_command)
+}
+
 pub fn stage_name(agent: &Agent) -> &'static str {
     match agent.stage {
-        Stage::Starting
-            if !agent.arguments.is_empty() && agent.session_id.is_none() && agent.prompts.is_empty() =>
-        {
-            "No state reported"
-        }
+        Stage::Starting if runs_any_command(agent) => "No state reported",
         Stage::Starting => "Starting",
         Stage::Idle if agent.activity == Activity::Unknown => "Running",
         Stage::Idle if agent.interrupted => "Interrupted",
@@ -55,15 +55,12 @@ pub fn count(number: usize, one: &str, many: &str) -> String {
 
 /// Its task, or else what it runs.
 pub fn subject(scene: &Scene<'_>, agent: &Agent) -> String {
-    let is_command = || {
-        scene.launchers().iter().any(|launcher| {
-            launcher.provider.needs_command && launcher.provider.label == scene.kind_label(agent)
-        })
-    };
     match scene.task_of(agent) {
         Some(task) => task.title.clone(),
         None if !agent.takes_prompts => scene.snapshot.project_name(&agent.project).into(),
-        None if !agent.arguments.is_empty() && is_command() => agent.arguments.join(" "),
+        None if runs_any_command(agent) && agent.arguments != scene.config.agent.arguments => {
+            agent.arguments.join(" ")
+        }
         None => "No task".into(),
     }
 }
@@ -82,12 +79,15 @@ pub fn doing(snapshot: &Snapshot, agent: &Agent) -> String {
 
 /// What became of its oldest undelivered prompt, and whether that needs a look.
 pub fn prompt_status(agent: &Agent) -> Option<(String, bool)> {
-    let prompt = agent.prompts.first()?;
+    let prompt =
+        agent.prompts.iter().find(|prompt| prompt.state != PromptState::Lost).or(agent.prompts.last())?;
     let noun = if prompt.task.is_some() { "Task" } else { "Prompt" };
     let more =
         if agent.prompts.len() > 1 { format!(" (+{})", agent.prompts.len() - 1) } else { String::new() };
     Some(match (prompt.state, &prompt.reason) {
-        (PromptState::Unconfirmed, Some(reason)) => (format!("{noun} not confirmed{more}: {reason}"), true),
+        (state, Some(reason)) if state.has_failed() => {
+            (format!("{noun} not confirmed{more}: {reason}"), true)
+        }
         (_, Some(reason)) => (format!("{noun} waits{more}: {reason}"), false),
         (_, None) => (format!("Sending the {}{more}…", noun.to_lowercase()), false),
     })

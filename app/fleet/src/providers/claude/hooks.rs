@@ -1,7 +1,5 @@
 //! Hook payloads as facts. An unknown event is logged and means nothing.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use bridgeview_store::Source;
 use bridgeview_store::lifecycle::Fact;
 use serde_json::Value;
@@ -63,9 +61,7 @@ pub fn call(subagent: Option<&str>, tool: &Value) -> String {
     // These two come back with another input than they were asked with.
     let input =
         (name != requests::QUESTION && name != requests::PLAN).then(|| tool["tool_input"].to_string());
-    let mut hasher = DefaultHasher::new();
-    (subagent, name, input).hash(&mut hasher);
-    format!("{:x}", hasher.finish())
+    [subagent.unwrap_or_default(), name, &input.unwrap_or_default()].join(" ")
 }
 
 fn doing(payload: &Value) -> String {

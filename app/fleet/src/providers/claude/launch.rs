@@ -22,6 +22,34 @@ const HOOKS: [&str; 12] = [
     "Stop",
     "StopFailure",
 ];
+/// From `claude --help`: the options that take no value, and those that take several. Any other takes one.
+const SWITCHES: [&str; 14] = [
+    "--allow-account-switch",
+    "--allow-dangerously-skip-permissions",
+    "--ax-screen-reader",
+    "--bare",
+    "--brief",
+    "--chrome",
+    "--dangerously-skip-permissions",
+    "--disable-slash-commands",
+    "--ide",
+    "--no-chrome",
+    "--restricted",
+    "--safe-mode",
+    "--strict-mcp-config",
+    "--verbose",
+];
+const LISTS: [&str; 9] = [
+    "--add-dir",
+    "--allowedTools",
+    "--allowed-tools",
+    "--betas",
+    "--disallowedTools",
+    "--disallowed-tools",
+    "--file",
+    "--mcp-config",
+    "--tools",
+];
 const A_YEAR_IN_SECONDS: u32 = 365 * 24 * 3600;
 
 pub fn plan(launch: &Launch<'_>) -> Result<Plan> {
@@ -32,16 +60,15 @@ pub fn plan(launch: &Launch<'_>) -> Result<Plan> {
     let mut command = vec!["claude".into(), "--settings".into(), settings.to_string_lossy().into()];
     let mut facts = vec![Fact::Expected];
 
-    let others = without_session(arguments.clone());
     let life = &launch.agent.life;
     match &life.session_id {
         Some(id) => {
             // There is no transcript, and nothing to resume, until the first prompt.
             let has_history = life.transcript.as_ref().is_some_and(|path| Path::new(path).exists());
             command.extend([if has_history { "--resume" } else { "--session-id" }.into(), id.clone()]);
-            arguments = others;
+            arguments = repeatable(arguments);
         }
-        None if others != arguments => {}
+        None if without_session(arguments.clone()) != arguments => {}
         None => {
             let id = uuid::Uuid::new_v4().to_string();
             command.extend(["--session-id".into(), id.clone()]);
@@ -52,7 +79,25 @@ pub fn plan(launch: &Launch<'_>) -> Result<Plan> {
     Ok(Plan { command, facts })
 }
 
-pub fn without_session(mut arguments: Vec<String>) -> Vec<String> {
+/// The arguments that another launch may repeat: not those that name a session, and not a prompt.
+pub fn repeatable(arguments: Vec<String>) -> Vec<String> {
+    let mut values_left = 0;
+    let mut arguments = without_session(arguments);
+    arguments.truncate(arguments.iter().position(|argument| argument == "--").unwrap_or(usize::MAX));
+    arguments.retain(|argument| {
+        let is_option = argument.starts_with('-');
+        let is_prompt = !is_option && values_left == 0;
+        values_left = match argument.as_str() {
+            _ if !is_option => usize::saturating_sub(values_left, 1),
+            option if LISTS.contains(&option) => usize::MAX,
+            option => usize::from(!option.contains('=') && !SWITCHES.contains(&option)),
+        };
+        !is_prompt
+    });
+    arguments
+}
+
+fn without_session(mut arguments: Vec<String>) -> Vec<String> {
     take_option(&mut arguments, &["--session-id", "--resume", "-r", "--from-pr"], true);
     take_option(&mut arguments, &["--continue", "-c", "--fork-session"], false);
     arguments
@@ -99,4 +144,18 @@ fn with_hooks(theirs: Option<&str>, launch: &Launch<'_>) -> Result<Value> {
             .push(json!({ "hooks": [hook] }));
     }
     Ok(settings.into())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_prompt_and_a_session_are_not_repeated() {
+        for (given, repeated) in [
+            ("--model opus prompt --add-dir a b", "--model opus --add-dir a b"),
+            ("--verbose prompt --resume abc -c", "--verbose"),
+            ("prompt --model=opus -- -prompt", "--model=opus"),
+        ] {
+            assert_eq!(super::repeatable(given.split(' ').map(Into::into).collect()).join(" "), repeated);
+        }
+    }
 }

@@ -111,7 +111,7 @@ impl Provider for Claude {
     }
 
     fn arguments_for_fresh_session(&self, arguments: Vec<String>) -> Vec<String> {
-        launch::without_session(arguments)
+        launch::repeatable(arguments)
     }
 
     fn typing(&self, text: &str, look: &Look) -> Result<Typing, Hold> {

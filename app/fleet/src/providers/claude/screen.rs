@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use bridgeview_terminal::input::{Key, KeyPress, Modifiers};
 use bridgeview_terminal::protocol::{Input, Look, Typing};
-use bridgeview_terminal::screen::{Attributes, Row, Screen};
+use bridgeview_terminal::screen::{Attributes, Modes, Row, Screen};
 
 use crate::providers::{DRAFT, Hold, plain_typing};
 
 const SIGNS: [char; 2] = ['❯', '>'];
 /// Longer or many-lined pastes reach the model marked as not the user's own words.
 const LONGEST_PASTE: usize = 500;
+const IMAGES: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
 /// A draft is set aside only once its writer has paused this long.
 const WRITING_PAUSE_MILLIS: u64 = 2000;
 
@@ -36,6 +37,12 @@ fn has_draft(rows: &[Arc<Row>]) -> bool {
     !typed.strip_prefix(SIGNS).unwrap_or(&typed).trim().is_empty()
 }
 
+/// Said in the row above the box. There is one stash, and a second would replace it.
+fn has_stash(screen: &Screen, box_height: usize) -> bool {
+    let above = screen.rows.iter().rposition(is_rule).and_then(|bottom| bottom.checked_sub(box_height + 2));
+    above.is_some_and(|row| screen.rows[row].text().contains("stashed"))
+}
+
 pub fn is_at_prompt(screen: &Screen) -> bool {
     let text = screen.text();
     let bottom = || text.lines().rev().filter(|line| !line.trim().is_empty());
@@ -45,7 +52,7 @@ pub fn is_at_prompt(screen: &Screen) -> bool {
 }
 
 pub fn typing(text: &str, look: &Look) -> Result<Typing, Hold> {
-    let screen = &look.screen;
+    let (screen, modes) = (&look.screen, look.screen.head.modes);
     let mut typing = Typing::default();
     match input_box(screen) {
         Some(rows) if has_draft(rows) => {
@@ -57,24 +64,39 @@ pub fn typing(text: &str, look: &Look) -> Result<Typing, Hold> {
                 .unwrap_or_default();
             let line = cursor_row.trim_start_matches(SIGNS).trim();
             let is_writing = look.millis_since_input.is_some_and(|millis| millis < WRITING_PAUSE_MILLIS);
-            if is_writing || line.is_empty() || screen.text().contains("draft stashed") {
+            if is_writing || line.is_empty() || has_stash(screen, rows.len()) {
                 return Err(DRAFT);
             }
             typing.steps.push(vec![Input::Key(KeyPress::new(Key::Char('s'), Modifiers::CTRL))]);
             typing.clears = Some(line.into());
         }
         Some(_) => {}
-        None if screen.rows.iter().any(is_rule) => return Err("its input box is not ready for text"),
-        None => return plain_typing(text, look),
+        None if modes.contains(Modes::ALT_SCREEN) || screen.rows.iter().any(is_rule) => return Err("its input box is not ready for text"),
+        // No interface that we know: only the keys tell of a draft.
+        None if look.unfinished_line || !modes.contains(Modes::BRACKETED_PASTE) => return plain_typing(text, look),
+        None => {}
     }
     // After a backslash Enter makes a newline, and after a mention it takes the completion.
     let needs_space = text.ends_with('\\')
         || text.split_whitespace().next_back().is_some_and(|word| word.starts_with(['@', '/', ':', '#']));
     let text = if needs_space { format!("{text} ") } else { text.into() };
-    let pastes = text.split_inclusive('\n').flat_map(|line| {
-        let characters: Vec<char> = line.chars().collect();
-        characters.chunks(LONGEST_PASTE).map(|piece| Input::Paste(piece.iter().collect())).collect::<Vec<_>>()
-    });
-    typing.steps.push(pastes.collect());
+    typing.steps.push(pieces(&text).into_iter().map(Input::Paste).collect());
     Ok(typing)
+}
+
+/// Also cut inside the name of an image, since a pasted one is replaced by the image itself.
+fn pieces(text: &str) -> Vec<String> {
+    let mut pieces = vec![String::new()];
+    for (offset, character) in text.char_indices() {
+        let is_image = |extension: &&str| {
+            text[offset..].get(..extension.len()).is_some_and(|start| start.eq_ignore_ascii_case(extension))
+        };
+        let Some(piece) = pieces.last_mut() else { break };
+        piece.push(character);
+        if character == '\n' || piece.len() >= LONGEST_PASTE || IMAGES.iter().any(is_image) {
+            pieces.push(String::new());
+        }
+    }
+    pieces.retain(|piece| !piece.is_empty());
+    pieces
 }
