@@ -45,6 +45,6 @@ window=$!
 { read -r _ <&3 || kill "$window"; } &
 watcher=$!
 status=0
-wait "$window" || status=$?
+wait "$window" 2>/dev/null || status=$?
 kill "$watcher" 2>/dev/null || true
 exit "$status"

@@ -25,6 +25,8 @@ pub enum ToHolder {
         cell_pixels: (u16, u16),
     },
     Palette(Palette),
+    /// How many lines of scrollback to keep from now on.
+    Scrollback(usize),
     Input(Input),
     Scroll(Scroll),
     Select(Select),

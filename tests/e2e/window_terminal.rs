@@ -185,6 +185,11 @@ fn scrollback_is_paged_and_searched_and_the_child_can_set_the_clipboard() {
     wait_for_selection(&rig, "clipboard", "Needle");
     window.keys("Return");
     wait_for_selection(&rig, "clipboard", "hi");
+
+    rig.configure("[terminal]\nscrollback = 100");
+    until("the scrollback is cut", || {
+        (!rig.ok(&["screen", "Ada", "--history"]).contains("Needle")).then_some(())
+    });
 }
 
 #[test]

@@ -88,6 +88,8 @@ pub enum Command {
         task: TaskId,
     },
     DismissProblems,
+    /// Applies the configuration's scrollback to the panes that are running.
+    Reconfigure,
     Shutdown {
         agents: bool,
     },

@@ -68,6 +68,44 @@ impl App {
         }
     }
 
+    /// Also runs while the window is hidden.
+    pub fn take_news(&mut self, context: &Context) {
+        while let Ok(news) = self.link.news.try_recv() {
+            self.take(context, news);
+        }
+        let title = match self.snapshot.decisions.len() {
+            0 => "Bridgeview".into(),
+            count => format!("Bridgeview ({count})"),
+        };
+        if title != self.title {
+            context.send_viewport_cmd(ViewportCommand::Title(title.clone()));
+            self.title = title;
+        }
+    }
+
+    pub fn draw(&mut self, ui: &mut Ui) {
+        let context = &ui.ctx().clone();
+        self.mend_selection();
+        self.route_keys(ui);
+        self.perform_intents(context);
+
+        let (mut scene, panes) = self.scene();
+        panes.begin_frame(context, &scene);
+        views::show(ui, &mut scene, panes);
+        overlays::show(context, &mut scene);
+        panes.end_frame(context);
+
+        if !self.intents.is_empty() {
+            self.perform_intents(context);
+            context.request_repaint_after(Duration::ZERO);
+        }
+        self.attend(context);
+        if !context.input(|input| input.pointer.any_down()) {
+            self.state.layout.window = context.content_rect().size().into();
+            self.save_layout();
+        }
+    }
+
     pub(crate) fn scene(&mut self) -> (Scene<'_>, &mut Panes) {
         let Self { snapshot, config, keymap, state, intents, panes, .. } = self;
         (Scene { snapshot, config, keymap, tokens: Tokens(config.window.theme), state, intents }, panes)
@@ -116,6 +154,9 @@ impl App {
                 self.state.location = location;
             }
             News::Settings(settings) => {
+                if settings.0.terminal.scrollback != self.config.terminal.scrollback {
+                    self.send(Command::Reconfigure);
+                }
                 (self.config, self.keymap) = *settings;
                 Tokens(self.config.window.theme).apply(context);
             }
@@ -189,40 +230,11 @@ impl eframe::App for App {
     }
 
     fn logic(&mut self, context: &Context, _: &mut eframe::Frame) {
-        while let Ok(news) = self.link.news.try_recv() {
-            self.take(context, news);
-        }
-        let title = match self.snapshot.decisions.len() {
-            0 => "Bridgeview".into(),
-            count => format!("Bridgeview ({count})"),
-        };
-        if title != self.title {
-            context.send_viewport_cmd(ViewportCommand::Title(title.clone()));
-            self.title = title;
-        }
+        self.take_news(context);
     }
 
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
-        let context = &ui.ctx().clone();
-        self.mend_selection();
-        self.route_keys(ui);
-        self.perform_intents(context);
-
-        let (mut scene, panes) = self.scene();
-        panes.begin_frame(context, &scene);
-        views::show(ui, &mut scene, panes);
-        overlays::show(context, &mut scene);
-        panes.end_frame(context);
-
-        if !self.intents.is_empty() {
-            self.perform_intents(context);
-            context.request_repaint_after(Duration::ZERO);
-        }
-        self.attend(context);
-        if !context.input(|input| input.pointer.any_down()) {
-            self.state.layout.window = context.content_rect().size().into();
-            self.save_layout();
-        }
+        self.draw(ui);
     }
 
     fn clear_color(&self, _: &egui::Visuals) -> [f32; 4] {

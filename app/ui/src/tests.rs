@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use bridgeview_fleet::protocol::{Command, Update};
 use bridgeview_fleet::{Home, Location, Snapshot};
 use bridgeview_store::{
-    Agent, Answer, Channel, Decision, DecisionKind, Project, Question, Rule, Stage, Task,
+    Activity, Agent, Answer, Channel, Decision, DecisionKind, Project, Question, Rule, Stage, Task,
 };
 use egui::accesskit::{self, Role};
 use egui::{Event, Key, Modifiers, Pos2, vec2};
@@ -31,6 +31,7 @@ fn agent(name: &str, stage: Stage) -> Agent {
         id,
         name,
         stage,
+        activity: Activity::Idle,
         kind: "claude".into(),
         project: SHOP.into(),
         takes_prompts: true,
@@ -418,11 +419,12 @@ fn everything_that_can_be_used_has_a_label() {
             .filter(is_usable)
             .collect();
         assert!(nodes.len() > 10);
-        // egui's own backdrop and frame of a dialog are containers, not widgets.
+        // A dialog's backdrop and the scroll bars are egui's own, and cannot be named.
         let unnamed: Vec<_> = nodes
             .iter()
             .filter(|node| {
-                node.label().is_none() && !matches!(node.role(), Role::GenericContainer | Role::Unknown)
+                node.label().is_none()
+                    && !matches!(node.role(), Role::GenericContainer | Role::Unknown | Role::ScrollBar)
             })
             .collect();
         assert!(unnamed.is_empty(), "{key:?}: {unnamed:?}");

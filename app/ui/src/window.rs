@@ -1,5 +1,7 @@
 //! Opens the native window, or says what is missing.
 
+use std::time::Duration;
+
 use anyhow::{Result, anyhow, ensure};
 use bridgeview_fleet::{Home, Location};
 
@@ -10,6 +12,9 @@ const X11_LIBRARIES: &str =
     "on Debian or Ubuntu: sudo apt install libx11-xcb1 libxcursor1 libxi6 libxkbcommon-x11-0";
 const DRIVERS: &str =
     "on Debian or Ubuntu: sudo apt install libvulkan1 mesa-vulkan-drivers, which also works with no GPU";
+
+/// A software driver's frames take the very cores that the agents need.
+const SOFTWARE_FLOOD_DELAY: Duration = Duration::from_millis(400);
 
 pub fn check_display() -> Result<()> {
     let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
@@ -48,7 +53,18 @@ pub fn run(home: Home, location: Location) -> Result<()> {
             None => report(panic),
         }
     }));
-    eframe::run_native("bridgeview", options, Box::new(|creation| Ok(Box::new(App::new(&creation.egui_ctx, home, location))))).map_err(
+    let create = |creation: &eframe::CreationContext<'_>| {
+        let mut app = App::new(&creation.egui_ctx, home, location);
+        if creation
+            .wgpu_render_state
+            .as_ref()
+            .is_some_and(|gpu| gpu.adapter.get_info().device_type == eframe::wgpu::DeviceType::Cpu)
+        {
+            app.panes.flood_delay = SOFTWARE_FLOOD_DELAY;
+        }
+        Ok(Box::new(app) as Box<dyn eframe::App>)
+    };
+    eframe::run_native("bridgeview", options, Box::new(create)).map_err(
         |error| match error {
             eframe::Error::Wgpu(cause) => anyhow!("there is no working graphics driver ({cause}). Install a Vulkan driver; {DRIVERS}"),
             other => anyhow!("cannot open the display ({other}). Check that DISPLAY names a running server and that its libraries are installed; {X11_LIBRARIES}"),

@@ -290,7 +290,10 @@ impl Life {
                 }
                 self.rest(Turn::Failed, None);
             }
-            Status::Withdrawn if self.turn == Turn::Running => self.end_turn(Turn::None, None),
+            // With hooks, it is about to exit, and was never idle.
+            Status::Withdrawn if self.turn == Turn::Running && !self.hooked => {
+                self.end_turn(Turn::None, None)
+            }
             Status::Withdrawn => {}
         }
     }

@@ -147,6 +147,11 @@ impl Emulator {
         }
     }
 
+    pub fn set_scrollback(&mut self, lines: usize) {
+        // Setting the options also makes `Term` repeat its title, which does no harm.
+        self.contained(|_, guard| guard.term.set_options(config(lines)));
+    }
+
     pub fn take_effects(&mut self) -> Vec<Effect> {
         std::mem::take(&mut self.effects)
     }

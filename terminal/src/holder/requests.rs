@@ -37,6 +37,10 @@ impl<N: FnMut(Notice)> Holder<N> {
                     self.drive(token);
                 }
             }
+            ToHolder::Scrollback(lines) => {
+                self.emulator.set_scrollback(lines);
+                self.screen_changed();
+            }
             ToHolder::Palette(palette) => self.emulator.palette = palette,
             ToHolder::Input(input) => {
                 if is_deliberate(&input) {

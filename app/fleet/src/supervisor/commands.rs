@@ -77,6 +77,7 @@ impl Supervisor {
             }
             Command::CloseTask { task } => json!(self.end_task(&task, true)?),
             Command::ReleaseTask { task } => json!(self.end_task(&task, false)?),
+            Command::Reconfigure => json!(self.reconfigure()?),
             Command::DismissProblems => json!(std::mem::take(&mut self.problems)),
             Command::Shutdown { agents } => {
                 for id in self.live.keys().filter(|_| agents).cloned().collect::<Vec<_>>() {

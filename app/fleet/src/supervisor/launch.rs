@@ -199,6 +199,18 @@ impl Supervisor {
         Ok(())
     }
 
+    pub(super) fn reconfigure(&self) -> Result<()> {
+        let config = Config::load(self.home.config())?;
+        for id in self.live.keys() {
+            let agent = self.record(id)?;
+            let lines = config.clone().for_project(&agent.project)?.terminal.scrollback;
+            // A pane that cannot be reached is ending.
+            let _ = Connection::open(&self.home.pane(id, agent.launch))
+                .and_then(|mut holder| holder.send(&ToHolder::Scrollback(lines)));
+        }
+        Ok(())
+    }
+
     pub(super) fn stop(&mut self, agent: &AgentRecord) -> Result<()> {
         let pane = self.home.pane(&agent.id, agent.launch);
         if agent.life.stage().is_settled() {

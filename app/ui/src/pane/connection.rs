@@ -2,6 +2,7 @@
 
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::screen::Screen;
@@ -10,11 +11,32 @@ use bridgeview_terminal::{Connection, Pane};
 /// A window that is not drawing takes none, and a child may ring for ever.
 const MOST_MESSAGES: usize = 64;
 
+const FLOOD_GAP: Duration = Duration::from_millis(50);
+const FLOOD_FRAMES: u32 = 4;
+
 #[derive(Default)]
 pub struct Received {
     /// The newest, if it has changed.
     pub screen: Option<Screen>,
     pub messages: Vec<FromHolder>,
+    /// The user has just done something in the pane.
+    is_expected: bool,
+}
+
+/// Tells a flood, which nobody can read, from output that should show at once.
+struct Pace {
+    flood_delay: Duration,
+    streak: u32,
+    last: Instant,
+}
+
+impl Pace {
+    fn delay(&mut self, is_expected: bool) -> Duration {
+        let is_hard_on_the_last = std::mem::replace(&mut self.last, Instant::now()).elapsed() < FLOOD_GAP;
+        self.streak = if is_hard_on_the_last && !is_expected { self.streak.saturating_add(1) } else { 0 };
+        // Unlike no delay at all, the least one asks egui for one frame and not two.
+        Duration::from_nanos(1) + if self.streak > FLOOD_FRAMES { self.flood_delay } else { Duration::ZERO }
+    }
 }
 
 pub struct PaneConnection {
@@ -24,14 +46,17 @@ pub struct PaneConnection {
 
 impl PaneConnection {
     /// A pane that has ended shows the screen that it left.
-    pub fn open(pane: Pane, context: egui::Context) -> Self {
+    pub fn open(pane: Pane, context: egui::Context, flood_delay: Duration) -> Self {
         let (outgoing, queued) = channel();
         let received = Arc::<Mutex<Received>>::default();
         let shared = Arc::clone(&received);
-        let deliver = move |change: &mut dyn FnMut(&mut Received)| {
-            change(&mut shared.lock().unwrap_or_else(PoisonError::into_inner));
-            // Unlike `request_repaint`, any delay asks for one frame and not two.
-            context.request_repaint_after(std::time::Duration::from_nanos(1));
+        let mut pace = Pace { flood_delay, streak: 0, last: Instant::now() };
+        let mut deliver = move |change: &mut dyn FnMut(&mut Received)| {
+            let mut received = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            change(&mut received);
+            let delay = pace.delay(std::mem::take(&mut received.is_expected));
+            drop(received);
+            context.request_repaint_after(delay);
         };
         std::thread::spawn(move || {
             if let Ok((mut sender, mut holder)) =
@@ -65,6 +90,7 @@ impl PaneConnection {
     }
 
     pub fn send(&self, message: ToHolder) {
+        self.received.lock().unwrap_or_else(PoisonError::into_inner).is_expected = true;
         let _ = self.outgoing.send(message);
     }
 

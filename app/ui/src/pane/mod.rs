@@ -10,6 +10,7 @@ mod shapes;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bridgeview_fleet::Home;
 use bridgeview_store::{Agent, AgentId};
@@ -32,6 +33,8 @@ use crate::widgets::{Field, Line, Look, cut, take_key};
 
 pub struct Panes {
     home: Home,
+    /// How long the frames of a flooding pane are put off.
+    pub flood_delay: Duration,
     glyphs: Glyphs,
     panes: HashMap<AgentId, PaneView>,
 }
@@ -56,7 +59,7 @@ pub struct PaneView {
 
 impl Panes {
     pub fn new(home: Home) -> Self {
-        Self { home, glyphs: Glyphs::default(), panes: HashMap::new() }
+        Self { home, flood_delay: Duration::ZERO, glyphs: Glyphs::default(), panes: HashMap::new() }
     }
 
     /// A pane that is in sight.
@@ -98,8 +101,11 @@ impl Panes {
         }
         let Some(pane) = self.panes.get_mut(&agent.id) else { return Default::default() };
         if pane.connection.is_none() {
-            pane.connection =
-                Some(PaneConnection::open(self.home.pane(&agent.id, agent.launch), ui.ctx().clone()));
+            pane.connection = Some(PaneConnection::open(
+                self.home.pane(&agent.id, agent.launch),
+                ui.ctx().clone(),
+                self.flood_delay,
+            ));
             (pane.told, pane.copies) = Default::default();
         }
         pane.is_drawn = true;

@@ -180,6 +180,15 @@ fn symbol(character: char, size: Vec2) -> Option<Ink> {
         '⏸' => solid(move |point| {
             (0.2..0.75).contains(&centered(point).x.abs()) && centered(point).y.abs() < 1.0
         }),
+        '⧉' => {
+            let side = Vec2::splat((size.x * 0.7).round());
+            let corner = pos2(0.0, ((size.y - size.x) / 2.0).round());
+            let squares =
+                [corner, corner + Vec2::splat(size.x) - side].map(|corner| Rect::from_min_size(corner, side));
+            solid(move |point| {
+                squares.iter().any(|square| square.contains(point) && !square.shrink(stroke).contains(point))
+            })
+        }
         '⏵' => triangle(1.0),
         '⏴' => triangle(-1.0),
         '⎿' => {

@@ -1,6 +1,6 @@
 //! The top bar and the status bar.
 
-use bridgeview_store::Stage;
+use bridgeview_store::{Activity, Stage};
 use egui::Ui;
 
 use super::wording::count;
@@ -91,11 +91,18 @@ pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
 
     let agents = scene.agents();
     let tally = |stages: &[Stage]| agents.iter().filter(|agent| stages.contains(&agent.stage)).count();
+    let unknown = agents
+        .iter()
+        .filter(|agent| {
+            agent.activity == Activity::Unknown && matches!(agent.stage, Stage::Idle | Stage::Starting)
+        })
+        .count();
     let totals = [
         (tally(&[Stage::NeedsInput]), "needs input", "need input", tokens.attention()),
         (tally(&[Stage::Working]), "working", "working", tokens.weak()),
         (tally(&[Stage::Review, Stage::Completing]), "in review", "in review", tokens.weak()),
-        (tally(&[Stage::Idle, Stage::Starting]), "idle", "idle", tokens.weak()),
+        (tally(&[Stage::Idle, Stage::Starting]) - unknown, "idle", "idle", tokens.weak()),
+        (unknown, "other", "others", tokens.weak()),
         (agents.iter().filter(|agent| agent.unread).count(), "unread", "unread", tokens.working()),
     ];
     for (number, one, many, color) in totals.into_iter().filter(|(number, ..)| *number > 0) {

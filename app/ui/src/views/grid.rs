@@ -12,7 +12,7 @@ use crate::state::{Dragged, Focus, Intent, Scene};
 use crate::tokens::{CARD_RADIUS, GAP, LINE, PADDING, PANE_HEADER, ROW};
 use crate::widgets::{Line, Look, labelled, outline};
 
-const LEAST_ROWS: f32 = 10.0;
+const LEAST_ROWS: f32 = 12.0;
 const TEXT_MARGIN: Vec2 = vec2(GAP + 1.0, GAP - 1.0);
 /// No divider comes closer than this share of the grid to the next.
 const LEAST_SHARE: f32 = 0.1;

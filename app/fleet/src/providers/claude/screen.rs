@@ -71,9 +71,13 @@ pub fn typing(text: &str, look: &Look) -> Result<Typing, Hold> {
             typing.clears = Some(line.into());
         }
         Some(_) => {}
-        None if modes.contains(Modes::ALT_SCREEN) || screen.rows.iter().any(is_rule) => return Err("its input box is not ready for text"),
+        None if modes.contains(Modes::ALT_SCREEN) || screen.rows.iter().any(is_rule) => {
+            return Err("its input box is not ready for text");
+        }
         // No interface that we know: only the keys tell of a draft.
-        None if look.unfinished_line || !modes.contains(Modes::BRACKETED_PASTE) => return plain_typing(text, look),
+        None if look.unfinished_line || !modes.contains(Modes::BRACKETED_PASTE) => {
+            return plain_typing(text, look);
+        }
         None => {}
     }
     // After a backslash Enter makes a newline, and after a mention it takes the completion.

@@ -219,7 +219,8 @@ fn button(
     };
     let [text, hint] = [(&choice.label, ink), (&choice.hint, tokens.small())]
         .map(|(text, ink)| ui.painter().layout(visible(text).into(), ink.font, ink.color, width));
-    let is_beside = choice.hint.is_empty() || text.size().x + GAP + hint.size().x <= width;
+    let is_beside = choice.hint.is_empty()
+        || (text.rows.len() + hint.rows.len() == 2 && text.size().x + GAP + hint.size().x <= width);
     let height = (text.size().y + PADDING + if is_beside { 0.0 } else { hint.size().y }).max(ROW);
     let (id, rect) = ui.allocate_space(vec2(ui.available_width(), height));
     let response = clickable(ui, rect, id, || format!("{} {}", choice.label, choice.hint).trim_end().into());

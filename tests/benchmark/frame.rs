@@ -1,0 +1,72 @@
+//! The CPU time of the whole window's frame, pass and tessellation, on sixteen real panes.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use bridgeview_fleet::{Home, Location};
+use bridgeview_terminal::protocol::{Input, ToHolder};
+use bridgeview_ui::App;
+use egui::{Context, Event, RawInput, Rect, pos2};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::rig::{Rig, until};
+use crate::{child, quantile};
+
+const FRAMES: usize = 100;
+
+fn thread_millis() -> f64 {
+    let time = clock_gettime(ClockId::ThreadCPUTime);
+    time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6
+}
+
+pub fn cpu() {
+    let rig = Rig::new();
+    rig.configure("[window]\nmin_pane_columns = 100");
+    let agents: Vec<_> = (0..16).map(|_| child::spawn(&rig, &["redraw"])).collect();
+    let mut panes: Vec<_> = agents.iter().map(|agent| child::connect(&rig, agent)).collect();
+    let context = Context::default();
+    let mut app = App::new(&context, Home::at(rig.state.clone()), Location::of(&rig.project).unwrap());
+    let mut frame = |events: Vec<Event>| {
+        let input = RawInput {
+            events,
+            screen_rect: Some(Rect::from_min_max(pos2(0.0, 0.0), pos2(3500.0, 2180.0))),
+            ..RawInput::default()
+        };
+        let start = thread_millis();
+        let mut output = context.run_ui(input, |ui| {
+            app.take_news(ui.ctx());
+            app.draw(ui);
+        });
+        output.textures_delta.clear();
+        let primitives = context.tessellate(output.shapes, output.pixels_per_point);
+        let vertices = primitives.iter().map(|clipped| match &clipped.primitive {
+            egui::epaint::Primitive::Mesh(mesh) => mesh.vertices.len(),
+            egui::epaint::Primitive::Callback(_) => 0,
+        });
+        let vertices: usize = vertices.sum();
+        drop(primitives);
+        (thread_millis() - start, vertices)
+    };
+    until("all panes are 100 by 30", || {
+        frame(Vec::new());
+        agents.iter().all(|agent| rig.pane_size(agent["id"].as_str().unwrap()) == (100, 30)).then_some(())
+    });
+    for (what, changing) in [("16 panes change", 16), ("one pane changes", 1), ("the mouse moves", 0)] {
+        let measure = |index: usize| {
+            panes[..changing]
+                .iter_mut()
+                .for_each(|pane| pane.send(&ToHolder::Input(Input::Text("x".into()))).unwrap());
+            sleep(Duration::from_millis(if changing > 1 { 50 } else { 16 }));
+            frame(Vec::from_iter(
+                (changing == 0).then(|| Event::PointerMoved(pos2(300.0 + 25.0 * index as f32, 400.0))),
+            ))
+        };
+        let (millis, vertices): (Vec<_>, Vec<_>) = (0..FRAMES).map(measure).unzip();
+        println!(
+            "{what}: median {:.2} ms, p90 {:.2} ms ({} vertices through egui)",
+            quantile(&millis, 0.5),
+            quantile(&millis, 0.9),
+            vertices[FRAMES - 1]
+        );
+    }
+}
