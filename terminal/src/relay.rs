@@ -10,6 +10,8 @@ use crate::screen::{Attributes, Color, CursorShape, Modes, Row, Screen, Size};
 
 /// Saves the title, takes the alternate screen, turns wrapping off and pushes kitty's modes.
 pub const ENTER: &str = "\x1b[22t\x1b[?1049h\x1b[?7l\x1b[>0u";
+/// With it the wheel sends arrows, which only a full-screen program should get.
+const ALTERNATE_SCROLL: &str = "\x1b[?1007";
 
 /// Ctrl+] in the legacy, kitty and modifyOtherKeys encodings; kitty's also with Caps or Num Lock.
 const DETACH: [&[u8]; 6] =
@@ -42,7 +44,8 @@ const ATTRIBUTES: [(Attributes, &str); 11] = [
 
 /// Undoes `ENTER` and every mode that a pane may have set.
 pub fn leave() -> String {
-    set_modes(Modes::empty()) + "\x1b[<u\x1b[0m\x1b[0 q\x1b[?7h\x1b[?25h\x1b[?1049l\x1b[23t"
+    set_modes(Modes::ALT_SCREEN | Modes::ALT_SCROLL)
+        + "\x1b[<u\x1b[0m\x1b[0 q\x1b[?7h\x1b[?25h\x1b[?1049l\x1b[23t"
 }
 
 /// What was typed before the detach key, and whether that key is there.
@@ -148,6 +151,8 @@ fn set_modes(modes: Modes) -> String {
             let _ = write!(out, "\x1b[?{number}{last}");
         }
     }
+    out += ALTERNATE_SCROLL;
+    out.push(if modes.contains(Modes::ALT_SCREEN | Modes::ALT_SCROLL) { 'h' } else { 'l' });
     let keypad = if modes.contains(Modes::APP_KEYPAD) { '=' } else { '>' };
     let _ =
         write!(out, "\x1b{keypad}\x1b[={}u\x1b[>4;{}m", modes.kitty_flags(), modes.modify_other_keys_level());
@@ -176,7 +181,7 @@ mod tests {
             outer.advance(relay.show(FromHolder::Frame(view.next_frame(&pane).unwrap())).as_bytes());
             let [shown, real] = [&outer, &pane].map(|emulator| View::default().screen(emulator));
             assert_eq!(
-                (shown.rows, shown.head.cursor, shown.head.modes - Modes::ALT_SCREEN),
+                (shown.rows, shown.head.cursor, shown.head.modes ^ Modes::ALT_SCREEN ^ Modes::ALT_SCROLL),
                 (real.rows, real.head.cursor, real.head.modes)
             );
         }

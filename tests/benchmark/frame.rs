@@ -38,14 +38,8 @@ pub fn cpu() {
             app.draw(ui);
         });
         output.textures_delta.clear();
-        let primitives = context.tessellate(output.shapes, output.pixels_per_point);
-        let vertices = primitives.iter().map(|clipped| match &clipped.primitive {
-            egui::epaint::Primitive::Mesh(mesh) => mesh.vertices.len(),
-            egui::epaint::Primitive::Callback(_) => 0,
-        });
-        let vertices: usize = vertices.sum();
-        drop(primitives);
-        (thread_millis() - start, vertices)
+        drop(context.tessellate(output.shapes, output.pixels_per_point));
+        thread_millis() - start
     };
     until("all panes are 100 by 30", || {
         frame(Vec::new());
@@ -61,12 +55,7 @@ pub fn cpu() {
                 (changing == 0).then(|| Event::PointerMoved(pos2(300.0 + 25.0 * index as f32, 400.0))),
             ))
         };
-        let (millis, vertices): (Vec<_>, Vec<_>) = (0..FRAMES).map(measure).unzip();
-        println!(
-            "{what}: median {:.2} ms, p90 {:.2} ms ({} vertices through egui)",
-            quantile(&millis, 0.5),
-            quantile(&millis, 0.9),
-            vertices[FRAMES - 1]
-        );
+        let millis: Vec<_> = (0..FRAMES).map(measure).collect();
+        println!("{what}: median {:.2} ms, p90 {:.2} ms", quantile(&millis, 0.5), quantile(&millis, 0.9));
     }
 }

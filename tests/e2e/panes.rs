@@ -67,6 +67,12 @@ fn the_viewer_last_typed_in_sets_the_size() {
         viewer.send(&ToHolder::Input(Input::Text("\r".into()))).unwrap();
         rig.wait_for_text("Ada", size);
     }
+    second.send(&ToHolder::Input(Input::Bytes(b"\x1b[I\x1b[<35;4;4M".into()))).unwrap();
+    assert_eq!(
+        second.look(false).unwrap().screen.head.size,
+        Size::new(100, 30),
+        "focus and hovering are not typing"
+    );
     drop(first);
     until("the other takes over", || (rig.pane_size("Ada") == (70, 20)).then_some(()));
 }

@@ -12,7 +12,7 @@ use crate::keyboard::Pacer;
 use crate::keymap::Keymap;
 use crate::link::{self, Job, Link, News};
 use crate::overlays::{self, Overlay};
-use crate::pane::Panes;
+use crate::pane::{self, Panes};
 use crate::state::{Focus, Intent, Layout, Scene, State};
 use crate::tokens::Tokens;
 use crate::{fonts, views};
@@ -89,16 +89,20 @@ impl App {
         self.route_keys(ui);
         self.perform_intents(context);
 
+        let field_due = self.state.field_to_focus.filter(|_| self.state.overlay.is_none());
         let (mut scene, panes) = self.scene();
         panes.begin_frame(context, &scene);
         views::show(ui, &mut scene, panes);
         overlays::show(context, &mut scene);
         panes.end_frame(context);
+        // A field that was due and was not drawn never will be.
+        self.state.field_to_focus.take_if(|field| Some(*field) == field_due);
 
-        if !self.intents.is_empty() {
+        if !self.intents.is_empty() || self.state.field_to_focus.is_some() {
             self.perform_intents(context);
             context.request_repaint_after(Duration::ZERO);
         }
+        self.pacer.was_editing = context.memory(|memory| memory.focused().is_some());
         self.attend(context);
         if !context.input(|input| input.pointer.any_down()) {
             self.state.layout.window = context.content_rect().size().into();
@@ -233,7 +237,8 @@ impl eframe::App for App {
         self.take_news(context);
     }
 
-    fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
+    fn ui(&mut self, ui: &mut Ui, frame: &mut eframe::Frame) {
+        frame.wgpu_render_state().map(pane::bind_atlas);
         self.draw(ui);
     }
 

@@ -10,12 +10,17 @@ use crate::actions::Action;
 use crate::keymap::Chord;
 use crate::state::{Focus, Intent};
 
+/// eframe reads the clipboard after one frame, and gives its text to a later one.
+pub const FRAMES_TO_PASTE: u8 = 2;
+
 /// Input that has arrived and has not been given to a frame yet.
 #[derive(Default)]
 pub struct Pacer {
     waiting: VecDeque<Event>,
     /// A text field had the focus at the end of the last frame.
-    was_editing: bool,
+    pub was_editing: bool,
+    /// Input waits this many frames, for a pane to connect or the clipboard to answer.
+    pub frames_to_wait: u8,
     /// By physical key. egui goes by the logical one, and so takes `?` released as `/` for held.
     held: HashSet<Key>,
     /// The attached pane when the last key went down, and whether a dialog or field had the keys.
@@ -40,13 +45,16 @@ impl App {
     /// Ends a frame's input at anything that may change where the next input goes. Otherwise, in
     /// a slow frame, keys typed after a chord would reach the pane that the chord had left.
     pub(crate) fn pace(&mut self, context: &Context, events: &mut Vec<Event>) {
-        self.pacer.waiting.extend(events.drain(..));
+        // A paste answers a key that is already behind us.
+        self.pacer
+            .waiting
+            .extend(events.extract_if(.., |event| !matches!(event, Event::Paste(_) | Event::PasteImage(_))));
         let is_editing = context.memory(|memory| memory.focused().is_some());
-        self.pacer.was_editing = is_editing;
         let is_typing = self.state.focus == Focus::Pane && self.state.overlay.is_none() && !is_editing;
         // Keys wait for what they act on: the first snapshot, or a field that is about to open.
-        let is_opening =
-            self.state.field_to_focus.is_some() || !(self.state.loaded || self.state.offline.is_some());
+        let is_opening = self.pacer.frames_to_wait > 0
+            || self.state.field_to_focus.is_some()
+            || !(self.state.loaded || self.state.offline.is_some());
         while let Some(event) = self.pacer.waiting.pop_front_if(|_| !is_opening) {
             let steers = match &event {
                 Event::PointerButton { .. } => true,
@@ -71,13 +79,24 @@ impl App {
                 break;
             }
         }
-        if !self.pacer.waiting.is_empty() {
+        self.pacer.frames_to_wait = self.pacer.frames_to_wait.saturating_sub(1);
+        if !self.pacer.waiting.is_empty() || self.pacer.frames_to_wait > 0 {
             context.request_repaint();
         }
     }
 
     pub(crate) fn route_keys(&mut self, ui: &Ui) {
-        let is_editing = ui.memory(|memory| memory.focused().is_some()) || self.pacer.was_editing;
+        let has_field = ui.memory(|memory| memory.focused().is_some());
+        let (escaped, clicked, has_window) =
+            ui.input(|input| (input.key_pressed(Key::Escape), input.pointer.any_pressed(), input.focused));
+        // A field that goes in mid-sentence must not turn the rest into commands.
+        let was_editing = self.pacer.was_editing || self.state.field_vanished;
+        let has_moved_on = has_field || escaped || clicked;
+        self.state.field_vanished = was_editing && !has_moved_on;
+        if !has_window {
+            self.pacer.held.clear();
+        }
+        let is_editing = has_field || was_editing;
         let is_modal = self.state.overlay.is_some();
         if !is_modal {
             ui.memory_mut(|memory| memory.move_focus(FocusDirection::None));
@@ -103,9 +122,18 @@ impl App {
             if !repeat {
                 self.pacer.destination = destination.clone();
             }
-            let is_taken = if self.pacer.destination != destination {
+            // egui names a symbol that it does not know after its key, so `@` comes as Shift+2.
+            let is_symbol = matches!(events.peek(), Some(Event::Text(text)) if modifiers.shift && text.parse::<u8>().is_err());
+            let is_false_digit = is_symbol
+                && self.state.focus == Focus::Queue
+                && !destination.1
+                && digit(key, None, modifiers).is_some();
+            let would_choose_again =
+                repeat && is_modal && matches!(key, Key::Enter | Key::Space) && !has_field;
+            let is_taken = if self.pacer.destination != destination || is_false_digit || would_choose_again {
                 true
             } else if is_editing && let Some(request) = clipboard_request(key, modifiers) {
+                self.pacer.frames_to_wait = FRAMES_TO_PASTE;
                 ui.send_viewport_cmd(request);
                 true
             } else {
@@ -155,7 +183,9 @@ impl App {
         } else if is_prefix {
             self.state.prefix_pending = true;
             None
-        } else if let Some(action) = self.keymap.chord(key, physical, modifiers) {
+        } else if let Some(action) =
+            self.keymap.chord(key, physical, modifiers).filter(|action| !(is_in_dialog && action.scrolls()))
+        {
             Some(action)
         } else if key == Key::Escape && !is_in_dialog && self.is_attached_to_ended_pane() {
             Some(Action::Detach)
@@ -178,6 +208,11 @@ impl App {
 }
 
 impl Action {
+    /// In a text field, the same keys select text.
+    fn scrolls(self) -> bool {
+        matches!(self, Self::ScrollPageUp | Self::ScrollPageDown | Self::ScrollTop | Self::ScrollBottom)
+    }
+
     fn repeats(self) -> bool {
         matches!(
             self,

@@ -144,10 +144,12 @@ impl Keymap {
         Ok(keymap)
     }
 
-    /// Chords match the physical key, because Ctrl+Shift+1 arrives as `!`. Without Shift the
-    /// layout's own key is plain to see, and so it is that which matches.
+    /// Digits and symbols match by physical key, because Ctrl+Shift+1 arrives as `!`. Letters go
+    /// by the layout, or on Dvorak the key for Copy would send Ctrl+C.
     pub fn chord(&self, key: Key, physical: Option<Key>, modifiers: Modifiers) -> Option<Action> {
-        let key = physical.filter(|_| modifiers.shift && key != Key::Enter).unwrap_or(key);
+        let name = key.symbol_or_name();
+        let is_symbol = name.chars().count() == 1 && !name.starts_with(char::is_alphabetic);
+        let key = physical.filter(|_| modifiers.shift && is_symbol).unwrap_or(key);
         find(&self.chords, Chord::of(key, modifiers))
     }
 
@@ -200,6 +202,15 @@ mod tests {
                 assert_eq!(find(bindings, *chord), Some(*action), "{chord}");
             }
         }
+    }
+
+    #[test]
+    #[cfg(not(target_os = "macos"))]
+    fn digits_match_by_place_and_letters_by_layout() {
+        let chord =
+            |key, physical| Keymap::default().chord(key, Some(physical), Modifiers::CTRL | Modifiers::SHIFT);
+        assert_eq!(chord(Key::Exclamationmark, Key::Num1), Some(Action::AttachNumber(1)));
+        assert_eq!(chord(Key::C, Key::I), Some(Action::Copy));
     }
 
     #[test]

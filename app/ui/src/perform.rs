@@ -8,6 +8,7 @@ use egui::{Context, ViewportCommand};
 
 use crate::App;
 use crate::actions::{Action, Direction};
+use crate::keyboard::FRAMES_TO_PASTE;
 use crate::link::Job;
 use crate::overlays::{Overlay, TextPrompt, menus};
 use crate::state::{Focus, Intent, Launcher, Scene, View};
@@ -25,6 +26,7 @@ impl App {
                     if let Some(agent) = scene.snapshot.agent(&id) {
                         open(&mut scene, agent);
                         context.memory_mut(egui::Memory::stop_text_input);
+                        self.pacer.frames_to_wait = u8::from(self.panes.get(&id).is_none());
                     }
                 }
                 Intent::Start { launcher, count, task } => start(&mut scene, launcher, count, task),
@@ -38,8 +40,13 @@ impl App {
     }
 
     fn perform(&mut self, context: &Context, action: Action) {
-        self.state.overlay = None;
-        context.memory_mut(egui::Memory::stop_text_input);
+        if !matches!(action, Action::LargerText | Action::SmallerText | Action::ResetText) {
+            (self.state.overlay, self.state.field_vanished) = (None, false);
+            context.memory_mut(egui::Memory::stop_text_input);
+        }
+        if action == Action::Paste {
+            self.pacer.frames_to_wait = FRAMES_TO_PASTE;
+        }
         let (mut scene, panes) = self.scene();
         let scene = &mut scene;
         let (selected, focus, all) = (scene.selected(), scene.state.focus, scene.panes());
@@ -117,6 +124,11 @@ impl App {
             | Action::ScrollTop
             | Action::ScrollBottom => match (pane, action) {
                 (None, _) => {}
+                // Selections live in the holder, which has gone.
+                (Some(pane), Action::Copy) if selected.is_some_and(|agent| agent.stage.is_settled()) => {
+                    context.copy_text(pane.text());
+                    scene.state.toast("Copied the whole screen", false);
+                }
                 (Some(pane), Action::Copy) => pane.copy(),
                 (Some(pane), Action::Find) => scene.state.field_to_focus = Some(pane.open_find()),
                 (Some(pane), Action::ScrollTop) => pane.scroll(Scroll::Top),
@@ -169,6 +181,10 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
 
 fn open(scene: &mut Scene<'_>, agent: &Agent) {
     let state = &mut *scene.state;
+    // Going anywhere but to what needs the user ends the round of jumps.
+    if !agent.unread && !scene.snapshot.decisions.iter().any(|decision| decision.agent_id == agent.id) {
+        state.came_from = None;
+    }
     state.layout.project.take_if(|picked| *picked != agent.project);
     (state.layout.view, state.layout.selected) = (View::Grid, Some(agent.id.clone()));
     state.focus = if agent.stage.is_settled() { Focus::Agents } else { Focus::Pane };

@@ -148,6 +148,8 @@ pub struct State {
     /// The pane that a jump to the queue left.
     pub came_from: Option<AgentId>,
     pub prefix_pending: bool,
+    /// The text field in use has gone, and keys go nowhere until Esc, a chord or a click.
+    pub field_vanished: bool,
     pub toasts: Vec<Toast>,
     pub offline: Option<String>,
     pub settings_problem: Option<String>,

@@ -286,6 +286,39 @@ fn always_shows_its_rule_and_deny_takes_a_reason() {
 }
 
 #[test]
+fn a_reason_is_written_after_a_click_and_its_rest_goes_nowhere_if_the_card_closes() {
+    let mut window = Window::new(busy(vec![permission(1, "ls"), permission(2, "rm -r src")]));
+    window.read();
+    window.harness.get_all_by_label("Deny with a reason…").next().unwrap().click();
+    window.settle();
+    window.write("only ");
+    window.tell(News::Update(Update::Decisions(vec![permission(2, "rm -r src")])));
+    window.read();
+    window.press(&[Key::Num1]);
+    assert!(
+        window.commands().is_empty()
+            && window.shows("Keys go nowhere")
+            && window.shows("You had written: only")
+    );
+    window.press(&[Key::Escape, Key::Num1]);
+    window.has_answered(2, Answer::Allow);
+}
+
+#[test]
+fn the_card_after_a_long_one_is_not_read_by_its_tail() {
+    let long = |id| permission(id, &"echo harmless\n".repeat(90));
+    let mut window = Window::new(busy(vec![long(1), long(2)]));
+    window.chord(Key::J);
+    window.read();
+    window.press(&[Key::PageDown, Key::Num1]);
+    window.has_answered(1, Answer::Allow);
+    window.tell(News::Update(Update::Decisions(vec![long(2)])));
+    window.read();
+    window.press(&[Key::Num1]);
+    assert!(window.commands().is_empty() && window.shows("more to read"));
+}
+
+#[test]
 fn several_questions_are_answered_by_keyboard_alone() {
     let question = |multiple| Question {
         text: "Which?".into(),

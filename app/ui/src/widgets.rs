@@ -253,6 +253,8 @@ pub struct Field<'a> {
 pub struct Edited {
     pub response: Response,
     pub submitted: bool,
+    /// Also while another window is in front.
+    pub has_focus: bool,
 }
 
 impl Field<'_> {
@@ -281,7 +283,8 @@ impl Field<'_> {
             .text_color(tokens.strong())
             .frame(frame)
             .desired_width(f32::INFINITY);
-        Edited { response: ui.add(edit).accessible_name(self.label), submitted }
+        let response = ui.add(edit).accessible_name(self.label);
+        Edited { response, submitted, has_focus: ui.memory(|memory| memory.has_focus(self.id)) }
     }
 }
 

@@ -2,8 +2,9 @@
 
 use alacritty_terminal::Term;
 use alacritty_terminal::event::{Event, EventListener};
+use alacritty_terminal::grid::{Charsets, Dimensions};
 use alacritty_terminal::term::TermMode;
-use alacritty_terminal::term::cell::Flags;
+use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::vte::ansi::{
     Attr, CharsetIndex, ClearMode, CursorShape, CursorStyle, Handler, Hyperlink, KeyboardModes,
     KeyboardModesApplyBehavior, LineClearMode, Mode, ModifyOtherKeys, PrivateMode, Rgb, StandardCharset,
@@ -18,6 +19,7 @@ use crate::screen::Modes;
 const DEEPEST_KITTY_STACK: u16 = 256;
 /// `Term` would keep any number of combining marks in one cell.
 const MOST_MARKS: usize = 16;
+const LONGEST_STRETCH: usize = 4096;
 const LONGEST_TITLE: usize = 512;
 const LONGEST_LINK: usize = 4096;
 
@@ -46,16 +48,59 @@ pub struct Guard {
     /// For the main and the alternate screen, which have a stack each.
     kitty_depth: [u16; 2],
     modify_other_keys: Modes,
+    /// Plain text that is written a row at a time, before whatever comes next.
+    text: Vec<u8>,
 }
 
 impl Guard {
     pub fn new(term: Term<Events>, events: Events) -> Self {
-        Self { term, events, kitty_depth: [0; 2], modify_other_keys: Modes::empty() }
+        Self { term, events, kitty_depth: [0; 2], modify_other_keys: Modes::empty(), text: Vec::new() }
     }
 
     pub fn modes(&self) -> Modes {
         let set = MODES.iter().filter(|(mode, _)| self.term.mode().contains(*mode));
         set.fold(self.modify_other_keys, |modes, (_, mode)| modes | *mode)
+    }
+
+    /// `Term`, with all text so far written to it.
+    #[inline]
+    pub fn flushed(&mut self) -> &mut Term<Events> {
+        if !self.text.is_empty() {
+            self.write_text();
+        }
+        &mut self.term
+    }
+
+    /// `Term::input` looks up the row and checks the modes anew for every character. This does
+    /// it once for a stretch, and leaves wrapping and wide characters to `Term`.
+    fn write_text(&mut self) {
+        let text = std::mem::take(&mut self.text);
+        let is_plain = !self.term.mode().contains(TermMode::INSERT)
+            && self.term.grid().cursor.charsets == Charsets::default();
+        let mut rest = &text[..];
+        while !rest.is_empty() {
+            let grid = self.term.grid_mut();
+            let (point, template) = (grid.cursor.point, &grid.cursor.template);
+            let mut written = 0;
+            if is_plain && !grid.cursor.input_needs_wrap && template.extra.is_none() {
+                let (fg, bg, flags) = (template.fg, template.bg, template.flags);
+                let end = (point.column + rest.len()).min(grid.last_column());
+                for (cell, byte) in grid[point.line][point.column..end].iter_mut().zip(rest) {
+                    if cell.flags.intersects(Flags::WIDE_CHAR | Flags::WIDE_CHAR_SPACER) {
+                        break;
+                    }
+                    *cell = Cell { c: char::from(*byte), fg, bg, flags, extra: None };
+                    written += 1;
+                }
+                grid.cursor.point.column += written;
+            }
+            if written == 0 {
+                self.term.input(char::from(rest[0]));
+            }
+            rest = &rest[written.max(1)..];
+        }
+        self.text = text;
+        self.text.clear();
     }
 
     fn kitty_depth(&mut self) -> &mut u16 {
@@ -78,7 +123,7 @@ macro_rules! pass_on {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {$(
         #[inline]
         fn $name(&mut self, $($argument: $type),*) {
-            Handler::$name(&mut self.term, $($argument),*);
+            Handler::$name(self.flushed(), $($argument),*);
         }
     )*};
 }
@@ -86,7 +131,11 @@ macro_rules! pass_on {
 impl Handler for Guard {
     #[inline]
     fn input(&mut self, character: char) {
-        if character.is_ascii() || character.width() != Some(0) || self.marks_at_cursor() < MOST_MARKS {
+        if matches!(character, ' '..='~') && self.text.len() < LONGEST_STRETCH {
+            return self.text.push(character as u8);
+        }
+        self.flushed();
+        if character.width() != Some(0) || self.marks_at_cursor() < MOST_MARKS {
             self.term.input(character);
         }
     }
@@ -97,7 +146,7 @@ impl Handler for Guard {
 
     fn set_hyperlink(&mut self, link: Option<Hyperlink>) {
         let length = |link: &Hyperlink| link.uri.len() + link.id.as_ref().map_or(0, String::len);
-        self.term.set_hyperlink(link.filter(|link| length(link) <= LONGEST_LINK));
+        self.flushed().set_hyperlink(link.filter(|link| length(link) <= LONGEST_LINK));
     }
 
     fn push_keyboard_mode(&mut self, mode: KeyboardModes) {
@@ -134,7 +183,7 @@ impl Handler for Guard {
     fn reset_state(&mut self) {
         self.kitty_depth = [0; 2];
         self.modify_other_keys = Modes::empty();
-        self.term.reset_state();
+        self.flushed().reset_state();
     }
 
     pass_on! {

@@ -207,7 +207,11 @@ impl Emulator {
 
     /// A panic in the emulator costs some output, never the child.
     fn contained(&mut self, work: impl FnOnce(&mut Processor, &mut Guard)) {
-        if catch_unwind(AssertUnwindSafe(|| work(&mut self.parser, &mut self.guard))).is_err() {
+        let whole = || {
+            work(&mut self.parser, &mut self.guard);
+            self.guard.flushed();
+        };
+        if catch_unwind(AssertUnwindSafe(whole)).is_err() {
             self.parser = Processor::new();
         }
         for event in self.events.0.take() {

@@ -53,6 +53,12 @@ impl Scanner {
             if self.state == State::Ground {
                 let Some(offset) = memchr(ESC, &bytes[at..]) else { break };
                 at += offset;
+                // Nearly every sequence is a CSI that is plainly none of the queries.
+                if matches!(bytes[at..], [_, b'[', first, second, ..] if first.is_ascii_digit() && [first, second] != *b"16")
+                {
+                    at += 3;
+                    continue;
+                }
             }
             let byte = bytes[at];
             at += 1;

@@ -232,6 +232,31 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(7501), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
+    fn writing_text_by_stretches_gives_the_grid_that_term_alone_gives(story in prop::collection::vec(happening(), 1..60)) {
+        let mut emulator = fed(20, 6, "");
+        let (mut plain, mut parser) = (Term::new(config(50), &emulator.size(), Events::default()), Processor::<ansi::StdSyncHandler>::new());
+        for happening in story {
+            match happening {
+                Happening::Output(bytes) => {
+                    emulator.advance(&bytes);
+                    parser.advance(&mut plain, &bytes);
+                }
+                Happening::Resize(size) => {
+                    emulator.resize(size);
+                    plain.resize(size.bounded());
+                }
+                Happening::Attach | Happening::Frame(_) => {}
+            }
+        }
+        let cells = |term: &Term<Events>| {
+            let lines = (term.topmost_line().0..=term.bottommost_line().0).flat_map(|line| &term.grid()[Line(line)][..]);
+            lines.map(|cell| (cell.c, cell.fg, cell.bg, cell.flags, cell.hyperlink().map(|link| link.uri().to_owned()))).collect::<Vec<_>>()
+        };
+        prop_assert_eq!(cells(emulator.term()), cells(&plain));
+        prop_assert_eq!(emulator.term().grid().cursor.point, plain.grid().cursor.point);
+    }
+
+    #[test]
     fn every_viewer_ends_with_the_holders_screen(story in prop::collection::vec(happening(), 1..60), chunk in 1..40usize) {
         let mut emulator = fed(20, 6, "");
         let mut viewers = vec![<(View, Screen)>::default()];

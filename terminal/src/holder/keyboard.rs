@@ -14,6 +14,9 @@ const PAUSE_WITHOUT_ECHO: Duration = Duration::from_millis(1000);
 /// People get their keyboard back after this, should the child never read the text.
 const LONGEST_TYPING: Duration = Duration::from_secs(20);
 
+/// The bit of a mouse report that marks a move.
+const MOUSE_MOTION: u8 = 32;
+
 struct Operation {
     id: i64,
     steps: VecDeque<Vec<Input>>,
@@ -53,7 +56,18 @@ pub fn is_deliberate(input: &Input) -> bool {
         Input::Focus(_) => false,
         Input::Key(press) => press.phase != Phase::Release,
         Input::Mouse(mouse) => mouse.motion == Motion::Press,
-        Input::Text(_) | Input::Paste(_) | Input::Bytes(_) => true,
+        Input::Bytes(bytes) => {
+            !String::from_utf8_lossy(bytes).split('\x1b').enumerate().all(|(index, part)| {
+                let button =
+                    part.strip_prefix("[<").and_then(|report| report.split(';').next()?.parse::<u8>().ok());
+                if index == 0 {
+                    part.is_empty()
+                } else {
+                    matches!(part, "[I" | "[O") || button.is_some_and(|button| button & MOUSE_MOTION != 0)
+                }
+            })
+        }
+        Input::Text(_) | Input::Paste(_) => true,
     }
 }
 

@@ -206,12 +206,12 @@ pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
 
 pub fn confirm_stop(scene: &mut Scene<'_>, agent: &Agent) {
     let items = vec![
+        Item::new("Keep it running", "", Intent::Action(Action::Detach)),
         Item::new(
             "Stop it",
             "it can be resumed from the board",
             Intent::Command(Command::Stop { agent: agent.id.clone() }),
         ),
-        Item::new("Keep it running", "", Intent::Action(Action::Detach)),
     ];
     Picker::new(format!("Stop {}?", agent.name), items).open(scene);
 }

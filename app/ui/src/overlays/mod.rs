@@ -49,11 +49,7 @@ impl Overlay {
 }
 
 pub fn show(context: &Context, scene: &mut Scene<'_>) {
-    let Some(mut overlay) = scene.state.overlay.take() else {
-        // Its field was not drawn, and never will be.
-        scene.state.field_to_focus = None;
-        return;
-    };
+    let Some(mut overlay) = scene.state.overlay.take() else { return };
     let tokens = scene.tokens;
     let corner = if let Overlay::Picker(picker) = &overlay { picker.corner } else { None };
     let (align, offset, width) = match corner {

@@ -23,10 +23,10 @@ pub enum Tint {
 }
 
 #[derive(Clone, Copy)]
-pub struct Quad {
+pub struct Patch {
     /// From the corner of the cell, in points.
     pub rect: Rect,
-    pub uv: Rect,
+    pub texels: [u16; 4],
     pub tint: Tint,
 }
 
@@ -36,7 +36,6 @@ struct Basis {
     size: f32,
     scale: f32,
     is_dark: bool,
-    atlas: [usize; 2],
 }
 
 #[derive(Default)]
@@ -46,13 +45,14 @@ pub struct Glyphs {
     /// Changes whenever meshes made from earlier quads are out of date.
     pub generation: u64,
     basis: Basis,
+    atlas: [usize; 2],
     atlas_fill: f32,
     /// New fonts take effect a pass after they are set.
     unsettled_until: u64,
     /// By style, then by printable character. None for one that takes no single quad.
-    ascii: [Vec<Option<Quad>>; 4],
+    ascii: [Vec<Option<Patch>>; 4],
     /// By style, then by width in cells.
-    others: [[HashMap<Box<str>, Vec<Quad>>; 2]; 4],
+    others: [[HashMap<Box<str>, Vec<Patch>>; 2]; 4],
 }
 
 impl Glyphs {
@@ -62,9 +62,8 @@ impl Glyphs {
     }
 
     pub fn begin_frame(&mut self, context: &Context, size: f32, is_dark: bool) {
-        let (atlas, fill) =
-            context.fonts(|fonts| (fonts.font_image_resolution(), fonts.font_atlas_fill_ratio()));
-        let basis = Basis { size, scale: context.pixels_per_point(), is_dark, atlas };
+        let fill = context.fonts(|fonts| fonts.font_atlas_fill_ratio());
+        let basis = Basis { size, scale: context.pixels_per_point(), is_dark };
         // egui empties its atlas when it is nearly full.
         if basis == self.basis
             && fill >= self.atlas_fill
@@ -90,13 +89,12 @@ impl Glyphs {
         };
     }
 
-    /// A grown atlas has moved every texture coordinate, so this pass must be done again.
+    /// A new or grown atlas reaches the panes only with the next frame.
     pub fn end_frame(&mut self, context: &Context) {
         let (atlas, fill) =
             context.fonts(|fonts| (fonts.font_image_resolution(), fonts.font_atlas_fill_ratio()));
         self.atlas_fill = fill;
-        if atlas != self.basis.atlas {
-            context.request_discard("the font atlas grew");
+        if std::mem::replace(&mut self.atlas, atlas) != atlas {
             context.request_repaint();
         }
     }
@@ -106,7 +104,7 @@ impl Glyphs {
     }
 
     /// The printable ASCII characters from the space up. `style` is bold + 2 × italic.
-    pub fn ascii(&mut self, context: &Context, style: usize) -> &[Option<Quad>] {
+    pub fn ascii(&mut self, context: &Context, style: usize) -> &[Option<Patch>] {
         if self.ascii[style].is_empty() {
             self.ascii[style] = (' '..='~')
                 .map(|character| self.lay_out(context, &character.to_string(), style, 1).pop())
@@ -115,7 +113,7 @@ impl Glyphs {
         &self.ascii[style]
     }
 
-    pub fn cluster(&mut self, context: &Context, text: &str, style: usize, width: usize) -> &[Quad] {
+    pub fn cluster(&mut self, context: &Context, text: &str, style: usize, width: usize) -> &[Patch] {
         let is_wide = usize::from(width > 1);
         if !self.others[style][is_wide].contains_key(text) {
             let quads = self.lay_out(context, text, style, width);
@@ -124,8 +122,8 @@ impl Glyphs {
         &self.others[style][is_wide][text]
     }
 
-    fn lay_out(&self, context: &Context, text: &str, style: usize, width: usize) -> Vec<Quad> {
-        let Basis { size, scale, atlas, .. } = self.basis;
+    fn lay_out(&self, context: &Context, text: &str, style: usize, width: usize) -> Vec<Patch> {
+        let Basis { size, scale, .. } = self.basis;
         if let Some(quads) = text.parse().ok().and_then(|character| shapes::draw(character, self.cell, scale))
         {
             return quads;
@@ -143,7 +141,6 @@ impl Glyphs {
             galley = lay_out(size * limit / galley.size().x);
         }
         let inset = if text.is_ascii() { 0.0 } else { (room - galley.size().x) / 2.0 };
-        let texel = |[x, y]: [u16; 2]| pos2(f32::from(x) / atlas[0] as f32, f32::from(y) / atlas[1] as f32);
         let glyphs =
             galley.rows.iter().flat_map(|row| &row.glyphs).filter(|glyph| !glyph.uv_rect.is_nothing());
         glyphs
@@ -153,9 +150,9 @@ impl Glyphs {
                 if glyph.is_color {
                     corner.y = (self.cell.y - bitmap.size.y) / 2.0;
                 }
-                Quad {
+                Patch {
                     rect: Rect::from_min_size(corner.round_to_pixels(scale), bitmap.size),
-                    uv: Rect::from_min_max(texel(bitmap.min), texel(bitmap.max)),
+                    texels: [bitmap.min[0], bitmap.min[1], bitmap.max[0], bitmap.max[1]],
                     tint: if glyph.is_color { Tint::Own } else { Tint::Text },
                 }
             })

@@ -1,12 +1,10 @@
 //! A whole screen as one mesh.
 
-use std::sync::Arc;
-
 use bridgeview_terminal::screen::{Attributes, Color, CursorShape, Palette, Run, Screen};
-use egui::epaint::{Vertex, WHITE_UV};
-use egui::{Color32, Context, Mesh, Pos2, Rect, Vec2, vec2};
+use egui::{Color32, Context, Pos2, Rect, Vec2, vec2};
 
-use super::glyphs::{Glyphs, Quad, Tint};
+use super::glyphs::{Glyphs, Patch, Tint};
+use super::gpu::{Mesh, Quad, SOLID};
 use crate::tokens::{Tokens, color};
 
 /// All that a mesh depends on, besides the screen.
@@ -20,35 +18,21 @@ pub struct Picture {
     pub link: Vec<(usize, usize)>,
 }
 
-/// Quads only, so the indices are one fixed pattern that is added at the end.
-struct Canvas {
-    vertices: Vec<Vertex>,
-}
+struct Canvas(Vec<Quad>);
 
 impl Canvas {
-    #[inline]
-    fn quad(&mut self, rect: Rect, uv: Rect, color: Color32) {
-        let vertex = |pos: Pos2, uv: Pos2| Vertex { pos, uv, color };
-        self.vertices.extend_from_slice(&[
-            vertex(rect.min, uv.min),
-            vertex(rect.right_top(), uv.right_top()),
-            vertex(rect.left_bottom(), uv.left_bottom()),
-            vertex(rect.max, uv.max),
-        ]);
-    }
-
     fn fill(&mut self, rect: Rect, color: Color32) {
-        self.quad(rect, Rect::from_pos(WHITE_UV), color);
+        self.0.push(Quad { rect, texels: SOLID, color });
     }
 
-    fn glyph(&mut self, quads: &[Quad], corner: Pos2, ink: Color32) {
-        for quad in quads {
-            let color = match quad.tint {
+    fn glyph(&mut self, patches: &[Patch], corner: Pos2, ink: Color32) {
+        for patch in patches {
+            let color = match patch.tint {
                 Tint::Text => ink,
                 Tint::Partial(alpha) => ink.gamma_multiply_u8(alpha),
                 Tint::Own => Color32::WHITE,
             };
-            self.quad(quad.rect.translate(corner.to_vec2()), quad.uv, color);
+            self.0.push(Quad { rect: patch.rect.translate(corner.to_vec2()), texels: patch.texels, color });
         }
     }
 }
@@ -93,13 +77,11 @@ impl Picture {
         context: &Context,
         screen: &Screen,
         glyphs: &mut Glyphs,
-        outdated: Option<Arc<Mesh>>,
-    ) -> Arc<Mesh> {
-        let Mesh { mut vertices, mut indices, texture_id } =
-            outdated.and_then(Arc::into_inner).unwrap_or_default();
-        vertices.clear();
+        outdated: Option<Mesh>,
+    ) -> Mesh {
+        let quads = outdated.map(Mesh::recycle).unwrap_or_default();
         let (canvas, cell, palette) =
-            (&mut Canvas { vertices }, glyphs.cell, &bridgeview_fleet::config::palette_of(self.tokens.0));
+            (&mut Canvas(quads), glyphs.cell, &bridgeview_fleet::config::palette_of(self.tokens.0));
         let cells = |row: usize, column: usize, width: usize| {
             Rect::from_min_size(
                 self.origin + cell * vec2(column as f32, row as f32),
@@ -202,14 +184,7 @@ impl Picture {
             }
         }
 
-        let vertices = std::mem::take(&mut canvas.vertices);
-        let quads = vertices.len() as u32 / 4;
-        indices.truncate(quads as usize * 6);
-        indices.extend(
-            (indices.len() as u32 / 6..quads)
-                .flat_map(|quad| [0, 1, 2, 2, 1, 3].map(|corner| quad * 4 + corner)),
-        );
-        Arc::new(Mesh { indices, vertices, texture_id })
+        Mesh::new(std::mem::take(&mut canvas.0))
     }
 }
 
@@ -231,8 +206,8 @@ fn text(
     if run.text.is_ascii() {
         let table = glyphs.ascii(context, style);
         for byte in run.text.bytes() {
-            if let Some(Some(quad)) = table.get(usize::from(byte.wrapping_sub(b' '))) {
-                canvas.quad(quad.rect.translate(offset), quad.uv, ink);
+            if let Some(Some(patch)) = table.get(usize::from(byte.wrapping_sub(b' '))) {
+                canvas.0.push(Quad { rect: patch.rect.translate(offset), texels: patch.texels, color: ink });
             }
             offset.x += advance;
         }

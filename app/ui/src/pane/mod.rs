@@ -2,6 +2,7 @@
 
 mod connection;
 mod glyphs;
+mod gpu;
 mod keys;
 mod links;
 mod mesh;
@@ -9,7 +10,6 @@ mod pointer;
 mod shapes;
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
 use std::time::Duration;
 
 use bridgeview_fleet::Home;
@@ -18,12 +18,13 @@ use bridgeview_terminal::protocol::{FindFrom, FromHolder, Input, Scroll, Select,
 use bridgeview_terminal::screen::{Palette, Screen, Size};
 use egui::emath::GuiRounding;
 use egui::{
-    Context, Id, Key, Mesh, Modifiers, OutputCommand, Rect, Role, Sense, Ui, UiBuilder, Vec2, WidgetInfo,
-    vec2,
+    Context, Id, Key, Modifiers, OutputCommand, Rect, Role, Sense, Ui, UiBuilder, Vec2, WidgetInfo, vec2,
 };
 
 use self::connection::PaneConnection;
 use self::glyphs::Glyphs;
+use self::gpu::Mesh;
+pub use self::gpu::bind_atlas;
 use self::keys::Composer;
 use self::mesh::Picture;
 use self::pointer::Pointer;
@@ -45,7 +46,7 @@ pub struct PaneView {
     connection: Option<PaneConnection>,
     is_drawn: bool,
     screen: Screen,
-    mesh: Option<(Picture, Arc<Mesh>)>,
+    mesh: Option<(Picture, Mesh)>,
     /// What the holder was last told.
     told: (Size, Palette, bool),
     composer: Composer,
@@ -90,6 +91,7 @@ impl Panes {
             self.panes.values_mut().filter_map(|pane| (!std::mem::take(&mut pane.is_drawn)).then_some(pane))
         {
             pane.tell_focus(false);
+            pane.end_gesture(Modifiers::NONE);
             (pane.connection, pane.mesh, pane.find) = (None, None, None);
         }
     }
@@ -136,11 +138,13 @@ impl Panes {
                 picture.paint(ui.ctx(), &pane.screen, &mut self.glyphs, outdated.map(|(_, mesh)| mesh))
             }
         };
-        ui.painter_at(rect.expand(1.0)).add(Arc::clone(&mesh));
+        ui.painter_at(rect.expand(1.0)).add(mesh.shape(rect));
         pane.mesh = Some((picture, mesh));
 
         if has_keys {
             pane.show_composition(ui, scene, rect, cell);
+        }
+        if scene.state.is_selected(agent) {
             pane.take_dropped_files(ui);
         }
         let scrolled = Some(pane.screen.head.scrolled)
@@ -152,6 +156,10 @@ impl Panes {
         pane.show_find(ui, scene, rect);
         (pane.screen.head.title.clone(), pane.has_rung)
     }
+}
+
+fn find_bar(pane: Rect) -> Rect {
+    Rect::from_min_size(pane.right_top() - vec2(SIDEBAR.1, 0.0), vec2(SIDEBAR.1, ROW + LINE + GAP))
 }
 
 fn corner_note(ui: &Ui, scene: &Scene<'_>, rect: Rect, text: &str) {
@@ -240,6 +248,10 @@ impl PaneView {
         self.has_rung &= !is_attached;
     }
 
+    pub fn text(&self) -> String {
+        self.screen.text()
+    }
+
     pub fn copy(&mut self) {
         self.copy_to(true);
     }
@@ -267,8 +279,7 @@ impl PaneView {
     fn show_find(&mut self, ui: &mut Ui, scene: &mut Scene<'_>, rect: Rect) {
         let Some((mut text, is_found)) = self.find.take() else { return };
         let (tokens, id) = (scene.tokens, Id::unique("find in pane"));
-        let bar =
-            Rect::from_min_size(rect.right_top() - vec2(SIDEBAR.1, 0.0), vec2(SIDEBAR.1, ROW + LINE + GAP));
+        let bar = find_bar(rect);
         ui.painter().rect_filled(bar.expand(GAP / 2.0), RADIUS, tokens.control());
         let ui = &mut ui.new_child(UiBuilder::new().max_rect(bar));
         let shift_entered = take_key(ui, Key::Enter, Modifiers::SHIFT);
@@ -293,7 +304,7 @@ impl PaneView {
         if closed {
             self.send(ToHolder::Select(Select::Clear));
         }
-        self.find = (edited.response.has_focus() && !closed).then_some((text, is_found));
+        self.find = (edited.has_focus && !closed).then_some((text, is_found));
     }
 
     fn take_dropped_files(&self, ui: &Ui) {

@@ -42,7 +42,9 @@ impl PaneView {
         response: &Response,
         cell: Vec2,
     ) -> Option<Link> {
+        let is_over_find = self.find.is_some() && ui.rect_contains_pointer(super::find_bar(response.rect));
         let is_over = response.contains_pointer()
+            && !is_over_find
             && scene.state.overlay.is_none()
             && !egui::DragAndDrop::has_any_payload(ui.ctx());
         if !is_over && self.pointer.gesture == Gesture::None {
@@ -83,13 +85,7 @@ impl PaneView {
                     }
                     scene.intents.push(Intent::Open(agent.id.clone()));
                 }
-                Event::PointerButton { pressed: false, modifiers, .. } => {
-                    match std::mem::take(&mut self.pointer.gesture) {
-                        Gesture::Reporting(button) => self.report(button, Motion::Release, modifiers),
-                        Gesture::Selecting => self.copy_to(false),
-                        Gesture::None => {}
-                    }
-                }
+                Event::PointerButton { pressed: false, modifiers, .. } => self.end_gesture(modifiers),
                 Event::PointerMoved(position) => {
                     let (place, before) =
                         (place_of(position), std::mem::replace(&mut self.pointer.place, place_of(position)));
@@ -133,6 +129,14 @@ impl PaneView {
             _ => CursorIcon::Text,
         });
         link
+    }
+
+    pub(super) fn end_gesture(&mut self, held: Modifiers) {
+        match std::mem::take(&mut self.pointer.gesture) {
+            Gesture::Reporting(button) => self.report(button, Motion::Release, held),
+            Gesture::Selecting => self.copy_to(false),
+            Gesture::None => {}
+        }
     }
 
     fn start_selection(&mut self, place: Place, held: Modifiers, now: f64) {

@@ -1,10 +1,10 @@
 //! Characters that are drawn rather than taken from a font: those that must meet their neighbours
 //! without a seam, and the symbols of agent CLIs that few fonts have.
 
-use egui::epaint::WHITE_UV;
 use egui::{Pos2, Rect, Vec2, pos2, vec2};
 
-use super::glyphs::{Quad, Tint};
+use super::glyphs::{Patch, Tint};
+use super::gpu::SOLID;
 
 /// For U+2500 on: the arm up, right, down and left, as none, light, heavy or double.
 const ARMS: &str = "\
@@ -27,7 +27,7 @@ fn solid(covers: impl Fn(Pos2) -> bool + 'static) -> Ink {
     Box::new(move |point| f32::from(covers(point)))
 }
 
-pub fn draw(character: char, cell: Vec2, scale: f32) -> Option<Vec<Quad>> {
+pub fn draw(character: char, cell: Vec2, scale: f32) -> Option<Vec<Patch>> {
     let size = (cell * scale).round();
     let ink = box_drawing(character, size)
         .or_else(|| block(character, size))
@@ -56,11 +56,8 @@ pub fn draw(character: char, cell: Vec2, scale: f32) -> Option<Vec<Quad>> {
             }
         }
     }
-    let quad = |(rect, alpha): (Rect, u8)| Quad {
-        rect: rect / scale,
-        uv: Rect::from_pos(WHITE_UV),
-        tint: Tint::Partial(alpha),
-    };
+    let quad =
+        |(rect, alpha): (Rect, u8)| Patch { rect: rect / scale, texels: SOLID, tint: Tint::Partial(alpha) };
     Some(patches.into_iter().map(quad).collect())
 }
 

@@ -30,12 +30,15 @@ pub fn stage_name(agent: &Agent) -> &'static str {
     }
 }
 
-/// In whole minutes at best, so that the window wakes only when the words change.
+/// All ages change together, on the clock's minute, so that an idle window wakes once at most.
 pub fn age(ui: &Ui, since: Timestamp) -> Option<String> {
-    let seconds = since.duration_until(Timestamp::now()).as_secs().max(0) as u64;
+    let now = Timestamp::now().as_second();
+    let seconds = (now - now % 60 - since.as_second()).max(0) as u64;
     let (unit, name) =
         [(86_400, "d"), (3600, "h")].into_iter().find(|(unit, _)| seconds >= *unit).unwrap_or((60, "min"));
-    ui.request_repaint_after(Duration::from_secs(unit - seconds % unit));
+    ui.request_repaint_after(Duration::from_secs(
+        (unit - seconds % unit).next_multiple_of(60) - (now % 60) as u64,
+    ));
     (seconds >= unit).then(|| format!("{} {name}", seconds / unit))
 }
 

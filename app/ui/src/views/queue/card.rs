@@ -80,12 +80,14 @@ fn note_sight(ui: &Ui, scene: &mut Scene<'_>, decision: &Decision, start: f32, t
     let is_uncovered = scene.state.overlay.is_none();
     let draft = scene.state.queue.drafts.entry(decision.id).or_default();
     let (sight, end, place) = (ui.clip_rect().y_range(), ui.cursor().top(), (start - top).round());
-    if !is_uncovered || start > sight.max || end + 4.0 * ROW < sight.min {
-        draft.shown = None;
-    } else if draft.shown.is_none_or(|(before, _)| (before - place).abs() > 1.0) {
-        draft.shown = Some((place, ui.input(|input| input.time)));
+    // What the scroll position showed of it before it moved may have been there for one frame.
+    if (std::mem::replace(&mut draft.place, place) - place).abs() > 1.0 {
+        (draft.shown, draft.has_shown_its_start, draft.has_shown_its_end) = (None, false, false);
     }
-    draft.has_shown_its_end |= draft.shown.is_some() && end <= sight.max;
+    let is_in_sight = is_uncovered && start <= sight.max && end + 4.0 * ROW >= sight.min;
+    draft.shown = draft.shown.or(Some(ui.input(|input| input.time))).filter(|_| is_in_sight);
+    draft.has_shown_its_start |= is_uncovered && sight.contains(start + LINE);
+    draft.has_shown_its_end |= is_uncovered && draft.has_shown_its_start && sight.contains(end);
 }
 
 fn heading(ui: &mut Ui, scene: &Scene<'_>, decision: &Decision) {
@@ -169,7 +171,7 @@ fn answers(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bo
                 rows: 1,
             };
             let edited = field.show(ui, tokens, &mut draft.text, &mut state.field_to_focus);
-            draft.is_writing = edited.response.has_focus() || !draft.text.is_empty();
+            draft.is_writing = edited.has_focus || !draft.text.is_empty();
             if edited.response.gained_focus() {
                 select(scene, decision);
             }

@@ -12,8 +12,11 @@ const SECONDS_TO_READ: f64 = 0.4;
 /// An answer in the making.
 #[derive(Default)]
 pub struct Draft {
-    /// Where in the queue the whole card stands, and since when.
-    pub shown: Option<(f32, f64)>,
+    /// Where in the queue the whole card stands, and since when it has been in sight there.
+    pub place: f32,
+    pub shown: Option<f64>,
+    pub has_shown_its_start: bool,
+    /// After its start.
     pub has_shown_its_end: bool,
     /// For the questions before the current one.
     pub answers: Vec<Vec<String>>,
@@ -122,11 +125,11 @@ pub fn choose(scene: &mut Scene<'_>, decision: &Decision, digit: u8, now: f64) {
     else {
         return;
     };
-    if draft.shown.is_none_or(|(_, since)| now - since < SECONDS_TO_READ) {
+    if draft.shown.is_none_or(|since| now - since < SECONDS_TO_READ) {
         return state.toast("That card has only just appeared. Read it, then answer", false);
     }
     if !draft.has_shown_its_end {
-        state.queue.pages_to_scroll = 1.0;
+        state.queue.pages_to_scroll = if draft.has_shown_its_start { 1.0 } else { -1.0 };
         return state.toast("There is more to read before you answer", false);
     }
     match effect {

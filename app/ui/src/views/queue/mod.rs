@@ -57,7 +57,11 @@ pub fn arrange(ui: &Ui, scene: &mut Scene<'_>) {
             queue.order.push(decision.id);
         }
     }
-    queue.drafts.retain(|id, _| is_open(id));
+    let unsent = queue
+        .drafts
+        .extract_if(|id, _| !is_open(id))
+        .filter(|(_, draft)| !draft.is_sent && !draft.text.is_empty())
+        .last();
     if !is_held || !queue.selected.as_ref().is_some_and(is_open) {
         queue.selected = queue.order.get(place.unwrap_or(0)).or(queue.order.last()).copied();
         // A digit that was meant for the card before must not land on this one.
@@ -68,6 +72,9 @@ pub fn arrange(ui: &Ui, scene: &mut Scene<'_>) {
     }
     if queue.order.is_empty() && state.focus == Focus::Queue {
         state.focus = Focus::Agents;
+    }
+    if let Some((_, draft)) = unsent {
+        state.toast(format!("That decision has closed. You had written: {}", draft.text), true);
     }
 }
 
