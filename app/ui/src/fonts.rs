@@ -1,6 +1,6 @@
 //! Bundled fonts, and the two that come from the system: the user's own and colour emoji.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use egui::epaint::text::VariationCoords;
@@ -36,7 +36,8 @@ impl Face {
     }
 
     fn family(self) -> FontFamily {
-        FontFamily::Name(self.name().into())
+        static FAMILIES: [OnceLock<FontFamily>; 7] = [const { OnceLock::new() }; 7];
+        FAMILIES[self as usize].get_or_init(|| FontFamily::Name(self.name().into())).clone()
     }
 
     pub fn at(self, size: f32) -> FontId {

@@ -16,12 +16,9 @@ const MOST_CHARACTERS: usize = 400;
 
 /// At most `rows` rows, ending in an ellipsis if it is cut.
 pub fn cut(ui: &Ui, text: &str, ink: &Ink, width: f32, rows: usize) -> Arc<Galley> {
-    let start: String = text
-        .chars()
-        .take(MOST_CHARACTERS)
-        .map(|character| if character.is_whitespace() { ' ' } else { character })
-        .collect();
-    let mut job = LayoutJob::simple_singleline(visible(&start).into_owned(), ink.font.clone(), ink.color);
+    let end = text.char_indices().nth(MOST_CHARACTERS).map_or(text.len(), |(end, _)| end);
+    let line = visible(&text[..end]).replace(['\n', '\t'], " ");
+    let mut job = LayoutJob::simple_singleline(line, ink.font.clone(), ink.color);
     job.wrap = TextWrapping {
         max_width: width.max(1.0),
         max_rows: rows,

@@ -15,12 +15,14 @@ const FLOOD_GAP: Duration = Duration::from_millis(50);
 const FLOOD_FRAMES: u32 = 4;
 
 #[derive(Default)]
-pub struct Received {
+struct Received {
     /// The newest, if it has changed.
-    pub screen: Option<Screen>,
-    pub messages: Vec<FromHolder>,
+    screen: Option<Screen>,
+    messages: Vec<FromHolder>,
     /// The user has just done something in the pane.
     is_expected: bool,
+    /// Freeing a screen's thousand runs is left to the thread that made them.
+    spent: Option<Screen>,
 }
 
 /// Tells a flood, which nobody can read, from output that should show at once.
@@ -55,8 +57,10 @@ impl PaneConnection {
             let mut received = shared.lock().unwrap_or_else(PoisonError::into_inner);
             change(&mut received);
             let delay = pace.delay(std::mem::take(&mut received.is_expected));
+            let spent = received.spent.take();
             drop(received);
             context.request_repaint_after(delay);
+            drop(spent);
         };
         std::thread::spawn(move || {
             if let Ok((mut sender, mut holder)) =
@@ -94,7 +98,12 @@ impl PaneConnection {
         let _ = self.outgoing.send(message);
     }
 
-    pub fn take(&self) -> Received {
-        std::mem::take(&mut self.received.lock().unwrap_or_else(PoisonError::into_inner))
+    /// Brings `screen` up to date. Returns whether it changed, and the messages that came.
+    pub fn take(&self, screen: &mut Screen) -> (bool, Vec<FromHolder>) {
+        let mut received = self.received.lock().unwrap_or_else(PoisonError::into_inner);
+        let newer = received.screen.take();
+        let has_changed =
+            newer.map(|newer| received.spent = Some(std::mem::replace(screen, newer))).is_some();
+        (has_changed, std::mem::take(&mut received.messages))
     }
 }

@@ -218,12 +218,12 @@ impl PaneView {
     }
 
     fn receive(&mut self, ui: &Ui, scene: &mut Scene<'_>, agent: &Agent, is_attached: bool) {
-        let Some(received) = self.connection.as_ref().map(PaneConnection::take) else { return };
-        if let Some(screen) = received.screen {
-            self.screen = screen;
+        let Some(connection) = &self.connection else { return };
+        let (has_changed, messages) = connection.take(&mut self.screen);
+        if has_changed {
             self.mesh.iter_mut().for_each(|(picture, _)| picture.outdate());
         }
-        for message in received.messages {
+        for message in messages {
             match message {
                 FromHolder::Selected(text) => match (self.copies.pop_front(), text) {
                     (Some(true), Some(text)) => ui.copy_text(text),
