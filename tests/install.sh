@@ -1,6 +1,5 @@
 # Shared by tests/run and tests/bench. Source it from the root of the repository.
 
-CLAUDE_VERSION=2.1.358
 TOOLS=${CARGO_TARGET_DIR:-$PWD/target}/tools
 
 # Each is a Debian package and, after the colon, a command that it provides.
@@ -29,16 +28,38 @@ install_packages() {
     "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-install_claude() {
-    local folder=$TOOLS/claude-$CLAUDE_VERSION
-    if [[ ! -x $folder/bin/claude ]]; then
-        mkdir -p "$folder/bin"
-        npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund "@anthropic-ai/claude-code@$CLAUDE_VERSION"
-        # The program itself is in the package for this platform.
-        local programs=("$folder"/node_modules/@anthropic-ai/claude-code-*/claude)
-        ln -sf "${programs[0]}" "$folder/bin/claude"
-    fi
-    export BRIDGEVIEW_TEST_CLAUDE=$folder/bin/claude
+# Sets FOLDER to where these npm packages are, and installs them unless they are there.
+install_npm() {
+    FOLDER=$TOOLS/$(printf '%s' "$*" | tr -c 'a-z0-9.' -)
+    [[ -e $FOLDER/installed ]] && return
+    npm install --prefix "$FOLDER" --ignore-scripts --no-audit --no-fund --loglevel error "$@"
+    touch "$FOLDER/installed"
+}
+
+# Each program is in the package for this platform.
+install_agents() {
+    link_agent() { ln -sf "$2" "$TOOLS/agents/$1"; }
+    mkdir -p "$TOOLS/agents"
+    install_npm @anthropic-ai/claude-code@2.1.358
+    link_agent claude "$FOLDER"/node_modules/@anthropic-ai/claude-code-*/claude
+    install_npm @openai/codex@0.177.3
+    link_agent codex "$FOLDER"/node_modules/@openai/codex-*/vendor/*/bin/codex
+    install_npm opencode-ai@1.19.5
+    link_agent opencode "$FOLDER"/node_modules/opencode-*-*/bin/opencode
+    export BRIDGEVIEW_TEST_AGENTS=$TOOLS/agents
+}
+
+# The plugin is checked beside the types of the API that it uses.
+check_plugins() {
+    install_npm typescript@5.9.3 eslint@9.39.1 @eslint/js@9.39.1 @types/node@20.19.9 @opencode-ai/plugin@1.19.3
+    cp assets/plugins/opencode.js "$FOLDER/plugin.mjs"
+    (
+        cd "$FOLDER"
+        echo 'import js from "@eslint/js"; export default [js.configs.recommended];' >eslint.config.mjs
+        node_modules/.bin/eslint --max-warnings 0 --global AbortController,setTimeout plugin.mjs
+        node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --target es2023 \
+            --module preserve --moduleResolution bundler --types node plugin.mjs
+    )
 }
 
 # Runs a command with loopback as its only network, where such a namespace can be made.

@@ -172,6 +172,11 @@ pub fn explain(context: &Context, agent: String) -> Result<()> {
     })
 }
 
+pub fn interrupt(context: &Context, agent: String) -> Result<()> {
+    let agent: Agent = context.request(Command::Interrupt { agent })?;
+    context.output.show(&agent, || format!("Interrupted {}.", agent.name))
+}
+
 pub fn stop(context: &Context, agent: String) -> Result<()> {
     let agent: Agent = context.request(Command::Stop { agent })?;
     context.home.pane(&agent.id, agent.launch).wait_for_end();

@@ -85,6 +85,8 @@ pub enum Action {
     },
     /// Show an agent's stage and the events behind it
     Explain { agent: String },
+    /// End an agent's turn
+    Interrupt { agent: String },
     /// End an agent
     Stop { agent: String },
     /// Start a stopped agent again, in the same native session
@@ -138,7 +140,7 @@ pub enum Action {
 
 #[derive(Args)]
 pub struct Spawn {
-    /// claude, shell, or exec for any command
+    /// claude, codex, opencode, shell, or exec for any command
     pub kind: String,
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub count: u32,

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 use bridgeview_fleet::config::Config;
 use bridgeview_fleet::protocol::Command;
-use bridgeview_fleet::{Client, Environment, Home, Location, inside, supervisor};
+use bridgeview_fleet::{Client, Environment, Home, Location, inside, providers, supervisor};
 use clap::Parser;
 use serde::de::DeserializeOwned;
 
@@ -37,6 +37,10 @@ fn main() -> ExitCode {
             Ok(())
         }
         Some("holder") => inside::run_holder(),
+        Some("wrap") => {
+            let words: Vec<_> = words[1..].iter().map(|word| word.to_string_lossy().into_owned()).collect();
+            providers::run_wrapped(&words).map(|code| std::process::exit(code))
+        }
         Some("detached") => Err(Environment::exec_detached(&words[1..]).into()),
         // The client that started it reads the cause of a failure from stdout.
         Some("supervisor") => Home::locate()
@@ -108,6 +112,7 @@ fn run(Arguments { directory, json, action }: Arguments) -> Result<()> {
         Action::Cancel { prompt } => agents::cancel(context, prompt),
         Action::Wait { agent, stage, timeout } => agents::wait(context, agent, &stage, timeout),
         Action::Explain { agent } => agents::explain(context, agent),
+        Action::Interrupt { agent } => agents::interrupt(context, agent),
         Action::Stop { agent } => agents::stop(context, agent),
         Action::Resume { agent } => agents::resume(context, agent),
         Action::Screen { agent, history } => panes::screen(context, agent, history),

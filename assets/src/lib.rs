@@ -1,9 +1,10 @@
-//! Themes and the demo's scripts. Internal to Bridgeview, with no stable API.
+//! Themes, provider plugins and the demo's scripts. Internal to Bridgeview, with no stable API.
 
 mod theme;
 
 pub use theme::{DARK, LIGHT, Rgb, Theme};
 
+pub const OPENCODE_PLUGIN: &str = include_str!("../plugins/opencode.js");
 /// A stand-in agent that uses only the public commands.
 pub const DEMO_AGENT: &str = include_str!("../demo/agent.sh");
 /// Sets the demo up, opens the window on it, and cleans up.

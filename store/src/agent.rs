@@ -95,6 +95,38 @@ pub struct Prompt {
     pub reason: Option<String>,
 }
 
+/// As far as the provider reports it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub model: Option<String>,
+    pub context_tokens: Option<u64>,
+    pub context_window: Option<u64>,
+    /// Of the whole session; the cost is in US dollars.
+    pub tokens: Option<u64>,
+    pub cost: Option<f64>,
+}
+
+impl Usage {
+    /// Keeps what `newer` does not mention.
+    pub(crate) fn update(&mut self, newer: &Self) {
+        *self = Self {
+            model: newer.model.clone().or(self.model.take()),
+            context_tokens: newer.context_tokens.or(self.context_tokens),
+            context_window: newer.context_window.or(self.context_window),
+            tokens: newer.tokens.or(self.tokens),
+            cost: newer.cost.or(self.cost),
+        };
+    }
+
+    /// From 0 to 1.
+    pub fn context_share(&self) -> Option<f32> {
+        Some(
+            (self.context_tokens? as f32 / self.context_window.filter(|window| *window > 0)? as f32).min(1.0),
+        )
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AgentRecord {
     pub id: AgentId,
@@ -128,6 +160,7 @@ pub struct Agent {
     pub since: Timestamp,
     pub doing: Option<String>,
     pub last_message: Option<String>,
+    pub usage: Usage,
     pub unread: bool,
     pub interrupted: bool,
     pub task: Option<TaskId>,
@@ -163,6 +196,7 @@ impl AgentRecord {
             since: life.since,
             doing: life.doing().map(str::to_owned),
             last_message: life.last_message.clone(),
+            usage: life.usage.clone(),
             unread: life.is_unread(),
             interrupted: life.is_interrupted(),
             task: self.task.clone(),

@@ -11,7 +11,7 @@ mod names;
 mod task;
 mod words;
 
-pub use agent::{Activity, Agent, AgentId, AgentRecord, Prompt, PromptState, Source, Stage};
+pub use agent::{Activity, Agent, AgentId, AgentRecord, Prompt, PromptState, Source, Stage, Usage};
 pub use db::{DecisionRecord, Error, Outcome, Result, Store};
 pub use decision::{
     Answer, Channel, Decision, DecisionId, DecisionKind, Question, Request, Rule, Shown, queue_order,

@@ -4,6 +4,7 @@ mod bad_input;
 mod cases;
 mod claude;
 mod panes;
+mod providers;
 mod rig;
 mod supervision;
 mod tasks;

@@ -44,6 +44,9 @@ pub enum Command {
     Stop {
         agent: String,
     },
+    Interrupt {
+        agent: String,
+    },
     /// Answers with the agent that got the task.
     Assign {
         task: TaskId,

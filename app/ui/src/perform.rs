@@ -141,6 +141,7 @@ impl App {
             | Action::Assign
             | Action::FollowUp
             | Action::Menu
+            | Action::Interrupt
             | Action::Stop
             | Action::Resume => match selected {
                 Some(agent) => act_on_agent(
@@ -164,6 +165,7 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
         Action::Assign => menus::tasks_for(scene, agent),
         Action::Menu => menus::agent(scene, agent),
         Action::Stop => menus::confirm_stop(scene, agent),
+        Action::Interrupt => scene.command(Command::Interrupt { agent: agent.id.clone() }),
         Action::Resume => scene.command(Command::Resume { agent: agent.id.clone() }),
         Action::FollowUp if !agent.takes_prompts || agent.stage.is_settled() => {
             scene.state.toast(format!("{} cannot take a prompt", agent.name), false)

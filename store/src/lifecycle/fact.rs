@@ -1,6 +1,6 @@
 //! Evidence about an agent, in terms that no provider owns.
 
-use crate::{DecisionKind, Request, Stage, TaskId};
+use crate::{DecisionKind, Request, Stage, TaskId, Usage};
 
 /// A whole state, as a terminal report or a live-session file gives it.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +44,13 @@ pub enum Fact {
         doing: String,
         subagent: Option<String>,
     },
+    /// A turn runs, and waits for the model; `obstacle` says why, as in a retry.
+    Thinking {
+        obstacle: Option<String>,
+    },
+    Used(Usage),
+    /// It has a bridge, whose waiter takes the next order, if one waits.
+    Listener(Option<String>),
     ToolEnded {
         call: String,
     },

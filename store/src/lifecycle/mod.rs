@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 pub use self::fact::{Fact, Status};
-use crate::{Channel, DecisionKind, Request, Shown, Source, Stage, TaskId};
+use crate::{Channel, DecisionKind, Request, Shown, Source, Stage, TaskId, Usage};
 
 /// How long one source may lag behind another before the disagreement counts.
 const GRACE: SignedDuration = SignedDuration::from_millis(1500);
@@ -76,6 +76,10 @@ pub struct Life {
     pub had_task: bool,
     /// It reports through its terminal, so lesser sources of a whole state are ignored.
     pub reports_in_terminal: bool,
+    pub usage: Usage,
+    pub is_bridged: bool,
+    pub listener: Option<String>,
+    obstacle: Option<String>,
     hooked: bool,
     opaque: bool,
     ready: bool,
@@ -158,6 +162,12 @@ impl Life {
                 }
                 self.tool = Some(doing.clone());
             }
+            Fact::Thinking { obstacle } => {
+                self.start_turn();
+                (self.tool, self.obstacle) = (None, obstacle.clone());
+            }
+            Fact::Used(usage) => self.usage.update(usage),
+            Fact::Listener(key) => (self.is_bridged, self.listener) = (true, key.clone()),
             Fact::ToolEnded { call } => {
                 self.tool = None;
                 if let Some(index) =
@@ -334,7 +344,7 @@ impl Life {
 
     fn end_turn(&mut self, turn: Turn, message: Option<&String>) {
         self.unread |= turn == Turn::Ended && self.turn != Turn::Ended;
-        (self.ready, self.turn, self.tool) = (true, turn, None);
+        (self.ready, self.turn, self.tool, self.obstacle) = (true, turn, None, None);
         if let Some(message) = message {
             self.last_message = Some(message.clone());
         }

@@ -41,7 +41,9 @@ impl Life {
         match (self.stage(), self.activity()) {
             (Stage::NeedsInput, _) => None,
             (_, Activity::Blocked) => Some("A dialog is open in its pane"),
-            (_, Activity::Waiting) if self.turn == Turn::Running => Some("Waiting for the model"),
+            (_, Activity::Waiting) if self.turn == Turn::Running => {
+                Some(self.obstacle.as_deref().unwrap_or("Waiting for the model"))
+            }
             (_, Activity::Waiting) if !self.subagents.is_empty() => Some("Waiting on background work"),
             (_, Activity::Running) => self.tool.as_deref(),
             _ => None,
@@ -111,7 +113,7 @@ impl Life {
         self.menu || matches!(self.reported, Reported::Blocked { .. })
     }
 
-    fn is_busy(&self) -> bool {
+    pub fn is_busy(&self) -> bool {
         self.turn == Turn::Running
             || matches!(self.reported, Reported::Busy | Reported::Blocked { .. })
             || !self.subagents.is_empty()

@@ -1,12 +1,8 @@
 //! The real Claude Code CLI on a mock model.
 
-use std::io::{BufRead, BufReader};
-use std::path::Path;
-use std::process::{Command, Stdio};
-
 use serde_json::{Value, json};
 
-use super::{Guarded, Rig};
+use super::Rig;
 
 const KEY: &str = "sk-ant-dummy-00000000000000000000";
 pub const MOCKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mocks");
@@ -15,16 +11,15 @@ impl Rig {
     /// With `BRIDGEVIEW_TEST_RECORDINGS` set to a folder, the run is saved there under the test's name.
     pub fn with_claude(is_trusted: bool) -> Self {
         let mut rig = Self::new();
-        let claude = std::env::var("BRIDGEVIEW_TEST_CLAUDE")
-            .expect("Claude Code is not installed for the tests: run tests/run");
-        rig.put_on_path("claude", Path::new(&claude));
-        let mut mock = Command::new("python3");
-        mock.arg(format!("{MOCKS}/mock_anthropic.py")).args(["0", "--log"]).arg(rig.root.join("model.jsonl"));
-        let mut mock = Guarded(mock.stdout(Stdio::piped()).spawn().unwrap());
-        let greeting = BufReader::new(mock.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        rig.helpers.push(mock);
+        rig.add_claude(is_trusted);
+        rig
+    }
 
-        rig.set("ANTHROPIC_BASE_URL", greeting.replace("listening ", "http://127.0.0.1:"));
+    pub fn add_claude(&mut self, is_trusted: bool) {
+        let rig = self;
+        let address = rig.add_cli("claude", "mock_anthropic.py");
+
+        rig.set("ANTHROPIC_BASE_URL", address);
         rig.set("ANTHROPIC_API_KEY", KEY);
         for name in [
             "DISABLE_AUTOUPDATER",
@@ -46,7 +41,6 @@ impl Rig {
             "projects": { rig.project.to_str().unwrap(): { "hasTrustDialogAccepted": is_trusted } },
         });
         std::fs::write(rig.root.join("home/.claude.json"), onboarded.to_string()).unwrap();
-        rig
     }
 
     /// Starts one named Ada, who asks before she acts, and waits until she is ready.

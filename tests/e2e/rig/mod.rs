@@ -2,6 +2,7 @@
 
 pub mod claude;
 pub mod display;
+pub mod providers;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -1,25 +1,34 @@
 //! All that is known of one kind of agent lives in its folder, behind `Provider`.
 
+mod arguments;
+pub(crate) mod bridge;
 mod claude;
+mod codex;
 mod exec;
+mod fields;
+mod opencode;
 mod shell;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use bridgeview_store::lifecycle::{Fact, Life, Status};
 use bridgeview_store::{AgentRecord, Answer, DecisionKind, Prompt, Request, Source};
+use bridgeview_terminal::input::{Key, KeyPress, Modifiers};
 use bridgeview_terminal::protocol::{Input, Look, Typing};
 use bridgeview_terminal::screen::{Modes, Screen};
 use bridgeview_terminal::status::{Report, State};
 use serde_json::Value;
 
+use self::arguments::{take_option, without_positionals};
+use self::fields::{items, optional, text};
 use crate::Environment;
 use crate::observation::Observation;
 
 /// The first is the default.
-pub(crate) static ALL: [&dyn Provider; 3] = [&claude::Claude, &shell::Shell, &exec::Exec];
+pub(crate) static ALL: [&dyn Provider; 5] =
+    [&claude::Claude, &codex::Codex, &opencode::OpenCode, &shell::Shell, &exec::Exec];
 
 pub(crate) fn find(kind: &str) -> Result<&'static dyn Provider> {
     ALL.into_iter().find(|provider| provider.kind().eq_ignore_ascii_case(kind.trim())).with_context(|| {
@@ -50,8 +59,12 @@ pub(crate) struct Launch<'a> {
     pub hook_command: &'a str,
 }
 
+#[derive(Default)]
 pub(crate) struct Plan {
     pub command: Vec<String>,
+    pub environment: Vec<(&'static str, std::ffi::OsString)>,
+    /// The pane's child is then `Provider::wrap`, which runs the command.
+    pub is_wrapped: bool,
     /// What is known before the program has said anything.
     pub facts: Vec<Fact>,
 }
@@ -61,7 +74,7 @@ pub(crate) type Hold = &'static str;
 
 const DRAFT: Hold = "you have an unsent draft in the pane";
 
-/// The defaults suit a program that knows only OSC 7501, `signal` and `ask`.
+/// The defaults suit a program that has OSC 7501, `signal` and `ask`, or a `bridge`.
 pub(crate) trait Provider: Sync {
     fn describe(&self) -> Description;
 
@@ -69,6 +82,16 @@ pub(crate) trait Provider: Sync {
 
     fn kind(&self) -> &'static str {
         self.describe().kind
+    }
+
+    /// Runs in the pane, and returns the exit code.
+    fn wrap(&self, _hook_command: &str, _command: &[String]) -> Result<i32> {
+        bail!("{} is not wrapped", self.kind())
+    }
+
+    /// For an agent with no bridge.
+    fn interrupt_key(&self) -> KeyPress {
+        KeyPress::new(Key::Char('c'), Modifiers::CTRL)
     }
 
     fn how_to_install(&self) -> &'static str {
@@ -83,17 +106,17 @@ pub(crate) trait Provider: Sync {
     /// Drops bulk that nothing reads, before it is spooled.
     fn trim_hook(&self, _payload: &mut Value) {}
 
-    fn hook_waits(&self, _payload: &Value) -> bool {
-        false
+    fn hook_waits(&self, payload: &Value) -> bool {
+        bridge::waits(payload)
     }
 
-    fn read_hook(&self, _payload: &Value, _waiter: Option<&str>) -> Observation {
-        Observation::new(Source::Hook, "unknown hook", [])
+    fn read_hook(&self, payload: &Value, waiter: Option<&str>) -> Observation {
+        bridge::read(payload, waiter)
     }
 
     /// What a waiting hook prints for this answer.
-    fn hook_output(&self, _request: &Request, _answer: &Answer) -> String {
-        String::new()
+    fn hook_output(&self, _request: &Request, answer: &Answer) -> String {
+        serde_json::json!(answer).to_string()
     }
 
     fn read_report(&self, report: &Report) -> Status {
@@ -163,6 +186,20 @@ fn status_of(report: &Report) -> Status {
             announced: false,
         },
     }
+}
+
+/// For a program whose hook or bridge brings the details of a dialog.
+fn announced(report: &Report) -> Status {
+    match status_of(report) {
+        Status::Blocked { kind, text, .. } => Status::Blocked { kind, text, announced: true },
+        status => status,
+    }
+}
+
+/// `bridgeview wrap KIND HOOK COMMAND…`
+pub fn run_wrapped(arguments: &[String]) -> Result<i32> {
+    let [kind, hook_command, command @ ..] = arguments else { bail!("too few arguments") };
+    find(kind)?.wrap(hook_command, command)
 }
 
 fn plain_typing(text: &str, look: &Look) -> Result<Typing, Hold> {

@@ -34,6 +34,11 @@ impl Supervisor {
                 self.stop(&agent)?;
                 self.current(&agent.id)?
             }
+            Command::Interrupt { agent } => {
+                let agent = self.store.find_agent(&agent)?;
+                self.interrupt(&agent)?;
+                self.current(&agent.id)?
+            }
             Command::Assign { task, agent, reuse } => {
                 let id = self.assign(&task, &agent, reuse, environment)?;
                 self.current(&id)?

@@ -3,17 +3,22 @@
 //! The holder is asked how the pane looks, all evidence up to that moment is taken in, and the
 //! holder then types only if nothing has changed since that look.
 
+use std::io::Write;
+
 use anyhow::{Result, ensure};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{AgentRecord, Prompt, PromptState, Source, Stage, Store};
-use bridgeview_terminal::Connection;
-use bridgeview_terminal::protocol::{Look, Typing};
+use bridgeview_terminal::protocol::{Input, Look, ToHolder, Typing};
+use bridgeview_terminal::{Connection, socket};
 use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
 
 use super::ingest::store_observation;
 use super::{Message, RETRY, Supervisor};
 use crate::observation::Observation;
-use crate::providers;
+use crate::providers::bridge::Order;
+use crate::waiter::Verdict;
+use crate::{protocol, providers};
 
 const RECEIPT_TIMEOUT: SignedDuration = SignedDuration::from_secs(15);
 /// The screen lags behind keys, so it says nothing sure about a draft before this.
@@ -64,6 +69,14 @@ impl Supervisor {
                 Some(typed) if typed.state == PromptState::Typed => {
                     live.deliver_at = Some(typed.changed_at + RECEIPT_TIMEOUT)
                 }
+                Some(prompt) if reason.is_none() && agent.life.is_bridged => {
+                    let (id, order) = (prompt.id, Order::Prompt { text: prompt.text.clone() });
+                    if !self.order(agent, &order, |store| {
+                        Ok(store.set_prompt_state(id, PromptState::Typed, None)?)
+                    })? {
+                        reason = Some("the agent has not reported that it is ready");
+                    }
+                }
                 Some(_) if reason.is_none() => {
                     reason = live.hold;
                     if live.deliver_at.is_none() {
@@ -80,6 +93,49 @@ impl Supervisor {
                 .map(str::to_owned);
         }
         Ok(prompts)
+    }
+
+    /// Gives an order to the agent's bridge, if that is listening. `record` is committed first, so
+    /// that a crash can lose the order and never repeat it.
+    fn order(
+        &mut self,
+        agent: &AgentRecord,
+        order: &Order,
+        record: impl FnOnce(&Store) -> Result<()>,
+    ) -> Result<bool> {
+        let Some(key) = &agent.life.listener else { return Ok(false) };
+        let listener = socket::connect(&self.home.waiters().join(key));
+        let kind = if listener.is_ok() { "sent to its bridge" } else { "its bridge is not listening" };
+        self.store.atomically(|| {
+            listener.iter().next().map(|_| record(&self.store)).transpose()?;
+            store_observation(
+                &self.store,
+                self.record(&agent.id)?,
+                Observation::new(Source::Process, kind, [Fact::Listener(None)]),
+                Timestamp::now(),
+                None,
+            )
+        })?;
+        self.changed_agents.insert(agent.id.clone());
+        let line = protocol::line(&Verdict { version: 1, output: json!(order).to_string(), refusal: None });
+        Ok(listener
+            .map(|mut listener| tokio::task::spawn_blocking(move || listener.write_all(line.as_bytes())))
+            .is_ok())
+    }
+
+    /// Ends the turn, as Esc or Ctrl+C in the pane would.
+    pub(super) fn interrupt(&mut self, agent: &AgentRecord) -> Result<()> {
+        let (name, stage) = (&agent.name, agent.life.stage());
+        ensure!(agent.life.is_busy() && !stage.is_settled(), "{name} is {stage}, with no turn to interrupt");
+        if agent.life.is_bridged {
+            ensure!(
+                self.order(agent, &Order::Interrupt, |_| Ok(()))?,
+                "{name} is not listening just now; try again"
+            );
+            return Ok(());
+        }
+        let key = ToHolder::Input(Input::Key(providers::find(&agent.kind)?.interrupt_key()));
+        Ok(Connection::open(&self.home.pane(&agent.id, agent.launch))?.send(&key)?)
     }
 
     pub(super) fn look_at(&mut self, agent: &AgentRecord) {

@@ -6,12 +6,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{AgentRecord, Event, PromptState, Source, Store};
+use bridgeview_store::{AgentRecord, Event, Prompt, PromptState, Source, Store};
 use bridgeview_terminal::holder::Notice;
 use jiff::Timestamp;
 
 use super::Supervisor;
 use crate::observation::Observation;
+use crate::providers::bridge;
 use crate::spool::{self, Body, Record};
 use crate::{protocol, providers};
 
@@ -149,7 +150,14 @@ pub(super) fn store_observation(
     let provider = providers::find(&agent.kind)?;
     let pending = store.pending_prompts(&agent.id)?;
     let typed = pending.iter().filter(|prompt| prompt.state != PromptState::Queued);
-    let received = typed.rev().find(|prompt| facts.iter().any(|fact| provider.is_receipt(fact, prompt)));
+    let is_receipt = |fact, prompt: &Prompt| {
+        if agent.life.is_bridged {
+            bridge::is_receipt(fact, &prompt.text)
+        } else {
+            provider.is_receipt(fact, prompt)
+        }
+    };
+    let received = typed.rev().find(|prompt| facts.iter().any(|fact| is_receipt(fact, prompt)));
     let task = received.as_ref().and_then(|prompt| prompt.task.clone());
     agent.task = task.clone().or(agent.task);
     let started = task.map(|task| Fact::TaskStarted { task });

@@ -144,9 +144,16 @@ impl Supervisor {
         let launched =
             Observation::new(Source::Process, "launched", [vec![Fact::Launched], plan.facts].concat())
                 .detail(Some(program));
+        plan.environment.into_iter().for_each(|(name, value)| environment.set(name, value));
+        let wrapper = [
+            self.build.path(&self.home).to_string_lossy().into(),
+            "wrap".into(),
+            agent.kind.clone(),
+            hook_command,
+        ];
         let pane = Spec {
             pane: self.home.pane(&agent.id, agent.launch),
-            command: plan.command,
+            command: wrapper.into_iter().filter(|_| plan.is_wrapped).chain(plan.command).collect(),
             folder: agent.cwd.clone().into(),
             environment: environment.into(),
             size: FIRST_SIZE,

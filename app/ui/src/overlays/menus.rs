@@ -1,7 +1,7 @@
 //! What each picker offers.
 
 use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Agent, PromptState, Task, TaskStatus};
+use bridgeview_store::{Agent, PromptState, Stage, Task, TaskStatus};
 use egui::Align2;
 
 use super::picker::{Item, Picker};
@@ -13,6 +13,9 @@ fn action_item(scene: &Scene<'_>, action: Action) -> Item {
     let agent = scene.selected();
     let is_live = agent.is_some_and(|agent| !agent.stage.is_settled());
     let (is_about_agent, is_available) = match action {
+        Action::Interrupt => {
+            (true, agent.is_some_and(|agent| matches!(agent.stage, Stage::Working | Stage::NeedsInput)))
+        }
         Action::Resume => (true, agent.is_some() && !is_live),
         Action::FollowUp | Action::Assign => {
             (true, is_live && agent.is_some_and(|agent| agent.takes_prompts))
@@ -181,8 +184,8 @@ pub fn fresh_or_reuse(scene: &mut Scene<'_>, task: &Task, agent: &Agent) {
 }
 
 pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
-    use Action::{Assign, Attach, FollowUp, MoveEarlier, MoveLater, Resume, Stop, Zoom};
-    let actions = [Attach, Resume, FollowUp, Assign, Zoom, MoveEarlier, MoveLater, Stop];
+    use Action::{Assign, Attach, FollowUp, Interrupt, MoveEarlier, MoveLater, Resume, Stop, Zoom};
+    let actions = [Attach, Resume, FollowUp, Assign, Zoom, MoveEarlier, MoveLater, Interrupt, Stop];
     let mut items: Vec<_> = actions
         .into_iter()
         .map(|action| Item { hint: String::new(), ..action_item(scene, action) })

@@ -1,14 +1,14 @@
 //! The lifecycle board: a column for each group of stages, a card for each agent.
 
 use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Agent, Stage};
+use bridgeview_store::{Agent, Stage, Usage};
 use egui::{Id, Rect, Role, ScrollArea, Sense, Ui, UiBuilder, vec2};
 
 use super::drag;
 use super::wording::{doing, prompt_status, stage_name, subject, with_age};
 use crate::actions::Action;
 use crate::state::{Focus, Intent, Scene};
-use crate::tokens::{GAP, LINE, PADDING, ROW};
+use crate::tokens::{GAP, LINE, PADDING, RADIUS, ROW, Tokens};
 use crate::widgets::{self, Field, Line, Look, excerpt, labelled, section};
 
 const COLUMNS: [(&str, &[Stage], &str); 5] = [
@@ -19,6 +19,7 @@ const COLUMNS: [(&str, &[Stage], &str); 5] = [
     ("Settled", &[Stage::Complete, Stage::Paused, Stage::Stopped], "No agent has ended"),
 ];
 const LEAST_CARD_WIDTH: f32 = 160.0;
+const CROWDED_CONTEXT: f32 = 0.8;
 /// The palette finds the older ones.
 const MOST_SETTLED: usize = 30;
 
@@ -116,6 +117,25 @@ fn card(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
     }
 }
 
+fn usage(ui: &mut Ui, tokens: Tokens, usage: &Usage) {
+    let spent = usage.cost.filter(|cost| *cost > 0.0).map(|cost| format!("${cost:.2}"));
+    let spent = spent.or(usage.tokens.map(|tokens| format!("{:.1}k tokens", tokens as f64 / 1e3)));
+    let parts: Vec<_> = usage.model.iter().cloned().chain(spent).collect();
+    if !parts.is_empty() {
+        excerpt(ui, &parts.join(" · "), tokens.small(), 1);
+    }
+    if let Some(share) = usage.context_share() {
+        let bar = Line::next(ui, LINE, tokens)
+            .right()
+            .label(&format!("{:.0}% context", share * 100.0), tokens.small())
+            .rect;
+        let bar = bar.shrink2(vec2(0.0, LINE / 2.0 - 1.5));
+        ui.painter().rect_filled(bar, RADIUS, tokens.hover());
+        let color = if share > CROWDED_CONTEXT { tokens.attention() } else { tokens.weak() };
+        ui.painter().rect_filled(bar.with_max_x(bar.left() + bar.width() * share), RADIUS, color);
+    }
+}
+
 /// Returns the line that it left for the project, or for what a drop would do.
 fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
     let tokens = scene.tokens;
@@ -128,6 +148,7 @@ fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
     excerpt(ui, &with_age(ui, &doing(scene.snapshot, agent), agent.since), tokens.small(), 2);
     let place = Line::next(ui, LINE, tokens).rect;
 
+    usage(ui, tokens, &agent.usage);
     if agent.unread {
         Line::next(ui, LINE + 2.0, tokens).name("Unread reply").badge("Unread reply", tokens.working());
     }

@@ -1,7 +1,7 @@
 //! Hook payloads as facts. An unknown event is logged and means nothing.
 
-use bridgeview_store::Source;
 use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::{Source, Usage};
 use serde_json::Value;
 
 use super::{items, optional, requests, text};
@@ -21,7 +21,7 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
     let subagent = optional(payload, "agent_id");
     let message = optional(payload, "last_assistant_message");
     let ended = |tool: &Value| Fact::ToolEnded { call: call(subagent.as_deref(), tool) };
-    let facts = match event {
+    let mut facts = match event {
         "SessionStart" => {
             let session = optional(payload, "session_id")
                 .map(|id| Fact::Session { id, transcript: optional(payload, "transcript_path") });
@@ -47,6 +47,9 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
         }],
         _ => Vec::new(),
     };
+    if payload["agent_id"].is_null() && payload["model"].is_string() {
+        facts.push(Fact::Used(Usage { model: optional(payload, "model"), ..Usage::default() }));
+    }
     let tool = optional(payload, "tool_name").map(|_| doing(payload));
     let detail = tool
         .or(message)

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use bridgeview_store::lifecycle::Fact;
 use serde_json::{Value, json};
 
-use crate::providers::{Launch, Plan};
+use crate::providers::{Launch, Plan, take_option, without_positionals};
 
 const HOOKS: [&str; 12] = [
     "SessionStart",
@@ -76,47 +76,18 @@ pub fn plan(launch: &Launch<'_>) -> Result<Plan> {
         }
     }
     command.extend(arguments);
-    Ok(Plan { command, facts })
+    Ok(Plan { command, facts, ..Plan::default() })
 }
 
 /// The arguments that another launch may repeat: not those that name a session, and not a prompt.
 pub fn repeatable(arguments: Vec<String>) -> Vec<String> {
-    let mut values_left = 0;
-    let mut arguments = without_session(arguments);
-    arguments.truncate(arguments.iter().position(|argument| argument == "--").unwrap_or(usize::MAX));
-    arguments.retain(|argument| {
-        let is_option = argument.starts_with('-');
-        let is_prompt = !is_option && values_left == 0;
-        values_left = match argument.as_str() {
-            _ if !is_option => usize::saturating_sub(values_left, 1),
-            option if LISTS.contains(&option) => usize::MAX,
-            option => usize::from(!option.contains('=') && !SWITCHES.contains(&option)),
-        };
-        !is_prompt
-    });
-    arguments
+    without_positionals(without_session(arguments), &SWITCHES, &LISTS)
 }
 
 fn without_session(mut arguments: Vec<String>) -> Vec<String> {
     take_option(&mut arguments, &["--session-id", "--resume", "-r", "--from-pr"], true);
     take_option(&mut arguments, &["--continue", "-c", "--fork-session"], false);
     arguments
-}
-
-/// Removes every use of an option, and returns the last with its value.
-fn take_option(arguments: &mut Vec<String>, names: &[&str], has_value: bool) -> Option<Option<String>> {
-    let mut found = None;
-    let mut rest = std::mem::take(arguments).into_iter().peekable();
-    while let Some(argument) = rest.next() {
-        match argument.split_once('=') {
-            Some((name, value)) if names.contains(&name) => found = Some(Some(value.into())),
-            _ if names.contains(&argument.as_str()) => {
-                found = Some(rest.next_if(|next| has_value && !next.starts_with('-')))
-            }
-            _ => arguments.push(argument),
-        }
-    }
-    found
 }
 
 /// Claude Code takes one `--settings`, so the user's, as a file or as JSON, is merged with ours.

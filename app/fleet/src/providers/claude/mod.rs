@@ -14,28 +14,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bridgeview_store::lifecycle::{Fact, Life, Status};
 use bridgeview_store::{Answer, Prompt, Request};
+use bridgeview_terminal::input::{Key, KeyPress, Modifiers};
 use bridgeview_terminal::protocol::{Look, Typing};
 use bridgeview_terminal::screen::Screen;
 use bridgeview_terminal::status::Report;
 use serde_json::Value;
 
-use super::{Description, Hold, Launch, Plan, Provider, status_of};
+use super::{Description, Hold, Launch, Plan, Provider, announced, items, optional, text};
 use crate::observation::Observation;
 
 pub struct Claude;
-
-/// A field's text; empty when it is absent or of another type.
-fn text<'a>(value: &'a Value, field: &str) -> &'a str {
-    value[field].as_str().unwrap_or_default()
-}
-
-fn optional(value: &Value, field: &str) -> Option<String> {
-    Some(text(value, field).to_owned()).filter(|text| !text.is_empty())
-}
-
-fn items<'a>(value: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
-    value[field].as_array().into_iter().flatten()
-}
 
 impl Provider for Claude {
     fn describe(&self) -> Description {
@@ -79,12 +67,11 @@ impl Provider for Claude {
     }
 
     fn read_report(&self, report: &Report) -> Status {
-        match status_of(report) {
+        match announced(report) {
             // No dialog opens: the turn has failed, and the input box is back.
             Status::Blocked { text, .. } if report.kind.as_deref() == Some("auth") => {
                 Status::Failed { message: text }
             }
-            Status::Blocked { kind, text, .. } => Status::Blocked { kind, text, announced: true },
             status => status,
         }
     }
@@ -100,6 +87,10 @@ impl Provider for Claude {
 
     fn read_live_session(&self, session: &Value) -> Observation {
         live_session::read(session)
+    }
+
+    fn interrupt_key(&self) -> KeyPress {
+        KeyPress::new(Key::Escape, Modifiers::empty())
     }
 
     fn interrupts_silently(&self) -> bool {

@@ -16,6 +16,6 @@ impl Provider for Exec {
             !launch.agent.arguments.is_empty(),
             "exec needs a command, as in `bridgeview spawn exec -- make test`"
         );
-        Ok(Plan { command: launch.agent.arguments.clone(), facts: Vec::new() })
+        Ok(Plan { command: launch.agent.arguments.clone(), ..Plan::default() })
     }
 }

@@ -16,7 +16,7 @@ impl Provider for Shell {
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
         let command =
             std::iter::once(launch.environment.shell()).chain(launch.agent.arguments.clone()).collect();
-        Ok(Plan { command, facts: vec![Fact::Opaque] })
+        Ok(Plan { command, facts: vec![Fact::Opaque], ..Plan::default() })
     }
 
     fn how_to_install(&self) -> &'static str {

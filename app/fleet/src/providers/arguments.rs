@@ -1,0 +1,35 @@
+//! Picking a CLI's arguments apart, to repeat some of them in another launch.
+
+/// Removes every use of an option, and returns the last with its value.
+pub fn take_option(arguments: &mut Vec<String>, names: &[&str], has_value: bool) -> Option<Option<String>> {
+    let mut found = None;
+    let mut rest = std::mem::take(arguments).into_iter().peekable();
+    while let Some(argument) = rest.next() {
+        match argument.split_once('=') {
+            Some((name, value)) if names.contains(&name) => found = Some(Some(value.into())),
+            _ if names.contains(&argument.as_str()) => {
+                found = Some(rest.next_if(|next| has_value && !next.starts_with('-')))
+            }
+            _ => arguments.push(argument),
+        }
+    }
+    found
+}
+
+/// Drops prompts and subcommands. An option takes one value, unless it is among the `switches`,
+/// which take none, or the `lists`, which take any number.
+pub fn without_positionals(mut arguments: Vec<String>, switches: &[&str], lists: &[&str]) -> Vec<String> {
+    let mut values_left = 0;
+    arguments.truncate(arguments.iter().position(|argument| argument == "--").unwrap_or(usize::MAX));
+    arguments.retain(|argument| {
+        let is_option = argument.starts_with('-');
+        let is_positional = !is_option && values_left == 0;
+        values_left = match argument.as_str() {
+            _ if !is_option => usize::saturating_sub(values_left, 1),
+            option if lists.contains(&option) => usize::MAX,
+            option => usize::from(!option.contains('=') && !switches.contains(&option)),
+        };
+        !is_positional
+    });
+    arguments
+}

@@ -1,0 +1,121 @@
+//! The vocabulary of a bridge: a plugin or a side process that follows a CLI from within.
+//!
+//! A bridge tells each event by running the hook. The hook of a `Request` prints the `Answer`,
+//! and is killed if the pane answers first. The hook of `Listen` prints the next `Order`.
+//! Bridges outlive upgrades, so all of this only grows.
+
+use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::{Channel, DecisionKind, Question, Request, Rule, Shown, Source, Usage};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::observation::Observation;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// From now on, prompts go through the bridge and are never typed.
+    Attached,
+    Listen,
+    Session {
+        id: String,
+        transcript: Option<String>,
+    },
+    Prompt {
+        text: String,
+    },
+    Thinking,
+    Tool {
+        doing: String,
+    },
+    Retry {
+        reason: String,
+    },
+    Request(Asked),
+    Stop {
+        message: Option<String>,
+    },
+    Failed {
+        message: String,
+    },
+    Interrupted,
+    Usage(Usage),
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Asked {
+    pub title: Option<String>,
+    /// For a permission, the whole command or change.
+    pub text: String,
+    pub questions: Vec<Question>,
+    pub always: Option<Rule>,
+    pub by_subagent: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "order", rename_all = "snake_case")]
+pub enum Order {
+    Prompt { text: String },
+    Interrupt,
+}
+
+pub fn waits(payload: &Value) -> bool {
+    matches!(payload["event"].as_str(), Some("listen" | "request"))
+}
+
+pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
+    let (facts, detail) = match (Event::deserialize(payload).unwrap_or(Event::Unknown), waiter) {
+        (Event::Attached, _) => (vec![Fact::Listener(None)], None),
+        (Event::Listen, Some(key)) => (vec![Fact::Listener(Some(key.into())), Fact::Ready], None),
+        (Event::Session { id, transcript }, _) => {
+            (vec![Fact::Session { id: id.clone(), transcript }], Some(id))
+        }
+        (Event::Prompt { text }, _) => (vec![Fact::Prompted { text: text.clone() }], Some(text)),
+        (Event::Thinking, _) => (vec![Fact::Thinking { obstacle: None }], None),
+        (Event::Tool { doing }, _) => {
+            (vec![Fact::ToolStarted { doing: doing.clone(), subagent: None }], Some(doing))
+        }
+        (Event::Retry { reason }, _) => {
+            (vec![Fact::Thinking { obstacle: Some(format!("Retrying: {reason}")) }], Some(reason))
+        }
+        (Event::Request(asked), Some(key)) => {
+            let request = request(asked, key);
+            (vec![Fact::Requested(request.clone().into())], Some(request.text))
+        }
+        (Event::Stop { message }, _) => {
+            (vec![Fact::TurnEnded { message: message.clone(), subagents: Vec::new() }], message)
+        }
+        (Event::Failed { message }, _) => {
+            (vec![Fact::TurnFailed { message: message.clone() }], Some(message))
+        }
+        (Event::Interrupted, _) => (vec![Fact::Interrupted], None),
+        (Event::Usage(usage), _) => (vec![Fact::Used(usage)], None),
+        (Event::Listen | Event::Request(_) | Event::Unknown, _) => (Vec::new(), None),
+    };
+    Observation::new(Source::Hook, payload["event"].as_str().unwrap_or("unknown hook"), facts).detail(detail)
+}
+
+fn request(Asked { title, text, questions, always, by_subagent }: Asked, key: &str) -> Request {
+    let asked: Vec<_> = questions.iter().map(|question| question.text.as_str()).collect();
+    Request {
+        key: key.into(),
+        kind: if asked.is_empty() { DecisionKind::Permission } else { DecisionKind::Question },
+        title,
+        text: if asked.is_empty() { text } else { asked.join("\n") },
+        questions,
+        always,
+        channel: Channel::Waiter,
+        // A subagent's request may outlast its parent's turn.
+        shown: if by_subagent { Shown::Never } else { Shown::Soon },
+        context: Some(json!({})),
+        ..Request::default()
+    }
+}
+
+/// A bridge quotes the prompt exactly.
+pub fn is_receipt(fact: &Fact, prompt: &str) -> bool {
+    matches!(fact, Fact::Prompted { text } if text.trim() == prompt.trim())
+}

@@ -1,0 +1,74 @@
+//! The real agent CLIs, each on a mock model.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use serde_json::json;
+
+use super::claude::MOCKS;
+use super::{Guarded, Rig};
+
+impl Rig {
+    /// Puts a CLI on the PATH, and returns the address of its mock, which logs to `model.jsonl`.
+    pub fn add_cli(&mut self, program: &str, mock: &str) -> String {
+        let agents =
+            std::env::var("BRIDGEVIEW_TEST_AGENTS").expect("the agent CLIs are not installed: run tests/run");
+        self.put_on_path(program, &Path::new(&agents).join(program).canonicalize().unwrap());
+        let mut server = Command::new("python3");
+        server.arg(format!("{MOCKS}/{mock}")).args(["0", "--log"]).arg(self.root.join("model.jsonl"));
+        let mut server = Guarded(server.stdout(Stdio::piped()).spawn().unwrap());
+        let greeting = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        self.helpers.push(server);
+        let port = greeting
+            .split(|character: char| !character.is_ascii_digit())
+            .rfind(|number| number.len() > 3)
+            .unwrap();
+        format!("http://127.0.0.1:{port}")
+    }
+
+    fn write_in_home(&self, file: &str, text: &str) {
+        let path = self.root.join("home").join(file);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+
+    pub fn add_codex(&mut self) {
+        let (address, project) =
+            (self.add_cli("codex", "mock_responses.py"), self.project.display().to_string());
+        self.set("MOCK_API_KEY", "dummy");
+        self.write_in_home(
+            ".codex/config.toml",
+            &format!(
+                r#"model = "gpt-5.5"
+model_provider = "mock"
+check_for_update_on_startup = false
+analytics.enabled = false
+notice.model_migrations."gpt-5.5" = "gpt-6-sol"
+projects."{project}".trust_level = "trusted"
+[model_providers.mock]
+name = "mock"
+base_url = "{address}/v1"
+env_key = "MOCK_API_KEY"
+wire_api = "responses"
+request_max_retries = 1
+stream_max_retries = 1
+"#
+            ),
+        );
+    }
+
+    pub fn add_opencode(&mut self) {
+        let address = self.add_cli("opencode", "mock_chat.py");
+        self.set("OPENCODE_DISABLE_MODELS_FETCH", 1);
+        self.set("npm_config_offline", true);
+        let options = json!({ "baseURL": format!("{address}/v1"), "apiKey": "dummy" });
+        let config = json!({
+            "$schema": "https://opencode.ai/config.json",
+            "autoupdate": false, "share": "disabled", "model": "mock/mock-model",
+            "permission": { "bash": "ask", "edit": "ask" },
+            "provider": { "mock": { "npm": "@ai-sdk/openai-compatible", "options": options, "models": { "mock-model": {} } } },
+        });
+        self.write_in_home(".config/opencode/opencode.json", &config.to_string());
+    }
+}
