@@ -4,7 +4,7 @@ TOOLS=${CARGO_TARGET_DIR:-$PWD/target}/tools
 
 # Each is a Debian package and, after the colon, a command that it provides.
 TEST_PACKAGES=(
-    git:git python3:python3 npm:npm iproute2:ip procps:ps xvfb:Xvfb xdotool:xdotool xclip:xclip x11-xkb-utils:setxkbmap
+    git:git python3:python3 python3-venv: npm:npm iproute2:ip procps:ps xvfb:Xvfb xdotool:xdotool xclip:xclip x11-xkb-utils:setxkbmap
     libx11-xcb1: libxcursor1: libxi6: libxkbcommon-x11-0: libfontconfig1: libvulkan1: mesa-vulkan-drivers:
 )
 
@@ -36,7 +36,16 @@ install_npm() {
     touch "$FOLDER/installed"
 }
 
-# Each program is in the package for this platform.
+# The same for Python packages, in a virtual environment.
+install_pip() {
+    FOLDER=$TOOLS/$(printf '%s' "$*" | tr -c 'a-z0-9.' -)
+    [[ -e $FOLDER/installed ]] && return
+    python3 -m venv "$FOLDER"
+    "$FOLDER/bin/pip" install --quiet --disable-pip-version-check "$@"
+    touch "$FOLDER/installed"
+}
+
+# Each npm program is in the package for this platform.
 install_agents() {
     link_agent() { ln -sf "$2" "$TOOLS/agents/$1"; }
     mkdir -p "$TOOLS/agents"
@@ -46,11 +55,16 @@ install_agents() {
     link_agent codex "$FOLDER"/node_modules/@openai/codex-*/vendor/*/bin/codex
     install_npm opencode-ai@1.19.5
     link_agent opencode "$FOLDER"/node_modules/opencode-*-*/bin/opencode
+    install_pip hermes-agent==0.19.0
+    link_agent hermes "$FOLDER/bin/hermes"
     export BRIDGEVIEW_TEST_AGENTS=$TOOLS/agents
 }
 
-# The plugin is checked beside the types of the API that it uses.
+# The JavaScript plugin is checked beside the types of the API that it uses.
 check_plugins() {
+    install_pip ruff==0.14.4 mypy==1.18.2
+    "$FOLDER/bin/ruff" check --no-cache assets/plugins
+    "$FOLDER/bin/mypy" --strict --cache-dir "$FOLDER/cache" assets/plugins/hermes.py
     install_npm typescript@5.9.3 eslint@9.39.1 @eslint/js@9.39.1 @types/node@20.19.9 @opencode-ai/plugin@1.19.3
     cp assets/plugins/opencode.js "$FOLDER/plugin.mjs"
     (

@@ -128,6 +128,13 @@ pub enum Action {
         #[arg(long, value_name = "N", default_value_t = 1000)]
         limit: u32,
     },
+    /// Install what a provider needs in its own folders; only hermes needs this
+    Setup {
+        provider: String,
+        /// Undo it
+        #[arg(long)]
+        remove: bool,
+    },
     /// Show paths, pids and problems
     Status,
     /// End the supervisor; agents go on
@@ -140,7 +147,7 @@ pub enum Action {
 
 #[derive(Args)]
 pub struct Spawn {
-    /// claude, codex, opencode, shell, or exec for any command
+    /// claude, codex, opencode, hermes, shell, or exec for any command
     pub kind: String,
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub count: u32,

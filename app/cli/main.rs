@@ -128,6 +128,7 @@ fn run(Arguments { directory, json, action }: Arguments) -> Result<()> {
         Action::Task { action } => tasks::run(context, action),
         Action::Assign { task, agent, reuse } => tasks::assign(context, task, agent, reuse),
         Action::Events { follow, limit } => system::events(context, follow, limit),
+        Action::Setup { provider, remove } => system::setup(context, &provider, remove),
         Action::Status => system::status(context),
         Action::Shutdown { agents } => system::shutdown(context, agents),
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use bridgeview_fleet::protocol::{Command, Update};
-use bridgeview_fleet::{Client, Watch};
+use bridgeview_fleet::{Client, Watch, providers};
 use bridgeview_store::Event;
 use serde_json::json;
 
@@ -24,6 +24,11 @@ pub fn events(context: &Context, follow: bool, limit: u32) -> Result<()> {
         }
     }
     Ok(())
+}
+
+pub fn setup(context: &Context, provider: &str, remove: bool) -> Result<()> {
+    let done = providers::set_up(provider, remove)?;
+    context.output.show(&json!({ "provider": provider, "installed": !remove }), || done)
 }
 
 pub fn status(context: &Context) -> Result<()> {

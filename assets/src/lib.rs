@@ -4,6 +4,7 @@ mod theme;
 
 pub use theme::{DARK, LIGHT, Rgb, Theme};
 
+pub const HERMES_PLUGIN: &str = include_str!("../plugins/hermes.py");
 pub const OPENCODE_PLUGIN: &str = include_str!("../plugins/opencode.js");
 /// A stand-in agent that uses only the public commands.
 pub const DEMO_AGENT: &str = include_str!("../demo/agent.sh");

@@ -67,10 +67,19 @@ const OPENCODE: Row = Row {
     exit: "/exit",
 };
 
-/// How often the text stands in the longest of the model's latest requests, which holds the history.
+const HERMES: Row = Row {
+    kind: "hermes",
+    set_up: |rig| rig.add_hermes(60),
+    user_config: ".hermes/config.yaml",
+    dialog: "Allow once",
+    allow_key: "1",
+    ..OPENCODE
+};
+
+/// How often the text stands in one of the model's latest requests, each of which holds the history.
 fn mentions(rig: &Rig, text: &str) -> usize {
     let log = std::fs::read_to_string(rig.root.join("model.jsonl")).unwrap_or_default();
-    log.lines().rev().take(2).max_by_key(|line| line.len()).map_or(0, |line| line.matches(text).count())
+    log.lines().rev().take(2).map(|line| line.matches(text).count()).max().unwrap_or(0)
 }
 
 fn say(rig: &Rig, prompt: &str) {
@@ -88,7 +97,7 @@ fn tell_story(row: &Row) {
     let mut rig = Rig::new();
     (row.set_up)(&mut rig);
     let rig = &rig;
-    let user_config = || std::fs::read(rig.root.join("home").join(row.user_config)).ok();
+    let user_config = || std::fs::read_to_string(rig.root.join("home").join(row.user_config)).ok();
     let config_before = user_config();
     let mark = rig.project.join(row.mark);
     let is_removed = row.mark.ends_with("dir");
@@ -164,7 +173,8 @@ fn tell_story(row: &Row) {
     signal(&before["pid"], Signal::KILL);
     assert_eq!(rig.wait("Ada", "stopped,complete")["exit_code"], 128 + 9);
     rig.ok(&["resume", "Ada"]);
-    say(rig, "back again");
+    // Hermes merges a failed prompt into the next, whose keyword must then outdo the failure's.
+    say(rig, "PLAIN back again");
     assert_eq!(rig.wait("Ada", "idle")["session_id"], before["session_id"]);
     assert!(mentions(rig, "back again") == 1 && mentions(rig, "remember the walrus") > 0);
 
@@ -207,6 +217,77 @@ fn codex() {
 #[ignore = "needs tests/run"]
 fn opencode() {
     tell_story(&OPENCODE);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn hermes() {
+    tell_story(&HERMES);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn an_approval_that_hermes_lets_expire_leaves_the_queue_and_setup_can_be_undone() {
+    let mut rig = Rig::new();
+    rig.add_hermes(3);
+    std::fs::create_dir(rig.project.join(HERMES.mark)).unwrap();
+    rig.ok(&["spawn", "hermes", "--name", "Ada", "--prompt", HERMES.permission]);
+    let (id, _) = rig.decision("permission");
+    rig.wait("Ada", "idle");
+    rig.fails(&["answer", &id, "--allow"], "withdrawn");
+    assert!(rig.project.join(HERMES.mark).exists());
+
+    rig.ok(&["setup", "--remove", "hermes"]);
+    rig.fails(&["spawn", "hermes"], "bridgeview setup hermes");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn codex_shows_a_change_whole_saves_the_rule_shown_and_leaves_no_server() {
+    let mut rig = Rig::new();
+    rig.add_codex();
+    rig.ok(&["spawn", "codex", "--name", "Ada", "--prompt", "PATCH", "--", "-s", "read-only", "-a", "on-request"]);
+    let (id, change) = rig.decision("permission");
+    assert_eq!(change["text"], format!("add {}/hello.txt\nhello\n", rig.project.display()));
+    rig.ok(&["answer", &id, "--allow"]);
+    rig.wait_for_file("hello.txt", "hello\n");
+
+    rig.ok(&["send", "Ada", CODEX.permission]);
+    let (id, command) = rig.decision("permission");
+    assert_eq!(command["always"]["rule"], "commands that start with touch approved.txt");
+    rig.ok(&["answer", &id, "--always"]);
+    rig.wait_for_file(CODEX.mark, "");
+    let agent = rig.wait("Ada", "idle");
+    assert!(agent["usage"]["context_tokens"].as_u64() < agent["usage"]["context_window"].as_u64() && agent["usage"]["tokens"].is_u64());
+    std::fs::remove_file(rig.project.join(CODEX.mark)).unwrap();
+    say(&rig, CODEX.permission);
+    rig.wait_for_file(CODEX.mark, "");
+
+    let processes = || String::from_utf8(rig.program("ps", &["-Ao", "ppid=,pid=,args="]).output().unwrap().stdout).unwrap();
+    let is_server = |line: &&str| line.split_whitespace().next() == Some(&agent["pid"].to_string()) && line.contains("app-server");
+    let server = processes().lines().find(is_server).unwrap().split_whitespace().nth(1).unwrap().parse().unwrap();
+    signal(&agent["holder_pid"], Signal::KILL);
+    until("the server has ended", || (!is_running(&server)).then_some(()));
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn opencode_relays_a_subagent_shows_retries_and_follows_a_new_session() {
+    let mut rig = Rig::new();
+    rig.add_opencode();
+    let mark = rig.project.join(OPENCODE.mark);
+    std::fs::create_dir(&mark).unwrap();
+    rig.ok(&["spawn", "opencode", "--name", "Ada", "--prompt", "SUBAGENT"]);
+    let (id, decision) = rig.decision("permission");
+    assert_eq!(decision["always"]["rule"], "bash: rm *");
+    rig.ok(&["answer", &id, "--always"]);
+    let first = rig.wait("Ada", "idle")["session_id"].clone();
+    assert!(!mark.exists());
+
+    enter(&rig, "/new", || !rig.ok(&["screen", "Ada"]).contains("SUBAGENT"));
+    say(&rig, "FLAKY");
+    until("the retry is shown", || (rig.agent("Ada")["doing"] == "Retrying: Mock error 429").then_some(()));
+    assert_ne!(rig.wait("Ada", "idle")["session_id"], first);
 }
 
 /// The real CLI, behind a script that refuses the one subcommand.

@@ -213,6 +213,7 @@ impl<N: FnMut(Notice)> Holder<N> {
             }
         }
         if total > 0 {
+            self.viewers.values_mut().for_each(|viewer| viewer.output = viewer.output.saturating_add(total));
             self.keyboard.saw_output(self.child.backlog());
             self.screen_changed();
         }

@@ -11,6 +11,9 @@ use crate::screen::Size;
 use crate::view::View;
 
 const FRAME_INTERVAL: Duration = Duration::from_millis(16);
+/// Nobody can read this much output between two frames, so fewer frames lose nothing.
+const FLOOD_BYTES: usize = 256 << 10;
+const FLOOD_FRAME_INTERVAL: Duration = Duration::from_millis(100);
 /// For this long after its own input a viewer gets frames with no delay.
 const ECHO_WINDOW: Duration = Duration::from_millis(30);
 
@@ -23,6 +26,8 @@ pub struct Viewer {
     pub watching: bool,
     /// The screen may have changed since the last frame.
     pub stale: bool,
+    /// Bytes of output since the last frame.
+    pub output: usize,
     pub closed: bool,
     last_frame: Option<Instant>,
     last_request: Instant,
@@ -38,6 +43,7 @@ impl Viewer {
             wanted_size: None,
             watching: false,
             stale: true,
+            output: 0,
             closed: false,
             last_frame: None,
             last_request: Instant::now(),
@@ -87,13 +93,15 @@ impl Viewer {
     /// When this viewer should get a frame. One that has not taken its last frame gets none.
     pub fn frame_due(&self) -> Option<Instant> {
         (self.watching && self.stale && self.unsent.is_empty()).then(|| match self.last_frame {
-            Some(last) if last > self.last_request + ECHO_WINDOW => last + FRAME_INTERVAL,
+            Some(last) if last > self.last_request + ECHO_WINDOW => {
+                last + if self.output > FLOOD_BYTES { FLOOD_FRAME_INTERVAL } else { FRAME_INTERVAL }
+            }
             _ => self.last_request,
         })
     }
 
     pub fn send_frame(&mut self, emulator: &Emulator) {
-        self.stale = false;
+        (self.stale, self.output) = (false, 0);
         self.last_frame = Some(Instant::now());
         if let Some(frame) = self.view.next_frame(emulator) {
             self.send(&FromHolder::Frame(frame));

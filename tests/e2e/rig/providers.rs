@@ -58,6 +58,25 @@ stream_max_retries = 1
         );
     }
 
+    pub fn add_hermes(&mut self, approval_seconds: u32) {
+        let address = self.add_cli("hermes", "mock_chat.py");
+        let config = json!({
+            "model": { "provider": "custom", "default": "mock-model", "api_key": "dummy", "base_url": format!("{address}/v1"), "context_length": 200_000 },
+            "model_catalog": { "enabled": false },
+            "security": { "tirith_enabled": false, "allow_lazy_installs": false },
+            "approvals": { "timeout": approval_seconds },
+        });
+        self.write_in_home(".hermes/config.yaml", &config.to_string());
+        // A fresh result keeps Hermes from looking for updates.
+        self.write_in_home(
+            ".hermes/.update_check",
+            &json!({ "ts": jiff::Timestamp::now().as_second(), "behind": 0, "rev": null, "ver": "0.19.0" })
+                .to_string(),
+        );
+        self.fails(&["spawn", "hermes"], "bridgeview setup hermes");
+        self.ok(&["setup", "hermes"]);
+    }
+
     pub fn add_opencode(&mut self) {
         let address = self.add_cli("opencode", "mock_chat.py");
         self.set("OPENCODE_DISABLE_MODELS_FETCH", 1);

@@ -32,6 +32,15 @@ pub enum Event {
         reason: String,
     },
     Request(Asked),
+    /// A request that the bridge cannot answer.
+    Dialog {
+        id: String,
+        #[serde(flatten)]
+        asked: Asked,
+    },
+    DialogClosed {
+        id: String,
+    },
     Stop {
         message: Option<String>,
     },
@@ -85,6 +94,11 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
             let request = request(asked, key);
             (vec![Fact::Requested(request.clone().into())], Some(request.text))
         }
+        (Event::Dialog { id, asked }, _) => {
+            let request = Request { channel: Channel::Pane, call: Some(id.clone()), ..request(asked, &id) };
+            (vec![Fact::Requested(request.clone().into())], Some(request.text))
+        }
+        (Event::DialogClosed { id }, _) => (vec![Fact::ToolEnded { call: id }], None),
         (Event::Stop { message }, _) => {
             (vec![Fact::TurnEnded { message: message.clone(), subagents: Vec::new() }], message)
         }

@@ -6,6 +6,7 @@ mod claude;
 mod codex;
 mod exec;
 mod fields;
+mod hermes;
 mod opencode;
 mod shell;
 
@@ -27,8 +28,8 @@ use crate::Environment;
 use crate::observation::Observation;
 
 /// The first is the default.
-pub(crate) static ALL: [&dyn Provider; 5] =
-    [&claude::Claude, &codex::Codex, &opencode::OpenCode, &shell::Shell, &exec::Exec];
+pub(crate) static ALL: [&dyn Provider; 6] =
+    [&claude::Claude, &codex::Codex, &opencode::OpenCode, &hermes::Hermes, &shell::Shell, &exec::Exec];
 
 pub(crate) fn find(kind: &str) -> Result<&'static dyn Provider> {
     ALL.into_iter().find(|provider| provider.kind().eq_ignore_ascii_case(kind.trim())).with_context(|| {
@@ -89,7 +90,16 @@ pub(crate) trait Provider: Sync {
         bail!("{} is not wrapped", self.kind())
     }
 
-    /// For an agent with no bridge.
+    /// A one-time install in the CLI's own folders, or its undoing. Returns what was done.
+    fn set_up(&self, _remove: bool) -> Result<String> {
+        bail!("{} has nothing to set up: all that it needs goes in with each launch", self.kind())
+    }
+
+    /// Otherwise `interrupt_key` is pressed, as for an agent with no bridge.
+    fn bridge_interrupts(&self) -> bool {
+        true
+    }
+
     fn interrupt_key(&self) -> KeyPress {
         KeyPress::new(Key::Char('c'), Modifiers::CTRL)
     }
@@ -194,6 +204,10 @@ fn announced(report: &Report) -> Status {
         Status::Blocked { kind, text, .. } => Status::Blocked { kind, text, announced: true },
         status => status,
     }
+}
+
+pub fn set_up(kind: &str, remove: bool) -> Result<String> {
+    find(kind)?.set_up(remove)
 }
 
 /// `bridgeview wrap KIND HOOK COMMAND…`

@@ -127,14 +127,15 @@ impl Supervisor {
     pub(super) fn interrupt(&mut self, agent: &AgentRecord) -> Result<()> {
         let (name, stage) = (&agent.name, agent.life.stage());
         ensure!(agent.life.is_busy() && !stage.is_settled(), "{name} is {stage}, with no turn to interrupt");
-        if agent.life.is_bridged {
+        let provider = providers::find(&agent.kind)?;
+        if agent.life.is_bridged && provider.bridge_interrupts() {
             ensure!(
                 self.order(agent, &Order::Interrupt, |_| Ok(()))?,
                 "{name} is not listening just now; try again"
             );
             return Ok(());
         }
-        let key = ToHolder::Input(Input::Key(providers::find(&agent.kind)?.interrupt_key()));
+        let key = ToHolder::Input(Input::Key(provider.interrupt_key()));
         Ok(Connection::open(&self.home.pane(&agent.id, agent.launch))?.send(&key)?)
     }
 

@@ -1,0 +1,184 @@
+"""Bridgeview's bridge inside Hermes. Outside a Bridgeview pane it does nothing.
+
+The events and orders are those of app/fleet/src/providers/bridge.rs. Hermes has no public way
+to answer its dialogs, so each private field is looked for before it is used.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+Json = dict[str, Any]
+
+# Taken out, so that a Hermes that this one starts does not speak for the pane.
+HOOK = os.environ.pop("BRIDGEVIEW_HOOK", "")
+
+
+def start_hook(event: Json) -> subprocess.Popen[bytes]:
+    hook = subprocess.Popen(f"exec {HOOK}", shell=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    if hook.stdin:
+        with hook.stdin as payload:
+            payload.write(json.dumps(event).encode())
+    return hook
+
+
+def output_of(hook: subprocess.Popen[bytes]) -> Any:
+    printed = hook.stdout.read() if hook.stdout else b""
+    return json.loads(printed) if hook.wait() == 0 and printed else None
+
+
+def tell(event: str, **fields: Any) -> None:
+    output_of(start_hook({"event": event, **fields}))
+
+
+def in_background(work: Callable[[], None]) -> None:
+    threading.Thread(target=work, daemon=True).start()
+
+
+class Bridge:
+    def __init__(self, context: Any) -> None:
+        self.context = context
+        self.turn = ""
+        self.reply: str | None = None
+        self.reason: str | None = None
+        self.dialogs: dict[str, subprocess.Popen[bytes] | None] = {}
+
+    def interface(self) -> Any:
+        return getattr(getattr(self.context, "_manager", None), "_cli_ref", None)
+
+    def listen(self) -> None:
+        while hasattr(getattr(self.context, "_manager", None), "_cli_ref") and not self.interface():
+            time.sleep(0.1)
+        while order := output_of(start_hook({"event": "listen"})):
+            if order.get("order") != "prompt":
+                continue
+            # Until Hermes has wound the last turn up, a message would count as an interrupt.
+            while getattr(self.interface(), "_agent_running", False):
+                time.sleep(0.05)
+            if not self.context.inject_message(order["text"]):
+                tell("failed", message="Hermes takes no prompts from plugins in this interface")
+
+    def open_dialog(self, call: str, field: str, shown: Json, word: Callable[[Any], str]) -> None:
+        if not hasattr(self.interface(), field):
+            self.dialogs[call] = None
+            tell("dialog", id=call, **shown)
+            return
+        hook = self.dialogs[call] = start_hook({"event": "request", **shown})
+
+        def relay() -> None:
+            answer, interface = output_of(hook), self.interface()
+            # The dialog opens a moment after the event that announces it.
+            while answer and call in self.dialogs:
+                state = getattr(interface, field)
+                if state and shown["text"] in (state.get("command"), state.get("question")):
+                    setattr(interface, field, None)
+                    if field == "_clarify_state":
+                        interface._clarify_freetext = False
+                    state["response_queue"].put(word(answer))
+                    return
+                time.sleep(0.02)
+
+        in_background(relay)
+
+    def close_dialog(self, call: str) -> None:
+        if call in self.dialogs:
+            hook = self.dialogs.pop(call)
+            if hook:
+                hook.kill()
+            else:
+                tell("dialog_closed", id=call)
+
+    def pre_llm_call(self, session_id: str = "", task_id: str = "", **event: Any) -> None:
+        # Subagents and background reviews have task ids of their own.
+        if task_id == session_id and event.get("platform") != "subagent":
+            self.turn, self.reply = event.get("turn_id", ""), None
+            tell("session", id=session_id)
+            tell("prompt", text=str(event.get("user_message", "")))
+
+    def post_api_request(self, turn_id: str = "", **event: Any) -> None:
+        if turn_id == self.turn:
+            tell("usage", model=event.get("model"), context_tokens=(event.get("usage") or {}).get("total_tokens"))
+
+    def post_llm_call(self, turn_id: str = "", **event: Any) -> None:
+        if turn_id == self.turn:
+            self.reply = event.get("assistant_response")
+
+    def on_session_end(self, turn_id: str = "", interrupted: bool = False, **_: Any) -> None:
+        """The end of a turn, despite its name."""
+        if turn_id == self.turn:
+            self.turn = "ended"
+            tell("interrupted" if interrupted else "stop", message=self.reply)
+
+    def api_request_error(self, turn_id: str = "", **event: Any) -> None:
+        if turn_id != self.turn:
+            return
+        cause = str((event.get("error") or {}).get("message") or event.get("reason") or "The request failed")
+        if event.get("retryable") and event.get("retry_count", 0) + 1 < event.get("max_retries", 0):
+            tell("retry", reason=cause)
+        else:
+            self.turn = "ended"
+            tell("failed", message=cause)
+
+    def pre_tool_call(self, turn_id: str = "", tool_name: str = "", **event: Any) -> None:
+        if turn_id != self.turn:
+            return
+        arguments = event.get("args") or {}
+        tell("tool", doing=f"{tool_name} {arguments.get('command') or arguments.get('path') or ''}".strip())
+        if tool_name == "clarify":
+            text = str(arguments.get("question", "")).strip()
+            question = {"text": text, "options": [str(choice) for choice in arguments.get("choices") or []]}
+            self.open_dialog(
+                event.get("tool_call_id", ""),
+                "_clarify_state",
+                {"text": text, "questions": [question]},
+                lambda answer: str(answer["choose"][0][0]) if "choose" in answer else "The user declined to answer.",
+            )
+
+    def post_tool_call(self, turn_id: str = "", tool_call_id: str = "", **_: Any) -> None:
+        self.close_dialog(tool_call_id)
+        if turn_id == self.turn:
+            tell("thinking")
+
+    def pre_approval_request(self, turn_id: str = "", surface: str = "", **event: Any) -> None:
+        # A model answers on the surface "smart", and nobody is asked for a subagent.
+        if surface == "cli" and turn_id == self.turn:
+            shown = {"title": event.get("description"), "text": event.get("command", "")}
+            self.open_dialog(event.get("tool_call_id", ""), "_approval_state", shown, self.verdict)
+
+    def verdict(self, answer: Any) -> str:
+        self.reason = None if answer == "allow" else answer["deny"]["reason"]
+        return "once" if answer == "allow" else "deny"
+
+    def post_approval_response(self, tool_call_id: str = "", **_: Any) -> None:
+        self.close_dialog(tool_call_id)
+
+    def transform_tool_result(self, result: Any = None, **_: Any) -> str | None:
+        """A denial has no place for its reason, so that joins the denied call's result."""
+        reason, self.reason = self.reason, None
+        return f"{result}\nThe user's reason: {reason}" if reason else None
+
+
+def register(context: Any) -> None:
+    if not HOOK:
+        return
+    bridge = Bridge(context)
+    for hook in (
+        bridge.pre_llm_call,
+        bridge.post_api_request,
+        bridge.post_llm_call,
+        bridge.on_session_end,
+        bridge.api_request_error,
+        bridge.pre_tool_call,
+        bridge.post_tool_call,
+        bridge.pre_approval_request,
+        bridge.post_approval_response,
+        bridge.transform_tool_result,
+    ):
+        context.register_hook(hook.__name__, hook)
+    in_background(bridge.listen)
