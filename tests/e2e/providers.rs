@@ -2,6 +2,7 @@
 
 use rustix::process::Signal;
 
+use crate::rig::display::{Display, Window};
 use crate::rig::{Rig, is_running, signal, until};
 
 /// What makes this CLI and its mock do each thing.
@@ -109,9 +110,13 @@ fn tell_story(row: &Row) {
     step("ready, and a turn on a task");
     rig.ok(&["task", "add", "remember the walrus"]);
     rig.ok(&[&["spawn", row.kind, "--name", "Ada", "--task", "shop-1", "--"], row.arguments].concat());
-    let agent = rig.wait("Ada", "review");
-    assert!(agent["last_message"].is_string() && agent["session_id"].is_string(), "{agent}");
-    until("the model is known", || rig.agent("Ada")["usage"]["model"].as_str().map(drop));
+    rig.wait("Ada", "review");
+    let is_known = |agent: serde_json::Value| {
+        [&agent["last_message"], &agent["session_id"], &agent["usage"]["model"]]
+            .iter()
+            .all(|value| value.is_string())
+    };
+    until("its reply, session and model are known", || is_known(rig.agent("Ada")).then_some(()));
     rig.ok(&["task", "close", "shop-1"]);
 
     step("permission denied from the queue");
@@ -246,7 +251,19 @@ fn an_approval_that_hermes_lets_expire_leaves_the_queue_and_setup_can_be_undone(
 fn codex_shows_a_change_whole_saves_the_rule_shown_and_leaves_no_server() {
     let mut rig = Rig::new();
     rig.add_codex();
-    rig.ok(&["spawn", "codex", "--name", "Ada", "--prompt", "PATCH", "--", "-s", "read-only", "-a", "on-request"]);
+    rig.ok(&[
+        "spawn",
+        "codex",
+        "--name",
+        "Ada",
+        "--prompt",
+        "PATCH",
+        "--",
+        "-s",
+        "read-only",
+        "-a",
+        "on-request",
+    ]);
     let (id, change) = rig.decision("permission");
     assert_eq!(change["text"], format!("add {}/hello.txt\nhello\n", rig.project.display()));
     rig.ok(&["answer", &id, "--allow"]);
@@ -258,14 +275,22 @@ fn codex_shows_a_change_whole_saves_the_rule_shown_and_leaves_no_server() {
     rig.ok(&["answer", &id, "--always"]);
     rig.wait_for_file(CODEX.mark, "");
     let agent = rig.wait("Ada", "idle");
-    assert!(agent["usage"]["context_tokens"].as_u64() < agent["usage"]["context_window"].as_u64() && agent["usage"]["tokens"].is_u64());
+    assert!(
+        agent["usage"]["context_tokens"].as_u64() < agent["usage"]["context_window"].as_u64()
+            && agent["usage"]["tokens"].is_u64()
+    );
     std::fs::remove_file(rig.project.join(CODEX.mark)).unwrap();
     say(&rig, CODEX.permission);
     rig.wait_for_file(CODEX.mark, "");
 
-    let processes = || String::from_utf8(rig.program("ps", &["-Ao", "ppid=,pid=,args="]).output().unwrap().stdout).unwrap();
-    let is_server = |line: &&str| line.split_whitespace().next() == Some(&agent["pid"].to_string()) && line.contains("app-server");
-    let server = processes().lines().find(is_server).unwrap().split_whitespace().nth(1).unwrap().parse().unwrap();
+    let processes = || {
+        String::from_utf8(rig.program("ps", &["-Ao", "ppid=,pid=,args="]).output().unwrap().stdout).unwrap()
+    };
+    let is_server = |line: &&str| {
+        line.split_whitespace().next() == Some(&agent["pid"].to_string()) && line.contains("app-server")
+    };
+    let server =
+        processes().lines().find(is_server).unwrap().split_whitespace().nth(1).unwrap().parse().unwrap();
     signal(&agent["holder_pid"], Signal::KILL);
     until("the server has ended", || (!is_running(&server)).then_some(()));
 }
@@ -288,6 +313,41 @@ fn opencode_relays_a_subagent_shows_retries_and_follows_a_new_session() {
     say(&rig, "FLAKY");
     until("the retry is shown", || (rig.agent("Ada")["doing"] == "Retrying: Mock error 429").then_some(()));
     assert_ne!(rig.wait("Ada", "idle")["session_id"], first);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_queue_of_four_providers_is_answered_by_keyboard_alone() {
+    let mut rig = Rig::new();
+    let _display = Display::start(&mut rig);
+    let rows = [CLAUDE, CODEX, OPENCODE, HERMES];
+    rows.iter().for_each(|row| (row.set_up)(&mut rig));
+    for row in &rows {
+        // Two of them remove the same mark, so each works in a folder of its own.
+        let folder = if row.mark.ends_with("dir") { row.kind } else { "." };
+        std::fs::create_dir_all(rig.project.join(folder).join("scratch-dir")).unwrap();
+        rig.ok(&[
+            &["-C", folder, "spawn", row.kind, "--name", row.kind, "--prompt", row.permission, "--"],
+            row.arguments,
+        ]
+        .concat());
+        until("it asks", || {
+            rig.list(&["decisions"])
+                .iter()
+                .any(|open| open["agent"] == row.kind && open["kind"] == "permission")
+                .then_some(())
+        });
+    }
+    let window = Window::open(&rig);
+    window.wait_for_title("Bridgeview (4)");
+    window.keys("ctrl+shift+j");
+    for decision in rig.list(&["decisions"]) {
+        window.answer("1", &decision["id"].to_string());
+    }
+    let effects = ["made.txt", "approved.txt", "opencode/scratch-dir", "hermes/scratch-dir"];
+    until("all four have run", || {
+        (effects.map(|file| rig.project.join(file).exists()) == [true, true, false, false]).then_some(())
+    });
 }
 
 /// The real CLI, behind a script that refuses the one subcommand.

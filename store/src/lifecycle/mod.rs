@@ -46,7 +46,8 @@ enum Reported {
         kind: DecisionKind,
         text: String,
     },
-    Resting,
+    /// How the terminal says that the last turn ended, and with which message.
+    Resting(Turn, Option<String>),
     Withdrawn,
 }
 
@@ -264,7 +265,9 @@ impl Life {
         let next = match status {
             Status::Busy { .. } => Reported::Busy,
             Status::Blocked { kind, text, .. } => Reported::Blocked { kind: *kind, text: text.clone() },
-            Status::Done { .. } | Status::Idle | Status::Failed { .. } => Reported::Resting,
+            Status::Idle => Reported::Resting(Turn::Interrupted, None),
+            Status::Done { message } => Reported::Resting(Turn::Ended, message.clone()),
+            Status::Failed { message } => Reported::Resting(Turn::Failed, Some(message.clone())),
             Status::Withdrawn => Reported::Withdrawn,
         };
         let previous = std::mem::replace(&mut self.reported, next);
@@ -290,12 +293,14 @@ impl Life {
                     self.open_bare_dialog();
                 }
             }
+            // The hook that is on its way has the reply or the cause, and makes one decision of it.
+            Status::Done { .. } | Status::Failed { .. } if self.hooked && self.turn == Turn::Running => {}
             Status::Done { message } => self.rest(Turn::Ended, message.as_ref()),
             // The first report may trail the first prompt.
             Status::Idle if previous == Reported::Nothing => self.ready = true,
             Status::Idle => self.rest(Turn::Interrupted, None),
             Status::Failed { message } => {
-                if self.turn == Turn::Running || !self.hooked {
+                if !self.hooked {
                     self.fail(message);
                 }
                 self.rest(Turn::Failed, None);
@@ -383,7 +388,7 @@ impl Life {
             self.requests.iter().any(|request| request.shown == Shown::Now || request.key == DIALOG);
         self.doubt(Doubt::BareDialog, blocked && !explained, at + GRACE);
         let active = self.turn == Turn::Running || !self.subagents.is_empty();
-        self.doubt(Doubt::StaleTurn, active && self.reported == Reported::Resting, at + GRACE);
+        self.doubt(Doubt::StaleTurn, active && matches!(self.reported, Reported::Resting(..)), at + GRACE);
         if self.ready || self.requests.iter().any(|request| request.key != SILENT_START) {
             self.doubt(Doubt::SilentStart, false, at);
             self.close(SILENT_START);
@@ -412,7 +417,15 @@ impl Life {
                     self.open(SILENT_START, DecisionKind::Startup, text, Channel::Pane);
                 }
                 Doubt::BareDialog => self.open_bare_dialog(),
-                Doubt::StaleTurn => self.rest(Turn::Interrupted, None),
+                Doubt::StaleTurn => match self.reported.clone() {
+                    Reported::Resting(Turn::Failed, Some(message)) if self.turn == Turn::Running => {
+                        self.fail(&message)
+                    }
+                    Reported::Resting(turn, message) => {
+                        self.rest(turn, message.as_ref().filter(|_| turn == Turn::Ended))
+                    }
+                    _ => {}
+                },
                 Doubt::Handover => {}
             }
         }

@@ -142,6 +142,16 @@ fn a_turn_ends_when_the_terminal_agrees_and_is_unread_once() {
 }
 
 #[test]
+fn a_turn_whose_end_the_terminal_tells_first_waits_a_moment_for_its_hook() {
+    let failed = Status::Failed { message: "vague".into() };
+    let mut story = Story::working();
+    story.terminal(failed.clone()).is(Stage::Working, &[]).hook(Fact::TurnFailed { message: "429".into() });
+    assert_eq!(story.wait(5).life.open_requests()[0].text, "429");
+    Story::working().terminal(failed).wait(2).is(Stage::NeedsInput, &[FAILURE]);
+    Story::working().terminal(DONE).is(Stage::Working, &[]).wait(2).is(Stage::Review, &[REVIEW]);
+}
+
+#[test]
 fn a_hook_that_trails_an_interrupt_does_not_leave_it_working() {
     let mut story = Story::working();
     story.terminal(Status::Idle).is(Stage::Idle, &[]);

@@ -46,6 +46,9 @@ check_for_update_on_startup = false
 analytics.enabled = false
 notice.model_migrations."gpt-5.5" = "gpt-6-sol"
 projects."{project}".trust_level = "trusted"
+# Codex would note by itself that it has done these.
+tui.screen_reader_detection_done = true
+tui.model_availability_nux."gpt-6.1-sol" = 99
 [model_providers.mock]
 name = "mock"
 base_url = "{address}/v1"
@@ -64,6 +67,8 @@ stream_max_retries = 1
             "model": { "provider": "custom", "default": "mock-model", "api_key": "dummy", "base_url": format!("{address}/v1"), "context_length": 200_000 },
             "model_catalog": { "enabled": false },
             "security": { "tirith_enabled": false, "allow_lazy_installs": false },
+            // Hermes would note by itself that it has shown this tip.
+            "onboarding": { "seen": { "busy_input_prompt": true } },
             "approvals": { "timeout": approval_seconds },
         });
         self.write_in_home(".hermes/config.yaml", &config.to_string());

@@ -96,7 +96,7 @@ impl Panes {
         }
     }
 
-    /// Returns the title that the child has set, and whether it has rung since it was last attached.
+    /// Returns the child's title or else its folder, and whether it has rung since it was attached.
     pub fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent, rect: Rect) -> (String, bool) {
         if self.panes.get(&agent.id).is_none_or(|pane| pane.launch != agent.launch) {
             self.panes.insert(agent.id.clone(), PaneView::new(agent.launch));
@@ -154,7 +154,8 @@ impl Panes {
             corner_note(ui, scene, rect, &note);
         }
         pane.show_find(ui, scene, rect);
-        (pane.screen.head.title.clone(), pane.has_rung)
+        let head = &pane.screen.head;
+        (head.folder.as_ref().filter(|_| head.title.is_empty()).unwrap_or(&head.title).clone(), pane.has_rung)
     }
 }
 
