@@ -123,7 +123,7 @@ fn the_recordings_of_alacritty_terminal_give_the_same_screen_through_a_holder() 
     use bridgeview_terminal::screen::{Attributes, Color};
 
     let metadata = std::process::Command::new(env!("CARGO"))
-        .args(["metadata", "--format-version=1", "--offline", "--filter-platform=host-tuple"])
+        .args(["metadata", "--format-version=1", "--locked", "--filter-platform=host-tuple"])
         .output()
         .unwrap();
     let metadata: Value = serde_json::from_slice(&metadata.stdout).unwrap();

@@ -226,6 +226,8 @@ fn events_are_followed_across_supervisors_with_no_gap() {
 #[test]
 fn the_supervisor_starts_once_keeps_its_home_private_and_leaves_when_idle() {
     let rig = Rig::new();
+    // So that no client is late from copying the binary, and meets a second supervisor.
+    rig.ok(&["shutdown", "--agents"]);
     let clients: Vec<_> =
         (0..8).map(|_| rig.command(&["status", "--json"]).stdout(Stdio::piped()).spawn().unwrap()).collect();
     let mut pids: Vec<_> = clients.into_iter().map(|client| serde_json::from_slice::<Value>(&client.wait_with_output().unwrap().stdout).unwrap()["supervisor_pid"].clone()).collect();

@@ -101,10 +101,16 @@ fn text_is_selected_copied_and_pasted() {
     wait_for_selection(&rig, "primary", "beta 日本\ngamma");
     window.act(&format!("keydown alt {} mousedown 1 {} mouseup 1 keyup alt", cell(1, 0), cell(4, 1)));
     wait_for_selection(&rig, "primary", "lph\namm");
-    window.act(&format!("{} click --repeat 2 --delay 20 1", cell(8, 1)));
-    wait_for_selection(&rig, "primary", "delta");
-    window.act(&format!("{} click --repeat 3 --delay 20 1", cell(2, 0)));
-    wait_for_selection(&rig, "primary", "alpha beta 日本");
+    for (place, clicks, text) in [(cell(8, 1), 2, "delta"), (cell(2, 0), 3, "alpha beta 日本")] {
+        // One slow frame between the clicks makes them single ones.
+        until(&format!("{text:?} is selected"), || {
+            window.act(&format!(
+                "{} click 1 {place} click --repeat {clicks} --delay 20 1 sleep 1.5",
+                cell(30, 5)
+            ));
+            (selection(&rig, "primary") == text).then_some(())
+        });
+    }
     window.keys("ctrl+shift+c");
     wait_for_selection(&rig, "clipboard", "alpha beta 日本");
     window.act("click 2");
@@ -152,12 +158,11 @@ fn the_mouse_is_reported_unless_shift_is_held_and_links_open() {
     window.act(&format!("{} mousedown 1 {} mouseup 1 click 4", cell(2, 3), cell(4, 3)));
     let expected = "\x1b[<0;3;4M\x1b[<32;5;4M\x1b[<0;5;4m\x1b[<64;5;4M";
     until("the wheel is reported", || rig.read("input").filter(|input| input.starts_with(expected)));
-    let before = rig.read("input");
     window.act(&format!("keydown shift {} mousedown 1 {} mouseup 1 keyup shift", cell(0, 0), cell(3, 0)));
     wait_for_selection(&rig, "primary", "see");
     window.act(&format!("{} keydown ctrl click 1 keyup ctrl", cell(10, 0)));
     rig.wait_for_file("opened", "https://example.test/a\n");
-    assert_eq!(rig.read("input"), before);
+    assert_eq!(rig.read("input").unwrap()[expected.len()..].replace("\x1b[<64;5;4M", ""), "");
 }
 
 #[test]

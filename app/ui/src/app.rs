@@ -230,7 +230,7 @@ impl App {
 
 impl eframe::App for App {
     fn raw_input_hook(&mut self, context: &Context, input: &mut egui::RawInput) {
-        self.pace(context, &mut input.events);
+        self.pace(context, input);
     }
 
     fn logic(&mut self, context: &Context, _: &mut eframe::Frame) {

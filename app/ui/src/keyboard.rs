@@ -3,7 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use bridgeview_store::AgentId;
-use egui::{Context, Event, FocusDirection, Key, Modifiers, Ui, ViewportCommand};
+use egui::{Context, Event, FocusDirection, Key, Modifiers, RawInput, Ui, ViewportCommand};
 
 use crate::App;
 use crate::actions::Action;
@@ -17,6 +17,8 @@ pub const FRAMES_TO_PASTE: u8 = 2;
 #[derive(Default)]
 pub struct Pacer {
     waiting: VecDeque<Event>,
+    /// When the oldest of them came.
+    waiting_since: Option<f64>,
     /// A text field had the focus at the end of the last frame.
     pub was_editing: bool,
     /// Input waits this many frames, for a pane to connect or the clipboard to answer.
@@ -44,7 +46,10 @@ fn has_effect(event: &Event) -> bool {
 impl App {
     /// Ends a frame's input at anything that may change where the next input goes. Otherwise, in
     /// a slow frame, keys typed after a chord would reach the pane that the chord had left.
-    pub(crate) fn pace(&mut self, context: &Context, events: &mut Vec<Event>) {
+    pub(crate) fn pace(&mut self, context: &Context, input: &mut RawInput) {
+        // The clock stands while input waits, or the clicks of a double click would drift apart.
+        input.time = self.pacer.waiting_since.or(input.time);
+        let events = &mut input.events;
         // A paste answers a key that is already behind us.
         self.pacer
             .waiting
@@ -79,6 +84,7 @@ impl App {
                 break;
             }
         }
+        self.pacer.waiting_since = input.time.filter(|_| !self.pacer.waiting.is_empty());
         self.pacer.frames_to_wait = self.pacer.frames_to_wait.saturating_sub(1);
         if !self.pacer.waiting.is_empty() || self.pacer.frames_to_wait > 0 {
             context.request_repaint();
