@@ -28,7 +28,7 @@ fn the_main_job_with_real_claude_code() {
         agents.iter().map(|agent| agent["kind"].as_str().unwrap()).collect::<Vec<_>>(),
         ["claude", "claude", "claude", "claude", "shell"]
     );
-    let [first, shell] = [0, 4].map(|index| agents[index]["name"].as_str().unwrap());
+    let first = agents[0]["name"].as_str().unwrap();
 
     window.keys("ctrl+shift+t");
     window.type_text("Make the file\tPlease MOCK_BASH now\n");
@@ -53,8 +53,9 @@ fn the_main_job_with_real_claude_code() {
     rig.wait_for_file("typed.txt", "typed\n");
 
     // Window and supervisor die together, and a question is asked while both are dead.
-    window.type_text("until [ -e go ]; do sleep 0.05; done; bridgeview ask 'Still there?' --option Yes >answer.txt; echo asked\n");
-    rig.wait_for_text(shell, "echo asked");
+    window.type_text("echo entered >entered.txt; until [ -e go ]; do sleep 0.05; done; bridgeview ask 'Still there?' --option Yes >answer.txt\n");
+    // The line's echo shows before Return has left the window.
+    rig.wait_for_file("entered.txt", "entered\n");
     rig.ok(&["task", "close", "shop-1"]);
     drop(window);
     rig.kill_supervisor();
