@@ -74,6 +74,10 @@ pub fn typing(text: &str, look: &Look) -> Result<Typing, Hold> {
         None if modes.contains(Modes::ALT_SCREEN) || screen.rows.iter().any(is_rule) => {
             return Err("its input box is not ready for text");
         }
+        // It reports that it is idle a moment before it takes pastes, and lines would be joined.
+        None if text.contains(['\n', '\t']) && !modes.contains(Modes::BRACKETED_PASTE) => {
+            return Err("its input box is not ready for text");
+        }
         // No interface that we know: only the keys tell of a draft.
         None if look.unfinished_line || !modes.contains(Modes::BRACKETED_PASTE) => {
             return plain_typing(text, look);
