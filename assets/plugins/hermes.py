@@ -21,7 +21,9 @@ HOOK = os.environ.pop("BRIDGEVIEW_HOOK", "")
 
 
 def start_hook(event: Json) -> subprocess.Popen[bytes]:
-    hook = subprocess.Popen(f"exec {HOOK}", shell=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    # A Ctrl+C that the terminal turns into a signal must not end a hook that waits.
+    command = f"trap '' INT; exec {HOOK}"
+    hook = subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     if hook.stdin:
         with hook.stdin as payload:
             payload.write(json.dumps(event).encode())
