@@ -51,7 +51,7 @@ impl Pane {
     }
 
     /// Takes the lock for the life of the returned file.
-    pub(crate) fn claim(&self) -> io::Result<File> {
+    pub fn claim(&self) -> io::Result<File> {
         fs::create_dir_all(&self.folder)?;
         if self.is_alive() {
             return Err(io::Error::other("this pane is already running"));

@@ -8,6 +8,7 @@ use std::io::{self, Read};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::holder::Watchlist;
 use crate::input::{KeyPress, Mouse};
 use crate::screen::{Frame, Palette, Screen, Size};
 use crate::status::State;
@@ -27,6 +28,7 @@ pub enum ToHolder {
     Palette(Palette),
     /// How many lines of scrollback to keep from now on.
     Scrollback(usize),
+    Watchlist(Watchlist),
     Input(Input),
     Scroll(Scroll),
     Select(Select),
@@ -121,8 +123,10 @@ pub struct Typing {
 pub struct Condition {
     /// The last state that the child reported.
     pub state: Option<State>,
-    /// Counts people's inputs, and the child's signals that it is not ready.
+    /// Counts people's inputs, changes of sight, and the child's signals that it is not ready.
     pub disturbances: u64,
+    /// The process group that gets the keys.
+    pub foreground: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -133,6 +137,7 @@ pub struct Look {
     pub history: Option<String>,
     pub condition: Condition,
     pub millis_since_input: Option<u64>,
+    pub millis_since_output: Option<u64>,
     /// Somebody typed text and has neither submitted nor erased it.
     pub unfinished_line: bool,
     /// The kernel edits the child's input line, and cuts it at this many bytes.

@@ -66,18 +66,19 @@ impl Guard {
     #[inline]
     pub fn flushed(&mut self) -> &mut Term<Events> {
         if !self.text.is_empty() {
-            self.write_text();
+            let mut text = std::mem::take(&mut self.text);
+            self.write_ascii(&text);
+            text.clear();
+            self.text = text;
         }
         &mut self.term
     }
 
     /// `Term::input` looks up the row and checks the modes anew for every character. This does
     /// it once for a stretch, and leaves wrapping and wide characters to `Term`.
-    fn write_text(&mut self) {
-        let text = std::mem::take(&mut self.text);
+    pub fn write_ascii(&mut self, mut rest: &[u8]) {
         let is_plain = !self.term.mode().contains(TermMode::INSERT)
             && self.term.grid().cursor.charsets == Charsets::default();
-        let mut rest = &text[..];
         while !rest.is_empty() {
             let grid = self.term.grid_mut();
             let (point, template) = (grid.cursor.point, &grid.cursor.template);
@@ -99,8 +100,6 @@ impl Guard {
             }
             rest = &rest[written.max(1)..];
         }
-        self.text = text;
-        self.text.clear();
     }
 
     fn kitty_depth(&mut self) -> &mut u16 {

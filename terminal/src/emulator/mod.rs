@@ -3,6 +3,7 @@
 mod guard;
 mod rows;
 mod scanner;
+mod shortcut;
 #[cfg(test)]
 mod tests;
 
@@ -58,10 +59,16 @@ impl Dimensions for Size {
     }
 }
 
+struct Nowhere;
+
+impl ansi::Handler for Nowhere {}
+
 pub struct Emulator {
     guard: Guard,
     parser: Processor,
     scanner: Scanner,
+    /// The parser and the scanner are known to be between sequences, and to hold nothing back.
+    is_at_rest: bool,
     events: Events,
     effects: Vec<Effect>,
     title: String,
@@ -86,6 +93,7 @@ impl Emulator {
             guard: Guard::new(term, events.clone()),
             parser: Processor::new(),
             scanner: Scanner::default(),
+            is_at_rest: true,
             events,
             effects: Vec::new(),
             title: String::new(),
@@ -101,9 +109,30 @@ impl Emulator {
         &self.guard.term
     }
 
-    /// Takes the child's output. Sequences that the scanner finds are handled where they stand,
-    /// because programs rely on the order of replies.
+    /// Takes the child's output.
     pub fn advance(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            if self.is_at_rest {
+                self.contained(|parser, guard| {
+                    let (length, last) = shortcut::take(guard, bytes);
+                    bytes = &bytes[length..];
+                    // It must know the last character, which CSI b repeats.
+                    parser.advance(&mut Nowhere, last.as_slice());
+                });
+            }
+            if !bytes.is_empty() {
+                let rest = shortcut::next_rest(bytes).filter(|_| self.synchronized_until().is_none());
+                let (parsed, after) = bytes.split_at(rest.unwrap_or(bytes.len()));
+                self.parse(parsed);
+                (self.is_at_rest, bytes) = (rest.is_some() && self.synchronized_until().is_none(), after);
+            }
+        }
+        self.count_scrolled_lines();
+    }
+
+    /// Sequences that the scanner finds are handled where they stand, because programs rely on the
+    /// order of replies.
+    fn parse(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             let (length, found) = self.scanner.scan(bytes);
             let (scanned, rest) = bytes.split_at(length);
@@ -126,7 +155,6 @@ impl Emulator {
             }
             bytes = rest;
         }
-        self.count_scrolled_lines();
     }
 
     /// When the synchronized update in progress must be shown, finished or not.

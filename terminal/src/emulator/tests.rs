@@ -208,6 +208,8 @@ fn happening() -> impl Strategy<Value = Happening> {
         "[\r\n\t\u{8}日é\u{301}\u{200d}😀─]{1,6}",
         "\x1b\\[[0-9]{0,2}(;[0-9]{1,2})?[@A-HJ-MPSTXZ`abdmr]",
         "\x1b\\[\\?(1|6|7|25|1049|2004|2026)[hl]",
+        "\x1b\\[([0-2]|22|[349][0-9]?|5|255|300|)(;([0-5]|[34]8|[349][0-9]|)){0,13}[mmH]",
+        "\x1b(\\[3|P1q|_a|\\]0;b|\\[)",
         "\x1b\\[[34]8;(5;[0-9]{2}|2;1;[0-9]{2};3)m",
         "\x1b(c|7|8|M|D|\\(0|\\(B|#8|\\[4[hl]|\\]8;;[a-z]{0,3}\x07|\\]4;1;#123456\x07)",
     ];
@@ -232,7 +234,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(7501), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn writing_text_by_stretches_gives_the_grid_that_term_alone_gives(story in prop::collection::vec(happening(), 1..60)) {
+    fn the_shortcuts_give_the_grid_that_term_alone_gives(story in prop::collection::vec(happening(), 1..60)) {
         let mut emulator = fed(20, 6, "");
         let (mut plain, mut parser) = (Term::new(config(50), &emulator.size(), Events::default()), Processor::<ansi::StdSyncHandler>::new());
         for happening in story {

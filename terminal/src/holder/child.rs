@@ -105,6 +105,10 @@ impl Child {
         let _ = self.master.resize(pty_size(size, pixels));
     }
 
+    pub fn foreground(&self) -> Option<u32> {
+        self.master.process_group_leader().map(|group| group as u32)
+    }
+
     /// Signals the child's process group, and the job in the foreground if that is another.
     pub fn signal(&self, signal: Signal) {
         let foreground =

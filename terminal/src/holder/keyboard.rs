@@ -20,7 +20,7 @@ const MOUSE_MOTION: u8 = 32;
 struct Operation {
     id: i64,
     steps: VecDeque<Vec<Input>>,
-    expected: Option<State>,
+    expected: Condition,
     clears: Option<String>,
     steps_typed: usize,
     give_up_at: Instant,
@@ -127,7 +127,7 @@ impl Keyboard {
             self.operation = Some(Operation {
                 id: typing.id,
                 steps: typing.steps.into(),
-                expected: now.state,
+                expected: now,
                 clears: typing.clears,
                 steps_typed: 0,
                 give_up_at: Instant::now() + LONGEST_TYPING,
@@ -161,14 +161,15 @@ impl Keyboard {
 
     pub fn next_step(
         &mut self,
-        state: Option<State>,
+        condition: Condition,
         backlog: usize,
         cursor_row: impl Fn() -> String,
     ) -> Option<Step> {
         let now = Instant::now();
         let operation = self.operation.as_mut().filter(|operation| operation.next_step <= now)?;
         // A program that was ready may say so for the first time while we type.
-        let unchanged = state == operation.expected || state == Some(State::Idle);
+        let unchanged = [operation.expected.state, Some(State::Idle)].contains(&condition.state)
+            && condition.foreground == operation.expected.foreground;
         let remains = operation.steps_typed == 1
             && operation.clears.as_ref().is_some_and(|text| cursor_row().contains(text));
         let safe = unchanged && !remains && now < operation.give_up_at;

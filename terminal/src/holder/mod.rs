@@ -2,6 +2,7 @@
 
 mod child;
 mod keyboard;
+mod lookout;
 mod requests;
 mod viewer;
 
@@ -21,12 +22,14 @@ use signal_hook::consts::{SIGCHLD, SIGTERM};
 
 use self::child::Child;
 pub use self::child::account_shell;
-use self::keyboard::{Keyboard, Step};
+use self::keyboard::{Keyboard, Step, is_deliberate};
+use self::lookout::Lookout;
+pub use self::lookout::{Pattern, Sight, Watchlist};
 use self::viewer::Viewer;
 use crate::emulator::{Effect, Emulator};
 use crate::input::{Key, KeyPress, Modifiers};
-use crate::protocol::{FromHolder, Input};
-use crate::screen::{Palette, Size};
+use crate::protocol::{Condition, FromHolder, Input};
+use crate::screen::{Modes, Palette, Size};
 use crate::status::{Report, State};
 use crate::view::View;
 use crate::{LastScreen, Pane, Pids, socket};
@@ -56,6 +59,7 @@ pub struct Spec {
     pub palette: Palette,
     /// Whether to give `Notice::InterruptKey`.
     pub notice_interrupts: bool,
+    pub watchlist: Watchlist,
 }
 
 /// What a holder tells its owner, in the order that it happened.
@@ -63,6 +67,9 @@ pub struct Spec {
 #[serde(rename_all = "snake_case")]
 pub enum Notice {
     Report(Report),
+    Seen(Sight),
+    /// The holder was told to end by a signal, as at a logout or a shutdown.
+    Terminated,
     /// Somebody pressed Esc or Ctrl+C in a program that reports no state.
     InterruptKey,
     /// Enter follows at once, unless the state changed while the text was typed.
@@ -84,6 +91,7 @@ pub struct Holder<N> {
     child: Child,
     emulator: Emulator,
     keyboard: Keyboard,
+    lookout: Lookout,
     viewers: BTreeMap<Token, Viewer>,
     next_token: usize,
     /// The viewer that was last typed in, which sets the size.
@@ -121,6 +129,8 @@ impl<N: FnMut(Notice)> Holder<N> {
             PTY,
             Interest::READABLE | Interest::WRITABLE,
         )?;
+        let mut lookout = Lookout::default();
+        lookout.watch(spec.watchlist.clone());
         Ok(Self {
             pane: spec.pane.clone(),
             _lock: lock,
@@ -130,6 +140,7 @@ impl<N: FnMut(Notice)> Holder<N> {
             child,
             emulator: Emulator::new(spec.size, spec.scrollback, spec.palette),
             keyboard: Keyboard::default(),
+            lookout,
             viewers: BTreeMap::new(),
             next_token: FIRST_VIEWER,
             driver: None,
@@ -159,10 +170,12 @@ impl<N: FnMut(Notice)> Holder<N> {
                         self.child.flush();
                     }
                     LISTENER => self.accept(),
-                    TERMINATED => self.stop(),
+                    TERMINATED => self.heed_termination(),
                     CHILD_CHANGED => {
                         let _ = self.signals[0].read_to_end(&mut Vec::new());
                         if let Some(code) = self.child.exit_code() {
+                            // A shutdown signals both at once, and the child may be the quicker.
+                            self.heed_termination();
                             return self.finish(code, &mut buffer);
                         }
                     }
@@ -180,7 +193,7 @@ impl<N: FnMut(Notice)> Holder<N> {
         let timers = [
             self.output_waits.then(Instant::now),
             self.emulator.synchronized_until(),
-            self.keyboard.deadline(),
+            self.keyboard.deadline().or(self.lookout.deadline()),
             self.kill_at,
         ];
         timers.into_iter().flatten().chain(self.viewers.values().filter_map(Viewer::frame_due)).min()
@@ -215,6 +228,7 @@ impl<N: FnMut(Notice)> Holder<N> {
         if total > 0 {
             self.viewers.values_mut().for_each(|viewer| viewer.output = viewer.output.saturating_add(total));
             self.keyboard.saw_output(self.child.backlog());
+            self.lookout.saw_output(Instant::now());
             self.screen_changed();
         }
     }
@@ -228,7 +242,10 @@ impl<N: FnMut(Notice)> Holder<N> {
                 }
                 Effect::Reply(_) => {}
                 Effect::Report(report) => self.record(report),
-                Effect::Bell => self.offer(&FromHolder::Bell),
+                Effect::Bell => {
+                    self.lookout.saw_bell(Instant::now());
+                    self.offer(&FromHolder::Bell)
+                }
                 Effect::Notification(text) => self.offer(&FromHolder::Notification(text)),
                 Effect::Clipboard(text) => self.offer(&FromHolder::Clipboard(text)),
             }
@@ -252,8 +269,22 @@ impl<N: FnMut(Notice)> Holder<N> {
         }
     }
 
-    fn state(&self) -> Option<State> {
-        self.report.as_ref().map(|report| report.state)
+    fn condition(&self) -> Condition {
+        Condition {
+            state: self.report.as_ref().map(|report| report.state),
+            disturbances: self.keyboard.disturbances,
+            foreground: self.child.foreground(),
+        }
+    }
+
+    /// Not while a prompt is typed, which changes the very line that showed that it could be.
+    fn look_out(&mut self) {
+        if self.keyboard.deadline().is_none()
+            && let Some(sight) = self.lookout.look(&self.emulator, Instant::now())
+        {
+            self.keyboard.disturbances += 1;
+            (self.notify)(Notice::Seen(sight));
+        }
     }
 
     fn run_timers(&mut self) {
@@ -265,8 +296,24 @@ impl<N: FnMut(Notice)> Holder<N> {
         if self.kill_at.take_if(|at| *at <= now).is_some() {
             self.child.signal(Signal::KILL);
         }
+        if self.lookout.deadline().is_some_and(|at| at <= now) {
+            self.look_out();
+        }
+        if self.keyboard.deadline().is_some_and(|at| at <= now) {
+            self.type_on();
+        }
+        for viewer in
+            self.viewers.values_mut().filter(|viewer| viewer.frame_due().is_some_and(|due| due <= now))
+        {
+            viewer.send_frame(&self.emulator);
+        }
+    }
 
-        match self.keyboard.next_step(self.state(), self.child.backlog(), || self.emulator.cursor_row()) {
+    fn type_on(&mut self) {
+        if self.lookout.sees_dialog(&self.emulator) {
+            self.keyboard.call_off();
+        }
+        match self.keyboard.next_step(self.condition(), self.child.backlog(), || self.emulator.cursor_row()) {
             Some(Step::Type(inputs)) => inputs.iter().for_each(|input| self.write(input)),
             Some(Step::Finish { id, submit, held }) => {
                 (self.notify)(Notice::Typed { id, submitted: submit });
@@ -278,15 +325,22 @@ impl<N: FnMut(Notice)> Holder<N> {
             }
             None => {}
         }
-        for viewer in
-            self.viewers.values_mut().filter(|viewer| viewer.frame_due().is_some_and(|due| due <= now))
-        {
-            viewer.send_frame(&self.emulator);
-        }
     }
 
     fn write(&mut self, input: &Input) {
         self.child.write(&input.encode(self.emulator.modes()));
+        if is_deliberate(input) {
+            self.lookout.saw_input(input.encode(Modes::empty()).ends_with(b"\r"), Instant::now());
+        } else {
+            self.lookout.expect_redraw(Instant::now());
+        }
+    }
+
+    fn heed_termination(&mut self) {
+        if matches!(self.signals[1].read(&mut [0; 16]), Ok(1..)) {
+            (self.notify)(Notice::Terminated);
+            self.stop();
+        }
     }
 
     fn stop(&mut self) {

@@ -1,10 +1,12 @@
 //! What the holder does with its viewers' messages.
 
+use std::time::Instant;
+
 use mio::Token;
 
 use super::keyboard::is_deliberate;
 use super::{Holder, Notice};
-use crate::protocol::{Condition, FromHolder, Input, Look, Scroll, Select, ToHolder};
+use crate::protocol::{FromHolder, Input, Look, Scroll, Select, ToHolder};
 use crate::screen::Modes;
 use crate::view::View;
 
@@ -26,7 +28,10 @@ impl<N: FnMut(Notice)> Holder<N> {
     }
 
     fn handle(&mut self, token: Token, message: ToHolder) {
-        let condition = Condition { state: self.state(), disturbances: self.keyboard.disturbances };
+        if matches!(message, ToHolder::Look { .. } | ToHolder::Type(_)) {
+            self.look_out();
+        }
+        let condition = self.condition();
         let Some(viewer) = self.viewers.get_mut(&token) else { return };
         let emulator = &self.emulator;
         match message {
@@ -41,6 +46,7 @@ impl<N: FnMut(Notice)> Holder<N> {
                 self.emulator.set_scrollback(lines);
                 self.screen_changed();
             }
+            ToHolder::Watchlist(watchlist) => self.lookout.watch(watchlist),
             ToHolder::Palette(palette) => self.emulator.palette = palette,
             ToHolder::Input(input) => {
                 if is_deliberate(&input) {
@@ -62,6 +68,7 @@ impl<N: FnMut(Notice)> Holder<N> {
                 history: history.then(|| emulator.all_text()),
                 condition,
                 millis_since_input: self.keyboard.last_input.map(|at| at.elapsed().as_millis() as u64),
+                millis_since_output: self.lookout.last_output().map(|at| at.elapsed().as_millis() as u64),
                 unfinished_line: self.keyboard.check_line(|| emulator.cursor_row()),
                 line_limit: self.child.line_limit(),
             })),
@@ -99,6 +106,7 @@ impl<N: FnMut(Notice)> Holder<N> {
         self.emulator.cell_pixels = cell_pixels;
         if size != self.emulator.size() {
             self.emulator.resize(size);
+            self.lookout.expect_redraw(Instant::now());
             self.child.resize(size, self.emulator.pixels());
             self.screen_changed();
         }
