@@ -3,14 +3,13 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_fleet::protocol::{Command, Spawn, Update};
-use bridgeview_fleet::{Client, Environment, Snapshot, Watch};
+use bridgeview_fleet::{Client, Snapshot, Watch, launching};
 use bridgeview_store::{Agent, Event, Prompt, PromptState, Stage};
-use jiff::tz::TimeZone;
 use serde_json::json;
 
-use crate::output::table;
+use crate::output::{local, table, warn};
 use crate::{Context, arguments, text_argument};
 
 const EXPLAINED_EVENTS: u32 = 40;
@@ -18,11 +17,17 @@ const EXPLAINED_EVENTS: u32 = 40;
 pub fn show_agents(agents: &[Agent]) -> String {
     let row = |agent: &Agent| {
         let task = agent.task.clone().unwrap_or_else(|| "-".into());
+        let marks = [
+            (agent.silent, " (silent)"),
+            (agent.archived, " (archived)"),
+            (agent.discovered, " (elsewhere)"),
+        ];
+        let mark = marks.iter().find(|(holds, _)| *holds).map_or("", |(_, mark)| mark);
         [
             agent.name.clone(),
             agent.id.clone(),
             agent.kind.clone(),
-            agent.stage.to_string(),
+            format!("{}{mark}", agent.stage),
             agent.activity.to_string(),
             task,
             agent.cwd.clone(),
@@ -40,8 +45,13 @@ pub fn spawn(
     arguments::Spawn { kind, count, name, task, prompt, arguments }: arguments::Spawn,
 ) -> Result<()> {
     let (location, prompt) = (context.location()?, prompt.map(text_argument).transpose()?);
-    let agents: Vec<Agent> =
-        context.request(Command::Spawn(Spawn { location, kind, arguments, count, name, task, prompt }))?;
+    let config = context.config();
+    launching::memory_warning(&config, std::iter::repeat_n(&*kind, count.min(1000) as usize))
+        .as_deref()
+        .map(warn);
+    let environment = launching::environment(&config, &kind, Path::new(&location.folder));
+    let spawn = Command::Spawn(Spawn { location, kind, arguments, count, name, task, prompt });
+    let agents: Vec<Agent> = Client::connect(&context.home)?.request_with(spawn, environment)?;
     context.output.show(&agents, || show_agents(&agents))
 }
 
@@ -136,9 +146,7 @@ pub fn explain(context: &Context, agent: String) -> Result<()> {
     let mut explained = json!(agent);
     explained["events"] = json!(events);
     context.output.show(&explained, || {
-        let clock = |at: jiff::Timestamp| {
-            at.to_zoned_datetime(TimeZone::system()).strftime("%H:%M:%S%.3f").to_string()
-        };
+        let clock = |at| local(at, "%H:%M:%S%.3f");
         let Agent { name, stage, activity, source, .. } = &agent;
         let mut text = format!(
             "{name} is {stage} ({activity}) since {}, on evidence from its {source}.\n",
@@ -187,8 +195,34 @@ pub fn stop(context: &Context, agent: String) -> Result<()> {
 
 pub fn resume(context: &Context, agent: String) -> Result<()> {
     let agent: Agent = context.request(Command::Agent { agent })?;
-    let environment = Environment::current().with_login_shell(Path::new(&agent.cwd));
-    let agent: Agent =
-        Client::connect(&context.home)?.request_with(Command::Resume { agent: agent.id }, environment)?;
+    launching::memory_warning(&context.config(), [&*agent.kind]).as_deref().map(warn);
+    let agent = launching::resume(&context.home, &agent)?;
     context.output.show(&agent, || format!("{} is running again.", agent.name))
+}
+
+pub fn resume_all(context: &Context) -> Result<()> {
+    let mut agents: Vec<Agent> = context.request(Command::Agents)?;
+    agents.retain(|agent| agent.cut_off && !agent.archived);
+    launching::memory_warning(&context.config(), agents.iter().map(|agent| &*agent.kind))
+        .as_deref()
+        .map(warn);
+    let outcomes = launching::resume_in_turn(&context.home, &agents);
+    let resumed: Vec<_> = outcomes
+        .filter_map(|outcome| outcome.inspect_err(|error| warn(&format!("{error:#}"))).ok())
+        .collect();
+    ensure!(resumed.len() == agents.len(), "only {} of {} agents were resumed", resumed.len(), agents.len());
+    context.output.show(&resumed, || {
+        if agents.is_empty() { "No agent was cut off.".into() } else { show_agents(&resumed) }
+    })
+}
+
+pub fn rename(context: &Context, agent: String, name: String) -> Result<()> {
+    let agent: Agent = context.request(Command::Rename { agent, name })?;
+    context.output.show(&agent, || format!("It is now {}.", agent.name))
+}
+
+pub fn archive(context: &Context, agent: String, is_archived: bool) -> Result<()> {
+    let agent: Agent = context.request(Command::Archive { agent, is_archived })?;
+    let place = if is_archived { "archived" } else { "back on the board" };
+    context.output.show(&agent, || format!("{} is {place}.", agent.name))
 }

@@ -90,9 +90,37 @@ pub enum Action {
     /// End an agent
     Stop { agent: String },
     /// Start a stopped agent again, in the same native session
-    Resume { agent: String },
+    Resume {
+        #[arg(required_unless_present = "all")]
+        agent: Option<String>,
+        /// Resume, one after another, all that were live when the machine stopped
+        #[arg(long, conflicts_with = "agent")]
+        all: bool,
+    },
+    /// Give an agent another name
+    Rename { agent: String, name: String },
+    /// Take a settled agent off the board
+    Archive {
+        agent: String,
+        /// Put it back
+        #[arg(long)]
+        undo: bool,
+    },
     /// List the open decisions of all projects, in queue order
-    Decisions,
+    Decisions {
+        /// List the closed ones instead, newest first
+        #[arg(long)]
+        answered: bool,
+        #[arg(long, value_name = "N", default_value_t = 50, requires = "answered")]
+        limit: u32,
+    },
+    /// Move a decision to the end of the queue for a while
+    Snooze {
+        id: DecisionId,
+        /// 0 wakes it
+        #[arg(long = "for", value_name = "SECS", default_value_t = 900)]
+        seconds: u32,
+    },
     /// Answer a decision
     Answer(Answer),
     /// Add, list and close tasks
@@ -128,7 +156,9 @@ pub enum Action {
         #[arg(long, value_name = "N", default_value_t = 1000)]
         limit: u32,
     },
-    /// Install what a provider needs in its own folders; only hermes needs this
+    /// Check the agent CLIs, their versions, the display and the configuration
+    Doctor,
+    /// Install in a CLI's own folders: the plugin for hermes, or hooks for claude in other terminals
     Setup {
         provider: String,
         /// Undo it
@@ -147,7 +177,7 @@ pub enum Action {
 
 #[derive(Args)]
 pub struct Spawn {
-    /// claude, codex, opencode, hermes, shell, or exec for any command
+    /// claude, codex, opencode, hermes, athena-code, shell, exec for any command, or one from the configuration
     pub kind: String,
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub count: u32,
@@ -185,6 +215,9 @@ pub struct Answer {
     /// One list of choices for each question, as in [["SQLite"],["Auth","Search"]]
     #[arg(long, group = "answer", value_name = "JSON")]
     pub answers: Option<String>,
+    /// Also answer other agents' identical requests, or the turns that failed with this one
+    #[arg(long)]
+    pub alike: bool,
 }
 
 #[derive(Args)]

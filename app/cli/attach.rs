@@ -5,6 +5,7 @@ use std::sync::mpsc;
 
 use anyhow::{Result, ensure};
 use bridgeview_fleet::inside::Identity;
+use bridgeview_fleet::protocol::Command;
 use bridgeview_terminal::protocol::{FromHolder, Input, ToHolder};
 use bridgeview_terminal::relay::{self, Relay};
 use bridgeview_terminal::screen::Size;
@@ -55,6 +56,7 @@ pub fn run(context: &Context, agent: String) -> Result<()> {
     let is_own_pane = Identity::of_this_process(&context.home).is_ok_and(|own| own.agent == agent.id);
     ensure!(!is_own_pane, "this is the pane of {} already", agent.name);
     let mut holder = receiver.sender()?;
+    context.request::<()>(Command::Behold { agent: Some(agent.id.clone()) })?;
 
     // Unbuffered, so that a slow terminal slows the frames down instead of piling them up.
     let (sender, happenings) = mpsc::sync_channel(0);

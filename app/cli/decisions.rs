@@ -3,10 +3,10 @@
 use anyhow::{Context as _, Result, ensure};
 use bridgeview_fleet::inside::Identity;
 use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Answer, Channel, Decision, DecisionKind, Question};
+use bridgeview_store::{Answer, Channel, ClosedDecision, Decision, DecisionId, DecisionKind, Question};
 use serde_json::json;
 
-use crate::output::print_line;
+use crate::output::{local, print_line, warn};
 use crate::{Context, arguments, text_argument};
 
 pub fn ask(
@@ -43,6 +43,11 @@ fn describe(decision: &Decision) -> String {
     lines.extend(
         decision.always.iter().map(|always| format!("--always saves {} in {}", always.rule, always.saved_in)),
     );
+    if !decision.alike.is_empty() {
+        let others: Vec<_> = decision.alike.iter().map(ToString::to_string).collect();
+        lines.push(format!("--alike also answers {}", others.join(", ")));
+    }
+    lines.extend(decision.snoozed_until.map(|until| format!("Snoozed until {}", local(until, "%a %H:%M"))));
     if decision.channel == Channel::Pane {
         lines.push(format!("Answer it in the pane: bridgeview attach {}", decision.agent_id));
     }
@@ -65,8 +70,40 @@ pub fn answer(context: &Context, given: arguments::Answer) -> Result<()> {
         None if given.deny => Answer::Deny { reason: given.reason.map(text_argument).transpose()? },
         None => Answer::Choose(vec![given.choose.into_iter().map(text_argument).collect::<Result<_>>()?]),
     };
-    context.request::<()>(Command::Answer { decision: given.id, answer: answer.clone() })?;
-    context
-        .output
-        .show(&json!({ "id": given.id, "answer": answer }), || format!("Answered decision {}.", given.id))
+    let open: Vec<Decision> = if given.alike { context.request(Command::Decisions)? } else { Vec::new() };
+    let mut alike =
+        open.into_iter().find(|open| open.id == given.id).map(|open| open.alike).unwrap_or_default();
+    let send = |decision| context.request::<()>(Command::Answer { decision, answer: answer.clone() });
+    send(given.id)?;
+    alike.retain(|other| send(*other).inspect_err(|error| warn(&format!("{error:#}"))).is_ok());
+    context.output.show(&json!({ "id": given.id, "answer": answer, "alike": alike }), || match alike.len() {
+        0 => format!("Answered decision {}.", given.id),
+        others => format!("Answered decision {} and {others} like it.", given.id),
+    })
+}
+
+pub fn snooze(context: &Context, id: DecisionId, seconds: u32) -> Result<()> {
+    let decision: Decision = context.request(Command::Snooze { decision: id, seconds })?;
+    context.output.show(&decision, || match decision.snoozed_until {
+        Some(until) => format!("Decision {id} is snoozed until {}.", local(until, "%a %H:%M")),
+        None => format!("Decision {id} is awake."),
+    })
+}
+
+pub fn log(context: &Context, limit: u32) -> Result<()> {
+    let closed: Vec<ClosedDecision> = context.request(Command::ClosedDecisions { limit })?;
+    let entry = |closed: &ClosedDecision| {
+        let time = closed.closed_at.map(|at| local(at, "%Y-%m-%d %H:%M")).unwrap_or_default();
+        let asked = Decision {
+            channel: Channel::Prompt,
+            always: None,
+            snoozed_until: None,
+            ..closed.decision.clone()
+        };
+        format!("{}\n    {time}: {}", describe(&asked), closed.outcome())
+    };
+    context.output.show(&closed, || match closed.is_empty() {
+        true => "No decision has been closed.".into(),
+        false => closed.iter().map(entry).collect::<Vec<_>>().join("\n\n"),
+    })
 }

@@ -30,6 +30,7 @@ const LONGEST_STDIN: u64 = 4 << 20;
 
 fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let texts = || words[1..].iter().map(|word| word.to_string_lossy().into_owned()).collect::<Vec<_>>();
     // The roles that Bridgeview starts itself bypass the parser: a hook must be quick and never fail.
     let result = match words.first().and_then(|word| word.to_str()) {
         Some("hook") => {
@@ -37,10 +38,9 @@ fn main() -> ExitCode {
             Ok(())
         }
         Some("holder") => inside::run_holder(),
-        Some("wrap") => {
-            let words: Vec<_> = words[1..].iter().map(|word| word.to_string_lossy().into_owned()).collect();
-            providers::run_wrapped(&words).map(|code| std::process::exit(code))
-        }
+        Some("wrap") => providers::run_wrapped(&texts()).map(|code| std::process::exit(code)),
+        Some("by-hand") => inside::run_by_hand(&texts()).map(|code| std::process::exit(code)),
+        Some("stand-in") => inside::run_stand_in(&texts()),
         Some("detached") => Err(Environment::exec_detached(&words[1..]).into()),
         // The client that started it reads the cause of a failure from stdout.
         Some("supervisor") => Home::locate()
@@ -71,6 +71,11 @@ impl Context {
         Location::of(&self.directory.clone().map_or_else(here, Ok)?)
     }
 
+    /// A broken file is reported by whatever needs it.
+    fn config(&self) -> Config {
+        Config::load(self.home.config()).unwrap_or_default()
+    }
+
     fn request<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
         let environment = if command.launches() { Environment::current() } else { Environment::default() };
         Client::connect(&self.home)?.request_with(command, environment)
@@ -98,9 +103,11 @@ fn run(Arguments { directory, json, action }: Arguments) -> Result<()> {
     let context = &Context { home: Home::locate()?, directory, output: Output { json } };
     let Some(action) = action else { return bridgeview_ui::run(context.home.clone(), context.location()?) };
     // A launch fails on a bad file. Other commands do not need it, and only say so.
-    if matches!(action, Action::Agents { .. } | Action::Decisions | Action::Status | Action::Task { .. })
-        && let Err(error) = Config::load(context.home.config())
-            .and_then(|config| bridgeview_ui::check_keys(&config, &context.home))
+    if matches!(
+        action,
+        Action::Agents { .. } | Action::Decisions { .. } | Action::Status | Action::Task { .. }
+    ) && let Err(error) = Config::load(context.home.config())
+        .and_then(|config| bridgeview_ui::check_keys(&config, &context.home))
     {
         output::warn(&format!("{error:#}"));
     }
@@ -114,7 +121,10 @@ fn run(Arguments { directory, json, action }: Arguments) -> Result<()> {
         Action::Explain { agent } => agents::explain(context, agent),
         Action::Interrupt { agent } => agents::interrupt(context, agent),
         Action::Stop { agent } => agents::stop(context, agent),
-        Action::Resume { agent } => agents::resume(context, agent),
+        Action::Resume { agent: Some(agent), .. } => agents::resume(context, agent),
+        Action::Resume { agent: None, .. } => agents::resume_all(context),
+        Action::Rename { agent, name } => agents::rename(context, agent, name),
+        Action::Archive { agent, undo } => agents::archive(context, agent, !undo),
         Action::Screen { agent, history } => panes::screen(context, agent, history),
         Action::Keys { agent, text, keys } => {
             panes::keys(context, agent, text.map(text_argument).transpose()?, keys)
@@ -123,7 +133,10 @@ fn run(Arguments { directory, json, action }: Arguments) -> Result<()> {
         Action::Signal { stage, note } => panes::signal(context, stage, note.map(text_argument).transpose()?),
         Action::Whoami => panes::whoami(context),
         Action::Ask(ask) => decisions::ask(context, ask),
-        Action::Decisions => decisions::list(context),
+        Action::Decisions { answered: false, .. } => decisions::list(context),
+        Action::Decisions { answered: true, limit } => decisions::log(context, limit),
+        Action::Snooze { id, seconds } => decisions::snooze(context, id, seconds),
+        Action::Doctor => system::doctor(context),
         Action::Answer(answer) => decisions::answer(context, answer),
         Action::Task { action } => tasks::run(context, action),
         Action::Assign { task, agent, reuse } => tasks::assign(context, task, agent, reuse),

@@ -35,6 +35,10 @@ pub fn print_line(line: &str) -> Result<()> {
     }
 }
 
+pub fn local(at: jiff::Timestamp, format: &str) -> String {
+    at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
+}
+
 pub fn warn(message: &str) {
     let _ = writeln!(std::io::stderr(), "bridgeview: {}", visible(message));
 }

@@ -1,13 +1,17 @@
 //! The supervisor itself: its log, its status and its end.
 
+use std::path::Path;
+
 use anyhow::Result;
+use bridgeview_fleet::config::Config;
+use bridgeview_fleet::doctor::{self, Check, Cli};
 use bridgeview_fleet::protocol::{Command, Update};
-use bridgeview_fleet::{Client, Watch, providers};
+use bridgeview_fleet::{Client, Watch, launching, providers};
 use bridgeview_store::Event;
 use serde_json::json;
 
 use crate::Context;
-use crate::output::print_line;
+use crate::output::{print_line, table};
 
 pub fn events(context: &Context, follow: bool, limit: u32) -> Result<()> {
     let events: Vec<Event> = context.request(Command::Events { agent: None, limit })?;
@@ -27,8 +31,35 @@ pub fn events(context: &Context, follow: bool, limit: u32) -> Result<()> {
 }
 
 pub fn setup(context: &Context, provider: &str, remove: bool) -> Result<()> {
-    let done = providers::set_up(provider, remove)?;
+    let environment = launching::environment(&context.config(), provider, Path::new("."));
+    let done = providers::set_up(provider, &context.home, &environment, remove)?;
     context.output.show(&json!({ "provider": provider, "installed": !remove }), || done)
+}
+
+pub fn doctor(context: &Context) -> Result<()> {
+    let home = &context.home;
+    let (clis, mut checks) = doctor::examine(&context.config(), Path::new(&context.location()?.folder));
+    let config = Config::load(home.config()).and_then(|config| bridgeview_ui::check_keys(&config, home));
+    checks.push(Check::new("display", bridgeview_ui::check_display().map(|()| "one is set".into())));
+    checks.push(Check::new("config", config.map(|()| home.config().display().to_string())));
+    context.output.show(&json!({ "providers": clis, "checks": checks }), || {
+        let row = |cli: &Cli| {
+            let fields = [Some(&*cli.kind), cli.version.as_deref(), cli.tested_version, cli.path.as_deref()];
+            fields.map(|field| field.unwrap_or("-").to_owned())
+        };
+        let problems = clis
+            .iter()
+            .flat_map(|cli| cli.problems.iter().map(|problem| format!("{}: {problem}\n", cli.kind)));
+        let check = |check: &Check| {
+            [check.name, if check.ok { "yes" } else { "no" }, &check.detail].map(str::to_owned)
+        };
+        format!(
+            "{}\n\n{}\n{}",
+            table(["CLI", "VERSION", "TESTED", "PATH"], clis.iter().map(row), ""),
+            problems.collect::<String>(),
+            table(["CHECK", "WORKS", "DETAIL"], checks.iter().map(check), "")
+        )
+    })
 }
 
 pub fn status(context: &Context) -> Result<()> {

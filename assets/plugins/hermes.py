@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -21,9 +22,9 @@ HOOK = os.environ.pop("BRIDGEVIEW_HOOK", "")
 
 
 def start_hook(event: Json) -> subprocess.Popen[bytes]:
-    # A Ctrl+C that the terminal turns into a signal must not end a hook that waits.
-    command = f"trap '' INT; exec {HOOK}"
-    hook = subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    # In a group of its own, so that a Ctrl+C that the terminal turns into a signal does not end it.
+    pipe = subprocess.PIPE
+    hook = subprocess.Popen(f"exec {HOOK}", shell=True, stdin=pipe, stdout=pipe, process_group=0)
     if hook.stdin:
         with hook.stdin as payload:
             payload.write(json.dumps(event).encode())
@@ -43,6 +44,11 @@ def in_background(work: Callable[[], None]) -> None:
     threading.Thread(target=work, daemon=True).start()
 
 
+def expiry(section: str, default: int) -> str:
+    settings = getattr(sys.modules.get("cli"), "CLI_CONFIG", {}).get(section) or {}
+    return f"Hermes waits {settings.get('timeout', default)} s for an answer"
+
+
 class Bridge:
     def __init__(self, context: Any) -> None:
         self.context = context
@@ -57,8 +63,9 @@ class Bridge:
     def listen(self) -> None:
         while hasattr(getattr(self.context, "_manager", None), "_cli_ref") and not self.interface():
             time.sleep(0.1)
-        while order := output_of(start_hook({"event": "listen"})):
-            if order.get("order") != "prompt":
+        # Only a hook that a signal has ended is started again; any other end is the pane's.
+        while (order := output_of(hook := start_hook({"event": "listen"}))) or hook.returncode < 0:
+            if not order or order.get("order") != "prompt":
                 continue
             # Until Hermes has wound the last turn up, a message would count as an interrupt.
             while getattr(self.interface(), "_agent_running", False):
@@ -138,7 +145,7 @@ class Bridge:
             self.open_dialog(
                 event.get("tool_call_id", ""),
                 "_clarify_state",
-                {"text": text, "questions": [question]},
+                {"title": f"{expiry('clarify', 120)}, then decides alone", "text": text, "questions": [question]},
                 lambda answer: str(answer["choose"][0][0]) if "choose" in answer else "The user declined to answer.",
             )
 
@@ -150,7 +157,8 @@ class Bridge:
     def pre_approval_request(self, turn_id: str = "", surface: str = "", **event: Any) -> None:
         # A model answers on the surface "smart", and nobody is asked for a subagent.
         if surface == "cli" and turn_id == self.turn:
-            shown = {"title": event.get("description"), "text": event.get("command", "")}
+            title = f"{event.get('description')}. {expiry('approvals', 60)}, then denies it"
+            shown = {"title": title, "text": event.get("command", "")}
             self.open_dialog(event.get("tool_call_id", ""), "_approval_state", shown, self.verdict)
 
     def verdict(self, answer: Any) -> str:

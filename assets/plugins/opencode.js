@@ -69,6 +69,7 @@ function followTurns(api, hook) {
   const turns = new Map();
   const prompts = new Set();
   let session = "";
+  let title = "";
   let told = "";
   /**
    * OpenCode repeats itself.
@@ -90,6 +91,10 @@ function followTurns(api, hook) {
       const cost = api.state.session.get(info.sessionID)?.cost;
       hook.tell({ event: "usage", model: info.modelID, context_tokens: context, context_window: window || null, cost });
     }
+  });
+  api.event.on("session.updated", ({ properties: { info } }) => {
+    const isNamed = info.id === session && !info.title.startsWith("New session - ");
+    if (isNamed && title !== info.title) hook.tell({ event: "title", title: (title = info.title) });
   });
   api.event.on("message.part.updated", ({ properties: { part } }) => {
     const turn = turns.get(part.sessionID);

@@ -109,14 +109,14 @@ pub struct Usage {
 
 impl Usage {
     /// Keeps what `newer` does not mention.
-    pub(crate) fn update(&mut self, newer: &Self) {
-        *self = Self {
-            model: newer.model.clone().or(self.model.take()),
+    pub fn with(&self, newer: &Self) -> Self {
+        Self {
+            model: newer.model.as_ref().or(self.model.as_ref()).cloned(),
             context_tokens: newer.context_tokens.or(self.context_tokens),
             context_window: newer.context_window.or(self.context_window),
             tokens: newer.tokens.or(self.tokens),
             cost: newer.cost.or(self.cost),
-        };
+        }
     }
 
     /// From 0 to 1.
@@ -145,6 +145,28 @@ pub struct AgentRecord {
     /// Its place in the grid.
     pub position: i64,
     pub life: Life,
+    pub details: Details,
+}
+
+/// Stored as JSON, so fields only grow.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    pub is_archived: bool,
+    /// It runs in another terminal, with no holder of ours.
+    pub is_discovered: bool,
+    pub visit: Option<Visit>,
+}
+
+/// A CLI that was started by hand in a shell pane. While it runs, the agent is of its kind.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Visit {
+    /// Its job's process group.
+    pub group: u32,
+    /// The agent's kind, arguments and folder before and after.
+    pub kind: String,
+    pub arguments: Vec<String>,
+    pub cwd: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -163,6 +185,16 @@ pub struct Agent {
     pub usage: Usage,
     pub unread: bool,
     pub interrupted: bool,
+    /// Its native session's.
+    pub title: Option<String>,
+    /// It is working, and has given no sign for long.
+    pub silent: bool,
+    /// Commands that go on after its turn, such as a server.
+    pub background: u32,
+    /// It was live when the machine stopped or its holder was killed.
+    pub cut_off: bool,
+    pub archived: bool,
+    pub discovered: bool,
     pub task: Option<TaskId>,
     /// A dropped task starts here with no question asked.
     pub free: bool,
@@ -186,6 +218,7 @@ impl AgentRecord {
     pub fn view(&self, takes_prompts: bool, prompts: Vec<Prompt>, branch: Option<String>) -> Agent {
         let life = &self.life;
         let stage = life.stage();
+        let takes_prompts = takes_prompts && !self.details.is_discovered;
         Agent {
             id: self.id.clone(),
             name: self.name.clone(),
@@ -199,6 +232,12 @@ impl AgentRecord {
             usage: life.usage.clone(),
             unread: life.is_unread(),
             interrupted: life.is_interrupted(),
+            title: life.title.clone(),
+            silent: life.is_silent(),
+            background: if stage.is_settled() { 0 } else { life.background },
+            cut_off: life.was_cut_off() && !self.details.is_discovered,
+            archived: self.details.is_archived,
+            discovered: self.details.is_discovered,
             task: self.task.clone(),
             free: takes_prompts && self.is_free(),
             takes_prompts,

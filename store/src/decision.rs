@@ -1,6 +1,6 @@
 //! What agents need from a person, and the person's answers.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::words::words;
@@ -108,12 +108,53 @@ pub struct Decision {
     pub project: String,
     pub host: Option<String>,
     pub created_at: Timestamp,
+    pub snoozed_until: Option<Timestamp>,
+    /// Other agents' decisions that one answer would suit as well.
+    pub alike: Vec<DecisionId>,
 }
 
-/// What stops an agent comes before reviews; then priority, the work behind it, and age.
+/// Turns that fail within this time of each other most likely have one cause.
+const OUTAGE: SignedDuration = SignedDuration::from_mins(10);
+
+impl Decision {
+    /// The same request in the same project, word for word; or a turn that failed with this one.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let is_twin = match self.kind {
+            DecisionKind::Review => false,
+            DecisionKind::Error => self.created_at.duration_until(other.created_at).abs() <= OUTAGE,
+            _ => {
+                (&self.project, &self.title, &self.text, &self.questions, &self.always)
+                    == (&other.project, &other.title, &other.text, &other.questions, &other.always)
+            }
+        };
+        is_twin
+            && self.agent_id != other.agent_id
+            && (self.kind, self.channel) == (other.kind, other.channel)
+            && self.channel != Channel::Pane
+    }
+}
+
+/// A line of the log of decisions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClosedDecision {
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// None if it was answered in the pane, or withdrawn.
+    pub answer: Option<Answer>,
+    pub closed_at: Option<Timestamp>,
+}
+
+impl ClosedDecision {
+    pub fn outcome(&self) -> String {
+        self.answer.as_ref().map_or("answered in the pane, or withdrawn".into(), Answer::summary)
+    }
+}
+
+/// What stops an agent comes before reviews, and snoozed ones last; then priority, the work behind it, and age.
 pub fn queue_order(decision: &Decision) -> impl Ord + use<> {
     let priority = decision.priority.unwrap_or(crate::NewTask::default().priority);
-    (decision.kind == DecisionKind::Review, priority, std::cmp::Reverse(decision.tasks_waiting), decision.id)
+    let urgency = (decision.snoozed_until.is_some(), decision.kind == DecisionKind::Review);
+    (urgency, priority, std::cmp::Reverse(decision.tasks_waiting), decision.id)
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -126,6 +167,19 @@ pub enum Answer {
     },
     /// For each question, labels or free text.
     Choose(Vec<Vec<String>>),
+}
+
+impl Answer {
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Allow => "allowed".into(),
+            Self::Always => "always allowed".into(),
+            Self::Deny { reason } => {
+                reason.as_ref().map_or("denied".into(), |reason| format!("denied: {reason}"))
+            }
+            Self::Choose(choices) => choices.concat().join(", "),
+        }
+    }
 }
 
 impl Request {

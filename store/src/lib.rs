@@ -11,10 +11,13 @@ mod names;
 mod task;
 mod words;
 
-pub use agent::{Activity, Agent, AgentId, AgentRecord, Prompt, PromptState, Source, Stage, Usage};
+pub use agent::{
+    Activity, Agent, AgentId, AgentRecord, Details, Prompt, PromptState, Source, Stage, Usage, Visit,
+};
 pub use db::{DecisionRecord, Error, Outcome, Result, Store};
 pub use decision::{
-    Answer, Channel, Decision, DecisionId, DecisionKind, Question, Request, Rule, Shown, queue_order,
+    Answer, Channel, ClosedDecision, Decision, DecisionId, DecisionKind, Question, Request, Rule, Shown,
+    queue_order,
 };
 pub use event::Event;
 pub use task::{NewTask, Project, Task, TaskId, TaskStatus, waiting_behind};

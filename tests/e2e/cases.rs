@@ -156,3 +156,12 @@ fn inherited_session_markers_are_dropped_and_user_settings_kept() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn an_unknown_event_is_kept_and_changes_nothing() {
+    let rig = fake(&["--newer"]);
+    wait_for_event(&rig, "Teleported");
+    rig.ok(&["send", "Ada", "hello", "--wait"]);
+    assert_eq!(rig.wait("Ada", "idle")["last_message"], "Done");
+}

@@ -1,8 +1,12 @@
 //! End-to-end tests of the real binary. Those marked as ignored need what `tests/run` installs.
 
+mod attention;
+mod automation;
 mod bad_input;
 mod cases;
 mod claude;
+mod guests;
+mod launching;
 mod panes;
 mod providers;
 mod rig;

@@ -21,6 +21,10 @@ struct Row {
     slow: &'static str,
     failure: &'static str,
     exit: &'static str,
+    /// The command for a new session, and keys for what it then asks.
+    new_session: (&'static str, &'static [&'static str]),
+    /// Arguments and a prompt that start a subagent, and whether that one can ask a person.
+    subagent: (&'static [&'static str], &'static str, bool),
 }
 
 const CLAUDE: Row = Row {
@@ -35,6 +39,8 @@ const CLAUDE: Row = Row {
     question: (&[], "MOCK_ASK"),
     slow: "MOCK_SLOW",
     failure: "MOCK_400",
+    new_session: ("/clear", &[]),
+    subagent: (&[], "MOCK_AGENT", true),
     exit: "/exit",
 };
 
@@ -50,6 +56,8 @@ const CODEX: Row = Row {
     question: (&["Shift+Tab"], "ASK"),
     slow: "SLOW 60",
     failure: "E429",
+    new_session: ("/new", &[]),
+    subagent: (&["-m", "gpt-6.3-astra"], "SPAWN", true),
     exit: "/quit",
 };
 
@@ -65,6 +73,8 @@ const OPENCODE: Row = Row {
     question: (&[], "QUESTION"),
     slow: "SLOW",
     failure: "ERR401",
+    new_session: ("/new", &[]),
+    subagent: (&[], "SUBAGENT", true),
     exit: "/exit",
 };
 
@@ -74,6 +84,8 @@ const HERMES: Row = Row {
     user_config: ".hermes/config.yaml",
     dialog: "Allow once",
     allow_key: "1",
+    new_session: ("/new", &["1"]),
+    subagent: (&[], "SUBAGENT", false),
     ..OPENCODE
 };
 
@@ -97,6 +109,7 @@ fn enter(rig: &Rig, text: &str, is_taken: impl Fn() -> bool) {
 fn tell_story(row: &Row) {
     let mut rig = Rig::new();
     (row.set_up)(&mut rig);
+    rig.add_desktop();
     let rig = &rig;
     let user_config = || std::fs::read_to_string(rig.root.join("home").join(row.user_config)).ok();
     let config_before = user_config();
@@ -106,6 +119,13 @@ fn tell_story(row: &Row) {
         || drop(if is_removed { std::fs::create_dir(&mark) } else { std::fs::remove_file(&mark) });
     let has_run = || mark.exists() != is_removed;
     let step = |name: &str| eprintln!("{}: {name}", row.kind);
+    // Called just after its cause. The time is for docs/providers.md, and is never judged.
+    let reach = |stage: &str| {
+        let start = std::time::Instant::now();
+        let agent = rig.wait("Ada", stage);
+        eprintln!("{}: {stage} after {} ms", row.kind, start.elapsed().as_millis());
+        agent
+    };
 
     step("ready, and a turn on a task");
     rig.ok(&["task", "add", "remember the walrus"]);
@@ -121,12 +141,19 @@ fn tell_story(row: &Row) {
 
     step("permission denied from the queue");
     reset_mark();
+    let earlier = rig.notifications_so_far().len();
     say(rig, row.permission);
+    reach("needs_input");
     let (id, decision) = rig.decision("permission");
+    until("the desktop is told", || {
+        rig.notifications_so_far()[earlier..].iter().find(|told| told.contains(row.mark)).map(drop)
+    });
+    assert_eq!(rig.list(&["decisions"]).len(), 1);
     assert!(decision["text"].as_str().unwrap().contains(row.mark), "{decision}");
     rig.ok(&["answer", &id, "--deny", "--reason", "not on a friday"]);
     until("the model gets the reason", || (mentions(rig, "not on a friday") > 0).then_some(()));
-    rig.wait("Ada", "idle");
+    reach("idle");
+    assert_eq!(rig.notifications_so_far().iter().filter(|told| told.contains(row.mark)).count(), 1);
     assert!(!has_run());
 
     step("prompt sent and supervisor killed during a dialog; permission allowed from the queue");
@@ -138,7 +165,7 @@ fn tell_story(row: &Row) {
     assert!(!has_run() && mentions(rig, "sent in a dialog") == 0);
     rig.ok(&["answer", &id, "--allow"]);
     until("both have arrived", || (has_run() && mentions(rig, "sent in a dialog") == 1).then_some(()));
-    rig.wait("Ada", "idle");
+    reach("idle");
 
     step("permission answered in the pane");
     reset_mark();
@@ -146,7 +173,7 @@ fn tell_story(row: &Row) {
     let (id, _) = rig.decision("permission");
     rig.wait_for_text("Ada", row.dialog);
     rig.press_in_dialog(&[row.allow_key], has_run);
-    rig.wait("Ada", "idle");
+    reach("idle");
     rig.fails(&["answer", &id, "--deny"], "already answered");
 
     step("prompt sent while busy; interrupt");
@@ -166,21 +193,22 @@ fn tell_story(row: &Row) {
     until("it takes the interrupt", || {
         rig.command(&["interrupt", "Ada"]).output().unwrap().status.success().then_some(())
     });
-    assert_eq!(rig.wait("Ada", "idle")["interrupted"], true);
+    assert_eq!(reach("idle")["interrupted"], true);
 
     step("API error");
     say(rig, row.failure);
+    reach("needs_input");
     let (id, _) = rig.decision("error");
     rig.ok(&["answer", &id, "--deny"]);
 
     step("kill and resume");
     let before = rig.wait("Ada", "idle");
     signal(&before["pid"], Signal::KILL);
-    assert_eq!(rig.wait("Ada", "stopped,complete")["exit_code"], 128 + 9);
+    assert_eq!(reach("stopped,complete")["exit_code"], 128 + 9);
     rig.ok(&["resume", "Ada"]);
     // Hermes merges a failed prompt into the next, whose keyword must then outdo the failure's.
     say(rig, "PLAIN back again");
-    assert_eq!(rig.wait("Ada", "idle")["session_id"], before["session_id"]);
+    assert_eq!(reach("idle")["session_id"], before["session_id"]);
     assert!(mentions(rig, "back again") == 1 && mentions(rig, "remember the walrus") > 0);
 
     step("prompt over a draft");
@@ -192,9 +220,21 @@ fn tell_story(row: &Row) {
     assert_eq!([mentions(rig, "over the draft"), mentions(rig, "half a thought")], [1, 0]);
     rig.ok(&["keys", "Ada", "Ctrl+U"]);
 
+    step("new session");
+    enter(rig, row.new_session.0, || {
+        !rig.ok(&["screen", "Ada"]).contains("over the draft") || !row.new_session.1.is_empty()
+    });
+    row.new_session.1.iter().for_each(|key| {
+        rig.press_in_dialog(&[key], || !rig.ok(&["screen", "Ada"]).contains("over the draft"))
+    });
+    say(rig, "PLAIN afresh");
+    assert_ne!(reach("idle")["session_id"], before["session_id"]);
+    assert!(mentions(rig, "afresh") > 0 && mentions(rig, "remember the walrus") == 0);
+
     step("question, from a prompt typed in the pane");
     row.question.0.iter().for_each(|key| drop(rig.ok(&["keys", "Ada", key])));
     enter(rig, row.question.1, || rig.agent("Ada")["stage"] != "idle");
+    reach("needs_input");
     rig.ok(&["answer", &rig.decision("question").0, "--choose", "duckdb please"]);
     until("the model gets the answer", || (mentions(rig, "duckdb please") > 0).then_some(()));
     rig.wait("Ada", "idle");
@@ -202,7 +242,23 @@ fn tell_story(row: &Row) {
     step("exit");
     let pid = rig.agent("Ada")["pid"].clone();
     enter(rig, row.exit, || !is_running(&pid));
-    assert_eq!(rig.wait("Ada", "stopped,complete")["exit_code"], 0);
+    assert_eq!(reach("stopped,complete")["exit_code"], 0);
+
+    step("subagent");
+    reset_mark();
+    let (arguments, prompt, can_ask) = row.subagent;
+    rig.ok(&["rename", "Ada", "Before"]);
+    rig.ok(&[&["spawn", row.kind, "--name", "Ada", "--"], row.arguments, arguments].concat());
+    say(rig, prompt);
+    if can_ask {
+        reach("needs_input");
+        rig.ok(&["answer", &rig.decision("permission").0, "--allow"]);
+        until("its command has run", || has_run().then_some(()));
+    } else {
+        until("its parent has the result", || (mentions(rig, "ASYNC DELEGATION") > 0).then_some(()));
+    }
+    reach("idle");
+    assert_eq!((has_run(), rig.list(&["decisions"]).len()), (can_ask, 0));
     assert_eq!(user_config(), config_before);
 }
 
@@ -237,7 +293,11 @@ fn an_approval_that_hermes_lets_expire_leaves_the_queue_and_setup_can_be_undone(
     rig.add_hermes(3);
     std::fs::create_dir(rig.project.join(HERMES.mark)).unwrap();
     rig.ok(&["spawn", "hermes", "--name", "Ada", "--prompt", HERMES.permission]);
-    let (id, _) = rig.decision("permission");
+    let (id, decision) = rig.decision("permission");
+    assert!(
+        decision["title"].as_str().unwrap().ends_with("waits 3 s for an answer, then denies it"),
+        "{decision}"
+    );
     rig.wait("Ada", "idle");
     rig.fails(&["answer", &id, "--allow"], "withdrawn");
     assert!(rig.project.join(HERMES.mark).exists());
@@ -356,10 +416,68 @@ fn a_queue_of_four_providers_is_answered_by_keyboard_alone() {
 fn codex_with_no_app_server_keeps_its_state_and_sends_people_to_the_pane() {
     let mut rig = Rig::new();
     rig.add_codex();
-    let script = r#"cd ../bin; mv codex real; printf '#!/bin/sh\n[ "$1" != app-server ] && exec real "$@"\n' >codex; chmod +x codex"#;
-    assert!(rig.program("sh", &["-ec", script]).status().unwrap().success());
+    std::fs::rename(rig.root.join("bin/codex"), rig.root.join("bin/real")).unwrap();
+    rig.script_on_path("codex", r#"[ "$1" != app-server ] && exec real "$@""#);
     rig.ok(&["spawn", "codex", "--name", "Ada", "--prompt", CODEX.permission]);
     rig.fails(&["answer", &rig.decision("permission").0, "--allow"], "pane");
     rig.press_in_dialog(&[CODEX.allow_key], || rig.read(CODEX.mark).is_some());
     assert_eq!(rig.wait("Ada", "idle")["source"], "terminal");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn two_codex_panes_keep_their_events_apart_and_an_automatic_review_raises_nothing() {
+    let mut rig = Rig::new();
+    rig.add_codex();
+    rig.ok(&["spawn", "codex", "--name", "Ada", "--prompt", "APPROVE touch by-ada.txt"]);
+    rig.wait("Ada", "needs_input");
+    let reviewer = r#"approvals_reviewer="auto_review""#;
+    rig.ok(&["spawn", "codex", "--name", "Bo", "--prompt", "APPROVE touch by-bo.txt", "--", "-c", reviewer]);
+    rig.wait_for_file("by-bo.txt", "");
+    assert_ne!(rig.wait("Bo", "idle")["session_id"], rig.agent("Ada")["session_id"]);
+    let [open] = &rig.list(&["decisions"])[..] else { panic!() };
+    assert!(open["agent"] == "Ada" && open["text"].as_str().unwrap().contains("by-ada.txt"));
+    assert_eq!(rig.list(&["decisions", "--answered"]), [] as [serde_json::Value; 0]);
+}
+
+/// OpenCode stands in for its fork, which shows that the adapter runs under that name.
+#[test]
+#[ignore = "needs tests/run"]
+fn athena_code_runs_on_opencodes_adapter() {
+    let mut rig = Rig::new();
+    rig.add_opencode();
+    std::fs::rename(rig.root.join("bin/opencode"), rig.root.join("bin/athena-code")).unwrap();
+    rig.ok(&["spawn", "athena-code", "--name", "Ada", "--prompt", OPENCODE.permission]);
+    rig.ok(&["answer", &rig.decision("permission").0, "--allow"]);
+    assert_eq!(rig.wait("Ada", "idle")["kind"], "athena-code");
+}
+
+/// The real CLI, with our installed plugin looking for a field that it does not have.
+#[test]
+#[ignore = "needs tests/run"]
+fn hermes_without_its_private_field_sends_people_to_the_pane() {
+    let mut rig = Rig::new();
+    rig.add_hermes(60);
+    let plugin = ".hermes/plugins/bridgeview/__init__.py";
+    rig.write_in_home(
+        plugin,
+        &rig.read(&format!("../home/{plugin}")).unwrap().replace("_approval_state", "_gone"),
+    );
+    let mark = rig.project.join(HERMES.mark);
+    std::fs::create_dir(&mark).unwrap();
+    rig.ok(&["spawn", "hermes", "--name", "Ada", "--prompt", HERMES.permission]);
+    rig.fails(&["answer", &rig.decision("permission").0, "--allow"], "pane");
+    rig.wait_for_text("Ada", HERMES.dialog);
+    rig.press_in_dialog(&[HERMES.allow_key], || !mark.exists());
+    rig.wait("Ada", "idle");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_server_in_the_background_leaves_claude_free() {
+    let rig = Rig::with_claude(true);
+    rig.start_claude("manual");
+    say(&rig, r#"MOCK_TOOL {"name": "Bash", "input": {"command": "sleep 100", "run_in_background": true}}"#);
+    let agent = rig.wait_for_field("Ada", "background", 1);
+    assert_eq!((&agent["stage"], &agent["free"]), (&"idle".into(), &true.into()));
 }

@@ -10,6 +10,7 @@ It acts out faults that users of similar tools have met. A prompt's first word p
     BUSY        works until Ctrl+G
 
 An Enter within 150 ms of a paste is a newline. With --menu it opens on an update menu.
+With --newer it sends an event that no version has.
 Every byte that it reads goes to input.log, and every prompt to prompts.jsonl.
 """
 
@@ -84,6 +85,8 @@ def main():
         next(key for key in keys if key == "2")
     show("\x1b[?2004h\x1b[2J\x1b[H> ")
     hook("SessionStart", source="startup")
+    if "--newer" in sys.argv:
+        hook("Stop", hook_event_name="Teleported", destination={"far": True})
     draft, pasted_at = "", 0.0
     for key in keys:
         if key.startswith("\x1b[200~"):

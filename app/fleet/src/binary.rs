@@ -64,6 +64,12 @@ impl Build {
         self.numbers() > other.numbers()
     }
 
+    pub fn link(&self, home: &Home) -> std::io::Result<()> {
+        let draft = home.binary_link().with_extension(std::process::id().to_string());
+        std::os::unix::fs::symlink(self.path(home), &draft)
+            .and_then(|()| fs::rename(draft, home.binary_link()))
+    }
+
     /// Removes the older copies that no live agent runs from.
     pub fn remove_unused(&self, home: &Home, in_use: &[String]) {
         for unused in Self::all(home).filter(|other| self.is_newer_than(other) && !in_use.contains(&other.0))

@@ -109,10 +109,11 @@ fn start(home: &Home, build: &Build) -> Result<Child> {
     std::process::Command::new(build.path(home))
         .arg("supervisor")
         .current_dir("/")
-        // Enough to find the configuration and systemd. No agent gets any of it.
+        // Enough to find the configuration, systemd and the desktop. No agent gets any of it.
         .env_clear()
         .envs(std::env::vars_os().filter(|(name, _)| {
             [
+                "DBUS_SESSION_BUS_ADDRESS",
                 "HOME",
                 "PATH",
                 "XDG_CONFIG_HOME",

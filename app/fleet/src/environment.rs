@@ -6,14 +6,16 @@ use std::io::{Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(5);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 const MARKER: &str = "BRIDGEVIEW-ENVIRONMENT";
 
 /// They describe the terminal that the client runs in, which the pane is not.
@@ -68,10 +70,17 @@ impl Environment {
         Self(std::env::vars_os().collect())
     }
 
-    /// Adds what the user's login shell sets in `folder`. What is set already stays, and its
-    /// PATH comes first. A shell that fails or hangs adds nothing.
+    /// Adds what the user's shell sets in `folder`. What is set already stays, and its PATH comes
+    /// first. A shell that fails or hangs adds nothing.
     pub fn with_login_shell(mut self, folder: &Path) -> Self {
-        for (name, value) in self.ask_login_shell(folder).unwrap_or_default() {
+        // Bash reads .bashrc only when it is no login shell.
+        let answers = std::thread::scope(|scope| {
+            let (own, flags) = (&self, [["-l", "-i"].as_slice(), &["-i"]]);
+            flags
+                .map(|flags| scope.spawn(move || own.ask_shell(folder, flags)))
+                .map(|asked| asked.join().ok().flatten())
+        });
+        for (name, value) in answers.into_iter().flatten().flatten() {
             if name == "PATH" {
                 std::env::split_paths(&value).for_each(|folder| self.append_to_path(folder));
             } else {
@@ -81,35 +90,69 @@ impl Environment {
         self
     }
 
-    fn ask_login_shell(&self, folder: &Path) -> Option<Variables> {
-        // A file, because a daemon that the shell starts would hold a pipe open.
-        let mut output = tempfile::tempfile().ok()?;
-        let mut shell = Command::new(std::env::current_exe().ok()?)
-            .arg("detached")
-            .arg(self.shell())
-            .args(["-l", "-i", "-c", &format!("printf {MARKER}; /usr/bin/env -0")])
-            .current_dir(folder)
-            .stdin(Stdio::null())
-            .stdout(output.try_clone().ok()?)
-            .stderr(Stdio::null())
-            .spawn()
-            .ok()?;
-        let group = Pid::from_child(&shell);
-        let (finished, wait) = mpsc::channel();
-        std::thread::spawn(move || finished.send(shell.wait()));
-        if wait.recv_timeout(LOGIN_TIMEOUT).is_err() {
-            let _ = kill_process_group(group, Signal::KILL);
-            return None;
-        }
-        let mut bytes = Vec::new();
-        output.rewind().and_then(|()| output.read_to_end(&mut bytes)).ok()?;
+    /// Asks the shell only if the program is not on this PATH.
+    pub fn finding(self, program: &str, folder: &Path) -> Self {
+        if self.find(program).is_some() { self } else { self.with_login_shell(folder) }
+    }
+
+    pub(crate) fn find(&self, program: &str) -> Option<PathBuf> {
+        which::which_in(program, self.get("PATH"), ".").ok()
+    }
+
+    fn ask_shell(&self, folder: &Path, flags: &[&str]) -> Option<Variables> {
+        let script = format!("printf {MARKER}; /usr/bin/env -0");
+        let (_, bytes) =
+            self.run(&self.shell(), &[flags, &["-c", &script]].concat(), folder, LOGIN_TIMEOUT).ok()?;
         let start =
             bytes.windows(MARKER.len()).position(|window| window == MARKER.as_bytes())? + MARKER.len();
         let variable = |entry: &[u8]| {
             let equals = entry.iter().position(|&byte| byte == b'=')?;
             Some((OsStr::from_bytes(&entry[..equals]).into(), OsStr::from_bytes(&entry[equals + 1..]).into()))
         };
-        Some(bytes[start..].split(|&byte| byte == 0).filter_map(variable).collect())
+        let mut entries: Vec<_> = bytes[start..].split(|&byte| byte == 0).collect();
+        // What follows the last variable is the shell's farewell.
+        entries.pop();
+        Some(entries.into_iter().filter_map(variable).collect())
+    }
+
+    /// What a short command prints. Its failure is an error.
+    pub(crate) fn output(&self, program: &str, arguments: &[&str]) -> Result<String> {
+        let (status, bytes) = self.run(program, arguments, Path::new("/"), COMMAND_TIMEOUT)?;
+        let text = String::from_utf8_lossy(&bytes).trim().to_owned();
+        ensure!(status.success(), "`{program} {}` failed: {text}", arguments.join(" "));
+        Ok(text)
+    }
+
+    /// Runs a command with no terminal, and returns both of its outputs as one.
+    pub(crate) fn run(
+        &self,
+        program: &str,
+        arguments: &[&str],
+        folder: &Path,
+        timeout: Duration,
+    ) -> Result<(ExitStatus, Vec<u8>)> {
+        // A file, because a daemon that it starts would hold a pipe open.
+        let mut output = tempfile::tempfile()?;
+        let mut child = Command::new(std::env::current_exe()?)
+            .args(["detached", program])
+            .args(arguments)
+            .env_clear()
+            .envs(&self.0)
+            .current_dir(folder)
+            .stdin(Stdio::null())
+            .stdout(output.try_clone()?)
+            .stderr(output.try_clone()?)
+            .spawn()?;
+        let group = Pid::from_child(&child);
+        let (finished, wait) = mpsc::channel();
+        std::thread::spawn(move || finished.send(child.wait()));
+        let Ok(status) = wait.recv_timeout(timeout) else {
+            let _ = kill_process_group(group, Signal::KILL);
+            bail!("`{program}` did not end within {} s", timeout.as_secs());
+        };
+        let mut bytes = Vec::new();
+        output.rewind().and_then(|()| output.read_to_end(&mut bytes))?;
+        Ok((status?, bytes))
     }
 
     /// Becomes `command` in a session of its own, where an interactive shell cannot take the
@@ -124,6 +167,12 @@ impl Environment {
 
     pub(crate) fn get(&self, name: &str) -> Option<&OsStr> {
         self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+    }
+
+    /// A CLI's own folder: the one that its variable names, or else this one in the user's home.
+    pub(crate) fn folder(&self, variable: &str, in_home: &str) -> Result<PathBuf> {
+        let default = || self.get("HOME").map(|home| Path::new(home).join(in_home));
+        self.get(variable).map(PathBuf::from).or_else(default).context("HOME is not set")
     }
 
     pub(crate) fn set(&mut self, name: &str, value: impl Into<OsString>) {

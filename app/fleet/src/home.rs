@@ -88,6 +88,20 @@ impl Home {
         self.root.join("bin")
     }
 
+    /// Leads to the newest copy of the binary, for hooks that outlast any one copy.
+    pub(crate) fn binary_link(&self) -> PathBuf {
+        self.root.join("bridgeview")
+    }
+
+    /// For each pid of a session in another terminal, a file with its agent's id.
+    pub(crate) fn outsiders(&self) -> PathBuf {
+        self.root.join("outsiders")
+    }
+
+    pub(crate) fn visit_folder(&self, agent: &str, launch: u32, group: u32) -> PathBuf {
+        self.launch_folder(agent, launch).join(format!("visit-{group}"))
+    }
+
     pub(crate) fn socket(&self) -> PathBuf {
         self.root.join("supervisor.sock")
     }

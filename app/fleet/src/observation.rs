@@ -34,6 +34,26 @@ impl Observation {
                 Self::new(Source::Terminal, kind, [Fact::Status(provider.read_report(report))])
                     .detail(report.message.as_ref())
             }
+            Body::Holder(Notice::Seen(sight)) => {
+                let names: Vec<_> = sight.matches.keys().cloned().collect();
+                let signs = [(sight.is_flowing, "output"), (sight.has_rung, "bell")];
+                let seen = signs.iter().filter(|(is_seen, _)| *is_seen).map(|(_, sign)| *sign);
+                let detail = names.iter().map(String::as_str).chain(seen).collect::<Vec<_>>().join(", ");
+                let facts =
+                    provider.read_sight(sight).map(Fact::Status).into_iter().chain([Fact::Sighted(names)]);
+                Self::new(Source::Screen, "seen", Vec::from_iter(facts)).detail(Some(if detail.is_empty() {
+                    "nothing"
+                } else {
+                    &detail
+                }))
+            }
+            Body::Holder(Notice::Terminated) => {
+                Self::new(Source::Process, "terminated", [Fact::Ending { is_wanted: false }])
+            }
+            Body::Joined { pid, .. } => {
+                Self::new(Source::Hook, "joined from another terminal", [Fact::Launched, Fact::Ready])
+                    .detail(Some(format!("pid {pid}")))
+            }
             Body::Holder(Notice::InterruptKey) => Self::new(Source::Terminal, "interrupt key", []),
             Body::Holder(Notice::Typed { id, submitted }) => {
                 let kind = if *submitted { "prompt typed" } else { "prompt withheld" };

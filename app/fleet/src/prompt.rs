@@ -5,6 +5,8 @@ use bridgeview_store::Task;
 
 use crate::text::is_invisible;
 
+pub const CONTINUE: &str = "Please continue.";
+
 const LONGEST_PROMPT: usize = 128 << 10;
 /// Agent CLIs take these for a command when a prompt starts with them, even after spaces.
 const COMMAND_SIGNS: [char; 4] = ['/', '!', '#', '&'];

@@ -47,6 +47,22 @@ pub enum Command {
     Interrupt {
         agent: String,
     },
+    Rename {
+        agent: String,
+        name: String,
+    },
+    Archive {
+        agent: String,
+        is_archived: bool,
+    },
+    /// A CLI is being started by hand in this shell pane. Answers with `Visited`.
+    Visit {
+        agent: AgentId,
+        kind: String,
+        arguments: Vec<String>,
+        cwd: String,
+        group: u32,
+    },
     /// Answers with the agent that got the task.
     Assign {
         task: TaskId,
@@ -64,6 +80,15 @@ pub enum Command {
     Answer {
         decision: DecisionId,
         answer: Answer,
+    },
+    /// Zero seconds wakes it.
+    Snooze {
+        decision: DecisionId,
+        seconds: u32,
+    },
+    /// The pane that this client's user has before their eyes, for as long as the client runs.
+    Behold {
+        agent: Option<AgentId>,
     },
     /// A person is at this pane: its reply is read, and its own dialogs must show.
     Attend {
@@ -91,8 +116,6 @@ pub enum Command {
         task: TaskId,
     },
     DismissProblems,
-    /// Applies the configuration's scrollback to the panes that are running.
-    Reconfigure,
     Shutdown {
         agents: bool,
     },
@@ -102,6 +125,9 @@ pub enum Command {
     },
     Agents,
     Decisions,
+    ClosedDecisions {
+        limit: u32,
+    },
     Task {
         task: TaskId,
     },
@@ -118,6 +144,13 @@ pub enum Command {
     Watch {
         after_event: Option<i64>,
     },
+}
+
+/// What to run in place of the CLI as it was typed.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Visited {
+    pub command: Vec<String>,
+    pub environment: Vec<(String, std::ffi::OsString)>,
 }
 
 impl Command {

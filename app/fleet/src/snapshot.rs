@@ -46,6 +46,10 @@ impl Snapshot {
         self.agents.iter().find(|agent| agent.id == id)
     }
 
+    pub fn awake_decisions(&self) -> impl Iterator<Item = &Decision> {
+        self.decisions.iter().filter(|decision| decision.snoozed_until.is_none())
+    }
+
     pub fn task(&self, id: &str) -> Option<&Task> {
         self.tasks.iter().find(|task| task.id == id)
     }

@@ -47,6 +47,12 @@ pub enum Body {
         question: Question,
         waiter: String,
     },
+    /// A session in another terminal is from now on this agent.
+    Joined {
+        kind: String,
+        pid: u32,
+        cwd: String,
+    },
     /// A provider's file about a live session. The supervisor reads these itself.
     LiveSession(Value),
 }

@@ -36,6 +36,12 @@ pub enum Action {
     Interrupt,
     Stop,
     Resume,
+    Rename,
+    Archive,
+    ResumeAll,
+    Snooze,
+    AnswerAlike,
+    DecisionLog,
     Copy,
     Paste,
     Find,
@@ -70,7 +76,7 @@ const fn entry(
 }
 
 #[rustfmt::skip]
-pub const GROUPS: [(&str, &[Entry]); 4] = [
+pub const GROUPS: [(&str, &[Entry]); 5] = [
     ("Everywhere", &[
         entry(Action::Palette, "palette", "Search or run a command", "App+P", "Colon"),
         entry(Action::NextDecision, "next_decision", "Next decision or unread reply", "App+J", ""),
@@ -80,6 +86,7 @@ pub const GROUPS: [(&str, &[Entry]); 4] = [
         entry(Action::NewTask, "new_task", "New task…", "App+T", "T"),
         entry(Action::PickProject, "project", "Pick a project…", "", "P"),
         entry(Action::Help, "help", "Show all keys", "App+Slash", "Questionmark"),
+        entry(Action::ResumeAll, "resume_all", "Resume the agents that were cut off", "", ""),
         entry(Action::Demo, "demo", "Open the demo", "", ""),
     ]),
     ("Moving around", &[
@@ -113,6 +120,13 @@ pub const GROUPS: [(&str, &[Entry]); 4] = [
         entry(Action::Interrupt, "interrupt", "Interrupt the turn", "", "Shift+I"),
         entry(Action::Stop, "stop", "Stop the agent…", "", "X"),
         entry(Action::Resume, "resume", "Resume the agent", "", "Shift+R"),
+        entry(Action::Rename, "rename", "Rename the agent…", "", "E"),
+        entry(Action::Archive, "archive", "Archive the agent, or bring it back", "", "Shift+X"),
+    ]),
+    ("Decisions", &[
+        entry(Action::Snooze, "snooze", "Snooze the decision, or wake it", "", "S"),
+        entry(Action::AnswerAlike, "answer_alike", "Answer those like it too", "", "Shift+A"),
+        entry(Action::DecisionLog, "decision_log", "Show answered decisions", "", "D"),
     ]),
     ("In a pane", &[
         entry(Action::Copy, "copy", "Copy", "App+C", ""),

@@ -5,13 +5,14 @@ use std::time::Duration;
 use bridgeview_fleet::config::Config;
 use bridgeview_fleet::protocol::{Command, Update};
 use bridgeview_fleet::{Home, Location, Snapshot};
-use bridgeview_store::{Agent, DecisionId};
+use bridgeview_store::Agent;
 use egui::{Context, Ui, ViewportCommand};
 
+use crate::attention::Attention;
 use crate::keyboard::Pacer;
 use crate::keymap::Keymap;
-use crate::link::{self, Job, Link, News};
-use crate::overlays::{self, Overlay};
+use crate::link::{self, Job, Launch, Link, News};
+use crate::overlays::{self, Overlay, menus};
 use crate::pane::{self, Panes};
 use crate::state::{Focus, Intent, Layout, Scene, State};
 use crate::tokens::Tokens;
@@ -26,10 +27,9 @@ pub struct App {
     pub(crate) panes: Panes,
     pub(crate) link: Link,
     pub(crate) pacer: Pacer,
+    pub(crate) attention: Attention,
     saved_layout: Layout,
     title: String,
-    /// What the supervisor was last told that the user is looking at.
-    attended: Option<(jiff::Timestamp, Vec<DecisionId>)>,
 }
 
 impl App {
@@ -64,7 +64,7 @@ impl App {
             pacer: Pacer::default(),
             saved_layout: Layout::default(),
             title: String::new(),
-            attended: None,
+            attention: Attention::default(),
         }
     }
 
@@ -73,7 +73,8 @@ impl App {
         while let Ok(news) = self.link.news.try_recv() {
             self.take(context, news);
         }
-        let title = match self.snapshot.decisions.len() {
+        self.behold(context);
+        let title = match self.unseen_decisions() {
             0 => "Bridgeview".into(),
             count => format!("Bridgeview ({count})"),
         };
@@ -86,6 +87,7 @@ impl App {
     pub fn draw(&mut self, ui: &mut Ui) {
         let context = &ui.ctx().clone();
         self.mend_selection();
+        self.welcome_back(context);
         self.route_keys(ui);
         self.perform_intents(context);
 
@@ -116,20 +118,30 @@ impl App {
     }
 
     pub(crate) fn send(&self, command: Command) {
-        let folder = match &command {
-            Command::Spawn(spawn) => Some(&spawn.location.folder),
-            Command::Resume { agent } | Command::Assign { agent, .. } => {
-                self.snapshot.agent(agent).map(|agent| &agent.cwd)
+        let like = |agent: &Agent| (vec![agent.kind.clone()], agent.cwd.clone());
+        let started = match &command {
+            Command::Spawn(spawn) => {
+                Some((vec![spawn.kind.clone(); spawn.count as usize], spawn.location.folder.clone()))
             }
+            Command::Resume { agent } => self.snapshot.agent(agent).map(like),
+            Command::Assign { agent, reuse, .. } => self.snapshot.agent(agent).map(|agent| {
+                if *reuse || agent.free { (Vec::new(), agent.cwd.clone()) } else { like(agent) }
+            }),
             _ => None,
         };
-        let _ = self.link.jobs.send(Job::Command { folder: folder.cloned().unwrap_or_default(), command });
+        let _ = self.link.jobs.send(match started {
+            Some((kinds, folder)) => Job::Launch(command, Launch { kinds, folder, ..Launch::default() }),
+            None => Job::Command(command),
+        });
     }
 
     fn take(&mut self, context: &Context, news: News) {
         match news {
             News::Update(update) => {
-                self.state.loaded |= matches!(update, Update::Snapshot(_));
+                if matches!(update, Update::Snapshot(_)) {
+                    // It may be from a new supervisor, which has been told nothing.
+                    (self.state.loaded, self.attention.beheld) = (true, None);
+                }
                 self.state.offline = None;
                 self.snapshot.apply(update);
             }
@@ -147,7 +159,16 @@ impl App {
             News::Done(Command::AddTask { .. }, task) => {
                 self.state.task = task["id"].as_str().map(str::to_owned)
             }
+            News::Done(Command::ClosedDecisions { .. }, closed) => {
+                if let Some(Overlay::Log(log)) = &mut self.state.overlay {
+                    *log = serde_json::from_value(closed).ok();
+                }
+            }
             News::Done(..) => {}
+            News::Objection(command, launch, objection) => {
+                let is_typing = context.memory(|memory| memory.focused().is_some());
+                menus::object(&mut self.scene().0, command, launch, objection, is_typing)
+            }
             News::Failed(command, cause) => {
                 self.state.toast(cause, true);
                 self.give_back(command);
@@ -158,9 +179,6 @@ impl App {
                 self.state.location = location;
             }
             News::Settings(settings) => {
-                if settings.0.terminal.scrollback != self.config.terminal.scrollback {
-                    self.send(Command::Reconfigure);
-                }
                 (self.config, self.keymap) = *settings;
                 Tokens(self.config.window.theme).apply(context);
             }
@@ -193,30 +211,11 @@ impl App {
     fn mend_selection(&mut self) {
         let (scene, _) = self.scene();
         let selected = scene.selected().filter(|agent| scene.state.shows(&agent.project));
-        if scene.state.focus == Focus::Pane && selected.is_none() {
+        if scene.state.focus == Focus::Pane && selected.is_none_or(|agent| agent.discovered) {
             scene.state.focus = Focus::Agents;
         }
         if selected.is_none() && scene.state.loaded {
             scene.state.layout.selected = scene.panes().first().map(|agent| agent.id.clone());
-        }
-    }
-
-    /// Tells the supervisor when a reply or a hidden dialog comes up in the attached pane.
-    fn attend(&mut self, context: &Context) {
-        let is_looking = context.input(|input| input.focused) && self.state.overlay.is_none();
-        let Some(agent) = self.state.attached().filter(|_| is_looking).and_then(|id| self.snapshot.agent(id))
-        else {
-            return;
-        };
-        let hidden = self
-            .snapshot
-            .decisions
-            .iter()
-            .filter(|decision| decision.agent_id == agent.id && decision.hides_dialog);
-        let now = (agent.since, hidden.map(|decision| decision.id).collect::<Vec<_>>());
-        if (agent.unread || !now.1.is_empty()) && self.attended.as_ref() != Some(&now) {
-            self.send(Command::Attend { agent: agent.id.clone() });
-            self.attended = Some(now);
         }
     }
 

@@ -4,6 +4,7 @@
 
 mod actions;
 mod app;
+mod attention;
 mod fonts;
 mod keyboard;
 mod keymap;

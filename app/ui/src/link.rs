@@ -9,7 +9,9 @@ use std::time::Duration;
 use anyhow::Result;
 use bridgeview_fleet::config::Config;
 use bridgeview_fleet::protocol::{Command, Update};
-use bridgeview_fleet::{Client, Environment, Home, Location, Watch};
+use bridgeview_fleet::providers::{self, Description};
+use bridgeview_fleet::{Client, Environment, Home, Location, Watch, launching};
+use bridgeview_store::Agent;
 use egui::FontDefinitions;
 use notify::{RecursiveMode, Watcher};
 use serde_json::Value;
@@ -22,13 +24,28 @@ const RECONNECT_DELAY: Duration = Duration::from_secs(2);
 /// Editors save in several steps.
 const SAVE_SETTLES: Duration = Duration::from_millis(80);
 
+/// What a command would start.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Launch {
+    /// One for each agent.
+    pub kinds: Vec<String>,
+    /// Where the login shell is asked.
+    pub folder: String,
+    pub may_run_short: bool,
+    pub may_set_up: bool,
+}
+
+/// Why the user is asked before a launch.
+pub enum Objection {
+    Memory(String),
+    Setup(Description),
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Job {
-    /// `folder` is where a launch's login shell is asked.
-    Command {
-        command: Command,
-        folder: String,
-    },
+    Command(Command),
+    Launch(Command, Launch),
+    ResumeAll(Vec<Agent>),
     OpenFolder(String),
     SaveLayout(Layout),
     Demo,
@@ -39,6 +56,7 @@ pub enum News {
     Offline(String),
     Done(Command, Value),
     Failed(Option<Command>, String),
+    Objection(Command, Launch, Objection),
     Opened(Location),
     Settings(Box<(Config, Keymap)>),
     Fonts(FontDefinitions),
@@ -72,8 +90,7 @@ impl Link {
         };
         spawn(Box::new(follow_supervisor));
         spawn(Box::new(follow_settings));
-        let worker =
-            spawn(Box::new(move |home, teller| queued.into_iter().for_each(|job| work(&home, &teller, job))));
+        let worker = spawn(Box::new(move |home, teller| work_through(queued, &home, &teller)));
         Self { jobs, news, worker: Some(worker) }
     }
 
@@ -154,13 +171,39 @@ fn follow_settings(home: Home, teller: Teller) {
     }
 }
 
+/// Launches wait on shells, so they have a thread of their own and hold no answer up.
+fn work_through(jobs: Receiver<Job>, home: &Home, teller: &Teller) {
+    std::thread::scope(|scope| {
+        let (launches, queued) = channel();
+        scope.spawn(|| queued.into_iter().for_each(|job| work(home, teller, job)));
+        for job in jobs {
+            match job {
+                Job::Launch(..) | Job::ResumeAll(_) => drop(launches.send(job)),
+                job => work(home, teller, job),
+            }
+        }
+    });
+}
+
 fn work(home: &Home, teller: &Teller, job: Job) {
     let failure = |error: anyhow::Error| News::Failed(None, format!("{error:#}"));
     let news = match job {
-        Job::Command { command, folder } => Some(match send(home, &command, Path::new(&folder)) {
-            Ok(value) => News::Done(command, value),
-            Err(error) => News::Failed(Some(command), format!("{error:#}")),
-        }),
+        Job::Command(command) => Some(send(home, command, Environment::default())),
+        Job::Launch(command, launch) => Some(start(home, command, launch)),
+        Job::ResumeAll(agents) => {
+            let config = Config::load(home.config()).unwrap_or_default();
+            if let Some(shortage) =
+                launching::memory_warning(&config, agents.iter().map(|agent| &*agent.kind))
+            {
+                teller.tell(News::Failed(
+                    None,
+                    format!("None was resumed: {shortage}. Resume them singly from the board"),
+                ));
+                return;
+            }
+            let errors = launching::resume_in_turn(home, &agents).filter_map(Result::err);
+            return errors.for_each(|error| _ = teller.tell(failure(error)));
+        }
         Job::OpenFolder(typed) => {
             let in_home = typed
                 .strip_prefix('~')
@@ -174,17 +217,36 @@ fn work(home: &Home, teller: &Teller, job: Job) {
     news.map(|news| teller.tell(news));
 }
 
-fn send(home: &Home, command: &Command, folder: &Path) -> Result<Value> {
+fn send(home: &Home, command: Command, environment: Environment) -> News {
+    match Client::connect(home).and_then(|mut client| client.request_with(command.clone(), environment)) {
+        Ok(value) => News::Done(command, value),
+        Err(error) => News::Failed(Some(command), format!("{error:#}")),
+    }
+}
+
+fn start(home: &Home, command: Command, launch: Launch) -> News {
+    let (config, folder) = (Config::load(home.config()).unwrap_or_default(), Path::new(&launch.folder));
+    let kind = launch.kinds.first().map_or("", String::as_str);
+    let shortage = launching::memory_warning(&config, launch.kinds.iter().map(String::as_str));
+    if let Some(shortage) = shortage.filter(|_| !launch.may_run_short) {
+        return News::Objection(command, launch, Objection::Memory(shortage));
+    }
     // With no terminal, the window came from the desktop, whose PATH is bare.
-    let is_from_desktop = !std::io::stdin().is_terminal();
-    let environment = match command {
-        _ if !command.launches() => Environment::default(),
-        _ if is_from_desktop || matches!(command, Command::Resume { .. }) => {
-            Environment::current().with_login_shell(folder)
-        }
-        _ => Environment::current(),
+    let environment = if !std::io::stdin().is_terminal() || matches!(command, Command::Resume { .. }) {
+        Environment::current().with_login_shell(folder)
+    } else {
+        launching::environment(&config, kind, folder)
     };
-    Client::connect(home)?.request_with(command.clone(), environment)
+    if providers::needs_setup(kind, &environment) {
+        if !launch.may_set_up {
+            let objection = Objection::Setup(providers::describe(kind));
+            return News::Objection(command, launch, objection);
+        }
+        if let Err(error) = providers::set_up(kind, home, &environment, false) {
+            return News::Failed(Some(command), format!("{error:#}"));
+        }
+    }
+    send(home, command, environment)
 }
 
 fn start_demo() -> Result<()> {

@@ -1,6 +1,7 @@
 //! Carries out intents: the one place where the window's actions have their effect.
 
 use bridgeview_fleet::Location;
+use bridgeview_fleet::config::Launcher;
 use bridgeview_fleet::protocol::{Command, Spawn};
 use bridgeview_store::{Agent, TaskId};
 use bridgeview_terminal::protocol::Scroll;
@@ -11,8 +12,10 @@ use crate::actions::{Action, Direction};
 use crate::keyboard::FRAMES_TO_PASTE;
 use crate::link::Job;
 use crate::overlays::{Overlay, TextPrompt, menus};
-use crate::state::{Focus, Intent, Launcher, Scene, View};
+use crate::state::{Focus, Intent, Scene, View};
 use crate::views;
+
+const LOGGED_DECISIONS: u32 = 100;
 
 impl App {
     pub(crate) fn perform_intents(&mut self, context: &Context) {
@@ -22,6 +25,7 @@ impl App {
             match intent {
                 Intent::Action(action) => self.perform(context, action),
                 Intent::Command(command) => self.send(command),
+                Intent::Launch(command, launch) => drop(self.link.jobs.send(Job::Launch(command, launch))),
                 Intent::Open(id) => {
                     if let Some(agent) = scene.snapshot.agent(&id) {
                         open(&mut scene, agent);
@@ -83,6 +87,22 @@ impl App {
             }
             Action::Detach => scene.state.focus = Focus::Agents,
             Action::NextDecision => next_decision(scene),
+            Action::Snooze | Action::AnswerAlike => {
+                match scene.state.queue.selected(scene.snapshot).filter(|_| focus == Focus::Queue) {
+                    Some(decision) if action == Action::Snooze => menus::snooze(scene, decision),
+                    Some(decision) => views::toggle_alike(scene, decision),
+                    None => scene.state.toast("Go to a decision first", false),
+                }
+            }
+            Action::DecisionLog => {
+                Overlay::Log(None).open(scene.state);
+                scene.command(Command::ClosedDecisions { limit: LOGGED_DECISIONS });
+            }
+            Action::ResumeAll => {
+                scene.state.layout.resume_offered = Some(jiff::Timestamp::now());
+                let agents = scene.cut_off().into_iter().cloned().collect();
+                let _ = self.link.jobs.send(Job::ResumeAll(agents));
+            }
             Action::NextRegion => {
                 let has_decisions = !scene.snapshot.decisions.is_empty();
                 scene.state.focus = match focus {
@@ -143,6 +163,8 @@ impl App {
             | Action::Menu
             | Action::Interrupt
             | Action::Stop
+            | Action::Rename
+            | Action::Archive
             | Action::Resume => match selected {
                 Some(agent) => act_on_agent(
                     scene,
@@ -167,6 +189,12 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
         Action::Stop => menus::confirm_stop(scene, agent),
         Action::Interrupt => scene.command(Command::Interrupt { agent: agent.id.clone() }),
         Action::Resume => scene.command(Command::Resume { agent: agent.id.clone() }),
+        Action::Rename => Overlay::Text(TextPrompt::rename(agent)).open(scene.state),
+        Action::Archive => {
+            // An archived agent shows only while it is selected.
+            layout.selected.take_if(|_| !agent.archived && agent.stage.is_settled());
+            scene.command(Command::Archive { agent: agent.id.clone(), is_archived: !agent.archived })
+        }
         Action::FollowUp if !agent.takes_prompts || agent.stage.is_settled() => {
             scene.state.toast(format!("{} cannot take a prompt", agent.name), false)
         }
@@ -188,6 +216,17 @@ fn open(scene: &mut Scene<'_>, agent: &Agent) {
         state.came_from = None;
     }
     state.layout.project.take_if(|picked| *picked != agent.project);
+    if agent.discovered {
+        (state.layout.view, state.layout.selected, state.focus) =
+            (View::Board, Some(agent.id.clone()), Focus::Agents);
+        state.toast(
+            format!("{} has no pane here: it runs in another terminal, in {}", agent.name, agent.cwd),
+            false,
+        );
+        return scene
+            .intents
+            .extend(agent.unread.then(|| Intent::Command(Command::MarkRead { agent: agent.id.clone() })));
+    }
     (state.layout.view, state.layout.selected) = (View::Grid, Some(agent.id.clone()));
     state.focus = if agent.stage.is_settled() { Focus::Agents } else { Focus::Pane };
     if state.recent[0].as_ref() != Some(&agent.id) {
@@ -201,7 +240,7 @@ fn next_decision(scene: &mut Scene<'_>) {
     if state.came_from.is_none() {
         state.came_from = state.attached().cloned();
     }
-    if !scene.snapshot.decisions.is_empty() {
+    if scene.snapshot.awake_decisions().next().is_some() {
         state.queue.step(usize::from(state.focus == Focus::Queue) as isize, true);
         (state.focus, state.reveal) = (Focus::Queue, true);
         return;
@@ -279,13 +318,12 @@ fn start(scene: &mut Scene<'_>, launcher: Launcher, count: u32, task: Option<Tas
     let location = project
         .filter(|project| **project != target.project)
         .map_or(target, |project| Location::of_project(project));
-    let kind = launcher.provider.kind.into();
     if scene.state.focus == Focus::Pane {
         scene.state.focus = Focus::Agents;
     }
     scene.command(Command::Spawn(Spawn {
         location,
-        kind,
+        kind: launcher.kind,
         arguments: launcher.arguments,
         count,
         task,
@@ -298,7 +336,8 @@ fn drop_task(scene: &mut Scene<'_>, task: &str, agent: Option<&str>) {
     match agent.and_then(|id| scene.snapshot.agent(id)) {
         _ if !task.is_ready() => scene.state.toast(views::why_not_ready(scene.snapshot, task), true),
         None => {
-            let launcher = scene.launchers().into_iter().find(|launcher| launcher.provider.takes_prompts);
+            let launcher =
+                scene.config.launchers().into_iter().find(|launcher| launcher.provider.takes_prompts);
             scene.intents.extend(launcher.map(|launcher| Intent::Start {
                 launcher,
                 count: 1,

@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
-use bridgeview_fleet::config::Config;
+use bridgeview_fleet::config::{Config, Launcher};
 use bridgeview_fleet::protocol::Command;
-use bridgeview_fleet::providers::{self, Description};
 use bridgeview_fleet::{Home, Location, Snapshot};
 use bridgeview_store::{Agent, AgentId, Task, TaskId};
 use egui::Rect;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::actions::Action;
 use crate::keymap::Keymap;
+use crate::link::Launch;
 use crate::overlays::{Overlay, TaskForm};
 use crate::tokens::Tokens;
 use crate::views::QueueState;
@@ -49,6 +50,10 @@ pub struct Layout {
     pub text_zoom: f32,
     /// For each shape of grid, such as `2x3`: where its columns and rows are divided, from 0 to 1.
     pub splits: BTreeMap<String, [Vec<f32>; 2]>,
+    /// When the user last touched the window.
+    pub last_input: Option<Timestamp>,
+    /// Agents that were cut off before this are not offered again.
+    pub resume_offered: Option<Timestamp>,
 }
 
 impl Default for Layout {
@@ -61,6 +66,8 @@ impl Default for Layout {
             zoomed: false,
             text_zoom: 0.0,
             splits: BTreeMap::new(),
+            last_input: None,
+            resume_offered: None,
         }
     }
 }
@@ -83,18 +90,12 @@ impl Layout {
     }
 }
 
-/// Something to start: a kind, with the arguments and the label that the configuration gives it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Launcher {
-    pub provider: Description,
-    pub arguments: Vec<String>,
-    pub label: String,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Intent {
     Action(Action),
     Command(Command),
+    /// One that met an objection, with what the user has agreed to since.
+    Launch(Command, Launch),
     /// Shows an agent's pane, and attaches if it is live.
     Open(AgentId),
     Start {
@@ -119,9 +120,13 @@ pub enum Dragged {
     Pane(AgentId),
 }
 
+const SECONDS_TO_GLANCE: f64 = 4.0;
+pub const SECONDS_TO_PONDER: f64 = 20.0;
+
 pub struct Toast {
     pub text: String,
     pub is_error: bool,
+    pub seconds: f64,
     pub since: Option<f64>,
 }
 
@@ -158,9 +163,13 @@ pub struct State {
 
 impl State {
     pub fn toast(&mut self, text: impl Into<String>, is_error: bool) {
-        let text = text.into();
-        self.toasts.retain(|toast| toast.text != text);
-        self.toasts.push(Toast { text, is_error, since: None });
+        let seconds = if is_error { SECONDS_TO_PONDER } else { SECONDS_TO_GLANCE };
+        self.show(Toast { text: text.into(), is_error, seconds, since: None });
+    }
+
+    pub fn show(&mut self, toast: Toast) {
+        self.toasts.retain(|other| other.text != toast.text);
+        self.toasts.push(toast);
         self.toasts.drain(..self.toasts.len().saturating_sub(3));
     }
 
@@ -210,13 +219,21 @@ impl<'a> Scene<'a> {
 
     /// Those of the picked project, or of all.
     pub fn agents(&self) -> Vec<&'a Agent> {
-        self.snapshot.agents.iter().filter(|agent| self.state.shows(&agent.project)).collect()
+        let is_shown = |agent: &&Agent| !agent.archived || self.state.is_selected(agent);
+        self.snapshot
+            .agents
+            .iter()
+            .filter(|agent| self.state.shows(&agent.project))
+            .filter(is_shown)
+            .collect()
     }
 
-    /// Live agents, and a settled one for as long as it is selected.
+    /// Live agents of ours, and a settled one for as long as it is selected.
     pub fn panes(&self) -> Vec<&'a Agent> {
         let mut agents = self.agents();
-        agents.retain(|agent| !agent.stage.is_settled() || self.state.is_selected(agent));
+        agents.retain(|agent| {
+            !agent.discovered && (!agent.stage.is_settled() || self.state.is_selected(agent))
+        });
         agents
     }
 
@@ -228,40 +245,12 @@ impl<'a> Scene<'a> {
         self.snapshot.task(agent.task.as_ref()?)
     }
 
-    /// The configured default first.
-    pub fn launchers(&self) -> Vec<Launcher> {
-        let default = &self.config.agent;
-        let mut all: Vec<_> = providers::descriptions()
-            .map(|provider| Launcher { provider, arguments: Vec::new(), label: provider.label.into() })
-            .collect();
-        let index = all.iter().position(|launcher| launcher.provider.kind == default.kind).unwrap_or(0);
-        let plain = all[index].clone();
-        if !plain.provider.needs_command || default.arguments.is_empty() {
-            all.remove(index);
-        }
-        all.insert(
-            0,
-            Launcher {
-                arguments: default.arguments.clone(),
-                label: default.label.clone().unwrap_or(plain.label),
-                ..plain
-            },
-        );
-        all
+    pub fn kind_label(&self, agent: &'a Agent) -> &'a str {
+        self.config.label(&agent.kind, &agent.arguments)
     }
 
-    pub fn kind_label(&self, agent: &'a Agent) -> &'a str {
-        let default = &self.config.agent;
-        let configured = default
-            .label
-            .as_deref()
-            .filter(|_| default.kind == agent.kind && default.arguments == agent.arguments);
-        configured
-            .or_else(|| {
-                providers::descriptions()
-                    .find(|provider| provider.kind == agent.kind)
-                    .map(|provider| provider.label)
-            })
-            .unwrap_or(&agent.kind)
+    /// Those that were live when the machine stopped.
+    pub fn cut_off(&self) -> Vec<&'a Agent> {
+        self.snapshot.agents.iter().filter(|agent| agent.cut_off && !agent.archived).collect()
     }
 }

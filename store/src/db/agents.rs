@@ -22,6 +22,7 @@ fn read(row: &Row<'_>) -> rusqlite::Result<AgentRecord> {
         task: row.get("task")?,
         position: row.get("position")?,
         life: row.get::<_, Json<_>>("life")?.0,
+        details: row.get::<_, Json<_>>("details")?.0,
     })
 }
 
@@ -33,22 +34,7 @@ impl Store {
         let taken: HashSet<_> =
             others.iter().flat_map(|(id, name, _)| [id.clone(), name.to_lowercase()]).collect();
         let is_taken = |name: &str| taken.contains(&name.to_lowercase());
-        let name = match name.map(str::trim) {
-            Some(name) if is_taken(name) => {
-                return refuse(format!("there is already an agent named {name}; pick another name"));
-            }
-            Some(name)
-                if name.is_empty()
-                    || name.chars().count() > LONGEST_NAME
-                    || name.contains(char::is_control) =>
-            {
-                return refuse(format!(
-                    "a name is 1 to {LONGEST_NAME} characters on one line, and {name:?} is not"
-                ));
-            }
-            Some(name) => name.to_owned(),
-            None => names::pick(is_taken),
-        };
+        let name = name.map_or_else(|| Ok(names::pick(is_taken)), |name| self.free_name(name, ""))?;
         // It starts with a digit, so that a name's prefix never matches an id.
         let mut ids =
             std::iter::repeat_with(|| format!("{}{:07x}", fastrand::u8(1..10), fastrand::u32(..1 << 28)));
@@ -57,43 +43,47 @@ impl Store {
         Ok(AgentRecord { id, name, position, ..AgentRecord::default() })
     }
 
+    /// The name, trimmed, if the agent with this id may have it.
+    pub fn free_name(&self, name: &str, id: &str) -> Result<String> {
+        let name = name.trim();
+        if name.is_empty() || name.chars().count() > LONGEST_NAME || name.contains(char::is_control) {
+            return refuse(format!(
+                "a name is 1 to {LONGEST_NAME} characters on one line, and {name:?} is not"
+            ));
+        }
+        let others: Vec<(String, String)> =
+            self.rows("SELECT id, name FROM agents WHERE id != ?", [id], |row| row.try_into())?;
+        let lower = name.to_lowercase();
+        if others.iter().any(|(id, other)| *id == lower || other.to_lowercase() == lower) {
+            return refuse(format!("there is already an agent named {name}; pick another name"));
+        }
+        Ok(name.into())
+    }
+
     pub fn save_agent(&self, agent: &AgentRecord) -> Result<()> {
-        let AgentRecord {
-            id,
-            name,
-            kind,
-            project,
-            cwd,
-            arguments,
-            launch,
-            build,
-            pid,
-            holder_pid,
-            task,
-            position,
-            life,
-        } = agent;
         self.execute(
-            "INSERT INTO agents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+            "INSERT INTO agents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
              ON CONFLICT (id) DO UPDATE
-             SET launch = ?7, build = ?8, pid = ?9, holder_pid = ?10, task = ?11, position = ?12, life = ?13",
+             SET name = ?2, kind = ?3, cwd = ?5, arguments = ?6, launch = ?7, build = ?8, pid = ?9,
+                 holder_pid = ?10, task = ?11, position = ?12, life = ?13, details = ?14",
             params![
-                id,
-                name,
-                kind,
-                project,
-                cwd,
-                Json(arguments),
-                launch,
-                build,
-                pid,
-                holder_pid,
-                task,
-                position,
-                Json(life)
+                agent.id,
+                agent.name,
+                agent.kind,
+                agent.project,
+                agent.cwd,
+                Json(&agent.arguments),
+                agent.launch,
+                agent.build,
+                agent.pid,
+                agent.holder_pid,
+                agent.task,
+                agent.position,
+                Json(&agent.life),
+                Json(&agent.details)
             ],
-        )?;
-        Ok(())
+        )
+        .map(drop)
     }
 
     /// Takes back an agent whose first launch failed.

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Result, Store, Time, refuse};
+use super::{Json, Result, Store, Time, optional_time, refuse};
 use crate::{AgentId, Answer, DecisionId, Request};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,10 @@ pub struct DecisionRecord {
     pub agent: AgentId,
     pub request: Request,
     pub created_at: Timestamp,
+    pub snoozed_until: Option<Timestamp>,
+    /// The desktop has been told of it, or need not be.
+    pub is_announced: bool,
+    pub closed_at: Option<Timestamp>,
     pub outcome: Option<Outcome>,
 }
 
@@ -28,6 +32,9 @@ fn read(row: &Row<'_>) -> rusqlite::Result<DecisionRecord> {
         agent: row.get("agent")?,
         request: row.get::<_, Json<_>>("request")?.0,
         created_at: row.get::<_, Time>("created_at")?.0,
+        snoozed_until: optional_time(row, "snoozed_until")?,
+        is_announced: row.get("is_announced")?,
+        closed_at: optional_time(row, "closed_at")?,
         outcome: row.get::<_, Option<Json<_>>>("outcome")?.map(|json| json.0),
     })
 }
@@ -76,6 +83,19 @@ impl Store {
             )),
             None => refuse(format!("there is no decision {id}; `bridgeview decisions` lists them")),
         }
+    }
+
+    /// Newest first.
+    pub fn closed_decisions(&self, limit: u32) -> Result<Vec<DecisionRecord>> {
+        let closed =
+            "SELECT * FROM decisions WHERE outcome IS NOT NULL ORDER BY closed_at DESC, id DESC LIMIT ?";
+        self.rows(closed, [limit], read)
+    }
+
+    /// It is announced again at that time. With no time, it is awake and has been announced.
+    pub fn snooze_decision(&self, id: DecisionId, until: Option<Timestamp>) -> Result<()> {
+        let snooze = "UPDATE decisions SET snoozed_until = ?1, is_announced = ?1 IS NULL WHERE id = ?2";
+        self.execute(snooze, params![until.map(Time), id]).map(drop)
     }
 
     pub fn decision_of_waiter(&self, key: &str) -> Result<Option<DecisionRecord>> {

@@ -1,3 +1,4 @@
+use jiff::Timestamp;
 use rusqlite::{Row, params};
 
 use super::{Result, Store, Time};
@@ -34,6 +35,12 @@ impl Store {
 
     pub fn has_ingested(&self, spool_file: &str) -> Result<bool> {
         self.exists("SELECT 1 FROM events WHERE spool_file = ?", [spool_file])
+    }
+
+    /// When this was logged of the agent, oldest first.
+    pub fn times_logged(&self, agent: &str, kind: &str, detail: &str) -> Result<Vec<Timestamp>> {
+        let times = "SELECT at FROM events WHERE agent = ? AND kind = ? AND detail = ? ORDER BY id";
+        self.rows(times, [agent, kind, detail], |row| Ok(row.get::<_, Time>(0)?.0))
     }
 
     pub fn events_after(&self, id: i64) -> Result<Vec<Event>> {

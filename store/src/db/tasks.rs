@@ -3,7 +3,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 
-use super::{Json, Result, Store, Time, refuse};
+use super::{Json, Result, Store, Time, optional_time, refuse};
 use crate::{NewTask, Project, Task, TaskStatus};
 
 const LONGEST_TITLE: usize = 500;
@@ -32,7 +32,7 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Task> {
         project: row.get("project")?,
         host: None,
         created_at: row.get::<_, Time>("created_at")?.0,
-        closed_at: row.get::<_, Option<Time>>("closed_at")?.map(|time| time.0),
+        closed_at: optional_time(row, "closed_at")?,
     })
 }
 

@@ -27,6 +27,8 @@ pub enum Status {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fact {
     Launched,
+    /// Another program has the pane, and the session of the last one is not its own.
+    Replaced,
     /// Something waits for it to be ready, so a silent start is worth a person's look.
     Expected,
     /// It runs, and will never say more: a shell.
@@ -37,6 +39,7 @@ pub enum Fact {
         id: String,
         transcript: Option<String>,
     },
+    Titled(String),
     Prompted {
         text: String,
     },
@@ -63,6 +66,12 @@ pub enum Fact {
         message: String,
     },
     Interrupted,
+    /// How many commands go on after the turn. Unlike subagents, they keep nobody waiting.
+    Background(u32),
+    /// It has given no sign for long; or, with `false`, has again.
+    Silent(bool),
+    /// The names of the patterns that its screen matches now.
+    Sighted(Vec<String>),
     SubagentEnded {
         id: String,
     },
@@ -101,6 +110,10 @@ pub enum Fact {
     },
     /// The user has looked at its reply.
     Seen,
+    /// Its pane is being ended, by the user or else by the machine.
+    Ending {
+        is_wanted: bool,
+    },
     Exited {
         code: Option<i32>,
     },

@@ -3,14 +3,18 @@
 //! Sources race, so a fact may arrive before or after its twin from another source. A terminal
 //! report outranks the others on whether a turn runs, because an interrupt fires no hook.
 
+mod doubts;
 mod fact;
 mod reading;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use self::doubts::Doubt;
 pub use self::fact::{Fact, Status};
 use crate::{Channel, DecisionKind, Request, Shown, Source, Stage, TaskId, Usage};
 
@@ -18,6 +22,9 @@ use crate::{Channel, DecisionKind, Request, Shown, Source, Stage, TaskId, Usage}
 const GRACE: SignedDuration = SignedDuration::from_millis(1500);
 /// How long an agent may take to report that it is ready.
 const STARTUP_PATIENCE: SignedDuration = SignedDuration::from_secs(8);
+
+/// Of a first prompt that stands in for a title.
+const LONGEST_TITLE: usize = 80;
 
 const DIALOG: &str = "dialog";
 const SILENT_START: &str = "silent-start";
@@ -51,18 +58,6 @@ enum Reported {
     Withdrawn,
 }
 
-/// A doubt that becomes a fact unless other evidence comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Doubt {
-    SilentStart,
-    /// The pane is blocked, and no request explains it.
-    BareDialog,
-    /// Hooks say that a turn runs, and the terminal that none does.
-    StaleTurn,
-    /// The last subagent has ended, and its parent should take up the result.
-    Handover,
-}
-
 /// Stored as JSON, so fields only grow.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -80,8 +75,15 @@ pub struct Life {
     pub usage: Usage,
     pub is_bridged: bool,
     pub listener: Option<String>,
+    pub title: Option<String>,
+    pub background: u32,
+    /// The patterns that its screen matches, and since when.
+    pub sighted: BTreeMap<String, Timestamp>,
+    /// Hooks or a bridge tell of each step that it takes.
+    pub hooked: bool,
+    silent: bool,
+    end_is_wanted: Option<bool>,
     obstacle: Option<String>,
-    hooked: bool,
     opaque: bool,
     ready: bool,
     turn: Turn,
@@ -112,6 +114,7 @@ impl Life {
             return;
         }
         self.hooked |= source == Source::Hook;
+        self.silent &= source == Source::Process;
         self.take(fact, source, at);
         self.reconcile(at);
         let launched = *fact == Fact::Launched;
@@ -127,36 +130,51 @@ impl Life {
         match fact {
             Fact::Launched => {
                 let turn = if self.task.is_some() && self.awaits_review() { Turn::Ended } else { Turn::None };
-                let Self {
-                    session_id,
-                    transcript,
-                    last_message,
-                    had_task,
-                    task,
-                    earlier_reviews,
-                    task_closed,
-                    ..
-                } = std::mem::take(self);
+                let last = std::mem::take(self);
                 *self = Self {
-                    session_id,
-                    transcript,
-                    last_message,
-                    had_task,
-                    task,
-                    earlier_reviews,
-                    task_closed,
+                    session_id: last.session_id,
+                    transcript: last.transcript,
+                    title: last.title,
+                    usage: last.usage,
+                    last_message: last.last_message,
+                    had_task: last.had_task,
+                    task: last.task,
+                    earlier_reviews: last.earlier_reviews,
+                    task_closed: last.task_closed,
                     turn,
                     ..Self::default()
                 };
+            }
+            Fact::Replaced => {
+                (self.session_id, self.transcript, self.title, self.usage) = Default::default();
+                if self.task.is_none() {
+                    (self.last_message, self.had_task, self.task_closed) = Default::default();
+                }
             }
             Fact::Expected => self.doubt(Doubt::SilentStart, true, at + STARTUP_PATIENCE),
             Fact::Opaque => (self.opaque, self.ready) = (true, true),
             Fact::Ready => self.ready = true,
             Fact::Session { id, transcript } => {
-                self.session_id = Some(id.clone());
+                if self.session_id.replace(id.clone()).is_some_and(|earlier| earlier != *id) {
+                    (self.title, self.usage) =
+                        (None, Usage { model: self.usage.model.take(), ..Usage::default() });
+                }
                 self.transcript.clone_from(transcript);
             }
-            Fact::Prompted { .. } => self.start_turn(),
+            Fact::Titled(title) => self.title = Some(title.clone()),
+            Fact::Prompted { text } => {
+                self.start_turn();
+                let first_line =
+                    || text.lines().next().map(|line| line.chars().take(LONGEST_TITLE).collect());
+                self.title = self.title.take().or_else(first_line);
+            }
+            Fact::Background(count) => self.background = *count,
+            Fact::Silent(is_silent) => self.silent = *is_silent,
+            Fact::Sighted(names) => {
+                let since = |name: &String| (name.clone(), self.sighted.get(name).copied().unwrap_or(at));
+                self.sighted = names.iter().map(since).collect();
+            }
+            Fact::Ending { is_wanted } => self.end_is_wanted = self.end_is_wanted.or(Some(*is_wanted)),
             Fact::ToolStarted { doing, subagent } => {
                 if subagent.is_none() {
                     self.start_turn();
@@ -167,7 +185,7 @@ impl Life {
                 self.start_turn();
                 (self.tool, self.obstacle) = (None, obstacle.clone());
             }
-            Fact::Used(usage) => self.usage.update(usage),
+            Fact::Used(usage) => self.usage = self.usage.with(usage),
             Fact::Listener(key) => (self.is_bridged, self.listener) = (true, key.clone()),
             Fact::ToolEnded { call } => {
                 self.tool = None;
@@ -369,66 +387,6 @@ impl Life {
     fn fail(&mut self, message: &str) {
         self.end_turn(Turn::Failed, None);
         self.open(FAILURE, DecisionKind::Error, message, Channel::Prompt);
-    }
-
-    /// Ties the pane's dialog to its request, and keeps the doubts in step with the evidence.
-    fn reconcile(&mut self, at: Timestamp) {
-        if self.exited {
-            return;
-        }
-        let blocked = matches!(self.reported, Reported::Blocked { .. });
-        if blocked
-            && !self.requests.iter().any(|request| request.shown == Shown::Now)
-            && let Some(request) = self.requests.iter_mut().find(|request| request.shown == Shown::Soon)
-        {
-            request.shown = Shown::Now;
-            self.close(DIALOG);
-        }
-        let explained =
-            self.requests.iter().any(|request| request.shown == Shown::Now || request.key == DIALOG);
-        self.doubt(Doubt::BareDialog, blocked && !explained, at + GRACE);
-        let active = self.turn == Turn::Running || !self.subagents.is_empty();
-        self.doubt(Doubt::StaleTurn, active && matches!(self.reported, Reported::Resting(..)), at + GRACE);
-        if self.ready || self.requests.iter().any(|request| request.key != SILENT_START) {
-            self.doubt(Doubt::SilentStart, false, at);
-            self.close(SILENT_START);
-        }
-    }
-
-    /// Raises a doubt, keeping the deadline that it already has, or drops it.
-    fn doubt(&mut self, doubt: Doubt, holds: bool, deadline: Timestamp) {
-        if !holds {
-            self.doubts.retain(|(other, _)| *other != doubt);
-        } else if !self.has_doubt(doubt) {
-            self.doubts.push((doubt, deadline));
-        }
-    }
-
-    fn has_doubt(&self, doubt: Doubt) -> bool {
-        self.doubts.iter().any(|(other, _)| *other == doubt)
-    }
-
-    fn settle_doubts(&mut self, now: Timestamp) {
-        let due: Vec<_> = self.doubts.extract_if(.., |(_, deadline)| *deadline <= now).collect();
-        for (doubt, _) in due {
-            match doubt {
-                Doubt::SilentStart => {
-                    let text = "It has not reported that it is ready. It may be showing a dialog";
-                    self.open(SILENT_START, DecisionKind::Startup, text, Channel::Pane);
-                }
-                Doubt::BareDialog => self.open_bare_dialog(),
-                Doubt::StaleTurn => match self.reported.clone() {
-                    Reported::Resting(Turn::Failed, Some(message)) if self.turn == Turn::Running => {
-                        self.fail(&message)
-                    }
-                    Reported::Resting(turn, message) => {
-                        self.rest(turn, message.as_ref().filter(|_| turn == Turn::Ended))
-                    }
-                    _ => {}
-                },
-                Doubt::Handover => {}
-            }
-        }
     }
 
     fn open_bare_dialog(&mut self) {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Doubt, Life, REVIEW, Reported, Turn};
+use super::{Doubt, FAILURE, Life, REVIEW, Reported, Turn};
 use crate::{Activity, Channel, DecisionKind, Request, Stage};
 
 impl Life {
@@ -39,7 +39,7 @@ impl Life {
 
     pub fn doing(&self) -> Option<&str> {
         match (self.stage(), self.activity()) {
-            (Stage::NeedsInput, _) => None,
+            (Stage::NeedsInput, _) => self.failure(),
             (_, Activity::Blocked) => Some("A dialog is open in its pane"),
             (_, Activity::Waiting) if self.turn == Turn::Running => {
                 Some(self.obstacle.as_deref().unwrap_or("Waiting for the model"))
@@ -103,6 +103,23 @@ impl Life {
 
     pub fn is_interrupted(&self) -> bool {
         self.turn == Turn::Interrupted && self.stage() == Stage::Idle
+    }
+
+    pub fn is_silent(&self) -> bool {
+        self.silent && self.stage() == Stage::Working
+    }
+
+    pub fn was_cut_off(&self) -> bool {
+        self.stage() == Stage::Stopped && !self.end_is_wanted.unwrap_or(self.exit_code.is_some())
+    }
+
+    pub fn is_ending(&self) -> bool {
+        self.exited || self.end_is_wanted.is_some()
+    }
+
+    /// Why its last turn failed, while that waits for an answer.
+    pub fn failure(&self) -> Option<&str> {
+        self.requests.iter().find(|request| request.key == FAILURE).map(|request| request.text.as_str())
     }
 
     pub fn exit_code(&self) -> Option<i32> {

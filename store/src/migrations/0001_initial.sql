@@ -20,7 +20,8 @@ CREATE TABLE agents (
     holder_pid INTEGER,
     task TEXT REFERENCES tasks,
     position INTEGER NOT NULL,
-    life TEXT NOT NULL -- JSON
+    life TEXT NOT NULL, -- JSON
+    details TEXT NOT NULL -- JSON
 ) STRICT;
 
 CREATE TABLE tasks (
@@ -49,6 +50,8 @@ CREATE TABLE decisions (
     key TEXT NOT NULL,
     request TEXT NOT NULL, -- JSON
     created_at TEXT NOT NULL,
+    snoozed_until TEXT,
+    is_announced INTEGER NOT NULL DEFAULT 0,
     closed_at TEXT,
     outcome TEXT -- JSON
 ) STRICT;

@@ -66,14 +66,11 @@ impl Rig {
     pub fn model_received(&self) -> Vec<String> {
         let log = std::fs::read_to_string(self.root.join("model.jsonl")).unwrap_or_default();
         let mut requests = log.lines().rev().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        let Some(request) = requests.find(|request| request["body"]["tools"][0].is_object()) else {
+        let Some(request) = requests.find(|request| request["tools"][0].is_object()) else {
             return Vec::new();
         };
-        let messages = request["body"]["messages"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|message| message["role"] == "user");
+        let messages =
+            request["messages"].as_array().unwrap().iter().filter(|message| message["role"] == "user");
         let blocks = messages.flat_map(|message| {
             message["content"]
                 .as_array()

@@ -1,6 +1,7 @@
 //! A scratch home and project for the real binary, which leaves no process behind.
 
 pub mod claude;
+pub mod desktop;
 pub mod display;
 pub mod providers;
 
@@ -83,6 +84,8 @@ impl Rig {
         rig.set("BRIDGEVIEW_HOME", rig.state.clone().display());
         rig.set("SHELL", "/bin/sh");
         rig.set("LANG", "C.UTF-8");
+        // Or notifications would find the user's own desktop.
+        rig.set("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/bus", rig.root.display()));
         rig
     }
 
@@ -92,6 +95,12 @@ impl Rig {
 
     pub fn put_on_path(&self, name: &str, program: &Path) {
         std::os::unix::fs::symlink(program, self.root.join("bin").join(name)).unwrap();
+    }
+
+    pub fn script_on_path(&self, name: &str, script: &str) {
+        let write = r#"printf '#!/bin/sh\n%s\n' "$2" >"../bin/$1" && chmod +x "../bin/$1""#;
+        // By another process: one forked from ours would hold the file open, and so busy.
+        assert!(self.program("sh", &["-c", write, "sh", name, script]).status().unwrap().success());
     }
 
     pub fn program(&self, program: &str, arguments: &[&str]) -> Command {
@@ -153,6 +162,27 @@ impl Rig {
     #[track_caller]
     pub fn wait(&self, name: &str, stage: &str) -> Value {
         self.json(&["wait", name, "--stage", stage, "--timeout", &PATIENCE.as_secs().to_string()])
+    }
+
+    #[track_caller]
+    pub fn wait_for_field(&self, name: &str, field: &str, value: impl Into<Value>) -> Value {
+        let value = value.into();
+        until(&format!("{name}'s {field} is {value}"), || {
+            Some(self.agent(name)).filter(|agent| agent[field] == value)
+        })
+    }
+
+    #[track_caller]
+    pub fn wait_for_events(&self, name: &str, kind: &str, count: usize) {
+        until(&format!("{kind} is logged {count} times"), || {
+            (self.count_events(name, kind) == count).then_some(())
+        });
+    }
+
+    /// Types a line into a pane.
+    pub fn enter(&self, name: &str, line: &str) {
+        self.ok(&["keys", name, "--text", line]);
+        self.ok(&["keys", name, "Enter"]);
     }
 
     #[track_caller]

@@ -16,18 +16,14 @@ impl Rig {
             std::env::var("BRIDGEVIEW_TEST_AGENTS").expect("the agent CLIs are not installed: run tests/run");
         self.put_on_path(program, &Path::new(&agents).join(program).canonicalize().unwrap());
         let mut server = Command::new("python3");
-        server.arg(format!("{MOCKS}/{mock}")).args(["0", "--log"]).arg(self.root.join("model.jsonl"));
+        server.args(["-B", &format!("{MOCKS}/{mock}")]).arg(self.root.join("model.jsonl"));
         let mut server = Guarded(server.stdout(Stdio::piped()).spawn().unwrap());
-        let greeting = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let port = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         self.helpers.push(server);
-        let port = greeting
-            .split(|character: char| !character.is_ascii_digit())
-            .rfind(|number| number.len() > 3)
-            .unwrap();
         format!("http://127.0.0.1:{port}")
     }
 
-    fn write_in_home(&self, file: &str, text: &str) {
+    pub fn write_in_home(&self, file: &str, text: &str) {
         let path = self.root.join("home").join(file);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();

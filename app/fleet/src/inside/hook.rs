@@ -7,8 +7,9 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
+use super::outside;
 use crate::spool::{Body, LARGEST_FILE, Record};
-use crate::{Home, providers, waiter};
+use crate::{Environment, Home, providers, waiter};
 
 /// The shell command that a provider is to run for each hook.
 pub fn hook_command(binary: &Path, home: &Home, agent: &str, launch: u32, kind: &str) -> Result<String> {
@@ -27,13 +28,20 @@ pub fn run_hook(arguments: &[OsString]) {
 
 fn relay(arguments: &[OsString]) -> Result<String> {
     let [_version, root, agent, launch, kind, ..] = arguments else { bail!("too few arguments") };
-    let (home, agent) = (Home::at(root.into()), agent.to_string_lossy());
-    let (launch, provider) = (launch.to_string_lossy().parse()?, providers::find(&kind.to_string_lossy())?);
+    let (home, mut agent, kind) =
+        (Home::at(root.into()), agent.to_string_lossy().into_owned(), kind.to_string_lossy());
+    let (launch, provider) = (launch.to_string_lossy().parse()?, providers::of(&kind));
     let mut bytes = Vec::new();
     std::io::stdin().take(LARGEST_FILE).read_to_end(&mut bytes)?;
     let mut payload: Value = serde_json::from_slice(&bytes)?;
     provider.trim_hook(&mut payload);
-    if provider.hook_waits(&payload) {
+    let is_outside = agent == outside::UNKNOWN_AGENT;
+    if is_outside {
+        let outsider =
+            provider.outsider(&payload, &Environment::current()).context("it is not to be followed")?;
+        agent = outside::join(&home, &kind, outsider)?;
+    }
+    if provider.hook_waits(&payload, is_outside) {
         Ok(waiter::wait(&home, &agent, launch, |key| Body::Hook { payload, waiter: Some(key) })?.output)
     } else {
         Record::new(&agent, launch, Body::Hook { payload, waiter: None }).spool(&home).map(|()| String::new())

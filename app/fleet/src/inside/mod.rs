@@ -1,17 +1,23 @@
-//! What runs in or around a pane. None of it opens the database or needs a supervisor.
+//! What runs in or around a pane. None of it opens the database.
 
+mod by_hand;
 mod holder;
 mod hook;
+mod outside;
 
 use anyhow::{Context, Result, bail, ensure};
 use bridgeview_store::{AgentId, DecisionKind, Question, Stage};
 use bridgeview_terminal::Connection;
 use bridgeview_terminal::protocol::ToHolder;
 
+pub(crate) use self::by_hand::exit_code;
+pub use self::by_hand::run_by_hand;
 pub(crate) use self::holder::HolderSpec;
 pub use self::holder::run_holder;
 pub(crate) use self::hook::hook_command;
 pub use self::hook::run_hook;
+pub use self::outside::run_stand_in;
+pub(crate) use self::outside::{OUTSIDE_MARK, outside_hook_command};
 use crate::spool::{Body, Record};
 use crate::{Home, ancestry, waiter};
 

@@ -33,3 +33,14 @@ pub fn without_positionals(mut arguments: Vec<String>, switches: &[&str], lists:
     });
     arguments
 }
+
+/// A first argument of one word is taken for a subcommand, unless it is one of `interactive` or a folder.
+pub fn open_a_session(arguments: &[String], interactive: &[&str], one_shot_options: &[&str]) -> bool {
+    let is_subcommand = |word: &String| {
+        !(word.starts_with('-') || word.contains([' ', '/', '.']) || interactive.contains(&word.as_str()))
+    };
+    let ends_at_once = |word: &str| {
+        ["-h", "--help", "-v", "-V", "--version"].contains(&word) || one_shot_options.contains(&word)
+    };
+    !arguments.first().is_some_and(is_subcommand) && !arguments.iter().any(|word| ends_at_once(word))
+}

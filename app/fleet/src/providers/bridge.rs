@@ -21,6 +21,9 @@ pub enum Event {
         id: String,
         transcript: Option<String>,
     },
+    Title {
+        title: String,
+    },
     Prompt {
         text: String,
     },
@@ -83,6 +86,7 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
             (vec![Fact::Session { id: id.clone(), transcript }], Some(id))
         }
         (Event::Prompt { text }, _) => (vec![Fact::Prompted { text: text.clone() }], Some(text)),
+        (Event::Title { title }, _) => (vec![Fact::Titled(title.clone())], Some(title)),
         (Event::Thinking, _) => (vec![Fact::Thinking { obstacle: None }], None),
         (Event::Tool { doing }, _) => {
             (vec![Fact::ToolStarted { doing: doing.clone(), subagent: None }], Some(doing))
@@ -107,7 +111,7 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
         }
         (Event::Interrupted, _) => (vec![Fact::Interrupted], None),
         (Event::Usage(usage), _) => (vec![Fact::Used(usage)], None),
-        (Event::Listen | Event::Request(_) | Event::Unknown, _) => (Vec::new(), None),
+        (Event::Listen | Event::Request(_) | Event::Unknown, _) => (Vec::new(), Some(payload.to_string())),
     };
     Observation::new(Source::Hook, payload["event"].as_str().unwrap_or("unknown hook"), facts).detail(detail)
 }

@@ -4,6 +4,7 @@ mod arguments;
 pub(crate) mod bridge;
 mod claude;
 mod codex;
+mod custom;
 mod exec;
 mod fields;
 mod hermes;
@@ -13,28 +14,36 @@ mod shell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use bridgeview_store::lifecycle::{Fact, Life, Status};
 use bridgeview_store::{AgentRecord, Answer, DecisionKind, Prompt, Request, Source};
+use bridgeview_terminal::holder::{Sight, Watchlist};
 use bridgeview_terminal::input::{Key, KeyPress, Modifiers};
 use bridgeview_terminal::protocol::{Input, Look, Typing};
 use bridgeview_terminal::screen::{Modes, Screen};
 use bridgeview_terminal::status::{Report, State};
 use serde_json::Value;
 
-use self::arguments::{take_option, without_positionals};
+use self::arguments::{open_a_session, take_option, without_positionals};
 use self::fields::{items, optional, text};
-use crate::Environment;
+use crate::config::Config;
 use crate::observation::Observation;
+use crate::{Environment, Home};
 
 /// The first is the default.
-pub(crate) static ALL: [&dyn Provider; 6] =
-    [&claude::Claude, &codex::Codex, &opencode::OpenCode, &hermes::Hermes, &shell::Shell, &exec::Exec];
+pub(crate) static ALL: [&dyn Provider; 7] = [
+    &claude::Claude,
+    &codex::Codex,
+    &opencode::OPENCODE,
+    &hermes::Hermes,
+    &opencode::ATHENA_CODE,
+    &shell::Shell,
+    &exec::Exec,
+];
 
-pub(crate) fn find(kind: &str) -> Result<&'static dyn Provider> {
-    ALL.into_iter().find(|provider| provider.kind().eq_ignore_ascii_case(kind.trim())).with_context(|| {
-        format!("there is no kind of agent {kind:?}; the kinds are {}", ALL.map(Provider::kind).join(", "))
-    })
+/// A kind that is not built in is, or once was, in the configuration.
+pub(crate) fn of(kind: &str) -> &'static dyn Provider {
+    ALL.into_iter().find(|provider| provider.kind() == kind).unwrap_or(&custom::Custom)
 }
 
 /// What a menu needs to know of a provider.
@@ -45,16 +54,62 @@ pub struct Description {
     /// Its arguments are the command to run.
     pub needs_command: bool,
     pub takes_prompts: bool,
+    /// It is an agent CLI whose program has the kind's name.
+    pub is_cli: bool,
+    pub tested_version: Option<&'static str>,
+    /// About what one agent takes.
+    pub memory_mb: u64,
+    /// What `setup` would do, for the user to agree to.
+    pub setup: Option<&'static str>,
+}
+
+impl Description {
+    const fn new(kind: &'static str, label: &'static str) -> Self {
+        let (tested_version, setup) = (None, None);
+        Self {
+            kind,
+            label,
+            needs_command: false,
+            takes_prompts: true,
+            is_cli: false,
+            tested_version,
+            memory_mb: 0,
+            setup,
+        }
+    }
+
+    const fn cli(
+        kind: &'static str,
+        label: &'static str,
+        tested: Option<&'static str>,
+        memory_mb: u64,
+    ) -> Self {
+        Self { is_cli: true, tested_version: tested, memory_mb, ..Self::new(kind, label) }
+    }
+}
+
+pub fn describe(kind: &str) -> Description {
+    of(kind).describe()
 }
 
 pub fn descriptions() -> impl Iterator<Item = Description> {
     ALL.into_iter().map(Provider::describe)
 }
 
+/// A session in a terminal that is not ours.
+pub(crate) struct Outsider {
+    pub pid: u32,
+    pub cwd: String,
+}
+
 pub(crate) struct Launch<'a> {
     /// Its `life` still holds the session of the launch before, if any.
     pub agent: &'a AgentRecord,
+    pub is_resume: bool,
+    pub config: &'a Config,
     pub environment: &'a Environment,
+    /// Our own.
+    pub binary: &'a Path,
     /// For files that belong to this launch.
     pub folder: &'a Path,
     pub hook_command: &'a str,
@@ -91,8 +146,37 @@ pub(crate) trait Provider: Sync {
     }
 
     /// A one-time install in the CLI's own folders, or its undoing. Returns what was done.
-    fn set_up(&self, _remove: bool) -> Result<String> {
-        bail!("{} has nothing to set up: all that it needs goes in with each launch", self.kind())
+    fn set_up(&self, _home: &Home, _environment: &Environment, _remove: bool) -> Result<String> {
+        bail!("it has nothing to set up: all that it needs goes in with each launch")
+    }
+
+    /// Whether it cannot be launched before `set_up`.
+    fn needs_setup(&self, _environment: &Environment) -> bool {
+        false
+    }
+
+    /// What will not work with the installed CLI and the user's settings.
+    fn shortcomings(&self, _environment: &Environment) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether these arguments, typed by hand, open its interface.
+    fn is_interactive(&self, arguments: &[String]) -> bool {
+        open_a_session(arguments, &[], &[])
+    }
+
+    /// Whose hook this is, if it was installed by `set_up` and is to be followed.
+    fn outsider(&self, _payload: &Value, _environment: &Environment) -> Option<Outsider> {
+        None
+    }
+
+    /// What the holder is to look out for.
+    fn watchlist(&self, _kind: &str, _config: &Config) -> Watchlist {
+        Watchlist::default()
+    }
+
+    fn read_sight(&self, _sight: &Sight) -> Option<Status> {
+        None
     }
 
     /// Otherwise `interrupt_key` is pressed, as for an agent with no bridge.
@@ -116,7 +200,7 @@ pub(crate) trait Provider: Sync {
     /// Drops bulk that nothing reads, before it is spooled.
     fn trim_hook(&self, _payload: &mut Value) {}
 
-    fn hook_waits(&self, payload: &Value) -> bool {
+    fn hook_waits(&self, payload: &Value, _is_outside: bool) -> bool {
         bridge::waits(payload)
     }
 
@@ -206,14 +290,19 @@ fn announced(report: &Report) -> Status {
     }
 }
 
-pub fn set_up(kind: &str, remove: bool) -> Result<String> {
-    find(kind)?.set_up(remove)
+pub fn set_up(kind: &str, home: &Home, environment: &Environment, remove: bool) -> Result<String> {
+    let config = Config::load(home.config()).unwrap_or_default();
+    of(config.find_kind(kind)?).set_up(home, environment, remove)
+}
+
+pub fn needs_setup(kind: &str, environment: &Environment) -> bool {
+    of(kind).needs_setup(environment)
 }
 
 /// `bridgeview wrap KIND HOOK COMMAND…`
 pub fn run_wrapped(arguments: &[String]) -> Result<i32> {
     let [kind, hook_command, command @ ..] = arguments else { bail!("too few arguments") };
-    find(kind)?.wrap(hook_command, command)
+    of(kind).wrap(hook_command, command)
 }
 
 fn plain_typing(text: &str, look: &Look) -> Result<Typing, Hold> {

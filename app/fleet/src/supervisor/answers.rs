@@ -34,7 +34,7 @@ impl Supervisor {
             }
             (Answer::Deny { reason }, _) => reason.clone(),
             (_, DecisionKind::Review) => None,
-            _ => Some("Please continue.".into()),
+            _ => Some(prompt::CONTINUE.into()),
         };
         store.atomically(|| {
             store.close_decision(id, &Outcome::Answered(answer.clone()))?;
@@ -43,7 +43,7 @@ impl Supervisor {
                 facts.push(Fact::Signalled { stage: Stage::Idle, note: None });
             }
             let answered = Observation::new(Source::Process, "answered", facts)
-                .detail(Some(format!("decision {id}: {}", summary(&answer))));
+                .detail(Some(format!("decision {id}: {}", answer.summary())));
             store_observation(store, agent, answered, Timestamp::now(), None)?;
             match (reply, task) {
                 (Some(reply), _) => {
@@ -153,9 +153,9 @@ impl Supervisor {
                 match answer {
                     _ if request.context.is_some() => {
                         verdict.output =
-                            providers::find(&self.record(&agent)?.kind)?.hook_output(&request, &answer)
+                            providers::of(&self.record(&agent)?.kind).hook_output(&request, &answer)
                     }
-                    Answer::Deny { .. } => verdict.refusal = Some(summary(&answer)),
+                    Answer::Deny { .. } => verdict.refusal = Some(answer.summary()),
                     Answer::Choose(choices) => verdict.output = choices.concat().join("\n"),
                     Answer::Allow | Answer::Always => verdict.output = "allow".into(),
                 }
@@ -163,16 +163,5 @@ impl Supervisor {
             _ => verdict.refusal = Some("the question was withdrawn".into()),
         }
         Ok(verdict)
-    }
-}
-
-fn summary(answer: &Answer) -> String {
-    match answer {
-        Answer::Allow => "allowed".into(),
-        Answer::Always => "always allowed".into(),
-        Answer::Deny { reason } => {
-            reason.as_ref().map_or("denied".into(), |reason| format!("denied: {reason}"))
-        }
-        Answer::Choose(choices) => choices.concat().join(", "),
     }
 }

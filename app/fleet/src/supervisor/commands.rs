@@ -2,15 +2,17 @@
 
 use anyhow::{Result, bail, ensure};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{PromptState, Source};
+use bridgeview_store::{AgentRecord, PromptState, Source, Task, TaskStatus, Visit};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Supervisor;
-use super::delivery::queue_prompt;
+use super::delivery::{has_pane, queue_prompt};
+use super::ingest::store_observation;
 use super::tasks::log_task;
 use crate::observation::Observation;
 use crate::protocol::{Command, Envelope};
-use crate::{ancestry, prompt, providers};
+use crate::{ancestry, prompt};
 
 impl Supervisor {
     pub(super) fn execute(
@@ -39,6 +41,28 @@ impl Supervisor {
                 self.interrupt(&agent)?;
                 self.current(&agent.id)?
             }
+            Command::Rename { agent, name } => {
+                let agent = self.store.find_agent(&agent)?;
+                // Its tasks carry its name.
+                self.tasks_changed = true;
+                self.change(
+                    AgentRecord { name: self.store.free_name(&name, &agent.id)?, ..agent },
+                    "renamed",
+                )?
+            }
+            Command::Archive { agent, is_archived } => {
+                self.archive(self.store.find_agent(&agent)?, is_archived)?
+            }
+            Command::Visit { agent, kind, arguments, cwd, group } => {
+                json!(self.begin_visit(&agent, Visit { group, kind, arguments, cwd }, &environment)?)
+            }
+            Command::Snooze { decision, seconds } => {
+                self.refuse_agents(peer)?;
+                self.snooze(decision, seconds)?;
+                self.publish()?;
+                json!(self.published.decisions.iter().find(|open| open.id == decision))
+            }
+            Command::Behold { agent } => json!(self.attention.behold(peer.unwrap_or_default(), agent)),
             Command::Assign { task, agent, reuse } => {
                 let id = self.assign(&task, &agent, reuse, environment)?;
                 self.current(&id)?
@@ -56,6 +80,7 @@ impl Supervisor {
             Command::Attend { agent } => {
                 self.refuse_agents(peer)?;
                 let id = self.store.find_agent(&agent)?.id;
+                has_pane(&self.record(&id)?)?;
                 self.release_hidden_requests(&id)?;
                 self.mark_read(&id)?
             }
@@ -82,11 +107,14 @@ impl Supervisor {
             }
             Command::CloseTask { task } => json!(self.end_task(&task, true)?),
             Command::ReleaseTask { task } => json!(self.end_task(&task, false)?),
-            Command::Reconfigure => json!(self.reconfigure()?),
             Command::DismissProblems => json!(std::mem::take(&mut self.problems)),
             Command::Shutdown { agents } => {
                 for id in self.live.keys().filter(|_| agents).cloned().collect::<Vec<_>>() {
-                    self.stop(&self.record(&id)?)?;
+                    match self.record(&id)? {
+                        // It is not ours to end, nor to wait for.
+                        agent if agent.details.is_discovered => drop(self.live.remove(&id)),
+                        agent => self.stop(&agent)?,
+                    }
                 }
                 self.closing = Some(agents);
                 Value::Null
@@ -94,6 +122,7 @@ impl Supervisor {
             Command::Agent { agent } => self.current(&self.store.find_agent(&agent)?.id)?,
             Command::Agents => json!(self.published.agents),
             Command::Decisions => json!(self.published.decisions),
+            Command::ClosedDecisions { limit } => json!(self.closed_decisions(limit)?),
             Command::Task { task } => json!(self.store.task(&task)?),
             Command::Tasks => json!(self.published.tasks),
             Command::Prompt { id } => json!(self.store.prompt(id)?.1),
@@ -109,6 +138,28 @@ impl Supervisor {
     fn current(&mut self, id: &str) -> Result<Value> {
         self.publish()?;
         Ok(json!(self.published.agent(id)))
+    }
+
+    fn change(&mut self, agent: AgentRecord, event: &str) -> Result<Value> {
+        let (id, changed) = (agent.id.clone(), Observation::new(Source::Process, event, []));
+        self.store.atomically(|| store_observation(&self.store, agent, changed, Timestamp::now(), None))?;
+        self.changed_agents.insert(id.clone());
+        self.current(&id)
+    }
+
+    fn archive(&mut self, mut agent: AgentRecord, is_archived: bool) -> Result<Value> {
+        ensure!(
+            !is_archived || agent.life.stage().is_settled(),
+            "{} is still running; stop it first",
+            agent.name
+        );
+        let is_held =
+            |task: &&Task| task.agent_id.as_ref() == Some(&agent.id) && task.status == TaskStatus::InProgress;
+        if let Some(task) = self.published.tasks.iter().find(is_held).filter(|_| is_archived) {
+            bail!("{} still has {}; close or release that first", agent.name, task.id);
+        }
+        agent.details.is_archived = is_archived;
+        self.change(agent, if is_archived { "archived" } else { "unarchived" })
     }
 
     fn mark_read(&mut self, id: &str) -> Result<Value> {
@@ -146,8 +197,9 @@ impl Supervisor {
                 .holder_pid
                 .zip(agent.pid)
                 .map(|(holder, child)| bridgeview_terminal::Pids { holder, child });
-            if pids.is_some_and(|pids| ancestry::is_inside(peer, &lineage, pids))
-                && providers::find(&agent.kind)?.describe().takes_prompts
+            let is_inside = pids.is_some_and(|pids| ancestry::is_inside(peer, &lineage, pids));
+            if (is_inside && agent.takes_prompts)
+                || (agent.discovered && agent.pid.is_some_and(|pid| lineage.contains(&pid)))
             {
                 bail!("this is for a person to do, and is refused from inside the agent {}", agent.name);
             }

@@ -26,6 +26,26 @@ const ECHO_MILLIS: u64 = 500;
 const INTERRUPT_DELAY: SignedDuration = SignedDuration::from_millis(500);
 const INTERRUPT_CHECKS: u8 = 4;
 
+pub(super) fn can_take_prompts(agent: &AgentRecord) -> Result<()> {
+    let AgentRecord { name, kind, .. } = agent;
+    ensure!(
+        providers::describe(kind).takes_prompts,
+        "{name} is a {kind}, which would run a prompt as a command; type in its pane or use `bridgeview keys`"
+    );
+    ensure!(!agent.life.stage().is_settled(), "{name} has stopped; resume it first");
+    has_pane(agent)
+}
+
+pub(super) fn has_pane(agent: &AgentRecord) -> Result<()> {
+    ensure!(!agent.details.is_discovered, "{} runs in another terminal; do that there", agent.name);
+    Ok(())
+}
+
+/// Prompts outlast a CLI that was started by hand, and must never reach its shell.
+fn why_not_ready(agent: &AgentRecord) -> Option<&'static str> {
+    agent.life.why_not_ready().or(can_take_prompts(agent).err().map(|_| "no agent runs in its pane"))
+}
+
 /// Must run inside a transaction. `text` has been through `prompt::as_plain_text`.
 pub(super) fn queue_prompt(
     store: &Store,
@@ -33,13 +53,7 @@ pub(super) fn queue_prompt(
     text: &str,
     task: Option<&str>,
 ) -> Result<Prompt> {
-    let (name, provider) = (&agent.name, providers::find(&agent.kind)?.describe());
-    ensure!(
-        provider.takes_prompts,
-        "{name} is a {}, which would run a prompt as a command; type in its pane or use `bridgeview keys`",
-        provider.kind
-    );
-    ensure!(!agent.life.stage().is_settled(), "{name} has stopped; resume it first");
+    can_take_prompts(&agent)?;
     let prompt = store.queue_prompt(&agent.id, text, task)?;
     let queued = Observation::new(Source::Process, "prompt queued", [Fact::Expected, Fact::Instructed])
         .detail(Some(format!("prompt {}: {text}", prompt.id)));
@@ -63,7 +77,7 @@ impl Supervisor {
             )?;
         }
         let mut prompts = self.store.pending_prompts(&agent.id)?;
-        let mut reason = self.record(&agent.id)?.life.why_not_ready();
+        let mut reason = why_not_ready(&self.record(&agent.id)?);
         if let Some(live) = self.live.get_mut(&agent.id) {
             match next(&prompts) {
                 Some(typed) if typed.state == PromptState::Typed => {
@@ -123,11 +137,21 @@ impl Supervisor {
             .is_ok())
     }
 
+    /// A bridge that was killed has left its hook waiting.
+    pub(super) fn dismiss_listener(&self, agent: &AgentRecord) {
+        let listener =
+            agent.life.listener.as_ref().map(|key| socket::connect(&self.home.waiters().join(key)));
+        if let Some(Ok(mut listener)) = listener {
+            let _ = listener.write_all(protocol::line(&Verdict::default()).as_bytes());
+        }
+    }
+
     /// Ends the turn, as Esc or Ctrl+C in the pane would.
     pub(super) fn interrupt(&mut self, agent: &AgentRecord) -> Result<()> {
         let (name, stage) = (&agent.name, agent.life.stage());
         ensure!(agent.life.is_busy() && !stage.is_settled(), "{name} is {stage}, with no turn to interrupt");
-        let provider = providers::find(&agent.kind)?;
+        has_pane(agent)?;
+        let provider = providers::of(&agent.kind);
         if agent.life.is_bridged && provider.bridge_interrupts() {
             ensure!(
                 self.order(agent, &Order::Interrupt, |_| Ok(()))?,
@@ -163,17 +187,27 @@ impl Supervisor {
         self.offered(id)?;
         self.read_live_sessions()?;
         self.check_interrupt(id, look)?;
+        self.check_silence(id, look)?;
         let agent = self.record(id)?;
         let prompts = self.store.pending_prompts(id)?;
         let prompt = next(&prompts)
-            .filter(|prompt| prompt.state == PromptState::Queued && agent.life.why_not_ready().is_none());
+            .filter(|prompt| prompt.state == PromptState::Queued && why_not_ready(&agent).is_none());
         let Some((prompt, live)) = prompt.zip(self.live.get_mut(id)) else { return Ok(()) };
         let typing = match look {
             None => Err("its pane does not answer"),
+            Some(look)
+                if agent
+                    .details
+                    .visit
+                    .as_ref()
+                    .is_some_and(|visit| Some(visit.group) != look.condition.foreground) =>
+            {
+                Err("it is not in the foreground of its pane")
+            }
             Some(look) if look.millis_since_input.is_some_and(|millis| millis < ECHO_MILLIS) => {
                 Err("you are typing in the pane")
             }
-            Some(look) => providers::find(&agent.kind)?.typing(&prompt.text, look).map(|typing| Typing {
+            Some(look) => providers::of(&agent.kind).typing(&prompt.text, look).map(|typing| Typing {
                 id: prompt.id,
                 expect: look.condition,
                 ..typing
@@ -220,7 +254,7 @@ impl Supervisor {
         {
             return Ok(());
         }
-        let provider = providers::find(&agent.kind)?;
+        let provider = providers::of(&agent.kind);
         if look.is_some_and(|look| provider.is_at_prompt(&look.screen)) {
             return self
                 .observe(id, Observation::new(Source::Screen, "back at its prompt", [Fact::Interrupted]));

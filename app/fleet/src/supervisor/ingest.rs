@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bridgeview_store::lifecycle::Fact;
@@ -34,20 +34,28 @@ impl Supervisor {
         for paths in spool::waiting(&self.home).context("cannot read the spool")?.chunks(BATCH) {
             let mut records = Vec::new();
             for path in paths {
-                match Record::read(path) {
+                let record = Record::read(path);
+                if let Ok(Record { agent, body: Body::Joined { kind, pid, cwd }, .. }) = &record
+                    && self.store.agent(agent)?.is_none()
+                {
+                    self.admit(agent, kind, *pid, cwd)?;
+                }
+                match record {
                     Ok(record) if self.store.agent(&record.agent)?.is_some() => records.push((path, record)),
                     Ok(record) => self.set_aside(path, &format!("there is no agent {:?}", record.agent))?,
                     Err(error) => self.set_aside(path, &error.to_string())?,
                 }
             }
-            self.store.atomically(|| {
-                records.iter().try_for_each(|(path, record)| {
-                    store_record(&self.store, record, path.file_name().and_then(|name| name.to_str()))
-                })
-            })?;
-            for (path, record) in records {
+            let store = |(path, record): &(&PathBuf, Record)| {
+                store_record(&self.store, record, path.file_name().and_then(|name| name.to_str()))
+            };
+            let are_news: Vec<bool> =
+                self.store.atomically(|| records.iter().map(store).collect::<Result<_>>())?;
+            for ((path, record), is_news) in records.into_iter().zip(are_news) {
                 std::fs::remove_file(path)?;
-                self.ingested(&record);
+                if is_news {
+                    self.ingested(&record);
+                }
             }
         }
         Ok(())
@@ -56,6 +64,9 @@ impl Supervisor {
     fn ingested(&mut self, record: &Record) {
         if record.body == Body::Holder(Notice::InterruptKey) {
             self.suspect_interrupt(&record.agent);
+        }
+        if let Some(live) = self.live.get_mut(&record.agent) {
+            live.silent_at = None;
         }
         if let Some(recording) = &mut self.recording {
             let _ = recording.write_all(protocol::line(record).as_bytes());
@@ -89,7 +100,7 @@ impl Supervisor {
         let mut folders = HashMap::new();
         for id in self.live.keys().cloned().collect::<Vec<_>>() {
             let agent = self.record(&id)?;
-            let provider = providers::find(&agent.kind)?;
+            let provider = providers::of(&agent.kind);
             let Some((folder, session)) =
                 provider.live_sessions_folder(&agent.life).zip(agent.life.session_id.as_ref())
             else {
@@ -112,19 +123,23 @@ impl Supervisor {
         self.drain_spool()?;
         let agent = self.record(id)?;
         if agent.launch == launch && !agent.life.stage().is_settled() {
-            let lost = Observation::new(Source::Process, "holder lost", [Fact::Exited { code: None }]);
-            self.observe(id, lost.detail(Some("it was killed, or the machine restarted")))?;
+            let ended = |kind: &str| Observation::new(Source::Process, kind, [Fact::Exited { code: None }]);
+            let lost = ended("holder lost").detail(Some("it was killed, or the machine restarted"));
+            self.observe(id, if agent.details.is_discovered { ended("exited") } else { lost })?;
         }
         Ok(())
     }
 }
 
-fn store_record(store: &Store, record: &Record, file: Option<&str>) -> Result<()> {
-    let Some(agent) = store.agent(&record.agent)? else { return Ok(()) };
-    if file.map(|file| store.has_ingested(file)).transpose()? == Some(true) {
-        return Ok(());
+/// Returns whether it was news.
+fn store_record(store: &Store, record: &Record, file: Option<&str>) -> Result<bool> {
+    let Some(agent) = store.agent(&record.agent)? else { return Ok(false) };
+    let mut observation = Observation::of(&record.body, providers::of(&agent.kind));
+    if file.map(|file| store.has_ingested(file)).transpose()? == Some(true)
+        || is_repetition(&observation, &agent)
+    {
+        return Ok(false);
     }
-    let mut observation = Observation::of(&record.body, providers::find(&agent.kind)?);
     if record.launch != agent.launch {
         observation.facts.clear();
     } else if let Body::Holder(Notice::Typed { id, submitted }) = record.body
@@ -135,7 +150,17 @@ fn store_record(store: &Store, record: &Record, file: Option<&str>) -> Result<()
             if submitted { (PromptState::Typed, None) } else { (PromptState::Lost, Some(withheld)) };
         store.set_prompt_state(id, state, reason)?;
     }
-    store_observation(store, agent, observation, record.at, file)
+    store_observation(store, agent, observation, record.at, file).map(|()| true)
+}
+
+/// A status line may be refreshed every second. It must neither fill the log nor count as a sign of life.
+fn is_repetition(observation: &Observation, agent: &AgentRecord) -> bool {
+    let is_known = |fact: &Fact| match fact {
+        Fact::Titled(title) => agent.life.title.as_ref() == Some(title),
+        Fact::Used(usage) => agent.life.usage.with(usage) == agent.life.usage,
+        _ => false,
+    };
+    !observation.facts.is_empty() && observation.facts.iter().all(is_known)
 }
 
 /// Must run inside a transaction.
@@ -147,7 +172,7 @@ pub(super) fn store_observation(
     file: Option<&str>,
 ) -> Result<()> {
     let Observation { source, kind, detail, facts } = observation;
-    let provider = providers::find(&agent.kind)?;
+    let provider = providers::of(&agent.kind);
     let pending = store.pending_prompts(&agent.id)?;
     let typed = pending.iter().filter(|prompt| prompt.state != PromptState::Queued);
     let is_receipt = |fact, prompt: &Prompt| {
@@ -165,15 +190,8 @@ pub(super) fn store_observation(
     for fact in started.iter().chain(&facts).chain(&confirmed) {
         agent.life.apply(fact, source, at);
     }
-    // What the next launch says is no receipt for what this one was told.
-    for prompt in
-        pending.iter().filter(|prompt| agent.life.stage().is_settled() && prompt.state.awaits_receipt())
-    {
-        store.set_prompt_state(
-            prompt.id,
-            PromptState::Lost,
-            Some("the agent ended before it gave a receipt"),
-        )?;
+    if agent.life.stage().is_settled() {
+        lose_typed_prompts(store, &agent.id)?;
     }
     store.save_agent(&agent)?;
     store.sync_decisions(&agent.id, &agent.life.open_requests(), at)?;
@@ -197,6 +215,18 @@ pub(super) fn store_observation(
                 ..event
             },
             None,
+        )?;
+    }
+    Ok(())
+}
+
+/// What the pane's next program says is no receipt for what this one was told.
+pub(super) fn lose_typed_prompts(store: &Store, agent: &str) -> Result<()> {
+    for prompt in store.pending_prompts(agent)?.iter().filter(|prompt| prompt.state.awaits_receipt()) {
+        store.set_prompt_state(
+            prompt.id,
+            PromptState::Lost,
+            Some("the agent ended before it gave a receipt"),
         )?;
     }
     Ok(())

@@ -13,15 +13,17 @@ use bridgeview_terminal::protocol::ToHolder;
 use bridgeview_terminal::screen::Size;
 use jiff::Timestamp;
 
-use super::delivery::queue_prompt;
+use super::delivery::{has_pane, queue_prompt};
 use super::ingest::store_observation;
+use super::settings::watchlist;
 use super::tasks::give_task;
 use super::{Live, Message, Supervisor};
+use crate::binary::Build;
 use crate::config::Config;
 use crate::inside::{HolderSpec, Identity, hook_command};
 use crate::observation::Observation;
 use crate::protocol::Spawn;
-use crate::providers::{self, Launch};
+use crate::providers::{self, Launch, Plan};
 use crate::{Environment, Home, prompt};
 
 const MOST_AT_ONCE: u32 = 64;
@@ -63,7 +65,7 @@ impl Supervisor {
     /// The agent is stored before its holder starts, so that a crash between leaves no orphan.
     fn spawn_one(&mut self, spawn: &Spawn, name: Option<&str>, environment: &Environment) -> Result<AgentId> {
         let agent = AgentRecord {
-            kind: providers::find(&spawn.kind)?.kind().into(),
+            kind: Config::load(self.home.config())?.find_kind(&spawn.kind)?.into(),
             project: spawn.location.project.clone(),
             cwd: spawn.location.folder.clone(),
             arguments: spawn.arguments.clone(),
@@ -99,8 +101,12 @@ impl Supervisor {
         if let Err(error) = self.start_holder(&spec) {
             self.observe(
                 &id,
-                Observation::new(Source::Process, "launch failed", [Fact::Exited { code: None }])
-                    .detail(Some(&error)),
+                Observation::new(
+                    Source::Process,
+                    "launch failed",
+                    [Fact::Ending { is_wanted: true }, Fact::Exited { code: None }],
+                )
+                .detail(Some(&error)),
             )?;
             return Err(error);
         }
@@ -116,9 +122,9 @@ impl Supervisor {
             agent.cwd
         );
         let config = Config::load(self.home.config())?.for_project(&agent.project)?;
-        let provider = providers::find(&agent.kind)?;
         agent.launch += 1;
         agent.build.clone_from(&self.build.0);
+        (agent.details.is_archived, agent.details.is_discovered, agent.details.visit) = (false, false, None);
 
         let mut environment = environment.clone().for_pane(&agent.cwd);
         environment.set(Home::VARIABLE, self.home.root());
@@ -126,45 +132,54 @@ impl Supervisor {
         environment.append_to_path(self.build.folder(&self.home));
         let folder = self.home.launch_folder(&agent.id, agent.launch);
         std::fs::create_dir_all(&folder)?;
-        let hook_command =
-            hook_command(&self.build.path(&self.home), &self.home, &agent.id, agent.launch, &agent.kind)?;
-        let plan = provider.plan(&Launch {
-            agent: &agent,
-            environment: &environment,
-            folder: &folder,
-            hook_command: &hook_command,
-        })?;
+        let plan = self.plan(&agent, agent.launch > 1, &config, &environment, &folder)?;
+        let launched = Observation::new(Source::Process, "launched", plan.facts).detail(Some(&agent.kind));
+        plan.environment.into_iter().for_each(|(name, value)| environment.set(name, value));
+        let pane = Spec {
+            pane: self.home.pane(&agent.id, agent.launch),
+            command: plan.command,
+            folder: agent.cwd.clone().into(),
+            environment: environment.into(),
+            size: FIRST_SIZE,
+            scrollback: config.terminal.scrollback,
+            palette: config.palette(),
+            notice_interrupts: providers::of(&agent.kind).interrupts_silently(),
+            watchlist: watchlist(&config, &agent.kind),
+        };
+        let spec =
+            HolderSpec { home: self.home.root().into(), agent: agent.id.clone(), launch: agent.launch, pane };
+        store_observation(&self.store, agent, launched, Timestamp::now(), None)?;
+        Ok(spec)
+    }
+
+    /// The provider's plan, with its program checked and its wrapper in place.
+    pub(super) fn plan(
+        &self,
+        agent: &AgentRecord,
+        is_resume: bool,
+        config: &Config,
+        environment: &Environment,
+        folder: &Path,
+    ) -> Result<Plan> {
+        // The copy that its holder runs from is the one that is kept for it.
+        let (provider, binary) = (providers::of(&agent.kind), &Build(agent.build.clone()).path(&self.home));
+        let hook_command = &hook_command(binary, &self.home, &agent.id, agent.launch, &agent.kind)?;
+        let mut plan =
+            provider.plan(&Launch { agent, is_resume, config, environment, binary, folder, hook_command })?;
         let program = &plan.command[0];
         if which::which_in(program, environment.get("PATH"), &agent.cwd).is_err() {
             let is_file = program.contains('/') && Path::new(&agent.cwd).join(program).is_file();
             ensure!(!is_file, "`{program}` is not executable; use chmod +x, or name its interpreter first");
             bail!("`{program}` is not installed, or not on PATH; {}", provider.how_to_install());
         }
-
-        let launched =
-            Observation::new(Source::Process, "launched", [vec![Fact::Launched], plan.facts].concat())
-                .detail(Some(program));
-        plan.environment.into_iter().for_each(|(name, value)| environment.set(name, value));
-        let wrapper = [
-            self.build.path(&self.home).to_string_lossy().into(),
-            "wrap".into(),
-            agent.kind.clone(),
-            hook_command,
-        ];
-        let pane = Spec {
-            pane: self.home.pane(&agent.id, agent.launch),
-            command: wrapper.into_iter().filter(|_| plan.is_wrapped).chain(plan.command).collect(),
-            folder: agent.cwd.clone().into(),
-            environment: environment.into(),
-            size: FIRST_SIZE,
-            scrollback: config.terminal.scrollback,
-            palette: config.palette(),
-            notice_interrupts: provider.interrupts_silently(),
-        };
-        let spec =
-            HolderSpec { home: self.home.root().into(), agent: agent.id.clone(), launch: agent.launch, pane };
-        store_observation(&self.store, agent, launched, Timestamp::now(), None)?;
-        Ok(spec)
+        if plan.is_wrapped {
+            plan.command.splice(
+                ..0,
+                [&*binary.to_string_lossy(), "wrap", &agent.kind, hook_command].map(str::to_owned),
+            );
+        }
+        plan.facts.insert(0, Fact::Launched);
+        Ok(plan)
     }
 
     /// Under systemd each holder gets a scope, so that one memory kill cannot take the rest.
@@ -192,12 +207,13 @@ impl Supervisor {
         }
         let pane = self.home.pane(&agent.id, agent.launch);
         let pids = pane.pids().map(|pids| (Some(pids.child), Some(pids.holder))).unwrap_or_default();
-        if pids != (agent.pid, agent.holder_pid) {
+        if pids != (agent.pid, agent.holder_pid) && !agent.details.is_discovered {
             (agent.pid, agent.holder_pid) = pids;
             self.store.save_agent(&agent)?;
         }
         self.live.insert(agent.id.clone(), Live::default());
         self.changed_agents.insert(agent.id.clone());
+        self.follow_visit(&agent);
         let sender = self.sender.clone();
         std::thread::spawn(move || {
             pane.wait_for_end();
@@ -206,26 +222,18 @@ impl Supervisor {
         Ok(())
     }
 
-    pub(super) fn reconfigure(&self) -> Result<()> {
-        let config = Config::load(self.home.config())?;
-        for id in self.live.keys() {
-            let agent = self.record(id)?;
-            let lines = config.clone().for_project(&agent.project)?.terminal.scrollback;
-            // A pane that cannot be reached is ending.
-            let _ = Connection::open(&self.home.pane(id, agent.launch))
-                .and_then(|mut holder| holder.send(&ToHolder::Scrollback(lines)));
-        }
-        Ok(())
-    }
-
     pub(super) fn stop(&mut self, agent: &AgentRecord) -> Result<()> {
         let pane = self.home.pane(&agent.id, agent.launch);
         if agent.life.stage().is_settled() {
             return Ok(());
         }
+        has_pane(agent)?;
         match Connection::open(&pane).and_then(|mut holder| holder.send(&ToHolder::Stop)) {
             Err(error) if pane.is_alive() => bail!("cannot reach the pane of {}: {error}", agent.name),
-            _ => self.observe(&agent.id, Observation::new(Source::Process, "stop requested", [])),
+            _ => self.observe(
+                &agent.id,
+                Observation::new(Source::Process, "stop requested", [Fact::Ending { is_wanted: true }]),
+            ),
         }
     }
 }

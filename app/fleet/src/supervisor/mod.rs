@@ -1,19 +1,24 @@
 //! The supervisor: the only writer of the store. It holds nothing that it cannot rebuild.
 
 mod answers;
+mod attention;
+mod automation;
 mod commands;
 mod connection;
 mod delivery;
 mod files;
+mod guests;
 mod ingest;
 mod launch;
 mod publish;
+mod settings;
 mod tasks;
+mod vigil;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use bridgeview_store::lifecycle::Fact;
@@ -24,8 +29,11 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::net::UnixListener;
 use tokio::sync::{mpsc, oneshot};
 
+use self::attention::Attention;
 use self::files::Files;
+pub(crate) use self::vigil::KEEP_AWAKE;
 use crate::binary::Build;
+use crate::config::Config;
 use crate::observation::Observation;
 use crate::protocol::{self, Envelope, Hello, Response};
 use crate::providers::Hold;
@@ -57,6 +65,10 @@ enum Message {
         agent: AgentId,
         launch: u32,
     },
+    VisitEnded {
+        agent: AgentId,
+        group: u32,
+    },
     WaiterGone {
         key: String,
     },
@@ -79,6 +91,10 @@ struct Live {
     deliver_at: Option<Timestamp>,
     /// When to look whether an interrupt key took effect, and how many more times.
     interrupt_check: Option<(Timestamp, u8)>,
+    /// When an automation rule is due.
+    rule_at: Option<Timestamp>,
+    /// When it will have been silent for too long, on a clock that stands while the machine sleeps.
+    silent_at: Option<Instant>,
     /// A request to its holder is under way.
     at_holder: bool,
     hold: Option<Hold>,
@@ -88,6 +104,13 @@ struct Live {
 struct Supervisor {
     home: Home,
     build: Build,
+    /// The last that was sound.
+    config: Config,
+    /// When to read it again.
+    config_at: Option<Timestamp>,
+    attention: Attention,
+    /// The helper that keeps the machine awake, until its input is closed.
+    wakeful: Option<std::process::ChildStdin>,
     store: Store,
     sender: Sender,
     files: Files,
@@ -170,6 +193,10 @@ impl Supervisor {
             build: Build::install(&home)?,
             files: Files::new(&home, sender.clone())?,
             home,
+            config: Config::default(),
+            config_at: None,
+            attention: Attention::default(),
+            wakeful: None,
             store,
             sender,
             live: HashMap::new(),
@@ -185,6 +212,7 @@ impl Supervisor {
             retry_at: None,
             closing: None,
         };
+        supervisor.build.link(&supervisor.home)?;
         supervisor.recover()?;
         supervisor.adopt_waiters()?;
         supervisor.publish()?;
@@ -207,6 +235,7 @@ impl Supervisor {
             }
         }
         self.build.remove_unused(&self.home, &builds_in_use);
+        self.reload_config()?;
         self.read_live_sessions()
     }
 
@@ -226,6 +255,7 @@ impl Supervisor {
             Message::FileChanged(path) => self.file_changed(&path)?,
             Message::Rescan => self.recover()?,
             Message::PaneEnded { agent, launch } => self.pane_ended(&agent, launch)?,
+            Message::VisitEnded { agent, group } => self.end_visit(&agent, group)?,
             Message::WaiterGone { key } => self.waiter_gone(&key)?,
             Message::Looked { agent, look } => self.looked(&agent, look.as_deref())?,
             Message::Offered { agent } => self.offered(&agent)?,
@@ -234,22 +264,31 @@ impl Supervisor {
     }
 
     fn deadline(&self) -> Option<Timestamp> {
+        let now = Timestamp::now();
         let of_agents = self.live.values().flat_map(|live| {
             [
                 live.tick_at,
                 live.deliver_at,
+                live.rule_at,
+                live.silent_at
+                    .filter(|_| !live.at_holder)
+                    .map(|at| now + at.saturating_duration_since(Instant::now())),
                 live.interrupt_check.filter(|_| !live.at_holder).map(|(at, _)| at),
             ]
         });
         let own = self.idle_since.map(|since| since + LINGER);
         // After a failure nothing is tried before the retry, or a full disk would spin.
-        self.retry_at.or_else(|| of_agents.chain([own]).flatten().min())
+        self.retry_at
+            .or_else(|| of_agents.chain([own, self.config_at, self.attention.deadline()]).flatten().min())
     }
 
     fn run_timers(&mut self) -> Result<()> {
         let now = Timestamp::now();
         if self.retry_at.take_if(|at| *at <= now).is_some() {
             self.recover()?;
+        }
+        if self.config_at.take_if(|at| *at <= now).is_some() {
+            self.reload_config()?;
         }
         let is_due = |at: Option<Timestamp>| at.is_some_and(|at| at <= now);
         for id in self.live.keys().cloned().collect::<Vec<_>>() {
@@ -264,19 +303,21 @@ impl Supervisor {
                 }
             }
             let Some(live) = self.live.get_mut(&id) else { continue };
-            if live.deliver_at.take_if(|at| *at <= now).is_some() {
+            if live.deliver_at.take_if(|at| *at <= now).or(live.rule_at.take_if(|at| *at <= now)).is_some() {
                 self.changed_agents.insert(id.clone());
             }
-            if is_due(live.interrupt_check.map(|(at, _)| at)) {
+            if is_due(live.interrupt_check.map(|(at, _)| at))
+                || live.silent_at.is_some_and(|at| at <= Instant::now())
+            {
                 self.look_at(&self.record(&id)?);
             }
         }
-        Ok(())
+        self.announce_decisions()
     }
 
     fn is_finished(&mut self) -> bool {
         let now = Timestamp::now();
-        let is_idle = self.clients == 0 && self.live.is_empty();
+        let is_idle = self.clients == 0 && self.live.is_empty() && self.attention.deadline().is_none();
         self.idle_since = is_idle.then(|| self.idle_since.unwrap_or(now));
         match self.closing {
             Some(with_agents) => !with_agents || self.live.is_empty(),

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
-use bridgeview_store::{Agent, Decision, DecisionRecord, Shown, queue_order, waiting_behind};
+use bridgeview_store::{
+    Agent, Channel, ClosedDecision, Decision, DecisionRecord, Outcome, Shown, queue_order, waiting_behind,
+};
 use tokio::sync::mpsc;
 
 use super::Supervisor;
@@ -56,8 +58,14 @@ impl Supervisor {
         if changed {
             let open = self.store.open_decisions()?;
             self.serve_waiters(&open)?;
+            self.attention.follow(&open);
+            self.keep_awake();
             let mut decisions: Vec<_> = open.into_iter().filter_map(|record| self.decision(record)).collect();
             decisions.sort_by_key(queue_order);
+            for index in 0..decisions.len() {
+                let alike = decisions.iter().filter(|other| decisions[index].is_like(other));
+                decisions[index].alike = alike.map(|other| other.id).collect();
+            }
             if decisions != self.published.decisions {
                 self.announce(Update::Decisions(decisions));
             }
@@ -86,7 +94,7 @@ impl Supervisor {
     /// Brings timers, watches and deliveries in step with a changed agent, and returns its view.
     fn follow_up(&mut self, id: &str) -> Result<Agent> {
         let agent = self.record(id)?;
-        let provider = providers::find(&agent.kind)?;
+        let provider = providers::of(&agent.kind);
         let checkout = Checkout::around(Path::new(&agent.cwd));
         if agent.life.stage().is_settled() {
             if self.live.remove(id).is_some() && self.live.is_empty() {
@@ -101,7 +109,10 @@ impl Supervisor {
                 self.read_live_sessions()?;
             }
         }
-        let prompts = self.deliver(&agent)?;
+        self.time_silence(&agent);
+        let rule_at = self.run_rules(&agent)?;
+        self.live.entry(id.into()).and_modify(|live| live.rule_at = rule_at);
+        let prompts = self.deliver(&self.record(id)?)?;
         Ok(agent.view(
             provider.describe().takes_prompts,
             prompts,
@@ -109,8 +120,20 @@ impl Supervisor {
         ))
     }
 
+    pub(super) fn closed_decisions(&self, limit: u32) -> Result<Vec<ClosedDecision>> {
+        let closed = |record: DecisionRecord| {
+            let answer = if let Some(Outcome::Answered(answer)) = &record.outcome {
+                Some(answer.clone())
+            } else {
+                None
+            };
+            Some(ClosedDecision { answer, closed_at: record.closed_at, decision: self.decision(record)? })
+        };
+        Ok(self.store.closed_decisions(limit)?.into_iter().filter_map(closed).collect())
+    }
+
     fn decision(&self, record: DecisionRecord) -> Option<Decision> {
-        let DecisionRecord { id, request, created_at, .. } = record;
+        let DecisionRecord { id, request, created_at, snoozed_until, .. } = record;
         let agent = self.published.agent(&record.agent)?;
         let task = request.task.as_ref().or(agent.task.as_ref()).and_then(|task| self.published.task(task));
         Some(Decision {
@@ -122,7 +145,12 @@ impl Supervisor {
             text: request.text,
             questions: request.questions,
             always: request.always,
-            channel: request.channel,
+            // No prompt of ours reaches another terminal.
+            channel: if agent.discovered && request.channel == Channel::Prompt {
+                Channel::Pane
+            } else {
+                request.channel
+            },
             hides_dialog: request.shown == Shown::AfterRelease,
             task: task.map(|task| task.id.clone()),
             priority: task.map(|task| task.priority),
@@ -130,6 +158,8 @@ impl Supervisor {
             project: agent.project.clone(),
             host: None,
             created_at,
+            snoozed_until,
+            alike: Vec::new(),
         })
     }
 }

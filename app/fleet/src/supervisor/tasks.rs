@@ -81,15 +81,15 @@ impl Supervisor {
         environment: Environment,
     ) -> Result<AgentId> {
         let (task, agent) = (self.store.ready_task(task)?, self.store.find_agent(agent)?);
-        let provider = providers::find(&agent.kind)?.describe();
+        let provider = providers::of(&agent.kind).describe();
         ensure!(
             provider.takes_prompts,
             "{} is a {}, which would run the task's text as a command; pick an agent",
             agent.name,
-            provider.kind
+            agent.kind
         );
         let is_at_home = agent.project == task.project;
-        if reuse || (agent.is_free() && is_at_home) {
+        if reuse || (agent.is_free() && is_at_home && !agent.details.is_discovered) {
             let id = agent.id.clone();
             self.store.atomically(|| give_task(&self.store, &task.id, agent))?;
             self.tasks_changed = true;
@@ -101,7 +101,7 @@ impl Supervisor {
         } else {
             Location::of_project(&task.project)
         };
-        let arguments = providers::find(&agent.kind)?.arguments_for_fresh_session(agent.arguments);
+        let arguments = providers::of(&agent.kind).arguments_for_fresh_session(agent.arguments);
         let fresh = Spawn {
             location,
             kind: agent.kind,

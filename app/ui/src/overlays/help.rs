@@ -36,10 +36,9 @@ pub(super) fn show(ui: &mut Ui, scene: &Scene<'_>) -> bool {
         let count = if ui.available_width() > DIALOG_WIDTH * 1.2 { 2 } else { 1 };
         ui.spacing_mut().item_spacing.x = PADDING * 3.0;
         ui.columns(count, |columns| {
-            GROUPS
-                .iter()
-                .enumerate()
-                .for_each(|(index, entries)| group(&mut columns[index * count / GROUPS.len()], entries));
+            GROUPS.iter().enumerate().for_each(|(index, entries)| {
+                group(&mut columns[usize::from(index >= GROUPS.len() / 2) % count], entries)
+            });
         });
     });
     closed

@@ -1,27 +1,34 @@
 //! What each picker offers.
 
 use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Agent, PromptState, Stage, Task, TaskStatus};
+use bridgeview_store::{Agent, Decision, PromptState, Stage, Task, TaskStatus};
 use egui::Align2;
 
 use super::picker::{Item, Picker};
 use crate::actions::{self, Action};
-use crate::state::{Intent, Scene};
-use crate::views::{stage_name, why_not_ready};
+use crate::link::{Launch, Objection};
+use crate::state::{Focus, Intent, Scene};
+use crate::views::{capitalized, stage_name, why_not_ready};
 
 fn action_item(scene: &Scene<'_>, action: Action) -> Item {
     let agent = scene.selected();
-    let is_live = agent.is_some_and(|agent| !agent.stage.is_settled());
+    let has_ended = agent.is_some_and(|agent| agent.stage.is_settled());
+    let has_pane = agent.is_some_and(|agent| !agent.discovered);
+    let is_live = has_pane && !has_ended;
     let (is_about_agent, is_available) = match action {
-        Action::Interrupt => {
-            (true, agent.is_some_and(|agent| matches!(agent.stage, Stage::Working | Stage::NeedsInput)))
-        }
-        Action::Resume => (true, agent.is_some() && !is_live),
+        Action::Interrupt => (
+            true,
+            is_live && agent.is_some_and(|agent| matches!(agent.stage, Stage::Working | Stage::NeedsInput)),
+        ),
+        Action::Resume | Action::Archive => (true, has_ended),
+        Action::ResumeAll => (false, !scene.cut_off().is_empty()),
+        Action::Snooze | Action::AnswerAlike => (false, scene.state.focus == Focus::Queue),
         Action::FollowUp | Action::Assign => {
             (true, is_live && agent.is_some_and(|agent| agent.takes_prompts))
         }
         Action::Attach | Action::Stop | Action::Find => (true, is_live),
-        Action::Zoom | Action::MoveEarlier | Action::MoveLater | Action::Menu => (true, agent.is_some()),
+        Action::Zoom | Action::MoveEarlier | Action::MoveLater => (true, has_pane),
+        Action::Menu | Action::Rename => (true, agent.is_some()),
         _ => (false, true),
     };
     let hint = agent.filter(|_| is_about_agent).map_or("", |agent| &agent.name);
@@ -32,8 +39,11 @@ fn action_item(scene: &Scene<'_>, action: Action) -> Item {
 }
 
 fn start_items(scene: &Scene<'_>, task: Option<&Task>) -> Vec<Item> {
-    let launchers =
-        scene.launchers().into_iter().filter(|launcher| task.is_none() || launcher.provider.takes_prompts);
+    let launchers = scene
+        .config
+        .launchers()
+        .into_iter()
+        .filter(|launcher| task.is_none() || launcher.provider.takes_prompts);
     launchers
         .map(|launcher| {
             let label = match (
@@ -50,7 +60,12 @@ fn start_items(scene: &Scene<'_>, task: Option<&Task>) -> Vec<Item> {
 }
 
 fn agent_hint(scene: &Scene<'_>, agent: &Agent) -> String {
-    format!("{} · {}", stage_name(agent), scene.task_of(agent).map_or("No task", |task| &task.title))
+    let title = scene.task_of(agent).map(|task| &task.title).or(agent.title.as_ref());
+    format!(
+        "{} · {}",
+        if agent.archived { "Archived" } else { stage_name(agent) },
+        title.map_or("No task", |title| title)
+    )
 }
 
 fn task_hint(task: &Task) -> String {
@@ -184,8 +199,11 @@ pub fn fresh_or_reuse(scene: &mut Scene<'_>, task: &Task, agent: &Agent) {
 }
 
 pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
-    use Action::{Assign, Attach, FollowUp, Interrupt, MoveEarlier, MoveLater, Resume, Stop, Zoom};
-    let actions = [Attach, Resume, FollowUp, Assign, Zoom, MoveEarlier, MoveLater, Interrupt, Stop];
+    use Action::{
+        Archive, Assign, Attach, FollowUp, Interrupt, MoveEarlier, MoveLater, Rename, Resume, Stop, Zoom,
+    };
+    let actions =
+        [Attach, Resume, FollowUp, Assign, Zoom, MoveEarlier, MoveLater, Rename, Interrupt, Stop, Archive];
     let mut items: Vec<_> = actions
         .into_iter()
         .map(|action| Item { hint: String::new(), ..action_item(scene, action) })
@@ -217,4 +235,60 @@ pub fn confirm_stop(scene: &mut Scene<'_>, agent: &Agent) {
         ),
     ];
     Picker::new(format!("Stop {}?", agent.name), items).open(scene);
+}
+
+/// One that is snoozed already is woken.
+pub fn snooze(scene: &mut Scene<'_>, decision: &Decision) {
+    let snooze = |seconds: u32| Command::Snooze { decision: decision.id, seconds };
+    if decision.snoozed_until.is_some() {
+        return scene.command(snooze(0));
+    }
+    let items = [("For 10 minutes", 10), ("For an hour", 60), ("For 8 hours", 480)]
+        .map(|(label, minutes)| Item::new(label, "", Intent::Command(snooze(minutes * 60))));
+    let note = Some(format!(
+        "{} goes on waiting. It stays at the end of the queue, and notifies you again.",
+        decision.agent
+    ));
+    Picker { note, ..Picker::new(format!("Snooze this {}", decision.kind), items.into()) }.open(scene);
+}
+
+/// It comes a moment after the click, so it takes no keys that have gone elsewhere since.
+pub fn object(
+    scene: &mut Scene<'_>,
+    command: Command,
+    launch: Launch,
+    objection: Objection,
+    is_typing: bool,
+) {
+    let (title, note, verb, launch) = match objection {
+        Objection::Memory(shortage) => (
+            "Memory is short".into(),
+            capitalized(&shortage) + ".",
+            "Start anyway",
+            Launch { may_run_short: true, ..launch },
+        ),
+        Objection::Setup(provider) => {
+            let note = format!(
+                "{} `bridgeview setup --remove {}` undoes it.",
+                provider.setup.unwrap_or_default(),
+                provider.kind
+            );
+            (
+                format!("{} is not set up", provider.label),
+                note,
+                "Set it up and start",
+                Launch { may_set_up: true, ..launch },
+            )
+        }
+    };
+    if is_typing || scene.state.focus == Focus::Pane || scene.state.overlay.is_some() {
+        return scene
+            .state
+            .toast(format!("{title}, so nothing was started. Start it again to choose."), true);
+    }
+    let items = vec![
+        Item::new("Not now", "", Intent::Action(Action::Detach)),
+        Item::new(verb, "", Intent::Launch(command, launch)),
+    ];
+    Picker { note: Some(note), ..Picker::new(title, items) }.open(scene);
 }

@@ -1,11 +1,13 @@
 //! Dialogs and menus. One is open at a time, and it has the keys.
 
 mod help;
+mod log;
 pub mod menus;
 mod picker;
 mod task_form;
 mod text_prompt;
 
+use bridgeview_store::ClosedDecision;
 use egui::{Align2, Context, Id, Key, Modal, Modifiers, Ui, Vec2, vec2};
 
 use self::picker::Picker;
@@ -20,6 +22,8 @@ pub enum Overlay {
     Text(TextPrompt),
     Task,
     Help,
+    /// None until it has come.
+    Log(Option<Vec<ClosedDecision>>),
 }
 
 /// The first text field of whichever dialog is open.
@@ -32,7 +36,7 @@ impl Overlay {
         let has_field = match &self {
             Self::Picker(picker) => picker.query.is_some(),
             Self::Text(_) | Self::Task => true,
-            Self::Help => false,
+            Self::Help | Self::Log(_) => false,
         };
         state.field_to_focus = has_field.then(first_field);
         state.overlay = Some(self);
@@ -44,6 +48,7 @@ impl Overlay {
             Self::Text(prompt) => &prompt.title,
             Self::Task => "New task",
             Self::Help => "Keys",
+            Self::Log(_) => log::TITLE,
         }
     }
 }
@@ -70,6 +75,7 @@ pub fn show(context: &Context, scene: &mut Scene<'_>) {
             Overlay::Text(prompt) => prompt.show(ui, scene),
             Overlay::Task => task_form::show(ui, scene),
             Overlay::Help => help::show(ui, scene),
+            Overlay::Log(closed) => log::show(ui, scene.tokens, closed.as_deref()),
         };
         is_done || escaped
     });

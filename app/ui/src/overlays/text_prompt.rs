@@ -1,11 +1,12 @@
 //! A dialog that asks for one text.
 
+use bridgeview_fleet::config::Launcher;
 use bridgeview_fleet::protocol::Command;
 use bridgeview_store::{Agent, AgentId, TaskId};
 use egui::Ui;
 
 use super::first_field;
-use crate::state::{Intent, Launcher, Scene};
+use crate::state::{Intent, Scene};
 use crate::tokens::{GAP, PADDING, ROW};
 use crate::widgets::{Field, Line, Look};
 
@@ -13,6 +14,7 @@ enum Purpose {
     Folder,
     Command { launcher: Launcher, count: u32, task: Option<TaskId> },
     FollowUp(AgentId),
+    Rename(AgentId),
 }
 
 pub struct TextPrompt {
@@ -42,6 +44,14 @@ impl TextPrompt {
         }
     }
 
+    pub fn rename(agent: &Agent) -> Self {
+        Self {
+            title: format!("Rename {}", agent.name),
+            text: String::new(),
+            purpose: Purpose::Rename(agent.id.clone()),
+        }
+    }
+
     /// Returns whether it is done.
     pub(super) fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
         let (tokens, state) = (scene.tokens, &mut *scene.state);
@@ -51,6 +61,9 @@ impl TextPrompt {
             }
             Purpose::Command { .. } => {
                 (&mut self.text, "npm run dev", 0, "Run", "Quotes work as in a shell; for pipes use sh -c")
+            }
+            Purpose::Rename(_) => {
+                (&mut self.text, "Its new name", 0, "Rename", "Commands take this name too")
             }
             // The card's own draft, so that closing the dialog loses nothing.
             Purpose::FollowUp(agent) => (
@@ -77,6 +90,9 @@ impl TextPrompt {
         }
         scene.intents.push(match &self.purpose {
             Purpose::Folder => Intent::OpenFolder(text.trim().into()),
+            Purpose::Rename(agent) => {
+                Intent::Command(Command::Rename { agent: agent.clone(), name: text.trim().into() })
+            }
             Purpose::FollowUp(agent) => {
                 Intent::Command(Command::Send { agent: agent.clone(), text: std::mem::take(text) })
             }

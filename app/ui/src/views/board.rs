@@ -5,7 +5,7 @@ use bridgeview_store::{Agent, Stage, Usage};
 use egui::{Id, Rect, Role, ScrollArea, Sense, Ui, UiBuilder, vec2};
 
 use super::drag;
-use super::wording::{doing, prompt_status, stage_name, subject, with_age};
+use super::wording::{doing, marks, prompt_status, stage_name, subject, with_age};
 use crate::actions::Action;
 use crate::state::{Focus, Intent, Scene};
 use crate::tokens::{GAP, LINE, PADDING, RADIUS, ROW, Tokens};
@@ -149,8 +149,10 @@ fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
     let place = Line::next(ui, LINE, tokens).rect;
 
     usage(ui, tokens, &agent.usage);
-    if agent.unread {
-        Line::next(ui, LINE + 2.0, tokens).name("Unread reply").badge("Unread reply", tokens.working());
+    for (mark, color) in
+        marks(agent, tokens).chain(agent.unread.then(|| ("Unread reply".into(), tokens.working())))
+    {
+        Line::next(ui, LINE + 2.0, tokens).name(&mark).badge(&mark, color);
     }
     if let Some(message) = agent
         .last_message

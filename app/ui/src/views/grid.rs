@@ -5,7 +5,7 @@ use egui::{CornerRadius, CursorIcon, DragAndDrop, Id, Rangef, Rect, Role, Sense,
 
 use super::drag;
 use super::tiling::{Tiling, divide, even_splits};
-use super::wording::{doing, prompt_status, stage_name, subject, with_age};
+use super::wording::{doing, marks, prompt_status, stage_name, subject, with_age};
 use crate::actions::Action;
 use crate::pane::Panes;
 use crate::state::{Dragged, Focus, Intent, Scene};
@@ -170,7 +170,14 @@ fn pane(ui: &mut Ui, scene: &mut Scene<'_>, panes: &mut Panes, agent: &Agent, re
     {
         line.badge(mark, color);
     }
-    let subject = if agent.task.is_none() && !title.is_empty() { title } else { subject(scene, agent) };
+    for (mark, color) in marks(agent, tokens) {
+        line.badge(&mark, color);
+    }
+    let subject = if agent.task.is_none() && agent.title.is_none() && !title.is_empty() {
+        title
+    } else {
+        subject(scene, agent)
+    };
     line.left()
         .dot(tokens.stage(agent.stage))
         .text(&agent.name, tokens.name())

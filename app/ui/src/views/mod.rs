@@ -14,9 +14,9 @@ mod wording;
 use egui::{Align, Layout, Rect, Role, Stroke, Ui, UiBuilder, vec2};
 
 pub use self::board::follow_up_field;
-pub use self::queue::{QueueState, press_digit, write_answer};
+pub use self::queue::{QueueState, press_digit, toggle_alike, write_answer};
 pub use self::sidebar::step_task;
-pub use self::wording::{stage_name, why_not_ready};
+pub use self::wording::{age, capitalized, count, names, stage_name, why_not_ready};
 use crate::pane::Panes;
 use crate::state::{Focus, Scene, View};
 use crate::tokens::{GAP, PADDING, QUEUE, RAIL, SIDEBAR, STATUS_BAR, TOP_BAR};

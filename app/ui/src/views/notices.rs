@@ -5,13 +5,11 @@ use std::time::Duration;
 use bridgeview_fleet::protocol::Command;
 use egui::{Align2, Area, Color32, Id, Order, Rect, Ui, vec2};
 
-use super::wording::capitalized;
+use super::wording::{capitalized, names};
+use crate::actions::Action;
 use crate::state::Scene;
 use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, ROW, Tokens};
 use crate::widgets::{Line, Look, card, paragraph};
-
-const SECONDS_SHOWN: f64 = 4.0;
-const SECONDS_SHOWN_OF_ERROR: f64 = 20.0;
 
 /// Returns whether it was dismissed.
 fn notice(ui: &mut Ui, tokens: Tokens, text: &str, color: Color32, can_dismiss: bool) -> bool {
@@ -52,6 +50,27 @@ pub fn banners(ui: &mut Ui, scene: &mut Scene<'_>) {
             scene.command(Command::DismissProblems);
         }
     }
+    offer_to_resume(ui, scene);
+}
+
+fn offer_to_resume(ui: &mut Ui, scene: &mut Scene<'_>) {
+    let (tokens, agents) = (scene.tokens, scene.cut_off());
+    if agents.iter().all(|agent| Some(agent.since) <= scene.state.layout.resume_offered) {
+        return;
+    }
+    let verb = if agents.len() == 1 { "was" } else { "were" };
+    let text = format!("{} {verb} cut off while running", names(agents.iter().map(|agent| &*agent.name)));
+    card(tokens.tint(tokens.accent()), tokens.faded(tokens.accent())).show(ui, |ui| {
+        let mut line = Line::next(ui, ROW, tokens);
+        if line.right().button("Not now", Look::Quiet).clicked() {
+            scene.state.layout.resume_offered = Some(jiff::Timestamp::now());
+        }
+        if line.button("Resume all", Look::Primary).clicked() {
+            scene.act(Action::ResumeAll);
+        }
+        line.left().label(&text, tokens.body().color(tokens.strong()));
+    });
+    ui.add_space(GAP);
 }
 
 pub fn toasts(ui: &Ui, scene: &mut Scene<'_>, over: Rect) {
@@ -66,12 +85,8 @@ pub fn toasts(ui: &Ui, scene: &mut Scene<'_>, over: Rect) {
     area.accessible_name("Messages").show(ui.ctx(), |ui| {
         ui.set_width(DIALOG_WIDTH.min(over.width() - 4.0 * PADDING));
         scene.state.toasts.retain_mut(|toast| {
-            let (seconds, color) = if toast.is_error {
-                (SECONDS_SHOWN_OF_ERROR, tokens.danger())
-            } else {
-                (SECONDS_SHOWN, tokens.weak())
-            };
-            let left = *toast.since.get_or_insert(now) + seconds - now;
+            let color = if toast.is_error { tokens.danger() } else { tokens.weak() };
+            let left = *toast.since.get_or_insert(now) + toast.seconds - now;
             ui.request_repaint_after(Duration::from_secs_f64(left.max(0.0)));
             // A task's id or a path keeps its case.
             let is_prose =

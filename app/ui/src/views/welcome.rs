@@ -28,7 +28,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
     paragraph(ui, &introduction, tokens.body().color(tokens.weak()));
     ui.add_space(2.0 * PADDING);
 
-    let launcher = scene.launchers().remove(0);
+    let launcher = scene.config.launchers().remove(0);
     let mut buttons = Line::next(ui, ROW, tokens);
     for (text, look, count) in
         [(format!("Start {}", launcher.label), Look::Primary, 1), ("Start four".into(), Look::Normal, 4)]

@@ -3,14 +3,17 @@
 use std::time::Duration;
 
 use bridgeview_fleet::{Snapshot, providers};
-use bridgeview_store::{Activity, Agent, PromptState, Stage, Task};
-use egui::Ui;
+use bridgeview_store::{Activity, Agent, DecisionKind, PromptState, Stage, Task};
+use egui::{Color32, Ui};
 use jiff::Timestamp;
 
 use crate::state::Scene;
+use crate::tokens::Tokens;
+
+const MOST_NAMES: usize = 3;
 
 fn runs_any_command(agent: &Agent) -> bool {
-    providers::descriptions().any(|provider| provider.kind == agent.kind && provider.needs_command)
+    providers::describe(&agent.kind).needs_command
 }
 
 pub fn stage_name(agent: &Agent) -> &'static str {
@@ -56,12 +59,37 @@ pub fn count(number: usize, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
 }
 
-/// Its task, or else what it runs.
+/// Such as "Ada, Bo, Cy and 2 more".
+pub fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    match &names.into_iter().collect::<Vec<_>>()[..] {
+        all if all.len() > MOST_NAMES => {
+            format!("{} and {} more", all[..MOST_NAMES].join(", "), all.len() - MOST_NAMES)
+        }
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        all => all.concat(),
+    }
+}
+
+/// What its stage alone does not say.
+pub fn marks(agent: &Agent, tokens: Tokens) -> impl Iterator<Item = (String, Color32)> {
+    let marks = [
+        (agent.silent, "Gone silent".into(), tokens.attention()),
+        (agent.background > 0, format!("{} in background", agent.background), tokens.weak()),
+        (agent.discovered, "Other terminal".into(), tokens.weak()),
+        (agent.archived, "Archived".into(), tokens.weak()),
+    ];
+    marks.into_iter().filter_map(|(holds, text, color)| holds.then_some((text, color)))
+}
+
+/// Its task, or else its session's title, or else what it runs.
 pub fn subject(scene: &Scene<'_>, agent: &Agent) -> String {
     match scene.task_of(agent) {
         Some(task) => task.title.clone(),
+        None if let Some(title) = &agent.title => title.clone(),
         None if !agent.takes_prompts => scene.snapshot.project_name(&agent.project).into(),
-        None if runs_any_command(agent) && agent.arguments != scene.config.agent.arguments => {
+        None if runs_any_command(agent)
+            && scene.kind_label(agent) == scene.config.label(&agent.kind, &[]) =>
+        {
             agent.arguments.join(" ")
         }
         None => "No task".into(),
@@ -72,7 +100,12 @@ pub fn subject(scene: &Scene<'_>, agent: &Agent) -> String {
 pub fn doing(snapshot: &Snapshot, agent: &Agent) -> String {
     let decision = snapshot.decisions.iter().find(|decision| decision.agent_id == agent.id);
     match (agent.stage, decision, agent.exit_code) {
+        (Stage::NeedsInput, Some(decision), _) if decision.kind == DecisionKind::Error => {
+            format!("Error: {}", decision.text)
+        }
         (Stage::NeedsInput, Some(decision), _) => capitalized(decision.kind.word()),
+        (Stage::Stopped, _, None) if agent.discovered => "Ended".into(),
+        (Stage::Stopped, ..) if agent.cut_off => "Cut off".into(),
         (Stage::Stopped, _, None) => "Lost".into(),
         // 129 is the hang-up that stopping it sends.
         (Stage::Stopped, _, Some(code)) if code != 0 && code != 129 => format!("Exited with code {code}"),

@@ -18,16 +18,20 @@ pub fn trim(payload: &mut Value) {
 
 pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
     let event = text(payload, "hook_event_name");
+    if payload["context_window"].is_object() {
+        return read_status_line(payload);
+    }
     let subagent = optional(payload, "agent_id");
     let message = optional(payload, "last_assistant_message");
     let ended = |tool: &Value| Fact::ToolEnded { call: call(subagent.as_deref(), tool) };
+    let session = optional(payload, "session_id")
+        .map(|id| Fact::Session { id, transcript: optional(payload, "transcript_path") });
     let mut facts = match event {
-        "SessionStart" => {
-            let session = optional(payload, "session_id")
-                .map(|id| Fact::Session { id, transcript: optional(payload, "transcript_path") });
-            session.into_iter().chain([Fact::Ready]).collect()
+        "SessionStart" => session.into_iter().chain([Fact::Ready]).collect(),
+        // A session in another terminal may have started before our hooks were installed.
+        "UserPromptSubmit" => {
+            session.into_iter().chain([Fact::Prompted { text: text(payload, "prompt").into() }]).collect()
         }
-        "UserPromptSubmit" => vec![Fact::Prompted { text: text(payload, "prompt").into() }],
         "PreToolUse" => vec![Fact::ToolStarted { doing: doing(payload), subagent }],
         "PermissionRequest" => vec![Fact::Requested(requests::read(payload, waiter).into())],
         "PostToolUse" | "PostToolUseFailure" => vec![ended(payload)],
@@ -35,15 +39,20 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
         "PostToolBatch" => items(payload, "tool_calls").map(ended).collect(),
         "SubagentStop" => subagent.map(|id| Fact::SubagentEnded { id }).into_iter().collect(),
         "Stop" => {
-            let subagents = items(payload, "background_tasks")
-                .filter(|task| text(task, "type") == "subagent" && text(task, "status") == "running");
-            vec![Fact::TurnEnded {
-                message: message.clone(),
-                subagents: subagents.map(|task| text(task, "id").into()).collect(),
-            }]
+            let running = items(payload, "background_tasks").filter(|task| text(task, "status") == "running");
+            let (subagents, commands): (Vec<_>, Vec<_>) =
+                running.partition(|task| text(task, "type") == "subagent");
+            let subagents = subagents.iter().map(|task| text(task, "id").into()).collect();
+            vec![
+                Fact::TurnEnded { message: message.clone(), subagents },
+                Fact::Background(commands.len() as u32),
+            ]
         }
         "StopFailure" => vec![Fact::TurnFailed {
-            message: message.clone().unwrap_or_else(|| text(payload, "error").into()),
+            message: match (text(payload, "error"), message.clone()) {
+                ("rate_limit", Some(message)) => format!("Rate limit: {message}"),
+                (error, message) => message.unwrap_or_else(|| error.into()),
+            },
         }],
         _ => Vec::new(),
     };
@@ -56,6 +65,20 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
         .or_else(|| ["prompt", "source", "reason"].into_iter().find_map(|field| optional(payload, field)));
     Observation::new(Source::Hook, if event.is_empty() { "unknown hook" } else { event }, facts)
         .detail(detail)
+}
+
+fn read_status_line(payload: &Value) -> Observation {
+    let context = &payload["context_window"];
+    let counts = context["current_usage"].as_object().map(|counts| counts.values().filter_map(Value::as_u64));
+    let usage = Usage {
+        model: optional(&payload["model"], "id"),
+        context_tokens: counts.map(Iterator::sum),
+        context_window: context["context_window_size"].as_u64(),
+        tokens: None,
+        cost: payload["cost"]["total_cost_usd"].as_f64(),
+    };
+    let facts = optional(payload, "session_name").map(Fact::Titled).into_iter().chain([Fact::Used(usage)]);
+    Observation::new(Source::Hook, "status line", Vec::from_iter(facts))
 }
 
 /// A permission request has no tool-use id, so a call is known by who makes it, and with what.

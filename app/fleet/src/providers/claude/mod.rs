@@ -7,6 +7,8 @@ mod live_session;
 mod replay;
 mod requests;
 mod screen;
+mod settings;
+mod setup;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -20,18 +22,47 @@ use bridgeview_terminal::screen::Screen;
 use bridgeview_terminal::status::Report;
 use serde_json::Value;
 
-use super::{Description, Hold, Launch, Plan, Provider, announced, items, optional, text};
+use super::{
+    Description, Hold, Launch, Outsider, Plan, Provider, announced, items, open_a_session, optional, text,
+};
+use crate::inside::{Identity, outside_hook_command};
 use crate::observation::Observation;
+use crate::{Environment, Home};
 
 pub struct Claude;
 
 impl Provider for Claude {
     fn describe(&self) -> Description {
-        Description { kind: "claude", label: "Claude", needs_command: false, takes_prompts: true }
+        let setup = "This adds hooks to Claude Code's settings.json, with a backup, so that its sessions in other terminals show on the board and reach the queue.";
+        Description { setup: Some(setup), ..Description::cli("claude", "Claude", Some("2.1.358"), 400) }
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
         launch::plan(launch)
+    }
+
+    fn set_up(&self, home: &Home, environment: &Environment, remove: bool) -> Result<String> {
+        let command = (!remove).then(|| outside_hook_command(home, self.kind())).transpose()?;
+        setup::change(&settings::user_file(environment)?, command.as_deref())
+    }
+
+    fn shortcomings(&self, environment: &Environment) -> Vec<String> {
+        settings::shortcomings(environment)
+    }
+
+    fn is_interactive(&self, arguments: &[String]) -> bool {
+        open_a_session(arguments, &[], &["-p", "--print"])
+    }
+
+    /// A session with `-p` has no person, and one in our own pane has hooks already.
+    fn outsider(&self, payload: &Value, environment: &Environment) -> Option<Outsider> {
+        let variable = |name: &str| environment.get(name).and_then(|value| value.to_str());
+        let is_ours = variable(launch::HOOKED).is_some()
+            && Home::locate().and_then(|home| Identity::of_this_process(&home)).is_ok();
+        let is_scripted = variable("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entry| entry.starts_with("sdk"));
+        let outsider =
+            Outsider { pid: variable("CLAUDE_PID")?.parse().ok()?, cwd: optional(payload, "cwd")? };
+        (!is_ours && !is_scripted).then_some(outsider)
     }
 
     fn how_to_install(&self) -> &'static str {
@@ -41,6 +72,7 @@ impl Provider for Claude {
     /// With these, a session takes itself for a child and writes no transcript.
     fn session_markers(&self) -> &'static [&'static str] {
         &[
+            launch::HOOKED,
             "CLAUDECODE",
             "CLAUDE_CODE_CHILD_SESSION",
             "CLAUDE_CODE_ENTRYPOINT",
@@ -54,8 +86,10 @@ impl Provider for Claude {
         hooks::trim(payload);
     }
 
-    fn hook_waits(&self, payload: &Value) -> bool {
+    /// A subagent's dialog would stay hidden, in a terminal where nobody can attach to release it.
+    fn hook_waits(&self, payload: &Value, is_outside: bool) -> bool {
         text(payload, "hook_event_name") == "PermissionRequest"
+            && (!is_outside || payload["agent_id"].is_null())
     }
 
     fn read_hook(&self, payload: &Value, waiter: Option<&str>) -> Observation {

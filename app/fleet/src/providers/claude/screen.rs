@@ -53,6 +53,8 @@ pub fn is_at_prompt(screen: &Screen) -> bool {
 
 pub fn typing(text: &str, look: &Look) -> Result<Typing, Hold> {
     let (screen, modes) = (&look.screen, look.screen.head.modes);
+    // It reports that it is idle a moment before it takes pastes.
+    let would_join_lines = text.contains(['\n', '\t']) && !modes.contains(Modes::BRACKETED_PASTE);
     let mut typing = Typing::default();
     match input_box(screen) {
         Some(rows) if has_draft(rows) => {
@@ -71,11 +73,7 @@ pub fn typing(text: &str, look: &Look) -> Result<Typing, Hold> {
             typing.clears = Some(line.into());
         }
         Some(_) => {}
-        None if modes.contains(Modes::ALT_SCREEN) || screen.rows.iter().any(is_rule) => {
-            return Err("its input box is not ready for text");
-        }
-        // It reports that it is idle a moment before it takes pastes, and lines would be joined.
-        None if text.contains(['\n', '\t']) && !modes.contains(Modes::BRACKETED_PASTE) => {
+        None if modes.contains(Modes::ALT_SCREEN) || screen.rows.iter().any(is_rule) || would_join_lines => {
             return Err("its input box is not ready for text");
         }
         // No interface that we know: only the keys tell of a draft.
@@ -107,4 +105,19 @@ fn pieces(text: &str) -> Vec<String> {
     }
     pieces.retain(|piece| !piece.is_empty());
     pieces
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn several_lines_wait_until_pastes_are_taken() {
+        let mut look = Look::default();
+        assert!(typing("one", &look).is_ok());
+        assert_eq!(typing("one\ntwo", &look), Err("its input box is not ready for text"));
+        look.screen.head.modes = Modes::BRACKETED_PASTE;
+        let pastes = ["one\n", "two"].map(|piece| Input::Paste(piece.into()));
+        assert_eq!(typing("one\ntwo", &look).unwrap().steps, [pastes]);
+    }
 }

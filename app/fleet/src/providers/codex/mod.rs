@@ -11,7 +11,8 @@ use bridgeview_store::lifecycle::{Fact, Status};
 use bridgeview_terminal::input::{Key, KeyPress, Modifiers};
 use bridgeview_terminal::status::Report;
 
-use super::{Description, Launch, Plan, Provider, announced, without_positionals};
+use super::{Description, Launch, Plan, Provider, announced, open_a_session, without_positionals};
+use crate::Environment;
 
 /// From `codex --help`: the options that take no value.
 const SWITCHES: [&str; 7] = [
@@ -28,12 +29,12 @@ pub struct Codex;
 
 impl Provider for Codex {
     fn describe(&self) -> Description {
-        Description { kind: "codex", label: "Codex", needs_command: false, takes_prompts: true }
+        Description::cli("codex", "Codex", Some("0.177.3"), 300)
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
         let (life, mut arguments) = (&launch.agent.life, launch.agent.arguments.clone());
-        if launch.agent.launch > 1 {
+        if launch.is_resume {
             // There is no rollout, and nothing to resume, until the first prompt.
             let session = life
                 .session_id
@@ -50,6 +51,17 @@ impl Provider for Codex {
 
     fn wrap(&self, hook_command: &str, command: &[String]) -> Result<i32> {
         server::run(hook_command, command)
+    }
+
+    fn shortcomings(&self, environment: &Environment) -> Vec<String> {
+        let help = environment.output(self.kind(), &["app-server", "--help"]).unwrap_or_default();
+        let missing =
+            "It has no app-server that listens, so its approvals and questions are answered in the pane";
+        Vec::from_iter((!help.contains("--listen")).then(|| missing.into()))
+    }
+
+    fn is_interactive(&self, arguments: &[String]) -> bool {
+        open_a_session(arguments, &["resume", "fork"], &["exec", "--remote"])
     }
 
     fn how_to_install(&self) -> &'static str {

@@ -1,7 +1,7 @@
 //! The pane's child: it starts the app-server and the terminal interface, and ends with the latter.
 
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tungstenite::WebSocket;
 
 use super::session::Session;
+use crate::inside::exit_code;
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const START_POLL: Duration = Duration::from_millis(20);
@@ -45,8 +46,7 @@ pub fn run(hook_command: &str, command: &[String]) -> Result<i32> {
             interface.arg("--no-daemon")
         }
     };
-    let status = interface.status()?;
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
+    Ok(exit_code(interface.status()?))
 }
 
 /// Hooks, MCP servers and instructions take the server's flags, not the interface's.

@@ -156,6 +156,9 @@ impl Session {
             }
             "item/completed" if item["type"] == "fileChange" => drop(self.changes.remove(text(item, "id"))),
             _ if !is_ours => {}
+            "thread/name/updated" => optional(params, "threadName")
+                .into_iter()
+                .for_each(|title| self.tell(&Event::Title { title })),
             "turn/started" | "turn/completed" => self.take_turn(&params["turn"]),
             "item/started" if item["type"] == "commandExecution" => {
                 self.tell(&Event::Tool { doing: format!("Running {}", text(item, "command")) })

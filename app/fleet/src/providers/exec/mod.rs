@@ -8,7 +8,7 @@ pub struct Exec;
 
 impl Provider for Exec {
     fn describe(&self) -> Description {
-        Description { kind: "exec", label: "Command", needs_command: true, takes_prompts: true }
+        Description { needs_command: true, ..Description::new("exec", "Command") }
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {

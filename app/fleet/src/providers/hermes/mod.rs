@@ -1,14 +1,13 @@
 //! Hermes, followed by a plugin that `setup` installs once.
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use bridgeview_assets::HERMES_PLUGIN;
 use bridgeview_store::lifecycle::Fact;
 
-use super::{Description, Launch, Plan, Provider, take_option};
-use crate::Environment;
+use super::{Description, Launch, Plan, Provider, open_a_session, take_option};
+use crate::{Environment, Home};
 
 const NAME: &str = "bridgeview";
 const MANIFEST: &str =
@@ -17,25 +16,18 @@ const MANIFEST: &str =
 pub struct Hermes;
 
 fn plugin_folder(environment: &Environment) -> Result<PathBuf> {
-    let default = || environment.get("HOME").map(|home| Path::new(home).join(".hermes"));
-    Ok(environment
-        .get("HERMES_HOME")
-        .map(PathBuf::from)
-        .or_else(default)
-        .context("HOME is not set")?
-        .join("plugins")
-        .join(NAME))
+    Ok(environment.folder("HERMES_HOME", ".hermes")?.join("plugins").join(NAME))
 }
 
 impl Provider for Hermes {
     fn describe(&self) -> Description {
-        Description { kind: "hermes", label: "Hermes", needs_command: false, takes_prompts: true }
+        let setup = "Hermes takes no plugin for a single launch. This puts ours in its plugins folder and enables it in its config.yaml. It acts only in Bridgeview's panes.";
+        Description { setup: Some(setup), ..Description::cli("hermes", "Hermes", Some("0.19.0"), 300) }
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
-        let is_set_up = plugin_folder(launch.environment)?.exists();
         ensure!(
-            is_set_up,
+            !self.needs_setup(launch.environment),
             "Hermes takes no plugin for one launch; run `bridgeview setup hermes` once to install ours"
         );
         let mut arguments = launch.agent.arguments.clone();
@@ -54,21 +46,12 @@ impl Provider for Hermes {
     }
 
     /// Hermes edits its own configuration, so that whatever else is in it stays as Hermes keeps it.
-    fn set_up(&self, remove: bool) -> Result<String> {
-        let folder = plugin_folder(&Environment::current())?;
-        which::which(self.kind()).ok().with_context(|| {
+    fn set_up(&self, _home: &Home, environment: &Environment, remove: bool) -> Result<String> {
+        let folder = plugin_folder(environment)?;
+        environment.find(self.kind()).with_context(|| {
             format!("`hermes` is not installed, or not on PATH; {}", self.how_to_install())
         })?;
-        let tell_hermes = |verb: &str| {
-            let output =
-                Command::new(self.kind()).args(["plugins", verb, NAME]).stdin(Stdio::null()).output()?;
-            ensure!(
-                output.status.success(),
-                "`hermes plugins {verb}` failed: {}",
-                String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
-            );
-            Ok(())
-        };
+        let tell_hermes = |verb: &str| environment.output(self.kind(), &["plugins", verb, NAME]);
         if remove {
             if folder.exists() {
                 tell_hermes("disable")?;
@@ -84,6 +67,26 @@ impl Provider for Hermes {
             "Installed and enabled the plugin in {}. It acts only inside Bridgeview's panes.",
             folder.display()
         ))
+    }
+
+    fn needs_setup(&self, environment: &Environment) -> bool {
+        !plugin_folder(environment).is_ok_and(|folder| folder.exists())
+    }
+
+    fn shortcomings(&self, environment: &Environment) -> Vec<String> {
+        let plugin =
+            plugin_folder(environment).and_then(|folder| Ok(std::fs::read(folder.join("__init__.py"))?));
+        Vec::from_iter(match plugin {
+            Ok(plugin) if plugin == HERMES_PLUGIN.as_bytes() => None,
+            Ok(_) => {
+                Some("Its plugin is from another version of Bridgeview; run `bridgeview setup hermes`".into())
+            }
+            Err(_) => Some("It cannot be started before `bridgeview setup hermes`".into()),
+        })
+    }
+
+    fn is_interactive(&self, arguments: &[String]) -> bool {
+        open_a_session(arguments, &[], &["--tui", "-z", "--oneshot"])
     }
 
     fn how_to_install(&self) -> &'static str {

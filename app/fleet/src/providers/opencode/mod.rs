@@ -7,11 +7,25 @@ use serde_json::json;
 
 use super::{Description, Launch, Plan, Provider, take_option};
 
-pub struct OpenCode;
+/// OpenCode itself, or a fork with the same plugins and arguments.
+pub struct OpenCode {
+    description: Description,
+    how_to_install: &'static str,
+}
+
+pub static OPENCODE: OpenCode = OpenCode {
+    description: Description::cli("opencode", "OpenCode", Some("1.19.5"), 700),
+    how_to_install: "install OpenCode with `npm install -g opencode-ai`",
+};
+
+pub static ATHENA_CODE: OpenCode = OpenCode {
+    description: Description::cli("athena-code", "Athena Code", None, 700),
+    how_to_install: "install Athena Code",
+};
 
 impl Provider for OpenCode {
     fn describe(&self) -> Description {
-        Description { kind: "opencode", label: "OpenCode", needs_command: false, takes_prompts: true }
+        self.description
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
@@ -35,7 +49,7 @@ impl Provider for OpenCode {
     }
 
     fn how_to_install(&self) -> &'static str {
-        "install OpenCode with `npm install -g opencode-ai`"
+        self.how_to_install
     }
 
     fn session_markers(&self) -> &'static [&'static str] {

@@ -1,5 +1,7 @@
 //! The user's own shell.
 
+mod functions;
+
 use anyhow::Result;
 use bridgeview_store::lifecycle::Fact;
 
@@ -10,13 +12,17 @@ pub struct Shell;
 impl Provider for Shell {
     /// A prompt would run as a command, so it takes none.
     fn describe(&self) -> Description {
-        Description { kind: "shell", label: "Shell", needs_command: false, takes_prompts: false }
+        Description { takes_prompts: false, ..Description::new("shell", "Shell") }
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
         let command =
             std::iter::once(launch.environment.shell()).chain(launch.agent.arguments.clone()).collect();
-        Ok(Plan { command, facts: vec![Fact::Opaque], ..Plan::default() })
+        let mut plan = Plan { command, facts: vec![Fact::Opaque], ..Plan::default() };
+        if launch.agent.arguments.is_empty() {
+            functions::add(&mut plan, launch)?;
+        }
+        Ok(plan)
     }
 
     fn how_to_install(&self) -> &'static str {

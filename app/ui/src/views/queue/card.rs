@@ -6,13 +6,16 @@ use egui::text::LayoutJob;
 use egui::{Color32, Frame, Id, Rect, Role, Sense, TextFormat, Ui, UiBuilder, vec2};
 
 use super::choices::{self, Choice, Effect};
+use crate::actions::Action;
+use crate::overlays::menus;
 use crate::state::{Focus, Intent, Scene};
 use crate::tokens::{GAP, LINE, PADDING, RADIUS, ROW, Tokens};
-use crate::views::wording::{age, count};
+use crate::views::wording::{age, count, names};
 use crate::widgets::{self, Field, Line, Look, clickable, excerpt, labelled, paragraph, row};
 
 fn color(tokens: Tokens, decision: &Decision) -> Color32 {
     match decision.kind {
+        _ if decision.snoozed_until.is_some() => tokens.weak(),
         DecisionKind::Review => tokens.review(),
         DecisionKind::Error => tokens.danger(),
         _ => tokens.attention(),
@@ -21,6 +24,16 @@ fn color(tokens: Tokens, decision: &Decision) -> Color32 {
 
 fn label(decision: &Decision) -> String {
     format!("Decision {}: {} from {}", decision.id, decision.kind, decision.agent)
+}
+
+fn snoozed(decision: &Decision) -> Option<String> {
+    Some(
+        decision
+            .snoozed_until?
+            .to_zoned_datetime(jiff::tz::TimeZone::system())
+            .strftime("snoozed until %H:%M")
+            .to_string(),
+    )
 }
 
 fn select(scene: &mut Scene<'_>, decision: &Decision) {
@@ -32,7 +45,9 @@ pub fn line(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
     scene.state.queue.drafts.entry(decision.id).and_modify(|draft| draft.shown = None);
     let (response, mut line) =
         row(ui, tokens, Id::unique(("decision line", decision.id)), Sense::CLICK, false, || label(decision));
-    line.space(GAP - 2.0)
+    line.right().text(&snoozed(decision).unwrap_or_default(), tokens.small());
+    line.left()
+        .space(GAP - 2.0)
         .dot(color(tokens, decision))
         .text(&decision.agent, tokens.name())
         .text(&decision.text, tokens.small());
@@ -56,6 +71,8 @@ pub fn whole(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, top: f32) 
                 request(ui, scene, decision);
                 note_sight(ui, scene, decision, start, top);
                 answers(ui, scene, decision, has_keys);
+                offer_alike(ui, scene, decision, has_keys);
+                footer(ui, scene, decision, has_keys);
             });
         },
     );
@@ -102,6 +119,7 @@ fn heading(ui: &mut Ui, scene: &Scene<'_>, decision: &Decision) {
     context.extend(
         (decision.tasks_waiting > 0).then(|| count(decision.tasks_waiting, "task waits", "tasks wait")),
     );
+    context.extend(snoozed(decision));
     excerpt(ui, &context.join(" · "), tokens.small(), 2);
 }
 
@@ -120,7 +138,7 @@ fn request(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
                 tokens.small(),
             );
             if !draft.answers.is_empty() && line.right().button("Start over", Look::Small).clicked() {
-                *draft = choices::Draft::default();
+                *draft = draft.started_over();
             }
         }
         paragraph(ui, &question.text, tokens.title());
@@ -191,9 +209,38 @@ fn answers(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bo
         }
     }
     ui.add_space(2.0);
-    if decision.channel != bridgeview_store::Channel::Pane {
+}
+
+fn offer_alike(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bool) {
+    let (tokens, together) =
+        (scene.tokens, &scene.state.queue.drafts.entry(decision.id).or_default().together);
+    let is_ticked = together.iter().any(|other| decision.alike.contains(other));
+    let is_offered = |other: &&Decision| {
+        decision.alike.contains(&other.id) && (!is_ticked || together.contains(&other.id))
+    };
+    let others = names(scene.snapshot.decisions.iter().filter(is_offered).map(|other| &*other.agent));
+    if others.is_empty() {
+        return;
+    }
+    let text = format!("The same answer for {others}");
+    let (response, mut line) =
+        row(ui, tokens, ui.scope_id().with("alike"), Sense::CLICK, is_ticked, || text.clone());
+    if has_keys {
+        line.right().key(&scene.keymap.hint(Action::AnswerAlike)).left();
+    }
+    tick(&mut line, tokens, is_ticked);
+    line.text(&text, tokens.small().color(tokens.text()));
+    if response.clicked() {
+        choices::toggle_alike(scene, decision);
+    }
+}
+
+fn footer(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bool) {
+    let mut line = Line::next(ui, LINE + 2.0, scene.tokens);
+    let has_pane = scene.snapshot.agent(&decision.agent_id).is_some_and(|agent| !agent.discovered);
+    if has_pane && decision.channel != bridgeview_store::Channel::Pane {
         let text = if has_keys { "Enter opens the pane" } else { "Open the pane" };
-        if Line::next(ui, LINE + 2.0, tokens)
+        if line
             .space(-GAP)
             .named_button(text, &format!("Open the pane of {}", decision.agent), Look::Small)
             .clicked()
@@ -201,6 +248,23 @@ fn answers(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bo
             scene.intents.push(Intent::Open(decision.agent_id.clone()));
         }
     }
+    if has_keys {
+        line.right().key(&scene.keymap.hint(Action::Snooze));
+    }
+    let text = if decision.snoozed_until.is_some() { "Wake" } else { "Snooze" };
+    if line
+        .right()
+        .space(-GAP)
+        .named_button(text, &format!("{text} decision {}", decision.id), Look::Small)
+        .clicked()
+    {
+        menus::snooze(scene, decision);
+    }
+}
+
+fn tick(line: &mut Line<'_>, tokens: Tokens, is_ticked: bool) {
+    let (sign, color) = if is_ticked { ("☑", tokens.working()) } else { ("☐", tokens.weak()) };
+    line.text(sign, tokens.body().color(color));
 }
 
 /// A hint that does not fit beside its label goes below it, whole: it may be a rule to be saved.
@@ -240,10 +304,7 @@ fn button(
         line.key(&digit)
     };
     if let Some(is_ticked) = ticked {
-        line.text(
-            if is_ticked { "☑" } else { "☐" },
-            tokens.body().color(if is_ticked { tokens.working() } else { tokens.weak() }),
-        );
+        tick(&mut line, tokens, is_ticked);
     }
     let origin = rect.min + vec2(indent, PADDING / 2.0);
     let hint_origin = origin

@@ -1,7 +1,7 @@
 //! What can be answered to a decision, and what each answer does.
 
 use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Answer, Channel, Decision, DecisionKind, Question};
+use bridgeview_store::{Answer, Channel, Decision, DecisionId, DecisionKind, Question};
 use egui::Id;
 
 use crate::state::{Focus, Intent, Scene};
@@ -24,9 +24,16 @@ pub struct Draft {
     pub is_writing: bool,
     pub text: String,
     pub is_sent: bool,
+    /// Others that are to get the same answer.
+    pub together: Vec<DecisionId>,
+    pub is_snoozed: bool,
 }
 
 impl Draft {
+    pub fn started_over(&self) -> Self {
+        Self { together: self.together.clone(), is_snoozed: self.is_snoozed, ..Self::default() }
+    }
+
     pub fn question<'a>(&self, decision: &'a Decision) -> Option<&'a Question> {
         decision.questions.get(self.answers.len())
     }
@@ -170,13 +177,31 @@ fn settle_question(scene: &mut Scene<'_>, decision: &Decision, last: Option<Stri
     }
     let answers = [draft.answers.clone(), vec![chosen]].concat();
     if answers.len() < decision.questions.len() {
-        *draft = Draft { answers, ..Draft::default() };
+        *draft = Draft { answers, ..draft.started_over() };
     } else {
         send(scene, decision, Answer::Choose(answers));
     }
 }
 
 fn send(scene: &mut Scene<'_>, decision: &Decision, answer: Answer) {
-    scene.state.queue.drafts.entry(decision.id).or_default().is_sent = true;
-    scene.command(Command::Answer { decision: decision.id, answer });
+    let together = scene.state.queue.drafts.entry(decision.id).or_default().together.clone();
+    for decision in
+        [decision.id].into_iter().chain(together.into_iter().filter(|other| decision.alike.contains(other)))
+    {
+        scene.state.queue.drafts.entry(decision).or_default().is_sent = true;
+        scene.command(Command::Answer { decision, answer: answer.clone() });
+    }
+}
+
+/// Takes in those that are like it now, and none that comes later.
+pub fn toggle_alike(scene: &mut Scene<'_>, decision: &Decision) {
+    let together = &mut scene.state.queue.drafts.entry(decision.id).or_default().together;
+    *together = if together.iter().any(|other| decision.alike.contains(other)) {
+        Vec::new()
+    } else {
+        decision.alike.clone()
+    };
+    if decision.alike.is_empty() {
+        scene.state.toast("No other decision is like this one", false);
+    }
 }

@@ -10,6 +10,7 @@ use bridgeview_store::{Decision, DecisionId};
 use egui::{ScrollArea, Ui, vec2};
 
 use self::choices::Draft;
+pub use self::choices::toggle_alike;
 use crate::actions::Action;
 use crate::state::{Focus, Scene};
 use crate::tokens::{GAP, PADDING, ROW};
@@ -52,6 +53,16 @@ pub fn arrange(ui: &Ui, scene: &mut Scene<'_>) {
     let is_held = state.focus == Focus::Queue || ui.rect_contains_pointer(ui.max_rect());
     let place = queue.order.iter().position(|id| Some(*id) == queue.selected).filter(|_| is_held);
     queue.order.retain(|id| is_held && is_open(id));
+    // One that has just been snoozed goes to the end, and the selection stays behind.
+    for decision in decisions {
+        let is_snoozed = decision.snoozed_until.is_some();
+        let was_snoozed =
+            std::mem::replace(&mut queue.drafts.entry(decision.id).or_default().is_snoozed, is_snoozed);
+        if is_snoozed && !was_snoozed {
+            queue.order.retain(|id| *id != decision.id);
+            queue.selected.take_if(|id| *id == decision.id);
+        }
+    }
     for decision in decisions {
         if !queue.order.contains(&decision.id) {
             queue.order.push(decision.id);
@@ -95,10 +106,12 @@ pub fn write_answer(scene: &mut Scene<'_>, now: f64) {
 
 pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
     let (tokens, snapshot, order) = (scene.tokens, scene.snapshot, scene.state.queue.order.clone());
-    section(ui, tokens, "Decisions", order.len())
-        .right()
-        .space(GAP - 2.0)
-        .key(&scene.keymap.hint(Action::NextDecision));
+    let awake = snapshot.awake_decisions().count();
+    let mut head = section(ui, tokens, "Decisions", awake);
+    head.right().space(GAP - 2.0).key(&scene.keymap.hint(Action::NextDecision));
+    if head.named_button("Log", Action::DecisionLog.label(), Look::Small).clicked() {
+        scene.act(Action::DecisionLog);
+    }
     if order.is_empty() {
         egui::Frame::new().inner_margin(egui::Margin::symmetric(GAP as i8 - 1, GAP as i8)).show(ui, |ui| {
             paragraph(ui, "Nothing needs you", tokens.body());
@@ -118,7 +131,12 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         for decision in
             order.iter().filter_map(|id| snapshot.decisions.iter().find(|decision| decision.id == *id))
         {
-            if order.len() <= MOST_WHOLE_CARDS || scene.state.queue.selected == Some(decision.id) {
+            let is_selected = scene.state.queue.selected == Some(decision.id);
+            let is_whole = match decision.snoozed_until {
+                Some(_) => is_selected && scene.state.focus == Focus::Queue,
+                None => is_selected || awake <= MOST_WHOLE_CARDS,
+            };
+            if is_whole {
                 card::whole(ui, scene, decision, top);
                 ui.add_space(GAP);
             } else {
@@ -132,13 +150,13 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
 /// The queue folded to its count. No card is in sight, so none counts as read.
 pub fn rail(ui: &mut Ui, scene: &mut Scene<'_>) {
     scene.state.queue.drafts.values_mut().for_each(|draft| draft.shown = None);
-    let count = scene.snapshot.decisions.len();
+    let count = scene.snapshot.awake_decisions().count();
     let look = if count > 0 { Look::Primary } else { Look::Normal };
     if Line::next(ui, ROW, scene.tokens)
         .named_button(&count.to_string(), &format!("Show {count} decisions"), look)
         .on_hover_text("Decisions")
         .clicked()
     {
-        scene.act(Action::NextDecision);
+        if count > 0 { scene.act(Action::NextDecision) } else { scene.state.focus = Focus::Queue }
     }
 }

@@ -1,5 +1,7 @@
 //! The views, driven through their accessibility labels with a made-up snapshot.
 
+mod supervision;
+
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use bridgeview_fleet::protocol::{Command, Update};
@@ -156,7 +158,10 @@ impl Window {
     fn commands(&self) -> Vec<Command> {
         self.jobs
             .try_iter()
-            .filter_map(|job| if let Job::Command { command, .. } = job { Some(command) } else { None })
+            .filter_map(|job| {
+                if let Job::Command(command) | Job::Launch(command, _) = job { Some(command) } else { None }
+            })
+            .filter(|command| !matches!(command, Command::Behold { .. }))
             .collect()
     }
 

@@ -1,23 +1,36 @@
 //! `config.toml`, and the few settings that a project may override.
 
+mod kinds;
+mod rules;
+
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use bridgeview_assets::{DARK, LIGHT, Theme};
+use bridgeview_terminal::holder::Pattern;
 use bridgeview_terminal::screen::Palette;
+use regex::Regex;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use crate::providers;
+pub use self::kinds::{CustomKind, Kind, Launcher, Preset, Signs};
+pub use self::rules::{Action, Rule};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    pub agent: DefaultAgent,
+    /// What the window starts when it is not told what to start.
+    pub agent: Preset,
+    pub presets: Vec<Spanned<Preset>>,
+    pub providers: BTreeMap<Kind, CustomKind>,
+    pub rules: Vec<Spanned<Rule>>,
+    pub notifications: Notifications,
+    pub supervisor: Supervision,
     pub terminal: Terminal,
     pub window: Window,
     /// The window checks these, because it owns the list of actions.
@@ -34,19 +47,49 @@ pub struct KeySetting {
     pub line: usize,
 }
 
-/// What the window starts when it is not told what to start.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct DefaultAgent {
-    #[serde(deserialize_with = "kind")]
-    pub kind: String,
-    pub arguments: Vec<String>,
-    pub label: Option<String>,
+pub struct Notifications {
+    pub desktop: bool,
+    pub sound: bool,
 }
 
-impl Default for DefaultAgent {
+impl Default for Notifications {
     fn default() -> Self {
-        Self { kind: providers::ALL[0].kind().into(), arguments: Vec::new(), label: None }
+        Self { desktop: true, sound: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Supervision {
+    #[serde(deserialize_with = "seconds")]
+    pub silent_after: Duration,
+    pub keep_awake: bool,
+}
+
+impl Default for Supervision {
+    fn default() -> Self {
+        Self { silent_after: Duration::from_secs(600), keep_awake: false }
+    }
+}
+
+/// A regular expression in which `^` and `$` match at each line.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Expression(pub Regex);
+
+impl TryFrom<String> for Expression {
+    type Error = regex::Error;
+
+    fn try_from(text: String) -> Result<Self, regex::Error> {
+        Pattern::compile(&text).map(Self)
+    }
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str() == other.0.as_str()
     }
 }
 
@@ -108,6 +151,9 @@ impl Config {
             line: line_at(&text, chord.span().start),
             chord: chord.into_inner(),
         };
+        if let Some((offset, cause)) = config.fault_in_kinds().or_else(|| config.fault_in_rules()) {
+            bail!("{}, line {}: {cause}", path.display(), line_at(&text, offset));
+        }
         config.keys = std::mem::take(&mut config.spanned_keys).into_iter().map(setting).collect();
         Ok(config)
     }
@@ -163,10 +209,8 @@ fn scrollback<'de, D: Deserializer<'de>>(source: D) -> Result<usize, D::Error> {
     in_range(usize::deserialize(source)?, 0..=100_000)
 }
 
-fn kind<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> {
-    providers::find(&String::deserialize(source)?)
-        .map(|provider| provider.kind().into())
-        .map_err(D::Error::custom)
+fn seconds<'de, D: Deserializer<'de>>(source: D) -> Result<Duration, D::Error> {
+    in_range(f64::deserialize(source)?, 0.0..=604_800.0).map(Duration::from_secs_f64)
 }
 
 fn theme<'de, D: Deserializer<'de>>(source: D) -> Result<&'static Theme, D::Error> {
@@ -204,6 +248,14 @@ mod tests {
             ("[terminal]\nfont_sise = 3", "line 2: unknown field `font_sise`"),
             ("[terminal]\nfont_size = 300", "line 2: 300 is not between 6 and 72"),
             ("[agent]\nkind = \"emacs\"", "line 2: there is no kind of agent"),
+            ("[[presets]]\nlabel = 'A'\nkind = 'aider'", "line 3: there is no kind of agent"),
+            ("\n[providers.Claude]\ncommand = 'x'", "line 2: claude is built in"),
+            ("[providers.aider]\ncommand = []", "line 2: the command is empty"),
+            ("[providers.aider]\ncommand = 'aider'\nscreen.idle = '(>'", "line 3: regex parse error"),
+            ("\n[[rules]]\nname = 'a'\nretry = true", "line 2: the rule \"a\" needs a condition"),
+            ("[[rules]]\nname = 'a'\nstage = 'idle'", "line 1: the rule \"a\" needs one of"),
+            ("[[rules]]\nname = 'a'\nstage = 'idle'\nretry = true", "only with `error`"),
+            ("[[rules]]\nname = 'a'\nstage = 'asleep'", "line 3: \"asleep\" is not one of"),
             ("# fine\n[window\n", "line 2: "),
         ] {
             let message = load(text).unwrap_err().to_string();

@@ -1,0 +1,166 @@
+//! Kinds of agent that the user defines, and presets of any kind.
+
+use anyhow::{Context, Result};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+use super::{Config, Expression};
+use crate::providers::{self, Description};
+
+/// In lower case, with its place in the file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Kind(Spanned<String>);
+
+impl<'de> Deserialize<'de> for Kind {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        let written = Spanned::<String>::deserialize(source)?;
+        Ok(Self(Spanned::new(written.span(), written.get_ref().trim().to_lowercase())))
+    }
+}
+
+impl Kind {
+    pub fn as_str(&self) -> &str {
+        self.0.get_ref()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Preset {
+    pub kind: Kind,
+    pub model: Option<String>,
+    pub arguments: Vec<String>,
+    pub label: Option<String>,
+}
+
+impl Default for Preset {
+    fn default() -> Self {
+        let kind = Kind(Spanned::new(0..0, providers::ALL[0].kind().into()));
+        Self { kind, model: None, arguments: Vec::new(), label: None }
+    }
+}
+
+impl Preset {
+    pub fn all_arguments(&self) -> Vec<String> {
+        let model = self.model.iter().flat_map(|model| ["--model".into(), model.clone()]);
+        self.arguments.iter().cloned().chain(model).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CustomKind {
+    pub command: Words,
+    pub resume: Option<Words>,
+    pub label: Option<String>,
+    pub memory_mb: Option<u64>,
+    #[serde(default)]
+    pub screen: Signs,
+    #[serde(default)]
+    pub title: Signs,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Signs {
+    pub idle: Option<Expression>,
+    pub working: Option<Expression>,
+    pub blocked: Option<Expression>,
+}
+
+/// A command, written as a list or as one line with a shell's quotes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Words(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Words {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "a command is a text or a list of texts")]
+        enum Written {
+            Line(String),
+            List(Vec<String>),
+        }
+        let words = match Written::deserialize(source)? {
+            Written::Line(line) => {
+                shlex::split(&line).ok_or_else(|| D::Error::custom("a quote is not closed"))?
+            }
+            Written::List(words) => words,
+        };
+        if words.is_empty() { Err(D::Error::custom("the command is empty")) } else { Ok(Self(words)) }
+    }
+}
+
+/// Something that a menu offers to start.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launcher {
+    pub kind: String,
+    pub provider: Description,
+    pub arguments: Vec<String>,
+    pub label: String,
+}
+
+impl Config {
+    fn kinds(&self) -> impl Iterator<Item = &str> {
+        providers::ALL.iter().map(|provider| provider.kind()).chain(self.providers.keys().map(Kind::as_str))
+    }
+
+    /// The kind's own spelling.
+    pub fn find_kind(&self, written: &str) -> Result<&str> {
+        self.kinds().find(|kind| *kind == written.trim().to_lowercase()).with_context(|| {
+            let kinds = self.kinds().collect::<Vec<_>>().join(", ");
+            format!("there is no kind of agent {written:?}; the kinds are {kinds}")
+        })
+    }
+
+    pub fn custom_kind(&self, kind: &str) -> Option<&CustomKind> {
+        self.providers.iter().find(|(name, _)| name.as_str() == kind).map(|(_, custom)| custom)
+    }
+
+    fn all_presets(&self) -> impl Iterator<Item = &Preset> {
+        std::iter::once(&self.agent).chain(self.presets.iter().map(Spanned::get_ref))
+    }
+
+    pub(super) fn fault_in_kinds(&self) -> Option<(usize, String)> {
+        let is_built_in =
+            |kind: &&Kind| providers::ALL.iter().any(|provider| provider.kind() == kind.as_str());
+        let clash = self.providers.keys().find(is_built_in).map(|kind| {
+            (kind.0.span().start, format!("{} is built in; give yours another name", kind.as_str()))
+        });
+        let of_rules = self.rules.iter().filter_map(|rule| rule.get_ref().kind.as_ref());
+        let mut used = self.all_presets().map(|preset| &preset.kind).chain(of_rules);
+        clash.or_else(|| {
+            used.find_map(|kind| {
+                Some((kind.0.span().start, self.find_kind(kind.as_str()).err()?.to_string()))
+            })
+        })
+    }
+
+    /// What to call an agent of this kind that was started with these arguments.
+    pub fn label<'a>(&'a self, kind: &'a str, arguments: &[String]) -> &'a str {
+        let is_its_preset =
+            |preset: &&Preset| preset.kind.as_str() == kind && preset.all_arguments() == arguments;
+        let of_preset = self.all_presets().filter(is_its_preset).find_map(|preset| preset.label.as_deref());
+        let provider = providers::describe(kind);
+        let of_kind = || self.custom_kind(kind)?.label.as_deref();
+        of_preset.or_else(of_kind).unwrap_or(if provider.kind == kind { provider.label } else { kind })
+    }
+
+    /// The default first, then the presets, then each kind as it comes.
+    pub fn launchers(&self) -> Vec<Launcher> {
+        let presets = self.all_presets().map(|preset| (preset.kind.as_str(), preset.all_arguments()));
+        let mut launchers: Vec<Launcher> = Vec::new();
+        for (kind, arguments) in presets.chain(self.kinds().map(|kind| (kind, Vec::new()))) {
+            let mut label = self.label(kind, &arguments).to_owned();
+            if !arguments.is_empty() && label == self.label(kind, &[]) {
+                label = format!("{label} {}", arguments.join(" "));
+            }
+            let launcher =
+                Launcher { kind: kind.into(), provider: providers::describe(kind), arguments, label };
+            if !launchers.contains(&launcher) {
+                launchers.push(launcher);
+            }
+        }
+        launchers
+    }
+}

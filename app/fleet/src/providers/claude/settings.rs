@@ -1,0 +1,94 @@
+//! The per-launch settings that carry our hooks and our status line.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value, json};
+
+use super::optional;
+use crate::Environment;
+use crate::providers::Launch;
+
+const HOOKS: [&str; 12] = [
+    "SessionStart",
+    "SessionEnd",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PostToolBatch",
+    "SubagentStart",
+    "SubagentStop",
+    "Stop",
+    "StopFailure",
+];
+const A_YEAR_IN_SECONDS: u32 = 365 * 24 * 3600;
+
+/// For each event, the entry that runs the command.
+pub fn hook_entries(command: &str) -> impl Iterator<Item = (&'static str, Value)> {
+    HOOKS.into_iter().map(move |event| {
+        let mut hook = json!({ "type": "command", "command": command });
+        if event == "PermissionRequest" {
+            hook["timeout"] = A_YEAR_IN_SECONDS.into();
+        }
+        (event, json!({ "hooks": [hook] }))
+    })
+}
+
+pub fn user_file(environment: &Environment) -> Result<PathBuf> {
+    Ok(environment.folder("CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json"))
+}
+
+fn parse(text: &str) -> serde_json::Result<Map<String, Value>> {
+    serde_json::from_str(text.trim_start_matches('\u{feff}'))
+}
+
+fn setting(file: &Path, name: &str) -> Option<Value> {
+    parse(&std::fs::read_to_string(file).ok()?).ok()?.remove(name)
+}
+
+pub fn shortcomings(environment: &Environment) -> Vec<String> {
+    let file =
+        user_file(environment).ok().filter(|file| setting(file, "disableAllHooks") == Some(true.into()));
+    let describe = |file: PathBuf| {
+        format!("disableAllHooks is set in {}, so its requests are answered in the pane", file.display())
+    };
+    Vec::from_iter(file.map(describe))
+}
+
+/// Claude Code takes one `--settings`, so the user's, as a file or as JSON, is merged with ours.
+pub fn for_launch(theirs: Option<&str>, launch: &Launch<'_>) -> Result<Value> {
+    let text = match theirs {
+        None => "{}".into(),
+        Some(json) if json.trim_start().starts_with('{') => json.into(),
+        Some(file) => std::fs::read_to_string(Path::new(&launch.agent.cwd).join(file))
+            .with_context(|| format!("cannot read the settings file {file}"))?,
+    };
+    let mut settings = parse(&text).context("the value of --settings is not a JSON object")?;
+    let malformed = "the hooks in --settings are not an object of lists";
+    let hooks = settings.entry("hooks").or_insert(json!({})).as_object_mut().context(malformed)?;
+    for (event, entry) in hook_entries(launch.hook_command) {
+        hooks.entry(event).or_insert(json!([])).as_array_mut().context(malformed)?.push(entry);
+    }
+    let given = settings.remove("statusLine");
+    settings.insert("statusLine".into(), status_line(given, launch)?);
+    Ok(settings.into())
+}
+
+/// Only the status line is told of context and cost. Ours replaces the user's, so it runs theirs too.
+fn status_line(given: Option<Value>, launch: &Launch<'_>) -> Result<Value> {
+    let in_project = ["settings.local.json", "settings.json"]
+        .map(|name| Path::new(&launch.agent.cwd).join(".claude").join(name));
+    let mut files = in_project.into_iter().chain(user_file(launch.environment).ok());
+    let theirs = given.or_else(|| files.find_map(|file| setting(&file, "statusLine")));
+    let mut line = theirs.filter(Value::is_object).unwrap_or(json!({}));
+    let ours = launch.hook_command;
+    line["command"] = match optional(&line, "command") {
+        Some(theirs) => format!("bridgeview=$(cat); printf %s \"$bridgeview\" | {ours}; printf '%s\\n' \"$bridgeview\" | {{\n{theirs}\n}}"),
+        None => ours.into(),
+    }
+    .into();
+    line["type"] = "command".into();
+    Ok(line)
+}

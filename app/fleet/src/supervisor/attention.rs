@@ -1,0 +1,96 @@
+//! Tells the desktop when a person is needed: once for a decision, and once for a burst of them.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use bridgeview_store::{AgentId, Decision, DecisionId, DecisionRecord};
+use jiff::{SignedDuration, Timestamp};
+use rustix::process::{Pid, test_kill_process};
+
+use super::Supervisor;
+use crate::notification;
+
+/// A burst is over when no decision has come for this long, or at the latest after the second.
+const LULL: SignedDuration = SignedDuration::from_millis(1500);
+const LONGEST_BURST: SignedDuration = SignedDuration::from_secs(6);
+const MOST_LINES: usize = 5;
+
+#[derive(Default)]
+pub struct Attention {
+    /// By a client's pid, the pane that its user is looking at.
+    beheld: HashMap<u32, AgentId>,
+    /// Those that wait to be announced, and since when.
+    unannounced: HashMap<DecisionId, Timestamp>,
+}
+
+impl Attention {
+    pub fn behold(&mut self, client: u32, agent: Option<AgentId>) {
+        self.beheld.remove(&client);
+        self.beheld.extend(agent.map(|agent| (client, agent)));
+    }
+
+    pub fn follow(&mut self, open: &[DecisionRecord]) {
+        let now = Timestamp::now();
+        let since = |open: &DecisionRecord| {
+            open.snoozed_until.or(self.unannounced.get(&open.id).copied()).unwrap_or(now)
+        };
+        self.unannounced =
+            open.iter().filter(|open| !open.is_announced).map(|open| (open.id, since(open))).collect();
+    }
+
+    pub fn deadline(&self) -> Option<Timestamp> {
+        let mut times: Vec<_> = self.unannounced.values().copied().collect();
+        times.sort();
+        let first = *times.first()?;
+        let last = times.into_iter().fold(first, |last, next| if next <= last + LULL { next } else { last });
+        Some((last + LULL).min(first + LONGEST_BURST))
+    }
+}
+
+impl Supervisor {
+    pub(super) fn snooze(&mut self, id: DecisionId, seconds: u32) -> Result<()> {
+        self.changed_agents.insert(self.store.open_decision(id)?.agent);
+        let until = (seconds > 0).then(|| Timestamp::now() + SignedDuration::from_secs(seconds.into()));
+        Ok(self.store.snooze_decision(id, until)?)
+    }
+
+    /// Also wakes the snoozed ones whose time has come.
+    pub(super) fn announce_decisions(&mut self) -> Result<()> {
+        let (now, attention) = (Timestamp::now(), &mut self.attention);
+        if attention.deadline().is_none_or(|at| at > now) {
+            return Ok(());
+        }
+        attention.beheld.retain(|client, _| {
+            Pid::from_raw(*client as i32).is_some_and(|pid| test_kill_process(pid).is_ok())
+        });
+        let due: HashMap<_, _> = attention.unannounced.extract_if(|_, since| *since <= now).collect();
+        let mut news: Vec<_> =
+            self.published.decisions.iter().filter(|open| due.contains_key(&open.id)).collect();
+        self.store
+            .atomically(|| news.iter().try_for_each(|open| self.store.snooze_decision(open.id, None)))?;
+        self.changed_agents.extend(news.iter().map(|open| open.agent_id.clone()));
+        news.retain(|open| !attention.beheld.values().any(|agent| *agent == open.agent_id));
+        let line = |open: &&Decision| {
+            format!("{}: {:.100}", open.agent, open.text.lines().next().unwrap_or_default())
+        };
+        let (summary, body) = match news[..] {
+            _ if !self.config.notifications.desktop => return Ok(()),
+            [] => return Ok(()),
+            [only] => (format!("{} needs you: {}", only.agent, only.kind), only.text.clone()),
+            _ => {
+                let lines: Vec<_> = news.iter().take(MOST_LINES).map(line).collect();
+                (format!("{} decisions need you", news.len()), lines.join("\n"))
+            }
+        };
+        self.notify(summary, body);
+        Ok(())
+    }
+
+    pub(super) fn notify(&self, summary: String, body: String) {
+        let has_sound = self.config.notifications.sound;
+        std::thread::spawn(move || {
+            notification::show(&summary, &body, has_sound)
+                .inspect_err(|error| tracing::warn!("cannot notify the desktop: {error:#}"))
+        });
+    }
+}

@@ -1,0 +1,153 @@
+//! Snoozing, answering together, launches that need consent, and what cards and banners say.
+
+use bridgeview_fleet::providers;
+use bridgeview_store::ClosedDecision;
+use jiff::{SignedDuration, Timestamp};
+
+use super::*;
+use crate::link::{Launch, Objection};
+
+fn shifted(window: &mut Window, key: Key) {
+    window.harness.key_press_modifiers(Modifiers::SHIFT, key);
+    window.settle();
+}
+
+#[test]
+fn one_answer_goes_to_those_that_were_alike_when_the_box_was_ticked() {
+    let twins = |names: &[&str]| {
+        let ids = 1..=names.len() as i64;
+        let twin = |(id, name): (i64, &&str)| Decision {
+            agent: name.to_string(),
+            alike: ids.clone().filter(|other| *other != id).collect(),
+            ..permission(id, "ls")
+        };
+        ids.clone().zip(names).map(twin).collect::<Vec<_>>()
+    };
+    let mut window = Window::new(busy(twins(&["Ada", "Bo"])));
+    window.chord(Key::J);
+    shifted(&mut window, Key::A);
+    window.tell(News::Update(Update::Decisions(twins(&["Ada", "Bo", "Cy"]))));
+    assert!(window.harness.query_by_label("The same answer for Bo").is_some());
+    window.read();
+    window.press(&[Key::Num1]);
+    assert_eq!(window.commands(), [1, 2].map(|decision| Command::Answer { decision, answer: Answer::Allow }));
+}
+
+#[test]
+fn a_snoozed_decision_folds_counts_for_nothing_and_can_be_woken() {
+    let mut window = Window::new(busy(vec![permission(1, "ls"), permission(2, "rm")]));
+    window.chord(Key::J);
+    window.press(&[Key::S, Key::J, Key::Enter]);
+    assert_eq!(window.commands(), [Command::Snooze { decision: 1, seconds: 3600 }]);
+    let snoozed = Decision { snoozed_until: Some(Timestamp::now()), ..permission(1, "ls") };
+    window.tell(News::Update(Update::Decisions(vec![permission(2, "rm"), snoozed])));
+    assert!(
+        window.place("Decision 2:").y < window.place("Decision 1:").y && !window.shows("Wake decision 1")
+    );
+    assert_eq!(window.harness.state().unseen_decisions(), 1);
+    window.read();
+    window.press(&[Key::Num1]);
+    window.has_answered(2, Answer::Allow);
+    window.press(&[Key::J, Key::S]);
+    assert_eq!(window.commands(), [Command::Snooze { decision: 1, seconds: 0 }]);
+}
+
+#[test]
+fn the_pane_in_sight_is_reported_and_left_out_of_the_count() {
+    let mut window = Window::new(busy(vec![permission(1, "ls")]));
+    for (key, agent, count) in [(Key::Num2, Some("bo"), 0), (Key::D, None, 1)] {
+        window.chord(key);
+        let told = Job::Command(Command::Behold { agent: agent.map(Into::into) });
+        assert!(window.jobs.try_iter().any(|job| job == told));
+        assert_eq!(window.harness.state().unseen_decisions(), count);
+    }
+}
+
+#[test]
+fn the_log_shows_what_was_answered() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.press(&[Key::D]);
+    let [asked] = &window.commands()[..] else { panic!() };
+    let answer = Some(Answer::Deny { reason: Some("not today".into()) });
+    let log = [ClosedDecision { decision: permission(1, "rm -r src"), answer, closed_at: None }];
+    window.tell(News::Done(asked.clone(), serde_json::json!(log)));
+    assert!(window.shows("rm -r src") && window.shows("Denied: not today"));
+}
+
+#[test]
+fn an_objection_to_a_launch_asks_and_takes_no_keys_from_a_pane() {
+    let mut window = Window::new(busy(Vec::new()));
+    let command = Command::Resume { agent: "ada".into() };
+    let object = |objection| News::Objection(command.clone(), Launch::default(), objection);
+    window.tell(object(Objection::Memory("300 MB is free".into())));
+    assert!(window.shows("300 MB is free"));
+    window.press(&[Key::Enter]);
+    assert_eq!(window.commands(), []);
+
+    window.tell(object(Objection::Setup(providers::describe("hermes"))));
+    window.click("Set it up and start");
+    let agreed = Job::Launch(command.clone(), Launch { may_set_up: true, ..Launch::default() });
+    assert!(window.jobs.try_iter().any(|job| job == agreed));
+
+    window.chord(Key::Num1);
+    window.tell(object(Objection::Memory(String::new())));
+    assert!(window.shows("Keys go to Ada") && window.shows("nothing was started"));
+}
+
+#[test]
+fn cards_say_what_the_stage_does_not() {
+    let failure = Decision { kind: DecisionKind::Error, ..permission(1, "Rate limit reached") };
+    let agents = vec![
+        Agent { background: 2, title: Some("Fix the login".into()), ..agent("Ada", Stage::Idle) },
+        agent("Bo", Stage::NeedsInput),
+        Agent { silent: true, discovered: true, ..agent("Cy", Stage::Working) },
+        Agent { archived: true, ..agent("Di", Stage::Stopped) },
+    ];
+    let mut window = Window::new(Snapshot { agents, ..busy(vec![failure]) });
+    assert!(!window.shows("Terminal of Cy"));
+    window.press(&[Key::B]);
+    for text in
+        ["2 in background", "Fix the login", "Error: Rate limit reached", "Gone silent", "Other terminal"]
+    {
+        assert!(window.shows(text), "{text}");
+    }
+    assert!(!window.shows("Card of Di"));
+
+    window.chord(Key::P);
+    window.write("di archived");
+    window.press(&[Key::Enter]);
+    shifted(&mut window, Key::X);
+    window.press(&[Key::E]);
+    window.write("Dora");
+    window.press(&[Key::Enter]);
+    let agent = || "di".into();
+    assert_eq!(
+        window.commands(),
+        [
+            Command::Archive { agent: agent(), is_archived: false },
+            Command::Rename { agent: agent(), name: "Dora".into() }
+        ]
+    );
+}
+
+#[test]
+fn a_return_is_met_with_what_happened_and_an_offer_to_resume() {
+    let (left, since) = (Timestamp::now() - SignedDuration::from_hours(1), Timestamp::now());
+    let cut_off = Agent { cut_off: true, since, ..agent("Bo", Stage::Stopped) };
+    let agents = vec![
+        Agent { unread: true, since, ..agent("Ada", Stage::Idle) },
+        cut_off.clone(),
+        agent("Cy", Stage::Stopped),
+    ];
+    let decisions = vec![permission(1, "old"), Decision { created_at: since, ..permission(2, "new") }];
+    let mut window = Window::new(Snapshot { agents, ..busy(decisions) });
+    window.press(&[Key::B]);
+    assert!(!window.shows("While you were away"));
+    window.harness.state_mut().state.layout.last_input = Some(left);
+    window.press(&[Key::G]);
+    assert!(window.shows("While you were away: 1 new decision waits; Ada replied; Bo ended."));
+
+    window.click("Resume all");
+    assert!(window.jobs.try_iter().any(|job| job == Job::ResumeAll(vec![cut_off.clone()])));
+    assert!(!window.shows("cut off while running"));
+}

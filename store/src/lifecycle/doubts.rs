@@ -1,0 +1,81 @@
+//! What is made of sources that disagree, or that stay silent.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{DIALOG, GRACE, Life, Reported, SILENT_START, Turn};
+use crate::{Channel, DecisionKind, Shown};
+
+/// A doubt that becomes a fact unless other evidence comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Doubt {
+    SilentStart,
+    /// The pane is blocked, and no request explains it.
+    BareDialog,
+    /// Hooks say that a turn runs, and the terminal that none does.
+    StaleTurn,
+    /// The last subagent has ended, and its parent should take up the result.
+    Handover,
+}
+
+impl Life {
+    /// Ties the pane's dialog to its request, and keeps the doubts in step with the evidence.
+    pub(super) fn reconcile(&mut self, at: Timestamp) {
+        if self.exited {
+            return;
+        }
+        let blocked = matches!(self.reported, Reported::Blocked { .. });
+        if blocked
+            && !self.requests.iter().any(|request| request.shown == Shown::Now)
+            && let Some(request) = self.requests.iter_mut().find(|request| request.shown == Shown::Soon)
+        {
+            request.shown = Shown::Now;
+            self.close(DIALOG);
+        }
+        let explained =
+            self.requests.iter().any(|request| request.shown == Shown::Now || request.key == DIALOG);
+        self.doubt(Doubt::BareDialog, blocked && !explained, at + GRACE);
+        let active = self.turn == Turn::Running || !self.subagents.is_empty();
+        self.doubt(Doubt::StaleTurn, active && matches!(self.reported, Reported::Resting(..)), at + GRACE);
+        if self.ready || self.requests.iter().any(|request| request.key != SILENT_START) {
+            self.doubt(Doubt::SilentStart, false, at);
+            self.close(SILENT_START);
+        }
+    }
+
+    /// Raises a doubt, keeping the deadline that it already has, or drops it.
+    pub(super) fn doubt(&mut self, doubt: Doubt, holds: bool, deadline: Timestamp) {
+        if !holds {
+            self.doubts.retain(|(other, _)| *other != doubt);
+        } else if !self.has_doubt(doubt) {
+            self.doubts.push((doubt, deadline));
+        }
+    }
+
+    pub(super) fn has_doubt(&self, doubt: Doubt) -> bool {
+        self.doubts.iter().any(|(other, _)| *other == doubt)
+    }
+
+    pub(super) fn settle_doubts(&mut self, now: Timestamp) {
+        let due: Vec<_> = self.doubts.extract_if(.., |(_, deadline)| *deadline <= now).collect();
+        for (doubt, _) in due {
+            match doubt {
+                Doubt::SilentStart => {
+                    let text = "It has not reported that it is ready. It may be showing a dialog";
+                    self.open(SILENT_START, DecisionKind::Startup, text, Channel::Pane);
+                }
+                Doubt::BareDialog => self.open_bare_dialog(),
+                Doubt::StaleTurn => match self.reported.clone() {
+                    Reported::Resting(Turn::Failed, Some(message)) if self.turn == Turn::Running => {
+                        self.fail(&message)
+                    }
+                    Reported::Resting(turn, message) => {
+                        self.rest(turn, message.as_ref().filter(|_| turn == Turn::Ended))
+                    }
+                    _ => {}
+                },
+                Doubt::Handover => {}
+            }
+        }
+    }
+}
