@@ -154,6 +154,6 @@ fn the_users_hooks_and_status_line_work_beside_ours() {
     let usage = until("its cost is known", || {
         Some(rig.agent("Ada")["usage"].clone()).filter(|usage| usage["cost"].as_f64() > Some(0.0))
     });
-    assert!(usage["context_tokens"] == 20_100 && usage["context_window"].is_u64(), "{usage}");
+    assert!(usage["context_tokens"] == 20_150 && usage["context_window"].is_u64(), "{usage}");
     rig.wait_for_field("Ada", "title", "Mock session title");
 }

@@ -229,7 +229,9 @@ fn tell_story(row: &Row) {
     });
     say(rig, "PLAIN afresh");
     assert_ne!(reach("idle")["session_id"], before["session_id"]);
-    assert!(mentions(rig, "afresh") > 0 && mentions(rig, "remember the walrus") == 0);
+    let requests = rig.read("../model.jsonl").unwrap();
+    let fresh: Vec<_> = requests.lines().filter(|request| request.contains("afresh")).collect();
+    assert!(!fresh.is_empty() && fresh.iter().all(|request| !request.contains("remember the walrus")));
 
     step("question, from a prompt typed in the pane");
     row.question.0.iter().for_each(|key| drop(rig.ok(&["keys", "Ada", key])));

@@ -18,7 +18,7 @@ pub fn trim(payload: &mut Value) {
 
 pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
     let event = text(payload, "hook_event_name");
-    if payload["context_window"].is_object() {
+    if event.is_empty() && payload["context_window"].is_object() {
         return read_status_line(payload);
     }
     let subagent = optional(payload, "agent_id");
