@@ -72,8 +72,9 @@ fn the_set_that_was_live_is_resumed_and_the_rest_can_be_put_away() {
 fn a_launch_that_memory_cannot_hold_gets_a_warning() {
     let rig = Rig::new();
     rig.configure("[providers.huge]\ncommand = 'cat'\nmemory_mb = 9000000\n[providers.small]\ncommand = 'cat'\nmemory_mb = 1");
-    let warning =
-        |kind| String::from_utf8(rig.command(&["spawn", kind, "--count", "2"]).output().unwrap().stderr).unwrap();
+    let warning = |kind| {
+        String::from_utf8(rig.command(&["spawn", kind, "--count", "2"]).output().unwrap().stderr).unwrap()
+    };
     assert!(warning("huge").contains("about 18000000 MB"));
     assert_eq!(warning("small"), "");
 }
