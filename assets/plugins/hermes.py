@@ -65,6 +65,8 @@ class Bridge:
             time.sleep(0.1)
         # Only a hook that a signal has ended is started again; any other end is the pane's.
         while (order := output_of(hook := start_hook({"event": "listen"}))) or hook.returncode < 0:
+            if order and order.get("order") == "interrupt":
+                self.interrupt()
             if not order or order.get("order") != "prompt":
                 continue
             # Until Hermes has wound the last turn up, a message would count as an interrupt.
@@ -72,6 +74,12 @@ class Bridge:
                 time.sleep(0.05)
             if not self.context.inject_message(order["text"]):
                 tell("failed", message="Hermes takes no prompts from plugins in this interface")
+
+    def interrupt(self) -> None:
+        """Hermes loses a Ctrl+C that comes while it prints."""
+        agent = getattr(self.interface(), "agent", None)
+        if agent and hasattr(agent, "interrupt") and getattr(self.interface(), "_agent_running", False):
+            agent.interrupt()
 
     def open_dialog(self, call: str, field: str, shown: Json, word: Callable[[Any], str]) -> None:
         if not hasattr(self.interface(), field):

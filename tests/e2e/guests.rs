@@ -147,13 +147,12 @@ fn the_users_hooks_and_status_line_work_beside_ours() {
         "statusLine": command("grep -q display_name && echo my own line"),
     });
     rig.write_in_home(".claude/settings.json", &settings.to_string());
-    rig.start_claude("manual");
-    rig.ok(&["send", "Ada", "hello"]);
+    rig.ok(&["spawn", "claude", "--name", "Ada", "--prompt", "hello", "--", "--name", "Billing"]);
     rig.wait_for_file("hook.txt", "ran\n");
     rig.wait_for_text("Ada", "my own line");
     let usage = until("its cost is known", || {
         Some(rig.agent("Ada")["usage"].clone()).filter(|usage| usage["cost"].as_f64() > Some(0.0))
     });
     assert!(usage["context_tokens"] == 20_150 && usage["context_window"].is_u64(), "{usage}");
-    rig.wait_for_field("Ada", "title", "Mock session title");
+    rig.wait_for_field("Ada", "title", "Billing");
 }

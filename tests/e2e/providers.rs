@@ -225,7 +225,7 @@ fn tell_story(row: &Row) {
         !rig.ok(&["screen", "Ada"]).contains("over the draft") || !row.new_session.1.is_empty()
     });
     row.new_session.1.iter().for_each(|key| {
-        rig.press_in_dialog(&[key], || !rig.ok(&["screen", "Ada"]).contains("over the draft"))
+        rig.press_in_dialog(&[key], || rig.ok(&["screen", "Ada"]).contains("New session started"))
     });
     say(rig, "PLAIN afresh");
     assert_ne!(reach("idle")["session_id"], before["session_id"]);
@@ -254,7 +254,14 @@ fn tell_story(row: &Row) {
     say(rig, prompt);
     if can_ask {
         reach("needs_input");
-        rig.ok(&["answer", &rig.decision("permission").0, "--allow"]);
+        let (id, decision) = rig.decision("permission");
+        assert!(decision["text"].as_str().unwrap().contains(row.mark), "{decision}");
+        if row.kind == CODEX.kind {
+            rig.fails(&["answer", &id, "--allow"], "pane");
+            rig.press_in_dialog(&[row.allow_key], has_run);
+        } else {
+            rig.ok(&["answer", &id, "--allow"]);
+        }
         until("its command has run", || has_run().then_some(()));
     } else {
         until("its parent has the result", || (mentions(rig, "ASYNC DELEGATION") > 0).then_some(()));
@@ -480,6 +487,9 @@ fn a_server_in_the_background_leaves_claude_free() {
     let rig = Rig::with_claude(true);
     rig.start_claude("manual");
     say(&rig, r#"MOCK_TOOL {"name": "Bash", "input": {"command": "sleep 100", "run_in_background": true}}"#);
-    let agent = rig.wait_for_field("Ada", "background", 1);
-    assert_eq!((&agent["stage"], &agent["free"]), (&"idle".into(), &true.into()));
+    rig.wait_for_field("Ada", "background", 1);
+    assert_eq!(rig.wait("Ada", "idle")["free"], true);
+    say(&rig, "MOCK_BASH");
+    rig.ok(&["answer", &rig.decision("permission").0, "--allow"]);
+    assert_eq!(rig.wait("Ada", "idle")["background"], 1);
 }

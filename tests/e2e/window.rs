@@ -19,7 +19,7 @@ fn the_main_job_with_real_claude_code() {
     let window = Window::open(&rig);
 
     // Four agents and a shell, from the New menu.
-    window.keys("ctrl+shift+n 4 ctrl+shift+n Down Down Down Down Return");
+    window.keys("ctrl+shift+n 4 ctrl+shift+n Down Down Down Down Down Down Return");
     let agents = until("five are ready", || {
         Some(rig.list(&["agents"]))
             .filter(|agents| agents.iter().filter(|agent| agent["stage"] == "idle").count() == 5)

@@ -180,7 +180,7 @@ pub(crate) trait Provider: Sync {
     }
 
     /// Otherwise `interrupt_key` is pressed, as for an agent with no bridge.
-    fn bridge_interrupts(&self) -> bool {
+    fn bridge_interrupts(&self, _life: &Life) -> bool {
         true
     }
 

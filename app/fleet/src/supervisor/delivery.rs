@@ -152,7 +152,7 @@ impl Supervisor {
         ensure!(agent.life.is_busy() && !stage.is_settled(), "{name} is {stage}, with no turn to interrupt");
         has_pane(agent)?;
         let provider = providers::of(&agent.kind);
-        if agent.life.is_bridged && provider.bridge_interrupts() {
+        if agent.life.is_bridged && provider.bridge_interrupts(&agent.life) {
             ensure!(
                 self.order(agent, &Order::Interrupt, |_| Ok(()))?,
                 "{name} is not listening just now; try again"

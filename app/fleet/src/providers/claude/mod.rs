@@ -106,6 +106,14 @@ impl Provider for Claude {
             Status::Blocked { text, .. } if report.kind.as_deref() == Some("auth") => {
                 Status::Failed { message: text }
             }
+            // Its turn is over. What is left, such as a server, keeps nobody waiting.
+            Status::Busy { doing: Some(doing) }
+                if doing.ends_with(" still running")
+                    && doing.contains("shell")
+                    && !doing.contains("agent") =>
+            {
+                Status::Done { message: None }
+            }
             status => status,
         }
     }

@@ -35,6 +35,8 @@ pub struct Session {
     /// File changes by item, since their approval request does not repeat them.
     changes: HashMap<String, Value>,
     requests: HashMap<String, (Value, Child)>,
+    /// The requests that are left to the pane.
+    dialogs: HashSet<String>,
     listener: Option<Child>,
     sent_prompt: Option<String>,
 }
@@ -57,6 +59,7 @@ impl Session {
             hidden: HashSet::new(),
             changes: HashMap::new(),
             requests: HashMap::new(),
+            dialogs: HashSet::new(),
             listener: None,
             sent_prompt: None,
         };
@@ -132,14 +135,25 @@ impl Session {
                     !is_ours,
                 );
                 let key = message["id"].to_string();
-                let hook = asked
-                    .filter(|_| !self.requests.contains_key(&key))
-                    .and_then(|asked| self.wait(&Event::Request(asked), Some(key.clone())));
-                self.requests.extend(hook.map(|hook| (key, (message.clone(), hook))));
+                match asked.filter(|_| !self.requests.contains_key(&key)) {
+                    // The pane would keep a subagent's dialog open after an answer of ours.
+                    Some(asked) if !is_ours => {
+                        self.tell(&Event::Dialog { id: key.clone(), asked });
+                        self.dialogs.insert(key);
+                    }
+                    Some(asked) => {
+                        let hook = self.wait(&Event::Request(asked), Some(key.clone()));
+                        self.requests.extend(hook.map(|hook| (key, (message.clone(), hook))));
+                    }
+                    None => {}
+                }
             }
             "serverRequest/resolved" => {
-                if let Some((_, mut hook)) = self.requests.remove(&params["requestId"].to_string()) {
+                let id = params["requestId"].to_string();
+                if let Some((_, mut hook)) = self.requests.remove(&id) {
                     let _ = hook.kill().and_then(|()| hook.wait());
+                } else if self.dialogs.remove(&id) {
+                    self.tell(&Event::DialogClosed { id });
                 }
             }
             "thread/started" => self.meet(&params["thread"]),

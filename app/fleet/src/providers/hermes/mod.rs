@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use bridgeview_assets::HERMES_PLUGIN;
-use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::Stage;
+use bridgeview_store::lifecycle::{Fact, Life};
 
 use super::{Description, Launch, Plan, Provider, open_a_session, take_option};
 use crate::{Environment, Home};
@@ -93,8 +94,9 @@ impl Provider for Hermes {
         "install Hermes Agent"
     }
 
-    fn bridge_interrupts(&self) -> bool {
-        false
+    /// Only the key also closes a dialog.
+    fn bridge_interrupts(&self, life: &Life) -> bool {
+        life.stage() == Stage::Working
     }
 
     fn arguments_for_fresh_session(&self, mut arguments: Vec<String>) -> Vec<String> {
