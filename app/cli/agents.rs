@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_fleet::protocol::{Command, Spawn, Update};
 use bridgeview_fleet::{Client, Snapshot, Watch, launching};
-use bridgeview_store::{Agent, Event, Prompt, PromptState, Stage};
+use bridgeview_store::{Agent, Event, Project, Prompt, PromptState, Stage};
 use serde_json::json;
 
 use crate::output::{local, table, warn};
@@ -42,7 +42,7 @@ pub fn show_agents(agents: &[Agent]) -> String {
 
 pub fn spawn(
     context: &Context,
-    arguments::Spawn { kind, count, name, task, prompt, arguments }: arguments::Spawn,
+    arguments::Spawn { kind, count, name, task, prompt, worktree, no_worktree, lead, arguments }: arguments::Spawn,
 ) -> Result<()> {
     let (location, prompt) = (context.location()?, prompt.map(text_argument).transpose()?);
     let config = context.config();
@@ -50,8 +50,20 @@ pub fn spawn(
         .as_deref()
         .map(warn);
     let environment = launching::environment(&config, &kind, Path::new(&location.folder));
-    let spawn = Command::Spawn(Spawn { location, kind, arguments, count, name, task, prompt });
+    let worktree = (worktree || no_worktree).then_some(worktree);
+    let spawn =
+        Command::Spawn(Spawn { location, kind, arguments, count, name, task, prompt, worktree, lead });
     let agents: Vec<Agent> = Client::connect(&context.home)?.request_with(spawn, environment)?;
+    if let Some(agent) = agents.iter().find(|agent| agent.worktree.is_some())
+        && context
+            .request::<Project>(Command::Project { project: agent.project.clone() })?
+            .untrusted
+            .is_some()
+    {
+        warn(
+            "the project's workflow was not used, since you have not trusted it; see `bridgeview trust --show`",
+        );
+    }
     context.output.show(&agents, || show_agents(&agents))
 }
 
@@ -65,7 +77,7 @@ pub fn list(context: &Context, all: bool) -> Result<()> {
 }
 
 /// Follows one agent until `is_done` holds. The inner error is the agent as the time ran out.
-fn follow(
+pub fn follow(
     context: &Context,
     id: &str,
     timeout: Option<Duration>,
@@ -185,8 +197,9 @@ pub fn interrupt(context: &Context, agent: String) -> Result<()> {
     context.output.show(&agent, || format!("Interrupted {}.", agent.name))
 }
 
-pub fn stop(context: &Context, agent: String) -> Result<()> {
-    let agent: Agent = context.request(Command::Stop { agent })?;
+/// Stops or pauses.
+pub fn end(context: &Context, command: Command) -> Result<()> {
+    let agent: Agent = context.request(command)?;
     context.home.pane(&agent.id, agent.launch).wait_for_end();
     let (Ok(agent) | Err(agent)) =
         follow(context, &agent.id, None, |now| now.stage.is_settled() || now.launch != agent.launch)?;

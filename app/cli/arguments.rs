@@ -8,6 +8,9 @@ use bridgeview_terminal::input::KeyPress;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand};
 
+use crate::tasks::TaskAction;
+use crate::worktrees::WorktreeAction;
+
 const EXAMPLES: &str = "\
 With no command, opens the window. AGENT is an id, a name or a unique prefix. A TEXT of - reads stdin.
 
@@ -123,7 +126,7 @@ pub enum Action {
     },
     /// Answer a decision
     Answer(Answer),
-    /// Add, list and close tasks
+    /// Add, edit, find and import tasks
     Task {
         #[command(subcommand)]
         action: TaskAction,
@@ -136,6 +139,39 @@ pub enum Action {
         #[arg(long)]
         reuse: bool,
     },
+    /// Show what an agent has changed
+    Diff { agent: String },
+    /// Approve an agent's work: commit it, check it, merge it, close its task and end its session
+    Complete(Complete),
+    /// End an agent, and keep its task, files and session for a resume
+    Pause { agent: String },
+    /// List the live agents that declare or change the same files
+    Conflicts,
+    /// Keep N agents on the best ready tasks, or turn that off; alone, show how it stands
+    Auto(Auto),
+    /// List and remove agents' worktrees
+    Worktree {
+        #[command(subcommand)]
+        action: WorktreeAction,
+    },
+    /// Let the workflow in the project's .bridgeview/config.toml run its commands, until it changes
+    Trust {
+        /// Only print what waits for your trust
+        #[arg(long, conflicts_with = "remove")]
+        show: bool,
+        /// Withdraw it
+        #[arg(long)]
+        remove: bool,
+    },
+    /// From inside a pane: take a ready task
+    Claim { task: String },
+    /// From inside a pane: name the files that you will change, in place of any named before
+    Declare {
+        #[arg(value_name = "GLOB", required = true)]
+        globs: Vec<String>,
+    },
+    /// From inside a pane: serve the agent's tools over MCP, on stdin and stdout
+    Mcp,
     /// From inside a pane: report a stage
     Signal {
         /// idle, working, needs_input, review, completing or paused
@@ -161,6 +197,9 @@ pub enum Action {
     /// Install in a CLI's own folders: the plugin for hermes, or hooks for claude in other terminals
     Setup {
         provider: String,
+        /// Install the workflow's skills instead; a copy that you have edited is left alone
+        #[arg(long, alias = "skill")]
+        skills: bool,
         /// Undo it
         #[arg(long)]
         remove: bool,
@@ -189,8 +228,49 @@ pub struct Spawn {
     /// Send this once the agent is ready
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub prompt: Option<String>,
+    /// Work in a worktree of its own, as an agent with a task does by default
+    #[arg(long, conflicts_with = "no_worktree")]
+    pub worktree: bool,
+    /// Work in this checkout
+    #[arg(long)]
+    pub no_worktree: bool,
+    /// Give it the tools to start and direct other agents
+    #[arg(long)]
+    pub lead: bool,
     /// Passed to the CLI; for exec, the command
     #[arg(last = true, value_name = "ARGS")]
+    pub arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Complete {
+    pub agent: String,
+    /// Leave the session and its worktree
+    #[arg(long)]
+    pub keep_session: bool,
+    /// In a shared checkout: the doubtful files that are the agent's
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    pub include: Vec<String>,
+    /// In a shared checkout: leave every doubtful file out
+    #[arg(long, conflicts_with = "include")]
+    pub only_sure: bool,
+    /// Approve only the changes that `diff --json` gave this fingerprint
+    #[arg(long)]
+    pub fingerprint: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Auto {
+    #[arg(value_name = "N|off", value_parser = count_or_off)]
+    pub count: Option<u32>,
+    /// Start this kind, whatever the configuration's rules say
+    #[arg(long, requires = "count")]
+    pub kind: Option<String>,
+    /// Take only this epic's tasks
+    #[arg(long, value_name = "ID", requires = "count")]
+    pub epic: Option<String>,
+    /// Passed to the CLI; for exec, the command
+    #[arg(last = true, value_name = "ARGS", requires = "kind")]
     pub arguments: Vec<String>,
 }
 
@@ -198,7 +278,7 @@ pub struct Spawn {
 #[command(group(ArgGroup::new("answer").required(true)))]
 pub struct Answer {
     pub id: DecisionId,
-    /// Allow once, approve a plan, retry a failed turn, or close a reviewed task
+    /// Allow once, approve a plan, retry a failed turn, or complete a reviewed task
     #[arg(long, group = "answer")]
     pub allow: bool,
     /// Allow, and save the rule that the decision shows
@@ -235,36 +315,12 @@ pub struct Ask {
     pub kind: DecisionKind,
 }
 
-#[derive(Subcommand)]
-pub enum TaskAction {
-    /// Add a task to the project
-    Add {
-        title: String,
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        description: Option<String>,
-        /// 0 is the most urgent
-        #[arg(long, value_name = "0-4", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=4))]
-        priority: u8,
-        #[arg(long = "type", value_name = "T", default_value = "task")]
-        kind: String,
-        /// Tasks that it waits for
-        #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',')]
-        after: Vec<String>,
-    },
-    /// List the project's tasks that are not closed
-    List {
-        /// Add closed tasks and other projects
-        #[arg(long)]
-        all: bool,
-    },
-    /// List the tasks that can start now
-    Ready,
-    /// Show one task whole
-    Show { id: String },
-    /// Close a task, so that those after it become ready
-    Close { id: String },
-    /// Take a task from its agent and make it open again
-    Release { id: String },
+fn count_or_off(text: &str) -> Result<u32, &'static str> {
+    if text.eq_ignore_ascii_case("off") {
+        Ok(0)
+    } else {
+        text.parse().map_err(|_| "expected a number of agents, or off")
+    }
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {

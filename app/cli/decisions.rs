@@ -3,11 +3,13 @@
 use anyhow::{Context as _, Result, ensure};
 use bridgeview_fleet::inside::Identity;
 use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Answer, Channel, ClosedDecision, Decision, DecisionId, DecisionKind, Question};
+use bridgeview_store::{
+    Agent, Answer, Channel, ClosedDecision, Decision, DecisionId, DecisionKind, Question,
+};
 use serde_json::json;
 
 use crate::output::{local, print_line, warn};
-use crate::{Context, arguments, text_argument};
+use crate::{Context, arguments, text_argument, workflow};
 
 pub fn ask(
     context: &Context,
@@ -43,6 +45,7 @@ fn describe(decision: &Decision) -> String {
     lines.extend(
         decision.always.iter().map(|always| format!("--always saves {} in {}", always.rule, always.saved_in)),
     );
+    lines.extend(decision.failure.iter().map(|failure| format!("--deny sends it this failure: {failure}")));
     if !decision.alike.is_empty() {
         let others: Vec<_> = decision.alike.iter().map(ToString::to_string).collect();
         lines.push(format!("--alike also answers {}", others.join(", ")));
@@ -73,8 +76,11 @@ pub fn answer(context: &Context, given: arguments::Answer) -> Result<()> {
     let open: Vec<Decision> = if given.alike { context.request(Command::Decisions)? } else { Vec::new() };
     let mut alike =
         open.into_iter().find(|open| open.id == given.id).map(|open| open.alike).unwrap_or_default();
-    let send = |decision| context.request::<()>(Command::Answer { decision, answer: answer.clone() });
-    send(given.id)?;
+    let send =
+        |decision| context.request::<Option<Agent>>(Command::Answer { decision, answer: answer.clone() });
+    if let Some(agent) = send(given.id)? {
+        workflow::follow_completion(context, &agent)?;
+    }
     alike.retain(|other| send(*other).inspect_err(|error| warn(&format!("{error:#}"))).is_ok());
     context.output.show(&json!({ "id": given.id, "answer": answer, "alike": alike }), || match alike.len() {
         0 => format!("Answered decision {}.", given.id),

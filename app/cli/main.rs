@@ -5,10 +5,13 @@ mod arguments;
 mod attach;
 mod decisions;
 mod demo;
+mod mcp;
 mod output;
 mod panes;
 mod system;
 mod tasks;
+mod workflow;
+mod worktrees;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Read, Write};
@@ -40,6 +43,7 @@ fn main() -> ExitCode {
         Some("holder") => inside::run_holder(),
         Some("wrap") => providers::run_wrapped(&texts()).map(|code| std::process::exit(code)),
         Some("by-hand") => inside::run_by_hand(&texts()).map(|code| std::process::exit(code)),
+        Some("set-up") => inside::run_set_up(&texts()),
         Some("stand-in") => inside::run_stand_in(&texts()),
         Some("detached") => Err(Environment::exec_detached(&words[1..]).into()),
         // The client that started it reads the cause of a failure from stdout.
@@ -74,6 +78,11 @@ impl Context {
     /// A broken file is reported by whatever needs it.
     fn config(&self) -> Config {
         Config::load(self.home.config()).unwrap_or_default()
+    }
+
+    /// The agent whose pane this runs in.
+    fn identity(&self) -> Result<String> {
+        Ok(inside::Identity::of_this_process(&self.home)?.agent)
     }
 
     fn request<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
@@ -120,7 +129,7 @@ fn run(Arguments { directory, json, action }: Arguments) -> Result<()> {
         Action::Wait { agent, stage, timeout } => agents::wait(context, agent, &stage, timeout),
         Action::Explain { agent } => agents::explain(context, agent),
         Action::Interrupt { agent } => agents::interrupt(context, agent),
-        Action::Stop { agent } => agents::stop(context, agent),
+        Action::Stop { agent } => agents::end(context, Command::Stop { agent }),
         Action::Resume { agent: Some(agent), .. } => agents::resume(context, agent),
         Action::Resume { agent: None, .. } => agents::resume_all(context),
         Action::Rename { agent, name } => agents::rename(context, agent, name),
@@ -141,7 +150,17 @@ fn run(Arguments { directory, json, action }: Arguments) -> Result<()> {
         Action::Task { action } => tasks::run(context, action),
         Action::Assign { task, agent, reuse } => tasks::assign(context, task, agent, reuse),
         Action::Events { follow, limit } => system::events(context, follow, limit),
-        Action::Setup { provider, remove } => system::setup(context, &provider, remove),
+        Action::Setup { provider, skills, remove } => system::setup(context, &provider, skills, remove),
+        Action::Diff { agent } => workflow::diff(context, agent),
+        Action::Complete(complete) => workflow::complete(context, complete),
+        Action::Pause { agent } => agents::end(context, Command::Pause { agent }),
+        Action::Conflicts => workflow::conflicts(context),
+        Action::Auto(auto) => workflow::auto(context, auto),
+        Action::Worktree { action } => worktrees::run(context, action),
+        Action::Trust { show, remove } => workflow::trust(context, show, remove),
+        Action::Claim { task } => tasks::claim(context, task),
+        Action::Declare { globs } => workflow::declare(context, globs),
+        Action::Mcp => mcp::serve(context),
         Action::Status => system::status(context),
         Action::Shutdown { agents } => system::shutdown(context, agents),
     }

@@ -63,8 +63,7 @@ pub fn signal(context: &Context, stage: Stage, note: Option<String>) -> Result<(
 }
 
 pub fn whoami(context: &Context) -> Result<()> {
-    let agent: Agent =
-        context.request(Command::Agent { agent: Identity::of_this_process(&context.home)?.agent })?;
+    let agent: Agent = context.request(Command::Agent { agent: context.identity()? })?;
     context.output.show(&agent, || agent.name.clone())
 }
 

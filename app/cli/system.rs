@@ -30,9 +30,10 @@ pub fn events(context: &Context, follow: bool, limit: u32) -> Result<()> {
     Ok(())
 }
 
-pub fn setup(context: &Context, provider: &str, remove: bool) -> Result<()> {
+pub fn setup(context: &Context, provider: &str, skills: bool, remove: bool) -> Result<()> {
     let environment = launching::environment(&context.config(), provider, Path::new("."));
-    let done = providers::set_up(provider, &context.home, &environment, remove)?;
+    let set_up = if skills { providers::set_up_skills } else { providers::set_up };
+    let done = set_up(provider, &context.home, &environment, remove)?;
     context.output.show(&json!({ "provider": provider, "installed": !remove }), || done)
 }
 

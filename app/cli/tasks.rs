@@ -1,80 +1,344 @@
-//! `task` and `assign`.
+//! `task`, `assign` and `claim`.
 
-use anyhow::Result;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, ensure};
 use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Agent, NewTask, Task, TaskStatus};
+use bridgeview_store::import::Report;
+use bridgeview_store::{Agent, Comment, NewTask, Standing, Task, TaskChange, TaskFilter, TaskStatus};
+use clap::{Args, Subcommand, value_parser};
+use serde_json::value::RawValue;
 
-use crate::arguments::TaskAction;
-use crate::output::table;
+use crate::output::{local, print_line, table, warn};
 use crate::{Context, text_argument};
 
+#[derive(Subcommand)]
+pub enum TaskAction {
+    /// Add a task to the project
+    Add {
+        title: String,
+        #[command(flatten)]
+        fields: Fields,
+        /// Tasks that it waits for
+        #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',')]
+        after: Vec<String>,
+    },
+    /// Change a task; an empty value clears a field
+    Edit {
+        id: String,
+        #[arg(long, allow_hyphen_values = true)]
+        title: Option<String>,
+        #[command(flatten)]
+        fields: Fields,
+        /// Keep it, and its children, from being ready
+        #[arg(long, conflicts_with = "unblock")]
+        block: bool,
+        #[arg(long)]
+        unblock: bool,
+    },
+    /// Add a comment, which an agent that starts on the task is given
+    Comment {
+        id: String,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// List the project's tasks that are not closed
+    List {
+        /// Add closed tasks and other projects
+        #[arg(long)]
+        all: bool,
+    },
+    /// List the tasks that can start now
+    Ready,
+    /// Find the project's tasks that have all of these words, or label:L, type:T, p:N or epic:ID
+    Search {
+        #[arg(required = true)]
+        query: Vec<String>,
+        /// Add other projects
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show one task whole
+    Show { id: String },
+    /// Close a task, so that those after it become ready
+    Close { id: String },
+    /// Make a closed task open again
+    Reopen { id: String },
+    /// Take a task from its agent and make it open again
+    Release { id: String },
+    /// Change or show what a task waits for
+    Dep {
+        #[command(subcommand)]
+        action: DepAction,
+    },
+    /// Take in a JAT tasks.db, a Beads issues.jsonl or an export
+    Import { file: PathBuf },
+    /// Print the project's tasks as JSON lines
+    Export,
+}
+
+#[derive(Args)]
+pub struct Fields {
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    description: Option<String>,
+    /// 0 is the most urgent; a new task has 2
+    #[arg(long, value_name = "0-4", value_parser = value_parser!(u8).range(0..=4))]
+    priority: Option<u8>,
+    /// Any word, such as bug or chore; a new task has "task"
+    #[arg(long = "type", value_name = "T")]
+    kind: Option<String>,
+    /// The epic that it is part of
+    #[arg(long, value_name = "ID")]
+    parent: Option<String>,
+    #[arg(long = "label", value_name = "LABEL", num_args = 1.., value_delimiter = ',')]
+    labels: Option<Vec<String>>,
+    /// What it is expected to change, from the project's root
+    #[arg(long, value_name = "GLOB", num_args = 1..)]
+    files: Option<Vec<String>>,
+}
+
+#[derive(Subcommand)]
+pub enum DepAction {
+    /// Make a task wait for others
+    Add {
+        id: String,
+        #[arg(required = true)]
+        after: Vec<String>,
+    },
+    /// Make it wait for them no longer
+    Remove {
+        id: String,
+        #[arg(required = true)]
+        after: Vec<String>,
+    },
+    /// Show all that a task waits for, or the same for every task that nothing waits for
+    Tree { id: Option<String> },
+}
+
+impl Fields {
+    fn into_change(self) -> Result<TaskChange> {
+        let Self { description, priority, kind, parent, labels, files } = self;
+        Ok(TaskChange {
+            description: description.map(text_argument).transpose()?,
+            priority,
+            kind,
+            parent,
+            labels,
+            files,
+            ..TaskChange::default()
+        })
+    }
+}
+
 pub fn run(context: &Context, action: TaskAction) -> Result<()> {
-    let one = |command: Command, describe: fn(&Task) -> String| {
+    let one = |command: Command, verb: &str| {
         let task: Task = context.request(command)?;
-        context.output.show(&task, || describe(&task))
+        context.output.show(&task, || format!("{verb} {}: {}", task.id, task.title))
+    };
+    let edit = |task: String, change: TaskChange| one(Command::EditTask { task, change }, "Changed");
+    let filter = |is_everywhere: bool, standing: Standing, query: String| {
+        anyhow::Ok(TaskFilter {
+            project: (!is_everywhere)
+                .then(|| context.location())
+                .transpose()?
+                .map(|location| location.project),
+            standing,
+            query,
+        })
     };
     match action {
-        TaskAction::Add { title, description, priority, kind, after } => {
+        TaskAction::Add { title, fields, after } => {
+            let (given, default) = (fields.into_change()?, NewTask::default());
             let task = NewTask {
                 title: text_argument(title)?,
-                description: description.map(text_argument).transpose()?,
-                priority,
-                kind,
+                description: given.description,
+                priority: given.priority.unwrap_or(default.priority),
+                kind: given.kind.unwrap_or(default.kind),
+                parent: given.parent,
+                labels: given.labels.unwrap_or_default(),
+                files: given.files.unwrap_or_default(),
                 after,
             };
-            one(Command::AddTask { project: context.location()?.project, task }, |task| {
-                format!("Added {}: {}", task.id, task.title)
-            })
+            one(Command::AddTask { project: context.location()?.project, task }, "Added")
         }
-        TaskAction::List { all: true } => list(context, None, |_| true),
-        TaskAction::List { all: false } => {
-            list(context, Some(context.location()?.project), |task| task.status != TaskStatus::Closed)
+        TaskAction::Edit { id, title, fields, block, unblock } => {
+            let change = TaskChange {
+                title: title.map(text_argument).transpose()?,
+                is_blocked: (block || unblock).then_some(block),
+                ..fields.into_change()?
+            };
+            ensure!(
+                change != TaskChange::default(),
+                "say what to change; `bridgeview task edit --help` lists the fields"
+            );
+            edit(id, change)
         }
-        TaskAction::Ready => list(context, Some(context.location()?.project), Task::is_ready),
-        TaskAction::Show { id } => one(Command::Task { task: id }, details),
-        TaskAction::Close { id } => {
-            one(Command::CloseTask { task: id }, |task| format!("Closed {}: {}", task.id, task.title))
+        TaskAction::Comment { id, text } => {
+            let agent = context
+                .identity()
+                .ok()
+                .map(|agent| context.request::<Agent>(Command::Agent { agent }))
+                .transpose()?;
+            let author = agent.filter(|agent| agent.takes_prompts).map(|agent| agent.name);
+            edit(
+                id,
+                TaskChange {
+                    comment: Some(Comment::now(author, text_argument(text)?)),
+                    ..TaskChange::default()
+                },
+            )
         }
-        TaskAction::Release { id } => {
-            one(Command::ReleaseTask { task: id }, |task| format!("Released {}: {}", task.id, task.title))
+        TaskAction::Dep { action: DepAction::Add { id, after } } => {
+            edit(id, TaskChange { add_after: after, ..TaskChange::default() })
+        }
+        TaskAction::Dep { action: DepAction::Remove { id, after } } => {
+            edit(id, TaskChange { remove_after: after, ..TaskChange::default() })
+        }
+        TaskAction::Dep { action: DepAction::Tree { id } } => tree(context, id),
+        TaskAction::List { all } => {
+            list(context, filter(all, if all { Standing::Any } else { Standing::Unclosed }, String::new())?)
+        }
+        TaskAction::Ready => list(context, filter(false, Standing::Ready, String::new())?),
+        TaskAction::Search { query, all } => list(context, filter(all, Standing::Any, query.join(" "))?),
+        TaskAction::Show { id } => show(context, Command::Task { task: id }),
+        TaskAction::Close { id } => one(Command::CloseTask { task: id }, "Closed"),
+        TaskAction::Reopen { id } => one(Command::ReopenTask { task: id }, "Reopened"),
+        TaskAction::Release { id } => one(Command::ReleaseTask { task: id }, "Released"),
+        TaskAction::Import { file } => import(context, file),
+        TaskAction::Export if context.output.json => {
+            list(context, filter(false, Standing::Any, String::new())?)
+        }
+        TaskAction::Export => {
+            let tasks: Vec<Box<RawValue>> =
+                context.request(Command::FindTasks(filter(false, Standing::Any, String::new())?))?;
+            tasks.iter().try_for_each(|task| print_line(task.get()))
         }
     }
+}
+
+fn import(context: &Context, file: PathBuf) -> Result<()> {
+    let file = std::path::absolute(context.directory.clone().unwrap_or_default().join(file))?;
+    let file = Some(file.to_str().context("the file's path is not UTF-8")?.into());
+    let report: Report =
+        context.request(Command::ImportTasks { project: context.location()?.project, file })?;
+    report.skipped.iter().for_each(|record| warn(&format!("left out {record}")));
+    report.warnings.iter().for_each(|warning| warn(warning));
+    context.output.show(&report, || report.summary())
 }
 
 fn status(task: &Task) -> String {
     match &task.agent {
         Some(agent) => format!("{} ({agent})", task.status),
-        None if task.status == TaskStatus::Open && !task.is_ready() => {
-            format!("waits for {}", task.waits_for.join(", "))
-        }
+        None if task.status == TaskStatus::Open && !task.is_ready() => match &task.waits_for[..] {
+            [first, _, _, rest @ ..] if !rest.is_empty() => {
+                format!("waits for {first} and {} more", rest.len() + 2)
+            }
+            all => format!("waits for {}", all.join(", ")),
+        },
         None => task.status.to_string(),
     }
 }
 
-fn list(context: &Context, project: Option<String>, is_wanted: fn(&Task) -> bool) -> Result<()> {
-    let mut tasks: Vec<Task> = context.request(Command::Tasks)?;
-    tasks.retain(|task| is_wanted(task) && project.as_ref().is_none_or(|project| task.project == *project));
+fn list(context: &Context, filter: TaskFilter) -> Result<()> {
+    if context.output.json {
+        return print_line(context.request::<Box<RawValue>>(Command::FindTasks(filter))?.get());
+    }
+    let tasks: Vec<Task> = context.request(Command::FindTasks(filter))?;
     let row = |task: &Task| {
         [task.id.clone(), format!("P{}", task.priority), task.kind.clone(), status(task), task.title.clone()]
     };
-    context.output.show(&tasks, || {
-        table(
-            ["ID", "PRIORITY", "TYPE", "STATUS", "TITLE"],
-            tasks.iter().map(row),
-            "No such tasks. Add one with `bridgeview task add TITLE`.",
-        )
+    print_line(&table(
+        ["ID", "PRIORITY", "TYPE", "STATUS", "TITLE"],
+        tasks.iter().map(row),
+        "No such tasks. Add one with `bridgeview task add TITLE`.",
+    ))
+}
+
+fn show(context: &Context, command: Command) -> Result<()> {
+    let task: Task = context.request(command)?;
+    context.output.show(&task, || {
+        let mut text =
+            format!("{}: {}\nP{} {}, {}", task.id, task.title, task.priority, task.kind, status(&task));
+        let lists = [
+            ("Part of", task.parent.as_slice()),
+            ("Children", &task.children),
+            ("After", &task.after),
+            ("Labels", &task.labels),
+            ("Files", &task.files),
+        ];
+        text.extend(
+            lists
+                .iter()
+                .filter(|(_, list)| !list.is_empty())
+                .map(|(name, list)| format!("\n{name} {}", list.join(", "))),
+        );
+        text.extend(task.description.iter().map(|description| format!("\n\n{description}")));
+        let comment = |comment: &Comment| {
+            format!(
+                "\n\n{}, {}:\n{}",
+                comment.author.as_deref().unwrap_or("You"),
+                local(comment.created_at, "%Y-%m-%d %H:%M"),
+                comment.text
+            )
+        };
+        text + &task.comments.iter().map(comment).collect::<String>()
     })
 }
 
-fn details(task: &Task) -> String {
-    let mut text = format!("{}: {}\nP{} {}, {}", task.id, task.title, task.priority, task.kind, status(task));
-    if !task.after.is_empty() {
-        text += &format!("\nAfter {}", task.after.join(", "));
+/// Each task once in full, so that a dense graph stays as long as its list of links.
+fn tree(context: &Context, id: Option<String>) -> Result<()> {
+    let tasks: Vec<Task> = context.request(Command::Tasks)?;
+    let by_id: HashMap<_, _> = tasks.iter().map(|task| (&task.id, task)).collect();
+    let below = |task: &Task| {
+        let inherited =
+            task.waits_for.iter().filter(|id| !task.after.contains(id) && !task.children.contains(id));
+        task.after
+            .iter()
+            .chain(&task.children)
+            .chain(inherited)
+            .filter_map(|id| by_id.get(id).copied())
+            .collect::<Vec<_>>()
+    };
+    let roots: Vec<_> = match id {
+        Some(task) => {
+            by_id.get(&context.request::<Task>(Command::Task { task })?.id).copied().into_iter().collect()
+        }
+        None => {
+            let project = context.location()?.project;
+            let open =
+                || tasks.iter().filter(|task| task.project == project && task.status != TaskStatus::Closed);
+            let awaited: HashSet<_> =
+                open().flat_map(|task| task.after.iter().chain(&task.children)).collect();
+            open().filter(|task| !awaited.contains(&task.id)).collect()
+        }
+    };
+    let (mut seen, mut listed, mut lines) = (HashSet::new(), Vec::new(), Vec::new());
+    let mut pending: Vec<_> = roots.into_iter().rev().map(|task| (task, 0)).collect();
+    while let Some((task, depth)) = pending.pop() {
+        let is_new = seen.insert(&task.id);
+        lines.push(format!(
+            "{}{}  {}  [{}]",
+            "  ".repeat(usize::min(depth, 40)),
+            task.id,
+            task.title,
+            if is_new { status(task) } else { "as above".into() }
+        ));
+        if is_new {
+            listed.push(task);
+            pending.extend(below(task).into_iter().rev().map(|other| (other, depth + 1)));
+        }
     }
-    task.description.iter().fold(text, |text, description| text + "\n\n" + description)
+    context
+        .output
+        .show(&listed, || if lines.is_empty() { "No task is open.".into() } else { lines.join("\n") })
 }
 
 pub fn assign(context: &Context, task: String, agent: String, reuse: bool) -> Result<()> {
     let agent: Agent = context.request(Command::Assign { task: task.clone(), agent, reuse })?;
     context.output.show(&agent, || format!("{} has {task}.", agent.name))
+}
+
+pub fn claim(context: &Context, task: String) -> Result<()> {
+    show(context, Command::Claim { task, agent: context.identity()? })
 }

@@ -5,6 +5,7 @@ scratch=$1
 binary=$2
 bridgeview() { "$binary" "$@"; }
 export BRIDGEVIEW_HOME="$scratch/home"
+start='exec sh "$BRIDGEVIEW_HOME/../agent.sh"'
 
 clean_up() {
     cd /
@@ -15,21 +16,45 @@ trap clean_up EXIT
 
 mkdir "$BRIDGEVIEW_HOME" "$scratch/demo"
 cd "$scratch/demo"
-git init -q -b main 2>/dev/null || true
-cat >"$BRIDGEVIEW_HOME/config.toml" <<'END'
+mkdir src
+cat >src/tax.rs <<'END'
+use crate::{Cents, Invoice};
+
+/// The tax on an invoice.
+pub fn tax(invoice: &Invoice, rate: f64) -> Cents {
+    let mut total = 0;
+    for line in &invoice.lines {
+        total += (line.price as f64 * rate).round() as Cents;
+    }
+    total
+}
+END
+# Without git there are no worktrees or diffs, and the rest works.
+if git init -q -b main 2>/dev/null; then
+    git config user.name Demo
+    git config user.email demo@example.com
+    git config commit.gpgSign false
+    git config core.hooksPath /dev/null
+    git add . && git commit -qm 'Start the shop'
+fi
+cat >"$BRIDGEVIEW_HOME/config.toml" <<END
 [agent]
 kind = "exec"
-arguments = ["sh", "../agent.sh"]
+arguments = ["sh", "-c", '$start']
 label = "Scripted"
+
+[workflow]
+check = "! grep -rn TODO src && echo 'No TODO is left in src.'"
 END
 
 task() { bridgeview task add "$@" >/dev/null; }
-agent() { bridgeview spawn exec "$@" -- sh ../agent.sh >/dev/null; }
+agent() { bridgeview spawn exec "$@" -- sh -c "$start" >/dev/null; }
 task 'Retry failed webhooks' --priority 1
 task 'Move sessions to Redis' --priority 1
 task 'Export orders as CSV'
 task 'Fix tax rounding'
-task 'Refund charged twice' --priority 0 --type bug
+task 'Refund charged twice' --priority 0 --type bug --label payments --files 'src/refund/**' \
+    --description 'A refund that times out is sent again. Make it idempotent.'
 task 'Rate-limit the login form' --priority 1
 task 'Paginate the orders API'
 task 'Drop the legacy cart'

@@ -55,6 +55,7 @@ class Bridge:
         self.turn = ""
         self.reply: str | None = None
         self.reason: str | None = None
+        self.error: str | None = None
         self.dialogs: dict[str, subprocess.Popen[bytes] | None] = {}
 
     def interface(self) -> Any:
@@ -114,12 +115,15 @@ class Bridge:
     def pre_llm_call(self, session_id: str = "", task_id: str = "", **event: Any) -> None:
         # Subagents and background reviews have task ids of their own.
         if task_id == session_id and event.get("platform") != "subagent":
-            self.turn, self.reply = event.get("turn_id", ""), None
+            self.turn, self.reply, self.error = event.get("turn_id", ""), None, None
             tell("session", id=session_id)
             tell("prompt", text=str(event.get("user_message", "")))
 
     def post_api_request(self, turn_id: str = "", **event: Any) -> None:
         if turn_id == self.turn:
+            if self.error:
+                self.error = None
+                tell("thinking")
             tell("usage", model=event.get("model"), context_tokens=(event.get("usage") or {}).get("total_tokens"))
 
     def post_llm_call(self, turn_id: str = "", **event: Any) -> None:
@@ -130,17 +134,24 @@ class Bridge:
         """The end of a turn, despite its name."""
         if turn_id == self.turn:
             self.turn = "ended"
-            tell("interrupted" if interrupted else "stop", message=self.reply)
+            tell("interrupted" if interrupted else "failed" if self.error else "stop", message=self.error or self.reply)
 
     def api_request_error(self, turn_id: str = "", **event: Any) -> None:
         if turn_id != self.turn:
             return
-        cause = str((event.get("error") or {}).get("message") or event.get("reason") or "The request failed")
-        if event.get("retryable") and event.get("retry_count", 0) + 1 < event.get("max_retries", 0):
-            tell("retry", reason=cause)
-        else:
-            self.turn = "ended"
-            tell("failed", message=cause)
+        is_first = self.error is None
+        self.error = str((event.get("error") or {}).get("message") or event.get("reason") or "The request failed")
+        tell("retry", reason=self.error)
+
+        # Hermes may yet refresh a token or turn to another model, and no hook tells when it gives up.
+        def await_outcome() -> None:
+            while self.error and self.turn == turn_id and getattr(self.interface(), "_agent_running", False):
+                time.sleep(0.05)
+            if self.error and self.turn == turn_id:
+                tell("failed", message=self.error)
+
+        if is_first:
+            in_background(await_outcome)
 
     def pre_tool_call(self, turn_id: str = "", tool_name: str = "", **event: Any) -> None:
         if turn_id != self.turn:

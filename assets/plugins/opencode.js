@@ -105,6 +105,8 @@ function followTurns(api, hook) {
     } else if (turn && part.type === "tool" && part.state.status === "running") {
       const { command, filePath, description } = part.state.input;
       tellNews({ event: "tool", doing: `${part.tool} ${command ?? filePath ?? description ?? ""}`.trim() });
+    } else if (part.type === "tool" && part.state.status === "completed" && ["edit", "write"].includes(part.tool)) {
+      tellNews({ event: "edited", files: [part.state.input.filePath] });
     }
   });
   api.event.on("session.error", ({ properties: { sessionID, error } }) => {

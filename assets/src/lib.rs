@@ -1,4 +1,4 @@
-//! Themes, provider plugins and the demo's scripts. Internal to Bridgeview, with no stable API.
+//! Themes, provider plugins, skills and the demo's scripts. Internal to Bridgeview, with no stable API.
 
 mod theme;
 
@@ -10,3 +10,9 @@ pub const OPENCODE_PLUGIN: &str = include_str!("../plugins/opencode.js");
 pub const DEMO_AGENT: &str = include_str!("../demo/agent.sh");
 /// Sets the demo up, opens the window on it, and cleans up.
 pub const DEMO_RUN: &str = include_str!("../demo/run.sh");
+/// Each skill's name and text.
+pub const SKILLS: [(&str, &str); 3] = [
+    ("bridgeview-start", include_str!("../skills/start.md")),
+    ("bridgeview-complete", include_str!("../skills/complete.md")),
+    ("bridgeview-pause", include_str!("../skills/pause.md")),
+];

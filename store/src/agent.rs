@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::TaskId;
 use crate::lifecycle::Life;
 use crate::words::words;
+use crate::{Assessment, Completion, Overlap, Step, TaskId, Worktree};
 
 pub type AgentId = String;
 
@@ -156,6 +156,20 @@ pub struct Details {
     /// It runs in another terminal, with no holder of ours.
     pub is_discovered: bool,
     pub visit: Option<Visit>,
+    pub worktree: Option<Worktree>,
+    /// The user wants it in the checkout where it was started.
+    pub shares_checkout: bool,
+    pub is_lead: bool,
+    /// Its launches get the MCP server and the skills.
+    pub has_tools: bool,
+    /// It has one of auto mode's places.
+    pub is_auto: bool,
+    /// In place of its task's own files, until that ends.
+    pub declared: Option<Vec<String>>,
+    /// The fingerprint of the changes that a person saw last.
+    pub shown: Option<String>,
+    pub assessment: Option<Assessment>,
+    pub completion: Option<Completion>,
 }
 
 /// A CLI that was started by hand in a shell pane. While it runs, the agent is of its kind.
@@ -212,10 +226,42 @@ pub struct Agent {
     pub holder_pid: Option<u32>,
     pub session_id: Option<String>,
     pub exit_code: Option<i32>,
+    pub lead: bool,
+    pub auto: bool,
+    pub worktree: Option<Worktree>,
+    /// Its folder is in a repository, so that its work has a diff.
+    pub in_repository: bool,
+    /// Globs that it or its task has declared.
+    pub files: Vec<String>,
+    /// The first of the files that it has really changed.
+    pub changed: Vec<String>,
+    pub overlaps: Vec<Overlap>,
+    /// The trial merge and check of the work that is in review.
+    pub assessment: Option<Assessment>,
+    pub completion: Option<Completion>,
+}
+
+impl Agent {
+    /// Why its work cannot be merged as it is.
+    pub fn failure(&self) -> Option<&str> {
+        let of_trial = || {
+            self.assessment.as_ref().filter(|trial| trial.passed == Some(false)).map(|trial| &*trial.output)
+        };
+        self.completion.as_ref().map_or_else(of_trial, |completion| completion.failure.as_deref())
+    }
+
+    /// Its folder, or the one that its worktree stands in for.
+    pub fn origin(&self) -> &str {
+        self.worktree.as_ref().map_or(&self.cwd, |worktree| &worktree.origin)
+    }
+
+    pub fn is_completing(&self) -> bool {
+        self.completion.as_ref().is_some_and(Completion::is_running)
+    }
 }
 
 impl AgentRecord {
-    pub fn view(&self, takes_prompts: bool, prompts: Vec<Prompt>, branch: Option<String>) -> Agent {
+    pub fn view(&self, takes_prompts: bool, prompts: Vec<Prompt>) -> Agent {
         let life = &self.life;
         let stage = life.stage();
         let takes_prompts = takes_prompts && !self.details.is_discovered;
@@ -245,7 +291,6 @@ impl AgentRecord {
             project: self.project.clone(),
             host: None,
             cwd: self.cwd.clone(),
-            branch,
             arguments: self.arguments.clone(),
             launch: self.launch,
             position: self.position,
@@ -253,7 +298,36 @@ impl AgentRecord {
             holder_pid: self.holder_pid.filter(|_| !stage.is_settled()),
             session_id: life.session_id.clone(),
             exit_code: life.exit_code(),
+            lead: self.details.is_lead,
+            auto: self.details.is_auto,
+            worktree: self.details.worktree.clone(),
+            assessment: self.assessment().cloned(),
+            completion: self.completion().cloned(),
+            ..Agent::default()
         }
+    }
+
+    /// None once it has gone back to work.
+    pub fn assessment(&self) -> Option<&Assessment> {
+        self.details
+            .assessment
+            .as_ref()
+            .filter(|assessment| assessment.since == self.life.last_worked && !self.life.is_busy())
+    }
+
+    /// One that has ended is forgotten once it has gone back to work.
+    pub fn completion(&self) -> Option<&Completion> {
+        let is_latest =
+            |completion: &Completion| completion.approved_at >= self.life.last_worked && !self.life.is_busy();
+        self.details.completion.as_ref().filter(|completion| {
+            completion.is_running()
+                || completion.step == Step::Done && self.life.is_ending()
+                || is_latest(completion)
+        })
+    }
+
+    pub fn running_completion(&self) -> Option<&Completion> {
+        self.details.completion.as_ref().filter(|completion| completion.is_running())
     }
 
     /// Idle or still starting, and it has never had a task.

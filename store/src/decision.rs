@@ -111,6 +111,8 @@ pub struct Decision {
     pub snoozed_until: Option<Timestamp>,
     /// Other agents' decisions that one answer would suit as well.
     pub alike: Vec<DecisionId>,
+    /// For a review: the conflict or failed check that keeps the work from being merged.
+    pub failure: Option<String>,
 }
 
 /// Turns that fail within this time of each other most likely have one cause.

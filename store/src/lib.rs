@@ -6,10 +6,16 @@ mod agent;
 mod db;
 mod decision;
 mod event;
+pub mod files;
+mod filter;
+mod graph;
+pub mod import;
 pub mod lifecycle;
 mod names;
+mod project;
 mod task;
 mod words;
+mod work;
 
 pub use agent::{
     Activity, Agent, AgentId, AgentRecord, Details, Prompt, PromptState, Source, Stage, Usage, Visit,
@@ -20,4 +26,8 @@ pub use decision::{
     queue_order,
 };
 pub use event::Event;
-pub use task::{NewTask, Project, Task, TaskId, TaskStatus, waiting_behind};
+pub use filter::{Standing, TaskFilter};
+pub use graph::{descendants, waiting_behind};
+pub use project::{Auto, Project, ProjectSettings};
+pub use task::{Comment, NewTask, Task, TaskChange, TaskId, TaskStatus};
+pub use work::{Assessment, Candidate, Completion, Overlap, Step, Worktree};

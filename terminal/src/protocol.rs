@@ -45,6 +45,8 @@ pub enum ToHolder {
     },
     /// Answered with `Typing`.
     Type(Typing),
+    /// The typing with this id is not to begin, or not to go on.
+    CallOff(i64),
     /// The child has reported a state by another way than its terminal.
     Signalled {
         is_ready: bool,

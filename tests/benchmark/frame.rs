@@ -6,30 +6,27 @@ use std::time::Duration;
 use bridgeview_fleet::{Home, Location};
 use bridgeview_terminal::protocol::{Input, ToHolder};
 use bridgeview_ui::App;
-use egui::{Context, Event, RawInput, Rect, pos2};
+use egui::{Context, Event, Pos2, RawInput, Rect, pos2};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::rig::{Rig, until};
 use crate::{child, quantile};
 
-const FRAMES: usize = 100;
+pub const FRAMES: usize = 100;
 
 fn thread_millis() -> f64 {
     let time = clock_gettime(ClockId::ThreadCPUTime);
     time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6
 }
 
-pub fn cpu() {
-    let rig = Rig::new();
-    rig.configure("[window]\nmin_pane_columns = 100");
-    let agents: Vec<_> = (0..16).map(|_| child::spawn(&rig, &["redraw"])).collect();
-    let mut panes: Vec<_> = agents.iter().map(|agent| child::connect(&rig, agent)).collect();
+/// Each call is one frame with these events, and returns its CPU time in milliseconds.
+pub fn headless_window(rig: &Rig, corner: Pos2) -> impl FnMut(Vec<Event>) -> f64 + use<> {
     let context = Context::default();
     let mut app = App::new(&context, Home::at(rig.state.clone()), Location::of(&rig.project).unwrap());
-    let mut frame = |events: Vec<Event>| {
+    move |events| {
         let input = RawInput {
             events,
-            screen_rect: Some(Rect::from_min_max(pos2(0.0, 0.0), pos2(3500.0, 2180.0))),
+            screen_rect: Some(Rect::from_min_max(Pos2::ZERO, corner)),
             ..RawInput::default()
         };
         let start = thread_millis();
@@ -40,7 +37,15 @@ pub fn cpu() {
         output.textures_delta.clear();
         drop(context.tessellate(output.shapes, output.pixels_per_point));
         thread_millis() - start
-    };
+    }
+}
+
+pub fn cpu() {
+    let rig = Rig::new();
+    rig.configure("[window]\nmin_pane_columns = 100");
+    let agents: Vec<_> = (0..16).map(|_| child::spawn(&rig, &["redraw"])).collect();
+    let mut panes: Vec<_> = agents.iter().map(|agent| child::connect(&rig, agent)).collect();
+    let mut frame = headless_window(&rig, pos2(3500.0, 2180.0));
     until("all panes are 100 by 30", || {
         frame(Vec::new());
         agents.iter().all(|agent| rig.pane_size(agent["id"].as_str().unwrap()) == (100, 30)).then_some(())

@@ -1,5 +1,6 @@
 //! The benchmark behind `tests/bench`. It prints figures, and judges nothing.
 
+mod backlog;
 mod child;
 mod costs;
 mod frame;
@@ -8,7 +9,7 @@ mod peers;
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
 
-const MEASURES: [(&str, fn()); 7] = [
+const MEASURES: [(&str, fn()); 9] = [
     ("throughput", peers::throughput),
     ("echo", peers::echo),
     ("frame", frame::cpu),
@@ -16,6 +17,8 @@ const MEASURES: [(&str, fn()); 7] = [
     ("memory", costs::memory),
     ("hook", costs::hook),
     ("decision", costs::decision),
+    ("tasks", backlog::tasks),
+    ("diff", backlog::diff),
 ];
 
 fn main() {

@@ -139,3 +139,11 @@ fn doctor_names_versions_and_what_will_not_work() {
     assert!(find("checks", "name", "config")["detail"].as_str().unwrap().contains("line 2"));
     assert_eq!(find("checks", "name", "notifications")["ok"], false);
 }
+
+#[test]
+fn a_shell_that_hangs_at_start_is_given_up_on() {
+    let mut rig = Rig::new();
+    rig.set("SHELL", "/bin/bash");
+    [".bashrc", ".bash_profile"].iter().for_each(|file| rig.write_in_home(file, "exec sleep 600"));
+    rig.fails(&["spawn", "claude"], "is not installed");
+}

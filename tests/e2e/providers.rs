@@ -492,4 +492,25 @@ fn a_server_in_the_background_leaves_claude_free() {
     say(&rig, "MOCK_BASH");
     rig.ok(&["answer", &rig.decision("permission").0, "--allow"]);
     assert_eq!(rig.wait("Ada", "idle")["background"], 1);
+    say(&rig, CLAUDE.slow);
+    rig.wait_for_model(CLAUDE.slow);
+    rig.ok(&["interrupt", "Ada"]);
+    rig.wait_for_field("Ada", "interrupted", true);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_hermes_turn_that_a_spare_model_rescues_has_not_failed() {
+    let mut rig = Rig::new();
+    rig.add_hermes(60);
+    let config = rig.read("../home/.hermes/config.yaml").unwrap();
+    let address = config.split_whitespace().find(|word| word.starts_with("http")).unwrap();
+    let spare = format!(
+        "fallback_model: {{provider: custom, model: mock-spare, api_key: dummy, base_url: '{address}'}}"
+    );
+    rig.write_in_home(".hermes/config.yaml", &format!("{config}\n{spare}\n"));
+    rig.ok(&["spawn", "hermes", "--name", "Ada", "--prompt", HERMES.failure]);
+    until("the spare has replied", || rig.agent("Ada")["last_message"].is_string().then_some(()));
+    assert_eq!(rig.wait("Ada", "idle")["usage"]["model"], "mock-spare");
+    assert!(rig.list(&["decisions", "--answered"]).is_empty());
 }

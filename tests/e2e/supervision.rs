@@ -269,3 +269,25 @@ fn a_newer_binary_replaces_the_supervisor_and_ends_no_agent() {
     rig.ok(&["status"]);
     assert_eq!(std::fs::read_dir(rig.state.join("bin")).unwrap().count(), 1, "the unused copy is removed");
 }
+
+#[test]
+fn a_prompt_that_is_taken_back_while_it_is_typed_is_never_entered() {
+    let rig = Rig::new();
+    // Input that is not read holds Enter back for as long as the test needs.
+    rig.script("Ada", "stty raw -echo; bridgeview signal idle; head -c 1 >/dev/null; touch begun; until [ -e go ]; do sleep 0.05; done; cat >typed");
+    let id = rig.json(&["send", "Ada", &"word ".repeat(19_000)])["id"].to_string();
+    rig.wait_for_file("begun", "");
+    rig.ok(&["cancel", &id]);
+    std::fs::write(rig.project.join("go"), "").unwrap();
+    rig.ok(&["keys", "Ada", "--text", "!"]);
+    assert!(
+        !until("the key has come", || rig.read("typed").filter(|typed| typed.ends_with('!'))).contains('\r')
+    );
+}
+
+#[test]
+fn the_last_of_a_quick_run_of_reports_is_the_one_that_stands() {
+    let rig = Rig::new();
+    rig.script("Ada", r"printf '\033]7501;state=working:msg=%s\007' b25l dHdv; read end");
+    rig.wait_for_field("Ada", "doing", "two");
+}

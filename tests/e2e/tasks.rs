@@ -31,12 +31,13 @@ fn a_task_goes_from_ready_through_review_to_complete() {
     rig.ok(&["answer", &id, "--allow"]);
     assert_eq!(ids(&rig, &["task", "ready"]), ["shop-2"]);
 
+    assert_eq!(rig.agent("Ada")["stage"], "complete");
+
     // Ada has had a task, so the next one gets a fresh agent like her.
     let fresh = rig.json(&["assign", "shop-2", "Ada"]);
     assert_ne!(fresh["name"], "Ada");
     let fresh = fresh["id"].as_str().unwrap();
     rig.wait(fresh, "review");
-    assert_eq!(rig.json(&["stop", "Ada"])["stage"], "complete");
     assert_eq!(rig.json(&["stop", fresh])["task"], "shop-2", "an open task stays with a stopped agent");
     rig.ok(&["task", "release", "shop-2"]);
     assert_eq!(ids(&rig, &["task", "ready"]), ["shop-2"]);
@@ -94,4 +95,66 @@ fn a_worktree_and_a_subfolder_belong_to_their_project_and_show_their_branch() {
     assert_eq!([&agent["project"], &agent["branch"]], [rig.project.to_str().unwrap(), "fix"]);
     git("git -C ../fix switch -qc renamed");
     crate::rig::until("the branch is followed", || (rig.agent("Sh")["branch"] == "renamed").then_some(()));
+}
+
+#[test]
+fn fifty_concurrent_claims_have_one_winner() {
+    let rig = Rig::new();
+    rig.ok(&["task", "add", "Prize"]);
+    let racer = "until [ -e go ]; do sleep 0.2; done; bridgeview claim shop-1 >/dev/null 2>>refusals; echo $? >>codes; cat";
+    rig.ok(&["spawn", "exec", "--count", "50", "--", "sh", "-c", racer]);
+    rig.sh("touch go");
+    let codes =
+        crate::rig::until("all have tried", || rig.read("codes").filter(|codes| codes.lines().count() == 50));
+    let holders: Vec<_> =
+        rig.list(&["agents"]).into_iter().filter(|agent| agent["task"] == "shop-1").collect();
+    assert_eq!((codes.matches('0').count(), holders.len()), (1, 1));
+    assert_eq!(
+        rig.read("refusals")
+            .unwrap()
+            .matches(&format!("already claimed by {}", holders[0]["name"].as_str().unwrap()))
+            .count(),
+        49
+    );
+}
+
+#[test]
+fn tasks_are_edited_linked_found_and_carried_to_another_home() {
+    let rig = Rig::new();
+    rig.ok(&["task", "add", "Schema"]);
+    rig.ok(&["task", "add", "Billing", "--type", "epic", "--after", "shop-1"]);
+    rig.ok(&[
+        "task",
+        "add",
+        "Invoices",
+        "--parent",
+        "shop-2",
+        "--label",
+        "API,money",
+        "--files",
+        "src/{a,b}.rs",
+    ]);
+    rig.ok(&["task", "comment", "shop-3", "Größe: 100% 'quoted'"]);
+    rig.fails(&["task", "dep", "add", "shop-1", "shop-3"], "shop-3 is part of shop-2");
+    assert_eq!(ids(&rig, &["task", "ready"]), ["shop-1"]);
+    assert!(
+        rig.ok(&["task", "dep", "tree"])
+            .starts_with("shop-2  Billing  [waits for shop-1, shop-3]\n  shop-1  Schema")
+    );
+    rig.ok(&["task", "dep", "remove", "shop-2", "shop-1"]);
+    rig.ok(&["task", "edit", "shop-1", "--block", "--title", "Tables"]);
+    assert_eq!(ids(&rig, &["task", "ready"]), ["shop-3"]);
+    rig.ok(&["task", "close", "shop-3"]);
+    assert_eq!(ids(&rig, &["task", "search", "GRÖßE", "100%", "label:api"]), ["shop-3"]);
+    rig.ok(&["task", "reopen", "shop-3"]);
+
+    let other = Rig::new();
+    std::fs::write(other.project.join("tasks.jsonl"), rig.ok(&["task", "export"]) + "{broken\n").unwrap();
+    for (imported, unchanged) in [(3, 0), (0, 3)] {
+        let report = other.json(&["task", "import", "tasks.jsonl"]);
+        assert_eq!([&report["imported"], &report["unchanged"]], [imported, unchanged]);
+        assert!(report["skipped"][0].as_str().unwrap().starts_with("line 4"));
+    }
+    let exported = |rig: &Rig| rig.ok(&["task", "export"]).replace(rig.project.to_str().unwrap(), "");
+    assert_eq!(exported(&other), exported(&rig));
 }

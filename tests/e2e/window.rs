@@ -164,3 +164,37 @@ fn a_missing_driver_or_server_is_named_with_its_remedy() {
     drop(display);
     rig.fails(&[], "cannot open the display");
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn work_is_commented_on_and_approved_by_keyboard_alone() {
+    let mut rig = Rig::with_repository();
+    let _display = Display::start(&mut rig);
+    rig.configure("[workflow]\ncheck = 'grep -q better a.txt'");
+    rig.work("Ada", "echo worse >a.txt", &[]);
+    assert_eq!(rig.assessment("Ada")["passed"], false);
+    let window = Window::open(&rig);
+    // Until the diff has come, these keys only bring up a message.
+    let press_until = |keys: &str, what: &str, has_happened: &dyn Fn() -> bool| {
+        until(what, || {
+            window.keys(keys);
+            window.act("sleep 1");
+            has_happened().then_some(())
+        })
+    };
+    window.keys("v");
+    window.wait_for_layout("view", |view| view == "Review");
+    let prompts = || rig.read("../home/prompts").unwrap();
+    press_until("End c 4 2 Return shift+c Escape v", "the comment has arrived", &|| {
+        prompts().contains("a.txt:1 > worse 42")
+    });
+    rig.ok(&["send", "Ada", "DO echo better >a.txt", "--wait"]);
+    rig.wait_for_field("Ada", "stage", "review");
+    until("the check passes", || (rig.agent("Ada")["assessment"]["passed"] == true).then_some(()));
+    press_until("y Return", "it is being completed", &|| rig.agent("Ada")["completion"].is_object());
+    rig.assert_nothing_is_left_over();
+    assert_eq!(
+        (rig.commits(), rig.read("a.txt")),
+        (vec!["Start".into(), "shop-1: Work of Ada".into()], Some("better\n".into()))
+    );
+}

@@ -11,7 +11,7 @@ use bridgeview_terminal::socket;
 use serde::de::DeserializeOwned;
 
 use crate::binary::Build;
-use crate::protocol::{self, Command, Envelope, Hello, Response, Update};
+use crate::protocol::{self, Command, Envelope, Hello, Update};
 use crate::{Environment, Home, supervisor};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
@@ -92,8 +92,8 @@ impl Client {
         self.stream.get_mut().write_all(line.as_bytes()).context(lost)?;
         let mut line = String::new();
         self.stream.read_line(&mut line).context(lost)?;
-        let response: Response = serde_json::from_str(&line).ok().context(lost)?;
-        Ok(serde_json::from_value(response.map_err(|cause| anyhow!(cause))?)?)
+        ensure!(line.ends_with('\n'), lost);
+        serde_json::from_str::<Result<T, String>>(&line)?.map_err(|cause| anyhow!(cause))
     }
 
     /// Returns once the supervisor has exited.
@@ -109,13 +109,16 @@ fn start(home: &Home, build: &Build) -> Result<Child> {
     std::process::Command::new(build.path(home))
         .arg("supervisor")
         .current_dir("/")
-        // Enough to find the configuration, systemd and the desktop. No agent gets any of it.
+        // Enough to find the configuration, systemd, the desktop and the login shell.
         .env_clear()
         .envs(std::env::vars_os().filter(|(name, _)| {
             [
                 "DBUS_SESSION_BUS_ADDRESS",
                 "HOME",
+                "LANG",
                 "PATH",
+                "SHELL",
+                "SSH_AUTH_SOCK",
                 "XDG_CONFIG_HOME",
                 "XDG_DATA_HOME",
                 "XDG_RUNTIME_DIR",

@@ -114,6 +114,16 @@ impl Home {
         self.root.join("panes").join(agent)
     }
 
+    /// What was uncommitted in its checkout when the agent began.
+    pub(crate) fn baseline(&self, agent: &str) -> PathBuf {
+        self.agent_folder(agent).join("baseline.json")
+    }
+
+    /// The clone in which a project's checks run.
+    pub(crate) fn bench(&self, project_name: &str) -> PathBuf {
+        self.root.join("checks").join(project_name.replace('/', "-"))
+    }
+
     pub(crate) fn launch_folder(&self, agent: &str, launch: u32) -> PathBuf {
         self.agent_folder(agent).join(launch.to_string())
     }

@@ -12,7 +12,7 @@ use crate::protocol::Command;
 use crate::{Client, Environment, Home, providers};
 
 /// CLIs that start at once fight over the processor and over their own files.
-const STAGGER: Duration = Duration::from_secs(1);
+pub(crate) const STAGGER: Duration = Duration::from_secs(1);
 
 /// The program that an agent of this kind runs, where the kind says.
 pub(crate) fn program<'a>(config: &'a Config, kind: &'a str) -> Option<&'a str> {
@@ -48,7 +48,7 @@ pub fn memory_warning<'a>(config: &Config, kinds: impl IntoIterator<Item = &'a s
 }
 
 pub fn resume(home: &Home, agent: &Agent) -> Result<Agent> {
-    let environment = Environment::current().with_login_shell(Path::new(&agent.cwd));
+    let environment = Environment::current().with_login_shell(Path::new(agent.origin()));
     Client::connect(home)?.request_with(Command::Resume { agent: agent.id.clone() }, environment)
 }
 

@@ -63,6 +63,12 @@ impl Observation {
                 Self::new(Source::Process, "exited", [Fact::Exited { code: Some(*code) }])
                     .detail(Some(format!("code {code}")))
             }
+            Body::SetUp => {
+                let facts = [Fact::SettingUp(false)]
+                    .into_iter()
+                    .chain(provider.describe().is_cli.then_some(Fact::Expected));
+                Self::new(Source::Process, "set up", Vec::from_iter(facts))
+            }
             Body::Signal { stage, note } => {
                 let fact = Fact::Signalled { stage: *stage, note: note.clone() };
                 Self::new(Source::Signal, format!("signalled {stage}"), [fact]).detail(note.as_ref())

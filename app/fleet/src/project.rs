@@ -33,7 +33,7 @@ impl Location {
 
 /// Read from the files that gitrepository-layout(5) describes, so that no process starts for it.
 pub(crate) struct Checkout {
-    top: PathBuf,
+    pub top: PathBuf,
     pub git_folder: PathBuf,
 }
 

@@ -7,6 +7,7 @@ use crate::text::is_invisible;
 
 pub const CONTINUE: &str = "Please continue.";
 
+const HOW_TO_FINISH: &str = "When it is done, call Bridgeview's signal tool with the stage review and a summary. Bridgeview commits and merges the work.";
 const LONGEST_PROMPT: usize = 128 << 10;
 /// Agent CLIs take these for a command when a prompt starts with them, even after spaces.
 const COMMAND_SIGNS: [char; 4] = ['/', '!', '#', '&'];
@@ -17,6 +18,14 @@ pub fn as_plain_text(text: &str) -> Result<String> {
         text.len() <= LONGEST_PROMPT,
         "the prompt is over the limit of {LONGEST_PROMPT} bytes; put it in a file and name that"
     );
+    let text = printable(text);
+    ensure!(!text.is_empty(), "the prompt is empty");
+    let is_command = text.starts_with(COMMAND_SIGNS) || EXIT_WORDS.contains(&text.as_str());
+    Ok(if is_command { format!("Message: {text}") } else { text })
+}
+
+/// With no character that a terminal would act on.
+pub fn printable(text: &str) -> String {
     let visible = |character: char| match character {
         '\n' | '\t' => Some(character),
         '\r' | '\u{2028}' | '\u{2029}' => Some('\n'),
@@ -26,19 +35,28 @@ pub fn as_plain_text(text: &str) -> Result<String> {
         _ => Some(character).filter(|character| !is_invisible(*character)),
     };
     let text: String = text.replace("\r\n", "\n").chars().filter_map(visible).collect();
-    let text = text.trim();
-    ensure!(!text.is_empty(), "the prompt is empty");
-    let is_command = text.starts_with(COMMAND_SIGNS) || EXIT_WORDS.contains(&text);
-    Ok(if is_command { format!("Message: {text}") } else { text.into() })
+    text.trim().into()
 }
 
-pub fn for_task(task: &Task) -> Result<String> {
-    as_plain_text(&format!(
-        "Task {}: {}\n\n{}",
-        task.id,
-        task.title,
-        task.description.as_deref().unwrap_or_default()
-    ))
+pub fn for_task(task: &Task, has_tools: bool) -> Result<String> {
+    let mut parts = vec![format!("Task {}: {}", task.id, task.title)];
+    parts.extend(task.description.clone());
+    parts.extend(
+        (!task.files.is_empty()).then(|| format!("It is expected to change: {}", task.files.join(", "))),
+    );
+    let mut room = (LONGEST_PROMPT - HOW_TO_FINISH.len()).saturating_sub(parts.concat().len()) / 2;
+    let comments = task.comments.iter().rev().map(|comment| {
+        format!("Comment from {}: {}", comment.author.as_deref().unwrap_or("the user"), comment.text)
+    });
+    let newest: Vec<_> = comments
+        .take_while(|comment| room.checked_sub(comment.len()).map(|left| room = left).is_some())
+        .collect();
+    parts.extend(newest.into_iter().rev().chain(has_tools.then(|| HOW_TO_FINISH.into())));
+    as_plain_text(&parts.join("\n\n"))
+}
+
+pub fn for_failure(failure: &str) -> String {
+    format!("Your work cannot be merged yet. Please mend this:\n\n{failure}")
 }
 
 #[cfg(test)]

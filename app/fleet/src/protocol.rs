@@ -3,10 +3,14 @@
 //! The supervisor opens with `Hello`. Each `Command` gets one `Response`; after `Watch`, the
 //! connection carries `Update`s instead.
 
-use bridgeview_store::{Agent, AgentId, Answer, Decision, DecisionId, Event, NewTask, Project, Task, TaskId};
+use bridgeview_store::{
+    Agent, AgentId, Answer, Auto, Decision, DecisionId, Event, NewTask, Project, Task, TaskChange,
+    TaskFilter, TaskId,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::binary::Build;
+use crate::work::Losses;
 use crate::{Environment, Location, Snapshot};
 
 pub(crate) const VERSION: u32 = 1;
@@ -30,6 +34,20 @@ pub struct Spawn {
     pub name: Option<String>,
     pub task: Option<TaskId>,
     pub prompt: Option<String>,
+    /// Left open, an agent with a task gets one where it can.
+    pub worktree: Option<bool>,
+    pub lead: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Approval {
+    pub agent: String,
+    /// Of the changes that were read. Left out, those that `Diff` showed last.
+    pub fingerprint: Option<String>,
+    /// Which doubtful files are the agent's. If there are any, this must be given.
+    pub include: Option<Vec<String>>,
+    pub keep_session: bool,
 }
 
 /// Where an agent is named, an id, a name or a unique prefix will do.
@@ -77,6 +95,7 @@ pub enum Command {
     CancelPrompt {
         id: i64,
     },
+    /// Answers with the agent if its work is now being completed.
     Answer {
         decision: DecisionId,
         answer: Answer,
@@ -115,6 +134,56 @@ pub enum Command {
     ReleaseTask {
         task: TaskId,
     },
+    EditTask {
+        task: TaskId,
+        change: TaskChange,
+    },
+    ReopenTask {
+        task: TaskId,
+    },
+    /// Answers with a report. With no file, the project's offer is declined.
+    ImportTasks {
+        project: String,
+        file: Option<String>,
+    },
+    /// An agent takes a task by itself, with no prompt.
+    Claim {
+        task: TaskId,
+        agent: String,
+    },
+    Declare {
+        agent: String,
+        globs: Vec<String>,
+    },
+    /// Answers with the project's live agents, after a fresh look at their files.
+    Survey {
+        project: String,
+    },
+    /// Answers with its `Changes`.
+    Diff {
+        agent: String,
+    },
+    /// Answers with the agent, whose `completion` then tells how it goes.
+    Complete(Approval),
+    Pause {
+        agent: String,
+    },
+    /// Answers with the project. With no `auto` it is turned off.
+    Auto {
+        project: String,
+        auto: Option<Auto>,
+    },
+    /// `text` is the project's `untrusted`, as the user has read it. None withdraws the trust.
+    Trust {
+        project: String,
+        text: Option<String>,
+    },
+    /// Answers with the `Losses` of each.
+    Worktrees {
+        project: String,
+    },
+    /// Removes it if that loses just what is listed here. Answers with the same.
+    RemoveWorktree(Box<Losses>),
     DismissProblems,
     Shutdown {
         agents: bool,
@@ -132,6 +201,10 @@ pub enum Command {
         task: TaskId,
     },
     Tasks,
+    FindTasks(TaskFilter),
+    Project {
+        project: String,
+    },
     Prompt {
         id: i64,
     },
@@ -154,9 +227,16 @@ pub(crate) struct Visited {
 }
 
 impl Command {
-    /// Whether it may start an agent, which then gets the client's environment.
+    /// Whether it may start an agent or a check, which then gets the client's environment.
     pub fn launches(&self) -> bool {
-        matches!(self, Self::Spawn(_) | Self::Resume { .. } | Self::Assign { .. })
+        matches!(
+            self,
+            Self::Spawn(_)
+                | Self::Resume { .. }
+                | Self::Assign { .. }
+                | Self::Complete(_)
+                | Self::Auto { .. }
+        )
     }
 }
 
@@ -167,7 +247,7 @@ pub(crate) struct Envelope {
     pub environment: Environment,
 }
 
-pub(crate) type Response = Result<serde_json::Value, String>;
+pub(crate) type Response = Result<Box<serde_json::value::RawValue>, String>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -54,7 +54,11 @@ impl Snapshot {
         self.tasks.iter().find(|task| task.id == id)
     }
 
+    pub fn project(&self, path: &str) -> Option<&Project> {
+        self.projects.iter().find(|project| project.path == path)
+    }
+
     pub fn project_name<'a>(&'a self, path: &'a str) -> &'a str {
-        self.projects.iter().find(|project| project.path == path).map_or(path, |project| &project.name)
+        self.project(path).map_or(path, |project| &project.name)
     }
 }

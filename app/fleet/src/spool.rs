@@ -38,6 +38,8 @@ pub enum Body {
         waiter: Option<String>,
     },
     Holder(Notice),
+    /// The set-up command of its worktree has succeeded.
+    SetUp,
     Signal {
         stage: Stage,
         note: Option<String>,

@@ -5,16 +5,16 @@ use std::time::Duration;
 use bridgeview_fleet::config::Config;
 use bridgeview_fleet::protocol::{Command, Update};
 use bridgeview_fleet::{Home, Location, Snapshot};
-use bridgeview_store::Agent;
+use bridgeview_store::{Agent, Stage};
 use egui::{Context, Ui, ViewportCommand};
 
 use crate::attention::Attention;
 use crate::keyboard::Pacer;
 use crate::keymap::Keymap;
 use crate::link::{self, Job, Launch, Link, News};
-use crate::overlays::{self, Overlay, menus};
+use crate::overlays::{self, Overlay, TaskForm, menus};
 use crate::pane::{self, Panes};
-use crate::state::{Focus, Intent, Layout, Scene, State};
+use crate::state::{Focus, Intent, Layout, Scene, State, View};
 use crate::tokens::Tokens;
 use crate::{fonts, views};
 
@@ -118,15 +118,19 @@ impl App {
     }
 
     pub(crate) fn send(&self, command: Command) {
-        let like = |agent: &Agent| (vec![agent.kind.clone()], agent.cwd.clone());
+        let like = |agent: &Agent| (vec![agent.kind.clone()], agent.origin().to_owned());
         let started = match &command {
             Command::Spawn(spawn) => {
                 Some((vec![spawn.kind.clone(); spawn.count as usize], spawn.location.folder.clone()))
             }
             Command::Resume { agent } => self.snapshot.agent(agent).map(like),
             Command::Assign { agent, reuse, .. } => self.snapshot.agent(agent).map(|agent| {
-                if *reuse || agent.free { (Vec::new(), agent.cwd.clone()) } else { like(agent) }
+                if *reuse || agent.free { (Vec::new(), agent.origin().into()) } else { like(agent) }
             }),
+            Command::Complete(approval) => {
+                self.snapshot.agent(&approval.agent).map(|agent| (Vec::new(), agent.origin().into()))
+            }
+            Command::Auto { project, auto: Some(_) } => Some((Vec::new(), project.clone())),
             _ => None,
         };
         let _ = self.link.jobs.send(match started {
@@ -142,14 +146,18 @@ impl App {
                     // It may be from a new supervisor, which has been told nothing.
                     (self.state.loaded, self.attention.beheld) = (true, None);
                 }
+                if matches!(update, Update::Snapshot(_) | Update::Tasks(_)) {
+                    self.state.backlog.tasks_changed();
+                }
                 self.state.offline = None;
                 self.snapshot.apply(update);
             }
             News::Offline(cause) => self.state.offline = Some(cause),
             News::Done(Command::Spawn(_), started) => {
                 let started: Vec<Agent> = serde_json::from_value(started).unwrap_or_default();
-                // Not while the user types in another pane: their keys would change course.
-                if let Some(agent) = started.into_iter().next().filter(|_| self.state.focus != Focus::Pane) {
+                // Not while the user types in another pane or reviews: their keys would change course.
+                let is_free = self.state.focus != Focus::Pane && self.state.layout.view != View::Review;
+                if let Some(agent) = started.into_iter().next().filter(|_| is_free) {
                     (self.state.layout.selected, self.state.layout.zoomed) = (Some(agent.id.clone()), false);
                     if self.snapshot.agent(&agent.id).is_none() {
                         self.snapshot.apply(Update::Agent(agent.into()));
@@ -164,10 +172,33 @@ impl App {
                     *log = serde_json::from_value(closed).ok();
                 }
             }
+            News::Done(Command::EditTask { task, change }, _) => {
+                if change.comment.is_none()
+                    && self.state.task_edit.edits(&task)
+                    && self.state.overlay.is_none()
+                {
+                    self.state.task_edit = TaskForm::default();
+                }
+            }
+            News::Done(Command::ImportTasks { file: Some(_), .. }, report) => {
+                let can_open = self.can_open_a_dialog(context);
+                menus::imported(
+                    &mut self.scene().0,
+                    serde_json::from_value(report).unwrap_or_default(),
+                    can_open,
+                )
+            }
+            News::Done(Command::Worktrees { .. }, all) if self.can_open_a_dialog(context) => {
+                menus::worktrees(&mut self.scene().0, serde_json::from_value(all).unwrap_or_default())
+            }
+            News::Done(Command::RemoveWorktree(losses), _) => {
+                self.state.toast(format!("Removed the worktree of {}", losses.agent), false)
+            }
             News::Done(..) => {}
+            News::Diff(agent, diff) => self.state.reviews.entry(agent).or_default().take(diff),
             News::Objection(command, launch, objection) => {
-                let is_typing = context.memory(|memory| memory.focused().is_some());
-                menus::object(&mut self.scene().0, command, launch, objection, is_typing)
+                let can_open = self.can_open_a_dialog(context);
+                menus::object(&mut self.scene().0, command, launch, objection, can_open)
             }
             News::Failed(command, cause) => {
                 self.state.toast(cause, true);
@@ -190,6 +221,13 @@ impl App {
         }
     }
 
+    /// An answer comes a moment after the click, and takes no keys that have gone elsewhere since.
+    fn can_open_a_dialog(&self, context: &Context) -> bool {
+        self.state.focus != Focus::Pane
+            && self.state.overlay.is_none()
+            && context.memory(|memory| memory.focused().is_none())
+    }
+
     /// Puts the text of a refused command back where it was typed.
     fn give_back(&mut self, command: Option<Command>) {
         match command {
@@ -201,6 +239,18 @@ impl App {
                 if self.state.focus != Focus::Pane {
                     self.state.overlay.get_or_insert(Overlay::Task);
                 }
+            }
+            Some(Command::EditTask { task, change }) => match change.comment {
+                Some(comment) => {
+                    self.state.task_comments.entry(task).or_default().insert_str(0, &comment.text)
+                }
+                None if self.state.task_edit.edits(&task) && self.state.focus != Focus::Pane => {
+                    self.state.overlay.get_or_insert(Overlay::EditTask);
+                }
+                None => {}
+            },
+            Some(Command::Complete(approval)) => {
+                self.state.reviews.entry(approval.agent).or_default().reload()
             }
             Some(Command::Answer { decision, .. }) => self.state.queue.reopen(decision),
             _ => {}
@@ -217,6 +267,13 @@ impl App {
         if selected.is_none() && scene.state.loaded {
             scene.state.layout.selected = scene.panes().first().map(|agent| agent.id.clone());
         }
+        // A diff can be large, and is read again when it is next shown.
+        let shown = scene.state.layout.selected.as_ref().filter(|_| scene.state.layout.view == View::Review);
+        scene.state.reviews.retain(|id, review| {
+            Some(id) == shown
+                || review.comments().next().is_some()
+                || scene.snapshot.agent(id).is_some_and(|agent| agent.stage == Stage::Review)
+        });
     }
 
     fn save_layout(&mut self) {

@@ -10,8 +10,9 @@ use anyhow::Result;
 use bridgeview_fleet::config::Config;
 use bridgeview_fleet::protocol::{Command, Update};
 use bridgeview_fleet::providers::{self, Description};
+use bridgeview_fleet::work::Changes;
 use bridgeview_fleet::{Client, Environment, Home, Location, Watch, launching};
-use bridgeview_store::Agent;
+use bridgeview_store::{Agent, AgentId};
 use egui::FontDefinitions;
 use notify::{RecursiveMode, Watcher};
 use serde_json::Value;
@@ -19,6 +20,7 @@ use serde_json::Value;
 use crate::fonts;
 use crate::keymap::Keymap;
 use crate::state::Layout;
+use crate::views::Diff;
 
 const RECONNECT_DELAY: Duration = Duration::from_secs(2);
 /// Editors save in several steps.
@@ -55,6 +57,7 @@ pub enum News {
     Update(Update),
     Offline(String),
     Done(Command, Value),
+    Diff(AgentId, Result<Diff, String>),
     Failed(Option<Command>, String),
     Objection(Command, Launch, Objection),
     Opened(Location),
@@ -171,14 +174,18 @@ fn follow_settings(home: Home, teller: Teller) {
     }
 }
 
-/// Launches wait on shells, so they have a thread of their own and hold no answer up.
+/// What waits on a shell or on git has a thread of its own, and holds no answer up.
 fn work_through(jobs: Receiver<Job>, home: &Home, teller: &Teller) {
     std::thread::scope(|scope| {
         let (launches, queued) = channel();
         scope.spawn(|| queued.into_iter().for_each(|job| work(home, teller, job)));
         for job in jobs {
             match job {
-                Job::Launch(..) | Job::ResumeAll(_) => drop(launches.send(job)),
+                Job::Launch(..)
+                | Job::ResumeAll(_)
+                | Job::Command(
+                    Command::Diff { .. } | Command::Worktrees { .. } | Command::RemoveWorktree(_),
+                ) => drop(launches.send(job)),
                 job => work(home, teller, job),
             }
         }
@@ -188,6 +195,11 @@ fn work_through(jobs: Receiver<Job>, home: &Home, teller: &Teller) {
 fn work(home: &Home, teller: &Teller, job: Job) {
     let failure = |error: anyhow::Error| News::Failed(None, format!("{error:#}"));
     let news = match job {
+        Job::Command(Command::Diff { agent }) => {
+            let changes = Client::connect(home)
+                .and_then(|mut client| client.request::<Changes>(Command::Diff { agent: agent.clone() }));
+            Some(News::Diff(agent, changes.map(Diff::from).map_err(|error| format!("{error:#}"))))
+        }
         Job::Command(command) => Some(send(home, command, Environment::default())),
         Job::Launch(command, launch) => Some(start(home, command, launch)),
         Job::ResumeAll(agents) => {
@@ -204,17 +216,17 @@ fn work(home: &Home, teller: &Teller, job: Job) {
             let errors = launching::resume_in_turn(home, &agents).filter_map(Result::err);
             return errors.for_each(|error| _ = teller.tell(failure(error)));
         }
-        Job::OpenFolder(typed) => {
-            let in_home = typed
-                .strip_prefix('~')
-                .zip(std::env::home_dir())
-                .map(|(rest, home)| home.join(rest.trim_start_matches('/')));
-            Some(Location::of(&in_home.unwrap_or_else(|| typed.into())).map_or_else(failure, News::Opened))
-        }
+        Job::OpenFolder(typed) => Some(Location::of(&in_home(&typed)).map_or_else(failure, News::Opened)),
         Job::SaveLayout(layout) => layout.save(home).err().map(failure),
         Job::Demo => start_demo().err().map(failure),
     };
     news.map(|news| teller.tell(news));
+}
+
+/// A typed path, with `~` for the home folder.
+pub fn in_home(typed: &str) -> PathBuf {
+    let rest = typed.strip_prefix('~').zip(std::env::home_dir());
+    rest.map_or(typed.into(), |(rest, home)| home.join(rest.trim_start_matches('/')))
 }
 
 fn send(home: &Home, command: Command, environment: Environment) -> News {

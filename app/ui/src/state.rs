@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Context, Result};
 use bridgeview_fleet::config::{Config, Launcher};
 use bridgeview_fleet::protocol::Command;
+use bridgeview_fleet::work::Losses;
 use bridgeview_fleet::{Home, Location, Snapshot};
 use bridgeview_store::{Agent, AgentId, Task, TaskId};
 use egui::Rect;
@@ -16,11 +17,13 @@ use crate::keymap::Keymap;
 use crate::link::Launch;
 use crate::overlays::{Overlay, TaskForm};
 use crate::tokens::Tokens;
-use crate::views::QueueState;
+use crate::views::{Backlog, QueueState, Review};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum View {
     Board,
+    Tasks,
+    Review,
     #[default]
     #[serde(other)]
     Grid,
@@ -29,6 +32,7 @@ pub enum View {
 /// Where keys go, unless a dialog or a text field has them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Focus {
+    /// The view in the middle.
     #[default]
     Agents,
     /// Attached to the selected agent's pane.
@@ -109,6 +113,10 @@ pub enum Intent {
         agent: Option<AgentId>,
     },
     TaskMenu(TaskId),
+    OnTask(Action, TaskId),
+    Review(AgentId),
+    /// Lists what would be lost, and asks.
+    RemoveWorktrees(Vec<Losses>),
     Project(Option<String>),
     AskForFolder,
     OpenFolder(String),
@@ -141,6 +149,12 @@ pub struct State {
     pub overlay: Option<Overlay>,
     /// Kept while its dialog is closed, so that nothing typed is lost.
     pub task_form: TaskForm,
+    pub task_edit: TaskForm,
+    pub task_comments: HashMap<TaskId, String>,
+    pub backlog: Backlog,
+    pub reviews: HashMap<AgentId, Review>,
+    /// The projects whose workflow is not to be asked about again in this window.
+    pub distrusted: Vec<String>,
     pub follow_ups: HashMap<AgentId, String>,
     /// The text field that is to get the focus when it is next drawn.
     pub field_to_focus: Option<egui::Id>,

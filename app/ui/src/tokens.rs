@@ -61,6 +61,11 @@ impl Tokens {
         self.card().lerp_to_gamma(color, 0.18)
     }
 
+    /// Fainter than a tint, for lines of code.
+    pub fn wash(self, color: Color32) -> Color32 {
+        self.pane().lerp_to_gamma(color, 0.12)
+    }
+
     pub fn faded(self, color: Color32) -> Color32 {
         self.pane().lerp_to_gamma(color, 0.45)
     }

@@ -9,7 +9,7 @@ use egui::{
     Sense, Shape, Stroke, StrokeKind, TextEdit, Ui, Vec2, WidgetInfo, pos2, vec2,
 };
 
-use crate::tokens::{CARD_RADIUS, GAP, Ink, LINE, PADDING, RADIUS, ROW, Tokens};
+use crate::tokens::{CARD_RADIUS, DIALOG_WIDTH, GAP, Ink, LINE, PADDING, RADIUS, ROW, Tokens};
 
 /// No line has room for more, and laying out a whole reply would cost a frame.
 const MOST_CHARACTERS: usize = 400;
@@ -137,6 +137,18 @@ impl<'a> Line<'a> {
         self
     }
 
+    /// Such as "+48 −12". A zero goes unsaid.
+    pub fn line_counts(&mut self, added: usize, removed: usize) -> &mut Self {
+        let mut parts = [('+', added, self.tokens.success()), ('−', removed, self.tokens.danger())];
+        if self.from_right {
+            parts.reverse();
+        }
+        for (sign, count, color) in parts.into_iter().filter(|(_, count, _)| *count > 0) {
+            self.text(&format!("{sign}{count}"), self.tokens.small().color(color));
+        }
+        self
+    }
+
     pub fn key(&mut self, key: &str) -> &mut Self {
         if !key.is_empty() {
             self.boxed(key, self.tokens.key(), vec2(5.0, 2.0), self.tokens.hover());
@@ -217,6 +229,41 @@ pub fn paragraph(ui: &mut Ui, text: &str, ink: Ink) {
     ui.add_space(2.0);
     ui.add(egui::Label::new(egui::RichText::new(visible(text)).font(ink.font).color(ink.color)).wrap());
     ui.add_space(2.0);
+}
+
+/// What a view says while it has nothing to show.
+pub fn empty_state(ui: &mut Ui, tokens: Tokens, title: &str, text: &str) {
+    let area = ui.available_rect_before_wrap();
+    let size = vec2((DIALOG_WIDTH * 0.78).min(area.width() - 2.0 * PADDING), 4.0 * ROW);
+    let ui = &mut ui.new_child(
+        egui::UiBuilder::new().max_rect(Rect::from_center_size(area.center() - vec2(0.0, ROW), size)),
+    );
+    paragraph(ui, title, tokens.heading());
+    ui.add_space(GAP);
+    paragraph(ui, text, tokens.body().color(tokens.weak()));
+}
+
+/// In a list that draws only the rows from `first` on.
+pub fn scroll_to_row(ui: &Ui, first: usize, wanted: usize) {
+    let top = ui.cursor().min + vec2(0.0, (wanted as f32 - first as f32) * ROW);
+    ui.scroll_to_rect(Rect::from_min_size(top, vec2(1.0, ROW)), None);
+}
+
+/// Inside a dialog's scroll area.
+pub fn scroll_by_keys(ui: &Ui, page: f32) {
+    let step = 2.0 * ROW;
+    for (key, distance) in [
+        (Key::ArrowDown, -step),
+        (Key::J, -step),
+        (Key::PageDown, -page),
+        (Key::ArrowUp, step),
+        (Key::K, step),
+        (Key::PageUp, page),
+    ] {
+        if take_key(ui, key, Modifiers::NONE) {
+            ui.scroll_with_delta(vec2(0.0, distance));
+        }
+    }
 }
 
 pub fn card(fill: Color32, outline: Color32) -> Frame {

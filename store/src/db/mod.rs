@@ -3,6 +3,7 @@
 mod agents;
 mod decisions;
 mod events;
+mod projects;
 mod prompts;
 mod tasks;
 #[cfg(test)]
@@ -38,7 +39,7 @@ impl From<rusqlite::Error> for Error {
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-fn refuse<T>(cause: impl Into<String>) -> Result<T> {
+pub(crate) fn refuse<T>(cause: impl Into<String>) -> Result<T> {
     Err(Error::Refused(cause.into()))
 }
 

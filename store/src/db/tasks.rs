@@ -1,115 +1,185 @@
-use std::path::Path;
-
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 
-use super::{Json, Result, Store, Time, optional_time, refuse};
-use crate::{NewTask, Project, Task, TaskStatus};
+use super::{Error, Json, Result, Store, Time, optional_time, refuse};
+use crate::{NewTask, Task, TaskChange, TaskId, TaskStatus, graph};
 
-const LONGEST_TITLE: usize = 500;
-const LONGEST_DESCRIPTION: usize = 100_000;
+const MOST_NAMED: usize = 5;
 
 const TASKS: &str = "
-    SELECT tasks.*, agents.name AS agent_name,
-        (SELECT json_group_array(after) FROM dependencies WHERE task = tasks.id) AS after,
-        (SELECT json_group_array(after) FROM dependencies JOIN tasks AS other ON other.id = after
-         WHERE task = tasks.id AND other.status != 'closed') AS waits_for
+    SELECT tasks.id, title, description, status, priority, type, parent, agents.name, agent, tasks.project,
+        created_at, closed_at, labels, files, comments,
+        (SELECT json_group_array(after) FROM dependencies WHERE task = tasks.id)
     FROM tasks LEFT JOIN agents ON agents.id = tasks.agent";
+
+/// A task, its epics, what any of those waits for, and its children.
+const RELATIVES: &str = "
+    WITH RECURSIVE line (id) AS (SELECT ?1 UNION SELECT parent FROM line JOIN tasks ON tasks.id = line.id)
+    SELECT id FROM line
+    UNION SELECT after FROM dependencies WHERE task IN line
+    UNION SELECT id FROM tasks WHERE parent = ?1";
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Task> {
     Ok(Task {
-        id: row.get("id")?,
-        title: row.get("title")?,
-        description: row.get("description")?,
-        status: row.get("status")?,
-        priority: row.get("priority")?,
-        kind: row.get("type")?,
-        parent: row.get("parent")?,
-        after: row.get::<_, Json<_>>("after")?.0,
-        waits_for: row.get::<_, Json<_>>("waits_for")?.0,
-        agent: row.get("agent_name")?,
-        agent_id: row.get("agent")?,
-        project: row.get("project")?,
-        host: None,
-        created_at: row.get::<_, Time>("created_at")?.0,
+        id: row.get(0)?,
+        title: row.get(1)?,
+        description: row.get(2)?,
+        status: row.get(3)?,
+        priority: row.get(4)?,
+        kind: row.get(5)?,
+        parent: row.get(6)?,
+        agent: row.get(7)?,
+        agent_id: row.get(8)?,
+        project: row.get(9)?,
+        created_at: row.get::<_, Time>(10)?.0,
         closed_at: optional_time(row, "closed_at")?,
+        labels: row.get::<_, Json<_>>(12)?.0,
+        files: row.get::<_, Json<_>>(13)?.0,
+        comments: row.get::<_, Json<_>>(14)?.0,
+        after: row.get::<_, Json<_>>(15)?.0,
+        ..Task::default()
     })
 }
 
 impl Store {
-    /// Does nothing if the project is known. Its name and task prefix are made unique.
-    pub fn add_project(&self, path: &str) -> Result<()> {
-        if self.exists("SELECT 1 FROM projects WHERE path = ?", [path])? {
-            return Ok(());
-        }
-        let folder = Path::new(path).file_name().map_or(path.into(), |name| name.to_string_lossy());
-        let letters: String =
-            folder.to_lowercase().chars().filter(char::is_ascii_alphanumeric).take(12).collect();
-        let stem = if letters.is_empty() { "task" } else { &letters };
-        for round in 1.. {
-            let (name, prefix) = match round {
-                1 => (folder.to_string(), stem.to_owned()),
-                _ => (format!("{folder} ({round})"), format!("{stem}{round}")),
+    pub fn add_task(&self, project: &str, new: &NewTask) -> Result<Task> {
+        let NewTask { title, description, priority, kind, after, parent, labels, files } = new.clone();
+        self.atomically(|| {
+            self.add_project(project)?;
+            let task = Task {
+                id: self.next_task_id(project)?,
+                after: self.spelled(&after)?,
+                parent: parent.map(|id| self.epic(&id, project)).transpose()?,
+                project: project.into(),
+                created_at: Timestamp::now(),
+                title,
+                description,
+                priority,
+                kind,
+                labels,
+                files,
+                ..Task::default()
             };
-            if self.execute(
-                "INSERT OR IGNORE INTO projects (path, name, task_prefix) VALUES (?, ?, ?)",
-                [path, &name, &prefix],
-            )? == 1
-            {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    pub fn projects(&self) -> Result<Vec<Project>> {
-        self.rows("SELECT path, name FROM projects ORDER BY name", [], |row| {
-            Ok(Project { path: row.get(0)?, name: row.get(1)? })
+            // Nothing but its epic can wait for a new task.
+            let may_close_a_cycle = task.parent.is_some() && !task.after.is_empty();
+            self.save_checked(task, may_close_a_cycle)
         })
     }
 
-    pub fn add_task(&self, project: &str, new: &NewTask) -> Result<Task> {
-        let title = new.title.split_whitespace().collect::<Vec<_>>().join(" ");
-        let description = new.description.as_deref().filter(|text| !text.trim().is_empty());
-        if !(1..=LONGEST_TITLE).contains(&title.chars().count()) {
-            return refuse(format!(
-                "a task needs a title of 1 to {LONGEST_TITLE} characters; put the rest in its description"
-            ));
-        }
-        if description.is_some_and(|text| text.len() > LONGEST_DESCRIPTION) {
-            return refuse(format!(
-                "the description is over the limit of {LONGEST_DESCRIPTION} bytes; put it in a file and name that"
-            ));
-        }
-        if new.kind.trim().is_empty() {
-            return refuse("a task's type cannot be empty");
-        }
-        if new.priority > 4 {
-            return refuse(format!("priority is 0 to 4, not {}", new.priority));
-        }
-        self.atomically(|| {
-            let after = new.after.iter().map(|id| self.task(id)).collect::<Result<Vec<_>>>()?;
-            self.add_project(project)?;
-            let next = "UPDATE projects SET next_task = next_task + 1 WHERE path = ? RETURNING task_prefix || '-' || (next_task - 1)";
-            let id: String = self.rows(next, [project], |row| row.get(0))?.remove(0);
-            self.execute(
-                "INSERT INTO tasks (id, project, title, description, status, priority, type, created_at) VALUES (?, ?, ?, ?, 'open', ?, ?, ?)",
-                params![id, project, title, description, new.priority, new.kind.trim().to_lowercase(), Time(Timestamp::now())],
-            )?;
-            for other in after {
-                self.execute("INSERT OR IGNORE INTO dependencies VALUES (?, ?)", [&id, &other.id])?;
+    /// An import may have taken some.
+    fn next_task_id(&self, project: &str) -> Result<TaskId> {
+        let next = "UPDATE projects SET next_task = next_task + 1 WHERE path = ? RETURNING task_prefix || '-' || (next_task - 1)";
+        loop {
+            let id: TaskId = self.rows(next, [project], |row| row.get(0))?.remove(0);
+            if !self.exists("SELECT 1 FROM tasks WHERE id = ?", [&id])? {
+                return Ok(id);
             }
-            self.task(&id)
+        }
+    }
+
+    fn spelled(&self, ids: &[TaskId]) -> Result<Vec<TaskId>> {
+        ids.iter().map(|id| Ok(self.task(id)?.id)).collect()
+    }
+
+    fn epic(&self, id: &str, project: &str) -> Result<TaskId> {
+        match self.task(id)? {
+            epic if epic.project == project => Ok(epic.id),
+            epic => refuse(format!("{} belongs to another project, {}", epic.id, epic.project)),
+        }
+    }
+
+    pub fn edit_task(&self, id: &str, change: TaskChange) -> Result<Task> {
+        let mut task = self.task(id)?;
+        let may_close_a_cycle = change.parent.is_some() || !change.add_after.is_empty();
+        task.title = change.title.unwrap_or(task.title);
+        task.description = change.description.or(task.description);
+        task.priority = change.priority.unwrap_or(task.priority);
+        task.kind = change.kind.unwrap_or(task.kind);
+        task.labels = change.labels.unwrap_or(task.labels);
+        task.files = change.files.unwrap_or(task.files);
+        if let Some(parent) = change.parent.as_deref().map(str::trim) {
+            task.parent = (!parent.is_empty()).then(|| self.epic(parent, &task.project)).transpose()?;
+        }
+        for other in self.spelled(&change.remove_after)? {
+            if task.after.extract_if(.., |id| *id == other).count() == 0 {
+                return refuse(format!("{} has no dependency on {other}", task.id));
+            }
+        }
+        task.after.extend(self.spelled(&change.add_after)?);
+        if change.comment.as_ref().is_some_and(|comment| comment.text.trim().is_empty()) {
+            return refuse("the comment is empty");
+        }
+        task.comments.extend(change.comment);
+        task.status = match (change.is_blocked, task.status) {
+            (Some(true), TaskStatus::Open) => TaskStatus::Blocked,
+            (Some(true), TaskStatus::InProgress) => {
+                return refuse(format!("{} is in progress; release it first", task.id));
+            }
+            (Some(true), TaskStatus::Closed) => {
+                return refuse(format!("{} is closed; reopen it first", task.id));
+            }
+            (Some(false), TaskStatus::Blocked) => TaskStatus::Open,
+            (_, status) => status,
+        };
+        self.save_checked(task, may_close_a_cycle)
+    }
+
+    fn save_checked(&self, mut task: Task, may_close_a_cycle: bool) -> Result<Task> {
+        task.tidy().map_err(Error::Refused)?;
+        if may_close_a_cycle {
+            let mut all = self.tasks()?;
+            all.retain(|other| other.id != task.id);
+            all.insert(0, task.clone());
+            if let Some(cycle) = graph::find_cycle(&all) {
+                return refuse(format!("that would make a cycle: {}", graph::describe(&cycle, &all)));
+            }
+        }
+        self.atomically(|| self.save_task(&task))?;
+        self.task(&task.id)
+    }
+
+    pub(crate) fn save_task(&self, task: &Task) -> Result<()> {
+        self.execute(
+            "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, NULL, ?9, ?10, ?11, ?12, ?13)
+             ON CONFLICT (id) DO UPDATE
+             SET title = ?3, description = ?4, status = ?5, priority = ?6, type = ?7, parent = ?8,
+                 labels = ?11, files = ?12, comments = ?13",
+            params![
+                task.id,
+                task.project,
+                task.title,
+                task.description,
+                task.status,
+                task.priority,
+                task.kind,
+                task.parent,
+                Time(task.created_at),
+                task.closed_at.map(Time),
+                Json(&task.labels),
+                Json(&task.files),
+                Json(&task.comments)
+            ],
+        )?;
+        self.execute("DELETE FROM dependencies WHERE task = ?", [&task.id])?;
+        task.after.iter().try_for_each(|other| {
+            self.execute("INSERT INTO dependencies VALUES (?, ?)", [&task.id, other]).map(drop)
         })
     }
 
     /// Most urgent first, then oldest.
     pub fn tasks(&self) -> Result<Vec<Task>> {
-        self.rows(&format!("{TASKS} ORDER BY priority, tasks.rowid"), [], read)
+        let mut tasks =
+            self.rows(&format!("{TASKS} ORDER BY priority, created_at, tasks.rowid"), [], read)?;
+        graph::relate(&mut tasks);
+        Ok(tasks)
     }
 
     pub fn task(&self, id: &str) -> Result<Task> {
-        match self.rows(&format!("{TASKS} WHERE tasks.id = ?"), [id], read)?.pop() {
+        let query =
+            format!("{TASKS} WHERE tasks.id IN ({RELATIVES}) ORDER BY priority, created_at, tasks.rowid");
+        let mut relatives = self.rows(&query, [id], read)?;
+        graph::relate(&mut relatives);
+        match relatives.into_iter().find(|task| task.id.eq_ignore_ascii_case(id)) {
             Some(task) => Ok(task),
             None => refuse(format!("there is no task {id:?}; `bridgeview task list --all` lists them")),
         }
@@ -122,10 +192,18 @@ impl Store {
         match (task.status, &task.agent) {
             _ if task.is_ready() => Ok(task),
             (TaskStatus::Closed, _) => refuse(format!("{id} is closed")),
+            (TaskStatus::Blocked, _) => {
+                refuse(format!("{id} is blocked by hand; `bridgeview task edit {id} --unblock` frees it"))
+            }
             (_, Some(agent)) => refuse(format!("{id} is already claimed by {agent}; release it first")),
             _ => {
                 let name = |id: &String| self.task(id).map(|other| format!("{id} ({})", other.title));
-                let names = task.waits_for.iter().map(name).collect::<Result<Vec<_>>>()?;
+                let mut names =
+                    task.waits_for.iter().take(MOST_NAMED).map(name).collect::<Result<Vec<_>>>()?;
+                names.extend(
+                    (task.waits_for.len() > MOST_NAMED)
+                        .then(|| format!("and {} more", task.waits_for.len() - MOST_NAMED)),
+                );
                 refuse(format!("{id} is blocked: it waits for {}", names.join(", ")))
             }
         }
@@ -150,6 +228,12 @@ impl Store {
                 self.task(id)?.id
             ));
         }
+        self.task(id)
+    }
+
+    pub fn reopen_task(&self, id: &str) -> Result<Task> {
+        let reopen = "UPDATE tasks SET status = 'open', agent = NULL, closed_at = NULL WHERE id = ? AND status IN ('closed', 'blocked')";
+        self.execute(reopen, [id])?;
         self.task(id)
     }
 

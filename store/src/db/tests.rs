@@ -1,5 +1,5 @@
 use super::*;
-use crate::{AgentRecord, Answer, NewTask, Request, waiting_behind};
+use crate::{AgentRecord, Answer, NewTask, Request, Standing, TaskChange, TaskFilter, waiting_behind};
 
 fn store() -> Store {
     let store = Store::open(Path::new(":memory:")).unwrap();
@@ -42,6 +42,60 @@ fn a_task_is_claimed_once_and_only_when_ready() {
     store.close_task(&schema).unwrap();
     assert_eq!(store.claim_task(&api, &bo.id).unwrap().agent.as_deref(), Some("Bo"));
     assert!(store.release_task(&api).unwrap().is_ready());
+}
+
+#[test]
+fn an_epic_waits_for_its_children_and_they_inherit_its_blockers() {
+    let store = store();
+    let [design, epic, child, grandchild] =
+        ["Design", "Epic", "Child", "Grandchild"].map(|title| task(&store, title, &[]).unwrap());
+    let edit = |id: &str, change| store.edit_task(id, change).unwrap();
+    edit(&epic, TaskChange { add_after: vec![design.clone()], ..TaskChange::default() });
+    edit(&child, TaskChange { parent: Some(epic.to_uppercase()), ..TaskChange::default() });
+    edit(&grandchild, TaskChange { parent: Some(child.clone()), ..TaskChange::default() });
+    let found = |standing, query: &str| {
+        let tasks = store.tasks().unwrap();
+        assert!(tasks.iter().all(|task| *task == store.task(&task.id).unwrap()));
+        TaskFilter { standing, query: query.into(), project: None }.places(&tasks)
+    };
+    assert_eq!(found(Standing::Ready, ""), [0]);
+    store.close_task(&design).unwrap();
+    edit(&epic, TaskChange { is_blocked: Some(true), ..TaskChange::default() });
+    refused(store.ready_task(&grandchild), "waits for shop-2 (Epic)");
+    store.reopen_task(&epic).unwrap();
+    for (place, id) in [(3, &grandchild), (2, &child), (1, &epic)] {
+        assert_eq!(found(Standing::Ready, ""), [place]);
+        store.close_task(id).unwrap();
+    }
+    assert_eq!(
+        [found(Standing::Any, "epic:SHOP-2"), found(Standing::Any, "CHILD grand p:2")],
+        [vec![2, 3], vec![3]]
+    );
+}
+
+#[test]
+fn a_cycle_is_refused_by_name_also_through_an_epic() {
+    let store = store();
+    for after in [&[][..], &["shop-1"], &["shop-2"], &[]] {
+        task(&store, "Some", after).unwrap();
+    }
+    let after = |id: &str, other: &str| {
+        store.edit_task(id, TaskChange { add_after: vec![other.into()], ..TaskChange::default() })
+    };
+    let within = |id: &str, epic: &str| {
+        store.edit_task(id, TaskChange { parent: Some(epic.into()), ..TaskChange::default() })
+    };
+    within("shop-4", "shop-3").unwrap();
+    let before = store.tasks().unwrap();
+    refused(
+        after("shop-1", "shop-3"),
+        "cycle: shop-1 waits for shop-3, shop-3 waits for shop-2, shop-2 waits for shop-1",
+    );
+    refused(after("shop-1", "shop-1"), "cycle: shop-1 waits for shop-1");
+    refused(after("shop-4", "shop-3"), "shop-3 waits for its child shop-4");
+    refused(after("shop-2", "shop-4"), "shop-4 is part of shop-3");
+    refused(within("shop-3", "shop-4"), "cycle");
+    assert_eq!(store.tasks().unwrap(), before);
 }
 
 #[test]

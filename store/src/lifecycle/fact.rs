@@ -18,6 +18,8 @@ pub enum Status {
         message: Option<String>,
     },
     Idle,
+    /// No turn runs, and only a hook can tell that the last one was finished.
+    Over,
     Failed {
         message: String,
     },
@@ -108,6 +110,14 @@ pub enum Fact {
         closed: bool,
         is_current: bool,
     },
+    /// One of its tools has changed these files.
+    Edited(Vec<String>),
+    /// The project's set-up command runs before it; or, with `false`, has succeeded.
+    SettingUp(bool),
+    /// Its approved work is being landed; or, with `false`, no longer is.
+    Completing(bool),
+    /// The user is ending it, to go on later.
+    Paused,
     /// The user has looked at its reply.
     Seen,
     /// Its pane is being ended, by the user or else by the machine.

@@ -9,7 +9,7 @@ mod reading;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,9 @@ const STARTUP_PATIENCE: SignedDuration = SignedDuration::from_secs(8);
 /// Of a first prompt that stands in for a title.
 const LONGEST_TITLE: usize = 80;
 
+/// Files past these count as doubtful.
+const MOST_EDITED: usize = 500;
+
 const DIALOG: &str = "dialog";
 const SILENT_START: &str = "silent-start";
 const BLOCKER: &str = "blocker";
@@ -41,6 +44,8 @@ enum Turn {
     Ended,
     Interrupted,
     Failed,
+    /// It ran when its state was last known.
+    OutOfSight,
 }
 
 /// The last whole state that was reported.
@@ -81,6 +86,17 @@ pub struct Life {
     pub sighted: BTreeMap<String, Timestamp>,
     /// Hooks or a bridge tell of each step that it takes.
     pub hooked: bool,
+    pub had_turn: bool,
+    /// When it last went from work to rest.
+    pub last_worked: Timestamp,
+    /// For its current task, as its tools name them.
+    pub edited: BTreeSet<String>,
+    /// Still true after an exit if the set-up did not succeed.
+    pub is_setting_up: bool,
+    completing: bool,
+    paused: bool,
+    /// A signal from within a turn, which counts once that has ended.
+    pledged: Option<(Stage, Option<String>)>,
     silent: bool,
     end_is_wanted: Option<bool>,
     obstacle: Option<String>,
@@ -108,14 +124,25 @@ pub struct Life {
 impl Life {
     pub fn apply(&mut self, fact: &Fact, source: Source, at: Timestamp) {
         let before = (self.stage(), self.activity());
-        let outlasts_exit =
-            matches!(fact, Fact::Launched | Fact::TaskEnded { .. } | Fact::Seen | Fact::Answered { .. });
+        let outlasts_exit = matches!(
+            fact,
+            Fact::Launched
+                | Fact::TaskEnded { .. }
+                | Fact::Seen
+                | Fact::Answered { .. }
+                | Fact::Completing(_)
+                | Fact::Paused
+        );
         if self.exited && !outlasts_exit {
             return;
         }
         self.hooked |= source == Source::Hook;
         self.silent &= source == Source::Process;
+        let was_busy = self.is_busy();
         self.take(fact, source, at);
+        if (was_busy && !self.is_busy()) || matches!(fact, Fact::Signalled { .. }) {
+            self.last_worked = at;
+        }
         self.reconcile(at);
         let launched = *fact == Fact::Launched;
         if self.stage() != before.0 || launched {
@@ -141,6 +168,9 @@ impl Life {
                     task: last.task,
                     earlier_reviews: last.earlier_reviews,
                     task_closed: last.task_closed,
+                    had_turn: last.had_turn,
+                    last_worked: last.last_worked,
+                    edited: last.edited,
                     turn,
                     ..Self::default()
                 };
@@ -151,7 +181,13 @@ impl Life {
                     (self.last_message, self.had_task, self.task_closed) = Default::default();
                 }
             }
-            Fact::Expected => self.doubt(Doubt::SilentStart, true, at + STARTUP_PATIENCE),
+            Fact::Edited(files) => {
+                self.edited.extend(files.iter().take(MOST_EDITED.saturating_sub(self.edited.len())).cloned())
+            }
+            Fact::SettingUp(is_running) => self.is_setting_up = *is_running,
+            Fact::Completing(is_running) => self.completing = *is_running,
+            Fact::Paused => self.paused = true,
+            Fact::Expected => self.doubt(Doubt::SilentStart, !self.is_setting_up, at + STARTUP_PATIENCE),
             Fact::Opaque => (self.opaque, self.ready) = (true, true),
             Fact::Ready => self.ready = true,
             Fact::Session { id, transcript } => {
@@ -164,6 +200,7 @@ impl Life {
             Fact::Titled(title) => self.title = Some(title.clone()),
             Fact::Prompted { text } => {
                 self.start_turn();
+                self.pledged = None;
                 let first_line =
                     || text.lines().next().map(|line| line.chars().take(LONGEST_TITLE).collect());
                 self.title = self.title.take().or_else(first_line);
@@ -265,6 +302,11 @@ impl Life {
             Fact::TaskEnded { task, closed, is_current } => {
                 self.earlier_reviews.retain(|review| review.task.as_ref() != Some(task));
                 if *is_current {
+                    // Closing what it left behind is the end that was wanted.
+                    if self.exited && *closed {
+                        self.end_is_wanted = Some(true);
+                    }
+                    (self.edited, self.pledged) = Default::default();
                     (self.task, self.had_task, self.task_closed, self.signalled) =
                         (None, true, *closed, None);
                 }
@@ -283,7 +325,7 @@ impl Life {
         let next = match status {
             Status::Busy { .. } => Reported::Busy,
             Status::Blocked { kind, text, .. } => Reported::Blocked { kind: *kind, text: text.clone() },
-            Status::Idle => Reported::Resting(Turn::Interrupted, None),
+            Status::Idle | Status::Over => Reported::Resting(Turn::Interrupted, None),
             Status::Done { message } => Reported::Resting(Turn::Ended, message.clone()),
             Status::Failed { message } => Reported::Resting(Turn::Failed, Some(message.clone())),
             Status::Withdrawn => Reported::Withdrawn,
@@ -312,11 +354,15 @@ impl Life {
                 }
             }
             // The hook that is on its way has the reply or the cause, and makes one decision of it.
-            Status::Done { .. } | Status::Failed { .. } if self.hooked && self.turn == Turn::Running => {}
+            Status::Done { .. } | Status::Failed { .. } | Status::Over
+                if self.hooked && self.turn == Turn::Running => {}
+            Status::Done { message } if self.turn == Turn::OutOfSight => {
+                self.end_turn(Turn::Ended, message.as_ref())
+            }
             Status::Done { message } => self.rest(Turn::Ended, message.as_ref()),
             // The first report may trail the first prompt.
             Status::Idle if previous == Reported::Nothing => self.ready = true,
-            Status::Idle => self.rest(Turn::Interrupted, None),
+            Status::Idle | Status::Over => self.rest(Turn::Interrupted, None),
             Status::Failed { message } => {
                 if !self.hooked {
                     self.fail(message);
@@ -325,7 +371,7 @@ impl Life {
             }
             // With hooks, it is about to exit, and was never idle.
             Status::Withdrawn if self.turn == Turn::Running && !self.hooked => {
-                self.end_turn(Turn::None, None)
+                self.end_turn(Turn::OutOfSight, None)
             }
             Status::Withdrawn => {}
         }
@@ -338,7 +384,11 @@ impl Life {
             self.close(DIALOG);
         }
         self.close(BLOCKER);
+        let ends_work = !matches!(stage, Stage::Working | Stage::Completing);
+        self.pledged =
+            (ends_work && self.hooked && self.turn == Turn::Running).then(|| (stage, note.cloned()));
         match stage {
+            _ if self.pledged.is_some() => return,
             Stage::Working | Stage::Completing => {
                 self.start_turn();
                 self.tool = note.cloned();
@@ -359,6 +409,7 @@ impl Life {
 
     fn start_turn(&mut self) {
         (self.ready, self.turn, self.signalled, self.unread) = (true, Turn::Running, None, false);
+        self.had_turn = true;
         self.doubts.retain(|(doubt, _)| *doubt != Doubt::Handover);
         for key in [FAILURE, BLOCKER, NO_RECEIPT] {
             self.close(key);
@@ -372,6 +423,9 @@ impl Life {
             self.last_message = Some(message.clone());
         }
         self.requests.retain(|request| request.shown == Shown::Never || request.subagent.is_some());
+        if let Some((stage, note)) = self.pledged.take().filter(|_| turn == Turn::Ended) {
+            self.take_signal(stage, note.as_ref());
+        }
     }
 
     /// Nothing runs any more, subagents included. A turn that a hook has ended stays as it ended.

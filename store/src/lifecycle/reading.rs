@@ -9,9 +9,11 @@ impl Life {
     pub fn stage(&self) -> Stage {
         match self.signalled {
             _ if self.exited && self.task_closed => Stage::Complete,
+            _ if self.exited && self.paused => Stage::Paused,
             Some(Stage::Paused) if self.exited => Stage::Paused,
             _ if self.exited => Stage::Stopped,
             _ if !self.requests.is_empty() => Stage::NeedsInput,
+            _ if self.completing => Stage::Completing,
             _ if !self.ready => Stage::Starting,
             Some(Stage::Completing) => Stage::Completing,
             _ if self.is_busy() => Stage::Working,
@@ -40,6 +42,7 @@ impl Life {
     pub fn doing(&self) -> Option<&str> {
         match (self.stage(), self.activity()) {
             (Stage::NeedsInput, _) => self.failure(),
+            (Stage::Starting, _) if self.is_setting_up => Some("Running the set-up command"),
             (_, Activity::Blocked) => Some("A dialog is open in its pane"),
             (_, Activity::Waiting) if self.turn == Turn::Running => {
                 Some(self.obstacle.as_deref().unwrap_or("Waiting for the model"))
@@ -56,6 +59,8 @@ impl Life {
             Some("the agent has stopped")
         } else if self.has_open_dialog() || !self.requests.is_empty() {
             Some("the agent needs an answer first")
+        } else if self.completing {
+            Some("its work is being completed")
         } else if !self.ready || self.reported == Reported::Withdrawn {
             Some("the agent has not reported that it is ready")
         } else if self.is_busy() {
@@ -68,12 +73,24 @@ impl Life {
     /// Everything that belongs in the queue.
     pub fn open_requests(&self) -> Vec<Request> {
         // Finished work still wants its review when the agent has gone.
-        let is_left_behind = self.exited && self.task.is_some() && self.awaits_review();
+        let is_left_behind = self.exited && self.task.is_some() && self.awaits_review() && !self.completing;
         let review = (self.stage() == Stage::Review || is_left_behind).then(|| self.review());
         self.requests.iter().chain(&self.earlier_reviews).cloned().chain(review).collect()
     }
 
-    pub(super) fn awaits_review(&self) -> bool {
+    pub fn has_signalled_review(&self) -> bool {
+        self.signalled == Some(Stage::Review)
+    }
+
+    pub fn has_signalled_pause(&self) -> bool {
+        self.signalled == Some(Stage::Paused)
+    }
+
+    pub fn was_ended_on_purpose(&self) -> bool {
+        self.end_is_wanted == Some(true)
+    }
+
+    pub fn awaits_review(&self) -> bool {
         self.signalled == Some(Stage::Review) || (self.task.is_some() && self.turn == Turn::Ended)
     }
 
@@ -110,7 +127,8 @@ impl Life {
     }
 
     pub fn was_cut_off(&self) -> bool {
-        self.stage() == Stage::Stopped && !self.end_is_wanted.unwrap_or(self.exit_code.is_some())
+        matches!(self.stage(), Stage::Stopped | Stage::Complete)
+            && !self.end_is_wanted.unwrap_or(self.exit_code.is_some())
     }
 
     pub fn is_ending(&self) -> bool {
@@ -131,9 +149,10 @@ impl Life {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.turn == Turn::Running
+        let has_work = self.turn == Turn::Running
             || matches!(self.reported, Reported::Busy | Reported::Blocked { .. })
             || !self.subagents.is_empty()
-            || self.has_doubt(Doubt::Handover)
+            || self.has_doubt(Doubt::Handover);
+        has_work && !self.exited
     }
 }

@@ -225,3 +225,57 @@ fn nothing_revives_an_exited_agent_but_a_launch() {
     story.tell(Source::Process, Fact::Launched).is(Stage::Starting, &[]);
     assert_eq!(story.life.exit_code(), None);
 }
+
+#[test]
+fn a_signal_from_within_a_turn_counts_when_that_ends_and_not_after_an_interrupt() {
+    for (stage, after_the_turn) in [(Stage::Review, Stage::Review), (Stage::NeedsInput, Stage::NeedsInput)] {
+        let signalled = || {
+            let mut story = Story::working();
+            story.tell(Source::Signal, Fact::Signalled { stage, note: Some("Its own words".into()) });
+            story.hook(Fact::Thinking { obstacle: None });
+            assert_eq!(story.life.stage(), Stage::Working);
+            story
+        };
+        let mut story = signalled();
+        story
+            .hook(Fact::TurnEnded { message: Some("Bye".into()), subagents: Vec::new() })
+            .terminal(Status::Done { message: None });
+        assert_eq!(
+            (story.life.stage(), &*story.life.open_requests()[0].text),
+            (after_the_turn, "Its own words")
+        );
+        assert_eq!(story.life.has_signalled_review(), stage == Stage::Review);
+        assert_eq!(signalled().terminal(Status::Idle).life.stage(), Stage::Idle);
+    }
+}
+
+#[test]
+fn an_agent_that_lived_on_after_its_task_is_cut_off_like_any_other() {
+    let (closed, lost) =
+        (Fact::TaskEnded { task: "t-1".into(), closed: true, is_current: true }, Fact::Exited { code: None });
+    assert!(
+        Story::working()
+            .tell(Source::Process, closed.clone())
+            .tell(Source::Process, lost.clone())
+            .life
+            .was_cut_off()
+    );
+    assert!(!Story::working().tell(Source::Process, lost).tell(Source::Process, closed).life.was_cut_off());
+}
+
+#[test]
+fn a_turn_that_goes_quiet_and_then_shows_its_prompt_has_ended() {
+    let mut story = Story::launched();
+    story.tell(Source::Process, Fact::TaskStarted { task: "t-1".into() });
+    for status in [Status::Busy { doing: None }, Status::Withdrawn, Status::Done { message: None }] {
+        story.tell(Source::Screen, Fact::Status(status));
+    }
+    story.is(Stage::Review, &[REVIEW]);
+}
+
+#[test]
+fn a_turn_that_is_over_with_no_hook_was_interrupted() {
+    assert!(Story::working().terminal(Status::Over).wait(2).is(Stage::Idle, &[]).life.is_interrupted());
+    let ended = Fact::TurnEnded { message: None, subagents: Vec::new() };
+    Story::working().terminal(Status::Over).hook(ended).wait(2).is(Stage::Review, &[REVIEW]);
+}

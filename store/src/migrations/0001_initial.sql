@@ -4,7 +4,8 @@ CREATE TABLE projects (
     path TEXT PRIMARY KEY,
     name TEXT NOT NULL,
     task_prefix TEXT NOT NULL UNIQUE,
-    next_task INTEGER NOT NULL DEFAULT 1
+    next_task INTEGER NOT NULL DEFAULT 1,
+    settings TEXT NOT NULL DEFAULT '{}' -- JSON
 ) STRICT;
 
 CREATE TABLE agents (
@@ -32,17 +33,22 @@ CREATE TABLE tasks (
     status TEXT NOT NULL,
     priority INTEGER NOT NULL,
     type TEXT NOT NULL,
-    parent TEXT REFERENCES tasks,
+    parent TEXT COLLATE NOCASE REFERENCES tasks DEFERRABLE INITIALLY DEFERRED,
     agent TEXT REFERENCES agents,
     created_at TEXT NOT NULL,
-    closed_at TEXT
+    closed_at TEXT,
+    labels TEXT NOT NULL, -- JSON
+    files TEXT NOT NULL, -- JSON
+    comments TEXT NOT NULL -- JSON
 ) STRICT;
+CREATE INDEX tasks_by_parent ON tasks (parent);
 
 CREATE TABLE dependencies (
     task TEXT NOT NULL COLLATE NOCASE REFERENCES tasks,
-    after TEXT NOT NULL COLLATE NOCASE REFERENCES tasks,
+    after TEXT NOT NULL COLLATE NOCASE REFERENCES tasks DEFERRABLE INITIALLY DEFERRED,
     PRIMARY KEY (task, after)
 ) STRICT;
+CREATE INDEX dependencies_by_after ON dependencies (after);
 
 CREATE TABLE decisions (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

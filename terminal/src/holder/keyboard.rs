@@ -155,6 +155,13 @@ impl Keyboard {
             .for_each(|operation| operation.give_up_at = operation.next_step.min(Instant::now()));
     }
 
+    pub fn withdraw(&mut self, id: i64) {
+        self.begun.insert(id);
+        if self.operation.as_ref().is_some_and(|operation| operation.id == id) {
+            self.call_off();
+        }
+    }
+
     pub fn deadline(&self) -> Option<Instant> {
         self.operation.as_ref().map(|operation| operation.next_step)
     }

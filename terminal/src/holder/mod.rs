@@ -99,6 +99,8 @@ pub struct Holder<N> {
     report: Option<Report>,
     /// None when even the same report again would be news.
     reported_at: Option<Instant>,
+    /// The latest of a quick run of messages, and when it is due.
+    held_report: Option<(Report, Instant)>,
     notice_interrupts: bool,
     output_waits: bool,
     kill_at: Option<Instant>,
@@ -146,6 +148,7 @@ impl<N: FnMut(Notice)> Holder<N> {
             driver: None,
             report: None,
             reported_at: None,
+            held_report: None,
             notice_interrupts: spec.notice_interrupts,
             output_waits: true,
             kill_at: None,
@@ -195,6 +198,7 @@ impl<N: FnMut(Notice)> Holder<N> {
             self.emulator.synchronized_until(),
             self.keyboard.deadline().or(self.lookout.deadline()),
             self.kill_at,
+            self.held_report.as_ref().map(|(_, due)| *due),
         ];
         timers.into_iter().flatten().chain(self.viewers.values().filter_map(Viewer::frame_due)).min()
     }
@@ -257,15 +261,18 @@ impl<N: FnMut(Notice)> Holder<N> {
     }
 
     fn record(&mut self, report: Report) {
-        let is_news = self.report.as_ref().zip(self.reported_at).is_none_or(|(last, at)| {
-            let chatter = last.state == State::Working
-                && report.state == State::Working
-                && at.elapsed() < MESSAGE_INTERVAL;
-            *last != report && !chatter
-        });
-        if is_news {
-            (self.notify)(Notice::Report(report.clone()));
-            (self.report, self.reported_at) = (Some(report), Some(Instant::now()));
+        self.held_report = None;
+        match self.report.as_ref().zip(self.reported_at.map(|at| at + MESSAGE_INTERVAL)) {
+            Some((last, _)) if *last == report => {}
+            Some((last, due))
+                if last.state == State::Working && report.state == State::Working && Instant::now() < due =>
+            {
+                self.held_report = Some((report, due))
+            }
+            _ => {
+                (self.notify)(Notice::Report(report.clone()));
+                (self.report, self.reported_at) = (Some(report), Some(Instant::now()));
+            }
         }
     }
 
@@ -292,6 +299,9 @@ impl<N: FnMut(Notice)> Holder<N> {
         if self.emulator.synchronized_until().is_some_and(|until| until <= now) {
             self.emulator.end_synchronized_update();
             self.screen_changed();
+        }
+        if let Some((report, _)) = self.held_report.take_if(|(_, due)| *due <= now) {
+            self.record(report);
         }
         if self.kill_at.take_if(|at| *at <= now).is_some() {
             self.child.signal(Signal::KILL);

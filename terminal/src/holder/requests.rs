@@ -76,11 +76,12 @@ impl<N: FnMut(Notice)> Holder<N> {
                 viewer.send(&FromHolder::Typing { accepted: self.keyboard.begin(typing, condition) })
             }
             ToHolder::Signalled { is_ready } => {
-                self.reported_at = None;
+                (self.reported_at, self.held_report) = (None, None);
                 if !is_ready {
                     self.keyboard.call_off();
                 }
             }
+            ToHolder::CallOff(id) => self.keyboard.withdraw(id),
             ToHolder::Stop => self.stop(),
         }
     }

@@ -4,6 +4,7 @@ pub mod claude;
 pub mod desktop;
 pub mod display;
 pub mod providers;
+pub mod repository;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -128,7 +128,8 @@ impl Config {
             (kind.0.span().start, format!("{} is built in; give yours another name", kind.as_str()))
         });
         let of_rules = self.rules.iter().filter_map(|rule| rule.get_ref().kind.as_ref());
-        let mut used = self.all_presets().map(|preset| &preset.kind).chain(of_rules);
+        let mut used =
+            self.all_presets().map(|preset| &preset.kind).chain(of_rules).chain(self.workflow.kinds());
         clash.or_else(|| {
             used.find_map(|kind| {
                 Some((kind.0.span().start, self.find_kind(kind.as_str()).err()?.to_string()))

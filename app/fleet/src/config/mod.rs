@@ -2,6 +2,7 @@
 
 mod kinds;
 mod rules;
+mod workflow;
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -20,6 +21,7 @@ use toml::Spanned;
 
 pub use self::kinds::{CustomKind, Kind, Launcher, Preset, Signs};
 pub use self::rules::{Action, Rule};
+pub use self::workflow::{Commits, Finish, Workflow};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,6 +35,10 @@ pub struct Config {
     pub supervisor: Supervision,
     pub terminal: Terminal,
     pub window: Window,
+    pub workflow: Workflow,
+    /// The project's own `[workflow]`, as text, while it waits for the user's trust.
+    #[serde(skip)]
+    pub untrusted: Option<String>,
     /// The window checks these, because it owns the list of actions.
     #[serde(rename = "keys")]
     spanned_keys: BTreeMap<String, Spanned<String>>,
@@ -126,11 +132,12 @@ impl Default for Window {
     }
 }
 
-/// `.bridgeview/config.toml` comes with a repository, so nothing in it can name a program to run.
+/// `.bridgeview/config.toml` comes with a repository, so its workflow counts only once it is trusted.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct ProjectConfig {
     terminal: ProjectTerminal,
+    workflow: Workflow,
 }
 
 #[derive(Default, Deserialize)]
@@ -158,8 +165,16 @@ impl Config {
         Ok(config)
     }
 
-    pub(crate) fn for_project(mut self, project: &str) -> Result<Self> {
-        let (overrides, _) = read::<ProjectConfig>(&Path::new(project).join(".bridgeview/config.toml"))?;
+    /// `trusted` is what `untrusted` was when the user agreed to it.
+    pub(crate) fn for_project(mut self, project: &str, trusted: Option<&str>) -> Result<Self> {
+        let (overrides, text) = read::<ProjectConfig>(&Path::new(project).join(".bridgeview/config.toml"))?;
+        let mut table: toml::Table = toml::from_str(&text)?;
+        table.retain(|name, _| name == "workflow");
+        match toml::to_string(&table)? {
+            _ if overrides.workflow == Workflow::default() => {}
+            text if trusted == Some(&text) => self.workflow = overrides.workflow.over(self.workflow),
+            text => self.untrusted = Some(text),
+        }
         if let Some(Scrollback(lines)) = overrides.terminal.scrollback {
             self.terminal.scrollback = lines;
         }

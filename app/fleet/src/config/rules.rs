@@ -95,6 +95,8 @@ impl Rule {
             "needs a condition: `stage`, `error` or `screen`"
         } else if actions.iter().filter(|is_set| **is_set).count() != 1 {
             "needs one of `send`, `notify` and `retry`"
+        } else if self.stage.is_some_and(Stage::is_settled) && !self.wait.is_zero() {
+            "cannot wait in a stage in which the agent has ended"
         } else if self.retry && self.error.is_none() {
             "can retry only with `error`; use `send` otherwise"
         } else {

@@ -4,6 +4,7 @@ mod by_hand;
 mod holder;
 mod hook;
 mod outside;
+mod set_up;
 
 use anyhow::{Context, Result, bail, ensure};
 use bridgeview_store::{AgentId, DecisionKind, Question, Stage};
@@ -18,6 +19,7 @@ pub(crate) use self::hook::hook_command;
 pub use self::hook::run_hook;
 pub use self::outside::run_stand_in;
 pub(crate) use self::outside::{OUTSIDE_MARK, outside_hook_command};
+pub use self::set_up::run_set_up;
 use crate::spool::{Body, Record};
 use crate::{Home, ancestry, waiter};
 
@@ -32,21 +34,26 @@ impl Identity {
     /// Holds `AGENT/LAUNCH`.
     pub(crate) const VARIABLE: &str = "BRIDGEVIEW_AGENT";
 
-    /// The variable is only a claim, since it leaks into servers and other terminals.
-    pub fn of_this_process(home: &Home) -> Result<Self> {
+    fn claimed(home: &Home) -> Result<Self> {
         let outside = "this command works only inside a Bridgeview pane; start one with `bridgeview spawn`";
         let claim = std::env::var(Self::VARIABLE).ok().context(outside)?;
         let (agent, launch) = claim
             .split_once('/')
             .and_then(|(agent, launch)| Some((agent, launch.parse().ok()?)))
             .context(outside)?;
-        let pane = home.pane(agent, launch);
+        Ok(Self { home: home.clone(), agent: agent.into(), launch })
+    }
+
+    /// The variable is only a claim, since it leaks into servers and other terminals.
+    pub fn of_this_process(home: &Home) -> Result<Self> {
+        let identity = Self::claimed(home)?;
+        let pane = home.pane(&identity.agent, identity.launch);
         let pid = std::process::id();
         let lineage: Vec<_> = ancestry::lineage(pid).collect();
         let is_inside =
             pane.is_alive() && pane.pids().is_some_and(|pids| ancestry::is_inside(pid, &lineage, pids));
         ensure!(is_inside, "{} names a pane that this process does not run in", Self::VARIABLE);
-        Ok(Self { home: home.clone(), agent: agent.into(), launch })
+        Ok(identity)
     }
 
     pub fn signal(&self, stage: Stage, note: Option<String>) -> Result<()> {

@@ -31,6 +31,9 @@ pub enum Event {
     Tool {
         doing: String,
     },
+    Edited {
+        files: Vec<String>,
+    },
     Retry {
         reason: String,
     },
@@ -91,6 +94,7 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
         (Event::Tool { doing }, _) => {
             (vec![Fact::ToolStarted { doing: doing.clone(), subagent: None }], Some(doing))
         }
+        (Event::Edited { files }, _) => (vec![Fact::Edited(files.clone())], Some(files.join(", "))),
         (Event::Retry { reason }, _) => {
             (vec![Fact::Thinking { obstacle: Some(format!("Retrying: {reason}")) }], Some(reason))
         }

@@ -28,6 +28,7 @@ use self::arguments::{open_a_session, take_option, without_positionals};
 use self::fields::{items, optional, text};
 use crate::config::Config;
 use crate::observation::Observation;
+use crate::skill::{self, Tools};
 use crate::{Environment, Home};
 
 /// The first is the default.
@@ -113,6 +114,7 @@ pub(crate) struct Launch<'a> {
     /// For files that belong to this launch.
     pub folder: &'a Path,
     pub hook_command: &'a str,
+    pub tools: Option<&'a Tools>,
 }
 
 #[derive(Default)]
@@ -148,6 +150,16 @@ pub(crate) trait Provider: Sync {
     /// A one-time install in the CLI's own folders, or its undoing. Returns what was done.
     fn set_up(&self, _home: &Home, _environment: &Environment, _remove: bool) -> Result<String> {
         bail!("it has nothing to set up: all that it needs goes in with each launch")
+    }
+
+    /// Whether `plan` makes use of `Launch::tools`.
+    fn takes_tools(&self) -> bool {
+        false
+    }
+
+    /// Where the user's own skills are.
+    fn skills_folder(&self, _environment: &Environment) -> Result<PathBuf> {
+        bail!("it has no folder for skills that Bridgeview knows of")
     }
 
     /// Whether it cannot be launched before `set_up`.
@@ -293,6 +305,15 @@ fn announced(report: &Report) -> Status {
 pub fn set_up(kind: &str, home: &Home, environment: &Environment, remove: bool) -> Result<String> {
     let config = Config::load(home.config()).unwrap_or_default();
     of(config.find_kind(kind)?).set_up(home, environment, remove)
+}
+
+pub fn set_up_skills(kind: &str, home: &Home, environment: &Environment, remove: bool) -> Result<String> {
+    let config = Config::load(home.config()).unwrap_or_default();
+    skill::install(&of(config.find_kind(kind)?).skills_folder(environment)?, remove)
+}
+
+pub fn takes_tools(kind: &str) -> bool {
+    of(kind).takes_tools()
 }
 
 pub fn needs_setup(kind: &str, environment: &Environment) -> bool {

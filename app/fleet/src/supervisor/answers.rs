@@ -1,9 +1,9 @@
 //! Answers to decisions, and the waiters that they go to.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{
-    Answer, Channel, DecisionId, DecisionKind, DecisionRecord, Outcome, Shown, Source, Stage,
+    Agent, Answer, Channel, DecisionId, DecisionKind, DecisionRecord, Outcome, Shown, Source, Stage,
 };
 use bridgeview_terminal::socket;
 use jiff::Timestamp;
@@ -15,10 +15,21 @@ use super::ingest::store_observation;
 use super::tasks::end_task;
 use super::{Message, Supervisor};
 use crate::observation::Observation;
+use crate::protocol::Approval;
 use crate::waiter::Verdict;
 use crate::{prompt, protocol, providers};
 
 impl Supervisor {
+    /// Allowing the review of an agent's current task completes it.
+    pub(super) fn approval_in(&self, id: DecisionId, answer: &Answer) -> Result<Option<Approval>> {
+        let DecisionRecord { agent, request, .. } = self.store.open_decision(id)?;
+        let approves = request.kind == DecisionKind::Review
+            && *answer == Answer::Allow
+            && request.task.is_some()
+            && request.task == self.record(&agent)?.task;
+        Ok(approves.then(|| Approval { agent, ..Approval::default() }))
+    }
+
     /// The answer is committed first; `serve_waiters` then sends it, here or in the next supervisor.
     pub(super) fn answer(&mut self, id: DecisionId, answer: Answer) -> Result<()> {
         let DecisionRecord { agent, request, .. } = self.store.open_decision(id)?;
@@ -30,7 +41,8 @@ impl Supervisor {
             _ if request.channel != Channel::Prompt => None,
             (Answer::Choose(texts), _) => Some(texts.concat().join("\n")),
             (Answer::Deny { reason: None }, DecisionKind::Review) => {
-                bail!("say what should change, with --reason")
+                let failure = self.published.agent(&agent_id).and_then(Agent::failure);
+                Some(prompt::for_failure(failure.context("say what should change, with --reason")?))
             }
             (Answer::Deny { reason }, _) => reason.clone(),
             (_, DecisionKind::Review) => None,

@@ -13,11 +13,16 @@ use crate::prompt;
 
 const FIRED: &str = "rule fired";
 const CAPPED: &str = "rule reached its cap";
+/// A new rule says nothing of agents that ended before this.
+const OLD_NEWS: SignedDuration = SignedDuration::from_mins(1);
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 
 impl Supervisor {
     /// Returns when a rule will be due, if nothing changes.
     pub(super) fn run_rules(&mut self, agent: &AgentRecord) -> Result<Option<Timestamp>> {
+        if agent.life.stage().is_settled() && agent.life.since + OLD_NEWS < Timestamp::now() {
+            return Ok(None);
+        }
         let rules =
             self.config.rules.iter().map(|rule| rule.get_ref()).filter(|rule| rule.is_for(&agent.kind));
         let met: Vec<_> =

@@ -2,16 +2,16 @@
 
 use anyhow::{Result, bail, ensure};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{AgentRecord, PromptState, Source, Task, TaskStatus, Visit};
+use bridgeview_store::{AgentRecord, PromptState, Source, Task, TaskStatus, Visit, files};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Supervisor;
 use super::delivery::{has_pane, queue_prompt};
+use super::errands::Reply;
 use super::ingest::store_observation;
-use super::tasks::log_task;
 use crate::observation::Observation;
-use crate::protocol::{Command, Envelope};
+use crate::protocol::{Command, Envelope, Spawn};
 use crate::{ancestry, prompt};
 
 impl Supervisor {
@@ -19,9 +19,23 @@ impl Supervisor {
         &mut self,
         Envelope { command, environment }: Envelope,
         peer: Option<u32>,
-    ) -> Result<Value> {
+    ) -> Result<Reply> {
         ensure!(self.closing.is_none() || !command.launches(), "the supervisor is shutting down; try again");
-        Ok(match command {
+        // These are a person's to decide.
+        if matches!(
+            command,
+            Command::Snooze { .. }
+                | Command::Answer { .. }
+                | Command::Attend { .. }
+                | Command::Complete(_)
+                | Command::Auto { .. }
+                | Command::Trust { .. }
+                | Command::RemoveWorktree(_)
+                | Command::Spawn(Spawn { lead: true, .. })
+        ) {
+            self.refuse_agents(peer)?;
+        }
+        Reply::now(match command {
             Command::Spawn(spawn) => {
                 let started = self.spawn(&spawn, &environment)?;
                 started.iter().map(|id| self.current(id)).collect::<Result<_>>()?
@@ -57,7 +71,6 @@ impl Supervisor {
                 json!(self.begin_visit(&agent, Visit { group, kind, arguments, cwd }, &environment)?)
             }
             Command::Snooze { decision, seconds } => {
-                self.refuse_agents(peer)?;
                 self.snooze(decision, seconds)?;
                 self.publish()?;
                 json!(self.published.decisions.iter().find(|open| open.id == decision))
@@ -73,12 +86,11 @@ impl Supervisor {
                 json!(self.store.atomically(|| queue_prompt(&self.store, agent, &text, None))?)
             }
             Command::CancelPrompt { id } => json!(self.cancel_prompt(id)?),
-            Command::Answer { decision, answer } => {
-                self.refuse_agents(peer)?;
-                json!(self.answer(decision, answer)?)
-            }
+            Command::Answer { decision, answer } => match self.approval_in(decision, &answer)? {
+                Some(approval) => return self.approve(approval, environment),
+                None => json!(self.answer(decision, answer)?),
+            },
             Command::Attend { agent } => {
-                self.refuse_agents(peer)?;
                 let id = self.store.find_agent(&agent)?.id;
                 has_pane(&self.record(&id)?)?;
                 self.release_hidden_requests(&id)?;
@@ -95,18 +107,46 @@ impl Supervisor {
                 )
             }
             Command::AddProject { project } => {
-                self.tasks_changed = true;
+                self.projects_changed = true;
                 json!(self.store.add_project(&project)?)
             }
             Command::AddTask { project, task } => {
-                self.tasks_changed = true;
-                self.store.atomically(|| {
-                    let task = self.store.add_task(&project, &task)?;
-                    log_task(&self.store, "task added", &task).map(|()| json!(task))
-                })?
+                json!(self.change_task("task added", |store| store.add_task(&project, &task))?)
             }
             Command::CloseTask { task } => json!(self.end_task(&task, true)?),
             Command::ReleaseTask { task } => json!(self.end_task(&task, false)?),
+            Command::EditTask { task, change } => {
+                json!(self.change_task("task edited", |store| store.edit_task(&task, change))?)
+            }
+            Command::ReopenTask { task } => {
+                json!(self.change_task("task reopened", |store| store.reopen_task(&task))?)
+            }
+            Command::ImportTasks { project, file } => json!(self.import_tasks(&project, file.as_deref())?),
+            Command::Claim { task, agent } => json!(self.claim(&task, self.store.find_agent(&agent)?)?),
+            Command::Declare { agent, globs } => {
+                let mut agent = self.store.find_agent(&agent)?;
+                agent.details.declared = Some(files::declare(&globs).map_err(anyhow::Error::msg)?);
+                self.change(agent, "declared its files")?
+            }
+            Command::Survey { project } => return self.survey(project),
+            Command::Diff { agent } => return self.diff(&agent, self.refuse_agents(peer).is_ok()),
+            Command::Complete(approval) => return self.approve(approval, environment),
+            Command::Pause { agent } => {
+                let agent = self.store.find_agent(&agent)?;
+                self.pause(&agent)?;
+                self.current(&agent.id)?
+            }
+            Command::Auto { project, auto } => json!(self.set_auto_mode(&project, auto, environment)?),
+            Command::Trust { project, text } => json!(self.trust(&project, text)?),
+            Command::Project { project } => json!(self.project(&project)?),
+            Command::Worktrees { project } => return self.list_worktrees(project),
+            Command::RemoveWorktree(losses) => return self.remove_worktree(*losses),
+            Command::FindTasks(filter) => {
+                let tasks = &self.published.tasks;
+                return Reply::now(
+                    filter.places(tasks).into_iter().map(|place| &tasks[place]).collect::<Vec<_>>(),
+                );
+            }
             Command::DismissProblems => json!(std::mem::take(&mut self.problems)),
             Command::Shutdown { agents } => {
                 for id in self.live.keys().filter(|_| agents).cloned().collect::<Vec<_>>() {
@@ -120,11 +160,11 @@ impl Supervisor {
                 Value::Null
             }
             Command::Agent { agent } => self.current(&self.store.find_agent(&agent)?.id)?,
-            Command::Agents => json!(self.published.agents),
+            Command::Agents => return Reply::now(&self.published.agents),
             Command::Decisions => json!(self.published.decisions),
             Command::ClosedDecisions { limit } => json!(self.closed_decisions(limit)?),
             Command::Task { task } => json!(self.store.task(&task)?),
-            Command::Tasks => json!(self.published.tasks),
+            Command::Tasks => return Reply::now(&self.published.tasks),
             Command::Prompt { id } => json!(self.store.prompt(id)?.1),
             Command::Problems => json!(self.problems),
             Command::Events { agent, limit } => {
@@ -135,12 +175,12 @@ impl Supervisor {
         })
     }
 
-    fn current(&mut self, id: &str) -> Result<Value> {
+    pub(super) fn current(&mut self, id: &str) -> Result<Value> {
         self.publish()?;
         Ok(json!(self.published.agent(id)))
     }
 
-    fn change(&mut self, agent: AgentRecord, event: &str) -> Result<Value> {
+    pub(super) fn change(&mut self, agent: AgentRecord, event: &str) -> Result<Value> {
         let (id, changed) = (agent.id.clone(), Observation::new(Source::Process, event, []));
         self.store.atomically(|| store_observation(&self.store, agent, changed, Timestamp::now(), None))?;
         self.changed_agents.insert(id.clone());
@@ -171,6 +211,7 @@ impl Supervisor {
 
     /// A task whose prompt is taken back goes back to the ready ones.
     fn cancel_prompt(&mut self, id: i64) -> Result<()> {
+        self.call_off(&self.store.prompt(id)?.0, |prompt| prompt.id == id)?;
         let (agent, prompt) = self.store.prompt(id)?;
         ensure!(
             prompt.state == PromptState::Queued || prompt.state.has_failed(),

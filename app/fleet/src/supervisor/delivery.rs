@@ -137,6 +137,18 @@ impl Supervisor {
             .is_ok())
     }
 
+    /// A prompt stays queued while it is typed. After this it has either been entered, or never will be.
+    pub(super) fn call_off(&mut self, agent: &str, is_wanted: impl Fn(&Prompt) -> bool) -> Result<()> {
+        let (agent, prompts) = (self.record(agent)?, self.store.pending_prompts(agent)?);
+        if let Some(prompt) =
+            next(&prompts).filter(|prompt| prompt.state == PromptState::Queued && is_wanted(prompt))
+            && let Ok(mut holder) = Connection::open(&self.home.pane(&agent.id, agent.launch))
+        {
+            let _ = holder.send(&ToHolder::CallOff(prompt.id)).and_then(|()| holder.look(false));
+        }
+        self.drain_spool()
+    }
+
     /// A bridge that was killed has left its hook waiting.
     pub(super) fn dismiss_listener(&self, agent: &AgentRecord) {
         let listener =

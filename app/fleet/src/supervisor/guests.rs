@@ -102,6 +102,7 @@ impl Supervisor {
         self.store.atomically(|| {
             self.store.add_project(&agent.project).and_then(|()| self.store.save_agent(&agent))
         })?;
+        self.projects_changed = true;
         self.adopt(agent)
     }
 }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{AgentRecord, Event, Prompt, PromptState, Source, Store};
+use bridgeview_store::{AgentRecord, Details, Event, Prompt, PromptState, Source, Store};
 use bridgeview_terminal::holder::Notice;
 use jiff::Timestamp;
 
 use super::Supervisor;
+use super::overlaps::SURVEY_DELAY;
 use crate::observation::Observation;
 use crate::providers::bridge;
 use crate::spool::{self, Body, Record};
@@ -28,6 +29,14 @@ impl Supervisor {
         self.changed_agents.insert(id.into());
         let agent = self.record(id)?;
         self.store.atomically(|| store_observation(&self.store, agent, observation, Timestamp::now(), None))
+    }
+
+    /// For a change that is not worth a line in the log.
+    pub(super) fn amend(&mut self, id: &str, change: impl FnOnce(&mut Details)) -> Result<()> {
+        let mut agent = self.record(id)?;
+        change(&mut agent.details);
+        self.changed_agents.insert(id.into());
+        Ok(self.store.save_agent(&agent)?)
     }
 
     pub(super) fn drain_spool(&mut self) -> Result<()> {
@@ -67,6 +76,7 @@ impl Supervisor {
         }
         if let Some(live) = self.live.get_mut(&record.agent) {
             live.silent_at = None;
+            live.survey_at.get_or_insert(Timestamp::now() + SURVEY_DELAY);
         }
         if let Some(recording) = &mut self.recording {
             let _ = recording.write_all(protocol::line(record).as_bytes());

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{AgentId, AgentRecord, Source};
+use bridgeview_store::{AgentId, AgentRecord, Details, Source};
 use bridgeview_terminal::Connection;
 use bridgeview_terminal::holder::Spec;
 use bridgeview_terminal::protocol::ToHolder;
@@ -24,6 +24,8 @@ use crate::inside::{HolderSpec, Identity, hook_command};
 use crate::observation::Observation;
 use crate::protocol::Spawn;
 use crate::providers::{self, Launch, Plan};
+use crate::skill::Tools;
+use crate::work::worktree;
 use crate::{Environment, Home, prompt};
 
 const MOST_AT_ONCE: u32 = 64;
@@ -47,7 +49,7 @@ impl Supervisor {
                 .name
                 .as_ref()
                 .map(|name| if spawn.count == 1 { name.clone() } else { format!("{name}{number}") });
-            match self.spawn_one(spawn, name.as_deref(), environment) {
+            match self.spawn_one(spawn, name.as_deref(), false, environment) {
                 Ok(id) => started.push(id),
                 Err(error) if started.is_empty() => return Err(error),
                 Err(error) => {
@@ -63,19 +65,41 @@ impl Supervisor {
     }
 
     /// The agent is stored before its holder starts, so that a crash between leaves no orphan.
-    fn spawn_one(&mut self, spawn: &Spawn, name: Option<&str>, environment: &Environment) -> Result<AgentId> {
-        let agent = AgentRecord {
+    pub(super) fn spawn_one(
+        &mut self,
+        spawn: &Spawn,
+        name: Option<&str>,
+        is_auto: bool,
+        environment: &Environment,
+    ) -> Result<AgentId> {
+        let task =
+            spawn.task.as_ref().map(|task| self.store.ready_task(task)).transpose()?.map(|task| task.id);
+        let mut agent = AgentRecord {
             kind: Config::load(self.home.config())?.find_kind(&spawn.kind)?.into(),
             project: spawn.location.project.clone(),
             cwd: spawn.location.folder.clone(),
             arguments: spawn.arguments.clone(),
+            task: task.clone(),
+            details: Details {
+                is_auto,
+                is_lead: spawn.lead,
+                shares_checkout: spawn.worktree == Some(false),
+                ..Details::default()
+            },
             ..self.store.new_agent(name)?
         };
-        let id = agent.id.clone();
+        match spawn.worktree {
+            Some(true) => self.move_to_worktree(&mut agent, task.as_deref(), environment)?,
+            // Where there can be none, it works in the folder itself.
+            None if task.is_some() => drop(self.move_to_worktree(&mut agent, task.as_deref(), environment)),
+            _ => {}
+        }
+        let (id, project, planned) =
+            (agent.id.clone(), agent.project.clone(), agent.details.worktree.clone());
         let started = self.store.atomically(|| {
-            self.store.add_project(&agent.project)?;
-            let spec = self.prepare(agent, environment)?;
-            if let Some(task) = &spawn.task {
+            self.store.add_project(&project)?;
+            let spec = self.prepare(agent, false, environment)?;
+            if let Some(task) = &task {
                 give_task(&self.store, task, self.record(&id)?)?;
             }
             if let Some(text) = &spawn.prompt {
@@ -85,46 +109,71 @@ impl Supervisor {
         });
         if let Err(error) = started.and_then(|spec| self.start_holder(&spec)) {
             let _ = std::fs::remove_dir_all(self.home.agent_folder(&id));
+            planned.map(|mut planned| worktree::discard(&project, &mut planned, environment));
             self.store.forget_agent(&id)?;
             return Err(error);
         }
-        self.tasks_changed |= spawn.task.is_some();
+        (self.tasks_changed, self.projects_changed) = (self.tasks_changed || task.is_some(), true);
+        self.environments.insert(id.clone(), environment.clone());
         self.adopt(self.record(&id)?)?;
         Ok(id)
     }
 
     pub(super) fn resume(&mut self, agent: AgentRecord, environment: &Environment) -> Result<()> {
         ensure!(agent.life.stage().is_settled(), "{} is still running; stop it first", agent.name);
-        let (id, last_launch) = (agent.id.clone(), self.home.launch_folder(&agent.id, agent.launch));
-        let spec = self.store.atomically(|| self.prepare(agent, environment))?;
-        self.live.remove(&id);
-        if let Err(error) = self.start_holder(&spec) {
-            self.observe(
-                &id,
-                Observation::new(
-                    Source::Process,
-                    "launch failed",
-                    [Fact::Ending { is_wanted: true }, Fact::Exited { code: None }],
-                )
-                .detail(Some(&error)),
-            )?;
+        ensure!(
+            agent.running_completion().is_none(),
+            "{} is being completed; wait for that to end",
+            agent.name
+        );
+        let spec = self.store.atomically(|| self.prepare(agent, true, environment))?;
+        self.launch_again(&spec, environment)
+    }
+
+    /// Starts a launch that `prepare` has stored, in place of the one before.
+    pub(super) fn launch_again(&mut self, spec: &HolderSpec, environment: &Environment) -> Result<()> {
+        let id = &spec.agent;
+        self.live.remove(id);
+        if let Err(error) = self.start_holder(spec) {
+            let facts = [Fact::Ending { is_wanted: true }, Fact::Exited { code: None }];
+            self.observe(id, Observation::new(Source::Process, "launch failed", facts).detail(Some(&error)))?;
             return Err(error);
         }
-        let _ = std::fs::remove_dir_all(last_launch);
-        self.adopt(self.record(&id)?)
+        let (pane, folder) =
+            (self.home.pane(id, spec.launch - 1), self.home.launch_folder(id, spec.launch - 1));
+        let _ = Connection::open(&pane).and_then(|mut holder| holder.send(&ToHolder::Stop));
+        std::thread::spawn(move || {
+            pane.wait_for_end();
+            std::fs::remove_dir_all(folder)
+        });
+        self.environments.insert(id.clone(), environment.clone());
+        self.adopt(self.record(id)?)
     }
 
     /// Checks what can be checked and stores the agent as launched. Must run inside a transaction.
-    fn prepare(&self, mut agent: AgentRecord, environment: &Environment) -> Result<HolderSpec> {
+    pub(super) fn prepare(
+        &self,
+        mut agent: AgentRecord,
+        is_resume: bool,
+        environment: &Environment,
+    ) -> Result<HolderSpec> {
+        let config = self.config_of(&agent.project)?;
+        let mut needs_setup = agent.life.is_setting_up;
+        if let Some(planned) = &mut agent.details.worktree {
+            let copy = config.workflow.copy.as_deref().unwrap_or_default();
+            needs_setup |= worktree::ensure(&agent.project, planned, copy, agent.task.is_some(), environment)
+                .context("cannot make its worktree")?;
+        }
         ensure!(
             Path::new(&agent.cwd).is_dir(),
             "the folder {} is gone; restore it, or start an agent elsewhere",
             agent.cwd
         );
-        let config = Config::load(self.home.config())?.for_project(&agent.project)?;
         agent.launch += 1;
         agent.build.clone_from(&self.build.0);
         (agent.details.is_archived, agent.details.is_discovered, agent.details.visit) = (false, false, None);
+        agent.details.has_tools |=
+            (agent.task.is_some() || agent.details.is_lead) && providers::of(&agent.kind).takes_tools();
 
         let mut environment = environment.clone().for_pane(&agent.cwd);
         environment.set(Home::VARIABLE, self.home.root());
@@ -132,7 +181,18 @@ impl Supervisor {
         environment.append_to_path(self.build.folder(&self.home));
         let folder = self.home.launch_folder(&agent.id, agent.launch);
         std::fs::create_dir_all(&folder)?;
-        let plan = self.plan(&agent, agent.launch > 1, &config, &environment, &folder)?;
+        if !is_resume {
+            self.note_baseline(&agent);
+        }
+        let mut plan = self.plan(&agent, is_resume, &config, &environment, &folder)?;
+        if let Some(setup) = config.workflow.setup.as_ref().filter(|_| needs_setup) {
+            let top = agent.details.worktree.as_ref().map_or(&agent.cwd, |worktree| &worktree.path);
+            plan.command.splice(
+                ..0,
+                [&*self.build.path(&self.home).to_string_lossy(), "set-up", top, setup].map(str::to_owned),
+            );
+            plan.facts.insert(1, Fact::SettingUp(true));
+        }
         let launched = Observation::new(Source::Process, "launched", plan.facts).detail(Some(&agent.kind));
         plan.environment.into_iter().for_each(|(name, value)| environment.set(name, value));
         let pane = Spec {
@@ -164,8 +224,18 @@ impl Supervisor {
         // The copy that its holder runs from is the one that is kept for it.
         let (provider, binary) = (providers::of(&agent.kind), &Build(agent.build.clone()).path(&self.home));
         let hook_command = &hook_command(binary, &self.home, &agent.id, agent.launch, &agent.kind)?;
-        let mut plan =
-            provider.plan(&Launch { agent, is_resume, config, environment, binary, folder, hook_command })?;
+        let tools =
+            agent.details.has_tools.then(|| Tools::lay_out(folder, binary, environment)).transpose()?;
+        let mut plan = provider.plan(&Launch {
+            agent,
+            is_resume,
+            config,
+            environment,
+            binary,
+            folder,
+            hook_command,
+            tools: tools.as_ref(),
+        })?;
         let program = &plan.command[0];
         if which::which_in(program, environment.get("PATH"), &agent.cwd).is_err() {
             let is_file = program.contains('/') && Path::new(&agent.cwd).join(program).is_file();
@@ -211,7 +281,7 @@ impl Supervisor {
             (agent.pid, agent.holder_pid) = pids;
             self.store.save_agent(&agent)?;
         }
-        self.live.insert(agent.id.clone(), Live::default());
+        self.live.insert(agent.id.clone(), Live { survey_at: Some(Timestamp::now()), ..Live::default() });
         self.changed_agents.insert(agent.id.clone());
         self.follow_visit(&agent);
         let sender = self.sender.clone();
@@ -220,6 +290,17 @@ impl Supervisor {
             let _ = sender.send(Message::PaneEnded { agent: agent.id, launch: agent.launch });
         });
         Ok(())
+    }
+
+    /// Its task, files and session stay its own.
+    pub(super) fn pause(&mut self, agent: &AgentRecord) -> Result<()> {
+        ensure!(
+            agent.running_completion().is_none(),
+            "{} is being completed; wait for that to end",
+            agent.name
+        );
+        self.stop(agent)?;
+        self.observe(&agent.id, Observation::new(Source::Process, "paused", [Fact::Paused]))
     }
 
     pub(super) fn stop(&mut self, agent: &AgentRecord) -> Result<()> {

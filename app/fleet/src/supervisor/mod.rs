@@ -2,20 +2,26 @@
 
 mod answers;
 mod attention;
+mod auto;
 mod automation;
 mod commands;
+mod completion;
 mod connection;
 mod delivery;
+mod errands;
 mod files;
 mod guests;
 mod ingest;
 mod launch;
+mod overlaps;
+mod projects;
 mod publish;
 mod settings;
 mod tasks;
 mod vigil;
+mod worktrees;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -30,14 +36,16 @@ use tokio::net::UnixListener;
 use tokio::sync::{mpsc, oneshot};
 
 use self::attention::Attention;
+use self::auto::Pilot;
 use self::files::Files;
+use self::overlaps::Overlaps;
 pub(crate) use self::vigil::KEEP_AWAKE;
 use crate::binary::Build;
 use crate::config::Config;
 use crate::observation::Observation;
 use crate::protocol::{self, Envelope, Hello, Response};
 use crate::providers::Hold;
-use crate::{Home, Snapshot};
+use crate::{Environment, Home, Snapshot};
 
 /// Names a file to which every ingested record is appended, for replay in tests and bug reports.
 pub const RECORD_VARIABLE: &str = "BRIDGEVIEW_RECORD";
@@ -79,7 +87,11 @@ enum Message {
     Offered {
         agent: AgentId,
     },
+    /// What is left to do of work that ran off this thread.
+    Finished(Sequel<()>),
 }
+
+type Sequel<T> = Box<dyn FnOnce(&mut Supervisor) -> Result<T> + Send>;
 
 type Sender = mpsc::UnboundedSender<Message>;
 
@@ -95,6 +107,8 @@ struct Live {
     rule_at: Option<Timestamp>,
     /// When it will have been silent for too long, on a clock that stands while the machine sleeps.
     silent_at: Option<Instant>,
+    /// When to look at the files that it has changed.
+    survey_at: Option<Timestamp>,
     /// A request to its holder is under way.
     at_holder: bool,
     hold: Option<Hold>,
@@ -121,6 +135,17 @@ struct Supervisor {
     watchers: Vec<mpsc::Sender<String>>,
     changed_agents: BTreeSet<AgentId>,
     tasks_changed: bool,
+    projects_changed: bool,
+    /// Something has changed that completions or auto mode may be waiting for.
+    has_moved: bool,
+    overlaps: Overlaps,
+    /// By project.
+    pilots: HashMap<String, Pilot>,
+    /// The projects in which a check or a step of a completion runs.
+    landing_in: HashSet<String>,
+    /// For the checks and commits of each agent's work. Without one, the login shell is asked.
+    environments: HashMap<AgentId, Environment>,
+    errands: usize,
     problems: Vec<String>,
     recording: Option<File>,
     clients: usize,
@@ -205,6 +230,13 @@ impl Supervisor {
             watchers: Vec::new(),
             changed_agents: BTreeSet::new(),
             tasks_changed: true,
+            projects_changed: true,
+            has_moved: true,
+            overlaps: Overlaps::default(),
+            pilots: HashMap::new(),
+            landing_in: HashSet::new(),
+            environments: HashMap::new(),
+            errands: 0,
             problems: Vec::new(),
             recording: recording.transpose()?,
             clients: 0,
@@ -246,10 +278,7 @@ impl Supervisor {
             Message::Request { envelope, peer, response } => {
                 // A client must see all that happened before it asked, and all that it caused.
                 let before = self.drain_spool().and_then(|()| self.publish());
-                let result = self.execute(envelope, peer);
-                let after = self.publish();
-                let _ = response.send(result.map_err(|error| format!("{error:#}")));
-                before.and(after)?;
+                before.and(self.respond(envelope, peer, response))?;
             }
             Message::Watch { after_event, updates } => self.add_watcher(after_event, updates)?,
             Message::FileChanged(path) => self.file_changed(&path)?,
@@ -259,6 +288,10 @@ impl Supervisor {
             Message::WaiterGone { key } => self.waiter_gone(&key)?,
             Message::Looked { agent, look } => self.looked(&agent, look.as_deref())?,
             Message::Offered { agent } => self.offered(&agent)?,
+            Message::Finished(sequel) => {
+                self.errands -= 1;
+                sequel(self)?;
+            }
         }
         Ok(())
     }
@@ -270,6 +303,7 @@ impl Supervisor {
                 live.tick_at,
                 live.deliver_at,
                 live.rule_at,
+                live.survey_at,
                 live.silent_at
                     .filter(|_| !live.at_holder)
                     .map(|at| now + at.saturating_duration_since(Instant::now())),
@@ -278,8 +312,13 @@ impl Supervisor {
         });
         let own = self.idle_since.map(|since| since + LINGER);
         // After a failure nothing is tried before the retry, or a full disk would spin.
-        self.retry_at
-            .or_else(|| of_agents.chain([own, self.config_at, self.attention.deadline()]).flatten().min())
+        self.retry_at.or_else(|| {
+            of_agents
+                .chain([own, self.config_at, self.attention.deadline(), self.has_moved.then_some(now)])
+                .chain(self.pilots.values().map(|pilot| pilot.wake_at))
+                .flatten()
+                .min()
+        })
     }
 
     fn run_timers(&mut self) -> Result<()> {
@@ -312,12 +351,25 @@ impl Supervisor {
                 self.look_at(&self.record(&id)?);
             }
         }
+        self.run_surveys(now);
+        self.publish()?;
+        let is_pilot_due =
+            self.pilots.values_mut().filter_map(|pilot| pilot.wake_at.take_if(|at| *at <= now)).count() > 0;
+        if (std::mem::take(&mut self.has_moved) || is_pilot_due) && self.closing.is_none() {
+            self.move_work()?;
+            self.run_auto_mode()?;
+        }
         self.announce_decisions()
     }
 
     fn is_finished(&mut self) -> bool {
         let now = Timestamp::now();
-        let is_idle = self.clients == 0 && self.live.is_empty() && self.attention.deadline().is_none();
+        let is_idle = self.clients == 0
+            && self.live.is_empty()
+            && self.attention.deadline().is_none()
+            && self.errands == 0
+            && !self.has_moved
+            && self.pilots.is_empty();
         self.idle_since = is_idle.then(|| self.idle_since.unwrap_or(now));
         match self.closing {
             Some(with_agents) => !with_agents || self.live.is_empty(),

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use bridgeview_store::{
-    Agent, Channel, ClosedDecision, Decision, DecisionRecord, Outcome, Shown, queue_order, waiting_behind,
+    Agent, Channel, ClosedDecision, Decision, DecisionKind, DecisionRecord, Outcome, Shown, queue_order,
+    waiting_behind,
 };
 use tokio::sync::mpsc;
 
@@ -34,9 +35,11 @@ impl Supervisor {
 
     pub(super) fn publish(&mut self) -> Result<()> {
         let changed = !self.changed_agents.is_empty() || self.tasks_changed;
-        if changed {
-            let projects = self.store.projects()?;
+        self.has_moved |= changed;
+        if std::mem::take(&mut self.projects_changed) || self.tasks_changed {
+            let projects = self.projects()?;
             if projects != self.published.projects {
+                self.has_moved = true;
                 self.announce(Update::Projects(projects));
             }
         }
@@ -45,6 +48,8 @@ impl Supervisor {
             let mut tasks = self.store.tasks()?;
             tasks.retain(|task| known.get(&task.id) != Some(&task));
             self.tasks_changed = false;
+            // A task's files are its agent's.
+            self.changed_agents.extend(tasks.iter().filter_map(|task| task.agent_id.clone()));
             if !tasks.is_empty() {
                 self.announce(Update::Tasks(tasks));
             }
@@ -113,11 +118,23 @@ impl Supervisor {
         let rule_at = self.run_rules(&agent)?;
         self.live.entry(id.into()).and_modify(|live| live.rule_at = rule_at);
         let prompts = self.deliver(&self.record(id)?)?;
-        Ok(agent.view(
-            provider.describe().takes_prompts,
-            prompts,
-            checkout.and_then(|checkout| checkout.branch()),
-        ))
+        let mut view = agent.view(provider.describe().takes_prompts, prompts);
+        (view.in_repository, view.branch) =
+            (checkout.is_some() || view.worktree.is_some(), checkout.as_ref().and_then(Checkout::branch));
+        self.compare_files(
+            &agent,
+            checkout.as_ref().map_or(Path::new(&agent.project), |checkout| &checkout.top),
+            &mut view,
+        );
+        // A CLI cannot end itself from within a turn.
+        if agent.life.has_signalled_pause()
+            && agent.life.hooked
+            && !agent.life.is_ending()
+            && !agent.details.is_discovered
+        {
+            self.pause(&agent)?;
+        }
+        Ok(view)
     }
 
     pub(super) fn closed_decisions(&self, limit: u32) -> Result<Vec<ClosedDecision>> {
@@ -160,6 +177,10 @@ impl Supervisor {
             created_at,
             snoozed_until,
             alike: Vec::new(),
+            failure: agent
+                .failure()
+                .filter(|_| request.kind == DecisionKind::Review && request.task == agent.task)
+                .map(str::to_owned),
         })
     }
 }

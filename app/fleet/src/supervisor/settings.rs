@@ -35,7 +35,7 @@ impl Supervisor {
     }
 
     pub(super) fn configure_pane(&self, agent: &AgentRecord) {
-        let config = self.config.clone().for_project(&agent.project);
+        let config = self.with_project(self.config.clone(), &agent.project);
         let scrollback = config.ok().map(|config| ToHolder::Scrollback(config.terminal.scrollback));
         let mut messages =
             scrollback.into_iter().chain([ToHolder::Watchlist(watchlist(&self.config, &agent.kind))]);

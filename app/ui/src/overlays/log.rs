@@ -1,11 +1,11 @@
 //! The decisions that have been closed, the latest first.
 
 use bridgeview_store::ClosedDecision;
-use egui::{Key, Modifiers, ScrollArea, Ui, vec2};
+use egui::{ScrollArea, Ui};
 
 use crate::tokens::{LINE, PADDING, ROW, Tokens};
 use crate::views::{age, capitalized};
-use crate::widgets::{Line, Look, excerpt, paragraph, take_key};
+use crate::widgets::{Line, Look, excerpt, paragraph, scroll_by_keys};
 
 pub(super) const TITLE: &str = "Answered decisions";
 
@@ -21,19 +21,7 @@ pub(super) fn show(ui: &mut Ui, tokens: Tokens, log: Option<&[ClosedDecision]>) 
     }
     let height = ui.content_rect().height() * 0.66;
     ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| {
-        let step = 2.0 * ROW;
-        for (key, distance) in [
-            (Key::ArrowDown, -step),
-            (Key::J, -step),
-            (Key::PageDown, -height),
-            (Key::ArrowUp, step),
-            (Key::K, step),
-            (Key::PageUp, height),
-        ] {
-            if take_key(ui, key, Modifiers::NONE) {
-                ui.scroll_with_delta(vec2(0.0, distance));
-            }
-        }
+        scroll_by_keys(ui, height);
         for (index, entry) in log.unwrap_or_default().iter().enumerate() {
             ui.add_space(PADDING);
             ui.push_id(index, |ui| {

@@ -4,6 +4,7 @@ mod help;
 mod log;
 pub mod menus;
 mod picker;
+mod sheet;
 mod task_form;
 mod text_prompt;
 
@@ -11,6 +12,7 @@ use bridgeview_store::ClosedDecision;
 use egui::{Align2, Context, Id, Key, Modal, Modifiers, Ui, Vec2, vec2};
 
 use self::picker::Picker;
+use self::sheet::Sheet;
 pub use self::task_form::TaskForm;
 pub use self::text_prompt::TextPrompt;
 use crate::state::{Scene, State};
@@ -20,7 +22,9 @@ use crate::widgets::{self, take_key};
 pub enum Overlay {
     Picker(Picker),
     Text(TextPrompt),
+    Sheet(Sheet),
     Task,
+    EditTask,
     Help,
     /// None until it has come.
     Log(Option<Vec<ClosedDecision>>),
@@ -35,8 +39,8 @@ impl Overlay {
     pub fn open(self, state: &mut State) {
         let has_field = match &self {
             Self::Picker(picker) => picker.query.is_some(),
-            Self::Text(_) | Self::Task => true,
-            Self::Help | Self::Log(_) => false,
+            Self::Text(_) | Self::Task | Self::EditTask => true,
+            Self::Sheet(_) | Self::Help | Self::Log(_) => false,
         };
         state.field_to_focus = has_field.then(first_field);
         state.overlay = Some(self);
@@ -47,6 +51,8 @@ impl Overlay {
             Self::Picker(picker) => &picker.title,
             Self::Text(prompt) => &prompt.title,
             Self::Task => "New task",
+            Self::EditTask => "Edit a task",
+            Self::Sheet(sheet) => &sheet.title,
             Self::Help => "Keys",
             Self::Log(_) => log::TITLE,
         }
@@ -73,7 +79,9 @@ pub fn show(context: &Context, scene: &mut Scene<'_>) {
         let is_done = match &mut overlay {
             Overlay::Picker(picker) => picker.show(ui, scene),
             Overlay::Text(prompt) => prompt.show(ui, scene),
-            Overlay::Task => task_form::show(ui, scene),
+            Overlay::Task => task_form::show(ui, scene, false),
+            Overlay::EditTask => task_form::show(ui, scene, true),
+            Overlay::Sheet(sheet) => sheet.show(ui, scene),
             Overlay::Help => help::show(ui, scene),
             Overlay::Log(closed) => log::show(ui, scene.tokens, closed.as_deref()),
         };

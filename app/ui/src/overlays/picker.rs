@@ -10,7 +10,7 @@ use crate::state::{Intent, Scene};
 use crate::tokens::{GAP, ROW};
 use crate::widgets::{Field, Line, Look, excerpt, row, take_key};
 
-const VISIBLE_ROWS: f32 = 12.5;
+const VISIBLE_ROWS: f32 = 15.5;
 const GRID_SIZES: [u32; 4] = [9, 6, 4, 2];
 
 pub struct Item {

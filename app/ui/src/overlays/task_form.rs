@@ -1,38 +1,139 @@
-//! The dialog for a new task.
+//! The dialog for a new task, or for changing one.
 
+use bridgeview_fleet::Snapshot;
 use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{NewTask, TaskStatus};
+use bridgeview_store::{NewTask, Task, TaskChange, TaskId, TaskStatus};
 use egui::{Id, Key, Modifiers, Sense, Ui};
 
 use super::first_field;
-use crate::state::Scene;
-use crate::tokens::{GAP, PADDING, ROW};
+use crate::state::{Intent, Scene};
+use crate::tokens::{GAP, PADDING, ROW, Tokens};
 use crate::widgets::{Field, Line, Look, row, take_key};
 
 const SUGGESTIONS: usize = 4;
 
 #[derive(Default)]
 pub struct TaskForm {
+    /// The task that it changes, as that was when the form was filled.
+    editing: Option<Task>,
     task: NewTask,
-    search: String,
+    labels: String,
+    files: String,
+    /// What is typed to find a task to wait for, and an epic.
+    searches: [String; 2],
 }
 
 impl From<NewTask> for TaskForm {
     fn from(task: NewTask) -> Self {
-        Self { task, search: String::new() }
+        Self { labels: task.labels.join(", "), files: task.files.join(", "), task, ..Self::default() }
+    }
+}
+
+impl TaskForm {
+    pub fn of(task: &Task) -> Self {
+        Self { editing: Some(task.clone()), ..NewTask::from(task).into() }
+    }
+
+    /// Whether it holds changes to this task that have not been saved.
+    pub fn edits(&self, id: &str) -> bool {
+        self.editing.as_ref().is_some_and(|task| task.id == id && self.change(task) != TaskChange::default())
+    }
+
+    fn filled(&self) -> NewTask {
+        let labels =
+            self.labels.split(',').map(str::trim).filter(|label| !label.is_empty()).map(Into::into).collect();
+        NewTask { labels, files: bridgeview_store::files::split(&self.files), ..self.task.clone() }
+    }
+
+    fn change(&self, before: &Task) -> TaskChange {
+        TaskChange::between(&Self::of(before).filled(), &self.filled())
+    }
+}
+
+struct Fields<'a> {
+    tokens: Tokens,
+    to_focus: &'a mut Option<Id>,
+    snapshot: &'a Snapshot,
+    project: &'a str,
+    is_submitted: bool,
+}
+
+impl Fields<'_> {
+    /// Returns whether Enter was pressed in it.
+    fn edit(&mut self, ui: &mut Ui, label: &str, hint: &str, rows: usize, text: &mut String) -> bool {
+        let id = if label == "Title" { first_field() } else { Id::unique(("task", label)) };
+        Field { id, label, hint, ink: self.tokens.body(), rows }
+            .show(ui, self.tokens, text, self.to_focus)
+            .submitted
+    }
+
+    fn text(&mut self, ui: &mut Ui, label: &str, hint: &str, rows: usize, text: &mut String) {
+        self.is_submitted |= self.edit(ui, label, hint, rows, text);
+    }
+
+    /// Other tasks, found by searching, each with a button that takes it out again.
+    fn links(
+        &mut self,
+        ui: &mut Ui,
+        [label, hint, verb]: [&str; 3],
+        search: &mut String,
+        ids: &mut Vec<TaskId>,
+        own: Option<&Task>,
+    ) {
+        let tokens = self.tokens;
+        ui.add_space(GAP);
+        let (entered, wanted) = (self.edit(ui, label, hint, 0, search), search.trim().to_lowercase());
+        self.is_submitted |= entered && wanted.is_empty();
+        let candidates = self.snapshot.tasks.iter().take_while(|_| !wanted.is_empty()).filter(|other| {
+            let is_new = !ids.contains(&other.id) && own.is_none_or(|own| own.id != other.id);
+            other.status != TaskStatus::Closed
+                && other.project == self.project
+                && is_new
+                && (other.id.eq_ignore_ascii_case(&wanted) || other.title.to_lowercase().contains(&wanted))
+        });
+        for (index, other) in candidates.take(SUGGESTIONS).collect::<Vec<_>>().into_iter().enumerate() {
+            let (response, mut line) =
+                row(ui, tokens, ui.scope_id().with((label, &other.id)), Sense::CLICK, index == 0, || {
+                    format!("{verb} {}", other.title)
+                });
+            line.priority(other.priority).text(&other.title, tokens.body()).text(&other.id, tokens.small());
+            if response.clicked() || (entered && index == 0) {
+                ids.push(other.id.clone());
+                search.clear();
+            }
+        }
+        if ui.memory(|memory| memory.has_focus(Id::unique(("task", label))))
+            && search.is_empty()
+            && take_key(ui, Key::Delete, Modifiers::SHIFT)
+        {
+            ids.pop();
+        }
+        ids.retain(|id| {
+            let title = self.snapshot.task(id).map_or(id, |other| &other.title);
+            let mut line = Line::next(ui, ROW, tokens);
+            let remove = line.right().named_button(
+                "×",
+                &format!("Do not {} {title}", verb.to_lowercase()),
+                Look::Small,
+            );
+            line.left().text(label, tokens.small()).text(title, tokens.body());
+            !remove.on_hover_text("Shift+Delete in the empty field takes the last one out").clicked()
+        });
     }
 }
 
 /// Returns whether it is done.
-pub(super) fn show(ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
-    let (tokens, snapshot, project) = (scene.tokens, scene.snapshot, scene.state.target().project);
-    let (TaskForm { task, search }, to_focus) = (&mut scene.state.task_form, &mut scene.state.field_to_focus);
-    let field = |id: Id, label: &'static str, hint: &'static str, rows: usize| Field {
-        id,
-        label,
-        hint,
-        ink: tokens.body(),
-        rows,
+pub(super) fn show(ui: &mut Ui, scene: &mut Scene<'_>, is_edit: bool) -> bool {
+    let (tokens, snapshot, target) = (scene.tokens, scene.snapshot, scene.state.target().project);
+    let form = if is_edit { &mut scene.state.task_edit } else { &mut scene.state.task_form };
+    let TaskForm { editing, task, labels, files, searches: [after, epic] } = form;
+    let project = editing.as_ref().map_or(target, |task| task.project.clone());
+    let mut fields = Fields {
+        tokens,
+        to_focus: &mut scene.state.field_to_focus,
+        snapshot,
+        project: &project,
+        is_submitted: false,
     };
     for (priority, key) in (0..).zip([Key::Num0, Key::Num1, Key::Num2, Key::Num3, Key::Num4]) {
         if take_key(ui, key, Modifiers::ALT) {
@@ -41,59 +142,57 @@ pub(super) fn show(ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
         }
     }
 
+    let title = editing.as_ref().map_or("New task".into(), |task| format!("Edit {}", task.id));
     Line::next(ui, ROW, tokens)
-        .label("New task", tokens.name())
+        .label(&title, tokens.name())
         .text(&format!("in {}", snapshot.project_name(&project)), tokens.small());
     ui.add_space(GAP);
-    let mut submitted = field(first_field(), "Title", "What needs doing?", 0)
-        .show(ui, tokens, &mut task.title, to_focus)
-        .submitted;
-    ui.add_space(GAP);
-    let description = field(
-        Id::unique("task description"),
-        "Description",
-        "Details for the agent. Shift+Enter makes a new line",
-        4,
-    );
-    egui::ScrollArea::vertical().max_height(ROW * 9.0).show(ui, |ui| {
-        submitted |=
-            description.show(ui, tokens, task.description.get_or_insert_default(), to_focus).submitted;
-    });
-    ui.add_space(GAP);
-
-    let searched =
-        field(Id::unique("task waits for"), "Waits for", "Waits for another task? Search for it", 0)
-            .show(ui, tokens, search, to_focus);
-    let wanted = search.trim().to_lowercase();
-    let candidates = snapshot.tasks.iter().filter(|other| {
-        let is_open =
-            other.status != TaskStatus::Closed && other.project == project && !task.after.contains(&other.id);
-        !wanted.is_empty() && is_open && (other.id == wanted || other.title.to_lowercase().contains(&wanted))
-    });
-    submitted |= searched.submitted && wanted.is_empty();
-    for (index, other) in candidates.take(SUGGESTIONS).collect::<Vec<_>>().into_iter().enumerate() {
-        let (response, mut line) =
-            row(ui, tokens, ui.scope_id().with(&other.id), Sense::CLICK, index == 0, || {
-                format!("Wait for {}", other.title)
-            });
-        line.priority(other.priority).text(&other.title, tokens.body()).text(&other.id, tokens.small());
-        if response.clicked() || (searched.submitted && index == 0) {
-            task.after.push(other.id.clone());
-            search.clear();
-        }
-    }
-    task.after.retain(|id| {
-        let title = snapshot.task(id).map_or(id, |other| &other.title);
-        let mut line = Line::next(ui, ROW, tokens);
-        let removed =
-            line.right().named_button("×", &format!("Do not wait for {title}"), Look::Small).clicked();
-        line.left().text("After", tokens.small()).text(title, tokens.body());
-        !removed
+    let height = ui.content_rect().height() * 0.66;
+    egui::ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| {
+        fields.text(ui, "Title", "What needs doing?", 0, &mut task.title);
+        ui.add_space(GAP);
+        fields.text(
+            ui,
+            "Description",
+            "Details for the agent. Shift+Enter makes a new line",
+            4,
+            task.description.get_or_insert_default(),
+        );
+        fields.links(
+            ui,
+            ["Waits for", "Waits for another task? Search for it", "Wait for"],
+            after,
+            &mut task.after,
+            editing.as_ref(),
+        );
+        let mut parents = Vec::from_iter(task.parent.take());
+        fields.links(
+            ui,
+            ["Part of", "Part of an epic? Search for it", "Put it in"],
+            epic,
+            &mut parents,
+            editing.as_ref(),
+        );
+        task.parent = parents.pop();
+        ui.add_space(GAP);
+        ui.columns(3, |columns| {
+            let texts = [
+                ("Type", "task, bug, epic…", &mut task.kind),
+                ("Labels", "ui, api", labels),
+                ("Files", "src/cart/**", files),
+            ];
+            for (ui, (label, hint, text)) in columns.iter_mut().zip(texts) {
+                Line::next(ui, ROW - GAP, tokens).text(label, tokens.label());
+                fields.text(ui, label, hint, 0, text);
+            }
+        });
     });
     ui.add_space(PADDING);
 
     let mut footer = Line::next(ui, ROW, tokens);
-    submitted |= footer.right().button("Add task", Look::Primary).clicked();
+    let is_submitted =
+        footer.right().button(if is_edit { "Save" } else { "Add task" }, Look::Primary).clicked()
+            || fields.is_submitted;
     let cancelled = footer.button("Cancel", Look::Quiet).clicked();
     for priority in 0..=4 {
         let look = if priority == task.priority { Look::Normal } else { Look::Quiet };
@@ -107,10 +206,16 @@ pub(super) fn show(ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
         footer.rect.min.x -= GAP;
     }
     footer.space(GAP).key("Alt+0…4");
-    if !submitted || task.title.trim().is_empty() {
+    if cancelled && is_edit {
+        *form = TaskForm::default();
+    }
+    if !is_submitted || form.task.title.trim().is_empty() {
         return cancelled;
     }
-    let task = std::mem::take(&mut scene.state.task_form).task;
-    scene.command(Command::AddTask { project, task });
+    // An edit stays in the form until it has been taken, so that a refused one can be mended.
+    scene.intents.push(Intent::Command(match &form.editing {
+        Some(before) => Command::EditTask { task: before.id.clone(), change: form.change(before) },
+        None => Command::AddTask { project, task: std::mem::take(form).filled() },
+    }));
     true
 }

@@ -2,12 +2,13 @@
 
 use bridgeview_fleet::config::Launcher;
 use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Agent, AgentId, TaskId};
+use bridgeview_store::{Agent, AgentId, Comment, Task, TaskChange, TaskId};
 use egui::Ui;
 
 use super::first_field;
 use crate::state::{Intent, Scene};
 use crate::tokens::{GAP, PADDING, ROW};
+use crate::views::Anchor;
 use crate::widgets::{Field, Line, Look};
 
 enum Purpose {
@@ -15,6 +16,9 @@ enum Purpose {
     Command { launcher: Launcher, count: u32, task: Option<TaskId> },
     FollowUp(AgentId),
     Rename(AgentId),
+    Import,
+    TaskComment(TaskId),
+    LineComment(AgentId, Anchor),
 }
 
 pub struct TextPrompt {
@@ -52,6 +56,26 @@ impl TextPrompt {
         }
     }
 
+    pub fn import() -> Self {
+        Self { title: "Import tasks".into(), text: String::new(), purpose: Purpose::Import }
+    }
+
+    pub fn task_comment(task: &Task) -> Self {
+        Self {
+            title: format!("Comment on {}", task.id),
+            text: String::new(),
+            purpose: Purpose::TaskComment(task.id.clone()),
+        }
+    }
+
+    pub fn line_comment(agent: &Agent, anchor: Anchor) -> Self {
+        Self {
+            title: format!("Comment on {}", anchor.place()),
+            text: String::new(),
+            purpose: Purpose::LineComment(agent.id.clone(), anchor),
+        }
+    }
+
     /// Returns whether it is done.
     pub(super) fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
         let (tokens, state) = (scene.tokens, &mut *scene.state);
@@ -65,6 +89,27 @@ impl TextPrompt {
             Purpose::Rename(_) => {
                 (&mut self.text, "Its new name", 0, "Rename", "Commands take this name too")
             }
+            Purpose::Import => (
+                &mut self.text,
+                ".beads/issues.jsonl",
+                0,
+                "Import",
+                "JAT’s tasks.db, Beads’ issues.jsonl or an export",
+            ),
+            Purpose::TaskComment(task) => (
+                state.task_comments.entry(task.clone()).or_default(),
+                "Your comment",
+                3,
+                "Add",
+                "Shift+Enter makes a new line",
+            ),
+            Purpose::LineComment(agent, anchor) => (
+                state.reviews.entry(agent.clone()).or_default().comment_on(anchor),
+                "What should change?",
+                3,
+                "Keep",
+                "Comments are sent together. An empty one is dropped",
+            ),
             // The card's own draft, so that closing the dialog loses nothing.
             Purpose::FollowUp(agent) => (
                 state.follow_ups.entry(agent.clone()).or_default(),
@@ -85,11 +130,26 @@ impl TextPrompt {
             footer.button("Cancel", Look::Quiet).clicked(),
         );
         footer.left().label(help, tokens.small());
-        if !(entered || confirmed) || text.trim().is_empty() {
+        if !(entered || confirmed)
+            || (text.trim().is_empty() && !matches!(self.purpose, Purpose::LineComment(..)))
+        {
             return cancelled;
         }
         scene.intents.push(match &self.purpose {
             Purpose::Folder => Intent::OpenFolder(text.trim().into()),
+            Purpose::LineComment(..) => return true,
+            Purpose::TaskComment(task) => {
+                let change = TaskChange {
+                    comment: Some(Comment::now(None, std::mem::take(text))),
+                    ..TaskChange::default()
+                };
+                Intent::Command(Command::EditTask { task: task.clone(), change })
+            }
+            Purpose::Import => {
+                let (file, project) = (crate::link::in_home(text.trim()), state.target().project);
+                let file = Some(std::path::Path::new(&project).join(file).to_string_lossy().into());
+                Intent::Command(Command::ImportTasks { project, file })
+            }
             Purpose::Rename(agent) => {
                 Intent::Command(Command::Rename { agent: agent.clone(), name: text.trim().into() })
             }

@@ -1,6 +1,7 @@
 //! The views, driven through their accessibility labels with a made-up snapshot.
 
 mod supervision;
+mod work;
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 
@@ -64,7 +65,7 @@ fn permission(id: i64, command: &str) -> Decision {
 fn busy(decisions: Vec<Decision>) -> Snapshot {
     Snapshot {
         projects: [SHOP, "/work/blog"]
-            .map(|path| Project { path: path.into(), name: path[6..].into() })
+            .map(|path| Project { path: path.into(), name: path[6..].into(), ..Project::default() })
             .into(),
         agents: vec![agent("Ada", Stage::Idle), agent("Bo", Stage::Working)],
         tasks: vec![task("shop-1", "Schema", &[]), task("shop-2", "API", &["shop-1"])],

@@ -6,8 +6,15 @@ use egui::Ui;
 use super::wording::count;
 use crate::actions::Action;
 use crate::state::{Focus, Scene, View};
-use crate::tokens::{DIALOG_WIDTH, PADDING};
+use crate::tokens::{DIALOG_WIDTH, PADDING, ROW};
 use crate::widgets::{Line, Look};
+
+const VIEWS: [(&str, View, Action); 4] = [
+    ("Grid", View::Grid, Action::Grid),
+    ("Board", View::Board, Action::Board),
+    ("Tasks", View::Tasks, Action::Tasks),
+    ("Review", View::Review, Action::Review),
+];
 
 pub fn top(ui: &Ui, scene: &mut Scene<'_>) {
     let mut line = Line::new(ui, ui.max_rect(), scene.tokens);
@@ -17,15 +24,23 @@ pub fn top(ui: &Ui, scene: &mut Scene<'_>) {
         .project
         .as_deref()
         .map_or("All projects", |path| scene.snapshot.project_name(path));
+    let auto =
+        match scene.snapshot.project(&scene.state.target().project).and_then(|project| project.auto.as_ref())
+        {
+            None => "Auto off".into(),
+            Some(auto) if auto.halted.is_some() => "Auto stopped".into(),
+            Some(auto) => format!("Auto: {}", auto.count),
+        };
     let mut buttons = vec![
         (line.right().named_button("New ▾", "New", Look::Primary), Action::NewAgent),
+        (line.button(&auto, Look::Normal), Action::Auto),
         (
             line.left().named_button(&format!("{project} ▾"), &format!("Project: {project}"), Look::Normal),
             Action::PickProject,
         ),
     ];
     line.space(PADDING);
-    for (name, view, action) in [("Grid", View::Grid, Action::Grid), ("Board", View::Board, Action::Board)] {
+    for (name, view, action) in VIEWS {
         buttons.push((
             line.button(name, if scene.state.layout.view == view { Look::Normal } else { Look::Quiet }),
             action,
@@ -35,10 +50,12 @@ pub fn top(ui: &Ui, scene: &mut Scene<'_>) {
     if is_roomy {
         line.right().space(PADDING / 2.0).key(&scene.keymap.hint(Action::Palette)).space(-PADDING / 2.0);
     }
-    buttons.push((
-        line.right().named_button(if is_roomy { label } else { "Search" }, label, Look::Quiet),
-        Action::Palette,
-    ));
+    if line.rect.width() > 2.5 * ROW {
+        buttons.push((
+            line.right().named_button(if is_roomy { label } else { "Search" }, label, Look::Quiet),
+            Action::Palette,
+        ));
+    }
     for (_, action) in buttons.iter().filter(|(button, _)| button.clicked()) {
         scene.act(*action);
     }
@@ -68,6 +85,22 @@ pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
         (Focus::Tasks, _) => (
             "Keys go to the tasks".into(),
             [vec![(plain(Action::Assign), "assign"), (plain(Action::NewTask), "add")], escape()].concat(),
+        ),
+        _ if state.layout.view == View::Tasks => (
+            "Keys move in the tasks".into(),
+            vec![
+                (plain(Action::Find), "filter"),
+                (plain(Action::Edit), "edit"),
+                (plain(Action::Assign), "assign"),
+            ],
+        ),
+        _ if state.layout.view == View::Review => (
+            "Keys move in the diff".into(),
+            vec![
+                (plain(Action::Comment), "comment"),
+                (plain(Action::SendComments), "send"),
+                (plain(Action::Approve), "approve"),
+            ],
         ),
         _ => (
             format!("Keys move in the {}", if state.layout.view == View::Grid { "grid" } else { "board" }),

@@ -5,7 +5,7 @@ use bridgeview_store::{Agent, Stage, Usage};
 use egui::{Id, Rect, Role, ScrollArea, Sense, Ui, UiBuilder, vec2};
 
 use super::drag;
-use super::wording::{doing, marks, prompt_status, stage_name, subject, with_age};
+use super::wording::{doing, marks, overlaps, prompt_status, stage_name, subject, with_age};
 use crate::actions::Action;
 use crate::state::{Focus, Intent, Scene};
 use crate::tokens::{GAP, LINE, PADDING, RADIUS, ROW, Tokens};
@@ -88,8 +88,8 @@ fn card(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
             }
             None => {
                 let project = scene.snapshot.project_name(&agent.project);
-                let text =
-                    agent.branch.as_ref().map_or(project.into(), |branch| format!("{project} · {branch}"));
+                let branch = agent.branch.as_ref().map(|branch| branch.trim_start_matches("bridgeview/"));
+                let text = branch.map_or(project.into(), |branch| format!("{project} · {branch}"));
                 Line::new(ui, place, tokens).label(&text, tokens.small());
                 if is_selected && scene.state.focus == Focus::Agents {
                     frame.frame.stroke.color = tokens.weak();
@@ -146,7 +146,9 @@ fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
         .text(scene.kind_label(agent), tokens.small());
     excerpt(ui, &subject(scene, agent), if agent.task.is_some() { tokens.title() } else { tokens.body() }, 2);
     excerpt(ui, &with_age(ui, &doing(scene.snapshot, agent), agent.since), tokens.small(), 2);
+    super::tally::show(ui, tokens, agent);
     let place = Line::next(ui, LINE, tokens).rect;
+    overlaps(agent).for_each(|warning| excerpt(ui, &warning, tokens.small().color(tokens.attention()), 3));
 
     usage(ui, tokens, &agent.usage);
     for (mark, color) in

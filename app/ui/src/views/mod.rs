@@ -6,7 +6,10 @@ mod drag;
 mod grid;
 mod notices;
 mod queue;
+mod review;
 mod sidebar;
+mod tally;
+mod tasks;
 mod tiling;
 mod welcome;
 mod wording;
@@ -15,7 +18,9 @@ use egui::{Align, Layout, Rect, Role, Stroke, Ui, UiBuilder, vec2};
 
 pub use self::board::follow_up_field;
 pub use self::queue::{QueueState, press_digit, toggle_alike, write_answer};
+pub use self::review::{Anchor, Diff, Review, waiting as waiting_for_review};
 pub use self::sidebar::step_task;
+pub use self::tasks::{Backlog, filter_field, step as step_backlog};
 pub use self::wording::{age, capitalized, count, names, stage_name, why_not_ready};
 use crate::pane::Panes;
 use crate::state::{Focus, Scene, View};
@@ -77,6 +82,8 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, panes: &mut Panes) {
     scene.state.places.clear();
     match scene.state.layout.view {
         _ if !scene.state.loaded => {}
+        View::Tasks => tasks::show(&mut main, scene),
+        View::Review => review::show(&mut main, scene),
         View::Board if !scene.agents().is_empty() => board::show(&mut main, scene),
         View::Grid if !scene.panes().is_empty() => grid::show(&mut main, scene, panes, least_pane),
         _ => welcome::show(&mut main, scene),

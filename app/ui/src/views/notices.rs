@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use bridgeview_fleet::protocol::Command;
+use bridgeview_store::Project;
 use egui::{Align2, Area, Color32, Id, Order, Rect, Ui, vec2};
 
 use super::wording::{capitalized, names};
 use crate::actions::Action;
+use crate::overlays::menus;
 use crate::state::Scene;
 use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, ROW, Tokens};
 use crate::widgets::{Line, Look, card, paragraph};
@@ -51,6 +53,13 @@ pub fn banners(ui: &mut Ui, scene: &mut Scene<'_>) {
         }
     }
     offer_to_resume(ui, scene);
+    for project in &scene.snapshot.projects {
+        let is_notable =
+            project.untrusted.is_some() || project.importable.is_some() || project.auto.is_some();
+        if is_notable && scene.state.shows(&project.path) {
+            ui.push_id(&project.path, |ui| about_project(ui, scene, project));
+        }
+    }
 }
 
 fn offer_to_resume(ui: &mut Ui, scene: &mut Scene<'_>) {
@@ -60,17 +69,66 @@ fn offer_to_resume(ui: &mut Ui, scene: &mut Scene<'_>) {
     }
     let verb = if agents.len() == 1 { "was" } else { "were" };
     let text = format!("{} {verb} cut off while running", names(agents.iter().map(|agent| &*agent.name)));
-    card(tokens.tint(tokens.accent()), tokens.faded(tokens.accent())).show(ui, |ui| {
+    match offer(ui, tokens, &text, "Resume all", "Not now") {
+        Some(true) => scene.act(Action::ResumeAll),
+        Some(false) => scene.state.layout.resume_offered = Some(jiff::Timestamp::now()),
+        None => {}
+    }
+}
+
+/// Returns whether it was taken or declined, once it is either.
+fn offer(ui: &mut Ui, tokens: Tokens, text: &str, yes: &str, no: &str) -> Option<bool> {
+    let shown = card(tokens.tint(tokens.accent()), tokens.faded(tokens.accent())).show(ui, |ui| {
         let mut line = Line::next(ui, ROW, tokens);
-        if line.right().button("Not now", Look::Quiet).clicked() {
-            scene.state.layout.resume_offered = Some(jiff::Timestamp::now());
-        }
-        if line.button("Resume all", Look::Primary).clicked() {
-            scene.act(Action::ResumeAll);
-        }
-        line.left().label(&text, tokens.body().color(tokens.strong()));
+        let (declined, taken) =
+            (line.right().button(no, Look::Quiet).clicked(), line.button(yes, Look::Primary).clicked());
+        line.left().label(text, tokens.body().color(tokens.strong()));
+        (declined || taken).then_some(taken)
     });
     ui.add_space(GAP);
+    shown.inner
+}
+
+fn about_project(ui: &mut Ui, scene: &mut Scene<'_>, project: &Project) {
+    let (tokens, name, path) = (scene.tokens, &project.name, || project.path.clone());
+    if let Some(cause) = project.auto.as_ref().and_then(|auto| auto.halted.as_ref())
+        && notice(
+            ui,
+            tokens,
+            &format!("Auto mode in {name} has stopped launching after {cause}"),
+            tokens.attention(),
+            true,
+        )
+    {
+        scene.command(Command::Auto { project: path(), auto: None });
+    }
+    if project.untrusted.is_some() && !scene.state.distrusted.contains(&project.path) {
+        match ui
+            .push_id("trust", |ui| {
+                offer(
+                    ui,
+                    tokens,
+                    &format!("{name} has a workflow that you have not trusted"),
+                    "Read it…",
+                    "Not now",
+                )
+            })
+            .inner
+        {
+            Some(true) => menus::trust(scene, project),
+            Some(false) => scene.state.distrusted.push(path()),
+            None => {}
+        }
+    }
+    if let Some(file) = &project.importable {
+        let text = format!(
+            "{name} has tasks in {}",
+            file.strip_prefix(&project.path).unwrap_or(file).trim_start_matches('/')
+        );
+        if let Some(is_taken) = offer(ui, tokens, &text, "Import them", "No, thanks") {
+            scene.command(Command::ImportTasks { project: path(), file: is_taken.then(|| file.clone()) });
+        }
+    }
 }
 
 pub fn toasts(ui: &Ui, scene: &mut Scene<'_>, over: Rect) {

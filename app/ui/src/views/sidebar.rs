@@ -44,12 +44,12 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         step_task(scene, 0);
     }
     // The board has its own slot.
-    let has_slot = scene.state.layout.view == View::Grid && drag::dragged_task(ui).is_some();
+    let has_slot = scene.state.layout.view != View::Board && drag::dragged_task(ui).is_some();
     let (list, slot) =
         ui.max_rect().split_top_bottom_at_y(ui.max_rect().bottom() - if has_slot { 2.0 * ROW } else { 0.0 });
     ScrollArea::vertical().auto_shrink(false).max_height(list.height()).show(ui, |ui| {
         let agents = scene.panes();
-        if scene.state.layout.view == View::Grid && !agents.is_empty() {
+        if scene.state.layout.view != View::Board && !agents.is_empty() {
             section(ui, tokens, "Agents", agents.len());
             agents.into_iter().for_each(|agent| agent_row(ui, scene, agent));
             ui.add_space(PADDING);
@@ -87,6 +87,14 @@ fn is_skipped(ui: &mut Ui, must_show: bool) -> bool {
     is_skipped
 }
 
+fn showing(scene: &Scene<'_>, agent: &Agent) -> Intent {
+    if scene.state.layout.view == View::Review {
+        Intent::Review(agent.id.clone())
+    } else {
+        Intent::Open(agent.id.clone())
+    }
+}
+
 fn agent_row(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
     if is_skipped(ui, false) {
         return;
@@ -107,7 +115,7 @@ fn agent_row(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
         outline(ui, response.rect, RADIUS, tokens.accent());
     }
     if response.clicked() {
-        scene.intents.push(Intent::Open(agent.id.clone()));
+        scene.intents.push(showing(scene, agent));
     } else if response.secondary_clicked() {
         scene.select(agent);
         scene.act(Action::Menu);
@@ -126,6 +134,7 @@ fn task_row(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task) {
         });
     let aside = match &task.agent {
         Some(agent) => agent.clone(),
+        None if task.status == TaskStatus::Blocked => "by hand".into(),
         None if !task.is_ready() => format!("waits on {}", task.waits_for.len()),
         None if scene.state.layout.project.is_none() && task.project != scene.state.location.project => {
             snapshot.project_name(&task.project).into()
@@ -178,7 +187,7 @@ pub fn rail(ui: &mut Ui, scene: &mut Scene<'_>) {
             Line::new(ui, response.rect.shrink2(vec2(PADDING + 1.5, 0.0)), tokens)
                 .dot(tokens.stage(agent.stage));
             if response.on_hover_text(&agent.name).clicked() {
-                scene.intents.push(Intent::Open(agent.id.clone()));
+                scene.intents.push(showing(scene, agent));
             }
         }
     });

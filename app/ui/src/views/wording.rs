@@ -76,6 +76,7 @@ pub fn marks(agent: &Agent, tokens: Tokens) -> impl Iterator<Item = (String, Col
         (agent.silent, "Gone silent".into(), tokens.attention()),
         (agent.background > 0, format!("{} in background", agent.background), tokens.weak()),
         (agent.discovered, "Other terminal".into(), tokens.weak()),
+        (agent.lead, "Lead".into(), tokens.review()),
         (agent.archived, "Archived".into(), tokens.weak()),
     ];
     marks.into_iter().filter_map(|(holds, text, color)| holds.then_some((text, color)))
@@ -104,13 +105,38 @@ pub fn doing(snapshot: &Snapshot, agent: &Agent) -> String {
             format!("Error: {}", decision.text)
         }
         (Stage::NeedsInput, Some(decision), _) => capitalized(decision.kind.word()),
+        _ if agent.cut_off => "Cut off".into(),
+        (Stage::Completing, ..) if let Some(completion) = &agent.completion => completion.step.label().into(),
+        (Stage::Complete, ..)
+            if let Some(outcome) =
+                agent.completion.as_ref().and_then(|completion| completion.outcome.as_ref()) =>
+        {
+            outcome.clone()
+        }
         (Stage::Stopped, _, None) if agent.discovered => "Ended".into(),
-        (Stage::Stopped, ..) if agent.cut_off => "Cut off".into(),
         (Stage::Stopped, _, None) => "Lost".into(),
         // 129 is the hang-up that stopping it sends.
         (Stage::Stopped, _, Some(code)) if code != 0 && code != 129 => format!("Exited with code {code}"),
         _ => agent.doing.clone().unwrap_or_else(|| stage_name(agent).into()),
     }
+}
+
+pub fn overlaps(agent: &Agent) -> impl Iterator<Item = String> {
+    agent.overlaps.iter().map(|overlap| {
+        format!("{} is also on {}", overlap.agent, names(overlap.files.iter().map(String::as_str)))
+    })
+}
+
+/// How the trial merge and check of its work went.
+pub fn verdict(agent: &Agent, tokens: Tokens) -> Option<(String, Color32)> {
+    let (text, color) = match agent.assessment.as_ref().map(|trial| trial.passed) {
+        _ if agent.failure().is_some() => ("cannot be merged", tokens.danger()),
+        Some(Some(true)) => ("check passed", tokens.success()),
+        Some(_) => ("not checked", tokens.weak()),
+        None if agent.stage == Stage::Review && agent.in_repository => ("checking…", tokens.weak()),
+        None => return None,
+    };
+    Some((text.into(), color))
 }
 
 /// What became of its oldest undelivered prompt, and whether that needs a look.

@@ -34,7 +34,8 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
         }
         "PreToolUse" => vec![Fact::ToolStarted { doing: doing(payload), subagent }],
         "PermissionRequest" => vec![Fact::Requested(requests::read(payload, waiter).into())],
-        "PostToolUse" | "PostToolUseFailure" => vec![ended(payload)],
+        "PostToolUse" => edited(payload).into_iter().chain([ended(payload)]).collect(),
+        "PostToolUseFailure" => vec![ended(payload)],
         // A call that was denied with a reason is only in here.
         "PostToolBatch" => items(payload, "tool_calls").map(ended).collect(),
         "SubagentStop" => subagent.map(|id| Fact::SubagentEnded { id }).into_iter().collect(),
@@ -65,6 +66,15 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
         .or_else(|| ["prompt", "source", "reason"].into_iter().find_map(|field| optional(payload, field)));
     Observation::new(Source::Hook, if event.is_empty() { "unknown hook" } else { event }, facts)
         .detail(detail)
+}
+
+fn edited(payload: &Value) -> Option<Fact> {
+    let field = match text(payload, "tool_name") {
+        "Edit" | "MultiEdit" | "Write" => "file_path",
+        "NotebookEdit" => "notebook_path",
+        _ => return None,
+    };
+    Some(Fact::Edited(vec![optional(&payload["tool_input"], field)?]))
 }
 
 fn read_status_line(payload: &Value) -> Observation {

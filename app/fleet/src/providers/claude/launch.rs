@@ -4,8 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 use bridgeview_store::lifecycle::Fact;
+use serde_json::json;
 
 use crate::providers::{Launch, Plan, take_option, without_positionals};
+use crate::skill::{self, Tools};
 
 /// Set for a session that has our hooks from its launch.
 pub const HOOKED: &str = "BRIDGEVIEW_CLAUDE_HOOKS";
@@ -43,7 +45,10 @@ pub fn plan(launch: &Launch<'_>) -> Result<Plan> {
     let theirs = take_option(&mut arguments, &["--settings"], true).flatten();
     let settings = launch.folder.join("settings.json");
     std::fs::write(&settings, super::settings::for_launch(theirs.as_deref(), launch)?.to_string())?;
-    let mut command = vec!["claude".into(), "--settings".into(), settings.to_string_lossy().into()];
+    let mut command = vec!["claude".into()];
+    command.extend(launch.tools.map(tool_options).transpose()?.into_iter().flatten());
+    // After `--mcp-config`, which would take a prompt for one more of its values.
+    command.extend(["--settings".into(), settings.to_string_lossy().into()]);
     let mut facts = vec![Fact::Expected];
 
     let life = &launch.agent.life;
@@ -63,6 +68,16 @@ pub fn plan(launch: &Launch<'_>) -> Result<Plan> {
     }
     command.extend(arguments);
     Ok(Plan { command, facts, environment: vec![(HOOKED, "1".into())], ..Plan::default() })
+}
+
+fn tool_options(tools: &Tools) -> Result<[String; 4]> {
+    let server = json!({ "command": tools.program, "args": [Tools::ARGUMENT], "env": tools.environment, "timeout": Tools::TIMEOUT_SECONDS * 1000 });
+    skill::write(
+        &tools.folder.join(".claude-plugin/plugin.json"),
+        &json!({ "name": Tools::SERVER }).to_string(),
+    )?;
+    let servers = json!({ "mcpServers": { Tools::SERVER: server } }).to_string();
+    Ok(["--mcp-config".into(), servers, "--plugin-dir".into(), tools.folder.to_string_lossy().into()])
 }
 
 /// The arguments that another launch may repeat: not those that name a session, and not a prompt.

@@ -65,6 +65,14 @@ impl Provider for Claude {
         (!is_ours && !is_scripted).then_some(outsider)
     }
 
+    fn takes_tools(&self) -> bool {
+        true
+    }
+
+    fn skills_folder(&self, environment: &Environment) -> Result<PathBuf> {
+        Ok(environment.folder("CLAUDE_CONFIG_DIR", ".claude")?.join("skills"))
+    }
+
     fn how_to_install(&self) -> &'static str {
         "install Claude Code with `npm install -g @anthropic-ai/claude-code`"
     }
@@ -112,7 +120,7 @@ impl Provider for Claude {
                     && doing.contains("shell")
                     && !doing.contains("agent") =>
             {
-                Status::Done { message: None }
+                Status::Over
             }
             status => status,
         }

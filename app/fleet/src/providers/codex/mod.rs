@@ -4,7 +4,7 @@ mod requests;
 mod server;
 mod session;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bridgeview_store::lifecycle::{Fact, Status};
@@ -13,9 +13,15 @@ use bridgeview_terminal::status::Report;
 
 use super::{Description, Launch, Plan, Provider, announced, open_a_session, without_positionals};
 use crate::Environment;
+use crate::skill::Tools;
 
 /// From `codex --help`: the options that take no value.
-const SWITCHES: [&str; 7] = [
+const SWITCHES: [&str; 12] = [
+    "--yolo",
+    "--approve-for-me",
+    "--worktree",
+    "--strict-config",
+    "--cloud",
     "--oss",
     "--search",
     "--no-alt-screen",
@@ -25,7 +31,27 @@ const SWITCHES: [&str; 7] = [
     "--dangerously-bypass-hook-trust",
 ];
 
+/// Tells the bridge of a folder with skills.
+const SKILLS: &str = "BRIDGEVIEW_SKILLS";
+
 pub struct Codex;
+
+/// Codex gives a server only the variables that are named. A lead passes all of them on to its agents.
+fn server_option(tools: &Tools, launch: &Launch<'_>) -> [String; 2] {
+    let names = launch.environment.variables().keys().filter_map(|name| name.to_str());
+    let names: Vec<_> =
+        names.filter(|name| launch.agent.details.is_lead || tools.environment.contains_key(name)).collect();
+    let (program, argument, timeout) =
+        (tools.program.as_str(), Tools::ARGUMENT, Tools::TIMEOUT_SECONDS as i64);
+    let server = toml::toml! {
+        command = program
+        args = [argument]
+        env_vars = names
+        tool_timeout_sec = timeout
+        default_tools_approval_mode = "approve"
+    };
+    ["-c".into(), format!("mcp_servers.{}={}", Tools::SERVER, toml::Value::Table(server))]
+}
 
 impl Provider for Codex {
     fn describe(&self) -> Description {
@@ -45,8 +71,10 @@ impl Provider for Codex {
                 .chain(self.arguments_for_fresh_session(arguments))
                 .collect();
         }
-        let command = std::iter::once(self.kind().into()).chain(arguments).collect();
-        Ok(Plan { command, is_wrapped: true, facts: vec![Fact::Expected], ..Plan::default() })
+        let server = launch.tools.into_iter().flat_map(|tools| server_option(tools, launch));
+        let command = std::iter::once(self.kind().into()).chain(server).chain(arguments).collect();
+        let environment = Vec::from_iter(launch.tools.map(|tools| (SKILLS, tools.skills.clone().into())));
+        Ok(Plan { command, environment, is_wrapped: true, facts: vec![Fact::Expected] })
     }
 
     fn wrap(&self, hook_command: &str, command: &[String]) -> Result<i32> {
@@ -64,12 +92,20 @@ impl Provider for Codex {
         open_a_session(arguments, &["resume", "fork"], &["exec", "--remote"])
     }
 
+    fn takes_tools(&self) -> bool {
+        true
+    }
+
+    fn skills_folder(&self, environment: &Environment) -> Result<PathBuf> {
+        Ok(environment.folder("CODEX_HOME", ".codex")?.join("skills"))
+    }
+
     fn how_to_install(&self) -> &'static str {
         "install Codex with `npm install -g @openai/codex`"
     }
 
     fn session_markers(&self) -> &'static [&'static str] {
-        &["CODEX_THREAD_ID"]
+        &["CODEX_THREAD_ID", SKILLS]
     }
 
     fn read_report(&self, report: &Report) -> Status {
@@ -84,5 +120,16 @@ impl Provider for Codex {
         let mut arguments = without_positionals(arguments, &SWITCHES, &[]);
         arguments.retain(|argument| argument != "--last");
         arguments
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fresh_session_drops_the_prompt_that_follows_a_switch() {
+        let arguments = ["-m", "big", "--yolo", "drop the old tables"].map(String::from);
+        assert_eq!(Codex.arguments_for_fresh_session(arguments.to_vec()), arguments[..3]);
     }
 }

@@ -37,6 +37,8 @@ pub struct Session {
     requests: HashMap<String, (Value, Child)>,
     /// The requests that are left to the pane.
     dialogs: HashSet<String>,
+    /// Each thread that the pane has shown.
+    shown: HashMap<String, Value>,
     listener: Option<Child>,
     sent_prompt: Option<String>,
 }
@@ -60,6 +62,7 @@ impl Session {
             changes: HashMap::new(),
             requests: HashMap::new(),
             dialogs: HashSet::new(),
+            shown: HashMap::new(),
             listener: None,
             sent_prompt: None,
         };
@@ -69,6 +72,9 @@ impl Session {
         );
         ensure!(parsed(&reader.read()?)["error"].is_null(), "the app-server refused us");
         session.send(&json!({ "method": "initialized" }));
+        if let Ok(skills) = std::env::var(super::SKILLS) {
+            session.call("skills/extraRoots/set", json!({ "extraRoots": [skills] }));
+        }
         session.tell(&Event::Attached);
         std::thread::spawn(move || {
             while reader.read().is_ok_and(|message| inputs.send(Input::Server(parsed(&message))).is_ok()) {}
@@ -124,6 +130,10 @@ impl Session {
     fn take(&mut self, message: &Value) {
         let (method, params) = (text(message, "method"), &message["params"]);
         let (thread, item) = (text(params, "threadId"), &params["item"]);
+        // Going back to an earlier thread shows only when a turn starts there.
+        if let Some(earlier) = self.shown.get(thread).filter(|_| method == "turn/started").cloned() {
+            self.meet(&earlier);
+        }
         let is_ours = self.thread.as_deref() == Some(thread);
         match method {
             "" => self.take_reply(message),
@@ -168,7 +178,15 @@ impl Session {
             "item/started" if item["type"] == "fileChange" => {
                 drop(self.changes.insert(text(item, "id").into(), item["changes"].clone()))
             }
-            "item/completed" if item["type"] == "fileChange" => drop(self.changes.remove(text(item, "id"))),
+            "item/completed" if item["type"] == "fileChange" => {
+                self.changes.remove(text(item, "id"));
+                let paths = |change: &Value| {
+                    optional(change, "path").into_iter().chain(optional(&change["kind"], "move_path"))
+                };
+                if item["status"] == "completed" {
+                    self.tell(&Event::Edited { files: items(item, "changes").flat_map(paths).collect() });
+                }
+            }
             _ if !is_ours => {}
             "thread/name/updated" => optional(params, "threadName")
                 .into_iter()
@@ -224,6 +242,8 @@ impl Session {
             self.hidden.insert(id);
         } else if thread["parentThreadId"].is_null() && self.thread.replace(id.clone()).as_ref() != Some(&id)
         {
+            self.shown
+                .insert(id.clone(), json!({ "id": id, "path": thread["path"], "model": thread["model"] }));
             self.tell(&Event::Session { id, transcript: optional(thread, "path") });
             self.tell(&Event::Usage(Usage { model: optional(thread, "model"), ..Usage::default() }));
             self.listener = self.listener.take().or_else(|| self.wait(&Event::Listen, None));

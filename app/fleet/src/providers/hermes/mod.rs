@@ -63,7 +63,8 @@ impl Provider for Hermes {
         std::fs::create_dir_all(&folder)?;
         std::fs::write(folder.join("plugin.yaml"), MANIFEST)?;
         std::fs::write(folder.join("__init__.py"), HERMES_PLUGIN)?;
-        tell_hermes("enable")?;
+        // The folder is what tells that it is set up.
+        tell_hermes("enable").inspect_err(|_| drop(std::fs::remove_dir_all(&folder)))?;
         Ok(format!(
             "Installed and enabled the plugin in {}. It acts only inside Bridgeview's panes.",
             folder.display()
@@ -88,6 +89,10 @@ impl Provider for Hermes {
 
     fn is_interactive(&self, arguments: &[String]) -> bool {
         open_a_session(arguments, &[], &["--tui", "-z", "--oneshot"])
+    }
+
+    fn skills_folder(&self, environment: &Environment) -> Result<PathBuf> {
+        Ok(environment.folder("HERMES_HOME", ".hermes")?.join("skills"))
     }
 
     fn how_to_install(&self) -> &'static str {

@@ -1,11 +1,17 @@
 //! OpenCode, followed by a plugin that goes into its terminal interface for each launch.
 
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
 use bridgeview_assets::OPENCODE_PLUGIN;
 use bridgeview_store::lifecycle::Fact;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::{Description, Launch, Plan, Provider, take_option};
+use crate::Environment;
+use crate::skill::Tools;
+
+const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
 
 /// OpenCode itself, or a fork with the same plugins and arguments.
 pub struct OpenCode {
@@ -22,6 +28,28 @@ pub static ATHENA_CODE: OpenCode = OpenCode {
     description: Description::cli("athena-code", "Athena Code", None, 700),
     how_to_install: "install Athena Code",
 };
+
+/// OpenCode lays this over the user's files. What the user has in the variable itself is kept too.
+fn with_tools(tools: &Tools, environment: &Environment) -> Result<String> {
+    let malformed = || format!("{CONTENT} is not a configuration in plain JSON");
+    let theirs = environment.get(CONTENT).map_or("{}".into(), |text| text.to_string_lossy());
+    let mut config: Map<String, Value> = serde_json::from_str(&theirs).with_context(malformed)?;
+    let server = json!({ "type": "local", "command": [tools.program, Tools::ARGUMENT], "environment": tools.environment, "timeout": Tools::TIMEOUT_SECONDS * 1000 });
+    config
+        .entry("mcp")
+        .or_insert(json!({}))
+        .as_object_mut()
+        .with_context(malformed)?
+        .insert(Tools::SERVER.into(), server);
+    let skills = config.entry("skills").or_insert(json!({})).as_object_mut().with_context(malformed)?;
+    skills
+        .entry("paths")
+        .or_insert(json!([]))
+        .as_array_mut()
+        .with_context(malformed)?
+        .push(json!(tools.skills));
+    Ok(Value::from(config).to_string())
+}
 
 impl Provider for OpenCode {
     fn describe(&self) -> Description {
@@ -40,12 +68,24 @@ impl Provider for OpenCode {
                 [self.arguments_for_fresh_session(arguments), vec!["--session".into(), session.clone()]]
                     .concat();
         }
+        let mut environment = vec![("OPENCODE_TUI_CONFIG", config.into())];
+        if let Some(tools) = launch.tools {
+            environment.push((CONTENT, with_tools(tools, launch.environment)?.into()));
+        }
         Ok(Plan {
             command: std::iter::once(self.kind().into()).chain(arguments).collect(),
-            environment: vec![("OPENCODE_TUI_CONFIG", config.into())],
+            environment,
             facts: vec![Fact::Expected, Fact::Listener(None)],
             ..Plan::default()
         })
+    }
+
+    fn takes_tools(&self) -> bool {
+        true
+    }
+
+    fn skills_folder(&self, environment: &Environment) -> Result<PathBuf> {
+        Ok(environment.folder("XDG_CONFIG_HOME", ".config")?.join(self.kind()).join("skills"))
     }
 
     fn how_to_install(&self) -> &'static str {

@@ -162,8 +162,16 @@ fn request(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
             ui.add(egui::Label::new(job).wrap());
         });
     } else if decision.kind == DecisionKind::Review {
-        // The pane has the whole reply, and closing a task runs nothing.
+        // The Review view has the whole reply.
         excerpt(ui, &decision.text, tokens.body(), 6);
+        scene
+            .snapshot
+            .agent(&decision.agent_id)
+            .inspect(|agent| crate::views::tally::show(ui, tokens, agent));
+        decision
+            .failure
+            .as_ref()
+            .inspect(|failure| excerpt(ui, failure, tokens.small().color(tokens.danger()), 3));
     } else {
         paragraph(ui, &crate::views::wording::capitalized(&decision.text), tokens.title());
     }
@@ -171,7 +179,9 @@ fn request(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
 
 fn answers(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bool) {
     let tokens = scene.tokens;
-    for choice in choices::of(decision, scene.state.queue.drafts.entry(decision.id).or_default()) {
+    for choice in
+        choices::of(scene.snapshot, decision, scene.state.queue.drafts.entry(decision.id).or_default())
+    {
         ui.add_space(GAP - 1.0);
         let state = &mut *scene.state;
         let draft = state.queue.drafts.entry(decision.id).or_default();

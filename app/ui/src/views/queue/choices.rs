@@ -1,5 +1,6 @@
 //! What can be answered to a decision, and what each answer does.
 
+use bridgeview_fleet::Snapshot;
 use bridgeview_fleet::protocol::Command;
 use bridgeview_store::{Answer, Channel, Decision, DecisionId, DecisionKind, Question};
 use egui::Id;
@@ -47,6 +48,7 @@ pub enum Effect {
     Confirm,
     Write,
     OpenPane,
+    OpenDiff,
 }
 
 pub struct Choice {
@@ -61,7 +63,7 @@ pub fn text_field(decision: &Decision) -> Id {
 }
 
 /// A permission's digits never shift, so that 2 is never "deny" on one card and "always" on the next.
-pub fn of(decision: &Decision, draft: &Draft) -> Vec<Choice> {
+pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice> {
     let choice = |digit: u8, label: &str, effect: Effect| Choice {
         digit,
         label: label.into(),
@@ -90,11 +92,22 @@ pub fn of(decision: &Decision, draft: &Draft) -> Vec<Choice> {
             always("Approve, and"),
             Some(choice(3, "Ask for changes…", Effect::Write)),
         ],
-        DecisionKind::Review => [
-            Some(allow(if decision.task.is_some() { "Close the task" } else { "Mark as reviewed" })),
-            Some(choice(2, "Reply…", Effect::Write)),
-            None,
-        ],
+        DecisionKind::Review => {
+            let agent = snapshot.agent(&decision.agent_id).filter(|agent| agent.task == decision.task);
+            let close = if decision.task.is_some() { "Close the task" } else { "Mark as reviewed" };
+            let has_diff = agent.is_some_and(|agent| agent.in_repository);
+            // Work in a repository is approved where its diff is.
+            let choices = [
+                Some(if has_diff { choice(1, "Open the diff", Effect::OpenDiff) } else { allow(close) }),
+                Some(choice(2, "Reply…", Effect::Write)),
+                decision
+                    .failure
+                    .as_ref()
+                    .map(|_| choice(3, "Send it the failure", Effect::Send(Answer::Deny { reason: None }))),
+                (has_diff && decision.task.is_none()).then(|| Choice { digit: 4, ..allow(close) }),
+            ];
+            return choices.into_iter().flatten().collect();
+        }
         kind => [
             Some(allow(if kind == DecisionKind::Error { "Retry" } else { "Tell it to continue" })),
             Some(choice(2, "Reply…", Effect::Write)),
@@ -127,8 +140,9 @@ fn of_question(question: &Question) -> Vec<Choice> {
 pub fn choose(scene: &mut Scene<'_>, decision: &Decision, digit: u8, now: f64) {
     let state = &mut *scene.state;
     let draft = state.queue.drafts.entry(decision.id).or_default();
-    let Some(Choice { effect, .. }) =
-        of(decision, draft).into_iter().find(|choice| choice.digit == digit && !draft.is_sent)
+    let Some(Choice { effect, .. }) = of(scene.snapshot, decision, draft)
+        .into_iter()
+        .find(|choice| choice.digit == digit && !draft.is_sent)
     else {
         return;
     };
@@ -141,6 +155,7 @@ pub fn choose(scene: &mut Scene<'_>, decision: &Decision, digit: u8, now: f64) {
     }
     match effect {
         Effect::OpenPane => scene.intents.push(Intent::Open(decision.agent_id.clone())),
+        Effect::OpenDiff => scene.intents.push(Intent::Review(decision.agent_id.clone())),
         Effect::Write => {
             draft.is_writing = true;
             (state.field_to_focus, state.focus, state.queue.selected) =

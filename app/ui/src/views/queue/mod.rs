@@ -98,7 +98,8 @@ pub fn press_digit(scene: &mut Scene<'_>, digit: u8, now: f64) {
 /// Opens the card's text field, whose digit may be past 9.
 pub fn write_answer(scene: &mut Scene<'_>, now: f64) {
     let Some(decision) = scene.state.queue.selected(scene.snapshot) else { return };
-    let choices = choices::of(decision, scene.state.queue.drafts.entry(decision.id).or_default());
+    let choices =
+        choices::of(scene.snapshot, decision, scene.state.queue.drafts.entry(decision.id).or_default());
     if let Some(choice) = choices.iter().find(|choice| choice.effect == choices::Effect::Write) {
         choices::choose(scene, decision, choice.digit, now);
     }

@@ -1,5 +1,7 @@
 //! Carries out intents: the one place where the window's actions have their effect.
 
+mod work;
+
 use bridgeview_fleet::Location;
 use bridgeview_fleet::config::Launcher;
 use bridgeview_fleet::protocol::{Command, Spawn};
@@ -36,6 +38,15 @@ impl App {
                 Intent::Start { launcher, count, task } => start(&mut scene, launcher, count, task),
                 Intent::Drop { task, agent } => drop_task(&mut scene, &task, agent.as_deref()),
                 Intent::TaskMenu(task) => menus::task(&mut scene, &task),
+                Intent::OnTask(action, id) => {
+                    scene.snapshot.task(&id).map(|task| work::on_task(&mut scene, action, task));
+                }
+                Intent::Review(id) => scene
+                    .snapshot
+                    .agent(&id)
+                    .into_iter()
+                    .for_each(|agent| work::open_review(&mut scene, agent)),
+                Intent::RemoveWorktrees(all) => menus::confirm_removal(&mut scene, all),
                 Intent::Project(project) => scene.state.layout.project = project,
                 Intent::AskForFolder => Overlay::Text(TextPrompt::folder()).open(scene.state),
                 Intent::OpenFolder(path) => drop(self.link.jobs.send(Job::OpenFolder(path))),
@@ -53,12 +64,14 @@ impl App {
         }
         let (mut scene, panes) = self.scene();
         let scene = &mut scene;
+        if work::in_view(scene, action) {
+            return;
+        }
         let (selected, focus, all) = (scene.selected(), scene.state.focus, scene.panes());
         let index = all.iter().position(|agent| scene.state.is_selected(agent)).unwrap_or(0);
         let neighbour = |step: usize| all.get((index + step) % all.len().max(1)).copied();
         let (previous, next) = (neighbour(all.len().saturating_sub(1)), neighbour(1));
         let pane = selected.and_then(|agent| panes.get(&agent.id));
-        let task = scene.state.task.clone().filter(|_| focus == Focus::Tasks);
         let mut attach =
             |agent: Option<&Agent>| scene.intents.extend(agent.map(|agent| Intent::Open(agent.id.clone())));
         match action {
@@ -77,10 +90,9 @@ impl App {
                     .selected(scene.snapshot)
                     .and_then(|decision| scene.snapshot.agent(&decision.agent_id)),
             ),
-            Action::Attach | Action::Assign | Action::Menu if focus == Focus::Tasks => match task {
-                Some(task) => menus::task(scene, &task),
-                None => scene.act(Action::NewTask),
-            },
+            Action::Attach | Action::Assign | Action::Menu if focus == Focus::Tasks => {
+                scene.act(Action::NewTask)
+            }
             Action::Attach => attach(selected),
             Action::FollowUp if focus == Focus::Queue => {
                 views::write_answer(scene, context.input(|input| input.time))
@@ -117,6 +129,25 @@ impl App {
             Action::Board => {
                 scene.state.layout.view = View::Board;
                 scene.state.focus = if focus == Focus::Pane { Focus::Agents } else { focus };
+            }
+            Action::Tasks => {
+                (scene.state.layout.view, scene.state.focus, scene.state.reveal) =
+                    (View::Tasks, Focus::Agents, true)
+            }
+            Action::Review => work::next_review(scene),
+            Action::Auto | Action::AutoOnEpic => menus::auto(scene, None),
+            Action::Trust => match scene
+                .snapshot
+                .project(&scene.state.target().project)
+                .filter(|project| project.untrusted.is_some())
+            {
+                Some(project) => menus::trust(scene, project),
+                None => scene.state.toast("Nothing waits for your trust", false),
+            },
+            Action::Import => Overlay::Text(TextPrompt::import()).open(scene.state),
+            Action::Worktrees => scene.command(Command::Worktrees { project: scene.state.target().project }),
+            Action::Comment | Action::Include => {
+                scene.state.toast("Go to a task, or to a line of a review, first", false)
             }
             Action::Palette => menus::palette(scene),
             Action::PickProject => menus::projects(scene),
@@ -163,7 +194,14 @@ impl App {
             | Action::Menu
             | Action::Interrupt
             | Action::Stop
-            | Action::Rename
+            | Action::Edit
+            | Action::Diff
+            | Action::Approve
+            | Action::SendComments
+            | Action::SendFailure
+            | Action::Pause
+            | Action::Shell
+            | Action::Editor
             | Action::Archive
             | Action::Resume => match selected {
                 Some(agent) => act_on_agent(
@@ -182,14 +220,14 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
     let layout = &mut scene.state.layout;
     match action {
         Action::Zoom => {
-            (layout.zoomed, layout.view) = (!layout.zoomed || layout.view == View::Board, View::Grid)
+            (layout.zoomed, layout.view) = (!layout.zoomed || layout.view != View::Grid, View::Grid)
         }
         Action::Assign => menus::tasks_for(scene, agent),
         Action::Menu => menus::agent(scene, agent),
         Action::Stop => menus::confirm_stop(scene, agent),
         Action::Interrupt => scene.command(Command::Interrupt { agent: agent.id.clone() }),
         Action::Resume => scene.command(Command::Resume { agent: agent.id.clone() }),
-        Action::Rename => Overlay::Text(TextPrompt::rename(agent)).open(scene.state),
+        Action::Edit => Overlay::Text(TextPrompt::rename(agent)).open(scene.state),
         Action::Archive => {
             // An archived agent shows only while it is selected.
             layout.selected.take_if(|_| !agent.archived && agent.stage.is_settled());
@@ -203,9 +241,10 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
                 (Some(views::follow_up_field(&agent.id)), true);
         }
         Action::FollowUp => Overlay::Text(TextPrompt::follow_up(agent)).open(scene.state),
-        _ => scene.intents.extend(neighbour.map(|other| {
+        Action::MoveEarlier | Action::MoveLater => scene.intents.extend(neighbour.map(|other| {
             Intent::Command(Command::Swap { agent: agent.id.clone(), other: other.id.clone() })
         })),
+        _ => work::on_agent(scene, action, agent),
     }
 }
 

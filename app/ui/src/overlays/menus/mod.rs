@@ -1,14 +1,22 @@
 //! What each picker offers.
 
-use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Agent, Decision, PromptState, Stage, Task, TaskStatus};
+mod work;
+
+use bridgeview_fleet::protocol::{Command, Spawn};
+use bridgeview_fleet::providers;
+use bridgeview_store::files::{Claim, shared};
+use bridgeview_store::{Agent, Decision, PromptState, Stage, Task, TaskChange, TaskStatus};
 use egui::Align2;
 
+pub use self::work::{approve, auto, confirm_removal, imported, trust, worktrees};
 use super::picker::{Item, Picker};
 use crate::actions::{self, Action};
 use crate::link::{Launch, Objection};
-use crate::state::{Focus, Intent, Scene};
-use crate::views::{capitalized, stage_name, why_not_ready};
+use crate::state::{Focus, Intent, Scene, View};
+use crate::views::{capitalized, names, stage_name, why_not_ready};
+
+/// Past this share of its context, a session is no place for another task.
+const ROOMY_CONTEXT: f32 = 0.5;
 
 fn action_item(scene: &Scene<'_>, action: Action) -> Item {
     let agent = scene.selected();
@@ -26,9 +34,18 @@ fn action_item(scene: &Scene<'_>, action: Action) -> Item {
         Action::FollowUp | Action::Assign => {
             (true, is_live && agent.is_some_and(|agent| agent.takes_prompts))
         }
-        Action::Attach | Action::Stop | Action::Find => (true, is_live),
+        Action::Attach | Action::Stop | Action::Pause => (true, is_live),
+        Action::Find => (false, is_live || scene.state.layout.view == View::Tasks),
+        Action::Diff | Action::Approve | Action::Shell | Action::Editor => (true, agent.is_some()),
+        Action::SendFailure => (true, is_live && agent.is_some_and(|agent| agent.failure().is_some())),
+        Action::SendComments => (
+            true,
+            agent
+                .and_then(|agent| scene.state.reviews.get(&agent.id))
+                .is_some_and(|review| review.comments().next().is_some()),
+        ),
         Action::Zoom | Action::MoveEarlier | Action::MoveLater => (true, has_pane),
-        Action::Menu | Action::Rename => (true, agent.is_some()),
+        Action::Menu | Action::Edit => (scene.state.layout.view != View::Tasks, agent.is_some()),
         _ => (false, true),
     };
     let hint = agent.filter(|_| is_about_agent).map_or("", |agent| &agent.name);
@@ -83,6 +100,25 @@ pub fn palette(scene: &mut Scene<'_>) {
         .collect();
     items.extend(start_items(scene, None));
     items.extend(
+        scene.config.launchers().into_iter().filter(|launcher| providers::takes_tools(&launcher.kind)).map(
+            |launcher| {
+                let spawn = Spawn {
+                    location: scene.state.target(),
+                    kind: launcher.kind,
+                    arguments: launcher.arguments,
+                    count: 1,
+                    lead: true,
+                    ..Spawn::default()
+                };
+                Item::new(
+                    format!("New {} lead agent", launcher.label),
+                    "it can start and direct others",
+                    Intent::Command(Command::Spawn(spawn)),
+                )
+            },
+        ),
+    );
+    items.extend(
         scene
             .snapshot
             .agents
@@ -123,7 +159,13 @@ fn task_endings(task: &Task) -> impl Iterator<Item = Item> {
     );
     let close =
         Item::new("Close the task", &task.id, Intent::Command(Command::CloseTask { task: task.id.clone() }));
-    (task.status == TaskStatus::InProgress).then_some(release).into_iter().chain([close])
+    let reopen = Item::new(
+        "Reopen the task",
+        &task.id,
+        Intent::Command(Command::ReopenTask { task: task.id.clone() }),
+    );
+    let last = if task.status == TaskStatus::Closed { reopen } else { close };
+    (task.status == TaskStatus::InProgress).then_some(release).into_iter().chain([last])
 }
 
 /// The keyboard's equal of dragging this task.
@@ -149,6 +191,21 @@ pub fn task(scene: &mut Scene<'_>, id: &str) {
     } else {
         // So that Enter, which starts a ready task, does not close this one.
         items.push(Item::new("Leave it as it is", "", Intent::Action(Action::Detach)));
+    }
+    let on_task = |label: &str, action: Action| Item {
+        key: scene.keymap.hint(action),
+        ..Item::new(label, "", Intent::OnTask(action, task.id.clone()))
+    };
+    items.extend([on_task("Edit…", Action::Edit), on_task("Comment…", Action::Comment)]);
+    items.extend((!task.children.is_empty()).then(|| on_task("Auto mode on this epic…", Action::AutoOnEpic)));
+    if matches!(task.status, TaskStatus::Open | TaskStatus::Blocked) {
+        let blocks = task.status == TaskStatus::Open;
+        let change = TaskChange { is_blocked: Some(blocks), ..TaskChange::default() };
+        items.push(Item::new(
+            if blocks { "Block it" } else { "Unblock it" },
+            "",
+            Intent::Command(Command::EditTask { task: task.id.clone(), change }),
+        ));
     }
     items.extend(task_endings(task));
     let status = if task.is_ready() { task_hint(task) } else { why_not_ready(scene.snapshot, task) };
@@ -183,14 +240,23 @@ pub fn fresh_or_reuse(scene: &mut Scene<'_>, task: &Task, agent: &Agent) {
     };
     let fresh =
         if agent.takes_prompts { assign(false) } else { Intent::Drop { task: task.id.clone(), agent: None } };
-    let items = vec![
-        Item::new("Start a fresh agent", "recommended: a clean context for each task", fresh),
+    let known = shared(&Claim::all(&task.files, &[]), &Claim::all(&agent.files, &agent.changed));
+    let has_room = agent.usage.context_share().is_some_and(|share| share < ROOMY_CONTEXT);
+    let advice = (obstacle.is_none() && has_room && !known.is_empty())
+        .then(|| format!("recommended: it has room, and knows {}", names(known.iter().map(String::as_str))));
+    let mut items = vec![
+        Item::new(
+            "Start a fresh agent",
+            if advice.is_some() { "a clean context" } else { "recommended: a clean context for each task" },
+            fresh,
+        ),
         Item::new(
             format!("Queue it for {}", agent.name),
-            obstacle.unwrap_or("same session, once it is ready"),
+            advice.as_deref().or(obstacle).unwrap_or("same session, once it is ready"),
             obstacle.is_none().then(|| assign(true)),
         ),
     ];
+    items.rotate_left(usize::from(advice.is_some()));
     Picker {
         note: Some(format!("{}: {}", agent.name, agent_hint(scene, agent))),
         ..Picker::new(&task.title, items)
@@ -200,15 +266,36 @@ pub fn fresh_or_reuse(scene: &mut Scene<'_>, task: &Task, agent: &Agent) {
 
 pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
     use Action::{
-        Archive, Assign, Attach, FollowUp, Interrupt, MoveEarlier, MoveLater, Rename, Resume, Stop, Zoom,
+        Archive, Assign, Attach, Diff, Edit, Editor, FollowUp, Interrupt, MoveEarlier, MoveLater, Pause,
+        Resume, SendFailure, Shell, Stop, Zoom,
     };
-    let actions =
-        [Attach, Resume, FollowUp, Assign, Zoom, MoveEarlier, MoveLater, Rename, Interrupt, Stop, Archive];
+    let actions = [
+        Attach,
+        Resume,
+        FollowUp,
+        Assign,
+        Diff,
+        SendFailure,
+        Shell,
+        Editor,
+        Zoom,
+        MoveEarlier,
+        MoveLater,
+        Edit,
+        Interrupt,
+        Pause,
+        Stop,
+        Archive,
+    ];
     let mut items: Vec<_> = actions
         .into_iter()
         .map(|action| Item { hint: String::new(), ..action_item(scene, action) })
         .collect();
     items.retain(|item| item.intent.is_some());
+    items
+        .iter_mut()
+        .filter(|item| item.intent == Some(Intent::Action(Edit)))
+        .for_each(|item| item.label = "Rename the agent…".into());
     items.extend(scene.task_of(agent).into_iter().flat_map(task_endings));
     let prompts = agent.prompts.iter().filter(|prompt| prompt.state != PromptState::Typed);
     items.extend(prompts.map(|prompt| {
@@ -252,14 +339,7 @@ pub fn snooze(scene: &mut Scene<'_>, decision: &Decision) {
     Picker { note, ..Picker::new(format!("Snooze this {}", decision.kind), items.into()) }.open(scene);
 }
 
-/// It comes a moment after the click, so it takes no keys that have gone elsewhere since.
-pub fn object(
-    scene: &mut Scene<'_>,
-    command: Command,
-    launch: Launch,
-    objection: Objection,
-    is_typing: bool,
-) {
+pub fn object(scene: &mut Scene<'_>, command: Command, launch: Launch, objection: Objection, can_open: bool) {
     let (title, note, verb, launch) = match objection {
         Objection::Memory(shortage) => (
             "Memory is short".into(),
@@ -281,7 +361,7 @@ pub fn object(
             )
         }
     };
-    if is_typing || scene.state.focus == Focus::Pane || scene.state.overlay.is_some() {
+    if !can_open {
         return scene
             .state
             .toast(format!("{title}, so nothing was started. Start it again to choose."), true);

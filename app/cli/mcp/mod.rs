@@ -1,0 +1,114 @@
+//! `bridgeview mcp`. No tool answers a permission or approves a review.
+
+mod tools;
+
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use anyhow::{Context as _, Result, ensure};
+use bridgeview_fleet::Home;
+use bridgeview_fleet::config::Config;
+use bridgeview_fleet::protocol::Command;
+use bridgeview_store::Agent;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::Value;
+
+use self::tools::{FOR_LEADS, FOR_WORKERS, Tool};
+use crate::Context;
+
+const INSTRUCTIONS: &str = "You run in Bridgeview, beside other agents. Declare the files that you will change. When your task is done, signal review with a summary and end your turn: Bridgeview commits and merges the work once it is approved.";
+/// A backlog must not fill an agent's context. The list's start is its most urgent part.
+const LONGEST_LIST: usize = 50;
+
+struct Server {
+    home: Home,
+    folder: PathBuf,
+    tools: Vec<&'static Tool>,
+}
+
+pub fn serve(context: &Context) -> Result<()> {
+    let agent = context
+        .identity()
+        .ok()
+        .map(|agent| context.request::<Agent>(Command::Agent { agent }))
+        .transpose()?;
+    let for_leads = FOR_LEADS.iter().filter(|_| agent.as_ref().is_some_and(|agent| agent.lead));
+    let tools = FOR_WORKERS.iter().chain(for_leads).collect();
+    // Its CLI may have started us anywhere.
+    let folder = agent.map_or_else(
+        || context.location().map(|location| location.folder),
+        |agent| Ok(agent.origin().into()),
+    )?;
+    let server = Server { home: context.home.clone(), folder: folder.into(), tools };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime
+        .block_on(async { anyhow::Ok(server.serve(rmcp::transport::stdio()).await?.waiting().await?) });
+    runtime.shutdown_background();
+    served.map(drop)
+}
+
+impl Server {
+    async fn call(&self, request: CallToolRequestParams) -> Result<String> {
+        let tool = self
+            .tools
+            .iter()
+            .find(|tool| tool.name == request.name)
+            .with_context(|| format!("you have no tool {:?}", request.name))?;
+        let line = tool.command_line(
+            &request.arguments.unwrap_or_default(),
+            &Config::load(self.home.config()).unwrap_or_default(),
+        )?;
+        let mut command = tokio::process::Command::new(std::env::current_exe()?);
+        command.arg("--json").arg("-C").arg(&self.folder).args(line).stdin(Stdio::null()).kill_on_drop(true);
+        let output = command
+            .output()
+            .await
+            .context("cannot run the tool; an argument may be too long, or hold a NUL")?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+        Ok(match serde_json::from_slice(&output.stdout)? {
+            Value::Array(list) => list.into_iter().take(LONGEST_LIST).collect::<Value>().to_string(),
+            value => value.to_string(),
+        })
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("bridgeview", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let describe = |tool: &&Tool| rmcp::model::Tool::new(tool.name, tool.description, tool.schema());
+        Ok(ListToolsResult::with_all_items(self.tools.iter().map(describe).collect()))
+    }
+
+    /// Cancelling a call kills its command, which withdraws a question.
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let result = context
+            .ct
+            .run_until_cancelled(self.call(request))
+            .await
+            .context("the call was cancelled")
+            .flatten();
+        Ok(match result {
+            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
+        }
+        .into())
+    }
+}

@@ -1,0 +1,191 @@
+//! The agents' tools. Each is a command of ours, so it has that command's checks and JSON.
+
+use anyhow::{Context, Result, bail, ensure};
+use bridgeview_fleet::config::Config;
+use serde_json::{Map, Value, json};
+
+#[derive(Clone, Copy)]
+enum Shape {
+    Text,
+    Texts,
+    Number,
+    Switch,
+    OneOf(&'static [&'static str]),
+}
+
+/// Where an argument goes on the command line.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Positional,
+    Required(&'static str),
+    Optional(&'static str),
+}
+
+struct Parameter(&'static str, Shape, Place, &'static str);
+
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    command: &'static [&'static str],
+    parameters: &'static [Parameter],
+}
+
+use Place::{Optional, Positional, Required};
+use Shape::{Number, OneOf, Switch, Text, Texts};
+
+const fn tool(
+    name: &'static str,
+    command: &'static [&'static str],
+    description: &'static str,
+    parameters: &'static [Parameter],
+) -> Tool {
+    Tool { name, description, command, parameters }
+}
+
+const AGENT: Parameter = Parameter("agent", Text, Positional, "Its name or id");
+const TASK: Parameter = Parameter("task", Text, Positional, "The task's id");
+const SPAWN: &str = "spawn";
+
+#[rustfmt::skip]
+pub const FOR_WORKERS: &[Tool] = &[
+    tool("whoami", &["whoami"], "Your name, task, folder and branch, your declared files, and who else is on them.", &[]),
+    tool("agents", &["agents"], "The project's live agents, with their stages, tasks and files.", &[]),
+    tool("ready_tasks", &["task", "ready"], "The tasks that can start now, the most urgent first.", &[]),
+    tool("show_task", &["task", "show"], "One task, with its description and comments.", &[TASK]),
+    tool("claim", &["claim"], "Take a ready task, if you have none. It fails if another agent was first.", &[TASK]),
+    tool("add_task", &["task", "add"], "Add a follow-up task for work that is not part of yours.", &[
+        Parameter("title", Text, Positional, "One line"),
+        Parameter("description", Text, Optional("description"), "All that an agent who starts afresh needs to know"),
+        Parameter("priority", Number, Optional("priority"), "0 is the most urgent and 4 the least"),
+        Parameter("type", Text, Optional("type"), "Such as bug, feature or chore"),
+        Parameter("after", Texts, Optional("after"), "The ids of tasks that it waits for, such as yours"),
+        Parameter("parent", Text, Optional("parent"), "The id of its epic"),
+        Parameter("files", Texts, Optional("files"), "Globs for what it will change"),
+    ]),
+    tool("declare_files", &["declare"], "Name all the files that you will change. The answer's overlaps name other agents on them.", &[
+        Parameter("files", Texts, Positional, "Paths or globs, from the project's root"),
+    ]),
+    tool("signal", &["signal"], "Report your stage. Signal review when your task is done, then end your turn.", &[
+        Parameter("stage", OneOf(&["working", "review", "paused", "idle"]), Positional, "paused ends the session, so signal it only when asked to"),
+        Parameter("note", Text, Optional("note"), "For review, the summary that becomes the commit's body"),
+    ]),
+    tool("ask", &["ask"], "Ask the person a question, and wait for the answer.", &[
+        Parameter("question", Text, Positional, "Whole enough to answer without your screen"),
+        Parameter("options", Texts, Optional("option"), "Suggested answers"),
+        Parameter("multiple", Switch, Optional("multiple"), "Whether several options may be chosen"),
+    ]),
+    tool("report_blocker", &["signal", "needs_input"], "Say why you cannot go on, then end your turn. The reply comes as a prompt.", &[
+        Parameter("reason", Text, Required("note"), "What stops you, and what you need"),
+    ]),
+];
+
+#[rustfmt::skip]
+pub const FOR_LEADS: &[Tool] = &[
+    tool(SPAWN, &["spawn"], "Start an agent. With a task, it gets a worktree of its own.", &[
+        Parameter("kind", Text, Positional, "Such as claude, codex or opencode, or the label of one of the user's presets"),
+        Parameter("task", Text, Optional("task"), "The id of a ready task"),
+        Parameter("prompt", Text, Optional("prompt"), "Sent once it is ready"),
+        Parameter("name", Text, Optional("name"), "Its name"),
+    ]),
+    tool("assign", &["assign"], "Give a ready task to an agent, or to a fresh one like it if it is not free.", &[TASK, AGENT]),
+    tool("send", &["send"], "Queue a prompt, which an agent gets once it is at rest. It answers no dialog.", &[AGENT, Parameter("text", Text, Positional, "The prompt")]),
+    tool("read_screen", &["screen"], "The text in an agent's pane.", &[AGENT, Parameter("history", Switch, Optional("history"), "Start with the scrollback")]),
+    tool("wait", &["wait"], "Wait until an agent is in one of these stages.", &[
+        AGENT,
+        Parameter("stages", Texts, Required("stage"), "Of idle, working, needs_input, review, completing, complete, paused and stopped"),
+        Parameter("timeout", Number, Optional("timeout"), "In seconds"),
+    ]),
+];
+
+impl Shape {
+    fn schema(self) -> Value {
+        match self {
+            Text => json!({ "type": "string" }),
+            Texts => json!({ "type": "array", "items": { "type": "string" } }),
+            Number => json!({ "type": "integer" }),
+            Switch => json!({ "type": "boolean" }),
+            OneOf(words) => json!({ "type": "string", "enum": words }),
+        }
+    }
+
+    /// None if the value has another shape.
+    fn words(self, value: &Value) -> Option<Vec<String>> {
+        match (self, value) {
+            (OneOf(words), Value::String(word)) => words.contains(&word.as_str()).then(|| vec![word.clone()]),
+            (Text | Texts, Value::String(text)) => Some(vec![text.clone()]),
+            (Texts, Value::Array(texts)) => {
+                texts.iter().map(|text| text.as_str().map(str::to_owned)).collect()
+            }
+            (Number, Value::Number(number)) => Some(vec![number.to_string()]),
+            (Switch, Value::Bool(is_on)) => Some(Vec::from_iter(is_on.then(String::new))),
+            _ => None,
+        }
+    }
+}
+
+impl Tool {
+    pub fn schema(&self) -> Map<String, Value> {
+        let property = |Parameter(name, shape, _, description): &Parameter| {
+            let mut schema = shape.schema();
+            schema["description"] = (*description).into();
+            (name.to_string(), schema)
+        };
+        let required = self
+            .parameters
+            .iter()
+            .filter(|parameter| !matches!(parameter.2, Optional(_)))
+            .map(|parameter| parameter.0);
+        let fields = [
+            ("type", json!("object")),
+            ("properties", self.parameters.iter().map(property).collect()),
+            ("required", required.collect()),
+        ];
+        fields.into_iter().map(|(name, value)| (name.into(), value)).collect()
+    }
+
+    /// No value can be taken for a flag: each is joined to its own, or follows `--`.
+    pub fn command_line(&self, given: &Map<String, Value>, config: &Config) -> Result<Vec<String>> {
+        if let Some(unknown) =
+            given.keys().find(|name| !self.parameters.iter().any(|parameter| parameter.0 == *name))
+        {
+            bail!("{} takes no argument {unknown:?}", self.name);
+        }
+        let (mut line, mut positionals) =
+            (self.command.iter().map(|word| word.to_string()).collect::<Vec<_>>(), Vec::new());
+        for Parameter(name, shape, place, _) in self.parameters {
+            let Some(value) = given.get(*name).filter(|value| !value.is_null()) else {
+                ensure!(matches!(place, Optional(_)), "{} needs the argument {name:?}", self.name);
+                continue;
+            };
+            let words =
+                shape.words(value).with_context(|| format!("{name:?} must fit {}", shape.schema()))?;
+            match place {
+                Positional => positionals.extend(words),
+                Required(flag) | Optional(flag) => line.extend(words.iter().map(|word| {
+                    if matches!(shape, Switch) { format!("--{flag}") } else { format!("--{flag}={word}") }
+                })),
+            }
+        }
+        if self.name == SPAWN {
+            // Only what the user has configured: a lead's own arguments could switch permissions off.
+            let mut launchers = config.launchers();
+            launchers.retain(|launcher| {
+                launcher.provider.takes_prompts
+                    && !(launcher.provider.needs_command && launcher.arguments.is_empty())
+            });
+            let wanted = positionals.remove(0);
+            let found = launchers.iter().find(|launcher| {
+                [&launcher.kind, &launcher.label].iter().any(|name| name.eq_ignore_ascii_case(&wanted))
+            });
+            let launcher = found.with_context(|| {
+                format!(
+                    "the kind is one of {}",
+                    launchers.iter().map(|launcher| launcher.label.as_str()).collect::<Vec<_>>().join(", ")
+                )
+            })?;
+            line.push(launcher.kind.clone());
+            positionals.clone_from(&launcher.arguments);
+        }
+        Ok([line, vec!["--".into()], positionals].concat())
+    }
+}

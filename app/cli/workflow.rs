@@ -1,0 +1,129 @@
+//! From declared files to merged work: `declare`, `conflicts`, `diff`, `complete`, `auto` and `trust`.
+
+use anyhow::{Context as _, Result, bail};
+use bridgeview_fleet::protocol::{Approval, Command};
+use bridgeview_fleet::work::Changes;
+use bridgeview_store::{Agent, Auto, Project};
+use serde::Serialize;
+
+use crate::agents::follow;
+use crate::output::{table, warn};
+use crate::{Context, arguments};
+
+pub fn declare(context: &Context, globs: Vec<String>) -> Result<()> {
+    let agent: Agent = context.request(Command::Declare { agent: context.identity()?, globs })?;
+    context.output.show(&agent, || {
+        let overlaps = agent
+            .overlaps
+            .iter()
+            .map(|overlap| format!("\n{} is also on {}.", overlap.agent, overlap.files.join(", ")));
+        format!("Declared {}.{}", agent.files.join(", "), overlaps.collect::<String>())
+    })
+}
+
+#[derive(Serialize)]
+struct Conflict<'a> {
+    agents: [&'a str; 2],
+    files: &'a [String],
+}
+
+pub fn conflicts(context: &Context) -> Result<()> {
+    let agents: Vec<Agent> = context.request(Command::Survey { project: context.location()?.project })?;
+    let each_way = agents.iter().flat_map(|agent| {
+        agent
+            .overlaps
+            .iter()
+            .map(|overlap| Conflict { agents: [&agent.name, &overlap.agent], files: &overlap.files })
+    });
+    let conflicts: Vec<_> = each_way.filter(|conflict| conflict.agents.is_sorted()).collect();
+    let row = |conflict: &Conflict<'_>| [conflict.agents.join(" and "), conflict.files.join(", ")];
+    context.output.show(&conflicts, || {
+        table(["AGENTS", "FILES"], conflicts.iter().map(row), "No two live agents are on the same files.")
+    })
+}
+
+pub fn diff(context: &Context, agent: String) -> Result<()> {
+    let agent: Agent = context.request(Command::Agent { agent })?;
+    anyhow::ensure!(
+        agent.in_repository,
+        "{} works in {}, which is in no repository, so there is no diff",
+        agent.name,
+        agent.cwd
+    );
+    let changes: Changes = context.request(Command::Diff { agent: agent.id })?;
+    for file in changes.files.iter().filter(|file| file.doubtful) {
+        warn(&format!("the change to {} may not be {}'s own", file.path, agent.name));
+    }
+    context.output.show(&changes, || {
+        match changes.files.iter().map(|file| file.patch.as_str()).collect::<String>() {
+            patch if patch.is_empty() => format!("{} has changed nothing.", agent.name),
+            patch => patch.replace("\r\n", "\n").trim_end_matches('\n').into(),
+        }
+    })
+}
+
+pub fn complete(context: &Context, given: arguments::Complete) -> Result<()> {
+    let arguments::Complete { agent, keep_session, include, only_sure, fingerprint } = given;
+    let include = Some(include).filter(|include| only_sure || !include.is_empty());
+    let agent = follow_completion(
+        context,
+        &context.request(Command::Complete(Approval { agent, fingerprint, include, keep_session }))?,
+    )?;
+    let outcome = agent.completion.as_ref().and_then(|completion| completion.outcome.as_deref());
+    context
+        .output
+        .show(&agent, || format!("{}. {} is {}.", outcome.unwrap_or("Done"), agent.name, agent.stage))
+}
+
+pub fn follow_completion(context: &Context, agent: &Agent) -> Result<Agent> {
+    let _ = follow(context, &agent.id, None, |agent| !agent.is_completing())?;
+    let agent: Agent = context.request(Command::Agent { agent: agent.id.clone() })?;
+    match agent.completion.as_ref().and_then(|completion| completion.failure.as_ref()) {
+        Some(failure) => bail!("the work of {} was not merged, and nothing is lost: {failure}", agent.name),
+        None => Ok(agent),
+    }
+}
+
+pub fn auto(
+    context: &Context,
+    arguments::Auto { count, kind, epic, arguments }: arguments::Auto,
+) -> Result<()> {
+    let project = context.location()?.project;
+    let project: Project = context.request(match count {
+        None => Command::Project { project },
+        Some(count) => Command::Auto {
+            project,
+            auto: (count > 0).then(|| Auto { count, kind, epic, arguments, ..Auto::default() }),
+        },
+    })?;
+    context.output.show(&project, || match &project.auto {
+        None => "Auto mode is off.".into(),
+        Some(Auto { halted: Some(cause), count, .. }) => format!(
+            "Auto mode has stopped launching after {cause}\n`bridgeview auto {count}` starts it again."
+        ),
+        Some(Auto { count, epic, .. }) => format!(
+            "Auto mode keeps up to {count} on the ready tasks of {}.",
+            epic.as_ref().unwrap_or(&project.name)
+        ),
+    })
+}
+
+pub fn trust(context: &Context, only_shows: bool, remove: bool) -> Result<()> {
+    let project = context.location()?.project;
+    if remove {
+        let project: Project = context.request(Command::Trust { project, text: None })?;
+        return context.output.show(&project, || "The project's workflow is no longer trusted.".into());
+    }
+    let before: Project = context.request(Command::Project { project: project.clone() })?;
+    if only_shows || before.untrusted.is_none() {
+        return context.output.show(&before, || {
+            before.untrusted.clone().unwrap_or_else(|| "Nothing waits for your trust.".into())
+        });
+    }
+    let project: Project = context
+        .request(Command::Trust { project, text: before.untrusted.clone() })
+        .context("nothing was trusted")?;
+    context.output.show(&project, || {
+        format!("Trusted, until it changes:\n\n{}", before.untrusted.unwrap_or_default().trim_end())
+    })
+}

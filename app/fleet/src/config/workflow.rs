@@ -1,0 +1,112 @@
+//! `[workflow]`: how a task's worktree is made, and how its work is checked and landed.
+
+use std::time::Duration;
+
+use bridgeview_store::Task;
+use serde::{Deserialize, Deserializer};
+
+use super::{Kind, Preset, seconds};
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(1800);
+
+/// Each setting is optional, so that a project's can stand in for the user's one by one.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Workflow {
+    pub setup: Option<String>,
+    pub copy: Option<Vec<String>>,
+    pub check: Option<String>,
+    #[serde(deserialize_with = "some_seconds")]
+    check_timeout: Option<Duration>,
+    pub commits: Option<Commits>,
+    pub finish: Option<Finish>,
+    approve: Option<Vec<Approval>>,
+    agents: Option<Vec<Choice>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Commits {
+    Squash,
+    Keep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finish {
+    Merge,
+    PullRequest,
+}
+
+/// A list that is left out takes every task.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Approval {
+    types: Option<Vec<String>>,
+    priorities: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Choice {
+    types: Option<Vec<String>>,
+    priorities: Option<Vec<u8>>,
+    labels: Option<Vec<String>>,
+    kind: Kind,
+    model: Option<String>,
+    #[serde(default)]
+    arguments: Vec<String>,
+}
+
+fn some_seconds<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Duration>, D::Error> {
+    seconds(source).map(Some)
+}
+
+fn names_one_of(wanted: Option<&[String]>, words: &[String]) -> bool {
+    wanted.is_none_or(|wanted| wanted.iter().any(|word| words.contains(&word.trim().to_lowercase())))
+}
+
+fn takes(types: Option<&[String]>, priorities: Option<&[u8]>, task: &Task) -> bool {
+    names_one_of(types, std::slice::from_ref(&task.kind))
+        && priorities.is_none_or(|wanted| wanted.contains(&task.priority))
+}
+
+impl Workflow {
+    pub(super) fn over(self, other: Self) -> Self {
+        Self {
+            setup: self.setup.or(other.setup),
+            copy: self.copy.or(other.copy),
+            check: self.check.or(other.check),
+            check_timeout: self.check_timeout.or(other.check_timeout),
+            commits: self.commits.or(other.commits),
+            finish: self.finish.or(other.finish),
+            approve: self.approve.or(other.approve),
+            agents: self.agents.or(other.agents),
+        }
+    }
+
+    pub(crate) fn check_timeout(&self) -> Duration {
+        self.check_timeout.unwrap_or(CHECK_TIMEOUT)
+    }
+
+    pub(crate) fn approves(&self, task: &Task) -> bool {
+        self.approve
+            .iter()
+            .flatten()
+            .any(|rule| takes(rule.types.as_deref(), rule.priorities.as_deref(), task))
+    }
+
+    /// By the first rule that takes the task.
+    pub(crate) fn agent_for(&self, task: &Task) -> Option<Preset> {
+        let fits = |rule: &&Choice| {
+            takes(rule.types.as_deref(), rule.priorities.as_deref(), task)
+                && names_one_of(rule.labels.as_deref(), &task.labels)
+        };
+        let Choice { kind, model, arguments, .. } = self.agents.iter().flatten().find(fits)?.clone();
+        Some(Preset { kind, model, arguments, label: None })
+    }
+
+    pub(super) fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.agents.iter().flatten().map(|rule| &rule.kind)
+    }
+}

@@ -1,0 +1,340 @@
+//! Review and completion: one check or one step at a time in each project.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::{
+    Agent, AgentRecord, Answer, Assessment, Completion, DecisionKind, Outcome, Source, Stage, Step,
+};
+use jiff::Timestamp;
+
+use super::Supervisor;
+use super::errands::Reply;
+use super::ingest::store_observation;
+use super::overlaps::edited_in;
+use super::tasks::end_task;
+use crate::observation::Observation;
+use crate::project::Checkout;
+use crate::protocol::Approval;
+use crate::work::{Changes, Landing, Site};
+use crate::{Environment, prompt};
+
+const LONGEST_SUMMARY: usize = 2000;
+
+fn can_be_completed(agent: &AgentRecord) -> Result<()> {
+    let name = &agent.name;
+    ensure!(agent.running_completion().is_none(), "{name} is already being completed");
+    ensure!(agent.life.stage() != Stage::Complete, "{name} is already complete");
+    ensure!(!agent.life.is_busy(), "{name} is still working; wait for its turn to end, or interrupt it");
+    Ok(())
+}
+
+impl Supervisor {
+    fn site(&self, agent: &AgentRecord) -> Result<Site> {
+        let worktree = agent.details.worktree.clone();
+        let top = worktree
+            .as_ref()
+            .map(|worktree| worktree.path.clone().into())
+            .or_else(|| Some(Checkout::around(Path::new(&agent.cwd))?.top));
+        let mut site = Site {
+            project: agent.project.clone(),
+            cwd: agent.cwd.clone(),
+            baseline: self.home.baseline(&agent.id),
+            declared: self.declared_by(agent),
+            top,
+            worktree,
+            ..Site::default()
+        };
+        if let (Some(top), None) = (&site.top, &site.worktree) {
+            let is_at_work = |other: &&AgentRecord| {
+                other.id != agent.id && (other.task.is_some() || !other.life.stage().is_settled())
+            };
+            site.edited = edited_in(agent, top);
+            site.edited_by_others = self
+                .store
+                .agents()?
+                .iter()
+                .filter(is_at_work)
+                .flat_map(|other| edited_in(other, top))
+                .collect();
+        }
+        Ok(site)
+    }
+
+    /// An agent that looks at its own diff changes nothing of what a person has seen.
+    pub(super) fn diff(&mut self, agent: &str, is_for_a_person: bool) -> Result<Reply> {
+        let agent = self.store.find_agent(agent)?;
+        let site = self.site(&agent)?;
+        self.projects_changed = true;
+        Reply::later(
+            move || site.changes(&Environment::current()),
+            move |supervisor, changes: Changes| {
+                supervisor.amend(&agent.id, |details| {
+                    details.assessment.take_if(|assessment| assessment.fingerprint != changes.fingerprint);
+                    details.shown =
+                        is_for_a_person.then(|| changes.fingerprint.clone()).or(details.shown.take());
+                })?;
+                Ok(changes)
+            },
+        )
+    }
+
+    pub(super) fn approve(&mut self, approval: Approval, environment: Environment) -> Result<Reply> {
+        let agent = self.store.find_agent(&approval.agent)?;
+        can_be_completed(&agent)?;
+        self.projects_changed = true;
+        self.workflow_of(&agent.project)?;
+        let (site, read) = (self.site(&agent)?, approval.fingerprint.or(agent.details.shown.clone()));
+        let (id, name) = (agent.id, agent.name);
+        let look = move || {
+            let Changes { fingerprint, files, .. } = site.changes(&Environment::current())?;
+            ensure!(
+                read.is_none_or(|read| read == fingerprint),
+                "the files of {name} have changed since you saw them; review them again, as with `bridgeview diff {name}`"
+            );
+            let doubtful: Vec<_> =
+                files.iter().filter(|file| file.doubtful).map(|file| file.path.as_str()).collect();
+            ensure!(
+                doubtful.is_empty() || approval.include.is_some(),
+                "{name} shares its checkout, and these may not be its own: {}. Name those that are with --include, or leave all out with --only-sure",
+                doubtful.join(", ")
+            );
+            let include = approval.include.unwrap_or_default();
+            if let Some(stray) = include.iter().find(|path| !files.iter().any(|file| file.path == **path)) {
+                bail!("{stray} is not among the changes of {name}; give its path as `bridgeview diff` does");
+            }
+            Ok(Completion {
+                fingerprint,
+                include,
+                keeps_session: approval.keep_session,
+                ..Completion::default()
+            })
+        };
+        Reply::later(look, move |supervisor, completion| {
+            supervisor.begin_completion(&id, completion, "by the user")?;
+            if !environment.variables().is_empty() {
+                supervisor.environments.insert(id.clone(), environment);
+            }
+            supervisor.current(&id)
+        })
+    }
+
+    fn begin_completion(&mut self, id: &str, completion: Completion, by: &str) -> Result<()> {
+        let mut agent = self.record(id)?;
+        can_be_completed(&agent)?;
+        let has_more_to_do = self
+            .store
+            .pending_prompts(id)?
+            .iter()
+            .any(|prompt| prompt.task.is_some() && prompt.task != agent.task);
+        let keeps_session = completion.keeps_session || has_more_to_do || agent.details.is_discovered;
+        agent.details.completion = Some(Completion {
+            task: agent.task.clone(),
+            approved_at: Timestamp::now(),
+            keeps_session,
+            ..completion
+        });
+        self.changed_agents.insert(id.into());
+        self.store.atomically(|| {
+            let mut reviews = self.store.open_decisions()?;
+            reviews.retain(|open| {
+                open.agent == id
+                    && open.request.kind == DecisionKind::Review
+                    && open.request.task == agent.task
+            });
+            reviews.iter().try_for_each(|review| {
+                self.store.close_decision(review.id, &Outcome::Answered(Answer::Allow))
+            })?;
+            let approved =
+                Observation::new(Source::Process, "approved", [Fact::Completing(true), Fact::Seen])
+                    .detail(Some(by));
+            store_observation(&self.store, agent, approved, Timestamp::now(), None)
+        })
+    }
+
+    /// Completions come before trials, and in the order of their approval.
+    pub(super) fn move_work(&mut self) -> Result<()> {
+        let mut completing: Vec<_> =
+            self.published.agents.iter().filter(|agent| agent.is_completing()).cloned().collect();
+        completing.sort_by_key(|agent| agent.completion.as_ref().map(|completion| completion.approved_at));
+        let mut held = self.landing_in.clone();
+        for agent in completing {
+            if held.insert(agent.project) {
+                self.take_step(self.record(&agent.id)?)?;
+            }
+        }
+        let is_in_review = |agent: &&Agent| {
+            self.published.decisions.iter().any(|decision| {
+                decision.agent_id == agent.id
+                    && decision.kind == DecisionKind::Review
+                    && decision.task == agent.task
+            })
+        };
+        for agent in self.published.agents.iter().filter(is_in_review).cloned().collect::<Vec<_>>() {
+            match &agent.assessment {
+                None if held.insert(agent.project.clone()) => self.assess(self.record(&agent.id)?)?,
+                Some(assessment) if assessment.passed == Some(true) && self.is_low_risk(&agent)? => {
+                    let completion =
+                        Completion { fingerprint: assessment.fingerprint.clone(), ..Completion::default() };
+                    self.begin_completion(&agent.id, completion, "by a rule")?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A passed check implies a diff that is not empty, where there is a repository.
+    fn is_low_risk(&self, agent: &Agent) -> Result<bool> {
+        let Some(task) = agent.task.as_ref().and_then(|task| self.published.task(task)) else {
+            return Ok(false);
+        };
+        Ok(agent.in_repository
+            && agent.completion.is_none()
+            && agent.prompts.is_empty()
+            && self.record(&agent.id)?.life.has_signalled_review()
+            && self.workflow_of(&agent.project).is_ok_and(|workflow| workflow.approves(task)))
+    }
+
+    /// Runs `work` while nothing else is checked or merged in the agent's project.
+    fn land<T: Send + 'static>(
+        &mut self,
+        agent: &AgentRecord,
+        work: impl FnOnce(Result<Landing>) -> T + Send + 'static,
+        then: impl FnOnce(&mut Self, AgentRecord, T) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let (id, project, site) = (agent.id.clone(), agent.project.clone(), self.site(agent)?);
+        let (workflow, environment) = (self.workflow_of(&project), self.environments.get(&id).cloned());
+        let task = agent.task.as_ref().and_then(|task| self.published.task(task));
+        let subject = task
+            .map(|task| format!("{}: {}", task.id, task.title))
+            .or(agent.life.title.clone())
+            .unwrap_or_else(|| format!("Changes by {}", agent.name));
+        let summary: String = agent
+            .life
+            .last_message
+            .iter()
+            .flat_map(|message| message.chars())
+            .take(LONGEST_SUMMARY)
+            .collect();
+        let [subject, summary] = [subject, summary].map(|text| prompt::printable(&text));
+        let bench = self.home.bench(self.published.project_name(&project));
+        self.landing_in.insert(project.clone());
+        self.in_background(
+            move || {
+                let environment = environment
+                    .unwrap_or_else(|| Environment::current().with_login_shell(Path::new(&site.project)));
+                (
+                    environment.clone(),
+                    work(workflow.map(|workflow| Landing {
+                        site,
+                        workflow,
+                        environment,
+                        bench,
+                        subject,
+                        summary,
+                    })),
+                )
+            },
+            move |supervisor, (environment, done)| {
+                supervisor.landing_in.remove(&project);
+                supervisor.environments.entry(id.clone()).or_insert(environment);
+                supervisor.changed_agents.insert(id.clone());
+                supervisor.drain_spool()?;
+                then(supervisor, supervisor.record(&id)?, done)
+            },
+        );
+        Ok(())
+    }
+
+    fn assess(&mut self, agent: AgentRecord) -> Result<()> {
+        let since = agent.life.last_worked;
+        self.land(
+            &agent,
+            |landing| {
+                landing.map_or_else(
+                    |error| Assessment { output: format!("{error:#}"), ..Assessment::default() },
+                    |landing| landing.assess(),
+                )
+            },
+            move |supervisor, agent, assessment| {
+                supervisor
+                    .amend(&agent.id, |details| details.assessment = Some(Assessment { since, ..assessment }))
+            },
+        )
+    }
+
+    fn take_step(&mut self, agent: AgentRecord) -> Result<()> {
+        let Some(mut completion) = agent.running_completion().cloned() else { return Ok(()) };
+        match completion.step {
+            Step::Queued => self.store_step(agent, Completion { step: Step::Commit, ..completion }),
+            Step::End if completion.keeps_session || agent.life.stage().is_settled() => {
+                self.store_step(agent, Completion { step: Step::Release, ..completion })
+            }
+            Step::End if agent.life.is_ending() => Ok(()),
+            Step::End => self.stop(&agent),
+            _ => self.land(
+                &agent,
+                |landing| {
+                    let advanced = landing.and_then(|mut landing| {
+                        landing.advance(&mut completion).map(|()| landing.site.worktree)
+                    });
+                    completion.failure = advanced.as_ref().err().map(|error| format!("{error:#}"));
+                    (completion, advanced.ok().flatten())
+                },
+                |supervisor, mut agent, (completion, worktree)| {
+                    agent.details.worktree = worktree.or(agent.details.worktree);
+                    supervisor.store_step(agent, completion)
+                },
+            ),
+        }
+    }
+
+    /// The task closes in the transaction that records the merge.
+    fn store_step(&mut self, mut agent: AgentRecord, completion: Completion) -> Result<()> {
+        let (id, project, has_landed) =
+            (agent.id.clone(), agent.project.clone(), completion.step == Step::End);
+        let mut facts = vec![Fact::Completing(completion.is_running())];
+        // Work with no task settles as work with one does.
+        facts.extend((has_landed && completion.task.is_none()).then(|| Fact::TaskEnded {
+            task: String::new(),
+            closed: true,
+            is_current: true,
+        }));
+        let kind = if completion.failure.is_some() {
+            "completion failed".into()
+        } else {
+            format!("completing: {}", completion.step)
+        };
+        let step = Observation::new(Source::Process, kind, facts)
+            .detail(completion.failure.as_ref().or(completion.outcome.as_ref()));
+        let failure = completion.failure.as_ref().filter(|_| agent.details.is_auto).map(|failure| {
+            format!(
+                "the work of {} was not merged: {}",
+                agent.name,
+                failure.lines().next().unwrap_or_default()
+            )
+        });
+        if has_landed {
+            (agent.details.shown, agent.details.assessment, agent.details.declared) = (None, None, None);
+            self.overlaps.forget(&id);
+        }
+        if completion.step == Step::Done {
+            self.environments.remove(&id);
+        }
+        let task = completion.task.clone().filter(|_| has_landed);
+        agent.details.completion = Some(completion);
+        self.tasks_changed |= has_landed;
+        self.changed_agents.insert(id);
+        self.store.atomically(|| {
+            store_observation(&self.store, agent, step, Timestamp::now(), None)?;
+            task.map(|task| end_task(&self.store, &task, true)).transpose().context("cannot close the task")
+        })?;
+        match failure {
+            Some(failure) => self.count_failure(&project, &failure),
+            None if has_landed => self.count_success(&project),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! What the user sets for a project: trust in its configuration, and imports.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use bridgeview_store::Project;
+use bridgeview_store::import::{self, Report};
+
+use super::Supervisor;
+use crate::config::{Config, Workflow};
+
+impl Supervisor {
+    pub(super) fn with_project(&self, config: Config, project: &str) -> Result<Config> {
+        config.for_project(project, self.store.project_settings(project)?.trusted.as_deref())
+    }
+
+    /// As the files are now.
+    pub(super) fn config_of(&self, project: &str) -> Result<Config> {
+        self.with_project(Config::load(self.home.config())?, project)
+    }
+
+    /// Nothing is merged past a check that was only left out for want of trust.
+    pub(super) fn workflow_of(&self, project: &str) -> Result<Workflow> {
+        let config = self.config_of(project)?;
+        ensure!(
+            config.untrusted.is_none(),
+            "the project's .bridgeview/config.toml has a workflow that you have not trusted; read it with `bridgeview trust --show`, then run `bridgeview trust`"
+        );
+        Ok(config.workflow)
+    }
+
+    pub(super) fn projects(&self) -> Result<Vec<Project>> {
+        let mut projects = self.store.projects()?;
+        for project in &mut projects {
+            let is_offered = !self.store.project_settings(&project.path)?.is_import_settled;
+            project.importable = import::find_source(&project.path)
+                .filter(|_| is_offered)
+                .map(|file| file.to_string_lossy().into());
+            project.untrusted =
+                self.with_project(Config::default(), &project.path).ok().and_then(|config| config.untrusted);
+        }
+        Ok(projects)
+    }
+
+    pub(super) fn project(&mut self, path: &str) -> Result<Project> {
+        self.store.add_project(path)?;
+        self.projects_changed = true;
+        self.publish()?;
+        self.published.project(path).cloned().context("the project was not stored")
+    }
+
+    pub(super) fn trust(&mut self, project: &str, text: Option<String>) -> Result<Project> {
+        self.projects_changed = true;
+        let now = Config::default().for_project(project, None)?.untrusted;
+        ensure!(
+            text.is_none() || text == now,
+            "the project's configuration has changed since you read it; read it again"
+        );
+        self.store.change_project(project, |settings| settings.trusted = text)?;
+        let waiting: Vec<_> = self
+            .published
+            .agents
+            .iter()
+            .filter(|agent| agent.project == project && agent.assessment.is_some())
+            .map(|agent| agent.id.clone())
+            .collect();
+        waiting.iter().try_for_each(|id| self.amend(id, |details| details.assessment = None))?;
+        self.project(project)
+    }
+
+    pub(super) fn import_tasks(&mut self, project: &str, file: Option<&str>) -> Result<Report> {
+        self.tasks_changed = true;
+        Ok(match file {
+            Some(file) => self.store.import_tasks(project, Path::new(file))?,
+            None => self
+                .store
+                .change_project(project, |settings| settings.is_import_settled = true)
+                .map(|()| Report::default())?,
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! The menus of the workflow: approval, auto mode, trust, imports and worktrees.
+
+use bridgeview_fleet::protocol::Command;
+use bridgeview_fleet::work::Losses;
+use bridgeview_store::import::Report;
+use bridgeview_store::{Agent, Auto, Project, Task};
+use egui::Align2;
+
+use crate::actions::Action;
+use crate::overlays::picker::{Item, Picker};
+use crate::overlays::sheet::Sheet;
+use crate::state::{Intent, Scene};
+use crate::views::{count, names};
+
+const AUTO_COUNTS: [u32; 6] = [1, 2, 3, 4, 6, 8];
+
+pub fn approve(scene: &mut Scene<'_>, agent: &Agent) {
+    let review = scene.state.reviews.entry(agent.id.clone()).or_default();
+    if review.diff.is_none() && agent.in_repository {
+        return scene.state.toast("Its changes have not been shown", false);
+    }
+    review.is_renewed = false;
+    let files = review.diff.as_ref().map_or(&[][..], |diff| &diff.files);
+    let left_out: Vec<_> = files
+        .iter()
+        .filter(|file| file.doubtful && !review.included.contains(&file.path))
+        .map(|file| &*file.path)
+        .collect();
+    let (taken, comments) = (count(files.len() - left_out.len(), "file", "files"), review.comments().count());
+    let notes = [
+        agent.in_repository.then(|| {
+            agent.worktree.as_ref().map_or(format!("Commits {taken}."), |worktree| {
+                format!("Commits {taken} for {}.", worktree.base)
+            })
+        }),
+        (!left_out.is_empty())
+            .then(|| format!("Leaves out {}, which may be somebody else’s.", names(left_out))),
+        agent.task.as_ref().map(|task| format!("Closes {task}.")),
+        (comments > 0).then(|| format!("{} not been sent.", count(comments, "comment has", "comments have"))),
+    ];
+    let item = |label: &str, hint: &str, keep: bool| {
+        Item::new(label, hint, Intent::Command(Command::Complete(review.approval(agent, keep))))
+    };
+    let items =
+        vec![item("Approve", "and end its session", false), item("Approve, and keep the session", "", true)];
+    let note = Some(notes.into_iter().flatten().collect::<Vec<_>>().join(" "));
+    Picker { note, ..Picker::new(format!("Approve the work of {}?", agent.name), items) }.open(scene);
+}
+
+pub fn auto(scene: &mut Scene<'_>, epic: Option<&Task>) {
+    let path = epic.map_or_else(|| scene.state.target().project, |epic| epic.project.clone());
+    let running = scene.snapshot.project(&path).and_then(|project| project.auto.clone());
+    let set = |auto: Option<Auto>| Intent::Command(Command::Auto { project: path.clone(), auto });
+    let base = Auto { failures: 0, halted: None, ..running.clone().unwrap_or_default() };
+    let base = Auto { epic: epic.map(|epic| epic.id.clone()).or(base.epic), ..base };
+    let keep = |number: u32| {
+        Item::new(
+            format!("Keep {} at work", count(number as usize, "agent", "agents")),
+            if base.count == number { "now" } else { "" },
+            set(Some(Auto { count: number, ..base.clone() })),
+        )
+    };
+    let off = running.as_ref().map(|_| Item::new("Turn it off", "running agents go on", set(None)));
+    let items = off.into_iter().chain(AUTO_COUNTS.map(keep)).collect();
+    let scope = base.epic.as_deref().unwrap_or(scene.snapshot.project_name(&path));
+    let note = Some(format!(
+        "Starts an agent on each of the most urgent ready tasks of {scope}, also with the window closed."
+    ));
+    Picker { note, corner: Some(Align2::RIGHT_TOP), ..Picker::new("Auto mode", items) }.open(scene);
+}
+
+pub fn trust(scene: &mut Scene<'_>, project: &Project) {
+    let command = Command::Trust { project: project.path.clone(), text: project.untrusted.clone() };
+    let sheet = Sheet {
+        title: format!("Trust the workflow of {}?", project.name),
+        note: "This is in its .bridgeview/config.toml. Its commands would run as you. Any change to it asks again.".into(),
+        text: project.untrusted.clone().unwrap_or_default(),
+        consent: Some(("Trust it", vec![command])),
+        ..Sheet::default()
+    };
+    sheet.open(scene);
+}
+
+pub fn imported(scene: &mut Scene<'_>, report: Report, can_open: bool) {
+    let text = [&report.skipped[..], &report.warnings].concat().join("\n");
+    match (text.is_empty(), can_open) {
+        (false, true) => Sheet {
+            title: "Imported, with omissions".into(),
+            note: report.summary(),
+            text,
+            ..Sheet::default()
+        }
+        .open(scene),
+        (false, false) => {
+            scene.state.toast(format!("{} Import it again to see what was left out.", report.summary()), true)
+        }
+        (true, _) => scene.state.toast(report.summary(), false),
+    }
+}
+
+pub fn worktrees(scene: &mut Scene<'_>, all: Vec<Losses>) {
+    if all.is_empty() {
+        return scene.state.toast("No agent of this project has a worktree", false);
+    }
+    let merged: Vec<_> = all.iter().filter(|losses| losses.is_merged() && !losses.in_use).cloned().collect();
+    let sweep = Item::new(
+        "Remove the merged ones…",
+        merged.len().to_string(),
+        (!merged.is_empty()).then_some(Intent::RemoveWorktrees(merged)),
+    );
+    let each = all.into_iter().map(|losses| {
+        let state = if losses.in_use {
+            "in use"
+        } else if losses.is_merged() {
+            "merged"
+        } else {
+            "not merged"
+        };
+        Item::new(
+            format!("Remove that of {}…", losses.agent),
+            format!("{state} · {}", losses.worktree.branch),
+            (!losses.in_use).then(|| Intent::RemoveWorktrees(vec![losses])),
+        )
+    });
+    let stay = Item::new("Keep them all", "", Intent::Action(Action::Detach));
+    Picker::new("Worktrees", [stay, sweep].into_iter().chain(each).collect()).open(scene);
+}
+
+pub fn confirm_removal(scene: &mut Scene<'_>, all: Vec<Losses>) {
+    let describe = |losses: &Losses| {
+        let lines = Some(losses.lines())
+            .filter(|lines| !lines.is_empty())
+            .unwrap_or(vec!["Nothing would be lost".into()]);
+        format!("{}\n  {}\n", losses.worktree.path, lines.join("\n  "))
+    };
+    let sheet = Sheet {
+        title: format!("Remove {}?", count(all.len(), "worktree", "worktrees")),
+        note: "The last state of each stays under refs/bridgeview/recovery. Ignored files do not.".into(),
+        text: all.iter().map(describe).collect(),
+        consent: Some((
+            "Remove",
+            all.into_iter().map(|losses| Command::RemoveWorktree(losses.into())).collect(),
+        )),
+        ..Sheet::default()
+    };
+    sheet.open(scene);
+}

@@ -1,0 +1,62 @@
+//! A text that is shown whole, and perhaps one thing to agree to once it has been read.
+
+use bridgeview_fleet::protocol::Command;
+use egui::{Frame, Key, Modifiers, ScrollArea, Ui};
+
+use super::Overlay;
+use crate::state::Scene;
+use crate::tokens::{GAP, PADDING, RADIUS, ROW};
+use crate::widgets::{Line, Look, paragraph, scroll_by_keys, take_key};
+
+#[derive(Default)]
+pub struct Sheet {
+    pub title: String,
+    pub note: String,
+    pub text: String,
+    pub consent: Option<(&'static str, Vec<Command>)>,
+    pub has_shown_its_end: bool,
+}
+
+impl Sheet {
+    pub fn open(self, scene: &mut Scene<'_>) {
+        Overlay::Sheet(self).open(scene.state);
+    }
+
+    /// Returns whether it is done.
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
+        let (tokens, height) = (scene.tokens, ui.content_rect().height() * 0.55);
+        Line::next(ui, ROW, tokens).label(&self.title, tokens.name());
+        paragraph(ui, &self.note, tokens.body());
+        ui.add_space(GAP);
+        Frame::new().fill(tokens.window()).corner_radius(RADIUS).inner_margin(GAP + 1.0).show(ui, |ui| {
+            ScrollArea::vertical()
+                .max_height(height)
+                .min_scrolled_height(height)
+                .auto_shrink([false, true])
+                .show(ui, |ui| {
+                    scroll_by_keys(ui, height);
+                    paragraph(ui, self.text.trim_end(), tokens.code());
+                    self.has_shown_its_end |=
+                        !ui.is_sizing_pass() && ui.cursor().top() <= ui.clip_rect().bottom() + GAP;
+                });
+        });
+        ui.add_space(PADDING);
+        let is_agreed = take_key(ui, Key::Y, Modifiers::NONE);
+        let mut footer = Line::next(ui, ROW, tokens);
+        let Some((verb, commands)) = &self.consent else {
+            return footer.right().button("Close", Look::Normal).clicked();
+        };
+        let is_agreed = footer
+            .right()
+            .button(verb, if self.has_shown_its_end { Look::Primary } else { Look::Quiet })
+            .clicked()
+            || is_agreed;
+        let is_declined = footer.key("y").button("Not now", Look::Quiet).clicked();
+        if !self.has_shown_its_end {
+            footer.left().label("Scroll to the end first", tokens.small().color(tokens.attention()));
+        } else if is_agreed {
+            commands.iter().for_each(|command| scene.command(command.clone()));
+        }
+        is_declined || (is_agreed && self.has_shown_its_end)
+    }
+}

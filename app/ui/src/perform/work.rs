@@ -1,0 +1,185 @@
+//! What actions do to a task, and in the Tasks and Review views.
+
+use bridgeview_fleet::Location;
+use bridgeview_fleet::protocol::{Command, Spawn};
+use bridgeview_store::{Agent, Answer, DecisionKind, Task};
+
+use crate::actions::{Action, Direction};
+use crate::overlays::{Overlay, TaskForm, TextPrompt, menus};
+use crate::state::{Focus, Scene, View};
+use crate::views;
+
+/// The variables may hold flags, so a shell splits them, as git does.
+const EDITOR: [&str; 3] = ["sh", "-c", "exec ${VISUAL:-${EDITOR:-vi}} ."];
+
+/// In lines, for the actions that move through a list.
+fn distance(action: Action, page: usize) -> Option<isize> {
+    Some(match action {
+        Action::Move(Direction::Up) => -1,
+        Action::Move(Direction::Down) => 1,
+        Action::ScrollPageUp => -(page as isize),
+        Action::ScrollPageDown => page as isize,
+        Action::ScrollTop => isize::MIN,
+        Action::ScrollBottom => isize::MAX,
+        _ => return None,
+    })
+}
+
+/// Returns whether the action has a meaning of its own where the keys are.
+pub fn in_view(scene: &mut Scene<'_>, action: Action) -> bool {
+    let task = scene.state.task.as_ref().and_then(|id| scene.snapshot.task(id));
+    let is_taken = match (scene.state.focus, scene.state.layout.view) {
+        (Focus::Tasks, _) => task.is_some_and(|task| on_task(scene, action, task)),
+        (Focus::Agents, View::Tasks) => in_tasks(scene, action, task),
+        (Focus::Agents, View::Review) => {
+            scene.selected().is_some_and(|agent| in_review(scene, action, agent))
+        }
+        _ => false,
+    };
+    scene.state.reveal |= is_taken;
+    is_taken
+}
+
+pub fn on_task(scene: &mut Scene<'_>, action: Action, task: &Task) -> bool {
+    match action {
+        Action::Attach | Action::Assign | Action::Menu => menus::task(scene, &task.id),
+        Action::Edit => {
+            // A draft is kept for as long as no other task is edited.
+            if !scene.state.task_edit.edits(&task.id) {
+                scene.state.task_edit = TaskForm::of(task);
+            }
+            Overlay::EditTask.open(scene.state)
+        }
+        Action::Comment => Overlay::Text(TextPrompt::task_comment(task)).open(scene.state),
+        Action::AutoOnEpic => menus::auto(scene, Some(task)),
+        _ => return false,
+    }
+    true
+}
+
+fn in_tasks(scene: &mut Scene<'_>, action: Action, task: Option<&Task>) -> bool {
+    match action {
+        _ if let Some(rows) = distance(action, scene.state.backlog.rows_a_page) => {
+            views::step_backlog(scene, rows)
+        }
+        Action::Move(direction) => {
+            scene.state.backlog.step_standing(if direction == Direction::Left { -1 } else { 1 })
+        }
+        Action::Find => scene.state.field_to_focus = Some(views::filter_field()),
+        // With no task, these must not fall to an agent that is not in sight.
+        Action::Attach | Action::Assign | Action::Menu | Action::Edit if task.is_none() => {
+            scene.act(Action::NewTask)
+        }
+        _ => return task.is_some_and(|task| on_task(scene, action, task)),
+    }
+    true
+}
+
+fn in_review(scene: &mut Scene<'_>, action: Action, agent: &Agent) -> bool {
+    let review = scene.state.reviews.entry(agent.id.clone()).or_default();
+    match action {
+        _ if let Some(lines) = distance(action, review.lines_a_page) => review.step(lines),
+        Action::Move(direction) => review.go_to_file(
+            review.file().unwrap_or(0).saturating_add_signed(if direction == Direction::Left {
+                -1
+            } else {
+                1
+            }),
+        ),
+        Action::Comment => match review.anchor(review.cursor) {
+            Some(anchor) => Overlay::Text(TextPrompt::line_comment(agent, anchor)).open(scene.state),
+            None => scene.state.toast("There is no line to comment on", false),
+        },
+        Action::Include if !review.file().is_some_and(|file| review.toggle(file)) => {
+            scene.state.toast("There is no doubt about this file", false)
+        }
+        Action::Include => {}
+        _ => return false,
+    }
+    true
+}
+
+/// The next one that waits, once the view is open; before that, the selected one if it waits.
+pub fn next_review(scene: &mut Scene<'_>) {
+    let waiting = views::waiting_for_review(scene);
+    let asker = scene
+        .state
+        .queue
+        .selected(scene.snapshot)
+        .filter(|_| scene.state.focus == Focus::Queue)
+        .map(|decision| &decision.agent_id);
+    let current =
+        waiting.iter().position(|agent| Some(&agent.id) == asker.or(scene.state.layout.selected.as_ref()));
+    let step = usize::from(scene.state.layout.view == View::Review && asker.is_none());
+    let next = current.map_or(waiting.first(), |current| waiting.get((current + step) % waiting.len()));
+    match next.copied().or(scene.selected()) {
+        Some(agent) => open_review(scene, agent),
+        None => (scene.state.layout.view, scene.state.focus) = (View::Review, Focus::Agents),
+    }
+}
+
+pub fn open_review(scene: &mut Scene<'_>, agent: &Agent) {
+    scene.state.layout.project.take_if(|picked| *picked != agent.project);
+    scene.state.layout.view = View::Review;
+    scene.select(agent);
+    let review = scene.state.reviews.entry(agent.id.clone()).or_default();
+    review.reload();
+    review.jumps = true;
+    if agent.unread {
+        scene.command(Command::MarkRead { agent: agent.id.clone() });
+    }
+}
+
+pub fn on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent) {
+    match action {
+        Action::Approve if scene.state.layout.view == View::Review => {
+            scene.state.focus = Focus::Agents;
+            menus::approve(scene, agent)
+        }
+        Action::SendComments => {
+            match scene.state.reviews.get_mut(&agent.id).filter(|review| review.comments().next().is_some()) {
+                None => scene.state.toast(format!("You have no comments for {}", agent.name), false),
+                Some(_) if agent.stage.is_settled() || !agent.takes_prompts => scene
+                    .state
+                    .toast(format!("{} cannot take a prompt now. Your comments are kept", agent.name), true),
+                Some(review) => scene.intents.extend(review.take_comments().map(|text| {
+                    crate::state::Intent::Command(Command::Send { agent: agent.id.clone(), text })
+                })),
+            }
+        }
+        Action::SendFailure => match scene.snapshot.decisions.iter().find(|decision| {
+            decision.agent_id == agent.id
+                && decision.kind == DecisionKind::Review
+                && decision.failure.is_some()
+        }) {
+            Some(decision) => scene
+                .command(Command::Answer { decision: decision.id, answer: Answer::Deny { reason: None } }),
+            None => match agent.failure() {
+                Some(failure) => scene.command(Command::Send {
+                    agent: agent.id.clone(),
+                    text: bridgeview_fleet::prompt_for_failure(failure),
+                }),
+                None => scene.state.toast(format!("No check or merge of {} has failed", agent.name), false),
+            },
+        },
+        Action::Pause => scene.command(Command::Pause { agent: agent.id.clone() }),
+        Action::Shell | Action::Editor => {
+            let (kind, arguments) = if action == Action::Shell {
+                ("shell", Vec::new())
+            } else {
+                ("exec", EDITOR.map(Into::into).into())
+            };
+            let location = Location { project: agent.project.clone(), folder: agent.cwd.clone() };
+            (scene.state.layout.view, scene.state.focus) = (View::Grid, Focus::Agents);
+            scene.command(Command::Spawn(Spawn {
+                location,
+                kind: kind.into(),
+                arguments,
+                count: 1,
+                ..Spawn::default()
+            }));
+        }
+        // Nothing is approved unseen.
+        _ => open_review(scene, agent),
+    }
+}

@@ -1,0 +1,228 @@
+//! The Tasks and Review views, and the workflow's dialogs.
+
+use bridgeview_fleet::protocol::Approval;
+use bridgeview_fleet::work::{Changes, FileChange, Losses};
+use bridgeview_store::{Assessment, Auto, Completion, Overlap, Step, TaskChange, Usage};
+use serde_json::json;
+
+use super::*;
+
+fn changes(fingerprint: &str, lines: usize) -> News {
+    let mut changes = Changes::default();
+    let added: String = (1..=lines).map(|number| format!("+line {number}\n")).collect();
+    changes.fingerprint = fingerprint.into();
+    changes.files = [("src/a.rs", false), ("notes.txt", true)]
+        .map(|(path, doubtful)| FileChange {
+            path: path.into(),
+            doubtful,
+            patch: format!("@@ -0,0 +1,{lines} @@\n{added}"),
+            ..FileChange::default()
+        })
+        .into();
+    News::Diff("bo".into(), Ok(changes.into()))
+}
+
+fn in_review() -> Agent {
+    Agent { in_repository: true, task: Some("shop-1".into()), ..agent("Bo", Stage::Review) }
+}
+
+/// Opened from the queue, with the diff on screen.
+fn reviewing(lines: usize) -> Window {
+    let review = Decision {
+        kind: DecisionKind::Review,
+        task: Some("shop-1".into()),
+        channel: Channel::Prompt,
+        ..permission(1, "Done")
+    };
+    let mut window =
+        Window::new(Snapshot { agents: vec![agent("Ada", Stage::Idle), in_review()], ..busy(vec![review]) });
+    window.chord(Key::J);
+    window.read();
+    window.press(&[Key::Num1]);
+    assert_eq!(window.commands(), [Command::Diff { agent: "bo".into() }]);
+    window.tell(changes("first", lines));
+    window
+}
+
+fn approval(fingerprint: &str, include: &[&str], keep_session: bool) -> [Command; 1] {
+    let include = Some(include.iter().map(|path| path.to_string()).collect());
+    [Command::Complete(Approval {
+        agent: "bo".into(),
+        fingerprint: Some(fingerprint.into()),
+        include,
+        keep_session,
+    })]
+}
+
+impl Window {
+    fn shifted(&mut self, key: Key) {
+        self.harness.key_press_modifiers(Modifiers::SHIFT, key);
+        self.settle();
+    }
+
+    fn enter(&mut self, text: &str) {
+        self.write(text);
+        self.press(&[Key::Enter]);
+    }
+}
+
+#[test]
+fn line_comments_outlive_a_reload_and_go_back_as_one_prompt() {
+    let mut window = reviewing(3);
+    window.press(&[Key::J, Key::J, Key::J, Key::C]);
+    window.enter("Why two?");
+    window.press(&[Key::L, Key::C]);
+    window.enter("Not needed");
+    window.tell(changes("second", 1));
+    assert!(window.shows("not the ones you saw before") && window.commands().is_empty());
+    window.shifted(Key::C);
+    let text =
+        "Please address these review comments.\n\nsrc/a.rs:2\n> line 2\nWhy two?\n\nnotes.txt\nNot needed";
+    assert_eq!(window.commands(), [Command::Send { agent: "bo".into(), text: text.into() }]);
+}
+
+#[test]
+fn an_approval_names_the_diff_that_was_on_screen_and_the_files_that_were_ticked() {
+    let mut window = reviewing(3);
+    window.press(&[Key::Y]);
+    assert!(window.shows("Leaves out notes.txt"));
+    window.tell(changes("second", 2));
+    window.press(&[Key::Enter]);
+    assert_eq!(window.commands(), approval("first", &[], false));
+    window.press(&[Key::L, Key::Space, Key::Y, Key::J, Key::Enter]);
+    assert_eq!(window.commands(), approval("second", &["notes.txt"], true));
+
+    window.press(&[Key::B, Key::Y]);
+    assert_eq!(
+        window.commands(),
+        [Command::Diff { agent: "bo".into() }],
+        "from the board, it only shows the diff"
+    );
+}
+
+#[test]
+fn a_long_diff_draws_only_what_is_in_sight() {
+    let mut window = reviewing(25_000);
+    assert!(window.shows("Added: line 1") && !window.shows("line 100"));
+    window.press(&[Key::End]);
+    assert!(window.shows("Added: line 25000") && !window.shows("line 24900"));
+}
+
+#[test]
+fn a_failed_step_shows_and_can_be_sent_to_the_agent() {
+    let mut window = reviewing(1);
+    let completion =
+        Completion { step: Step::Check, failure: Some("2 tests failed".into()), ..Completion::default() };
+    window.tell(News::Update(Update::Agent(Agent { completion: Some(completion), ..in_review() }.into())));
+    assert!(["✓ Commit", "✗ Check", "○ Merge", "2 tests failed"].iter().all(|text| window.shows(text)));
+    window.click("Send the failure");
+    assert!(
+        matches!(&window.commands()[..], [Command::Send { text, .. }] if text.contains("2 tests failed"))
+    );
+}
+
+#[test]
+fn cards_show_overlaps_and_checks_and_a_session_that_knows_the_files_is_recommended() {
+    let overlaps = vec![Overlap { agent: "Ada".into(), files: vec!["src/db.rs".into()] }];
+    let assessment = Some(Assessment { passed: Some(true), files: 3, ..Assessment::default() });
+    for (used, reuse) in [(20, true), (70, false)] {
+        let usage = Usage { context_tokens: Some(used), context_window: Some(100), ..Usage::default() };
+        let bo = Agent {
+            overlaps: overlaps.clone(),
+            assessment: assessment.clone(),
+            changed: vec!["src/db.rs".into()],
+            usage,
+            task: None,
+            ..in_review()
+        };
+        let mut window = Window::new(Snapshot {
+            agents: vec![bo],
+            tasks: vec![Task { files: vec!["src/**".into()], ..task("shop-1", "Schema", &[]) }],
+            ..busy(Vec::new())
+        });
+        window.press(&[Key::B]);
+        assert!(
+            ["Ada is also on src/db.rs", "3 files", "check passed"].iter().all(|text| window.shows(text))
+        );
+        window.drag("Task Schema", "Card of Bo");
+        window.press(&[Key::Enter]);
+        assert_eq!(window.commands(), [Command::Assign { task: "shop-1".into(), agent: "bo".into(), reuse }]);
+    }
+}
+
+#[test]
+fn tasks_are_filtered_drawn_as_a_graph_and_edited_and_a_refused_edit_comes_back() {
+    let mut snapshot = busy(Vec::new());
+    (snapshot.tasks[1].after, snapshot.tasks[1].labels) = (vec!["shop-1".into()], vec!["http".into()]);
+    let mut window = Window::new(snapshot);
+    window.shifted(Key::T);
+    assert!(window.place("Node Schema").x < window.place("Node API").x);
+    window.press(&[Key::Slash]);
+    window.enter("label:http");
+    assert!(window.shows("shop-2: API") && !window.shows("shop-1: Schema"));
+
+    window.press(&[Key::E]);
+    window.write(" v2");
+    window.click("Do not wait for Schema");
+    window.click("Priority 1");
+    window.click("Save");
+    let change = TaskChange {
+        title: Some("API v2".into()),
+        priority: Some(1),
+        remove_after: vec!["shop-1".into()],
+        ..TaskChange::default()
+    };
+    let edit = Command::EditTask { task: "shop-2".into(), change };
+    assert_eq!(window.commands(), std::slice::from_ref(&edit));
+    window.tell(News::Failed(Some(edit.clone()), "no".into()));
+    window.click("Save");
+    assert_eq!(window.commands(), [edit]);
+
+    window.press(&[Key::C]);
+    window.enter("Later");
+    assert!(
+        matches!(&window.commands()[..], [Command::EditTask { change: TaskChange { comment: Some(comment), .. }, .. }] if comment.text == "Later")
+    );
+    window.press(&[Key::M]);
+    window.click("Block it");
+    assert!(matches!(
+        &window.commands()[..],
+        [Command::EditTask { change: TaskChange { is_blocked: Some(true), .. }, .. }]
+    ));
+}
+
+#[test]
+fn a_project_offers_its_import_and_is_trusted_only_once_its_workflow_has_been_read() {
+    let (mut snapshot, text) = (busy(Vec::new()), "check = 'make'\n".repeat(50));
+    (snapshot.projects[0].untrusted, snapshot.projects[0].importable) =
+        (Some(text.clone()), Some(format!("{SHOP}/.jat/tasks.db")));
+    let mut window = Window::new(snapshot);
+    window.click("Import them");
+    assert_eq!(
+        window.commands(),
+        [Command::ImportTasks { project: SHOP.into(), file: Some(format!("{SHOP}/.jat/tasks.db")) }]
+    );
+    window.click("Read it…");
+    window.press(&[Key::Y]);
+    assert_eq!(window.commands(), []);
+    window.press(&[Key::PageDown, Key::Y]);
+    assert_eq!(window.commands(), [Command::Trust { project: SHOP.into(), text: Some(text) }]);
+    window.click("Auto off");
+    window.click("Keep 3 agents at work");
+    assert_eq!(
+        window.commands(),
+        [Command::Auto { project: SHOP.into(), auto: Some(Auto { count: 3, ..Auto::default() }) }]
+    );
+}
+
+#[test]
+fn a_worktree_goes_only_after_its_losses_are_listed() {
+    let mut window = Window::new(busy(Vec::new()));
+    let losses = Losses { agent: "Bo".into(), files: vec!["draft.txt".into()], ..Losses::default() };
+    window.press(&[Key::W]);
+    window.tell(News::Done(window.commands().remove(0), json!([losses])));
+    window.click("Remove that of Bo…");
+    assert!(window.shows("Unmerged file: draft.txt") && window.commands().is_empty());
+    window.press(&[Key::Y]);
+    assert_eq!(window.commands(), [Command::RemoveWorktree(losses.into())]);
+}

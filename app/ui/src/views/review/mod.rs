@@ -1,0 +1,142 @@
+//! The Review view: one agent's summary, files and diff.
+
+mod diff;
+mod lines;
+mod state;
+mod summary;
+mod syntax;
+
+use bridgeview_fleet::protocol::Command;
+use bridgeview_fleet::work::Change;
+use bridgeview_store::{Agent, DecisionKind};
+use egui::{Id, ScrollArea, Sense, Ui};
+
+pub use self::diff::Diff;
+pub use self::state::{Anchor, Review};
+use super::region;
+use super::wording::{capitalized, count};
+use crate::actions::Action;
+use crate::state::{Focus, Scene};
+use crate::tokens::{CARD_RADIUS, GAP, RAIL, ROW, SIDEBAR, Tokens};
+use crate::widgets::{Line, Look, empty_state, excerpt, outline, row, scroll_to_row, section};
+
+/// The agents whose work waits for a review, in the queue's order.
+pub fn waiting<'a>(scene: &Scene<'a>) -> Vec<&'a Agent> {
+    let reviews = scene
+        .snapshot
+        .decisions
+        .iter()
+        .filter(|decision| decision.kind == DecisionKind::Review && scene.state.shows(&decision.project));
+    let mut agents: Vec<_> =
+        reviews.filter_map(|decision| scene.snapshot.agent(&decision.agent_id)).collect();
+    agents.dedup_by_key(|agent| &agent.id);
+    agents
+}
+
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
+    let tokens = scene.tokens;
+    let Some(agent) = scene.selected() else {
+        return empty_state(
+            ui,
+            tokens,
+            "Nothing to review",
+            "When an agent has finished a task, its summary, its diff and the result of your check command show here.",
+        );
+    };
+    if scene.state.reviews.entry(agent.id.clone()).or_default().falls_due(agent) {
+        scene.command(Command::Diff { agent: agent.id.clone() });
+    }
+    summary::show(ui, scene, agent);
+    let reveals = scene.state.reveal && scene.state.focus == Focus::Agents;
+    let review = scene.state.reviews.entry(agent.id.clone()).or_default();
+    let absence = match (&review.diff, &review.failure) {
+        (Some(diff), _) if !diff.files.is_empty() => None,
+        (_, Some(failure)) => Some(("The diff cannot be read", capitalized(failure))),
+        (Some(_), _) => Some(("No changes", format!("{} has changed no file.", agent.name))),
+        _ if review.is_loading => Some(("Reading the changes…", String::new())),
+        _ if agent.in_repository => {
+            Some(("No changes wait", "Its work has been merged, or its worktree has been removed.".into()))
+        }
+        _ => Some(("There is no diff", format!("{} is in no repository.", agent.cwd))),
+    };
+    if let Some((title, text)) = absence {
+        return empty_state(ui, tokens, title, &text);
+    }
+    if review.is_renewed && agent.completion.is_none() {
+        excerpt(
+            ui,
+            "The changes are not the ones you saw before. Review them again.",
+            tokens.body().color(tokens.attention()),
+            2,
+        );
+        ui.add_space(GAP);
+    }
+    let area = ui.available_rect_before_wrap();
+    let (list, code) = if area.width() > 3.2 * SIDEBAR.0 {
+        let (list, code) = area
+            .split_left_right_at_x(area.left() + (area.width() * 0.24).clamp(SIDEBAR.0 - RAIL, SIDEBAR.1));
+        (list.with_max_x(list.right() - GAP), code)
+    } else {
+        let files = review.diff.as_ref().map_or(0, |diff| diff.files.len());
+        area.split_top_bottom_at_y(area.top() + (files.min(4) + 1) as f32 * ROW + GAP)
+    };
+    let mut is_touched = files(&mut region(ui, "Changed files", list), tokens, review, reveals);
+    ui.painter().rect_filled(code, CARD_RADIUS, tokens.pane());
+    outline(ui, code, CARD_RADIUS, tokens.line());
+    let click = lines::show(&mut region(ui, "Diff", code.shrink(GAP / 2.0)), tokens, review, reveals);
+    is_touched |= click.is_some();
+    if is_touched {
+        scene.state.focus = Focus::Agents;
+    }
+    if click.is_some_and(|click| click.double_clicked() || click.secondary_clicked()) {
+        scene.act(Action::Comment);
+    }
+}
+
+/// Returns whether it was clicked.
+fn files(ui: &mut Ui, tokens: Tokens, review: &mut Review, reveals: bool) -> bool {
+    let (Some(diff), current) = (&review.diff, review.file()) else { return false };
+    let (added, removed) =
+        diff.files.iter().fold((0, 0), |sums, file| (sums.0 + file.added, sums.1 + file.removed));
+    section(ui, tokens, "Files", diff.files.len()).right().space(GAP).line_counts(added, removed);
+    let doubtful = diff.files.iter().filter(|file| file.doubtful).count();
+    if doubtful > 0 {
+        let text =
+            format!("{} may be somebody else’s. Tick what is its own.", count(doubtful, "file", "files"));
+        excerpt(ui, &text, tokens.small().color(tokens.attention()), 3);
+    }
+    let (mut picked, mut toggled) = (None, None);
+    ScrollArea::vertical().auto_shrink(false).show_rows(ui, ROW, diff.files.len(), |ui, places| {
+        current.filter(|_| reveals).inspect(|current| scroll_to_row(ui, places.start, *current));
+        for place in places {
+            let file = &diff.files[place];
+            let (response, mut line): (_, Line<'_>) =
+                row(ui, tokens, Id::unique(("file", place)), Sense::CLICK, current == Some(place), || {
+                    format!("File {}", file.path)
+                });
+            if file.doubtful {
+                let sign = if review.included.contains(&file.path) { "☑" } else { "☐" };
+                let tick =
+                    line.space(-GAP).named_button(sign, &format!("Include {}", file.path), Look::Small);
+                toggled = toggled.or(tick.clicked().then_some(place));
+            }
+            let (letter, color) = match file.change {
+                Change::Added => ("A", tokens.success()),
+                Change::Modified => ("M", tokens.weak()),
+                Change::Deleted => ("D", tokens.danger()),
+                Change::Renamed => ("R", tokens.working()),
+            };
+            let (folder, name) = file.path.rsplit_once('/').unwrap_or(("", &file.path));
+            line.right()
+                .text(if file.binary { "binary" } else { "" }, tokens.small())
+                .line_counts(file.added, file.removed);
+            line.left()
+                .text(letter, tokens.code().color(color))
+                .text(name, tokens.body())
+                .text(folder, tokens.small());
+            picked = picked.or(response.on_hover_text(&file.path).clicked().then_some(place));
+        }
+    });
+    toggled.map(|file| review.toggle(file));
+    picked.inspect(|file| review.go_to_file(*file)).or(toggled).is_some()
+}

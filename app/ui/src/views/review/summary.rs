@@ -1,0 +1,123 @@
+//! What stands above the diff: whose work it is, what can be done with it, and how its check went.
+
+use bridgeview_store::{Agent, Completion, Step};
+use egui::{Color32, ScrollArea, Ui};
+
+use crate::actions::Action;
+use crate::state::Scene;
+use crate::tokens::{GAP, LINE, ROW, Tokens};
+use crate::views::wording::{capitalized, count, overlaps, stage_name, subject, verdict};
+use crate::widgets::{Line, Look, card, excerpt, paragraph};
+
+const STEPS: [(Step, &str); 5] = [
+    (Step::Commit, "Commit"),
+    (Step::Check, "Check"),
+    (Step::Merge, "Merge"),
+    (Step::End, "Close and end"),
+    (Step::Release, "Release"),
+];
+
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
+    let tokens = scene.tokens;
+    card(tokens.card(), tokens.line()).show(ui, |ui| {
+        heading(ui, scene, agent);
+        if let Some(message) = &agent.last_message {
+            ScrollArea::vertical()
+                .id_salt("summary")
+                .max_height(5.0 * LINE)
+                .auto_shrink([false, true])
+                .show(ui, |ui| paragraph(ui, message, tokens.body()));
+        }
+        overlaps(agent)
+            .for_each(|warning| excerpt(ui, &warning, tokens.small().color(tokens.attention()), 2));
+        match &agent.completion {
+            Some(completion) => steps(ui, tokens, completion),
+            None => trial(ui, tokens, agent),
+        }
+        if let Some(failure) = agent.failure() {
+            output(ui, tokens, failure, 7.0);
+        }
+    });
+    ui.add_space(GAP);
+}
+
+fn heading(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
+    let tokens = scene.tokens;
+    let comments = scene.state.reviews.get(&agent.id).map_or(0, |review| review.comments().count());
+    let (has_landed, waiting) = (
+        agent.completion.as_ref().is_some_and(|completion| completion.failure.is_none()),
+        super::waiting(scene),
+    );
+    let buttons = [
+        (!has_landed, "Approve…".into(), Look::Primary, Action::Approve),
+        (
+            comments > 0,
+            format!("Send {}", count(comments, "comment", "comments")),
+            Look::Normal,
+            Action::SendComments,
+        ),
+        (agent.failure().is_some(), "Send the failure".into(), Look::Normal, Action::SendFailure),
+        (waiting.iter().any(|other| other.id != agent.id), "Next".into(), Look::Quiet, Action::Review),
+        (true, "More…".into(), Look::Quiet, Action::Menu),
+    ];
+    let mut line = Line::next(ui, ROW + 2.0, tokens);
+    for (_, text, look, action) in buttons.into_iter().filter(|(is_offered, ..)| *is_offered) {
+        if line
+            .right()
+            .button(&text, look)
+            .on_hover_text(format!("{}   {}", action.label(), scene.keymap.hint(action)))
+            .clicked()
+        {
+            scene.act(action);
+        }
+    }
+    line.left()
+        .dot(tokens.stage(agent.stage))
+        .label(&agent.name, tokens.name())
+        .text(&subject(scene, agent), tokens.title());
+    let place = match &agent.worktree {
+        Some(worktree) => format!("{} → {}", worktree.branch, worktree.base),
+        None => format!("in {}", agent.cwd),
+    };
+    excerpt(ui, &format!("{} · {} · {place}", scene.kind_label(agent), stage_name(agent)), tokens.small(), 1);
+}
+
+fn trial(ui: &mut Ui, tokens: Tokens, agent: &Agent) {
+    let Some((text, color)) = verdict(agent, tokens) else { return };
+    Line::next(ui, LINE + GAP, tokens).name(&text).badge(&capitalized(&text), color);
+    match &agent.assessment {
+        Some(trial) if trial.passed == Some(true) && !trial.output.trim().is_empty() => {
+            output(ui, tokens, &trial.output, 2.0)
+        }
+        Some(trial) if trial.passed.is_none() => excerpt(ui, &capitalized(&trial.output), tokens.small(), 2),
+        _ => {}
+    }
+}
+
+/// Its end, where a check says how it went, is what shows first.
+fn output(ui: &mut Ui, tokens: Tokens, text: &str, lines: f32) {
+    let area = ScrollArea::vertical()
+        .id_salt("output")
+        .max_height(lines * LINE)
+        .auto_shrink([false, true])
+        .stick_to_bottom(true);
+    area.show(ui, |ui| paragraph(ui, text.trim_end(), tokens.code().color(tokens.text())));
+}
+
+fn steps(ui: &mut Ui, tokens: Tokens, completion: &Completion) {
+    let mut line = Line::next(ui, LINE + GAP, tokens);
+    for (step, name) in STEPS {
+        let (sign, color): (&str, Color32) = match completion.failure {
+            _ if step < completion.step => ("✓", tokens.success()),
+            _ if step > completion.step => ("○", tokens.weak()),
+            Some(_) => ("✗", tokens.danger()),
+            None => ("●", tokens.working()),
+        };
+        line.name(&format!("{sign} {name}")).badge(&format!("{sign} {name}"), color);
+    }
+    let status = match &completion.failure {
+        Some(_) => "Not merged; nothing is lost",
+        None => completion.outcome.as_deref().unwrap_or(completion.step.label()),
+    };
+    excerpt(ui, status, tokens.small().color(tokens.text()), 3);
+}

@@ -1,0 +1,98 @@
+//! Everything about one task.
+
+use bridgeview_store::{Task, TaskId};
+use egui::{ScrollArea, Sense, Ui};
+
+use super::{respond, standing};
+use crate::actions::Action;
+use crate::state::{Intent, Scene};
+use crate::tokens::{GAP, LINE, ROW};
+use crate::views::wording::age;
+use crate::widgets::{Line, Look, card, excerpt, paragraph, row};
+
+/// The filter lists all of an epic's tasks, and `task show` all comments.
+const MOST_LISTED: usize = 20;
+
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task) {
+    let tokens = scene.tokens;
+    card(tokens.card(), tokens.line()).show(ui, |ui| {
+        let (status, color) = standing(task, tokens);
+        let mut line = Line::next(ui, ROW, tokens);
+        for (text, action) in [("More…", Action::Menu), ("Comment", Action::Comment), ("Edit", Action::Edit)]
+        {
+            if line
+                .right()
+                .space(-GAP)
+                .named_button(text, &format!("{text} {}", task.id), Look::Small)
+                .clicked()
+            {
+                scene.intents.push(Intent::OnTask(action, task.id.clone()));
+            }
+        }
+        line.left()
+            .priority(task.priority)
+            .label(&task.id, tokens.small())
+            .text(&status, tokens.small().color(color));
+        ScrollArea::vertical().id_salt(&task.id).auto_shrink(false).show(ui, |ui| {
+            paragraph(ui, &task.title, tokens.name());
+            let tags: Vec<_> = [&task.kind].into_iter().chain(&task.labels).map(String::as_str).collect();
+            excerpt(ui, &tags.join(" · "), tokens.small(), 3);
+            if let Some(description) = &task.description {
+                paragraph(ui, description, tokens.body());
+            }
+            if !task.files.is_empty() {
+                heading(ui, scene, "Files", task.files.len());
+                paragraph(ui, &task.files.join("\n"), tokens.code().color(tokens.text()));
+            }
+            let inherited: Vec<_> = task
+                .waits_for
+                .iter()
+                .filter(|id| !task.after.contains(id) && !task.children.contains(id))
+                .take(MOST_LISTED)
+                .cloned()
+                .collect();
+            for (title, ids) in [
+                ("Part of", task.parent.as_slice()),
+                ("After", &task.after),
+                ("Held up through its epic by", &inherited),
+                ("Children", &task.children),
+            ] {
+                related(ui, scene, title, ids);
+            }
+            if !task.comments.is_empty() {
+                heading(ui, scene, "Comments", task.comments.len());
+            }
+            for comment in &task.comments[task.comments.len().saturating_sub(MOST_LISTED)..] {
+                let when = age(ui, comment.created_at).map_or("just now".into(), |age| format!("{age} ago"));
+                excerpt(
+                    ui,
+                    &format!("{} · {when}", comment.author.as_deref().unwrap_or("You")),
+                    tokens.small(),
+                    1,
+                );
+                paragraph(ui, &comment.text, tokens.body());
+            }
+        });
+    });
+}
+
+fn heading(ui: &mut Ui, scene: &Scene<'_>, title: &str, count: usize) {
+    ui.add_space(GAP);
+    let count = if count > 1 { count.to_string() } else { String::new() };
+    Line::next(ui, LINE, scene.tokens).label(title, scene.tokens.label()).text(&count, scene.tokens.small());
+}
+
+fn related(ui: &mut Ui, scene: &mut Scene<'_>, title: &str, ids: &[TaskId]) {
+    let (tokens, snapshot) = (scene.tokens, scene.snapshot);
+    if !ids.is_empty() {
+        heading(ui, scene, title, ids.len());
+    }
+    for other in ids.iter().take(MOST_LISTED).filter_map(|id| snapshot.task(id)) {
+        let (response, mut line) =
+            row(ui, tokens, ui.scope_id().with((title, &other.id)), Sense::CLICK, false, || {
+                format!("{title} {}", other.title)
+            });
+        line.dot(standing(other, tokens).1).text(&other.title, tokens.body()).text(&other.id, tokens.small());
+        respond(&response, scene, other);
+    }
+}

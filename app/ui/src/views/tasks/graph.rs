@@ -1,0 +1,222 @@
+//! The dependency graph: what must close first stands to the left.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use bridgeview_store::Task;
+use egui::epaint::CubicBezierShape;
+use egui::{Color32, Id, Rect, Role, ScrollArea, Sense, Stroke, Ui, Vec2, vec2};
+
+use super::{respond, standing};
+use crate::state::Scene;
+use crate::tokens::{CARD_RADIUS, GAP, PADDING, RADIUS, ROW};
+use crate::widgets::{Line, labelled, outline};
+
+/// Of a larger graph, the part that is nearest to the selected task.
+const MOST_NODES: usize = 60;
+const NODE: Vec2 = vec2(172.0, ROW);
+const PITCH: Vec2 = vec2(NODE.x + 40.0, NODE.y + PADDING);
+
+struct Node {
+    place: usize,
+    column: usize,
+    row: usize,
+}
+
+pub struct Graph {
+    center: Option<usize>,
+    is_cut: bool,
+    nodes: Vec<Node>,
+    /// From the node that closes first; and whether that is a child of the other.
+    edges: Vec<(usize, usize, bool)>,
+}
+
+impl Graph {
+    pub fn around(tasks: &[Task], center: Option<usize>, listed: &[usize]) -> Self {
+        let places: HashMap<_, _> =
+            tasks.iter().enumerate().map(|(place, task)| (task.id.as_str(), place)).collect();
+        let earlier = |place: usize| {
+            let (after, children) = (
+                tasks[place].after.iter().map(|id| (id, false)),
+                tasks[place].children.iter().map(|id| (id, true)),
+            );
+            after.chain(children).filter_map(|(id, is_child)| Some((*places.get(id.as_str())?, is_child)))
+        };
+        let mut links: Vec<_> = (0..tasks.len())
+            .flat_map(|place| earlier(place).flat_map(move |(other, _)| [(place, other), (other, place)]))
+            .collect();
+        links.sort_unstable();
+        let neighbours = |place: usize| {
+            links[links.partition_point(|link| link.0 < place)..]
+                .iter()
+                .take_while(move |link| link.0 == place)
+                .map(|link| link.1)
+        };
+        let mut seeds = center
+            .into_iter()
+            .chain(listed.iter().copied())
+            .filter(|place| neighbours(*place).next().is_some());
+        let (mut shown, mut frontier) = (BTreeSet::new(), VecDeque::new());
+        while shown.len() < MOST_NODES
+            && let Some(place) = frontier.pop_front().or_else(|| seeds.next())
+        {
+            if shown.insert(place) {
+                frontier.extend(neighbours(place));
+            }
+        }
+        let shown = Vec::from_iter(shown);
+        let edges = shown
+            .iter()
+            .enumerate()
+            .flat_map(|(to, place)| earlier(*place).map(move |(other, is_child)| (other, to, is_child)));
+        let edges = edges
+            .filter_map(|(other, to, is_child)| Some((shown.binary_search(&other).ok()?, to, is_child)))
+            .collect();
+        let nodes = shown.iter().map(|place| Node { place: *place, column: 0, row: 0 }).collect();
+        let mut graph = Self { center, is_cut: shown.len() == MOST_NODES, nodes, edges };
+        graph.arrange();
+        graph
+    }
+
+    /// Each node stands right of all that it waits for, and as level with those as there is room.
+    fn arrange(&mut self) {
+        let nodes = &mut self.nodes;
+        for _ in 0..nodes.len() {
+            self.edges
+                .iter()
+                .for_each(|(from, to, _)| nodes[*to].column = nodes[*to].column.max(nodes[*from].column + 1));
+        }
+        for column in 0..nodes.len() {
+            let wish = |node: usize| {
+                let rows: Vec<_> =
+                    self.edges.iter().filter(|edge| edge.1 == node).map(|edge| nodes[edge.0].row).collect();
+                let first_follower = self.edges.iter().find(|edge| edge.0 == node).map(|edge| edge.1);
+                (rows.iter().sum::<usize>() / rows.len().max(1), first_follower, node)
+            };
+            let mut wishes: Vec<_> =
+                (0..nodes.len()).filter(|node| nodes[*node].column == column).map(wish).collect();
+            wishes.sort();
+            let mut free = 0;
+            for (row, _, node) in wishes {
+                nodes[node].row = row.max(free);
+                free = nodes[node].row + 1;
+            }
+        }
+    }
+
+    pub fn serves(&self, selected: Option<usize>) -> bool {
+        !self.is_cut || self.center == selected
+    }
+
+    fn size(&self) -> Vec2 {
+        self.nodes
+            .iter()
+            .fold(Vec2::ZERO, |size, node| size.max(Self::offset(node) + NODE + Vec2::splat(PADDING)))
+    }
+
+    fn offset(node: &Node) -> Vec2 {
+        vec2(PADDING + node.column as f32 * PITCH.x, node.row as f32 * PITCH.y)
+    }
+
+    pub fn height(&self) -> f32 {
+        self.size().y + ROW + GAP
+    }
+
+    pub fn show(&self, ui: &mut Ui, scene: &mut Scene<'_>) {
+        let (tokens, tasks) = (scene.tokens, &scene.snapshot.tasks);
+        ui.painter().rect_filled(ui.max_rect(), CARD_RADIUS, tokens.pane());
+        outline(ui, ui.max_rect(), CARD_RADIUS, tokens.line());
+        let note = match self.nodes.len() {
+            0 => "None of these tasks waits for another".into(),
+            _ if self.is_cut => format!("The {MOST_NODES} nearest. Each waits for those to its left"),
+            _ => "Each waits for those to its left".into(),
+        };
+        Line::next(ui, ROW + GAP, tokens)
+            .space(PADDING)
+            .label("Dependencies", tokens.label())
+            .label(&note, tokens.small());
+        ScrollArea::both().auto_shrink(false).min_scrolled_height(0.0).show(ui, |ui| {
+            let (_, whole) = ui.allocate_space(self.size());
+            let place = |node: &Node| Rect::from_min_size(whole.min + Self::offset(node), NODE);
+            let selected =
+                self.nodes.iter().position(|node| Some(&tasks[node.place].id) == scene.state.task.as_ref());
+            for (from, to, is_child) in &self.edges {
+                let (start, end) =
+                    (place(&self.nodes[*from]).right_center(), place(&self.nodes[*to]).left_center());
+                let color = if *is_child { tokens.review() } else { tokens.text() };
+                let color =
+                    if [Some(*from), Some(*to)].contains(&selected) { color } else { tokens.faded(color) };
+                // One that passes a column bends into the gap between rows, so that it hides behind no node.
+                let (bend, lane) =
+                    (vec2(PITCH.x - NODE.x, 0.0), start + vec2(PITCH.x - NODE.x, PITCH.y / 2.0));
+                let stops = if end.x - start.x > PITCH.x {
+                    vec![start, lane, egui::pos2(end.x - bend.x, lane.y), end]
+                } else {
+                    vec![start, end]
+                };
+                for pair in stops
+                    .windows(2)
+                    .filter(|pair| ui.is_rect_visible(Rect::from_two_pos(pair[0], pair[1]).expand(1.0)))
+                {
+                    let points = [pair[0], pair[0] + bend / 2.0, pair[1] - bend / 2.0, pair[1]];
+                    ui.painter().add(CubicBezierShape::from_points_stroke(
+                        points,
+                        false,
+                        Color32::TRANSPARENT,
+                        Stroke::new(1.0, color),
+                    ));
+                }
+                ui.painter().circle_filled(end, 2.5, color);
+            }
+            for (index, node) in self.nodes.iter().enumerate() {
+                let (rect, task, is_selected) = (place(node), &tasks[node.place], selected == Some(index));
+                if is_selected && scene.state.reveal {
+                    ui.scroll_to_rect(rect.expand(PADDING), None);
+                }
+                if !ui.is_rect_visible(rect) {
+                    continue;
+                }
+                let response = labelled(
+                    ui.interact(rect, Id::unique(("node", &task.id)), Sense::CLICK | Sense::DRAG),
+                    Role::Button,
+                    || format!("Node {}", task.title),
+                );
+                ui.painter().rect_filled(
+                    rect,
+                    RADIUS,
+                    if response.hovered() { tokens.hover() } else { tokens.control() },
+                );
+                outline(ui, rect, RADIUS, if is_selected { tokens.accent() } else { tokens.line() });
+                let (status, color) = standing(task, tokens);
+                let ink = tokens.small().color(if task.closed_at.is_some() {
+                    tokens.weak()
+                } else {
+                    tokens.strong()
+                });
+                Line::new(ui, rect.shrink2(vec2(GAP, 0.0)), tokens).dot(color).text(&task.title, ink);
+                respond(
+                    &response.on_hover_text(format!("{}: {} ({status})", task.id, task.title)),
+                    scene,
+                    task,
+                );
+            }
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_chain_is_cut_around_the_selected_task_and_runs_left_to_right() {
+        let task = |number: usize| Task {
+            id: number.to_string(),
+            after: number.checked_sub(1).iter().map(usize::to_string).collect(),
+            ..Task::default()
+        };
+        let graph = Graph::around(&(0..1000).map(task).collect::<Vec<_>>(), Some(500), &[0]);
+        let places: Vec<_> = graph.nodes.iter().map(|node| (node.place, node.column, node.row)).collect();
+        assert_eq!(places, (0..MOST_NODES).map(|column| (470 + column, column, 0)).collect::<Vec<_>>());
+        assert!(graph.serves(Some(500)) && !graph.serves(Some(501)));
+    }
+}

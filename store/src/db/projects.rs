@@ -1,0 +1,54 @@
+use std::path::Path;
+
+use rusqlite::params;
+
+use super::{Json, Result, Store};
+use crate::{Project, ProjectSettings};
+
+impl Store {
+    /// Does nothing if the project is known. Its name and task prefix are made unique.
+    pub fn add_project(&self, path: &str) -> Result<()> {
+        if self.exists("SELECT 1 FROM projects WHERE path = ?", [path])? {
+            return Ok(());
+        }
+        let folder = Path::new(path).file_name().map_or(path.into(), |name| name.to_string_lossy());
+        let letters: String =
+            folder.to_lowercase().chars().filter(char::is_ascii_alphanumeric).take(12).collect();
+        let stem = if letters.is_empty() { "task" } else { &letters };
+        for round in 1.. {
+            let (name, prefix) = match round {
+                1 => (folder.to_string(), stem.to_owned()),
+                _ => (format!("{folder} ({round})"), format!("{stem}{round}")),
+            };
+            if self.execute(
+                "INSERT OR IGNORE INTO projects (path, name, task_prefix) VALUES (?, ?, ?)",
+                [path, &name, &prefix],
+            )? == 1
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn projects(&self) -> Result<Vec<Project>> {
+        self.rows("SELECT path, name, settings FROM projects ORDER BY name", [], |row| {
+            let Json::<ProjectSettings>(settings) = row.get(2)?;
+            Ok(Project { path: row.get(0)?, name: row.get(1)?, auto: settings.auto, ..Project::default() })
+        })
+    }
+
+    pub fn project_settings(&self, path: &str) -> Result<ProjectSettings> {
+        let found =
+            self.rows("SELECT settings FROM projects WHERE path = ?", [path], |row| row.get(0))?.pop();
+        Ok(found.map(|Json(settings)| settings).unwrap_or_default())
+    }
+
+    pub fn change_project(&self, path: &str, change: impl FnOnce(&mut ProjectSettings)) -> Result<()> {
+        self.add_project(path)?;
+        let mut settings = self.project_settings(path)?;
+        change(&mut settings);
+        self.execute("UPDATE projects SET settings = ? WHERE path = ?", params![Json(settings), path])
+            .map(drop)
+    }
+}

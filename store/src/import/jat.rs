@@ -1,0 +1,67 @@
+//! JAT's `tasks.db`, as records. Older ones lack columns and tables, so all are read as they come.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::path::Path;
+
+use rusqlite::Connection;
+use rusqlite::types::ValueRef;
+use serde_json::Value;
+
+use super::Placed;
+
+pub fn read(file: &Path) -> Result<Vec<Placed>, Box<dyn Error>> {
+    // A copy, because even a reader of a WAL database writes beside it.
+    let (file, scratch) = (file.canonicalize()?, tempfile::tempdir()?);
+    let mut log = file.clone().into_os_string();
+    log.push("-wal");
+    std::fs::write(scratch.path().join("db"), std::fs::read(&file)?)?;
+    if Path::new(&log).exists() {
+        std::fs::write(scratch.path().join("db-wal"), std::fs::read(log)?)?;
+    }
+    let database = Connection::open(scratch.path().join("db"))?;
+    let mut tasks = rows(&database, "tasks")?;
+    let places: HashMap<_, _> =
+        tasks.iter().enumerate().map(|(place, task)| (task["id"].to_string(), place)).collect();
+    let mut orphans = Vec::new();
+    for table in ["dependencies", "labels", "comments"] {
+        if !database.table_exists(None::<&str>, table)? {
+            continue;
+        }
+        for row in rows(&database, table)? {
+            let Some(place) = places.get(&row["issue_id"].to_string()) else {
+                orphans.push((
+                    format!("a row of {table}"),
+                    Err(format!("there is no task {}", row["issue_id"])),
+                ));
+                continue;
+            };
+            let item = if table == "labels" { row["label"].clone() } else { row };
+            match &mut tasks[*place][table] {
+                Value::Array(items) => items.push(item),
+                other => *other = vec![item].into(),
+            }
+        }
+    }
+    Ok((1..).zip(tasks).map(|(number, task)| (format!("row {number}"), Ok(task))).chain(orphans).collect())
+}
+
+fn rows(database: &Connection, table: &str) -> rusqlite::Result<Vec<Value>> {
+    let mut query = database.prepare(&format!("SELECT * FROM {table}"))?;
+    let names: Vec<_> = query.column_names().into_iter().map(str::to_lowercase).collect();
+    let value = |cell: ValueRef<'_>| match cell {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => number.into(),
+        ValueRef::Real(number) => number.into(),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
+    };
+    query
+        .query_map([], |row| {
+            names
+                .iter()
+                .enumerate()
+                .map(|(column, name)| Ok((name.clone(), value(row.get_ref(column)?))))
+                .collect()
+        })?
+        .collect()
+}

@@ -1,0 +1,155 @@
+//! One record, in the fields that JAT, Beads and our export have among them.
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use crate::{Comment, NewTask, Task, TaskStatus, files};
+
+const LONGEST_ID: usize = 100;
+/// The fields that join the description, each under its heading.
+const SECTIONS: [(&str, &str); 4] = [
+    ("description", ""),
+    ("design", "Design:\n"),
+    ("acceptance_criteria", "Acceptance criteria:\n"),
+    ("notes", "Notes:\n"),
+];
+/// The fields that we have no place for, which are kept in a comment.
+const REMARKS: [&str; 9] = [
+    "close_reason",
+    "assignee",
+    "due_date",
+    "due_at",
+    "defer_until",
+    "schedule_cron",
+    "external_ref",
+    "agent_program",
+    "model",
+];
+
+fn text<'a>(record: &'a Value, field: &str) -> Option<&'a str> {
+    record[field].as_str().map(str::trim).filter(|text| !text.is_empty())
+}
+
+fn items<'a>(record: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> {
+    record[field].as_array().into_iter().flatten()
+}
+
+/// A list, or one text with commas.
+fn texts(record: &Value, field: &str) -> Vec<String> {
+    let listed = items(record, field).filter_map(Value::as_str).map(str::to_owned);
+    listed.chain(text(record, field).map(files::split).unwrap_or_default()).collect()
+}
+
+fn word(record: &Value, field: &str) -> Option<String> {
+    text(record, field).map(|word| word.to_lowercase().replace(['-', ' '], "_"))
+}
+
+/// A time with no offset is in UTC, as SQLite writes it.
+fn time(record: &Value, field: &str, warnings: &mut Vec<String>) -> Option<Timestamp> {
+    let written = text(record, field)?;
+    let plain = || Some(written.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp());
+    let time = written.parse().ok().or_else(plain);
+    warnings.extend(
+        time.is_none()
+            .then(|| format!("its {field} {written:?} was left out, since it is not an ISO 8601 time")),
+    );
+    time
+}
+
+/// The task, and what was left out of it.
+pub fn read(record: &Value) -> Result<(Task, Vec<String>), String> {
+    if let Some(kind) = word(record, "_type").filter(|kind| kind != "issue") {
+        return Err(format!("it is a {kind}, not a task"));
+    }
+    let id = text(record, "id").ok_or("it has no id")?;
+    if id.len() > LONGEST_ID
+        || id.starts_with('-')
+        || id.contains(|letter: char| letter.is_whitespace() || letter.is_control() || letter == ',')
+    {
+        return Err(format!(
+            "an id is one word of at most {LONGEST_ID} bytes, with no comma and no leading dash"
+        ));
+    }
+    let (defaults, mut warnings) = (NewTask::default(), Vec::new());
+    let priority = match &record["priority"] {
+        Value::Null => defaults.priority,
+        other => {
+            let written = other
+                .as_str()
+                .map_or(other.to_string(), |text| text.trim().trim_start_matches(['p', 'P']).into());
+            written.parse().map_err(|_| format!("priority is 0 to 4, not {other}"))?
+        }
+    };
+    let sections =
+        SECTIONS.iter().filter_map(|(field, heading)| Some(format!("{heading}{}", text(record, field)?)));
+    let mut task = Task {
+        id: id.into(),
+        title: text(record, "title").unwrap_or_default().into(),
+        description: Some(sections.collect::<Vec<_>>().join("\n\n")),
+        status: status(record, &mut warnings)?,
+        priority,
+        kind: text(record, "issue_type").or(text(record, "type")).map_or(defaults.kind, str::to_owned),
+        labels: texts(record, "labels"),
+        parent: text(record, "parent_id").or(text(record, "parent")).map(str::to_owned),
+        after: texts(record, "after"),
+        created_at: time(record, "created_at", &mut warnings).unwrap_or_else(Timestamp::now),
+        ..Task::default()
+    };
+    task.closed_at = time(record, "closed_at", &mut warnings).filter(|_| task.status == TaskStatus::Closed);
+    for glob in texts(record, "files").into_iter().chain(texts(record, "reserved_files")) {
+        match files::declare(&[glob]) {
+            Ok(globs) => task.files.extend(globs),
+            Err(cause) => warnings.push(format!("a declared file was left out: {cause}")),
+        }
+    }
+    for comment in items(record, "comments") {
+        let created_at = time(comment, "created_at", &mut warnings).unwrap_or(task.created_at);
+        let author = text(comment, "author").map(str::to_owned);
+        task.comments.extend(text(comment, "text").map(|text| Comment {
+            author,
+            text: text.into(),
+            created_at,
+        }));
+    }
+    let mut remarks: Vec<_> =
+        REMARKS.iter().filter_map(|field| Some(format!("{field}: {}", text(record, field)?))).collect();
+    for edge in items(record, "dependencies") {
+        let Some(other) = text(edge, "depends_on_id") else {
+            warnings.push("a dependency that names no task was left out".into());
+            continue;
+        };
+        match word(edge, "type").as_deref() {
+            None | Some("blocks" | "conditional_blocks" | "waits_for") => task.after.push(other.into()),
+            Some("parent_child") if task.parent.as_ref().is_none_or(|parent| parent == other) => {
+                task.parent = Some(other.into())
+            }
+            Some(kind) => remarks.push(format!("{kind}: {other}")),
+        }
+    }
+    if !remarks.is_empty() {
+        task.comments.push(Comment {
+            author: Some("import".into()),
+            text: remarks.join("\n"),
+            created_at: task.created_at,
+        });
+    }
+    task.tidy()?;
+    Ok((task, warnings))
+}
+
+/// What its own tracker would not offer as ready is blocked by hand.
+fn status(record: &Value, warnings: &mut Vec<String>) -> Result<TaskStatus, String> {
+    let (status, warning) = match word(record, "status").as_deref().unwrap_or("open") {
+        "tombstone" => return Err("it was deleted".into()),
+        "closed" => return Ok(TaskStatus::Closed),
+        "blocked" => return Ok(TaskStatus::Blocked),
+        _ if text(record, "schedule_cron").is_some() => (TaskStatus::Blocked, "it runs on a schedule".into()),
+        "open" => return Ok(TaskStatus::Open),
+        "in_progress" | "hooked" => (TaskStatus::Open, "it was in progress, and has no agent here".into()),
+        other => (TaskStatus::Blocked, format!("it was {other}")),
+    };
+    warnings.push(format!("{warning}, so it is {status}"));
+    Ok(status)
+}

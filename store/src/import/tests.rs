@@ -1,0 +1,125 @@
+use super::*;
+use crate::{NewTask, TaskStatus};
+
+const SHOP: &str = "/work/shop";
+const BEADS: &str = r#"{"id":"shop-1","title":"Epic","issue_type":"epic","priority":1,"created_at":"2026-01-02T10:00:00.123456789+02:00"}
+{"id":"shop-1.1","title":"Café","design":"Plain","labels":["UI"],"created_at":"2026-01-02 09:00:00","dependencies":[{"depends_on_id":"shop-1","type":"parent-child"},{"depends_on_id":"shop-x","type":"related"}],"comments":[{"author":"Ada","text":"Soon"}]}
+{"id":"shop-x","title":"Later","status":"deferred","created_at":"2026-01-03","dependencies":[{"depends_on_id":"shop-1.1","type":"blocks"}]}
+"#;
+
+fn store() -> Store {
+    Store::open(Path::new(":memory:")).unwrap()
+}
+
+fn import(store: &Store, text: &str) -> Result<Report> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    store.import_tasks(SHOP, file.path())
+}
+
+#[test]
+fn beads_edges_become_hierarchy_and_a_repeat_changes_nothing() {
+    let store = store();
+    assert_eq!(import(&store, BEADS).unwrap().imported, 3);
+    let (tasks, child) = (store.tasks().unwrap(), store.task("shop-1.1").unwrap());
+    assert!(child.is_ready() && child.parent.as_deref() == Some("shop-1") && child.labels == ["ui"]);
+    assert_eq!(child.description.as_deref(), Some("Design:\nPlain"));
+    assert_eq!(
+        child.comments.iter().map(|comment| &*comment.text).collect::<Vec<_>>(),
+        ["Soon", "related: shop-x"]
+    );
+    assert_eq!(tasks[0].created_at.to_string(), "2026-01-02T08:00:00.123Z");
+    assert_eq!(
+        (&tasks[0].waits_for[..], tasks[2].status),
+        (&["shop-1.1".to_owned()][..], TaskStatus::Blocked)
+    );
+
+    assert_eq!(import(&store, BEADS).unwrap(), Report { unchanged: 3, ..Report::default() });
+    assert_eq!(store.tasks().unwrap(), tasks);
+    assert_eq!(
+        store.add_task(SHOP, &NewTask { title: "Next".into(), ..NewTask::default() }).unwrap().id,
+        "shop-2"
+    );
+}
+
+#[test]
+fn a_file_saved_on_windows_and_our_own_export_read_like_the_clean_one() {
+    let clean = store();
+    import(&clean, BEADS).unwrap();
+    let tasks = clean.tasks().unwrap();
+    let windows = format!(
+        "\u{feff}{}",
+        BEADS
+            .replace('\n', "\r\n\r\n")
+            .replace("parent-child", "Parent-Child")
+            .replace("deferred", "DEFERRED")
+    );
+    let lines: String = tasks.iter().map(|task| serde_json::to_string(task).unwrap() + "\n").collect();
+    for text in [windows, lines, serde_json::to_string_pretty(&tasks).unwrap()] {
+        let other = store();
+        import(&other, &text).unwrap();
+        assert_eq!(other.tasks().unwrap(), tasks);
+    }
+}
+
+#[test]
+fn all_that_is_left_out_is_named() {
+    let store = store();
+    store.add_task(SHOP, &NewTask { title: "Ours".into(), ..NewTask::default() }).unwrap();
+    let text = r#"{"id":"shop-1","title":"Theirs","created_at":"2020-01-01"}
+{"id":"a","title":"A","after":["b","gone"],"created_at":"01/02/2026"}
+{"id":"b","title":"B","after":["A"]}
+{"id":"B","title":"Twice"}
+{"id":"c","title":"C","priority":9}
+{"_type":"memory"}
+{"id":"d","title":"Half"#;
+    let Report { imported, skipped, warnings, .. } = import(&store, text).unwrap();
+    let expected = [
+        "line 1 (shop-1): another task",
+        "line 4 (B): an earlier",
+        "line 5 (c): priority",
+        "line 6: it is a memory",
+        "line 7: it is not JSON",
+        "a: its created_at",
+        "a: its link to gone",
+        "b: its link to a was left out, since it makes a cycle",
+    ];
+    assert_eq!((imported, skipped.len() + warnings.len()), (2, expected.len()));
+    for (line, start) in skipped.iter().chain(&warnings).zip(expected) {
+        assert!(line.starts_with(start), "{line}");
+    }
+    assert!(
+        import(&store, "id,title\n1,CSV").unwrap_err().to_string().contains("no line of it is a JSON object")
+    );
+}
+
+#[test]
+fn an_old_jat_database_is_read_while_open_and_never_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let jat = rusqlite::Connection::open(folder.path().join("tasks.db")).unwrap();
+    jat.execute_batch(
+        "PRAGMA journal_mode = WAL;
+         CREATE TABLE tasks (id, title, status, priority, issue_type);
+         CREATE TABLE dependencies (issue_id, depends_on_id, type);
+         INSERT INTO tasks VALUES ('j-e', 'Epic', 'open', 1, 'epic'), ('j-e.1', 'Child', 'in_progress', 2, 'task'),
+             ('j-m', 'Migrated', 'open', 2, 'bug');
+         INSERT INTO dependencies VALUES ('j-e', 'j-e.1', 'blocks'), ('j-m', 'j-e', 'parent-child'),
+             ('j-e', 'j-m', 'blocks'), ('j-gone', 'j-m', 'blocks')",
+    )
+    .unwrap();
+    let files = || {
+        ["tasks.db", "tasks.db-wal", "tasks.db-shm"]
+            .map(|name| std::fs::read(folder.path().join(name)).unwrap())
+    };
+    let (store, before) = (store(), files());
+    let report = store.import_tasks(SHOP, &folder.path().join("tasks.db")).unwrap();
+    assert_eq!(
+        (report.imported, &report.skipped[..]),
+        (3, &["a row of dependencies: there is no task \"j-gone\"".to_owned()][..])
+    );
+    let epic = store.task("j-e").unwrap();
+    assert!(
+        epic.after.is_empty() && epic.children == ["j-e.1", "j-m"] && store.task("j-m").unwrap().is_ready()
+    );
+    assert!(files() == before);
+}

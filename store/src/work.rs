@@ -1,0 +1,110 @@
+//! Where an agent's work lies, and how far it is on its way into the base branch.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::TaskId;
+use crate::words::words;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Worktree {
+    pub path: String,
+    pub branch: String,
+    /// The branch that it came from and goes into.
+    pub base: String,
+    /// The folder where its agent would have worked without it.
+    pub origin: String,
+    /// False before it is made and after it is removed.
+    pub exists: bool,
+    /// The ref that holds its last state.
+    pub recovery: Option<String>,
+}
+
+words! {
+    #[derive(Default, PartialOrd)]
+    Step {
+        #[default]
+        Queued = "queued",
+        Commit = "commit",
+        Check = "check",
+        Merge = "merge",
+        End = "end",
+        Release = "release",
+        Done = "done",
+    }
+}
+
+impl Step {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Queued => "Waiting for its turn",
+            Self::Commit => "Committing",
+            Self::Check => "Checking the merged result",
+            Self::Merge => "Merging",
+            Self::End => "Closed; ending the session",
+            Self::Release => "Releasing the worktree",
+            Self::Done => "Done",
+        }
+    }
+}
+
+/// A commit that no branch has yet.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Candidate {
+    pub commit: String,
+    /// The tip of the base when it was made.
+    pub onto: String,
+    /// The agent's work alone, before the merge.
+    pub own: String,
+    /// In a shared checkout, the files that it takes.
+    pub paths: Vec<String>,
+}
+
+/// Stored after each step, so that the next supervisor goes on with it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Completion {
+    pub task: Option<TaskId>,
+    /// Of the changes that were approved.
+    pub fingerprint: String,
+    /// The doubtful files that are the agent's after all.
+    pub include: Vec<String>,
+    pub keeps_session: bool,
+    pub approved_at: Timestamp,
+    pub step: Step,
+    pub candidate: Option<Candidate>,
+    pub outcome: Option<String>,
+    /// Why it stopped at its step.
+    pub failure: Option<String>,
+}
+
+impl Completion {
+    pub fn is_running(&self) -> bool {
+        self.step != Step::Done && self.failure.is_none()
+    }
+}
+
+/// A trial merge and check of work that waits for review.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Assessment {
+    pub fingerprint: String,
+    /// When the agent had last worked.
+    pub since: Timestamp,
+    /// None with no changes, or with no conflict and no check.
+    pub passed: Option<bool>,
+    pub output: String,
+    pub files: usize,
+    /// Lines.
+    pub added: usize,
+    pub removed: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overlap {
+    /// The other one's name.
+    pub agent: String,
+    pub files: Vec<String>,
+}

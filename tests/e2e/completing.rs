@@ -1,0 +1,199 @@
+//! Review and completion, with real git.
+
+use serde_json::{Value, json};
+
+use crate::rig::repository::WORKER;
+use crate::rig::{Rig, is_running, until};
+
+fn files(rig: &Rig, name: &str, field: &str) -> Value {
+    rig.json(&["diff", name])["files"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|file| (file["path"].as_str().unwrap(), file[field].clone()))
+        .collect()
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn approved_work_becomes_one_commit_on_a_base_that_has_moved() {
+    let rig = Rig::with_repository();
+    rig.configure("[workflow]\ncheck = 'cat a.txt later.txt'");
+    let folder = rig.work("Ada", r"echo more >>a.txt; git commit -qam wip; git mv b.txt 'ü b.txt'; printf '\0' >-x.bin; ln -sf a.txt .gitignore", &[]);
+    assert!(folder.starts_with(&rig.state) && rig.read("a.txt").unwrap() == "one\n");
+    assert_eq!(
+        files(&rig, "Ada", "change"),
+        json!({ "-x.bin": "added", ".gitignore": "modified", "a.txt": "modified", "ü b.txt": "renamed" })
+    );
+    assert_eq!(
+        (&files(&rig, "Ada", "binary")["-x.bin"], &files(&rig, "Ada", "added")["a.txt"]),
+        (&true.into(), &1.into())
+    );
+    assert_eq!(rig.assessment("Ada")["passed"], false);
+
+    rig.sh("echo later >later.txt; git add .; git commit -qm Later");
+    std::fs::write(folder.join("sneaked.txt"), "").unwrap();
+    rig.fails(&["complete", "Ada"], "changed since you saw them");
+    assert!(rig.ok(&["diff", "Ada"]).contains("sneaked.txt"));
+    assert_eq!(rig.json(&["complete", "Ada"])["stage"], "complete");
+    assert_eq!(rig.commits(), ["Start", "Later", "shop-1: Work of Ada"]);
+    assert_eq!(
+        rig.sh("git log -1 --format='%an %b'; cat a.txt 'ü b.txt'"),
+        "Tester Did it.\n\none\nmore\ntwo"
+    );
+    rig.assert_nothing_is_left_over();
+
+    assert!(!folder.exists());
+    assert_eq!(rig.json(&["resume", "Ada"])["cwd"], folder.to_str().unwrap());
+    assert!(folder.join("later.txt").exists());
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_conflict_a_failed_check_and_a_dirty_base_each_lose_nothing() {
+    let rig = Rig::with_repository();
+    rig.configure("[workflow]\ncheck = '! grep broken b.txt'");
+    let folder = rig.work("Ada", "echo hers >a.txt; echo broken >b.txt; echo hers >new.txt", &[]);
+    let everything = || {
+        rig.sh("git rev-parse main; git status --porcelain; git diff; git diff --cached; git stash list; cat *.txt")
+    };
+    let refused = |cause: &str| {
+        let before = everything();
+        rig.ok(&["diff", "Ada"]);
+        rig.fails(&["complete", "Ada"], cause);
+        assert_eq!(
+            (everything(), std::fs::read_to_string(folder.join("a.txt")).unwrap()),
+            (before, "hers\n".into())
+        );
+        assert_eq!(rig.json(&["task", "show", "shop-1"])["status"], "in_progress");
+        let (id, review) = rig.decision("review");
+        assert!(review["failure"].as_str().unwrap().contains(cause));
+        id
+    };
+    let id = refused("failed with code 1\nbroken");
+    rig.ok(&["answer", &id, "--deny"]);
+    until("the agent is told", || {
+        rig.read("../home/prompts")?.contains("failed with code 1 broken").then_some(())
+    });
+    rig.wait("Ada", "review");
+    std::fs::write(folder.join("b.txt"), "two\n").unwrap();
+
+    rig.sh("echo mine >a.txt; git commit -qam Mine");
+    refused("conflicts with main in a.txt");
+    rig.sh("git reset -q --hard HEAD~; git config merge.autostash true; echo unsaved >a.txt");
+    refused("would be overwritten");
+    rig.sh("git checkout -q a.txt; echo new.txt >.git/info/exclude; echo mine >new.txt; git -C ../it*/worktrees/shop/* add -f new.txt");
+    refused("would be overwritten");
+
+    rig.sh("rm new.txt; echo staged >b.txt; git add b.txt; echo unsaved >b.txt");
+    rig.ok(&["answer", &rig.decision("review").0, "--allow"]);
+    assert_eq!(
+        rig.sh("git status --porcelain; cat a.txt b.txt; git show :b.txt main:b.txt"),
+        "MM b.txt\nhers\nunsaved\nstaged\ntwo"
+    );
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn in_a_shared_checkout_only_its_own_files_are_committed_and_doubtful_ones_are_asked_about() {
+    let rig = Rig::with_repository();
+    rig.sh("echo mine >>a.txt; echo mine >>b.txt; git add b.txt");
+    rig.work(
+        "Ada",
+        "bridgeview declare 'src/**' a.txt; mkdir src; echo x >'src/*'; echo hers >>a.txt; echo x >stray.txt",
+        &["--no-worktree"],
+    );
+    assert_eq!(files(&rig, "Ada", "doubtful"), json!({ "a.txt": true, "src/*": false, "stray.txt": true }));
+    rig.fails(&["complete", "Ada"], "may not be its own: a.txt, stray.txt");
+    rig.fails(&["complete", "Ada", "--include", "b.txt"], "not among the changes");
+    rig.ok(&["complete", "Ada", "--include", "stray.txt"]);
+    assert_eq!(
+        rig.sh("git show --format=%s --name-only; git status --porcelain"),
+        "shop-1: Work of Ada\n\nsrc/*\nstray.txt\n M a.txt\nM  b.txt"
+    );
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_kept_session_goes_on_from_the_base_and_work_with_no_task_can_be_completed() {
+    let rig = Rig::with_repository();
+    rig.configure("[workflow]\ncommits = 'keep'");
+    rig.work("Ada", "echo x >x.txt; git add .; git commit -qm Hers", &[]);
+    rig.sh("git commit -q --allow-empty -m Later; git switch -qc elsewhere");
+    assert_eq!(rig.json(&["complete", "Ada", "--keep-session"])["stage"], "idle");
+    assert_eq!(
+        (rig.sh("git log -1 --format=%s main^2"), files(&rig, "Ada", "change")),
+        ("Hers".into(), json!({}))
+    );
+    rig.ok(&["send", "Ada", "DO echo y >y.txt", "--wait"]);
+    rig.wait("Ada", "review");
+    assert_eq!(files(&rig, "Ada", "change"), json!({ "y.txt": "added" }));
+    assert_eq!(rig.json(&["complete", "Ada"])["stage"], "complete");
+    assert_eq!((rig.commits().last().unwrap().as_str(), rig.read("x.txt")), ("Changes by Ada", None));
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_pull_request_takes_the_place_of_the_merge() {
+    let rig = Rig::with_repository();
+    rig.configure("[workflow]\nfinish = 'pull_request'");
+    rig.sh("git clone -q --bare . ../origin; git remote add origin \"$PWD/../origin\"");
+    rig.script_on_path(
+        "gh",
+        r#"[ "$2" = list ] || { printf '%s\n' "$@" "$(cat)" >"$HOME/gh"; echo https://example.com/pull/1; }"#,
+    );
+    rig.work("Ada", "echo x >x.txt", &[]);
+    let branch = rig.agent("Ada")["branch"].as_str().unwrap().to_owned();
+    assert!(rig.ok(&["complete", "Ada"]).contains("https://example.com/pull/1"));
+    assert_eq!(
+        rig.read("../home/gh").unwrap(),
+        format!(
+            "pr\ncreate\n--head\n{branch}\n--base\nmain\n--title=shop-1: Work of Ada\n--body-file\n-\nDid it.\n"
+        )
+    );
+    assert_eq!(
+        (rig.sh(&format!("git -C ../origin show {branch}:x.txt")), rig.commits()),
+        ("x".into(), vec!["Start".into()])
+    );
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn completions_go_one_at_a_time_and_outlive_the_supervisor_while_their_check_does_not() {
+    let rig = Rig::with_repository();
+    rig.configure(
+        r#"workflow.check = 'while [ -e "$HOME/hold" ]; do echo $$ >"$HOME/check"; sleep 0.1; done'"#,
+    );
+    for name in ["Ada", "Bo"] {
+        rig.work(name, &format!("touch {name}"), &[]);
+        assert_eq!(rig.assessment(name)["passed"], true);
+    }
+    rig.write_in_home("hold", "");
+    let approve = |name: &str, step: &str| {
+        let _client = crate::rig::Guarded(rig.command(&["complete", name]).spawn().unwrap());
+        until(step, || (rig.agent(name)["completion"]["step"] == step).then_some(()));
+    };
+    approve("Ada", "check");
+    approve("Bo", "queued");
+    assert_eq!(rig.agent("Bo")["stage"], "completing");
+    rig.fails(&["task", "release", "shop-2"], "being completed");
+    let check: Value = until("the check runs", || rig.read("../home/check")?.trim().parse().ok());
+    rig.kill_supervisor();
+    until("the check has ended", || (!is_running(&check)).then_some(()));
+    rig.sh("git commit -q --allow-empty -m Meanwhile; rm ../home/hold");
+    rig.assert_nothing_is_left_over();
+    assert_eq!(rig.commits(), ["Start", "Meanwhile", "shop-1: Work of Ada", "shop-2: Work of Bo"]);
+}
+
+#[test]
+fn a_plain_folder_is_checked_and_completed_and_no_agent_approves() {
+    let rig = Rig::new();
+    rig.configure("[workflow]\ncheck = 'test -e done || sleep 60'\ncheck_timeout = 1");
+    assert_eq!(rig.work("Ada", "bridgeview complete Ada 2>refusal", &[]), rig.project);
+    assert!(rig.read("refusal").unwrap().contains("for a person to do"));
+    rig.fails(&["spawn", "exec", "--worktree", "--", "sh", "-c", WORKER], "no repository");
+    rig.fails(&["diff", "Ada"], "no repository");
+    rig.fails(&["complete", "Ada"], "did not end within 1 s");
+    rig.configure("[workflow]\ncheck = 'true'");
+    assert_eq!(rig.json(&["complete", "Ada"])["stage"], "complete");
+}
