@@ -126,7 +126,7 @@ fn reports_a_blocker(kind: &str, add: fn(&mut Rig), script: &str) {
     rig.ok(&["task", "add", "Stuck", "--description", script]);
     rig.ok(&["spawn", kind, "--name", "Ada", "--task", "shop-1"]);
     assert_eq!(rig.decision("blocker").1["text"], "No key");
-    assert!(rig.read("../model.jsonl").unwrap().contains("Hand a finished Bridgeview task in"));
+    assert!(rig.read("../model.jsonl").unwrap().contains("bridgeview-pause"));
     assert_eq!(rig.sh("git -C ../it*/worktrees/shop/* status --porcelain --ignored"), "");
 }
 

@@ -225,12 +225,14 @@ fn tell_story(row: &Row) {
         !rig.ok(&["screen", "Ada"]).contains("over the draft") || !row.new_session.1.is_empty()
     });
     row.new_session.1.iter().for_each(|key| {
-        rig.press_in_dialog(&[key], || rig.ok(&["screen", "Ada"]).contains("New session started"))
+        rig.press_in_dialog(&[key], || rig.ok(&["screen", "Ada"]).contains("New session started"));
+        // It may have been pressed once too often.
+        rig.ok(&["keys", "Ada", "Ctrl+U"]);
     });
-    say(rig, "PLAIN afresh");
+    say(rig, "PLAIN on a blank page");
     assert_ne!(reach("idle")["session_id"], before["session_id"]);
     let requests = rig.read("../model.jsonl").unwrap();
-    let fresh: Vec<_> = requests.lines().filter(|request| request.contains("afresh")).collect();
+    let fresh: Vec<_> = requests.lines().filter(|request| request.contains("on a blank page")).collect();
     assert!(!fresh.is_empty() && fresh.iter().all(|request| !request.contains("remember the walrus")));
 
     step("question, from a prompt typed in the pane");

@@ -119,9 +119,22 @@ impl Rig {
         self.program(BINARY, arguments)
     }
 
+    /// A command that hangs fails its test, and does not hold up the others.
+    fn finish(&self, arguments: &[&str]) -> Output {
+        let child = self.command(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (pid, (_running, ended)) = (child.id(), std::sync::mpsc::channel::<()>());
+        std::thread::spawn(move || {
+            if ended.recv_timeout(Duration::from_secs(120)) == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
+            {
+                signal(&pid.into(), Signal::KILL);
+            }
+        });
+        child.wait_with_output().unwrap()
+    }
+
     #[track_caller]
     pub fn ok(&self, arguments: &[&str]) -> String {
-        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
+        let Output { status, stdout, stderr } = self.finish(arguments);
         assert!(status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&stderr));
         String::from_utf8(stdout).unwrap()
     }
@@ -138,7 +151,7 @@ impl Rig {
 
     #[track_caller]
     pub fn fails(&self, arguments: &[&str], cause: &str) {
-        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
+        let Output { status, stdout, stderr } = self.finish(arguments);
         let stderr = String::from_utf8_lossy(&stderr);
         assert_eq!((status.code(), stdout.len()), (Some(1), 0), "{arguments:?}: {stderr}");
         assert!(stderr.contains(cause), "{arguments:?}: {stderr}");

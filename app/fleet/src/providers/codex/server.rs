@@ -1,5 +1,6 @@
 //! The pane's child: it starts the app-server and the terminal interface, and ends with the latter.
 
+use std::fs::File;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -10,9 +11,11 @@ use anyhow::{Context, Result, bail, ensure};
 use tungstenite::WebSocket;
 
 use super::session::Session;
-use crate::inside::exit_code;
+use crate::Home;
+use crate::inside::{Identity, exit_code};
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
+const HANDOVER_TIMEOUT: Duration = Duration::from_secs(4);
 const START_POLL: Duration = Duration::from_millis(20);
 
 /// Runs "$@" beside a watchdog, which ends it and removes the folder $0 once stdin closes. So
@@ -35,7 +38,7 @@ pub fn run(hook_command: &str, command: &[String]) -> Result<i32> {
         .args(configuration(arguments))
         .process_group(0)
         .stdin(Stdio::piped())
-        .stdout(Stdio::null())
+        .stdout(take_turn().map_or(Stdio::null(), Stdio::from))
         .stderr(Stdio::null())
         .spawn()?;
     match join(&mut server, &folder.join("socket")).and_then(|socket| Session::start(socket, hook_command)) {
@@ -47,6 +50,18 @@ pub fn run(hook_command: &str, command: &[String]) -> Result<i32> {
         }
     };
     Ok(exit_code(interface.status()?))
+}
+
+/// A thread is read-only for as long as the server of an earlier launch is still ending. Each server
+/// and its watchdog hold this lock as their stdout, where they have nothing to say.
+fn take_turn() -> Result<File> {
+    let home = Home::locate()?;
+    let lock = File::create(home.agent_folder(&Identity::of_this_process(&home)?.agent).join("server.lock"))?;
+    let deadline = Instant::now() + HANDOVER_TIMEOUT;
+    while lock.try_lock().is_err() && Instant::now() < deadline {
+        std::thread::sleep(START_POLL);
+    }
+    Ok(lock)
 }
 
 /// Hooks, MCP servers and instructions take the server's flags, not the interface's.
