@@ -119,11 +119,14 @@ fn tell_story(row: &Row) {
         || drop(if is_removed { std::fs::create_dir(&mark) } else { std::fs::remove_file(&mark) });
     let has_run = || mark.exists() != is_removed;
     let step = |name: &str| eprintln!("{}: {name}", row.kind);
-    // Called just after its cause. The time is for docs/providers.md, and is never judged.
+    // Called just after its cause. The time, from then or from the CLI's latest request to its
+    // model, is for docs/performance.md and is never judged.
     let reach = |stage: &str| {
         let start = std::time::Instant::now();
         let agent = rig.wait("Ada", stage);
-        eprintln!("{}: {stage} after {} ms", row.kind, start.elapsed().as_millis());
+        let asked = rig.root.join("model.jsonl").metadata().unwrap().modified().unwrap();
+        let wait = start.elapsed().min(asked.elapsed().unwrap_or_default());
+        eprintln!("{}: {stage} after {} ms", row.kind, wait.as_millis());
         agent
     };
 

@@ -5,7 +5,7 @@ use egui::{ScrollArea, Ui};
 use crate::actions::{Entry, GROUPS};
 use crate::state::Scene;
 use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, ROW};
-use crate::widgets::{Line, Look, paragraph};
+use crate::widgets::{Line, Look, paragraph, scroll_by_keys};
 
 /// Returns whether it was closed.
 pub(super) fn show(ui: &mut Ui, scene: &Scene<'_>) -> bool {
@@ -32,13 +32,12 @@ pub(super) fn show(ui: &mut Ui, scene: &Scene<'_>) -> bool {
         }
     };
     let height = ui.content_rect().height() - 5.0 * ROW;
-    ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| {
-        let count = if ui.available_width() > DIALOG_WIDTH * 1.2 { 2 } else { 1 };
+    ScrollArea::vertical().max_height(height).min_scrolled_height(height).content_margin(egui::Margin { right: PADDING as i8, ..egui::Margin::ZERO }).show(ui, |ui| {
+        scroll_by_keys(ui, height);
+        let count = ((ui.available_width() / (DIALOG_WIDTH * 0.6)) as usize).max(1);
         ui.spacing_mut().item_spacing.x = PADDING * 3.0;
         ui.columns(count, |columns| {
-            GROUPS.iter().enumerate().for_each(|(index, entries)| {
-                group(&mut columns[usize::from(index >= GROUPS.len() / 2) % count], entries)
-            });
+            GROUPS.iter().enumerate().for_each(|(index, entries)| group(&mut columns[index * count / GROUPS.len()], entries));
         });
     });
     closed

@@ -65,7 +65,7 @@ pub fn show(context: &Context, scene: &mut Scene<'_>) {
     let corner = if let Overlay::Picker(picker) = &overlay { picker.corner } else { None };
     let (align, offset, width) = match corner {
         Some(corner) => (corner, vec2(-PADDING * corner.x().to_sign(), TOP_BAR), DIALOG_WIDTH * 0.64),
-        None if matches!(overlay, Overlay::Help) => (Align2::CENTER_CENTER, Vec2::ZERO, DIALOG_WIDTH * 1.45),
+        None if matches!(overlay, Overlay::Help) => (Align2::CENTER_CENTER, Vec2::ZERO, DIALOG_WIDTH * 2.1),
         None => (Align2::CENTER_TOP, vec2(0.0, context.content_rect().height() * 0.14), DIALOG_WIDTH),
     };
     let id = Id::unique(("dialog", overlay.name()));

@@ -84,7 +84,8 @@ pub fn marks(agent: &Agent, tokens: Tokens) -> impl Iterator<Item = (String, Col
 
 /// Its task, or else its session's title, or else what it runs.
 pub fn subject(scene: &Scene<'_>, agent: &Agent) -> String {
-    match scene.task_of(agent) {
+    let completed = || scene.snapshot.task(agent.completion.as_ref()?.task.as_ref()?);
+    match scene.task_of(agent).or_else(completed) {
         Some(task) => task.title.clone(),
         None if let Some(title) = &agent.title => title.clone(),
         None if !agent.takes_prompts => scene.snapshot.project_name(&agent.project).into(),

@@ -105,7 +105,9 @@ pub fn wrap(text: &str, columns: usize) -> impl Iterator<Item = Range<usize>> {
             used += character.width().unwrap_or(1);
             used > columns.max(2)
         };
-        next = text[start..].find(overflows).map(|length| start + length);
+        let rest = &text[start..];
+        let after_a_space = |length: usize| rest[..length].rfind(' ').map(|space| space + 1).filter(|end| *end > length / 2).unwrap_or(length);
+        next = rest.find(overflows).map(|length| start + after_a_space(length));
         Some(start..next.unwrap_or(text.len()))
     })
 }
@@ -145,8 +147,8 @@ mod tests {
     fn rows_cover_the_line_and_wide_characters_count_twice() {
         let rows = |text: &'static str| wrap(text, 4).map(|range| &text[range]).collect::<Vec<_>>();
         assert_eq!(
-            [rows(""), rows("abcd"), rows("abcde"), rows("a日本語")],
-            [vec![""], vec!["abcd"], vec!["abcd", "e"], vec!["a日", "本語"]]
+            [rows(""), rows("abcd"), rows("abcde"), rows("a日本語"), rows("ab cde")],
+            [vec![""], vec!["abcd"], vec!["abcd", "e"], vec!["a日", "本語"], vec!["ab ", "cde"]]
         );
     }
 }

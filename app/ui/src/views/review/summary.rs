@@ -5,7 +5,7 @@ use egui::{Color32, ScrollArea, Ui};
 
 use crate::actions::Action;
 use crate::state::Scene;
-use crate::tokens::{GAP, LINE, ROW, Tokens};
+use crate::tokens::{DIALOG_WIDTH, GAP, LINE, ROW, Tokens};
 use crate::views::wording::{capitalized, count, overlaps, stage_name, subject, verdict};
 use crate::widgets::{Line, Look, card, excerpt, paragraph};
 
@@ -60,10 +60,18 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
         (waiting.iter().any(|other| other.id != agent.id), "Next".into(), Look::Quiet, Action::Review),
         (true, "More…".into(), Look::Quiet, Action::Menu),
     ];
+    let title = subject(scene, agent);
+    let name = |line: &mut Line<'_>| {
+        line.left().dot(tokens.stage(agent.stage)).label(&agent.name, tokens.name()).text(&title, tokens.title());
+    };
+    let is_narrow = ui.available_width() < DIALOG_WIDTH * 1.2;
+    if is_narrow {
+        name(&mut Line::next(ui, ROW, tokens));
+    }
     let mut line = Line::next(ui, ROW + 2.0, tokens);
+    line.from_right = !is_narrow;
     for (_, text, look, action) in buttons.into_iter().filter(|(is_offered, ..)| *is_offered) {
         if line
-            .right()
             .button(&text, look)
             .on_hover_text(format!("{}   {}", action.label(), scene.keymap.hint(action)))
             .clicked()
@@ -71,10 +79,9 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
             scene.act(action);
         }
     }
-    line.left()
-        .dot(tokens.stage(agent.stage))
-        .label(&agent.name, tokens.name())
-        .text(&subject(scene, agent), tokens.title());
+    if !is_narrow {
+        name(&mut line);
+    }
     let place = match &agent.worktree {
         Some(worktree) => format!("{} → {}", worktree.branch, worktree.base),
         None => format!("in {}", agent.cwd),
