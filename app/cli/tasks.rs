@@ -251,7 +251,7 @@ fn list(context: &Context, filter: TaskFilter) -> Result<()> {
     print_line(&table(
         ["ID", "PRIORITY", "TYPE", "STATUS", "TITLE"],
         tasks.iter().map(row),
-        "No such tasks. Add one with `bridgeview task add TITLE`.",
+        "No such tasks. `bridgeview task list` shows the open ones, and `task add TITLE` adds one.",
     ))
 }
 

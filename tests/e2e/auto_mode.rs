@@ -163,3 +163,14 @@ fn it_stops_launching_after_three_failures_and_says_why() {
     }
     assert_eq!(started(&rig), ["shop-1", "shop-2", "shop-3"]);
 }
+
+#[test]
+fn an_epic_closes_with_its_last_child_and_frees_what_waits_for_it() {
+    let rig = Rig::new();
+    rig.ok(&["task", "add", "Epic"]);
+    rig.add_job("Child", "true", &["--parent", "shop-1"]);
+    rig.add_job("Next", "true", &["--after", "shop-1"]);
+    rig.ok(&["auto", "1", "--kind", "exec", "--", "sh", "-c", WORKER]);
+    rig.ok(&["answer", &rig.decision("review").0, "--allow"]);
+    until("the next has started", || (started(&rig) == ["shop-2", "shop-3"]).then_some(()));
+}

@@ -100,7 +100,7 @@ fn in_a_shared_checkout_only_its_own_files_are_committed_and_doubtful_ones_are_a
     rig.sh("echo mine >>a.txt; echo mine >>b.txt; git add b.txt");
     rig.work(
         "Ada",
-        "bridgeview declare 'src/**' a.txt; mkdir src; echo x >'src/*'; echo hers >>a.txt; echo x >stray.txt",
+        "bridgeview declare 'src/*' a.txt '*.txt'; mkdir src; echo x >'src/*'; echo hers >>a.txt; echo x >stray.txt",
         &["--no-worktree"],
     );
     assert_eq!(files(&rig, "Ada", "doubtful"), json!({ "a.txt": true, "src/*": false, "stray.txt": true }));
@@ -196,4 +196,65 @@ fn a_plain_folder_is_checked_and_completed_and_no_agent_approves() {
     rig.fails(&["complete", "Ada"], "did not end within 1 s");
     rig.configure("[workflow]\ncheck = 'true'");
     assert_eq!(rig.json(&["complete", "Ada"])["stage"], "complete");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn work_that_a_merge_would_lose_or_leak_is_refused() {
+    let rig = Rig::with_repository();
+    rig.configure("[workflow]\ncopy = ['*.local']");
+    rig.sh("echo secret >key.local; git commit -q --allow-empty -m Second");
+    rig.work("Nested", "git init -q lib; (cd lib; touch x; git add .; git commit -qm x)", &[]);
+    rig.fails(&["complete", "Nested"], "lib is a repository of its own");
+    assert_eq!(rig.list(&["worktree", "list"])[0]["repositories"], json!(["lib"]));
+    rig.work("Leaky", "rm .gitignore", &[]);
+    rig.fails(&["complete", "Leaky"], "key.local was copied");
+
+    let folder = rig.work("Ada", "touch new", &[]);
+    rig.assessment("Ada");
+    std::fs::write(folder.join("late"), "").unwrap();
+    rig.fails(&["complete", "Ada"], "have changed since");
+    rig.ok(&["diff", "Ada"]);
+    rig.sh("GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD~1");
+    rig.fails(&["complete", "Ada"], "main is being rebased");
+    rig.sh("git rebase --abort");
+    rig.ok(&["-C", folder.to_str().unwrap(), "spawn", "exec", "--", "cat"]);
+    assert!(rig.ok(&["complete", "Ada"]).contains("another pane is open in it") && folder.exists());
+    assert_eq!(rig.commits(), ["Start", "Second", "shop-3: Work of Ada"]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn tasks_of_one_session_land_together_and_never_by_a_rule_for_the_last() {
+    let rig = Rig::with_repository();
+    rig.configure("[workflow]\ncheck = 'true'\napprove = [{ types = ['chore'] }]");
+    rig.work("Ada", "touch risky", &[]);
+    rig.ok(&["assign", &rig.add_job("Typo", "touch typo", &["--type", "chore"]), "Ada", "--reuse"]);
+    until("both are tried", || (rig.agent("Ada")["assessment"]["files"] == 2).then_some(()));
+    let first = rig.list(&["decisions"]).into_iter().find(|review| review["task"] == "shop-1").unwrap();
+    rig.fails(&["answer", &first["id"].to_string(), "--allow"], "lands shop-1 with that one");
+    rig.ok(&["complete", "Ada"]);
+    assert_eq!(rig.commits(), ["Start", "shop-1: Work of Ada; shop-2: Typo"]);
+    rig.assert_nothing_is_left_over();
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn work_that_is_started_from_a_worktree_or_closed_by_hand_still_reaches_the_base() {
+    let rig = Rig::with_repository();
+    let folder = rig.work("Ada", "touch hers", &[]);
+    rig.work("Bo", "touch his", &["-C", folder.to_str().unwrap()]);
+    rig.ok(&["stop", "Ada"]);
+    rig.ok(&["task", "close", "shop-1"]);
+    ["Ada", "Bo"].iter().for_each(|name| drop(rig.ok(&["complete", name])));
+    assert_eq!(rig.sh("git ls-files 'h*'"), "hers\nhis");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn in_a_shared_checkout_its_own_commit_is_checked() {
+    let rig = Rig::with_repository();
+    rig.configure("[workflow]\ncheck = 'test ! -e bad'");
+    rig.work("Ada", "touch bad; git add .; git commit -qm Own", &["--no-worktree"]);
+    rig.fails(&["complete", "Ada"], "failed with code 1");
 }

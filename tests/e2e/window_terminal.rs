@@ -217,3 +217,26 @@ fn settings_reload_live_and_a_hidden_pane_is_not_resized() {
     window.wait_for_layout("window", |size| size[0] == 1000.0);
     assert_eq!(rig.pane_size("Ada"), large);
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_wide_full_screen_program_that_drew_while_hidden_shows_whole() {
+    let mut rig = Rig::new();
+    let _display = Display::start(&mut rig);
+    rig.configure("[terminal]\nfont_size = 6");
+    rig.script("Ada", r"until [ -e go ]; do sleep 0.05; done; trap 'touch resized' WINCH; printf '\033[?1049h\033[HLEFT\033[1;196HRIGHT'; while :; do sleep 0.05; done");
+    let window = Window::open(&rig);
+    assert!(window.wait_for_pane("Ada").0 >= 200);
+    window.keys("b");
+    window.wait_for_layout("view", |view| view == "Board");
+    std::fs::write(rig.project.join("go"), "").unwrap();
+    rig.wait_for_text("Ada", "RIGHT");
+    drop(window);
+    let window = Window::open(&rig);
+    until("the row is copied from the window", || {
+        window.keys("ctrl+shift+1");
+        window.act("mousemove 400 84 click --repeat 3 --delay 40 1 sleep 1");
+        (selection(&rig, "primary").trim_end() == format!("LEFT{:191}RIGHT", "")).then_some(())
+    });
+    assert_eq!(rig.read("resized"), None);
+}

@@ -79,7 +79,7 @@ pub fn read(record: &Value) -> Result<(Task, Vec<String>), String> {
             let written = other
                 .as_str()
                 .map_or(other.to_string(), |text| text.trim().trim_start_matches(['p', 'P']).into());
-            written.parse().map_err(|_| format!("priority is 0 to 4, not {other}"))?
+            written.trim_end_matches(".0").parse().map_err(|_| format!("priority is 0 to 4, not {other}"))?
         }
     };
     let sections =
@@ -146,6 +146,9 @@ fn status(record: &Value, warnings: &mut Vec<String>) -> Result<TaskStatus, Stri
         "closed" => return Ok(TaskStatus::Closed),
         "blocked" => return Ok(TaskStatus::Blocked),
         _ if text(record, "schedule_cron").is_some() => (TaskStatus::Blocked, "it runs on a schedule".into()),
+        _ if time(record, "defer_until", warnings) > Some(Timestamp::now()) => {
+            (TaskStatus::Blocked, "it is deferred".into())
+        }
         "open" => return Ok(TaskStatus::Open),
         "in_progress" | "hooked" => (TaskStatus::Open, "it was in progress, and has no agent here".into()),
         other => (TaskStatus::Blocked, format!("it was {other}")),

@@ -123,3 +123,11 @@ fn an_old_jat_database_is_read_while_open_and_never_written() {
     );
     assert!(files() == before);
 }
+
+#[test]
+fn a_task_that_is_put_off_is_blocked_and_a_priority_may_have_a_point() {
+    let store = store();
+    import(&store, r#"{"id":"a","title":"A","priority":1.0,"defer_until":"2999-01-01T00:00:00Z"}"#).unwrap();
+    let task = store.task("a").unwrap();
+    assert_eq!((task.status, task.priority), (TaskStatus::Blocked, 1));
+}

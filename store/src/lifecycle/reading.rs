@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Doubt, FAILURE, Life, REVIEW, Reported, Turn};
-use crate::{Activity, Channel, DecisionKind, Request, Stage};
+use crate::{Activity, Channel, DecisionKind, Request, Stage, TaskId};
 
 impl Life {
     pub fn stage(&self) -> Stage {
@@ -76,6 +76,11 @@ impl Life {
         let is_left_behind = self.exited && self.task.is_some() && self.awaits_review() && !self.completing;
         let review = (self.stage() == Stage::Review || is_left_behind).then(|| self.review());
         self.requests.iter().chain(&self.earlier_reviews).cloned().chain(review).collect()
+    }
+
+    /// Those that it finished before its current one, and whose work lies in the same tree.
+    pub fn earlier_tasks(&self) -> Vec<TaskId> {
+        self.earlier_reviews.iter().filter_map(|review| review.task.clone()).collect()
     }
 
     pub fn has_signalled_review(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Answers to decisions, and the waiters that they go to.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{
     Agent, Answer, Channel, DecisionId, DecisionKind, DecisionRecord, Outcome, Shown, Source, Stage,
@@ -23,11 +23,18 @@ impl Supervisor {
     /// Allowing the review of an agent's current task completes it.
     pub(super) fn approval_in(&self, id: DecisionId, answer: &Answer) -> Result<Option<Approval>> {
         let DecisionRecord { agent, request, .. } = self.store.open_decision(id)?;
-        let approves = request.kind == DecisionKind::Review
-            && *answer == Answer::Allow
-            && request.task.is_some()
-            && request.task == self.record(&agent)?.task;
-        Ok(approves.then(|| Approval { agent, ..Approval::default() }))
+        let Some(task) =
+            request.task.filter(|_| request.kind == DecisionKind::Review && *answer == Answer::Allow)
+        else {
+            return Ok(None);
+        };
+        let view = self.published.agent(&agent).context("there is no such agent")?;
+        let (name, is_current) = (&view.name, view.task.as_ref() == Some(&task));
+        ensure!(
+            is_current || !view.in_repository,
+            "{name} has gone on to another task in the same tree; `bridgeview complete {name}` lands {task} with that one"
+        );
+        Ok(is_current.then(|| Approval { agent, ..Approval::default() }))
     }
 
     /// The answer is committed first; `serve_waiters` then sends it, here or in the next supervisor.

@@ -131,6 +131,13 @@ impl Supervisor {
     }
 
     fn fill_a_place(&mut self, project: &str, auto: &Auto) -> Result<()> {
+        let is_finished =
+            |task: &&Task| task.project == project && task.is_ready() && !task.children.is_empty();
+        for epic in
+            self.published.tasks.iter().filter(is_finished).map(|epic| epic.id.clone()).collect::<Vec<_>>()
+        {
+            self.end_task(&epic, true)?;
+        }
         let taken =
             self.published.agents.iter().filter(|agent| agent.auto && agent.project == project).count();
         let pilot = self.pilots.entry(project.into()).or_default();

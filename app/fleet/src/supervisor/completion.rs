@@ -25,7 +25,8 @@ const LONGEST_SUMMARY: usize = 2000;
 fn can_be_completed(agent: &AgentRecord) -> Result<()> {
     let name = &agent.name;
     ensure!(agent.running_completion().is_none(), "{name} is already being completed");
-    ensure!(agent.life.stage() != Stage::Complete, "{name} is already complete");
+    let has_worktree = agent.details.worktree.as_ref().is_some_and(|worktree| worktree.exists);
+    ensure!(agent.life.stage() != Stage::Complete || has_worktree, "{name} is already complete");
     ensure!(!agent.life.is_busy(), "{name} is still working; wait for its turn to end, or interrupt it");
     Ok(())
 }
@@ -46,6 +47,12 @@ impl Supervisor {
             worktree,
             ..Site::default()
         };
+        let is_guest = |other: &Agent| {
+            other.id != agent.id
+                && !other.stage.is_settled()
+                && site.top.as_ref().is_some_and(|top| Path::new(&other.cwd).starts_with(top))
+        };
+        site.has_guests = self.published.agents.iter().any(is_guest);
         if let (Some(top), None) = (&site.top, &site.worktree) {
             let is_at_work = |other: &&AgentRecord| {
                 other.id != agent.id && (other.task.is_some() || !other.life.stage().is_settled())
@@ -85,7 +92,10 @@ impl Supervisor {
         can_be_completed(&agent)?;
         self.projects_changed = true;
         self.workflow_of(&agent.project)?;
-        let (site, read) = (self.site(&agent)?, approval.fingerprint.or(agent.details.shown.clone()));
+        let tried =
+            agent.assessment().map(|trial| trial.fingerprint.clone()).filter(|tried| !tried.is_empty());
+        let (site, read) =
+            (self.site(&agent)?, approval.fingerprint.or(agent.details.shown.clone()).or(tried));
         let (id, name) = (agent.id, agent.name);
         let look = move || {
             let Changes { fingerprint, files, .. } = site.changes(&Environment::current())?;
@@ -190,10 +200,12 @@ impl Supervisor {
         let Some(task) = agent.task.as_ref().and_then(|task| self.published.task(task)) else {
             return Ok(false);
         };
+        let life = self.record(&agent.id)?.life;
         Ok(agent.in_repository
+            && life.earlier_tasks().is_empty()
             && agent.completion.is_none()
             && agent.prompts.is_empty()
-            && self.record(&agent.id)?.life.has_signalled_review()
+            && life.has_signalled_review()
             && self.workflow_of(&agent.project).is_ok_and(|workflow| workflow.approves(task)))
     }
 
@@ -206,9 +218,15 @@ impl Supervisor {
     ) -> Result<()> {
         let (id, project, site) = (agent.id.clone(), agent.project.clone(), self.site(agent)?);
         let (workflow, environment) = (self.workflow_of(&project), self.environments.get(&id).cloned());
-        let task = agent.task.as_ref().and_then(|task| self.published.task(task));
-        let subject = task
+        let tasks = agent
+            .life
+            .earlier_tasks()
+            .into_iter()
+            .chain(agent.task.clone())
+            .filter_map(|task| self.published.task(&task));
+        let subject = tasks
             .map(|task| format!("{}: {}", task.id, task.title))
+            .reduce(|earlier, later| format!("{earlier}; {later}"))
             .or(agent.life.title.clone())
             .unwrap_or_else(|| format!("Changes by {}", agent.name));
         let summary: String = agent
@@ -323,13 +341,16 @@ impl Supervisor {
         if completion.step == Step::Done {
             self.environments.remove(&id);
         }
-        let task = completion.task.clone().filter(|_| has_landed);
+        let tasks = agent.life.earlier_tasks().into_iter().chain(completion.task.clone());
         agent.details.completion = Some(completion);
         self.tasks_changed |= has_landed;
         self.changed_agents.insert(id);
         self.store.atomically(|| {
             store_observation(&self.store, agent, step, Timestamp::now(), None)?;
-            task.map(|task| end_task(&self.store, &task, true)).transpose().context("cannot close the task")
+            tasks
+                .filter(|_| has_landed)
+                .try_for_each(|task| end_task(&self.store, &task, true).map(drop))
+                .context("cannot close the task")
         })?;
         match failure {
             Some(failure) => self.count_failure(&project, &failure),

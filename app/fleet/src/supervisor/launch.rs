@@ -90,8 +90,14 @@ impl Supervisor {
         };
         match spawn.worktree {
             Some(true) => self.move_to_worktree(&mut agent, task.as_deref(), environment)?,
-            // Where there can be none, it works in the folder itself.
-            None if task.is_some() => drop(self.move_to_worktree(&mut agent, task.as_deref(), environment)),
+            None if task.is_some() => {
+                let moved = self.move_to_worktree(&mut agent, task.as_deref(), environment);
+                if let (Err(cause), Some(_)) =
+                    (moved, crate::project::Checkout::around(Path::new(&agent.cwd)))
+                {
+                    self.report(format!("{} shares your checkout: {cause}", agent.name));
+                }
+            }
             _ => {}
         }
         let (id, project, planned) =

@@ -37,10 +37,15 @@ impl Supervisor {
         task: Option<&str>,
         environment: &Environment,
     ) -> Result<()> {
+        // Work that is started from another agent's worktree is bound for the same branch as that.
+        let mut others = self.published.agents.iter().filter_map(|other| other.worktree.as_ref());
+        let origin = others
+            .find(|other| Path::new(&agent.cwd).starts_with(&other.path))
+            .map_or(&agent.cwd, |other| &other.origin);
         let (planned, cwd) = worktree::plan(
             &self.home,
             &agent.project,
-            &agent.cwd,
+            origin,
             task.unwrap_or(&agent.name),
             &agent.id,
             environment,

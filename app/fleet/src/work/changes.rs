@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bridgeview_store::Worktree;
 use bridgeview_store::files::Claim;
 use serde::{Deserialize, Serialize};
@@ -115,6 +115,13 @@ impl Site {
             let foreign;
             (foreign, doubtful) =
                 self.sort_out(git.list(&["diff-tree", "-r", "-z", "--name-only", &before, &tree])?);
+            if let Some(path) =
+                foreign.iter().chain(&doubtful).find(|path| path.contains(char::REPLACEMENT_CHARACTER))
+            {
+                bail!(
+                    "the name of {path} is not UTF-8, so it cannot be left out of a commit; rename it, or have git ignore it"
+                );
+            }
             tree = without(&git, &tree, &before, &foreign)?;
         }
         // A rename could pair one of its files with a doubtful one.
@@ -153,8 +160,10 @@ impl Site {
         for path in paths {
             let at_start = baseline.as_ref().and_then(|baseline| baseline.get(&path));
             let (is_edited, by_others) = (self.edited.contains(&path), self.edited_by_others.contains(&path));
-            let is_its_own = is_edited || declared.iter().any(|glob| glob.meets(&Claim::file(&path)));
-            if at_start == Some(&touched(&top, &path)) || (by_others && !is_its_own) {
+            // A glob also covers what the user edits meanwhile.
+            let is_its_own = is_edited || self.declared.contains(&path);
+            let may_be_its_own = is_its_own || declared.iter().any(|glob| glob.meets(&Claim::file(&path)));
+            if at_start == Some(&touched(&top, &path)) || (by_others && !may_be_its_own) {
                 foreign.push(path);
             } else if !is_its_own || by_others || at_start.is_some() || baseline.is_none() {
                 doubtful.push(path);

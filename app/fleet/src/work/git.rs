@@ -12,6 +12,8 @@ use crate::Environment;
 /// A client that a git hook started would point us at another repository with these.
 const INHERITED: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
 
+const REBASES: [&str; 2] = ["rebase-merge", "rebase-apply"];
+
 #[derive(Clone)]
 pub struct Git<'a> {
     folder: PathBuf,
@@ -162,6 +164,49 @@ impl<'a> Git<'a> {
                 String::from_utf8_lossy(&output.stderr).trim()
             ),
         }
+    }
+
+    /// In any checkout. Aborting that rebase would put the branch back where it was.
+    pub fn is_rebasing(&self, branch: &str) -> Result<bool> {
+        let common = self.folder.join(self.run(&["rev-parse", "--git-common-dir"])?);
+        let linked =
+            common.join("worktrees").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut notes =
+            linked.chain([common]).flat_map(|folder| REBASES.map(|kind| folder.join(kind).join("head-name")));
+        Ok(notes.any(|note| {
+            std::fs::read_to_string(note).is_ok_and(|name| name.trim_end() == branch_ref(branch))
+        }))
+    }
+
+    /// In a merge, rebase or cherry-pick.
+    pub fn is_midway(&self) -> bool {
+        let exists = |name: &&str| {
+            self.run(&["rev-parse", "--git-path", name]).is_ok_and(|path| self.folder.join(path).exists())
+        };
+        REBASES.iter().any(exists)
+            || ["MERGE_HEAD", "CHERRY_PICK_HEAD"].iter().any(|name| self.resolve(name).is_some())
+    }
+
+    /// Submodules and nested repositories with work that no commit of this one could keep.
+    pub fn unsaved_repositories(&self) -> Result<Vec<String>> {
+        let (tracked, others) = (
+            self.list(&["ls-files", "-z", "--stage"])?,
+            self.list(&["ls-files", "-z", "--others", "--exclude-standard"])?,
+        );
+        let linked =
+            tracked.iter().filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
+        let is_unsaved = |path: &&str| {
+            let inner = self.at(self.folder.join(path));
+            let finds = |arguments: &[&str]| !inner.run(arguments).is_ok_and(|found| found.is_empty());
+            inner.folder.join(".git").exists()
+                && (finds(&["status", "--porcelain"])
+                    || finds(&["rev-list", "-1", "HEAD", "--branches", "--not", "--remotes"]))
+        };
+        Ok(linked
+            .chain(others.iter().filter_map(|path| path.strip_suffix('/')))
+            .filter(is_unsaved)
+            .map(str::to_owned)
+            .collect())
     }
 
     /// The checkout that has this branch, if one does.

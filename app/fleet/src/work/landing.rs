@@ -58,7 +58,9 @@ impl Landing {
                 completion.candidate = self.candidate(&changes, &completion.include, false)?;
                 Step::Check
             }
-            (Step::Check, candidate) => self.check(candidate.as_ref()).map(|_| Step::Merge)?,
+            (Step::Check, candidate) => {
+                self.check(candidate.clone().or_else(|| self.own_commit()).as_ref()).map(|_| Step::Merge)?
+            }
             (Step::Merge, None) => {
                 completion.outcome = Some("There was nothing to commit".into());
                 Step::End
@@ -86,6 +88,7 @@ impl Landing {
     fn candidate(&self, changes: &Changes, include: &[String], is_trial: bool) -> Result<Option<Candidate>> {
         let (left_out, taken): (Vec<_>, Vec<_>) =
             changes.files.iter().partition(|file| file.doubtful && !include.contains(&file.path));
+        self.refuse_what_cannot_land(changes)?;
         if taken.is_empty() {
             return Ok(None);
         }
@@ -102,11 +105,8 @@ impl Landing {
         };
         let from = changes.from.as_deref();
         let Some(Worktree { base, .. }) = &self.site.worktree else {
-            let unfinished = ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"]
-                .into_iter()
-                .find(|name| git.resolve(name).is_some());
             ensure!(
-                unfinished.is_none(),
+                !git.is_midway(),
                 "a merge, rebase or cherry-pick is under way in the checkout; finish it first"
             );
             let left_out: Vec<_> = left_out.iter().map(|file| file.path.clone()).collect();
@@ -138,6 +138,40 @@ impl Landing {
             ),
         };
         Ok(Some(Candidate { commit: merged, onto, own, paths: Vec::new() }))
+    }
+
+    fn refuse_what_cannot_land(&self, changes: &Changes) -> Result<()> {
+        if self.site.worktree.is_none() {
+            return Ok(());
+        }
+        let unsaved = self.site.git(&self.environment)?.unsaved_repositories()?.join(", ");
+        ensure!(
+            unsaved.is_empty(),
+            "{unsaved} is a repository of its own, with work that exists nowhere else\nCommit and push it there, or remove its .git to make it part of this one"
+        );
+        let copied = worktree::ignored(
+            &self.site.project,
+            self.workflow.copy.as_deref().unwrap_or_default(),
+            &self.environment,
+        )?;
+        match changes.files.iter().find(|file| copied.contains(&file.path)) {
+            Some(file) => bail!(
+                "{} was copied into the worktree, and must not be committed\nHave git ignore it again",
+                file.path
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// In a shared checkout the agent may have committed by itself, and that is checked too.
+    fn own_commit(&self) -> Option<Candidate> {
+        let commit = self
+            .site
+            .git(&self.environment)
+            .ok()
+            .filter(|_| self.site.worktree.is_none())?
+            .resolve("HEAD")?;
+        Some(Candidate { commit, ..Candidate::default() })
     }
 
     /// None if there is no check, or nothing to check.
@@ -190,6 +224,7 @@ impl Landing {
             return Ok(Some(format!("Committed as {commit:.7}")));
         };
         if self.workflow.finish == Some(Finish::PullRequest) {
+            let git = git.at(&self.site.project);
             git.run(&[
                 "push",
                 "--quiet",
@@ -211,6 +246,7 @@ impl Landing {
         match git.checkout_of(base)? {
             _ if git.contains(&tip, commit) => {}
             _ if tip != *onto => return Ok(None),
+            _ if git.is_rebasing(base)? => bail!("{base} is being rebased; finish that first"),
             Some(checkout) => {
                 let merged = git.at(&checkout).run(&[
                     "merge",
@@ -240,6 +276,11 @@ impl Landing {
         if !Path::new(&worktree.path).exists() {
             return worktree::discard(project, worktree, environment);
         }
+        ensure!(keeps_session || !self.site.has_guests, "another pane is open in it");
+        ensure!(
+            keeps_session || git.unsaved_repositories()?.is_empty(),
+            "a repository within it has work of its own"
+        );
         let landed = git.tree_of(candidate.map_or("HEAD", |candidate| &candidate.own))?;
         ensure!(keeps_session || git.snapshot()? == landed, "it has changes that came after the approval");
         let base = git.tip(&worktree.base)?;

@@ -32,4 +32,6 @@ pub(crate) struct Site {
     pub edited: BTreeSet<String>,
     pub edited_by_others: BTreeSet<String>,
     pub declared: Vec<String>,
+    /// Another live pane stands in its worktree.
+    pub has_guests: bool,
 }

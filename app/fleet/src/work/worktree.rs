@@ -26,11 +26,12 @@ pub struct Losses {
     pub commits: Vec<String>,
     /// Nothing keeps these.
     pub ignored: Vec<String>,
+    pub repositories: Vec<String>,
 }
 
 impl Losses {
     pub fn is_merged(&self) -> bool {
-        self.files.is_empty() && self.commits.is_empty()
+        self.files.is_empty() && self.commits.is_empty() && self.repositories.is_empty()
     }
 
     pub fn lines(&self) -> Vec<String> {
@@ -38,6 +39,7 @@ impl Losses {
             ("Unmerged file", &self.files),
             ("Unmerged commit", &self.commits),
             ("Ignored, and not recoverable", &self.ignored),
+            ("A repository of its own, and not recoverable", &self.repositories),
         ];
         lists
             .iter()
@@ -122,15 +124,10 @@ pub fn ensure(
     Ok(is_missing)
 }
 
-/// Only files that git ignores, so that a secret among them is never part of a commit.
-pub(super) fn copy_ignored(
-    project: &str,
-    to: &Path,
-    globs: &[String],
-    environment: &Environment,
-) -> Result<()> {
-    for glob in globs {
-        for file in Git::new(project, environment).list(&[
+/// Only files that git ignores, so that a secret among them is no part of a commit.
+pub(super) fn ignored(project: &str, globs: &[String], environment: &Environment) -> Result<Vec<String>> {
+    let list = |glob: &String| {
+        Git::new(project, environment).list(&[
             "ls-files",
             "-z",
             "--others",
@@ -138,14 +135,24 @@ pub(super) fn copy_ignored(
             "--exclude-standard",
             "--",
             glob,
-        ])? {
-            let (source, copy) = (Path::new(project).join(&file), to.join(&file));
-            // It may be a link that the agent's commit has put there.
-            let _ = std::fs::remove_file(&copy);
-            let copied = std::fs::create_dir_all(copy.parent().unwrap_or(to))
-                .and_then(|()| std::fs::copy(&source, &copy));
-            copied.with_context(|| format!("cannot copy {}", source.display()))?;
-        }
+        ])
+    };
+    Ok(globs.iter().map(list).collect::<Result<Vec<_>>>()?.concat())
+}
+
+pub(super) fn copy_ignored(
+    project: &str,
+    to: &Path,
+    globs: &[String],
+    environment: &Environment,
+) -> Result<()> {
+    for file in ignored(project, globs, environment)? {
+        let (source, copy) = (Path::new(project).join(&file), to.join(&file));
+        // It may be a link that the agent's commit has put there.
+        let _ = std::fs::remove_file(&copy);
+        let copied =
+            std::fs::create_dir_all(copy.parent().unwrap_or(to)).and_then(|()| std::fs::copy(&source, &copy));
+        copied.with_context(|| format!("cannot copy {}", source.display()))?;
     }
     Ok(())
 }
@@ -189,6 +196,7 @@ pub fn losses(project: &str, mut losses: Losses, environment: &Environment) -> R
             "--exclude-standard",
             "--directory",
         ])?;
+        losses.repositories = git.at(&worktree.path).unsaved_repositories()?;
     }
     Ok(losses)
 }
@@ -199,7 +207,7 @@ pub(super) fn keep_for_recovery(
     environment: &Environment,
 ) -> Result<()> {
     if let Some(state) = last_state(project, worktree, environment)? {
-        let name = format!("refs/{}", worktree.branch.replacen('/', "/recovery/", 1));
+        let name = format!("refs/{}-{state:.7}", worktree.branch.replacen('/', "/recovery/", 1));
         Git::new(project, environment).run(&["update-ref", "--create-reflog", &name, &state])?;
         worktree.recovery = Some(name);
     }

@@ -32,13 +32,20 @@ pub(super) fn show(ui: &mut Ui, scene: &Scene<'_>) -> bool {
         }
     };
     let height = ui.content_rect().height() - 5.0 * ROW;
-    ScrollArea::vertical().max_height(height).min_scrolled_height(height).content_margin(egui::Margin { right: PADDING as i8, ..egui::Margin::ZERO }).show(ui, |ui| {
-        scroll_by_keys(ui, height);
-        let count = ((ui.available_width() / (DIALOG_WIDTH * 0.6)) as usize).max(1);
-        ui.spacing_mut().item_spacing.x = PADDING * 3.0;
-        ui.columns(count, |columns| {
-            GROUPS.iter().enumerate().for_each(|(index, entries)| group(&mut columns[index * count / GROUPS.len()], entries));
+    ScrollArea::vertical()
+        .max_height(height)
+        .min_scrolled_height(height)
+        .content_margin(egui::Margin { right: PADDING as i8, ..egui::Margin::ZERO })
+        .show(ui, |ui| {
+            scroll_by_keys(ui, height);
+            let count = ((ui.available_width() / (DIALOG_WIDTH * 0.6)) as usize).max(1);
+            ui.spacing_mut().item_spacing.x = PADDING * 3.0;
+            ui.columns(count, |columns| {
+                GROUPS
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, entries)| group(&mut columns[index * count / GROUPS.len()], entries));
+            });
         });
-    });
     closed
 }

@@ -169,7 +169,15 @@ pub fn on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent) {
             } else {
                 ("exec", EDITOR.map(Into::into).into())
             };
-            let location = Location { project: agent.project.clone(), folder: if agent.worktree.as_ref().is_some_and(|worktree| !worktree.exists) { agent.origin() } else { &agent.cwd }.into() };
+            let location = Location {
+                project: agent.project.clone(),
+                folder: if agent.worktree.as_ref().is_some_and(|worktree| !worktree.exists) {
+                    agent.origin()
+                } else {
+                    &agent.cwd
+                }
+                .into(),
+            };
             (scene.state.layout.view, scene.state.focus) = (View::Grid, Focus::Agents);
             scene.command(Command::Spawn(Spawn {
                 location,

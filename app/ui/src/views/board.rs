@@ -88,7 +88,9 @@ fn card(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
             }
             None => {
                 let project = scene.snapshot.project_name(&agent.project);
-                let branch = agent.branch.as_ref().map(|branch| branch.trim_start_matches("bridgeview/").trim_end_matches(&format!("-{}", agent.id)));
+                let branch = agent.branch.as_ref().map(|branch| {
+                    branch.trim_start_matches("bridgeview/").trim_end_matches(&format!("-{}", agent.id))
+                });
                 let text = branch.map_or(project.into(), |branch| format!("{project} · {branch}"));
                 Line::new(ui, place, tokens).label(&text, tokens.small());
                 if is_selected && scene.state.focus == Focus::Agents {

@@ -3,7 +3,7 @@
 use bridgeview_fleet::protocol::Command;
 use bridgeview_fleet::work::Losses;
 use bridgeview_store::import::Report;
-use bridgeview_store::{Agent, Auto, Project, Task};
+use bridgeview_store::{Agent, Auto, DecisionKind, Project, Task};
 use egui::Align2;
 
 use crate::actions::Action;
@@ -27,6 +27,10 @@ pub fn approve(scene: &mut Scene<'_>, agent: &Agent) {
         .map(|file| &*file.path)
         .collect();
     let (taken, comments) = (count(files.len() - left_out.len(), "file", "files"), review.comments().count());
+    let held = scene.snapshot.decisions.iter().filter(|open| {
+        open.agent_id == agent.id && open.kind == DecisionKind::Review && open.task != agent.task
+    });
+    let tasks: Vec<_> = held.filter_map(|open| open.task.as_deref()).chain(agent.task.as_deref()).collect();
     let notes = [
         agent.in_repository.then(|| {
             agent.worktree.as_ref().map_or(format!("Commits {taken}."), |worktree| {
@@ -35,7 +39,7 @@ pub fn approve(scene: &mut Scene<'_>, agent: &Agent) {
         }),
         (!left_out.is_empty())
             .then(|| format!("Leaves out {}, which may be somebody else’s.", names(left_out))),
-        agent.task.as_ref().map(|task| format!("Closes {task}.")),
+        (!tasks.is_empty()).then(|| format!("Closes {}.", names(tasks))),
         (comments > 0).then(|| format!("{} not been sent.", count(comments, "comment has", "comments have"))),
     ];
     let item = |label: &str, hint: &str, keep: bool| {

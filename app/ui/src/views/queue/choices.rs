@@ -93,7 +93,7 @@ pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice
             Some(choice(3, "Ask for changes…", Effect::Write)),
         ],
         DecisionKind::Review => {
-            let agent = snapshot.agent(&decision.agent_id).filter(|agent| agent.task == decision.task);
+            let agent = snapshot.agent(&decision.agent_id);
             let close = if decision.task.is_some() { "Close the task" } else { "Mark as reviewed" };
             let has_diff = agent.is_some_and(|agent| agent.in_repository);
             // Work in a repository is approved where its diff is.

@@ -106,7 +106,9 @@ pub fn wrap(text: &str, columns: usize) -> impl Iterator<Item = Range<usize>> {
             used > columns.max(2)
         };
         let rest = &text[start..];
-        let after_a_space = |length: usize| rest[..length].rfind(' ').map(|space| space + 1).filter(|end| *end > length / 2).unwrap_or(length);
+        let after_a_space = |length: usize| {
+            rest[..length].rfind(' ').map(|space| space + 1).filter(|end| *end > length / 2).unwrap_or(length)
+        };
         next = rest.find(overflows).map(|length| start + after_a_space(length));
         Some(start..next.unwrap_or(text.len()))
     })

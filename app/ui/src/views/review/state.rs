@@ -65,7 +65,7 @@ impl Review {
         let is_due = has_files
             && !self.is_loading
             && !agent.is_completing()
-            && agent.stage != Stage::Complete
+            && (agent.stage != Stage::Complete || agent.worktree.is_some())
             && self.asked_at != now;
         if is_due {
             (self.asked_at, self.is_loading) = (now, true);

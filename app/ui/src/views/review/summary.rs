@@ -62,7 +62,10 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
     ];
     let title = subject(scene, agent);
     let name = |line: &mut Line<'_>| {
-        line.left().dot(tokens.stage(agent.stage)).label(&agent.name, tokens.name()).text(&title, tokens.title());
+        line.left()
+            .dot(tokens.stage(agent.stage))
+            .label(&agent.name, tokens.name())
+            .text(&title, tokens.title());
     };
     let is_narrow = ui.available_width() < DIALOG_WIDTH * 1.2;
     if is_narrow {

@@ -148,15 +148,18 @@ impl Graph {
                 // One with a node in its way bends into the gap between rows.
                 let (bend, lane) =
                     (vec2(PITCH.x - NODE.x, 0.0), start + vec2(PITCH.x - NODE.x, PITCH.y / 2.0));
-                let stops = if self.nodes.iter().any(|node| node.row == self.nodes[*from].row && (self.nodes[*from].column + 1..self.nodes[*to].column).contains(&node.column)) {
+                let stops = if self.nodes.iter().any(|node| {
+                    node.row == self.nodes[*from].row
+                        && (self.nodes[*from].column + 1..self.nodes[*to].column).contains(&node.column)
+                }) {
                     vec![start, lane, egui::pos2(end.x - bend.x, lane.y), end]
                 } else {
                     vec![start, egui::pos2(end.x - bend.x, start.y), end]
                 };
-                for pair in stops
-                    .windows(2)
-                    .filter(|pair| pair[1].x - pair[0].x > 1.0 && ui.is_rect_visible(Rect::from_two_pos(pair[0], pair[1]).expand(1.0)))
-                {
+                for pair in stops.windows(2).filter(|pair| {
+                    pair[1].x - pair[0].x > 1.0
+                        && ui.is_rect_visible(Rect::from_two_pos(pair[0], pair[1]).expand(1.0))
+                }) {
                     let points = [pair[0], pair[0] + bend / 2.0, pair[1] - bend / 2.0, pair[1]];
                     ui.painter().add(CubicBezierShape::from_points_stroke(
                         points,
