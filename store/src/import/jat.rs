@@ -48,7 +48,7 @@ pub fn read(file: &Path) -> Result<Vec<Placed>, Box<dyn Error>> {
 
 fn rows(database: &Connection, table: &str) -> rusqlite::Result<Vec<Value>> {
     let mut query = database.prepare(&format!("SELECT * FROM {table}"))?;
-    let names: Vec<_> = query.column_names().into_iter().map(str::to_lowercase).collect();
+    let names: Vec<_> = query.column_names().map(str::to_lowercase).collect();
     let value = |cell: ValueRef<'_>| match cell {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(number) => number.into(),

@@ -43,7 +43,7 @@ async fn converse(stream: UnixStream, hello: &str, sender: &Sender) -> Result<()
             }
             Ok(envelope) => {
                 let (response, received) = oneshot::channel();
-                let _ = sender.send(Message::Request { envelope, peer, response });
+                let _ = sender.send(Message::Request { envelope: Box::new(envelope), peer, response });
                 received.await?
             }
             Err(error) => Err(format!("the supervisor does not understand this command: {error}")),

@@ -58,7 +58,7 @@ enum Message {
     Connected,
     Disconnected,
     Request {
-        envelope: Envelope,
+        envelope: Box<Envelope>,
         peer: Option<u32>,
         response: oneshot::Sender<Response>,
     },
@@ -278,7 +278,7 @@ impl Supervisor {
             Message::Request { envelope, peer, response } => {
                 // A client must see all that happened before it asked, and all that it caused.
                 let before = self.drain_spool().and_then(|()| self.publish());
-                before.and(self.respond(envelope, peer, response))?;
+                before.and(self.respond(*envelope, peer, response))?;
             }
             Message::Watch { after_event, updates } => self.add_watcher(after_event, updates)?,
             Message::FileChanged(path) => self.file_changed(&path)?,
