@@ -62,7 +62,7 @@ pub fn memory() {
     let full = rig.script("Full", r"yes $(printf %0120d 0) | head -n 6000; echo full; cat");
     sleep(Duration::from_secs(1));
     println!(
-        "empty: {:.1} MiB\n5,000 lines of 120 columns: {:.1} MiB",
+        "empty: {:.2} MiB\n5,000 lines of 120 columns: {:.1} MiB",
         private_mebibytes(&empty),
         private_mebibytes(&full)
     );
@@ -70,7 +70,7 @@ pub fn memory() {
     stalled.send(&ToHolder::Input(Input::Text("\n".into()))).unwrap();
     for seconds in [5, 10, 15] {
         sleep(Duration::from_secs(5));
-        println!("after {seconds} s of flood with a stalled viewer: {:.1} MiB", private_mebibytes(&flooding));
+        println!("after {seconds} s of flood with a stalled viewer: {:.2} MiB", private_mebibytes(&flooding));
     }
 }
 

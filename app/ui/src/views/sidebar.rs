@@ -8,7 +8,7 @@ use super::wording::{stage_name, subject, why_not_ready};
 use crate::actions::Action;
 use crate::state::{Dragged, Focus, Intent, Scene, View};
 use crate::tokens::{GAP, PADDING, RADIUS, ROW};
-use crate::widgets::{Line, Look, outline, row, section};
+use crate::widgets::{Line, Look, outline, row, scroll_to_row, section};
 
 /// Ready tasks, blocked ones, and those held by an agent that is not working on them.
 fn groups<'a>(scene: &Scene<'a>) -> [(&'static str, Vec<&'a Task>); 3] {
@@ -60,7 +60,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
             .filter(|(index, (_, tasks))| *index == 0 || !tasks.is_empty())
         {
             section(ui, tokens, title, tasks.len());
-            tasks.into_iter().for_each(|task| task_row(ui, scene, task));
+            task_rows(ui, scene, &tasks);
             if index == 0 {
                 let (response, mut line) =
                     row(ui, tokens, Id::unique("add a task"), Sense::CLICK, false, || "Add a task".into());
@@ -78,9 +78,9 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
 }
 
 /// Takes the row's room and returns true if the row is out of sight.
-fn is_skipped(ui: &mut Ui, must_show: bool) -> bool {
+fn is_skipped(ui: &mut Ui) -> bool {
     let top = ui.cursor().top();
-    let is_skipped = !must_show && (top + ROW < ui.clip_rect().top() || top > ui.clip_rect().bottom());
+    let is_skipped = top + ROW < ui.clip_rect().top() || top > ui.clip_rect().bottom();
     if is_skipped {
         ui.add_space(ROW);
     }
@@ -96,7 +96,7 @@ fn showing(scene: &Scene<'_>, agent: &Agent) -> Intent {
 }
 
 fn agent_row(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
-    if is_skipped(ui, false) {
+    if is_skipped(ui) {
         return;
     }
     let (tokens, is_selected) = (scene.tokens, scene.state.is_selected(agent));
@@ -122,11 +122,24 @@ fn agent_row(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
     }
 }
 
-fn task_row(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task) {
-    let is_selected = scene.state.focus == Focus::Tasks && scene.state.task.as_ref() == Some(&task.id);
-    if is_skipped(ui, is_selected) {
-        return;
+/// Draws only those in sight.
+fn task_rows(ui: &mut Ui, scene: &mut Scene<'_>, tasks: &[&Task]) {
+    let selected = scene.state.task.clone().filter(|_| scene.state.focus == Focus::Tasks);
+    if let Some(row) = selected
+        .as_ref()
+        .filter(|_| scene.state.reveal)
+        .and_then(|id| tasks.iter().position(|task| task.id == *id))
+    {
+        scroll_to_row(ui, 0, row);
     }
+    let [first, end] = [ui.clip_rect().top(), ui.clip_rect().bottom() + ROW]
+        .map(|edge| (((edge - ui.cursor().top()) / ROW) as usize).min(tasks.len()));
+    ui.add_space(first as f32 * ROW);
+    tasks[first..end].iter().for_each(|task| task_row(ui, scene, task, selected.as_ref() == Some(&task.id)));
+    ui.add_space((tasks.len() - end) as f32 * ROW);
+}
+
+fn task_row(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task, is_selected: bool) {
     let (tokens, snapshot) = (scene.tokens, scene.snapshot);
     let (response, mut line) =
         row(ui, tokens, Id::unique(("task row", &task.id)), Sense::CLICK | Sense::DRAG, is_selected, || {
@@ -143,9 +156,6 @@ fn task_row(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task) {
     };
     let ink = tokens.body().color(if task.is_ready() { tokens.text() } else { tokens.weak() });
     line.right().text(&aside, tokens.small()).left().priority(task.priority).text(&task.title, ink);
-    if is_selected && scene.state.reveal {
-        response.scroll_to_me(None);
-    }
     if response.drag_started() {
         egui::DragAndDrop::set_payload(ui.ctx(), Dragged::Task(task.id.clone()));
     }

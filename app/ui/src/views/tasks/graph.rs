@@ -30,27 +30,35 @@ pub struct Graph {
     edges: Vec<(usize, usize, bool)>,
 }
 
+/// For each task's place: those that must close before it, and those that wait for it.
+pub struct Links(Vec<(Vec<Earlier>, Vec<usize>)>);
+
+/// A place, and whether that task is a child.
+type Earlier = (usize, bool);
+
+impl Links {
+    pub fn of(tasks: &[Task]) -> Self {
+        let places: HashMap<_, _> = tasks.iter().enumerate().map(|(place, task)| (&task.id, place)).collect();
+        let mut links = Self(vec![Default::default(); tasks.len()]);
+        for (place, task) in tasks.iter().enumerate() {
+            for (id, is_child) in
+                task.after.iter().map(|id| (id, false)).chain(task.children.iter().map(|id| (id, true)))
+            {
+                if let Some(other) = places.get(id) {
+                    links.0[place].0.push((*other, is_child));
+                    links.0[*other].1.push(place);
+                }
+            }
+        }
+        links
+    }
+}
+
 impl Graph {
-    pub fn around(tasks: &[Task], center: Option<usize>, listed: &[usize]) -> Self {
-        let places: HashMap<_, _> =
-            tasks.iter().enumerate().map(|(place, task)| (task.id.as_str(), place)).collect();
-        let earlier = |place: usize| {
-            let (after, children) = (
-                tasks[place].after.iter().map(|id| (id, false)),
-                tasks[place].children.iter().map(|id| (id, true)),
-            );
-            after.chain(children).filter_map(|(id, is_child)| Some((*places.get(id.as_str())?, is_child)))
-        };
-        let mut links: Vec<_> = (0..tasks.len())
-            .flat_map(|place| earlier(place).flat_map(move |(other, _)| [(place, other), (other, place)]))
-            .collect();
-        links.sort_unstable();
-        let neighbours = |place: usize| {
-            links[links.partition_point(|link| link.0 < place)..]
-                .iter()
-                .take_while(move |link| link.0 == place)
-                .map(|link| link.1)
-        };
+    pub fn around(links: &Links, center: Option<usize>, listed: &[usize]) -> Self {
+        let earlier = |place: usize| links.0[place].0.iter().copied();
+        let neighbours =
+            |place: usize| earlier(place).map(|(other, _)| other).chain(links.0[place].1.iter().copied());
         let mut seeds = center
             .into_iter()
             .chain(listed.iter().copied())
@@ -217,7 +225,7 @@ mod tests {
             after: number.checked_sub(1).iter().map(usize::to_string).collect(),
             ..Task::default()
         };
-        let graph = Graph::around(&(0..1000).map(task).collect::<Vec<_>>(), Some(500), &[0]);
+        let graph = Graph::around(&Links::of(&(0..1000).map(task).collect::<Vec<_>>()), Some(500), &[0]);
         let places: Vec<_> = graph.nodes.iter().map(|node| (node.place, node.column, node.row)).collect();
         assert_eq!(places, (0..MOST_NODES).map(|column| (470 + column, column, 0)).collect::<Vec<_>>());
         assert!(graph.serves(Some(500)) && !graph.serves(Some(501)));

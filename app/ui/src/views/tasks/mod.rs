@@ -6,7 +6,7 @@ mod graph;
 use bridgeview_store::{Standing, Task, TaskFilter, TaskStatus};
 use egui::{Color32, Id, ScrollArea, Sense, Ui};
 
-use self::graph::Graph;
+use self::graph::{Graph, Links};
 use super::region;
 use crate::actions::Action;
 use crate::state::{Dragged, Focus, Intent, Scene};
@@ -28,13 +28,14 @@ pub struct Backlog {
     filter: TaskFilter,
     listed_for: Option<TaskFilter>,
     places: Vec<usize>,
+    links: Option<Links>,
     graph: Option<Graph>,
     pub rows_a_page: usize,
 }
 
 impl Backlog {
     pub fn tasks_changed(&mut self) {
-        self.listed_for = None;
+        (self.listed_for, self.links) = (None, None);
     }
 
     pub fn step_standing(&mut self, step: isize) {
@@ -108,11 +109,13 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
     let selected =
         scene.state.task.as_ref().and_then(|id| scene.snapshot.tasks.iter().position(|task| task.id == *id));
     let backlog = &mut scene.state.backlog;
-    let graph = backlog
-        .graph
-        .take()
-        .filter(|graph| graph.serves(selected))
-        .unwrap_or_else(|| Graph::around(&scene.snapshot.tasks, selected, &backlog.places));
+    let graph = backlog.graph.take().filter(|graph| graph.serves(selected)).unwrap_or_else(|| {
+        Graph::around(
+            backlog.links.get_or_insert_with(|| Links::of(&scene.snapshot.tasks)),
+            selected,
+            &backlog.places,
+        )
+    });
     let area = ui.available_rect_before_wrap();
     let (upper, lower) = area.split_top_bottom_at_y(area.bottom() - graph.height().min(area.height() * 0.4));
     let (list, side) = match upper.width() > DIALOG_WIDTH * 1.3 {
