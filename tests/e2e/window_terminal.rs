@@ -124,7 +124,8 @@ fn text_is_selected_copied_and_pasted() {
     // Text fields keep the usual keys.
     window.keys("ctrl+shift+t ctrl+v");
     until("the field's text is copied", || {
-        window.keys("ctrl+a ctrl+c");
+        // Pressed faster than a slow window draws, the keys would pile up.
+        window.keys("ctrl+a ctrl+c sleep 2");
         (!crate::rig::is_running(&owner.0.id().into())).then_some(())
     });
     window.keys("Escape");
