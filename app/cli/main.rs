@@ -85,6 +85,11 @@ impl Context {
         Ok(inside::Identity::of_this_process(&self.home)?.agent)
     }
 
+    /// None outside a pane.
+    fn own_agent(&self) -> Result<Option<bridgeview_store::Agent>> {
+        self.identity().ok().map(|agent| self.request(Command::Agent { agent })).transpose()
+    }
+
     fn request<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
         let environment = if command.launches() { Environment::current() } else { Environment::default() };
         Client::connect(&self.home)?.request_with(command, environment)

@@ -175,11 +175,7 @@ pub fn run(context: &Context, action: TaskAction) -> Result<()> {
             edit(id, change)
         }
         TaskAction::Comment { id, text } => {
-            let agent = context
-                .identity()
-                .ok()
-                .map(|agent| context.request::<Agent>(Command::Agent { agent }))
-                .transpose()?;
+            let agent = context.own_agent()?;
             let author = agent.filter(|agent| agent.takes_prompts).map(|agent| agent.name);
             edit(
                 id,
@@ -291,12 +287,10 @@ fn tree(context: &Context, id: Option<String>) -> Result<()> {
     let tasks: Vec<Task> = context.request(Command::Tasks)?;
     let by_id: HashMap<_, _> = tasks.iter().map(|task| (&task.id, task)).collect();
     let below = |task: &Task| {
-        let inherited =
-            task.waits_for.iter().filter(|id| !task.after.contains(id) && !task.children.contains(id));
         task.after
             .iter()
             .chain(&task.children)
-            .chain(inherited)
+            .chain(task.inherited_blockers())
             .filter_map(|id| by_id.get(id).copied())
             .collect::<Vec<_>>()
     };

@@ -30,12 +30,10 @@ pub enum WorktreeAction {
 
 fn describe(losses: &Losses) -> String {
     let worktree = &losses.worktree;
-    let state = match (&worktree.recovery, losses.in_use, losses.is_merged()) {
-        (Some(recovery), ..) if !worktree.exists => format!("removed; its last state is {recovery}"),
-        _ if !worktree.exists => "removed".into(),
-        (_, true, _) => "in use".into(),
-        (_, _, true) => "merged".into(),
-        (_, _, false) => "not merged".into(),
+    let state = match &worktree.recovery {
+        _ if worktree.exists => losses.standing().into(),
+        Some(recovery) => format!("removed; its last state is {recovery}"),
+        None => "removed".into(),
     };
     format!(
         "{}  {}  ({state}){}",
@@ -71,10 +69,7 @@ pub fn run(context: &Context, action: WorktreeAction) -> Result<()> {
         }
         WorktreeAction::Sweep { force } => {
             let mut removed = Vec::new();
-            for losses in list(context.location()?.project)?
-                .into_iter()
-                .filter(|losses| losses.is_merged() && !losses.in_use)
-            {
+            for losses in list(context.location()?.project)?.into_iter().filter(Losses::can_be_swept) {
                 match force || losses.ignored.is_empty() {
                     true => removed.extend(remove(losses).inspect_err(|error| warn(&format!("{error:#}")))),
                     false => warn(&format!(

@@ -138,6 +138,11 @@ impl Task {
         self.status == TaskStatus::Open && self.waits_for.is_empty()
     }
 
+    /// What it waits for only because its epics do.
+    pub fn inherited_blockers(&self) -> impl Iterator<Item = &TaskId> {
+        self.waits_for.iter().filter(|id| !self.after.contains(id) && !self.children.contains(id))
+    }
+
     /// Gives each field its one spelling, or says which is past its limit.
     pub(crate) fn tidy(&mut self) -> Result<(), String> {
         let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");

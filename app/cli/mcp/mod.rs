@@ -8,8 +8,6 @@ use std::process::Stdio;
 use anyhow::{Context as _, Result, ensure};
 use bridgeview_fleet::Home;
 use bridgeview_fleet::config::Config;
-use bridgeview_fleet::protocol::Command;
-use bridgeview_store::Agent;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -32,11 +30,7 @@ struct Server {
 }
 
 pub fn serve(context: &Context) -> Result<()> {
-    let agent = context
-        .identity()
-        .ok()
-        .map(|agent| context.request::<Agent>(Command::Agent { agent }))
-        .transpose()?;
+    let agent = context.own_agent()?;
     let for_leads = FOR_LEADS.iter().filter(|_| agent.as_ref().is_some_and(|agent| agent.lead));
     let tools = FOR_WORKERS.iter().chain(for_leads).collect();
     // Its CLI may have started us anywhere.

@@ -6,7 +6,6 @@ mod record;
 mod tests;
 
 use std::collections::{HashMap, HashSet};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -58,10 +57,7 @@ fn read(file: &Path) -> std::result::Result<Vec<Placed>, String> {
     if !metadata.is_file() || metadata.len() > LARGEST_FILE {
         return Err(format!("it must be a file of at most {} MiB", LARGEST_FILE >> 20));
     }
-    let mut bytes = Vec::new();
-    std::fs::File::open(file)
-        .and_then(|mut file| file.read_to_end(&mut bytes))
-        .map_err(|error| error.to_string())?;
+    let bytes = std::fs::read(file).map_err(|error| error.to_string())?;
     if bytes.starts_with(b"SQLite format 3\0") {
         return jat::read(file).map_err(|error| format!("it is not a JAT tasks.db: {error}"));
     }

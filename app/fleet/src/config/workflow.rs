@@ -14,7 +14,7 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(1800);
 #[serde(default, deny_unknown_fields)]
 pub struct Workflow {
     pub setup: Option<String>,
-    pub copy: Option<Vec<String>>,
+    copy: Option<Vec<String>>,
     pub check: Option<String>,
     #[serde(deserialize_with = "some_seconds")]
     check_timeout: Option<Duration>,
@@ -83,6 +83,10 @@ impl Workflow {
             approve: self.approve.or(other.approve),
             agents: self.agents.or(other.agents),
         }
+    }
+
+    pub(crate) fn files_to_copy(&self) -> &[String] {
+        self.copy.as_deref().unwrap_or_default()
     }
 
     pub(crate) fn check_timeout(&self) -> Duration {

@@ -39,9 +39,9 @@ impl Supervisor {
                 "auto mode keeps 1 to {MOST_AGENTS} agents, not {}",
                 auto.count
             );
-            self.workflow_of(project)?;
+            let config = self.trusted_config_of(project)?;
             if let Some(kind) = &mut auto.kind {
-                *kind = self.config_of(project)?.find_kind(kind)?.into();
+                *kind = config.find_kind(kind)?.into();
                 ensure!(
                     providers::describe(kind).takes_prompts,
                     "a {kind} would run a task's text as a command; pick an agent"
@@ -171,13 +171,11 @@ impl Supervisor {
 
     /// Returns how long to wait before the next.
     fn start_on(&mut self, task: &Task, auto: &Auto, environment: &Environment) -> Result<Duration> {
-        let config = self.config_of(&task.project)?;
-        let (kind, arguments) = match (
-            &auto.kind,
-            self.workflow_of(&task.project)?.agent_for(task).unwrap_or_else(|| config.agent.clone()),
-        ) {
-            (Some(kind), _) => (kind.clone(), auto.arguments.clone()),
-            (None, preset) => (preset.kind.as_str().into(), preset.all_arguments()),
+        let config = self.trusted_config_of(&task.project)?;
+        let preset = config.workflow.agent_for(task).unwrap_or_else(|| config.agent.clone());
+        let (kind, arguments) = match &auto.kind {
+            Some(kind) => (kind.clone(), auto.arguments.clone()),
+            None => (preset.kind.as_str().into(), preset.all_arguments()),
         };
         if launching::memory_warning(&config, [kind.as_str()]).is_some() {
             self.report(format!("Auto mode waits to start {}, since memory is short", task.id));

@@ -22,6 +22,11 @@ use crate::{Environment, prompt};
 
 const LONGEST_SUMMARY: usize = 2000;
 
+pub(super) fn refuse_while_completing(agent: &AgentRecord) -> Result<()> {
+    ensure!(agent.running_completion().is_none(), "{} is being completed; wait for that to end", agent.name);
+    Ok(())
+}
+
 fn can_be_completed(agent: &AgentRecord) -> Result<()> {
     let name = &agent.name;
     ensure!(agent.running_completion().is_none(), "{name} is already being completed");
@@ -47,12 +52,8 @@ impl Supervisor {
             worktree,
             ..Site::default()
         };
-        let is_guest = |other: &Agent| {
-            other.id != agent.id
-                && !other.stage.is_settled()
-                && site.top.as_ref().is_some_and(|top| Path::new(&other.cwd).starts_with(top))
-        };
-        site.has_guests = self.published.agents.iter().any(is_guest);
+        site.has_guests =
+            site.top.as_ref().is_some_and(|top| self.live_in(top).any(|other| other.id != agent.id));
         if let (Some(top), None) = (&site.top, &site.worktree) {
             let is_at_work = |other: &&AgentRecord| {
                 other.id != agent.id && (other.task.is_some() || !other.life.stage().is_settled())
@@ -91,7 +92,7 @@ impl Supervisor {
         let agent = self.store.find_agent(&approval.agent)?;
         can_be_completed(&agent)?;
         self.projects_changed = true;
-        self.workflow_of(&agent.project)?;
+        self.trusted_config_of(&agent.project)?;
         let tried =
             agent.assessment().map(|trial| trial.fingerprint.clone()).filter(|tried| !tried.is_empty());
         let (site, read) =
@@ -206,7 +207,7 @@ impl Supervisor {
             && agent.completion.is_none()
             && agent.prompts.is_empty()
             && life.has_signalled_review()
-            && self.workflow_of(&agent.project).is_ok_and(|workflow| workflow.approves(task)))
+            && self.trusted_config_of(&agent.project).is_ok_and(|config| config.workflow.approves(task)))
     }
 
     /// Runs `work` while nothing else is checked or merged in the agent's project.
@@ -217,7 +218,10 @@ impl Supervisor {
         then: impl FnOnce(&mut Self, AgentRecord, T) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let (id, project, site) = (agent.id.clone(), agent.project.clone(), self.site(agent)?);
-        let (workflow, environment) = (self.workflow_of(&project), self.environments.get(&id).cloned());
+        let (workflow, environment) = (
+            self.trusted_config_of(&project).map(|config| config.workflow),
+            self.environments.get(&id).cloned(),
+        );
         let tasks = agent
             .life
             .earlier_tasks()

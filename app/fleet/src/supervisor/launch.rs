@@ -13,6 +13,7 @@ use bridgeview_terminal::protocol::ToHolder;
 use bridgeview_terminal::screen::Size;
 use jiff::Timestamp;
 
+use super::completion::refuse_while_completing;
 use super::delivery::{has_pane, queue_prompt};
 use super::ingest::store_observation;
 use super::settings::watchlist;
@@ -127,11 +128,7 @@ impl Supervisor {
 
     pub(super) fn resume(&mut self, agent: AgentRecord, environment: &Environment) -> Result<()> {
         ensure!(agent.life.stage().is_settled(), "{} is still running; stop it first", agent.name);
-        ensure!(
-            agent.running_completion().is_none(),
-            "{} is being completed; wait for that to end",
-            agent.name
-        );
+        refuse_while_completing(&agent)?;
         let spec = self.store.atomically(|| self.prepare(agent, true, environment))?;
         self.launch_again(&spec, environment)
     }
@@ -166,7 +163,7 @@ impl Supervisor {
         let config = self.config_of(&agent.project)?;
         let mut needs_setup = agent.life.is_setting_up;
         if let Some(planned) = &mut agent.details.worktree {
-            let copy = config.workflow.copy.as_deref().unwrap_or_default();
+            let copy = config.workflow.files_to_copy();
             needs_setup |= worktree::ensure(&agent.project, planned, copy, agent.task.is_some(), environment)
                 .context("cannot make its worktree")?;
         }
@@ -300,11 +297,7 @@ impl Supervisor {
 
     /// Its task, files and session stay its own.
     pub(super) fn pause(&mut self, agent: &AgentRecord) -> Result<()> {
-        ensure!(
-            agent.running_completion().is_none(),
-            "{} is being completed; wait for that to end",
-            agent.name
-        );
+        refuse_while_completing(agent)?;
         self.stop(agent)?;
         self.observe(&agent.id, Observation::new(Source::Process, "paused", [Fact::Paused]))
     }

@@ -7,7 +7,7 @@ use bridgeview_store::Project;
 use bridgeview_store::import::{self, Report};
 
 use super::Supervisor;
-use crate::config::{Config, Workflow};
+use crate::config::Config;
 
 impl Supervisor {
     pub(super) fn with_project(&self, config: Config, project: &str) -> Result<Config> {
@@ -20,13 +20,13 @@ impl Supervisor {
     }
 
     /// Nothing is merged past a check that was only left out for want of trust.
-    pub(super) fn workflow_of(&self, project: &str) -> Result<Workflow> {
+    pub(super) fn trusted_config_of(&self, project: &str) -> Result<Config> {
         let config = self.config_of(project)?;
         ensure!(
             config.untrusted.is_none(),
             "the project's .bridgeview/config.toml has a workflow that you have not trusted; read it with `bridgeview trust --show`, then run `bridgeview trust`"
         );
-        Ok(config.workflow)
+        Ok(config)
     }
 
     pub(super) fn projects(&self) -> Result<Vec<Project>> {

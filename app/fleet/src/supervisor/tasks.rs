@@ -211,15 +211,15 @@ impl Supervisor {
     }
 
     pub(super) fn end_task(&mut self, id: &str, closed: bool) -> Result<Task> {
-        if let Some(agent) = self.store.task(id)?.agent_id {
+        let task = self.store.task(id)?;
+        if let Some(agent) = task.agent_id {
             ensure!(
                 self.record(&agent)?
                     .running_completion()
                     .is_none_or(|completion| completion.step >= Step::End),
                 "{id} is being completed; wait for that to end"
             );
-            let task = self.store.task(id)?.id;
-            self.call_off(&agent, |prompt| prompt.task.as_ref() == Some(&task))?;
+            self.call_off(&agent, |prompt| prompt.task.as_ref() == Some(&task.id))?;
             self.changed_agents.insert(agent);
         }
         self.tasks_changed = true;

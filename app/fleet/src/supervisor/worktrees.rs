@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use bridgeview_store::{Agent, AgentRecord};
 
 use super::Supervisor;
+use super::completion::refuse_while_completing;
 use super::errands::Reply;
 use crate::project::Checkout;
 use crate::work::{self, Losses, worktree};
@@ -63,6 +64,13 @@ impl Supervisor {
         }
     }
 
+    pub(super) fn live_in(&self, folder: &Path) -> impl Iterator<Item = &Agent> {
+        self.published
+            .agents
+            .iter()
+            .filter(move |agent| !agent.stage.is_settled() && Path::new(&agent.cwd).starts_with(folder))
+    }
+
     pub(super) fn list_worktrees(&mut self, project: String) -> Result<Reply> {
         let all: Vec<_> = self
             .published
@@ -79,12 +87,9 @@ impl Supervisor {
         let agent = self.published.agent(&agreed.agent_id).context("there is no such agent")?;
         let (name, project) = (agent.name.clone(), agent.project.clone());
         let losses = losses_to_find(agent).with_context(|| format!("{name} has no worktree"))?;
-        ensure!(!agent.is_completing(), "{name} is being completed; wait for that to end");
-        let is_in_it = |other: &&Agent| {
-            !other.stage.is_settled() && Path::new(&other.cwd).starts_with(&losses.worktree.path)
-        };
+        refuse_while_completing(&self.record(&agent.id)?)?;
         let inside: Vec<_> =
-            self.published.agents.iter().filter(is_in_it).map(|other| other.name.as_str()).collect();
+            self.live_in(Path::new(&losses.worktree.path)).map(|other| other.name.as_str()).collect();
         ensure!(
             inside.is_empty(),
             "{} is still running in that worktree; stop or pause it first",

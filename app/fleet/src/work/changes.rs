@@ -52,6 +52,11 @@ pub struct Changes {
     pub(crate) tree: String,
 }
 
+/// The lines that were added, and those that were removed.
+pub fn count_lines(files: &[FileChange]) -> (usize, usize) {
+    (files.iter().map(|file| file.added).sum(), files.iter().map(|file| file.removed).sum())
+}
+
 /// For each changed file, when it was last touched. None for one that is deleted.
 type Baseline = BTreeMap<String, Option<(i64, i64)>>;
 

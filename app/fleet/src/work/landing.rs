@@ -9,7 +9,7 @@ use bridgeview_store::{Assessment, Candidate, Completion, Step, Worktree};
 
 use super::changes::{start_of, without};
 use super::git::{Git, Merge, branch_ref};
-use super::{Changes, Site, check, worktree};
+use super::{Changes, Site, check, count_lines, worktree};
 use crate::Environment;
 use crate::config::{Commits, Finish, Workflow};
 
@@ -30,8 +30,7 @@ impl Landing {
         let mut trial = || {
             let changes = self.site.changes(&self.environment)?;
             (found.fingerprint, found.files) = (changes.fingerprint.clone(), changes.files.len());
-            (found.added, found.removed) =
-                changes.files.iter().fold((0, 0), |sums, file| (sums.0 + file.added, sums.1 + file.removed));
+            (found.added, found.removed) = count_lines(&changes.files);
             if changes.files.iter().any(|file| file.doubtful) {
                 return Ok((None, "The check runs once you have said which files are its own".into()));
             }
@@ -128,8 +127,10 @@ impl Landing {
             true => commit(&changes.tree, &[&head])?,
             false => commit(&changes.tree, from.as_slice())?,
         };
+        if from == Some(&onto) {
+            return Ok(Some(Candidate { commit: own.clone(), onto, own, paths: Vec::new() }));
+        }
         let merged = match git.merge(&onto, &own)? {
-            _ if from == Some(&onto) => own.clone(),
             Merge::Tree(tree) if keeps_commits && from != Some(&head) => commit(&tree, &[&onto, &own])?,
             Merge::Tree(tree) => commit(&tree, &[&onto])?,
             Merge::Conflicts(files) => bail!(
@@ -149,11 +150,7 @@ impl Landing {
             unsaved.is_empty(),
             "{unsaved} is a repository of its own, with work that exists nowhere else\nCommit and push it there, or remove its .git to make it part of this one"
         );
-        let copied = worktree::ignored(
-            &self.site.project,
-            self.workflow.copy.as_deref().unwrap_or_default(),
-            &self.environment,
-        )?;
+        let copied = worktree::ignored(&self.site.project, self.workflow.files_to_copy(), &self.environment)?;
         match changes.files.iter().find(|file| copied.contains(&file.path)) {
             Some(file) => bail!(
                 "{} was copied into the worktree, and must not be committed\nHave git ignore it again",
@@ -191,7 +188,7 @@ impl Landing {
         worktree::copy_ignored(
             &self.site.project,
             &self.bench,
-            self.workflow.copy.as_deref().unwrap_or_default(),
+            self.workflow.files_to_copy(),
             &self.environment,
         )?;
         self.workflow.setup.as_ref().map(|setup| run(setup, &self.bench)).transpose()?;

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use bridgeview_store::Worktree;
 
-pub use self::changes::{Change, Changes, FileChange};
+pub use self::changes::{Change, Changes, FileChange, count_lines};
 pub(crate) use self::changes::{changed_paths, note_baseline};
 pub(crate) use self::landing::Landing;
 pub use self::worktree::Losses;

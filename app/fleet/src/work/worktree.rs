@@ -30,8 +30,22 @@ pub struct Losses {
 }
 
 impl Losses {
-    pub fn is_merged(&self) -> bool {
+    fn is_merged(&self) -> bool {
         self.files.is_empty() && self.commits.is_empty() && self.repositories.is_empty()
+    }
+
+    pub fn can_be_swept(&self) -> bool {
+        self.is_merged() && !self.in_use
+    }
+
+    pub fn standing(&self) -> &'static str {
+        if self.in_use {
+            "in use"
+        } else if self.is_merged() {
+            "merged"
+        } else {
+            "not merged"
+        }
     }
 
     pub fn lines(&self) -> Vec<String> {

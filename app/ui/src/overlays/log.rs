@@ -4,7 +4,7 @@ use bridgeview_store::ClosedDecision;
 use egui::{ScrollArea, Ui};
 
 use crate::tokens::{LINE, PADDING, ROW, Tokens};
-use crate::views::{age, capitalized};
+use crate::views::{ago, capitalized};
 use crate::widgets::{Line, Look, excerpt, paragraph, scroll_by_keys};
 
 pub(super) const TITLE: &str = "Answered decisions";
@@ -26,10 +26,7 @@ pub(super) fn show(ui: &mut Ui, tokens: Tokens, log: Option<&[ClosedDecision]>) 
             ui.add_space(PADDING);
             ui.push_id(index, |ui| {
                 let decision = &entry.decision;
-                let when = entry
-                    .closed_at
-                    .and_then(|at| age(ui, at))
-                    .map_or("just now".into(), |age| format!("{age} ago"));
+                let when = ago(ui, entry.closed_at);
                 let mut line = Line::next(ui, LINE, tokens);
                 line.right().text(&when, tokens.small()).left();
                 line.label(&decision.agent, tokens.name()).text(decision.kind.word(), tokens.small());

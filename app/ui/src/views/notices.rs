@@ -54,9 +54,7 @@ pub fn banners(ui: &mut Ui, scene: &mut Scene<'_>) {
     }
     offer_to_resume(ui, scene);
     for project in &scene.snapshot.projects {
-        let is_notable =
-            project.untrusted.is_some() || project.importable.is_some() || project.auto.is_some();
-        if is_notable && scene.state.shows(&project.path) {
+        if scene.state.shows(&project.path) {
             ui.push_id(&project.path, |ui| about_project(ui, scene, project));
         }
     }

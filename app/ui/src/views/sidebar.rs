@@ -51,7 +51,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         let agents = scene.panes();
         if scene.state.layout.view != View::Board && !agents.is_empty() {
             section(ui, tokens, "Agents", agents.len());
-            agents.into_iter().for_each(|agent| agent_row(ui, scene, agent));
+            rows(ui, &agents, |ui, agent| agent_row(ui, scene, agent));
             ui.add_space(PADDING);
         }
         for (index, (title, tasks)) in groups(scene)
@@ -77,14 +77,13 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
     }
 }
 
-/// Takes the row's room and returns true if the row is out of sight.
-fn is_skipped(ui: &mut Ui) -> bool {
-    let top = ui.cursor().top();
-    let is_skipped = top + ROW < ui.clip_rect().top() || top > ui.clip_rect().bottom();
-    if is_skipped {
-        ui.add_space(ROW);
-    }
-    is_skipped
+/// Takes the room of all rows, and draws those in sight.
+fn rows<T>(ui: &mut Ui, all: &[T], mut draw: impl FnMut(&mut Ui, &T)) {
+    let [first, end] = [ui.clip_rect().top(), ui.clip_rect().bottom() + ROW]
+        .map(|edge| (((edge - ui.cursor().top()) / ROW) as usize).min(all.len()));
+    ui.add_space(first as f32 * ROW);
+    all[first..end].iter().for_each(|item| draw(ui, item));
+    ui.add_space((all.len() - end) as f32 * ROW);
 }
 
 fn showing(scene: &Scene<'_>, agent: &Agent) -> Intent {
@@ -96,9 +95,6 @@ fn showing(scene: &Scene<'_>, agent: &Agent) -> Intent {
 }
 
 fn agent_row(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
-    if is_skipped(ui) {
-        return;
-    }
     let (tokens, is_selected) = (scene.tokens, scene.state.is_selected(agent));
     let (response, mut line) =
         row(ui, tokens, Id::unique(("agent row", &agent.id)), Sense::CLICK, is_selected, || {
@@ -122,7 +118,6 @@ fn agent_row(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
     }
 }
 
-/// Draws only those in sight.
 fn task_rows(ui: &mut Ui, scene: &mut Scene<'_>, tasks: &[&Task]) {
     let selected = scene.state.task.clone().filter(|_| scene.state.focus == Focus::Tasks);
     if let Some(row) = selected
@@ -132,11 +127,7 @@ fn task_rows(ui: &mut Ui, scene: &mut Scene<'_>, tasks: &[&Task]) {
     {
         scroll_to_row(ui, 0, row);
     }
-    let [first, end] = [ui.clip_rect().top(), ui.clip_rect().bottom() + ROW]
-        .map(|edge| (((edge - ui.cursor().top()) / ROW) as usize).min(tasks.len()));
-    ui.add_space(first as f32 * ROW);
-    tasks[first..end].iter().for_each(|task| task_row(ui, scene, task, selected.as_ref() == Some(&task.id)));
-    ui.add_space((tasks.len() - end) as f32 * ROW);
+    rows(ui, tasks, |ui, task| task_row(ui, scene, task, selected.as_ref() == Some(&task.id)));
 }
 
 fn task_row(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task, is_selected: bool) {

@@ -45,6 +45,10 @@ pub fn age(ui: &Ui, since: Timestamp) -> Option<String> {
     (seconds >= unit).then(|| format!("{} {name}", seconds / unit))
 }
 
+pub fn ago(ui: &Ui, at: Option<Timestamp>) -> String {
+    at.and_then(|at| age(ui, at)).map_or("just now".into(), |age| format!("{age} ago"))
+}
+
 /// Such as "Working · 6 min". The first minute goes unsaid.
 pub fn with_age(ui: &Ui, text: &str, since: Timestamp) -> String {
     age(ui, since).map_or(text.into(), |age| format!("{text} · {age}"))

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::optional;
 use crate::Environment;
 use crate::providers::Launch;
+use crate::providers::fields::list_at;
 use crate::skill::Tools;
 
 const HOOKS: [&str; 12] = [
@@ -68,18 +69,12 @@ pub fn for_launch(theirs: Option<&str>, launch: &Launch<'_>) -> Result<Value> {
     };
     let mut settings = parse(&text).context("the value of --settings is not a JSON object")?;
     let malformed = "the hooks in --settings are not an object of lists";
-    let hooks = settings.entry("hooks").or_insert(json!({})).as_object_mut().context(malformed)?;
     for (event, entry) in hook_entries(launch.hook_command) {
-        hooks.entry(event).or_insert(json!([])).as_array_mut().context(malformed)?.push(entry);
+        list_at(&mut settings, ["hooks", event]).context(malformed)?.push(entry);
     }
     if launch.tools.is_some() {
         let malformed = "the permissions in --settings are not an object of lists";
-        let permissions =
-            settings.entry("permissions").or_insert(json!({})).as_object_mut().context(malformed)?;
-        permissions
-            .entry("allow")
-            .or_insert(json!([]))
-            .as_array_mut()
+        list_at(&mut settings, ["permissions", "allow"])
             .context(malformed)?
             .push(format!("mcp__{}", Tools::SERVER).into());
     }

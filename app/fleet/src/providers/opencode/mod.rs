@@ -7,6 +7,7 @@ use bridgeview_assets::OPENCODE_PLUGIN;
 use bridgeview_store::lifecycle::Fact;
 use serde_json::{Map, Value, json};
 
+use super::fields::{list_at, object_at};
 use super::{Description, Launch, Plan, Provider, take_option};
 use crate::Environment;
 use crate::skill::Tools;
@@ -35,19 +36,8 @@ fn with_tools(tools: &Tools, environment: &Environment) -> Result<String> {
     let theirs = environment.get(CONTENT).map_or("{}".into(), |text| text.to_string_lossy());
     let mut config: Map<String, Value> = serde_json::from_str(&theirs).with_context(malformed)?;
     let server = json!({ "type": "local", "command": [tools.program, Tools::ARGUMENT], "environment": tools.environment, "timeout": Tools::TIMEOUT_SECONDS * 1000 });
-    config
-        .entry("mcp")
-        .or_insert(json!({}))
-        .as_object_mut()
-        .with_context(malformed)?
-        .insert(Tools::SERVER.into(), server);
-    let skills = config.entry("skills").or_insert(json!({})).as_object_mut().with_context(malformed)?;
-    skills
-        .entry("paths")
-        .or_insert(json!([]))
-        .as_array_mut()
-        .with_context(malformed)?
-        .push(json!(tools.skills));
+    object_at(&mut config, "mcp").with_context(malformed)?.insert(Tools::SERVER.into(), server);
+    list_at(&mut config, ["skills", "paths"]).with_context(malformed)?.push(json!(tools.skills));
     Ok(Value::from(config).to_string())
 }
 

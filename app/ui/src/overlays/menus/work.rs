@@ -106,23 +106,16 @@ pub fn worktrees(scene: &mut Scene<'_>, all: Vec<Losses>) {
     if all.is_empty() {
         return scene.state.toast("No agent of this project has a worktree", false);
     }
-    let merged: Vec<_> = all.iter().filter(|losses| losses.is_merged() && !losses.in_use).cloned().collect();
+    let merged: Vec<_> = all.iter().filter(|losses| losses.can_be_swept()).cloned().collect();
     let sweep = Item::new(
         "Remove the merged ones…",
         merged.len().to_string(),
         (!merged.is_empty()).then_some(Intent::RemoveWorktrees(merged)),
     );
     let each = all.into_iter().map(|losses| {
-        let state = if losses.in_use {
-            "in use"
-        } else if losses.is_merged() {
-            "merged"
-        } else {
-            "not merged"
-        };
         Item::new(
             format!("Remove that of {}…", losses.agent),
-            format!("{state} · {}", losses.worktree.branch),
+            format!("{} · {}", losses.standing(), losses.worktree.branch),
             (!losses.in_use).then(|| Intent::RemoveWorktrees(vec![losses])),
         )
     });

@@ -7,7 +7,7 @@ mod summary;
 mod syntax;
 
 use bridgeview_fleet::protocol::Command;
-use bridgeview_fleet::work::Change;
+use bridgeview_fleet::work::{Change, count_lines};
 use bridgeview_store::{Agent, DecisionKind};
 use egui::{Id, ScrollArea, Sense, Ui};
 
@@ -96,8 +96,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
 /// Returns whether it was clicked.
 fn files(ui: &mut Ui, tokens: Tokens, review: &mut Review, reveals: bool) -> bool {
     let (Some(diff), current) = (&review.diff, review.file()) else { return false };
-    let (added, removed) =
-        diff.files.iter().fold((0, 0), |sums, file| (sums.0 + file.added, sums.1 + file.removed));
+    let (added, removed) = count_lines(&diff.files);
     section(ui, tokens, "Files", diff.files.len()).right().space(GAP).line_counts(added, removed);
     let doubtful = diff.files.iter().filter(|file| file.doubtful).count();
     if doubtful > 0 {

@@ -7,7 +7,7 @@ use super::{respond, standing};
 use crate::actions::Action;
 use crate::state::{Intent, Scene};
 use crate::tokens::{GAP, LINE, ROW};
-use crate::views::wording::age;
+use crate::views::wording::ago;
 use crate::widgets::{Line, Look, card, excerpt, paragraph, row};
 
 /// The filter lists all of an epic's tasks, and `task show` all comments.
@@ -44,13 +44,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task) {
                 heading(ui, scene, "Files", task.files.len());
                 paragraph(ui, &task.files.join("\n"), tokens.code().color(tokens.text()));
             }
-            let inherited: Vec<_> = task
-                .waits_for
-                .iter()
-                .filter(|id| !task.after.contains(id) && !task.children.contains(id))
-                .take(MOST_LISTED)
-                .cloned()
-                .collect();
+            let inherited: Vec<_> = task.inherited_blockers().take(MOST_LISTED).cloned().collect();
             for (title, ids) in [
                 ("Part of", task.parent.as_slice()),
                 ("After", &task.after),
@@ -63,7 +57,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task) {
                 heading(ui, scene, "Comments", task.comments.len());
             }
             for comment in &task.comments[task.comments.len().saturating_sub(MOST_LISTED)..] {
-                let when = age(ui, comment.created_at).map_or("just now".into(), |age| format!("{age} ago"));
+                let when = ago(ui, Some(comment.created_at));
                 excerpt(
                     ui,
                     &format!("{} · {when}", comment.author.as_deref().unwrap_or("You")),
