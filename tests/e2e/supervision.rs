@@ -291,3 +291,19 @@ fn the_last_of_a_quick_run_of_reports_is_the_one_that_stands() {
     rig.script("Ada", r"printf '\033]7501;state=working:msg=%s\007' b25l dHdv; read end");
     rig.wait_for_field("Ada", "doing", "two");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs a process namespace"]
+fn a_person_whose_session_began_outside_a_container_can_decide_inside_it() {
+    let rig = Rig::new();
+    let script = r#"set -e; ps -o sid= -p $$
+        "$0" spawn exec --name Ada -- "$0" ask Ready? >/dev/null
+        "$0" wait Ada --stage needs_input --timeout 40 >/dev/null
+        "$0" answer 1 --choose Yes >/dev/null
+        "$0" decisions --json"#;
+    let container = ["--map-root-user", "--pid", "--fork", "--mount-proc", "sh", "-c", script, BINARY];
+    let output = rig.program("unshare", &container).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert_eq!(Vec::from_iter(printed.split_whitespace()), ["0", "[]"], "{output:?}");
+}

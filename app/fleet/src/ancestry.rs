@@ -9,8 +9,8 @@ pub fn lineage(pid: u32) -> impl Iterator<Item = u32> {
 
 /// Whether the process runs in this pane. A job whose parent has ended is still in its session.
 pub fn is_inside(pid: u32, lineage: &[u32], pane: bridgeview_terminal::Pids) -> bool {
-    let session = rustix::process::getsid(rustix::process::Pid::from_raw(pid as i32));
-    lineage.contains(&pane.holder) || session.is_ok_and(|session| session.as_raw_pid() as u32 == pane.child)
+    let session = nix::unistd::getsid(Some(nix::unistd::Pid::from_raw(pid as i32)));
+    lineage.contains(&pane.holder) || session.is_ok_and(|session| session.as_raw() as u32 == pane.child)
 }
 
 #[cfg(target_os = "linux")]

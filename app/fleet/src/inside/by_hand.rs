@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use bridgeview_terminal::Pane;
-use rustix::process::{getpgrp, getsid};
+use nix::unistd::{getpgrp, getsid, tcgetpgrp};
 use signal_hook::consts::{SIGINT, SIGQUIT};
 
 use super::Identity;
@@ -35,11 +35,10 @@ fn announce(kind: &str, arguments: &[String]) -> Result<(std::fs::File, Visited)
     ensure!(stdout().is_terminal() && providers::of(kind).is_interactive(arguments), "it has no interface");
     let Identity { home, agent, launch } = Identity::of_this_process(&Home::locate()?)?;
     let (shell, group) = (home.pane(&agent, launch).pids().context("no pids")?.child, getpgrp());
-    let is_a_job_of_the_pane = getsid(None)?.as_raw_pid() as u32 == shell
-        && getsid(None)? != group
-        && rustix::termios::tcgetpgrp(stdin())? == group;
+    let is_a_job_of_the_pane =
+        getsid(None)?.as_raw() as u32 == shell && getsid(None)? != group && tcgetpgrp(stdin())? == group;
     ensure!(is_a_job_of_the_pane, "its keys would not be its own");
-    let group = group.as_raw_pid() as u32;
+    let group = group.as_raw() as u32;
     let lock = Pane::new(home.visit_folder(&agent, launch, group)).claim()?;
     let cwd = std::env::current_dir()?.to_str().context("the folder is not UTF-8")?.into();
     let visit =
