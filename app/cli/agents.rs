@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
+use bridgeview_fleet::context::Briefing;
 use bridgeview_fleet::protocol::{Command, Spawn, Update};
 use bridgeview_fleet::{Client, Snapshot, Watch, launching};
 use bridgeview_store::{Agent, Event, Project, Prompt, PromptState, Stage};
@@ -42,17 +43,41 @@ pub fn show_agents(agents: &[Agent]) -> String {
 
 pub fn spawn(
     context: &Context,
-    arguments::Spawn { kind, count, name, task, prompt, worktree, no_worktree, lead, arguments }: arguments::Spawn,
+    arguments::Spawn {
+        kind,
+        count,
+        name,
+        task,
+        prompt,
+        worktree,
+        no_worktree,
+        lead,
+        mode,
+        recall,
+        attach,
+        arguments,
+    }: arguments::Spawn,
 ) -> Result<()> {
     let (location, prompt) = (context.location()?, prompt.map(text_argument).transpose()?);
+    let briefing = Briefing { mode, recall, attached: attach.map(text_argument).transpose()? };
     let config = context.config();
     launching::memory_warning(&config, std::iter::repeat_n(&*kind, count.min(1000) as usize))
         .as_deref()
         .map(warn);
     let environment = launching::environment(&config, &kind, Path::new(&location.folder));
     let worktree = (worktree || no_worktree).then_some(worktree);
-    let spawn =
-        Command::Spawn(Spawn { location, kind, arguments, count, name, task, prompt, worktree, lead });
+    let spawn = Command::Spawn(Spawn {
+        location,
+        kind,
+        arguments,
+        count,
+        name,
+        task,
+        prompt,
+        worktree,
+        lead,
+        briefing,
+    });
     let agents: Vec<Agent> = Client::connect(&context.home)?.request_with(spawn, environment)?;
     if let Some(agent) = agents.iter().find(|agent| agent.worktree.is_some())
         && context

@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bridgeview_store::{DecisionId, DecisionKind, Stage};
+use bridgeview_store::{ContextMode, DecisionId, DecisionKind, Stage};
 use bridgeview_terminal::input::KeyPress;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand};
 
+use crate::context::MemoryAction;
+use crate::history::Search;
+use crate::runs::{RunsAction, Start};
 use crate::tasks::TaskAction;
 use crate::worktrees::WorktreeAction;
 
@@ -92,13 +95,57 @@ pub enum Action {
     Interrupt { agent: String },
     /// End an agent
     Stop { agent: String },
-    /// Start a stopped agent again, in the same native session
-    Resume {
-        #[arg(required_unless_present = "all")]
-        agent: Option<String>,
-        /// Resume, one after another, all that were live when the machine stopped
-        #[arg(long, conflicts_with = "agent")]
-        all: bool,
+    /// Start a stopped agent again in the same native session, or open a past session in a pane
+    Resume(Resume),
+    /// List or search the project's past and live sessions of every CLI, newest first
+    History(Search),
+    /// Print a session's conversation
+    Transcript {
+        /// A native id, the start of one, or an agent's name
+        session: String,
+        /// Show what each tool printed
+        #[arg(long)]
+        tools: bool,
+        /// Only the last entries
+        #[arg(long, value_name = "N")]
+        last: Option<usize>,
+    },
+    /// Print a summary of sessions for a fresh agent to go on from
+    Handoff {
+        /// A native id, the start of one, or an agent's name
+        #[arg(value_name = "SESSION", required = true)]
+        sessions: Vec<String>,
+        /// Make it the project's recall, for `spawn --recall`
+        #[arg(long)]
+        save: bool,
+    },
+    /// Hand an agent's work to another provider; it keeps its name, task and worktree
+    Continue {
+        agent: String,
+        kind: String,
+        /// Passed to the CLI
+        #[arg(last = true, value_name = "ARGS")]
+        arguments: Vec<String>,
+    },
+    /// Print the project's recall: the handoff that was saved last
+    Recall {
+        /// Replace it
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "clear")]
+        save: Option<String>,
+        #[arg(long)]
+        clear: bool,
+    },
+    /// Search and add to the project's notes
+    Memory {
+        #[command(subcommand)]
+        action: MemoryAction,
+    },
+    /// Run one prompt with no pane, and print the result
+    Run(Start),
+    /// List, show and cancel such runs
+    Runs {
+        #[command(subcommand)]
+        action: RunsAction,
     },
     /// Give an agent another name
     Rename { agent: String, name: String },
@@ -237,8 +284,42 @@ pub struct Spawn {
     /// Give it the tools to start and direct other agents
     #[arg(long)]
     pub lead: bool,
+    /// What it is told first: clean, task, curated or immersive
+    #[arg(long = "context", value_name = "MODE")]
+    pub mode: Option<ContextMode>,
+    /// Give it the project's recall, as background
+    #[arg(long)]
+    pub recall: bool,
+    /// Give it this text, as background
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub attach: Option<String>,
     /// Passed to the CLI; for exec, the command
     #[arg(last = true, value_name = "ARGS")]
+    pub arguments: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("what").required(true)))]
+pub struct Resume {
+    #[arg(group = "what")]
+    pub agent: Option<String>,
+    /// Resume, one after another, all that were live when the machine stopped
+    #[arg(long, group = "what")]
+    pub all: bool,
+    /// A native id from `history`, or the start of one
+    #[arg(long, group = "what")]
+    pub session: Option<String>,
+    /// Resume the session in this folder instead of its own
+    #[arg(long = "in", value_name = "DIR", conflicts_with_all = ["agent", "all"])]
+    pub folder: Option<PathBuf>,
+    /// Although the session is live in another terminal
+    #[arg(long, conflicts_with_all = ["agent", "all"])]
+    pub force: bool,
+    /// For the session's new agent
+    #[arg(long, conflicts_with_all = ["agent", "all"])]
+    pub name: Option<String>,
+    /// Passed to the session's CLI
+    #[arg(last = true, value_name = "ARGS", conflicts_with_all = ["agent", "all"])]
     pub arguments: Vec<String>,
 }
 

@@ -3,11 +3,14 @@
 mod agents;
 mod arguments;
 mod attach;
+mod context;
 mod decisions;
 mod demo;
+mod history;
 mod mcp;
 mod output;
 mod panes;
+mod runs;
 mod system;
 mod tasks;
 mod workflow;
@@ -25,7 +28,7 @@ use bridgeview_fleet::{Client, Environment, Home, Location, inside, providers, s
 use clap::Parser;
 use serde::de::DeserializeOwned;
 
-use crate::arguments::{Action, Arguments};
+use crate::arguments::{Action, Arguments, Resume};
 use crate::output::Output;
 
 /// Well above every limit on a text, each of which has a message of its own.
@@ -45,10 +48,12 @@ fn main() -> ExitCode {
         Some("by-hand") => inside::run_by_hand(&texts()).map(|code| std::process::exit(code)),
         Some("set-up") => inside::run_set_up(&texts()),
         Some("stand-in") => inside::run_stand_in(&texts()),
+        Some("index") => bridgeview_fleet::run_indexer(),
+        Some("runner") => bridgeview_fleet::runs::run_runner(),
         Some("detached") => Err(Environment::exec_detached(&words[1..]).into()),
         // The client that started it reads the cause of a failure from stdout.
         Some("supervisor") => Home::locate()
-            .and_then(supervisor::run)
+            .and_then(|home| supervisor::run(home, &texts()))
             .inspect_err(|error| drop(write!(std::io::stdout(), "{error:#}"))),
         _ => run(Arguments::parse()),
     };
@@ -91,7 +96,11 @@ impl Context {
     }
 
     fn request<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
-        let environment = if command.launches() { Environment::current() } else { Environment::default() };
+        let environment = match &command {
+            command if command.launches() => Environment::current(),
+            command if command.reads_history() => Environment::current().homes(),
+            _ => Environment::default(),
+        };
         Client::connect(&self.home)?.request_with(command, environment)
     }
 }
@@ -135,8 +144,19 @@ fn run(Arguments { directory, json, action }: Arguments) -> Result<()> {
         Action::Explain { agent } => agents::explain(context, agent),
         Action::Interrupt { agent } => agents::interrupt(context, agent),
         Action::Stop { agent } => agents::end(context, Command::Stop { agent }),
-        Action::Resume { agent: Some(agent), .. } => agents::resume(context, agent),
-        Action::Resume { agent: None, .. } => agents::resume_all(context),
+        Action::Resume(Resume { agent: Some(agent), .. }) => agents::resume(context, agent),
+        Action::Resume(Resume { all: true, .. }) => agents::resume_all(context),
+        Action::Resume(resume) => history::resume(context, resume),
+        Action::History(search) => history::search(context, search),
+        Action::Transcript { session, tools, last } => history::transcript(context, session, tools, last),
+        Action::Handoff { sessions, save } => context::handoff(context, sessions, save),
+        Action::Continue { agent, kind, arguments } => context::continue_in(context, agent, kind, arguments),
+        Action::Recall { save, clear } => {
+            context::recall(context, save.map(text_argument).transpose()?, clear)
+        }
+        Action::Memory { action } => context::memory(context, action),
+        Action::Run(run) => runs::start(context, run),
+        Action::Runs { action } => runs::run(context, action),
         Action::Rename { agent, name } => agents::rename(context, agent, name),
         Action::Archive { agent, undo } => agents::archive(context, agent, !undo),
         Action::Screen { agent, history } => panes::screen(context, agent, history),

@@ -15,18 +15,12 @@ use crate::output::print_line;
 pub fn screen(context: &Context, agent: String, history: bool) -> Result<()> {
     let agent: Agent = context.request(Command::Agent { agent })?;
     let pane = context.home.pane(&agent.id, agent.launch);
-    let (screen, all) = match Connection::open(&pane).and_then(|mut holder| holder.look(history)) {
-        Ok(look) => (look.screen, look.history.unwrap_or_default()),
-        Err(_) => {
-            let last = pane
-                .last_screen()
-                .ok()
-                .with_context(|| format!("{} left no screen: its holder was killed", agent.name))?;
-            (last.screen, last.history)
-        }
-    };
-    let text = if history { all } else { screen.text() };
-    let size = screen.head.size;
+    let last = pane
+        .screen(history)
+        .ok()
+        .with_context(|| format!("{} left no screen: its holder was killed", agent.name))?;
+    let text = if history { last.history } else { last.screen.text() };
+    let size = last.screen.head.size;
     context.output.show(
         &json!({ "agent": agent.name, "text": text, "columns": size.columns, "rows": size.rows }),
         || text.clone(),

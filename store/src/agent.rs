@@ -73,6 +73,24 @@ words! {
     }
 }
 
+words! {
+    /// What a new agent is told before it starts.
+    ContextMode {
+        Clean = "clean",
+        Task = "task",
+        Curated = "curated",
+        Immersive = "immersive",
+    }
+}
+
+words! {
+    /// What a session is running out of.
+    Shortage {
+        Context = "context",
+        Quota = "quota",
+    }
+}
+
 impl PromptState {
     pub fn awaits_receipt(self) -> bool {
         matches!(self, Self::Typed | Self::Unconfirmed)
@@ -155,6 +173,8 @@ pub struct Details {
     pub is_archived: bool,
     /// It runs in another terminal, with no holder of ours.
     pub is_discovered: bool,
+    /// It is discovered, and known only from its CLI's files. It is forgotten when it ends.
+    pub is_found: bool,
     pub visit: Option<Visit>,
     pub worktree: Option<Worktree>,
     /// The user wants it in the checkout where it was started.
@@ -197,6 +217,7 @@ pub struct Agent {
     pub doing: Option<String>,
     pub last_message: Option<String>,
     pub usage: Usage,
+    pub short_of: Option<Shortage>,
     pub unread: bool,
     pub interrupted: bool,
     /// Its native session's.
@@ -276,6 +297,7 @@ impl AgentRecord {
             doing: life.doing().map(str::to_owned),
             last_message: life.last_message.clone(),
             usage: life.usage.clone(),
+            short_of: life.shortage(),
             unread: life.is_unread(),
             interrupted: life.is_interrupted(),
             title: life.title.clone(),

@@ -9,16 +9,19 @@ mod event;
 pub mod files;
 mod filter;
 mod graph;
+pub mod history;
 pub mod import;
 pub mod lifecycle;
 mod names;
 mod project;
+mod run;
 mod task;
 mod words;
 mod work;
 
 pub use agent::{
-    Activity, Agent, AgentId, AgentRecord, Details, Prompt, PromptState, Source, Stage, Usage, Visit,
+    Activity, Agent, AgentId, AgentRecord, ContextMode, Details, Prompt, PromptState, Shortage, Source,
+    Stage, Usage, Visit,
 };
 pub use db::{DecisionRecord, Error, Outcome, Result, Store};
 pub use decision::{
@@ -29,5 +32,6 @@ pub use event::Event;
 pub use filter::{Standing, TaskFilter};
 pub use graph::{descendants, waiting_behind};
 pub use project::{Auto, Project, ProjectSettings};
+pub use run::{Run, RunStatus};
 pub use task::{Comment, NewTask, Task, TaskChange, TaskId, TaskStatus};
 pub use work::{Assessment, Candidate, Completion, Overlap, Step, Worktree};

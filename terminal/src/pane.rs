@@ -70,6 +70,14 @@ impl Pane {
         fs::write(self.folder.join("pids"), serde_json::to_vec(&pids)?)
     }
 
+    /// The screen as it is, or as the holder left it. While it runs, the history comes only if asked for.
+    pub fn screen(&self, with_history: bool) -> io::Result<LastScreen> {
+        match crate::Connection::open(self).and_then(|mut holder| holder.look(with_history)) {
+            Ok(look) => Ok(LastScreen { screen: look.screen, history: look.history.unwrap_or_default() }),
+            Err(_) => self.last_screen(),
+        }
+    }
+
     pub fn last_screen(&self) -> io::Result<LastScreen> {
         rmp_serde::from_slice(&fs::read(self.folder.join("screen"))?).map_err(io::Error::other)
     }

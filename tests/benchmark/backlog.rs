@@ -1,5 +1,6 @@
 //! Ten thousand tasks, and a diff of fifty thousand lines.
 
+use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -24,9 +25,9 @@ fn press(key: Key) -> Vec<Event> {
         .into()
 }
 
-fn frames(rig: &Rig, view: &str, keys: [Key; 2]) {
-    std::fs::write(rig.state.join("layout.json"), json!({ "view": view }).to_string()).unwrap();
-    let mut frame = headless_window(rig, pos2(1920.0, 1080.0));
+pub fn frames(state: &Path, project: &Path, view: &str, keys: [Key; 2]) {
+    std::fs::write(state.join("layout.json"), json!({ "view": view }).to_string()).unwrap();
+    let mut frame = headless_window(state, project, pos2(1920.0, 1080.0));
     // The window's own threads fetch what it shows.
     for _ in 0..30 {
         sleep(Duration::from_millis(100));
@@ -65,12 +66,12 @@ pub fn tasks() {
         };
         report_latency(&command.join(" "), &(0..100).map(time).collect::<Vec<_>>());
     }
-    frames(&rig, "Tasks", [Key::ArrowDown, Key::PageDown]);
+    frames(&rig.state, &rig.project, "Tasks", [Key::ArrowDown, Key::PageDown]);
 }
 
 pub fn diff() {
     let rig = Rig::with_repository();
     rig.work("Ada", r#"for n in $(seq 50); do seq -f "    let total_%g = price(order, 0.19) + fee_$n; // in cents" 1000 >part$n.rs; done"#, &[]);
     assert_eq!(rig.assessment("Ada")["added"], 50_000);
-    frames(&rig, "Review", [Key::ArrowDown, Key::PageDown]);
+    frames(&rig.state, &rig.project, "Review", [Key::ArrowDown, Key::PageDown]);
 }

@@ -1,5 +1,6 @@
 //! The CPU time of the whole window's frame, pass and tessellation, on sixteen real panes.
 
+use std::path::Path;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -20,9 +21,9 @@ fn thread_millis() -> f64 {
 }
 
 /// Each call is one frame with these events, and returns its CPU time in milliseconds.
-pub fn headless_window(rig: &Rig, corner: Pos2) -> impl FnMut(Vec<Event>) -> f64 + use<> {
+pub fn headless_window(state: &Path, project: &Path, corner: Pos2) -> impl FnMut(Vec<Event>) -> f64 + use<> {
     let context = Context::default();
-    let mut app = App::new(&context, Home::at(rig.state.clone()), Location::of(&rig.project).unwrap());
+    let mut app = App::new(&context, Home::at(state.into()), Location::of(project).unwrap());
     move |events| {
         let input = RawInput {
             events,
@@ -45,7 +46,7 @@ pub fn cpu() {
     rig.configure("[window]\nmin_pane_columns = 100");
     let agents: Vec<_> = (0..16).map(|_| child::spawn(&rig, &["redraw"])).collect();
     let mut panes: Vec<_> = agents.iter().map(|agent| child::connect(&rig, agent)).collect();
-    let mut frame = headless_window(&rig, pos2(3500.0, 2180.0));
+    let mut frame = headless_window(&rig.state, &rig.project, pos2(3500.0, 2180.0));
     until("all panes are 100 by 30", || {
         frame(Vec::new());
         agents.iter().all(|agent| rig.pane_size(agent["id"].as_str().unwrap()) == (100, 30)).then_some(())

@@ -4,12 +4,13 @@ mod backlog;
 mod child;
 mod costs;
 mod frame;
+mod history;
 mod peers;
 #[allow(dead_code)]
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
 
-const MEASURES: [(&str, fn()); 9] = [
+const MEASURES: [(&str, fn()); 10] = [
     ("throughput", peers::throughput),
     ("echo", peers::echo),
     ("frame", frame::cpu),
@@ -19,6 +20,7 @@ const MEASURES: [(&str, fn()); 9] = [
     ("decision", costs::decision),
     ("tasks", backlog::tasks),
     ("diff", backlog::diff),
+    ("history", history::run),
 ];
 
 fn main() {
@@ -27,6 +29,9 @@ fn main() {
         && role == "child"
     {
         return child::run(rest);
+    }
+    if arguments == ["history-frames"] {
+        return history::frames();
     }
     for (name, measure) in MEASURES
         .iter()

@@ -114,7 +114,7 @@ fn a_worker_takes_part_and_only_a_lead_directs_others() {
     };
     assert_eq!(
         names(worker(0)),
-        "whoami agents ready_tasks show_task claim add_task declare_files signal ask report_blocker"
+        "whoami agents ready_tasks show_task claim add_task declare_files signal ask report_blocker search_history summarize_session recall search_memory add_memory ask_hermes"
     );
     assert_eq!(names(lead(0)), names(worker(0)) + " spawn assign send read_screen wait");
 }
@@ -191,4 +191,27 @@ fn setup_updates_and_removes_only_the_skills_that_the_user_has_not_edited() {
     assert_eq!([skill("start"), skill("pause")], [Some(current), Some("another text".into())]);
     rig.ok(&["setup", "claude", "--skills", "--remove"]);
     assert_eq!([skill("start"), skill("pause")], [None, Some("another text".into())]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn an_agent_searches_history_and_memory_and_asks_hermes() {
+    let mut rig = Rig::new();
+    rig.add_hermes(60);
+    rig.save_claude("one", &[rig.prompt("Fix the --tax flag")]);
+    rig.ok(&["recall", "--save", "Half done"]);
+    rig.ok(&["memory", "add", "Tax is in cents"]);
+    let calls = [
+        ("search_history", json!({ "query": "--tax" }), r#""id":"one""#),
+        ("summarize_session", json!({ "sessions": ["one"] }), "## Goal"),
+        ("recall", json!({}), "Half done"),
+        ("search_memory", json!({ "query": "cents" }), "Tax is in cents"),
+        ("add_memory", json!({ "text": "Fees too" }), "Fees-too.md"),
+        ("ask_hermes", json!({ "question": "Who am I?" }), r#""result":"Hello from the mock.""#),
+    ];
+    let reply = call(&rig, "Ada", &[], &calls.clone().map(|(name, arguments, _)| (name, arguments)));
+    for (id, (_, _, part)) in (1..).zip(calls) {
+        assert!(text(reply(id)).contains(part), "{}", reply(id));
+    }
+    assert_eq!(rig.list(&["runs", "list"])[0]["kind"], "hermes");
 }

@@ -198,3 +198,26 @@ fn work_is_commented_on_and_approved_by_keyboard_alone() {
         (vec!["Start".into(), "shop-1: Work of Ada".into()], Some("better\n".into()))
     );
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_session_is_searched_for_handed_off_and_resumed_by_keyboard_alone() {
+    let mut rig = Rig::new();
+    let _display = Display::start(&mut rig);
+    rig.script_on_path("claude", r#"shift 2; echo "$*" >>runs; read end"#);
+    rig.save_claude("wanted", &[rig.prompt("Count the walruses")]);
+    rig.save_claude("other", &[rig.prompt("Something else")]);
+    let window = Window::open(&rig);
+    window.keys("ctrl+shift+y slash");
+    window.type_text("walrus");
+    window.keys("Return");
+    // Until the answers have come, these keys save nothing, or another session's handoff.
+    let recall = until("its handoff is saved", || {
+        window.act("key f sleep 1 key ctrl+s sleep 0.5 key Escape");
+        rig.read(".bridgeview/recall/recall.md").filter(|text| text.contains("walruses"))
+    });
+    assert!(!recall.contains("Something else"));
+    window.keys("Return");
+    rig.wait_for_file("runs", "--resume wanted\n");
+    window.wait_for_layout("view", |view| view == "Grid");
+}

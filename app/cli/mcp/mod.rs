@@ -2,8 +2,8 @@
 
 mod tools;
 
+use std::io::{Seek, Write};
 use std::path::PathBuf;
-use std::process::Stdio;
 
 use anyhow::{Context as _, Result, ensure};
 use bridgeview_fleet::Home;
@@ -53,12 +53,12 @@ impl Server {
             .iter()
             .find(|tool| tool.name == request.name)
             .with_context(|| format!("you have no tool {:?}", request.name))?;
-        let line = tool.command_line(
-            &request.arguments.unwrap_or_default(),
-            &Config::load(self.home.config()).unwrap_or_default(),
-        )?;
+        let given = request.arguments.unwrap_or_default();
+        let line = tool.command_line(&given, &Config::load(self.home.config()).unwrap_or_default())?;
+        let mut stdin = tempfile::tempfile()?;
+        stdin.write_all(tool.stdin(&given).as_bytes()).and_then(|()| stdin.rewind())?;
         let mut command = tokio::process::Command::new(std::env::current_exe()?);
-        command.arg("--json").arg("-C").arg(&self.folder).args(line).stdin(Stdio::null()).kill_on_drop(true);
+        command.arg("--json").arg("-C").arg(&self.folder).args(line).stdin(stdin).kill_on_drop(true);
         let output = command
             .output()
             .await

@@ -13,11 +13,16 @@ pub fn is_inside(pid: u32, lineage: &[u32], pane: bridgeview_terminal::Pids) -> 
     lineage.contains(&pane.holder) || session.is_ok_and(|session| session.as_raw() as u32 == pane.child)
 }
 
-#[cfg(target_os = "linux")]
-fn parent(pid: u32) -> Option<u32> {
+/// A field of `/proc/PID/stat`, numbered as in proc(5). None where there is no such file.
+pub fn stat_field(pid: u32, number: usize) -> Option<String> {
     let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The command's name, in parentheses, may hold anything.
-    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
+    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(number - 3).map(Into::into)
+}
+
+#[cfg(target_os = "linux")]
+fn parent(pid: u32) -> Option<u32> {
+    stat_field(pid, 4)?.parse().ok()
 }
 
 #[cfg(not(target_os = "linux"))]

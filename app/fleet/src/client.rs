@@ -11,6 +11,7 @@ use bridgeview_terminal::socket;
 use serde::de::DeserializeOwned;
 
 use crate::binary::Build;
+use crate::history::Source;
 use crate::protocol::{self, Command, Envelope, Hello, Update};
 use crate::{Environment, Home, supervisor};
 
@@ -108,6 +109,7 @@ fn start(home: &Home, build: &Build) -> Result<Child> {
     let log = File::options().create(true).append(true).open(home.log())?;
     std::process::Command::new(build.path(home))
         .arg("supervisor")
+        .arg(serde_json::to_string(&Source::all(&Environment::current()))?)
         .current_dir("/")
         // Enough to find the configuration, systemd, the desktop and the login shell.
         .env_clear()

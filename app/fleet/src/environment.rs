@@ -99,6 +99,22 @@ impl Environment {
         which::which_in(program, self.get("PATH"), ".").ok()
     }
 
+    pub(crate) fn check_program(&self, program: &str, folder: &str, how_to_install: &str) -> Result<()> {
+        if which::which_in(program, self.get("PATH"), folder).is_err() {
+            let is_file = program.contains('/') && Path::new(folder).join(program).is_file();
+            ensure!(!is_file, "`{program}` is not executable; use chmod +x, or name its interpreter first");
+            bail!("`{program}` is not installed, or not on PATH; {how_to_install}");
+        }
+        Ok(())
+    }
+
+    /// Only what tells where the CLIs keep their files.
+    pub fn homes(&self) -> Self {
+        let names =
+            crate::providers::ALL.iter().flat_map(|provider| provider.home_variables()).chain(&["HOME"]);
+        Self(names.filter_map(|name| Some((name.into(), self.get(name)?.into()))).collect())
+    }
+
     fn ask_shell(&self, folder: &Path, flags: &[&str]) -> Option<Variables> {
         let script = format!("printf {MARKER}; /usr/bin/env -0");
         let (_, bytes) =
@@ -183,6 +199,10 @@ impl Environment {
         self.0.insert(name.into(), value.into());
     }
 
+    pub(crate) fn remove(&mut self, name: &str) {
+        self.0.remove(OsStr::new(name));
+    }
+
     pub(crate) fn append_to_path(&mut self, folder: PathBuf) {
         let mut folders: Vec<_> =
             std::env::split_paths(self.get("PATH").unwrap_or("/usr/bin:/bin".as_ref())).collect();
@@ -203,7 +223,7 @@ impl Environment {
     pub(crate) fn for_pane(mut self, folder: &str) -> Self {
         let markers = crate::providers::ALL.iter().flat_map(|provider| provider.session_markers());
         for name in OUTER_TERMINAL.iter().chain(markers) {
-            self.0.remove(OsStr::new(name));
+            self.remove(name);
         }
         self.set("PWD", folder);
         self.set("TERM", "xterm-256color");

@@ -39,7 +39,7 @@ impl Home {
 
     pub fn create(&self) -> Result<()> {
         let create = || {
-            for folder in [self.spool(), self.waiters()] {
+            for folder in [self.spool(), self.waiters(), self.root.join("history")] {
                 DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
             }
             fs::set_permissions(&self.root, Permissions::from_mode(0o700))
@@ -62,6 +62,16 @@ impl Home {
 
     pub fn database(&self) -> PathBuf {
         self.root.join("bridgeview.db")
+    }
+
+    /// The number goes up when the index has to be built anew.
+    pub(crate) fn index(&self) -> PathBuf {
+        self.root.join("history/index-1.db")
+    }
+
+    /// Each run holds the lock of one file in it.
+    pub(crate) fn run_slots(&self) -> PathBuf {
+        self.root.join("run-slots")
     }
 
     pub fn layout(&self) -> PathBuf {

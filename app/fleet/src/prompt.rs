@@ -38,13 +38,20 @@ pub fn printable(text: &str) -> String {
     text.trim().into()
 }
 
-pub fn for_task(task: &Task, has_tools: bool) -> Result<String> {
+/// The background is never cut.
+pub fn with_background(text: &str, background: Option<&str>) -> Result<String> {
+    let text = as_plain_text(text)?;
+    background.map_or(Ok(text.clone()), |background| as_plain_text(&format!("{text}\n\n{background}")))
+}
+
+pub fn for_task(task: &Task, has_tools: bool, background: Option<&str>) -> Result<String> {
     let mut parts = vec![format!("Task {}: {}", task.id, task.title)];
     parts.extend(task.description.clone());
     parts.extend(
         (!task.files.is_empty()).then(|| format!("It is expected to change: {}", task.files.join(", "))),
     );
-    let mut room = (LONGEST_PROMPT - HOW_TO_FINISH.len()).saturating_sub(parts.concat().len()) / 2;
+    let taken = parts.concat().len() + HOW_TO_FINISH.len() + background.map_or(0, str::len);
+    let mut room = LONGEST_PROMPT.saturating_sub(taken) / 2;
     let comments = task.comments.iter().rev().map(|comment| {
         format!("Comment from {}: {}", comment.author.as_deref().unwrap_or("the user"), comment.text)
     });
@@ -52,7 +59,7 @@ pub fn for_task(task: &Task, has_tools: bool) -> Result<String> {
         .take_while(|comment| room.checked_sub(comment.len()).map(|left| room = left).is_some())
         .collect();
     parts.extend(newest.into_iter().rev().chain(has_tools.then(|| HOW_TO_FINISH.into())));
-    as_plain_text(&parts.join("\n\n"))
+    with_background(&parts.join("\n\n"), background)
 }
 
 pub fn for_failure(failure: &str) -> String {

@@ -3,6 +3,7 @@
 //! The supervisor opens with `Hello`. Each `Command` gets one `Response`; after `Watch`, the
 //! connection carries `Update`s instead.
 
+use bridgeview_store::history::{Indexing, Query};
 use bridgeview_store::{
     Agent, AgentId, Answer, Auto, Decision, DecisionId, Event, NewTask, Project, Task, TaskChange,
     TaskFilter, TaskId,
@@ -10,6 +11,8 @@ use bridgeview_store::{
 use serde::{Deserialize, Serialize};
 
 use crate::binary::Build;
+use crate::context::Briefing;
+use crate::runs::NewRun;
 use crate::work::Losses;
 use crate::{Environment, Location, Snapshot};
 
@@ -37,6 +40,29 @@ pub struct Spawn {
     /// Left open, an agent with a task gets one where it can.
     pub worktree: Option<bool>,
     pub lead: bool,
+    pub briefing: Briefing,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resumption {
+    pub session: String,
+    /// In place of its own.
+    pub folder: Option<String>,
+    /// Although it is live in another terminal.
+    pub is_forced: bool,
+    pub name: Option<String>,
+    pub arguments: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resumed {
+    Agent(Box<Agent>),
+    /// The folder that it had, if that is known.
+    FolderGone(Option<String>),
+    /// The discovered agent that has it open.
+    LiveElsewhere(Box<Agent>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -184,6 +210,29 @@ pub enum Command {
     },
     /// Removes it if that loses just what is listed here. Answers with the same.
     RemoveWorktree(Box<Losses>),
+    /// Answers with `Resumed`.
+    ResumeSession(Resumption),
+    /// Hands an agent's work to another provider, and answers with the agent that goes on with it.
+    Continue {
+        agent: String,
+        kind: String,
+        arguments: Vec<String>,
+    },
+    /// With no text it is cleared.
+    SaveRecall {
+        project: String,
+        text: Option<String>,
+    },
+    AddNote {
+        project: String,
+        text: String,
+    },
+    /// Answers with the run as soon as it has started.
+    StartRun(NewRun),
+    CancelRun {
+        project: String,
+        id: String,
+    },
     DismissProblems,
     Shutdown {
         agents: bool,
@@ -207,6 +256,34 @@ pub enum Command {
     },
     Prompt {
         id: i64,
+    },
+    /// Answers with `Findings`. Unless it `waits`, they are those of the index as it stands.
+    History {
+        query: Query,
+        waits: bool,
+    },
+    Transcript {
+        session: String,
+    },
+    /// Each source is a session or an agent.
+    Handoff {
+        sources: Vec<String>,
+    },
+    Recall {
+        project: String,
+    },
+    Notes {
+        project: String,
+        text: String,
+        limit: u32,
+    },
+    /// Of one project, or of all.
+    Runs {
+        project: Option<String>,
+    },
+    Run {
+        project: String,
+        id: String,
     },
     Problems,
     Events {
@@ -236,6 +313,17 @@ impl Command {
                 | Self::Assign { .. }
                 | Self::Complete(_)
                 | Self::Auto { .. }
+                | Self::ResumeSession(_)
+                | Self::Continue { .. }
+                | Self::StartRun(_)
+        )
+    }
+
+    /// Whether it needs to know where the client's CLIs keep their files.
+    pub fn reads_history(&self) -> bool {
+        matches!(
+            self,
+            Self::History { .. } | Self::Transcript { .. } | Self::Handoff { .. } | Self::Notes { .. }
         )
     }
 }
@@ -255,6 +343,8 @@ pub enum Update {
     /// The first on every connection.
     Snapshot(Box<Snapshot>),
     Agent(Box<Agent>),
+    AgentGone(AgentId),
+    Indexing(Indexing),
     Tasks(Vec<Task>),
     Decisions(Vec<Decision>),
     Projects(Vec<Project>),

@@ -17,7 +17,7 @@ pub(crate) struct Tools {
     /// A folder for the provider to add to, which has the skills in `skills`.
     pub folder: PathBuf,
     pub skills: PathBuf,
-    pub environment: BTreeMap<&'static str, String>,
+    pub environment: BTreeMap<String, String>,
 }
 
 impl Tools {
@@ -31,8 +31,10 @@ impl Tools {
         let folder = launch_folder.join("tools");
         let skills = folder.join("skills");
         SKILLS.iter().try_for_each(|(name, text)| write(&skills.join(name).join(FILE), text))?;
-        let passed = |name: &'static str| Some((name, environment.get(name)?.to_string_lossy().into_owned()));
-        let environment = [Home::VARIABLE, Identity::VARIABLE].into_iter().filter_map(passed).collect();
+        let passed = |name: &str| Some((name.into(), environment.get(name)?.to_string_lossy().into_owned()));
+        let homes = environment.homes();
+        let names = homes.variables().keys().filter_map(|name| name.to_str());
+        let environment = names.chain([Home::VARIABLE, Identity::VARIABLE]).filter_map(passed).collect();
         Ok(Self { program: binary.to_string_lossy().into(), folder, skills, environment })
     }
 }

@@ -1,5 +1,6 @@
 //! All that a client knows, kept current by updates.
 
+use bridgeview_store::history::Indexing;
 use bridgeview_store::{Agent, Decision, Project, Task};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,7 @@ pub struct Snapshot {
     pub decisions: Vec<Decision>,
     /// What went wrong in the supervisor with no client to tell.
     pub problems: Vec<String>,
+    pub indexing: Indexing,
     pub last_event: i64,
 }
 
@@ -29,6 +31,8 @@ impl Snapshot {
                 self.agents
                     .insert(self.agents.partition_point(|other| other.position <= agent.position), *agent);
             }
+            Update::AgentGone(id) => self.agents.retain(|agent| agent.id != id),
+            Update::Indexing(indexing) => self.indexing = indexing,
             Update::Tasks(changed) => {
                 let ids: std::collections::HashSet<_> = changed.iter().map(|task| task.id.clone()).collect();
                 self.tasks.retain(|task| !ids.contains(&task.id));

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use sha2::{Digest, Sha256};
+
 /// Characters that take no room, or reorder the text around them.
 pub(crate) fn is_invisible(character: char) -> bool {
     matches!(character,
@@ -22,4 +24,21 @@ pub fn visible(text: &str) -> Cow<'_, str> {
         if is_hidden(character) { format!("<U+{:04X}>", u32::from(character)) } else { character.into() }
     };
     text.chars().map(spelled).collect::<String>().into()
+}
+
+/// At most `bytes` of it: the start and the end, with a mark for what is left out.
+pub fn abridged(text: &str, bytes: usize) -> Cow<'_, str> {
+    const MARK: &str = " […] ";
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let room = bytes.saturating_sub(MARK.len());
+    let (head, tail) =
+        (text.floor_char_boundary(room * 2 / 3), text.ceil_char_boundary(text.len() - room / 3));
+    [&text[..head], MARK, &text[tail..]].concat().into()
+}
+
+/// SHA-256, in hexadecimal.
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -16,7 +16,7 @@ use crate::overlays::{self, Overlay, TaskForm, menus};
 use crate::pane::{self, Panes};
 use crate::state::{Focus, Intent, Layout, Scene, State, View};
 use crate::tokens::Tokens;
-use crate::{fonts, views};
+use crate::{fonts, perform, views};
 
 pub struct App {
     pub(crate) snapshot: Snapshot,
@@ -130,6 +130,17 @@ impl App {
             Command::Complete(approval) => {
                 self.snapshot.agent(&approval.agent).map(|agent| (Vec::new(), agent.origin().into()))
             }
+            Command::Continue { agent, kind, .. } => {
+                self.snapshot.agent(agent).map(|agent| (vec![kind.clone()], agent.origin().into()))
+            }
+            Command::ResumeSession(wanted) => {
+                let session = self.state.history.session(&wanted.session);
+                let folder = wanted.folder.clone().or(session.and_then(|session| session.cwd.clone()));
+                Some((
+                    Vec::from_iter(session.map(|session| session.provider.clone())),
+                    folder.unwrap_or("/".into()),
+                ))
+            }
             Command::Auto { project, auto: Some(_) } => Some((Vec::new(), project.clone())),
             _ => None,
         };
@@ -145,9 +156,13 @@ impl App {
                 if matches!(update, Update::Snapshot(_)) {
                     // It may be from a new supervisor, which has been told nothing.
                     (self.state.loaded, self.attention.beheld) = (true, None);
+                    self.state.history.outdate();
                 }
                 if matches!(update, Update::Snapshot(_) | Update::Tasks(_)) {
                     self.state.backlog.tasks_changed();
+                }
+                if matches!(update, Update::Indexing(_) | Update::AgentGone(_)) {
+                    self.state.history.outdate();
                 }
                 self.state.offline = None;
                 self.snapshot.apply(update);
@@ -157,6 +172,9 @@ impl App {
                 let started: Vec<Agent> = serde_json::from_value(started).unwrap_or_default();
                 // Not while the user types in another pane or reviews: their keys would change course.
                 let is_free = self.state.focus != Focus::Pane && self.state.layout.view != View::Review;
+                if is_free && self.state.layout.view == View::History {
+                    self.state.layout.view = View::Grid;
+                }
                 if let Some(agent) = started.into_iter().next().filter(|_| is_free) {
                     (self.state.layout.selected, self.state.layout.zoomed) = (Some(agent.id.clone()), false);
                     if self.snapshot.agent(&agent.id).is_none() {
@@ -194,7 +212,17 @@ impl App {
             News::Done(Command::RemoveWorktree(losses), _) => {
                 self.state.toast(format!("Removed the worktree of {}", losses.agent), false)
             }
-            News::Done(..) => {}
+            News::Done(command, answer) if self.state.history.awaits(&command) => {
+                self.state.history.take(command, Ok(answer))
+            }
+            News::Failed(Some(command), cause) if self.state.history.awaits(&command) => {
+                self.state.history.take(command, Err(cause))
+            }
+            News::Done(command, answer) => {
+                let can_open = self.can_open_a_dialog(context);
+                let update = perform::history::answered(&mut self.scene().0, command, answer, can_open);
+                update.into_iter().for_each(|update| self.snapshot.apply(update));
+            }
             News::Diff(agent, diff) => self.state.reviews.entry(agent).or_default().take(diff),
             News::Objection(command, launch, objection) => {
                 let can_open = self.can_open_a_dialog(context);
@@ -251,6 +279,9 @@ impl App {
             },
             Some(Command::Complete(approval)) => {
                 self.state.reviews.entry(approval.agent).or_default().reload()
+            }
+            Some(Command::Handoff { .. }) => {
+                drop(self.state.overlay.take_if(|overlay| matches!(overlay, Overlay::Handoff)))
             }
             Some(Command::Answer { decision, .. }) => self.state.queue.reopen(decision),
             _ => {}

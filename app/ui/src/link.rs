@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -181,10 +182,18 @@ fn work_through(jobs: Receiver<Job>, home: &Home, teller: &Teller) {
         scope.spawn(|| queued.into_iter().for_each(|job| work(home, teller, job)));
         for job in jobs {
             match job {
+                // Nothing is lost if the window closes first, and the views ask one thing at a time.
+                Job::Command(command) if command.reads_history() => {
+                    let (home, teller) = (home.clone(), teller.clone());
+                    std::thread::spawn(move || teller.tell(send(&home, command, homes())));
+                }
                 Job::Launch(..)
                 | Job::ResumeAll(_)
                 | Job::Command(
-                    Command::Diff { .. } | Command::Worktrees { .. } | Command::RemoveWorktree(_),
+                    Command::Diff { .. }
+                    | Command::CancelRun { .. }
+                    | Command::Worktrees { .. }
+                    | Command::RemoveWorktree(_),
                 ) => drop(launches.send(job)),
                 job => work(home, teller, job),
             }
@@ -236,6 +245,19 @@ fn send(home: &Home, command: Command, environment: Environment) -> News {
     }
 }
 
+/// Then its PATH is bare, and it lacks the user's variables.
+fn is_from_desktop() -> bool {
+    !std::io::stdin().is_terminal()
+}
+
+fn homes() -> Environment {
+    static HOMES: LazyLock<Environment> = LazyLock::new(|| match is_from_desktop() {
+        true => Environment::current().with_login_shell(Path::new("/")).homes(),
+        false => Environment::current().homes(),
+    });
+    HOMES.clone()
+}
+
 fn start(home: &Home, command: Command, launch: Launch) -> News {
     let (config, folder) = (Config::load(home.config()).unwrap_or_default(), Path::new(&launch.folder));
     let kind = launch.kinds.first().map_or("", String::as_str);
@@ -243,12 +265,13 @@ fn start(home: &Home, command: Command, launch: Launch) -> News {
     if let Some(shortage) = shortage.filter(|_| !launch.may_run_short) {
         return News::Objection(command, launch, Objection::Memory(shortage));
     }
-    // With no terminal, the window came from the desktop, whose PATH is bare.
-    let environment = if !std::io::stdin().is_terminal() || matches!(command, Command::Resume { .. }) {
-        Environment::current().with_login_shell(folder)
-    } else {
-        launching::environment(&config, kind, folder)
-    };
+    let folder = folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(folder);
+    let environment =
+        if is_from_desktop() || matches!(command, Command::Resume { .. } | Command::ResumeSession(_)) {
+            Environment::current().with_login_shell(folder)
+        } else {
+            launching::environment(&config, kind, folder)
+        };
     if providers::needs_setup(kind, &environment) {
         if !launch.may_set_up {
             let objection = Objection::Setup(providers::describe(kind));

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
 use bridgeview_fleet::config::{Config, Launcher};
-use bridgeview_fleet::protocol::Command;
+use bridgeview_fleet::context::Note;
+use bridgeview_fleet::protocol::{Command, Resumption, Spawn};
 use bridgeview_fleet::work::Losses;
 use bridgeview_fleet::{Home, Location, Snapshot};
 use bridgeview_store::{Agent, AgentId, Task, TaskId};
@@ -15,15 +16,16 @@ use serde::{Deserialize, Serialize};
 use crate::actions::Action;
 use crate::keymap::Keymap;
 use crate::link::Launch;
-use crate::overlays::{Overlay, TaskForm};
+use crate::overlays::{HandoffDraft, Overlay, TaskForm};
 use crate::tokens::Tokens;
-use crate::views::{Backlog, QueueState, Review};
+use crate::views::{Backlog, History, Period, QueueState, Review};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum View {
     Board,
     Tasks,
     Review,
+    History,
     #[default]
     #[serde(other)]
     Grid,
@@ -117,6 +119,17 @@ pub enum Intent {
     Review(AgentId),
     /// Lists what would be lost, and asks.
     RemoveWorktrees(Vec<Losses>),
+    /// Asks which kind of agent, under this title.
+    PickKind(&'static str, Box<Spawn>),
+    /// Of sessions or agents.
+    Handoff(Vec<String>),
+    Continue(AgentId),
+    SearchHistory(String),
+    SearchMemory(String),
+    ShowNote(Box<Note>),
+    Period(Period),
+    /// Asks where to resume a session.
+    ResumeElsewhere(Resumption),
     Project(Option<String>),
     AskForFolder,
     OpenFolder(String),
@@ -152,6 +165,8 @@ pub struct State {
     pub task_edit: TaskForm,
     pub task_comments: HashMap<TaskId, String>,
     pub backlog: Backlog,
+    pub history: History,
+    pub handoff: HandoffDraft,
     pub reviews: HashMap<AgentId, Review>,
     /// The projects whose workflow is not to be asked about again in this window.
     pub distrusted: Vec<String>,

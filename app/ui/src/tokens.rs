@@ -88,6 +88,11 @@ impl Tokens {
         }
     }
 
+    /// For the nth of a few things that must be told apart.
+    pub fn series(self, number: usize) -> Color32 {
+        [self.attention(), self.working(), self.success(), self.review(), self.danger()][number % 5]
+    }
+
     pub fn priority(self, priority: u8) -> Color32 {
         match priority {
             0 => self.danger(),

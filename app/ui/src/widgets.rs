@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use bridgeview_fleet::visible;
-use egui::text::{LayoutJob, TextWrapping};
+use bridgeview_store::history::Terms;
+use egui::text::{LayoutJob, TextFormat, TextWrapping};
 use egui::{
     Color32, CursorIcon, Frame, Galley, Id, Key, KeyboardShortcut, Margin, Modifiers, Rect, Response, Role,
     Sense, Shape, Stroke, StrokeKind, TextEdit, Ui, Vec2, WidgetInfo, pos2, vec2,
@@ -114,6 +115,12 @@ impl<'a> Line<'a> {
         let rect = self.take(Vec2::splat(9.0));
         self.ui.painter().circle_filled(rect.center(), 4.0, color);
         self
+    }
+
+    pub fn tick(&mut self, is_ticked: bool) -> &mut Self {
+        let (sign, color) =
+            if is_ticked { ("☑", self.tokens.working()) } else { ("☐", self.tokens.weak()) };
+        self.text(sign, self.tokens.body().color(color))
     }
 
     fn boxed(&mut self, text: &str, ink: Ink, padding: Vec2, fill: Color32) -> Rect {
@@ -229,6 +236,27 @@ pub fn paragraph(ui: &mut Ui, text: &str, ink: Ink) {
     ui.add_space(2.0);
     ui.add(egui::Label::new(egui::RichText::new(visible(text)).font(ink.font).color(ink.color)).wrap());
     ui.add_space(2.0);
+}
+
+/// Wrapped text in which the search's terms stand out, of at most `rows` rows.
+pub fn marked(ui: &Ui, text: &str, terms: &Terms, ink: &Ink, tokens: Tokens, rows: usize) -> Arc<Galley> {
+    let (text, mut job, mut end) = (visible(text), LayoutJob::default(), 0);
+    let plain = TextFormat::simple(ink.font.clone(), ink.color);
+    let found =
+        TextFormat { color: tokens.strong(), background: tokens.faded(tokens.attention()), ..plain.clone() };
+    for place in terms.places_in(&text) {
+        job.append(&text[end..place.start], 0.0, plain.clone());
+        end = place.end;
+        job.append(&text[place], 0.0, found.clone());
+    }
+    job.append(&text[end..], 0.0, plain);
+    job.wrap = TextWrapping {
+        max_width: ui.available_width(),
+        max_rows: rows,
+        break_anywhere: rows == 1,
+        ..TextWrapping::default()
+    };
+    ui.painter().layout_job(job)
 }
 
 /// What a view says while it has nothing to show.

@@ -49,7 +49,7 @@ pub struct Store {
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
-        let store = Self { connection: Connection::open(path)? };
+        let store = Self::on(Connection::open(path)?);
         let version: u32 = store.connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         let Some(pending) = MIGRATIONS.get(version as usize..) else {
             let known = MIGRATIONS.len();
@@ -71,6 +71,10 @@ impl Store {
         Ok(store)
     }
 
+    pub(crate) fn on(connection: Connection) -> Self {
+        Self { connection }
+    }
+
     /// Keeps all of the work or none. Calls may nest.
     pub fn atomically<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         self.execute("SAVEPOINT work", [])?;
@@ -82,11 +86,11 @@ impl Store {
         result
     }
 
-    fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
+    pub(crate) fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
         Ok(self.connection.prepare_cached(sql)?.execute(parameters)?)
     }
 
-    fn rows<T>(
+    pub(crate) fn rows<T>(
         &self,
         sql: &str,
         parameters: impl Params,
@@ -105,7 +109,7 @@ impl Store {
 }
 
 /// A column that holds JSON.
-struct Json<T>(T);
+pub(crate) struct Json<T>(pub T);
 
 impl<T: Serialize> ToSql for Json<T> {
     fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {

@@ -3,7 +3,14 @@
 use jiff::Timestamp;
 
 use super::{Doubt, FAILURE, Life, REVIEW, Reported, Turn};
-use crate::{Activity, Channel, DecisionKind, Request, Stage, TaskId};
+use crate::{Activity, Channel, DecisionKind, Request, Shortage, Stage, TaskId};
+
+const FULL_CONTEXT: f32 = 0.9;
+/// How providers word their errors, in lower case and with spaces for underscores.
+const SHORTAGES: [(Shortage, &[&str]); 2] = [
+    (Shortage::Context, &["context window", "context length", "prompt is too long"]),
+    (Shortage::Quota, &["429", "rate limit", "usage limit", "hit your limit", "quota", "credit balance"]),
+];
 
 impl Life {
     pub fn stage(&self) -> Stage {
@@ -143,6 +150,14 @@ impl Life {
     /// Why its last turn failed, while that waits for an answer.
     pub fn failure(&self) -> Option<&str> {
         self.requests.iter().find(|request| request.key == FAILURE).map(|request| request.text.as_str())
+    }
+
+    pub fn shortage(&self) -> Option<Shortage> {
+        let retry = self.obstacle.as_deref().filter(|_| self.is_busy());
+        let trouble = self.failure().or(retry).unwrap_or_default().to_lowercase().replace('_', " ");
+        let named = SHORTAGES.iter().find(|(_, signs)| signs.iter().any(|sign| trouble.contains(sign)));
+        let is_full = self.usage.context_share().is_some_and(|share| share >= FULL_CONTEXT);
+        named.map(|(shortage, _)| *shortage).or(is_full.then_some(Shortage::Context))
     }
 
     pub fn exit_code(&self) -> Option<i32> {

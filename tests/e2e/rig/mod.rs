@@ -5,6 +5,7 @@ pub mod desktop;
 pub mod display;
 pub mod providers;
 pub mod repository;
+pub mod sessions;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -120,7 +121,7 @@ impl Rig {
     }
 
     /// A command that hangs fails its test, and does not hold up the others.
-    fn finish(&self, arguments: &[&str]) -> Output {
+    pub fn finish(&self, arguments: &[&str]) -> Output {
         let child = self.command(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (pid, (_running, ended)) = (child.id(), std::sync::mpsc::channel::<()>());
         std::thread::spawn(move || {

@@ -32,6 +32,7 @@ pub struct Config {
     pub providers: BTreeMap<Kind, CustomKind>,
     pub rules: Vec<Spanned<Rule>>,
     pub notifications: Notifications,
+    pub runs: Runs,
     pub supervisor: Supervision,
     pub terminal: Terminal,
     pub window: Window,
@@ -77,6 +78,22 @@ pub struct Supervision {
 impl Default for Supervision {
     fn default() -> Self {
         Self { silent_after: Duration::from_secs(600), keep_awake: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Runs {
+    #[serde(deserialize_with = "whole::<_, _, 64>")]
+    pub at_once: u32,
+    /// In seconds.
+    #[serde(deserialize_with = "whole::<_, _, { crate::runs::LONGEST_TIMEOUT as u32 }>")]
+    pub timeout: u64,
+}
+
+impl Default for Runs {
+    fn default() -> Self {
+        Self { at_once: 4, timeout: 600 }
     }
 }
 
@@ -218,6 +235,10 @@ fn in_range<T: PartialOrd + std::fmt::Display, E: Error>(value: T, range: RangeI
 
 fn within<'de, D: Deserializer<'de>, const LEAST: u16, const MOST: u16>(source: D) -> Result<f32, D::Error> {
     in_range(f32::deserialize(source)?, LEAST.into()..=MOST.into())
+}
+
+fn whole<'de, D: Deserializer<'de>, T: From<u32>, const MOST: u32>(source: D) -> Result<T, D::Error> {
+    in_range(u32::deserialize(source)?, 1..=MOST).map(T::from)
 }
 
 fn scrollback<'de, D: Deserializer<'de>>(source: D) -> Result<usize, D::Error> {

@@ -27,3 +27,8 @@ pub fn list_at<'a>(
 ) -> Option<&'a mut Vec<Value>> {
     object_at(within, object)?.entry(list).or_insert(json!([])).as_array_mut()
 }
+
+/// Those lines of a program's output that are JSON.
+pub fn json_lines(output: &str) -> impl DoubleEndedIterator<Item = Value> {
+    output.lines().filter_map(|line| serde_json::from_str(line).ok())
+}

@@ -25,8 +25,9 @@ use bridgeview_terminal::status::{Report, State};
 use serde_json::Value;
 
 use self::arguments::{open_a_session, take_option, without_positionals};
-use self::fields::{items, optional, text};
+use self::fields::{items, json_lines, optional, text};
 use crate::config::Config;
+use crate::history::archive::Archive;
 use crate::observation::Observation;
 use crate::skill::{self, Tools};
 use crate::{Environment, Home};
@@ -127,6 +128,21 @@ pub(crate) struct Plan {
     pub facts: Vec<Fact>,
 }
 
+/// How a CLI runs one prompt with no interface.
+pub(crate) struct OneShot {
+    pub command: Vec<String>,
+    /// Otherwise the command has it.
+    pub takes_prompt_on_stdin: bool,
+}
+
+/// What such a run printed, apart from its exit code.
+#[derive(Default)]
+pub(crate) struct RunOutput {
+    pub result: String,
+    pub session_id: Option<String>,
+    pub failure: Option<String>,
+}
+
 /// Why a prompt cannot be typed just now.
 pub(crate) type Hold = &'static str;
 
@@ -160,6 +176,39 @@ pub(crate) trait Provider: Sync {
     /// Where the user's own skills are.
     fn skills_folder(&self, _environment: &Environment) -> Result<PathBuf> {
         bail!("it has no folder for skills that Bridgeview knows of")
+    }
+
+    /// The variables that move its own folders.
+    fn home_variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Where it keeps its sessions, for `archive`.
+    fn sessions_root(&self, _environment: &Environment) -> Option<PathBuf> {
+        None
+    }
+
+    fn archive(&self, _root: PathBuf) -> Option<Box<dyn Archive>> {
+        None
+    }
+
+    /// The file in which it keeps a memory of its own, and the line that parts the entries.
+    fn memory_file(&self, _environment: &Environment) -> Option<(PathBuf, &'static str)> {
+        None
+    }
+
+    /// Whatever would ask a person must be refused in this mode, and never allowed.
+    fn one_shot(&self, _prompt: &str, _arguments: &[String]) -> Result<OneShot> {
+        bail!("it has no mode without a pane that Bridgeview knows of; use `run exec PROMPT -- COMMAND…`")
+    }
+
+    /// Variables, and words within arguments, that would switch its approvals off.
+    fn bypasses(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn read_run(&self, stdout: &str, _stderr: &str) -> RunOutput {
+        RunOutput { result: stdout.into(), ..RunOutput::default() }
     }
 
     /// Whether it cannot be launched before `set_up`.
@@ -312,6 +361,10 @@ pub fn set_up_skills(kind: &str, home: &Home, environment: &Environment, remove:
     skill::install(&of(config.find_kind(kind)?).skills_folder(environment)?, remove)
 }
 
+pub fn keeps_sessions(kind: &str) -> bool {
+    !of(kind).home_variables().is_empty()
+}
+
 pub fn takes_tools(kind: &str) -> bool {
     of(kind).takes_tools()
 }
@@ -324,6 +377,13 @@ pub fn needs_setup(kind: &str, environment: &Environment) -> bool {
 pub fn run_wrapped(arguments: &[String]) -> Result<i32> {
     let [kind, hook_command, command @ ..] = arguments else { bail!("too few arguments") };
     of(kind).wrap(hook_command, command)
+}
+
+impl OneShot {
+    fn on_stdin(command: &[&str], arguments: &[String]) -> Self {
+        let command = command.iter().map(|word| word.to_string()).chain(arguments.iter().cloned()).collect();
+        Self { command, takes_prompt_on_stdin: true }
+    }
 }
 
 fn plain_typing(text: &str, look: &Look) -> Result<Typing, Hold> {

@@ -10,9 +10,10 @@ use super::Supervisor;
 use super::delivery::{has_pane, queue_prompt};
 use super::errands::Reply;
 use super::ingest::store_observation;
+use crate::context::{memory, recall};
 use crate::observation::Observation;
 use crate::protocol::{Command, Envelope, Spawn};
-use crate::{ancestry, prompt};
+use crate::{ancestry, prompt, runs};
 
 impl Supervisor {
     pub(super) fn execute(
@@ -147,6 +148,23 @@ impl Supervisor {
                     filter.places(tasks).into_iter().map(|place| &tasks[place]).collect::<Vec<_>>(),
                 );
             }
+            Command::History { query, waits } => return self.search_history(query, waits, &environment),
+            Command::Transcript { session } => return self.transcript(session, &environment),
+            Command::ResumeSession(wanted) => return self.resume_session(wanted, environment),
+            Command::Handoff { sources } => return self.handoff(&sources, &environment),
+            Command::Continue { agent, kind, arguments } => {
+                return self.continue_in(&agent, &kind, arguments, environment);
+            }
+            Command::Recall { project } => return Reply::of(move || recall::read(&project)),
+            Command::SaveRecall { project, text } => json!(recall::save(&project, text.as_deref())?),
+            Command::Notes { project, text, limit } => {
+                return Reply::of(move || Ok(memory::search(&project, &environment, &text, limit as usize)));
+            }
+            Command::AddNote { project, text } => json!(memory::add(&project, &text)?),
+            Command::StartRun(new) => return self.start_run(new, environment),
+            Command::Runs { project } => return self.list_runs(project),
+            Command::Run { project, id } => return Reply::of(move || runs::find(&project, &id)),
+            Command::CancelRun { project, id } => return Reply::of(move || runs::cancel(&project, &id)),
             Command::DismissProblems => json!(std::mem::take(&mut self.problems)),
             Command::Shutdown { agents } => {
                 for id in self.live.keys().filter(|_| agents).cloned().collect::<Vec<_>>() {

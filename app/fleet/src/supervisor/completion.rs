@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{
-    Agent, AgentRecord, Answer, Assessment, Completion, DecisionKind, Outcome, Source, Stage, Step,
+    Agent, AgentRecord, Answer, Assessment, Candidate, Completion, DecisionKind, Outcome, Source, Stage, Step,
 };
 use jiff::Timestamp;
 
@@ -14,10 +14,11 @@ use super::errands::Reply;
 use super::ingest::store_observation;
 use super::overlaps::edited_in;
 use super::tasks::end_task;
+use crate::context::memory;
 use crate::observation::Observation;
 use crate::project::Checkout;
 use crate::protocol::Approval;
-use crate::work::{Changes, Landing, Site};
+use crate::work::{Changes, Git, Landing, Site};
 use crate::{Environment, prompt};
 
 const LONGEST_SUMMARY: usize = 2000;
@@ -313,6 +314,27 @@ impl Supervisor {
         }
     }
 
+    /// One for each task that has landed.
+    fn write_notes(&self, agent: &AgentRecord, completion: &Completion) -> Result<()> {
+        let environment = Environment::current();
+        let changed = |Candidate { onto, commit, .. }: &Candidate| {
+            Git::new(&agent.project, &environment)
+                .list(&["diff-tree", "-r", "-z", "--name-only", onto, commit])
+                .ok()
+        };
+        let files = completion.candidate.as_ref().and_then(changed);
+        let files =
+            files.unwrap_or_else(|| edited_in(agent, Path::new(&agent.project)).into_iter().collect());
+        let latest =
+            completion.task.clone().map(|task| (task, agent.life.last_message.clone().unwrap_or_default()));
+        let earlier =
+            agent.life.open_requests().into_iter().filter(|request| request.task != completion.task);
+        for (task, summary) in earlier.filter_map(|review| Some((review.task?, review.text))).chain(latest) {
+            memory::note_completion(&self.store.task(&task)?, &agent.name, &summary, &files)?;
+        }
+        Ok(())
+    }
+
     /// The task closes in the transaction that records the merge.
     fn store_step(&mut self, mut agent: AgentRecord, completion: Completion) -> Result<()> {
         let (id, project, has_landed) =
@@ -345,13 +367,17 @@ impl Supervisor {
         if completion.step == Step::Done {
             self.environments.remove(&id);
         }
-        let tasks = agent.life.earlier_tasks().into_iter().chain(completion.task.clone());
+        let tasks = Vec::from_iter(agent.life.earlier_tasks().into_iter().chain(completion.task.clone()));
+        if has_landed && let Err(error) = self.write_notes(&agent, &completion) {
+            self.report(format!("No note was kept of the work of {}: {error:#}", agent.name));
+        }
         agent.details.completion = Some(completion);
         self.tasks_changed |= has_landed;
         self.changed_agents.insert(id);
         self.store.atomically(|| {
             store_observation(&self.store, agent, step, Timestamp::now(), None)?;
             tasks
+                .into_iter()
                 .filter(|_| has_landed)
                 .try_for_each(|task| end_task(&self.store, &task, true).map(drop))
                 .context("cannot close the task")

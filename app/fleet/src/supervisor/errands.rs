@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::oneshot;
 
-use super::{Message, Sequel, Supervisor};
+use super::{Message, Sender, Sequel, Supervisor};
 use crate::protocol::{Envelope, Response};
 
 type Json = Box<RawValue>;
@@ -20,6 +20,13 @@ impl Reply {
         Ok(Self::Now(to_raw_value(&value)?))
     }
 
+    /// For work that needs nothing more of the supervisor.
+    pub fn of<T: Serialize + Send + 'static>(
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<Self> {
+        Self::later(work, |_, done| Ok(done))
+    }
+
     pub fn later<T: Send + 'static, U: Serialize>(
         work: impl FnOnce() -> Result<T> + Send + 'static,
         then: impl FnOnce(&mut Supervisor, T) -> Result<U> + Send + 'static,
@@ -29,6 +36,11 @@ impl Reply {
             Box::new(move |supervisor| Ok(to_raw_value(&then(supervisor, done?)?)?))
         })))
     }
+}
+
+/// From a thread that watches.
+pub(super) fn notice(sender: &Sender, then: impl FnOnce(&mut Supervisor) -> Result<()> + Send + 'static) {
+    let _ = sender.send(Message::Noticed(Box::new(then)));
 }
 
 impl Supervisor {

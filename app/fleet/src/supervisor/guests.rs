@@ -88,22 +88,36 @@ impl Supervisor {
 
     /// Makes the agent for a session in another terminal.
     pub(super) fn admit(&mut self, id: &str, kind: &str, pid: u32, cwd: &str) -> Result<()> {
+        self.forget_found(|found| found.pid == Some(pid))?;
+        let agent = self.store_outsider(Some(id), kind, pid, cwd)?;
+        self.adopt(agent)
+    }
+
+    /// One that has no id from its hooks is only found.
+    pub(super) fn store_outsider(
+        &mut self,
+        id: Option<&str>,
+        kind: &str,
+        pid: u32,
+        cwd: &str,
+    ) -> Result<AgentRecord> {
+        let new = self.store.new_agent(None)?;
         let location = Location::of(Path::new(cwd)).unwrap_or_else(|_| Location::of_project(cwd));
         let agent = AgentRecord {
-            id: id.into(),
+            id: id.map_or(new.id.clone(), Into::into),
             kind: kind.into(),
             project: location.project,
             cwd: location.folder,
             launch: 1,
             pid: Some(pid),
-            details: Details { is_discovered: true, ..Details::default() },
-            ..self.store.new_agent(None)?
+            details: Details { is_discovered: true, is_found: id.is_none(), ..Details::default() },
+            ..new
         };
         self.store.atomically(|| {
             self.store.add_project(&agent.project).and_then(|()| self.store.save_agent(&agent))
         })?;
         self.projects_changed = true;
-        self.adopt(agent)
+        Ok(agent)
     }
 }
 

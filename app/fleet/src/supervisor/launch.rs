@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{AgentId, AgentRecord, Details, Source};
+use bridgeview_store::{AgentId, AgentRecord, ContextMode, Details, Source};
 use bridgeview_terminal::Connection;
 use bridgeview_terminal::holder::Spec;
 use bridgeview_terminal::protocol::ToHolder;
@@ -17,7 +17,7 @@ use super::completion::refuse_while_completing;
 use super::delivery::{has_pane, queue_prompt};
 use super::ingest::store_observation;
 use super::settings::watchlist;
-use super::tasks::give_task;
+use super::tasks::{give_task_with, take_task};
 use super::{Live, Message, Supervisor};
 use crate::binary::Build;
 use crate::config::Config;
@@ -27,7 +27,7 @@ use crate::protocol::Spawn;
 use crate::providers::{self, Launch, Plan};
 use crate::skill::Tools;
 use crate::work::worktree;
-use crate::{Environment, Home, prompt};
+use crate::{Environment, Home, Location, prompt};
 
 const MOST_AT_ONCE: u32 = 64;
 /// Until a viewer gives its own.
@@ -65,7 +65,6 @@ impl Supervisor {
         Ok(started)
     }
 
-    /// The agent is stored before its holder starts, so that a crash between leaves no orphan.
     pub(super) fn spawn_one(
         &mut self,
         spawn: &Spawn,
@@ -101,18 +100,51 @@ impl Supervisor {
             }
             _ => {}
         }
+        self.tasks_changed |= task.is_some();
+        self.launch_new(agent, false, environment, |supervisor, agent| {
+            supervisor.brief(agent, spawn, environment)
+        })
+    }
+
+    /// Gives a new agent its task, its first prompt and their background. Must run inside a transaction.
+    fn brief(&self, agent: AgentRecord, spawn: &Spawn, environment: &Environment) -> Result<()> {
+        let (id, briefing) = (agent.id.clone(), &spawn.briefing);
+        let task = agent.task.as_ref().map(|task| self.store.task(task)).transpose()?;
+        let location = Location { project: agent.project.clone(), folder: agent.cwd.clone() };
+        let mut background =
+            briefing.background(&location, task.as_ref(), spawn.prompt.as_deref(), environment)?;
+        match task {
+            Some(task) if briefing.mode == Some(ContextMode::Clean) => {
+                take_task(&self.store, &task.id, agent, Source::Process).map(drop)?
+            }
+            Some(task) => give_task_with(&self.store, &task.id, agent, |_| background.take())?,
+            None => {}
+        }
+        if let Some(text) = spawn.prompt.as_deref().or(background.is_some().then(|| briefing.opening())) {
+            queue_prompt(
+                &self.store,
+                self.record(&id)?,
+                &prompt::with_background(text, background.as_deref())?,
+                None,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// The agent is stored before its holder starts, so that a crash between leaves no orphan.
+    pub(super) fn launch_new(
+        &mut self,
+        agent: AgentRecord,
+        is_resume: bool,
+        environment: &Environment,
+        instruct: impl FnOnce(&Self, AgentRecord) -> Result<()>,
+    ) -> Result<AgentId> {
         let (id, project, planned) =
             (agent.id.clone(), agent.project.clone(), agent.details.worktree.clone());
         let started = self.store.atomically(|| {
             self.store.add_project(&project)?;
-            let spec = self.prepare(agent, false, environment)?;
-            if let Some(task) = &task {
-                give_task(&self.store, task, self.record(&id)?)?;
-            }
-            if let Some(text) = &spawn.prompt {
-                queue_prompt(&self.store, self.record(&id)?, &prompt::as_plain_text(text)?, None)?;
-            }
-            Ok(spec)
+            let spec = self.prepare(agent, is_resume, environment)?;
+            instruct(self, self.record(&id)?).map(|()| spec)
         });
         if let Err(error) = started.and_then(|spec| self.start_holder(&spec)) {
             let _ = std::fs::remove_dir_all(self.home.agent_folder(&id));
@@ -120,7 +152,7 @@ impl Supervisor {
             self.store.forget_agent(&id)?;
             return Err(error);
         }
-        (self.tasks_changed, self.projects_changed) = (self.tasks_changed || task.is_some(), true);
+        self.projects_changed = true;
         self.environments.insert(id.clone(), environment.clone());
         self.adopt(self.record(&id)?)?;
         Ok(id)
@@ -184,7 +216,8 @@ impl Supervisor {
         environment.append_to_path(self.build.folder(&self.home));
         let folder = self.home.launch_folder(&agent.id, agent.launch);
         std::fs::create_dir_all(&folder)?;
-        if !is_resume {
+        // What an agent changed under another provider is still its own.
+        if agent.launch == 1 || !(is_resume || agent.life.had_turn) {
             self.note_baseline(&agent);
         }
         let mut plan = self.plan(&agent, is_resume, &config, &environment, &folder)?;
@@ -239,12 +272,7 @@ impl Supervisor {
             hook_command,
             tools: tools.as_ref(),
         })?;
-        let program = &plan.command[0];
-        if which::which_in(program, environment.get("PATH"), &agent.cwd).is_err() {
-            let is_file = program.contains('/') && Path::new(&agent.cwd).join(program).is_file();
-            ensure!(!is_file, "`{program}` is not executable; use chmod +x, or name its interpreter first");
-            bail!("`{program}` is not installed, or not on PATH; {}", provider.how_to_install());
-        }
+        environment.check_program(&plan.command[0], &agent.cwd, provider.how_to_install())?;
         if plan.is_wrapped {
             plan.command.splice(
                 ..0,

@@ -8,14 +8,18 @@ mod commands;
 mod completion;
 mod connection;
 mod delivery;
+mod discovery;
 mod errands;
 mod files;
 mod guests;
+mod handoffs;
+mod history;
 mod ingest;
 mod launch;
 mod overlaps;
 mod projects;
 mod publish;
+mod runs;
 mod settings;
 mod tasks;
 mod vigil;
@@ -24,6 +28,7 @@ mod worktrees;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -37,11 +42,13 @@ use tokio::sync::{mpsc, oneshot};
 
 use self::attention::Attention;
 use self::auto::Pilot;
+use self::discovery::Discovery;
 use self::files::Files;
 use self::overlaps::Overlaps;
 pub(crate) use self::vigil::KEEP_AWAKE;
 use crate::binary::Build;
 use crate::config::Config;
+use crate::history::{self as native, Library};
 use crate::observation::Observation;
 use crate::protocol::{self, Envelope, Hello, Response};
 use crate::providers::Hold;
@@ -89,6 +96,8 @@ enum Message {
     },
     /// What is left to do of work that ran off this thread.
     Finished(Sequel<()>),
+    /// The same for a thread that only watches, and so keeps no supervisor running.
+    Noticed(Sequel<()>),
 }
 
 type Sequel<T> = Box<dyn FnOnce(&mut Supervisor) -> Result<T> + Send>;
@@ -139,6 +148,10 @@ struct Supervisor {
     /// Something has changed that completions or auto mode may be waiting for.
     has_moved: bool,
     overlaps: Overlaps,
+    library: Arc<Library>,
+    discovery: Discovery,
+    /// The folders of the runs whose end is waited for.
+    followed_runs: HashSet<String>,
     /// By project.
     pilots: HashMap<String, Pilot>,
     /// The projects in which a check or a step of a completion runs.
@@ -155,24 +168,27 @@ struct Supervisor {
     closing: Option<bool>,
 }
 
-pub fn run(home: Home) -> Result<()> {
+/// The argument lists the stores of sessions that the client who started it has.
+pub fn run(home: Home, arguments: &[String]) -> Result<()> {
     let _ = rustix::process::setsid();
     let lock = File::create(home.lock())?;
     if lock.try_lock().is_err() {
         return Ok(());
     }
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    let sources = arguments.first().and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(serve(home));
+    let result = runtime.block_on(serve(home, sources));
     // Before the connections close, since their clients take that for the end.
     drop(lock);
     runtime.shutdown_background();
     result
 }
 
-async fn serve(home: Home) -> Result<()> {
+async fn serve(home: Home, sources: Vec<native::Source>) -> Result<()> {
     let (sender, mut messages) = mpsc::unbounded_channel();
     let mut supervisor = Supervisor::start(home.clone(), sender.clone())?;
+    supervisor.discover_now(&sources)?;
     let listener = socket::bind(&home.socket())?;
     listener.set_nonblocking(true)?;
     let version = env!("CARGO_PKG_VERSION").into();
@@ -214,8 +230,12 @@ impl Supervisor {
         let recording = std::env::var_os(RECORD_VARIABLE)
             .map(|path| File::options().create(true).append(true).open(path));
         let last_event = store.recent_events(None, 1)?.pop().map_or(0, |event| event.id);
+        let build = Build::install(&home)?;
         let mut supervisor = Self {
-            build: Build::install(&home)?,
+            library: history::library(&home, &build, sender.clone()),
+            discovery: Discovery::default(),
+            followed_runs: HashSet::new(),
+            build,
             files: Files::new(&home, sender.clone())?,
             home,
             config: Config::default(),
@@ -257,7 +277,7 @@ impl Supervisor {
         let mut builds_in_use = Vec::new();
         for agent in self.store.agents()? {
             self.changed_agents.insert(agent.id.clone());
-            if agent.life.stage().is_settled() {
+            if agent.life.stage().is_settled() || agent.details.is_found {
                 continue;
             }
             builds_in_use.push(agent.build.clone());
@@ -292,6 +312,7 @@ impl Supervisor {
                 self.errands -= 1;
                 sequel(self)?;
             }
+            Message::Noticed(sequel) => sequel(self)?,
         }
         Ok(())
     }
@@ -314,7 +335,13 @@ impl Supervisor {
         // After a failure nothing is tried before the retry, or a full disk would spin.
         self.retry_at.or_else(|| {
             of_agents
-                .chain([own, self.config_at, self.attention.deadline(), self.has_moved.then_some(now)])
+                .chain([
+                    own,
+                    self.config_at,
+                    self.discovery.deadline(),
+                    self.attention.deadline(),
+                    self.has_moved.then_some(now),
+                ])
                 .chain(self.pilots.values().map(|pilot| pilot.wake_at))
                 .flatten()
                 .min()
@@ -352,6 +379,7 @@ impl Supervisor {
             }
         }
         self.run_surveys(now);
+        self.run_discovery(now)?;
         self.publish()?;
         let is_pilot_due =
             self.pilots.values_mut().filter_map(|pilot| pilot.wake_at.take_if(|at| *at <= now)).count() > 0;

@@ -88,7 +88,7 @@ impl Supervisor {
         }
     }
 
-    fn announce(&mut self, update: Update) {
+    pub(super) fn announce(&mut self, update: Update) {
         if !self.watchers.is_empty() {
             let line = protocol::line(&update);
             self.watchers.retain(|watcher| watcher.try_send(line.clone()).is_ok());

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::Supervisor;
 use super::delivery::queue_prompt;
 use super::ingest::store_observation;
+use crate::context::Briefing;
 use crate::observation::Observation;
 use crate::protocol::Spawn;
 use crate::work::worktree;
@@ -43,12 +44,29 @@ fn claim_task(store: &Store, task: &str, agent: &AgentRecord) -> Result<Task> {
 }
 
 /// Claims the task and queues its prompt. Must run inside a transaction.
-pub(super) fn give_task(store: &Store, task: &str, mut agent: AgentRecord) -> Result<()> {
+fn give_task(store: &Store, task: &str, agent: AgentRecord) -> Result<()> {
+    give_task_with(store, task, agent, Briefing::of_task)
+}
+
+pub(super) fn give_task_with(
+    store: &Store,
+    task: &str,
+    mut agent: AgentRecord,
+    background: impl FnOnce(&Task) -> Option<String>,
+) -> Result<()> {
     let task = claim_task(store, task, &agent)?;
     // A task that is queued behind another becomes the agent's on its receipt.
     agent.task.get_or_insert(task.id.clone());
-    let text = prompt::for_task(&task, agent.details.has_tools)?;
+    let text = prompt::for_task(&task, agent.details.has_tools, background(&task).as_deref())?;
     queue_prompt(store, agent, &text, Some(&task.id)).map(drop)
+}
+
+/// Claims the task with no prompt. Must run inside a transaction.
+pub(super) fn take_task(store: &Store, task: &str, mut agent: AgentRecord, source: Source) -> Result<Task> {
+    let task = claim_task(store, task, &agent)?;
+    agent.task = Some(task.id.clone());
+    let started = Observation::new(source, "took a task", [Fact::TaskStarted { task: task.id.clone() }]);
+    store_observation(store, agent, started, Timestamp::now(), None).map(|()| task)
 }
 
 /// Closes or releases a task. Must run inside a transaction.
@@ -177,7 +195,7 @@ impl Supervisor {
     }
 
     /// The agent knows the task from the answer, so no prompt is sent.
-    pub(super) fn claim(&mut self, task: &str, mut agent: AgentRecord) -> Result<Task> {
+    pub(super) fn claim(&mut self, task: &str, agent: AgentRecord) -> Result<Task> {
         ensure!(
             agent.task.is_none(),
             "{} already has {}; signal review for that first",
@@ -186,16 +204,7 @@ impl Supervisor {
         );
         self.begin_afresh(&agent);
         self.tasks_changed = true;
-        self.store.atomically(|| {
-            let task = claim_task(&self.store, task, &agent)?;
-            agent.task = Some(task.id.clone());
-            let started = Observation::new(
-                Source::Signal,
-                "took a task",
-                [Fact::TaskStarted { task: task.id.clone() }],
-            );
-            store_observation(&self.store, agent, started, Timestamp::now(), None).map(|()| task)
-        })
+        self.store.atomically(|| take_task(&self.store, task, agent, Source::Signal))
     }
 
     pub(super) fn change_task(

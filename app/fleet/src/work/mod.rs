@@ -15,6 +15,7 @@ use bridgeview_store::Worktree;
 
 pub use self::changes::{Change, Changes, FileChange, count_lines};
 pub(crate) use self::changes::{changed_paths, note_baseline};
+pub(crate) use self::git::Git;
 pub(crate) use self::landing::Landing;
 pub use self::worktree::Losses;
 

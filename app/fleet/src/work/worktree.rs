@@ -63,7 +63,7 @@ impl Losses {
 }
 
 /// Fit for a folder's name and a branch's.
-fn slug(text: &str) -> String {
+pub fn slug(text: &str) -> String {
     text.chars()
         .take(48)
         .map(|character| if character.is_ascii_alphanumeric() { character } else { '-' })

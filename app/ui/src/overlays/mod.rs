@@ -1,5 +1,6 @@
 //! Dialogs and menus. One is open at a time, and it has the keys.
 
+mod handoff;
 mod help;
 mod log;
 pub mod menus;
@@ -11,6 +12,7 @@ mod text_prompt;
 use bridgeview_store::ClosedDecision;
 use egui::{Align2, Context, Id, Key, Modal, Modifiers, Ui, Vec2, vec2};
 
+pub use self::handoff::HandoffDraft;
 use self::picker::Picker;
 use self::sheet::Sheet;
 pub use self::task_form::TaskForm;
@@ -25,6 +27,7 @@ pub enum Overlay {
     Sheet(Sheet),
     Task,
     EditTask,
+    Handoff,
     Help,
     /// None until it has come.
     Log(Option<Vec<ClosedDecision>>),
@@ -40,7 +43,7 @@ impl Overlay {
         let has_field = match &self {
             Self::Picker(picker) => picker.query.is_some(),
             Self::Text(_) | Self::Task | Self::EditTask => true,
-            Self::Sheet(_) | Self::Help | Self::Log(_) => false,
+            Self::Sheet(_) | Self::Handoff | Self::Help | Self::Log(_) => false,
         };
         state.field_to_focus = has_field.then(first_field);
         state.overlay = Some(self);
@@ -53,6 +56,7 @@ impl Overlay {
             Self::Task => "New task",
             Self::EditTask => "Edit a task",
             Self::Sheet(sheet) => &sheet.title,
+            Self::Handoff => handoff::TITLE,
             Self::Help => "Keys",
             Self::Log(_) => log::TITLE,
         }
@@ -66,6 +70,9 @@ pub fn show(context: &Context, scene: &mut Scene<'_>) {
     let (align, offset, width) = match corner {
         Some(corner) => (corner, vec2(-PADDING * corner.x().to_sign(), TOP_BAR), DIALOG_WIDTH * 0.64),
         None if matches!(overlay, Overlay::Help) => (Align2::CENTER_CENTER, Vec2::ZERO, DIALOG_WIDTH * 2.1),
+        None if matches!(overlay, Overlay::Handoff) => {
+            (Align2::CENTER_CENTER, Vec2::ZERO, DIALOG_WIDTH * 1.5)
+        }
         None => (Align2::CENTER_TOP, vec2(0.0, context.content_rect().height() * 0.14), DIALOG_WIDTH),
     };
     let id = Id::unique(("dialog", overlay.name()));
@@ -82,6 +89,7 @@ pub fn show(context: &Context, scene: &mut Scene<'_>) {
             Overlay::Task => task_form::show(ui, scene, false),
             Overlay::EditTask => task_form::show(ui, scene, true),
             Overlay::Sheet(sheet) => sheet.show(ui, scene),
+            Overlay::Handoff => handoff::show(ui, scene),
             Overlay::Help => help::show(ui, scene),
             Overlay::Log(closed) => log::show(ui, scene.tokens, closed.as_deref()),
         };

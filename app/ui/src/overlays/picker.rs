@@ -36,6 +36,9 @@ pub struct Picker {
     pub query: Option<String>,
     /// Set for a menu of the top bar.
     pub corner: Option<Align2>,
+    /// For what is typed: items that come after those that match.
+    pub searches: Option<fn(&str) -> Vec<Item>>,
+    pub(super) searches_added: usize,
     /// The items that match, best first, and the place of the selected one among them.
     pub(super) matches: Vec<usize>,
     pub(super) selected: usize,
@@ -56,6 +59,7 @@ impl Picker {
     }
 
     fn search(&mut self) {
+        self.items.truncate(self.items.len() - self.searches_added);
         let pattern = Pattern::new(
             self.query.as_deref().unwrap_or_default(),
             CaseMatching::Ignore,
@@ -74,6 +78,11 @@ impl Picker {
             .collect();
         scored.sort();
         self.matches = scored.into_iter().map(|(_, index)| index).collect();
+        let typed = self.query.as_deref().map(str::trim).filter(|typed| !typed.is_empty());
+        let searches = self.searches.zip(typed).map(|(searches, typed)| searches(typed)).unwrap_or_default();
+        self.searches_added = searches.len();
+        self.matches.extend(self.items.len()..self.items.len() + searches.len());
+        self.items.extend(searches);
         self.selected =
             self.matches.iter().position(|index| self.items[*index].intent.is_some()).unwrap_or(0);
     }

@@ -1,7 +1,7 @@
 //! A dialog that asks for one text.
 
 use bridgeview_fleet::config::Launcher;
-use bridgeview_fleet::protocol::Command;
+use bridgeview_fleet::protocol::{Command, Resumption};
 use bridgeview_store::{Agent, AgentId, Comment, Task, TaskChange, TaskId};
 use egui::Ui;
 
@@ -17,6 +17,8 @@ enum Purpose {
     FollowUp(AgentId),
     Rename(AgentId),
     Import,
+    SearchMemory,
+    ResumeIn(Resumption),
     TaskComment(TaskId),
     LineComment(AgentId, Anchor),
 }
@@ -60,6 +62,22 @@ impl TextPrompt {
         Self { title: "Import tasks".into(), text: String::new(), purpose: Purpose::Import }
     }
 
+    pub fn search_memory() -> Self {
+        Self {
+            title: "Search the project’s memory".into(),
+            text: String::new(),
+            purpose: Purpose::SearchMemory,
+        }
+    }
+
+    pub fn resume_in(wanted: Resumption) -> Self {
+        Self {
+            title: "Resume it in another folder".into(),
+            text: String::new(),
+            purpose: Purpose::ResumeIn(wanted),
+        }
+    }
+
     pub fn task_comment(task: &Task) -> Self {
         Self {
             title: format!("Comment on {}", task.id),
@@ -83,6 +101,10 @@ impl TextPrompt {
             Purpose::Folder => {
                 (&mut self.text, "~/code/shop", 0, "Open", "New agents and tasks will go there")
             }
+            Purpose::SearchMemory => {
+                (&mut self.text, "Words that must all occur", 0, "Search", "With none, all notes are listed")
+            }
+            Purpose::ResumeIn(_) => (&mut self.text, "~/code/shop", 0, "Resume", "The agent will work there"),
             Purpose::Command { .. } => {
                 (&mut self.text, "npm run dev", 0, "Run", "Quotes work as in a shell; for pipes use sh -c")
             }
@@ -131,13 +153,23 @@ impl TextPrompt {
         );
         footer.left().label(help, tokens.small());
         if !(entered || confirmed)
-            || (text.trim().is_empty() && !matches!(self.purpose, Purpose::LineComment(..)))
+            || (text.trim().is_empty()
+                && !matches!(self.purpose, Purpose::LineComment(..) | Purpose::SearchMemory))
         {
             return cancelled;
         }
         scene.intents.push(match &self.purpose {
             Purpose::Folder => Intent::OpenFolder(text.trim().into()),
             Purpose::LineComment(..) => return true,
+            Purpose::SearchMemory => Intent::SearchMemory(text.clone()),
+            Purpose::ResumeIn(wanted) => {
+                let (typed, project) = (crate::link::in_home(text.trim()), state.target().project);
+                let folder = std::path::Path::new(&project).join(typed);
+                Intent::Command(Command::ResumeSession(Resumption {
+                    folder: Some(folder.to_string_lossy().into()),
+                    ..wanted.clone()
+                }))
+            }
             Purpose::TaskComment(task) => {
                 let change = TaskChange {
                     comment: Some(Comment::now(None, std::mem::take(text))),

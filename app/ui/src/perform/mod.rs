@@ -1,5 +1,6 @@
 //! Carries out intents: the one place where the window's actions have their effect.
 
+pub mod history;
 mod work;
 
 use bridgeview_fleet::Location;
@@ -13,7 +14,7 @@ use crate::App;
 use crate::actions::{Action, Direction};
 use crate::keyboard::FRAMES_TO_PASTE;
 use crate::link::Job;
-use crate::overlays::{Overlay, TextPrompt, menus};
+use crate::overlays::{HandoffDraft, Overlay, TextPrompt, menus};
 use crate::state::{Focus, Intent, Scene, View};
 use crate::views;
 
@@ -47,6 +48,23 @@ impl App {
                     .into_iter()
                     .for_each(|agent| work::open_review(&mut scene, agent)),
                 Intent::RemoveWorktrees(all) => menus::confirm_removal(&mut scene, all),
+                Intent::PickKind(title, spawn) => menus::kinds(&mut scene, title, &spawn),
+                Intent::Handoff(sources) => HandoffDraft::open(&mut scene, sources),
+                Intent::Continue(id) => scene
+                    .snapshot
+                    .agent(&id)
+                    .into_iter()
+                    .for_each(|agent| menus::continue_in(&mut scene, agent)),
+                Intent::SearchHistory(text) => {
+                    scene.state.history.search_for(text);
+                    scene.act(Action::History);
+                }
+                Intent::SearchMemory(text) => history::search_memory(&mut scene, text),
+                Intent::ShowNote(note) => menus::note(&mut scene, *note),
+                Intent::Period(period) => scene.state.history.period = period,
+                Intent::ResumeElsewhere(wanted) => {
+                    Overlay::Text(TextPrompt::resume_in(wanted)).open(scene.state)
+                }
                 Intent::Project(project) => scene.state.layout.project = project,
                 Intent::AskForFolder => Overlay::Text(TextPrompt::folder()).open(scene.state),
                 Intent::OpenFolder(path) => drop(self.link.jobs.send(Job::OpenFolder(path))),
@@ -134,6 +152,10 @@ impl App {
                 (scene.state.layout.view, scene.state.focus, scene.state.reveal) =
                     (View::Tasks, Focus::Agents, true)
             }
+            Action::History => (scene.state.layout.view, scene.state.focus) = (View::History, Focus::Agents),
+            Action::Period => menus::periods(scene),
+            Action::Memory => Overlay::Text(TextPrompt::search_memory()).open(scene.state),
+            Action::NewWithContext => menus::context(scene, None),
             Action::Review => work::next_review(scene),
             Action::Auto | Action::AutoOnEpic => menus::auto(scene, None),
             Action::Trust => match scene
@@ -196,6 +218,8 @@ impl App {
             | Action::Stop
             | Action::Edit
             | Action::Diff
+            | Action::Handoff
+            | Action::Continue
             | Action::Approve
             | Action::SendComments
             | Action::SendFailure
@@ -224,6 +248,8 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
         }
         Action::Assign => menus::tasks_for(scene, agent),
         Action::Menu => menus::agent(scene, agent),
+        Action::Handoff => HandoffDraft::open(scene, vec![agent.id.clone()]),
+        Action::Continue => menus::continue_in(scene, agent),
         Action::Stop => menus::confirm_stop(scene, agent),
         Action::Interrupt => scene.command(Command::Interrupt { agent: agent.id.clone() }),
         Action::Resume => scene.command(Command::Resume { agent: agent.id.clone() }),

@@ -13,7 +13,7 @@ use crate::views;
 const EDITOR: [&str; 3] = ["sh", "-c", "exec ${VISUAL:-${EDITOR:-vi}} ."];
 
 /// In lines, for the actions that move through a list.
-fn distance(action: Action, page: usize) -> Option<isize> {
+pub fn distance(action: Action, page: usize) -> Option<isize> {
     Some(match action {
         Action::Move(Direction::Up) => -1,
         Action::Move(Direction::Down) => 1,
@@ -34,6 +34,7 @@ pub fn in_view(scene: &mut Scene<'_>, action: Action) -> bool {
         (Focus::Agents, View::Review) => {
             scene.selected().is_some_and(|agent| in_review(scene, action, agent))
         }
+        (Focus::Agents, View::History) => super::history::in_view(scene, action),
         _ => false,
     };
     scene.state.reveal |= is_taken;
@@ -51,6 +52,7 @@ pub fn on_task(scene: &mut Scene<'_>, action: Action, task: &Task) -> bool {
             Overlay::EditTask.open(scene.state)
         }
         Action::Comment => Overlay::Text(TextPrompt::task_comment(task)).open(scene.state),
+        Action::NewWithContext if task.is_ready() => menus::context(scene, Some(task)),
         Action::AutoOnEpic => menus::auto(scene, Some(task)),
         _ => return false,
     }

@@ -9,11 +9,12 @@ use crate::state::{Focus, Scene, View};
 use crate::tokens::{DIALOG_WIDTH, PADDING, ROW};
 use crate::widgets::{Line, Look};
 
-const VIEWS: [(&str, View, Action); 4] = [
+const VIEWS: [(&str, View, Action); 5] = [
     ("Grid", View::Grid, Action::Grid),
     ("Board", View::Board, Action::Board),
     ("Tasks", View::Tasks, Action::Tasks),
     ("Review", View::Review, Action::Review),
+    ("History", View::History, Action::History),
 ];
 
 pub fn top(ui: &Ui, scene: &mut Scene<'_>) {
@@ -92,6 +93,14 @@ pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
                 (plain(Action::Find), "filter"),
                 (plain(Action::Edit), "edit"),
                 (plain(Action::Assign), "assign"),
+            ],
+        ),
+        _ if state.layout.view == View::History => (
+            "Keys move in the history".into(),
+            vec![
+                (plain(Action::Find), "search"),
+                (plain(Action::Handoff), "hand off"),
+                (plain(Action::Attach), "resume"),
             ],
         ),
         _ if state.layout.view == View::Review => (

@@ -5,7 +5,7 @@ use bridgeview_store::{Agent, Stage, Usage};
 use egui::{Id, Rect, Role, ScrollArea, Sense, Ui, UiBuilder, vec2};
 
 use super::drag;
-use super::wording::{doing, marks, overlaps, prompt_status, stage_name, subject, with_age};
+use super::wording::{amount, doing, marks, overlaps, prompt_status, stage_name, subject, with_age};
 use crate::actions::Action;
 use crate::state::{Focus, Intent, Scene};
 use crate::tokens::{GAP, LINE, PADDING, RADIUS, ROW, Tokens};
@@ -121,7 +121,7 @@ fn card(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
 
 fn usage(ui: &mut Ui, tokens: Tokens, usage: &Usage) {
     let spent = usage.cost.filter(|cost| *cost > 0.0).map(|cost| format!("${cost:.2}"));
-    let spent = spent.or(usage.tokens.map(|tokens| format!("{:.1}k tokens", tokens as f64 / 1e3)));
+    let spent = spent.or(usage.tokens.map(|tokens| format!("{} tokens", amount(tokens))));
     let parts: Vec<_> = usage.model.iter().cloned().chain(spent).collect();
     if !parts.is_empty() {
         excerpt(ui, &parts.join(" · "), tokens.small(), 1);
@@ -177,6 +177,17 @@ fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
             tokens.small().color(if needs_look { tokens.attention() } else { tokens.working() }),
             4,
         );
+    }
+    if let Some(shortage) = agent.short_of.filter(|_| agent.stage != Stage::Complete) {
+        excerpt(ui, &format!("Its {shortage} is running out"), tokens.small().color(tokens.attention()), 1);
+        let label = format!("Continue {} in another provider", agent.name);
+        if Line::next(ui, LINE + GAP, tokens)
+            .space(-GAP)
+            .named_button("Continue elsewhere…", &label, Look::Small)
+            .clicked()
+        {
+            scene.intents.push(Intent::Continue(agent.id.clone()));
+        }
     }
     if agent.stage.is_settled() {
         if agent.task.is_some() {

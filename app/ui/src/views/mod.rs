@@ -4,6 +4,7 @@ mod bars;
 mod board;
 mod drag;
 mod grid;
+mod history;
 mod notices;
 mod queue;
 mod review;
@@ -17,6 +18,7 @@ mod wording;
 use egui::{Align, Layout, Rect, Role, Stroke, Ui, UiBuilder, vec2};
 
 pub use self::board::follow_up_field;
+pub use self::history::{History, Period, search_field as history_field};
 pub use self::queue::{QueueState, press_digit, toggle_alike, write_answer};
 pub use self::review::{Anchor, Diff, Review, waiting as waiting_for_review};
 pub use self::sidebar::step_task;
@@ -84,6 +86,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, panes: &mut Panes) {
         _ if !scene.state.loaded => {}
         View::Tasks => tasks::show(&mut main, scene),
         View::Review => review::show(&mut main, scene),
+        View::History => history::show(&mut main, scene),
         View::Board if !scene.agents().is_empty() => board::show(&mut main, scene),
         View::Grid if !scene.panes().is_empty() => grid::show(&mut main, scene, panes, least_pane),
         _ => welcome::show(&mut main, scene),

@@ -172,3 +172,9 @@ pub fn why_not_ready(snapshot: &Snapshot, task: &Task) -> String {
         None => format!("{} is blocked: it waits for {}", task.id, titles.join(", ")),
     }
 }
+
+/// Such as "12.3k".
+pub fn amount(number: u64) -> String {
+    let unit = [(1e9, "B"), (1e6, "M"), (1e3, "k")].into_iter().find(|(size, _)| number as f64 >= *size);
+    unit.map_or(number.to_string(), |(size, name)| format!("{:.1}{name}", number as f64 / size))
+}

@@ -9,9 +9,12 @@ use rustix::process::{Pid, test_kill_process};
 use serde_json::{Value, json};
 
 use super::{optional, text};
+use crate::ancestry;
+use crate::history::elsewhere::Elsewhere;
 use crate::observation::Observation;
 
-pub fn all(folder: &Path) -> HashMap<String, Value> {
+/// Oldest first.
+fn running(folder: &Path) -> Vec<Value> {
     let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut sessions: Vec<Value> = paths
         .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
@@ -19,32 +22,74 @@ pub fn all(folder: &Path) -> HashMap<String, Value> {
         .filter(is_running)
         .collect();
     sessions.sort_by_key(|session| session["startedAt"].as_i64());
+    sessions
+}
+
+/// A scripted session has no person to look after it.
+pub fn elsewhere(folder: &Path) -> Vec<Elsewhere> {
+    let found = |session: Value| {
+        let status = match state(&session).unwrap_or(Status::Withdrawn) {
+            // With no hooks to come, this is all that will be known.
+            Status::Blocked { kind, .. } => {
+                Status::Blocked { kind, text: "A dialog is open in its terminal".into(), announced: false }
+            }
+            Status::Idle => Status::Done { message: None },
+            status => status,
+        };
+        Some(Elsewhere {
+            pid: pid(&session)?,
+            id: optional(&session, "sessionId")?,
+            cwd: optional(&session, "cwd")?,
+            title: optional(&session, "name").filter(|_| session["nameSource"] != "derived"),
+            transcript: None,
+            status,
+        })
+    };
+    running(folder)
+        .into_iter()
+        .filter(|session| !text(session, "entrypoint").starts_with("sdk"))
+        .filter_map(found)
+        .collect()
+}
+
+pub fn all(folder: &Path) -> HashMap<String, Value> {
     let entry = |session: &Value| {
         (
             text(session, "sessionId").into(),
             json!({ "status": session["status"], "waitingFor": session["waitingFor"] }),
         )
     };
-    sessions.iter().map(entry).collect()
+    running(folder).iter().map(entry).collect()
 }
 
-/// The file survives SIGKILL.
+fn pid(session: &Value) -> Option<u32> {
+    session["pid"].as_u64()?.try_into().ok()
+}
+
+/// The file survives SIGKILL, and its pid may be another process's by now.
 fn is_running(session: &Value) -> bool {
-    let pid = session["pid"].as_u64().and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
-    pid.is_some_and(|pid| test_kill_process(pid).is_ok())
+    const STARTED: usize = 22;
+    let Some(pid) = pid(session) else { return false };
+    let ticks = ancestry::stat_field(pid, STARTED).zip(optional(session, "procStart"));
+    let process = pid.try_into().ok().and_then(Pid::from_raw);
+    process.is_some_and(|pid| test_kill_process(pid).is_ok())
+        && ticks.is_none_or(|(real, noted)| real == noted)
 }
 
-pub fn read(session: &Value) -> Observation {
-    let (status, reason) = (text(session, "status"), text(session, "waitingFor"));
+fn state(session: &Value) -> Option<Status> {
     let blocked =
         |kind| Some(Status::Blocked { kind, text: "A dialog is open in its pane".into(), announced: true });
-    let state = match (status, reason) {
+    match (text(session, "status"), text(session, "waitingFor")) {
         ("busy", _) => Some(Status::Busy { doing: None }),
         ("idle", _) | ("waiting", "dialog open") => Some(Status::Idle),
         ("waiting", "permission prompt") => blocked(DecisionKind::Permission),
         ("waiting", _) => blocked(DecisionKind::Question),
         _ => None,
-    };
+    }
+}
+
+pub fn read(session: &Value) -> Observation {
+    let (status, state) = (text(session, "status"), state(session));
     let facts: Vec<_> =
         state.map(Fact::Status).into_iter().chain([Fact::Menu { open: status == "waiting" }]).collect();
     Observation::new(Source::Transcript, format!("session file {status}").trim_end(), facts)

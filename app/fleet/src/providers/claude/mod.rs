@@ -1,5 +1,6 @@
 //! Claude Code. Its state comes from hooks, OSC 7501 and its live-session file together.
 
+mod archive;
 mod hooks;
 mod launch;
 mod live_session;
@@ -23,11 +24,15 @@ use bridgeview_terminal::status::Report;
 use serde_json::Value;
 
 use super::{
-    Description, Hold, Launch, Outsider, Plan, Provider, announced, items, open_a_session, optional, text,
+    Description, Hold, Launch, OneShot, Outsider, Plan, Provider, RunOutput, announced, items, json_lines,
+    open_a_session, optional, text,
 };
+use crate::history::archive::Archive;
 use crate::inside::{Identity, outside_hook_command};
 use crate::observation::Observation;
 use crate::{Environment, Home};
+
+const HOME: &str = "CLAUDE_CONFIG_DIR";
 
 pub struct Claude;
 
@@ -70,7 +75,37 @@ impl Provider for Claude {
     }
 
     fn skills_folder(&self, environment: &Environment) -> Result<PathBuf> {
-        Ok(environment.folder("CLAUDE_CONFIG_DIR", ".claude")?.join("skills"))
+        Ok(environment.folder(HOME, ".claude")?.join("skills"))
+    }
+
+    fn home_variables(&self) -> &'static [&'static str] {
+        &[HOME]
+    }
+
+    fn sessions_root(&self, environment: &Environment) -> Option<PathBuf> {
+        environment.folder(HOME, ".claude").ok()
+    }
+
+    fn archive(&self, root: PathBuf) -> Option<Box<dyn Archive>> {
+        Some(Box::new(archive::Projects(root)))
+    }
+
+    fn one_shot(&self, _prompt: &str, arguments: &[String]) -> Result<OneShot> {
+        let command = ["claude", "--print", "--output-format", "json", "--permission-mode", "manual"];
+        Ok(OneShot::on_stdin(&command, arguments))
+    }
+
+    fn bypasses(&self) -> &'static [&'static str] {
+        &["dangerously-skip-permissions", "bypassPermissions"]
+    }
+
+    fn read_run(&self, stdout: &str, _stderr: &str) -> RunOutput {
+        let last = json_lines(stdout).next_back().unwrap_or_default();
+        // With `verbose` set, it prints a list of all messages.
+        let last = last.as_array().and_then(|all| all.last()).unwrap_or(&last);
+        let result = text(last, "result").to_owned();
+        let failure = (last["is_error"] == true).then(|| result.clone());
+        RunOutput { result, session_id: optional(last, "session_id"), failure }
     }
 
     fn how_to_install(&self) -> &'static str {

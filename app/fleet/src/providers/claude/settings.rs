@@ -39,7 +39,7 @@ pub fn hook_entries(command: &str) -> impl Iterator<Item = (&'static str, Value)
 }
 
 pub fn user_file(environment: &Environment) -> Result<PathBuf> {
-    Ok(environment.folder("CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json"))
+    Ok(environment.folder(super::HOME, ".claude")?.join("settings.json"))
 }
 
 fn parse(text: &str) -> serde_json::Result<Map<String, Value>> {

@@ -1,6 +1,8 @@
 //! Codex. Each pane has an app-server of its own, which the pane and our bridge both join.
 
+mod archive;
 mod requests;
+mod rollout;
 mod server;
 mod session;
 
@@ -11,8 +13,12 @@ use bridgeview_store::lifecycle::{Fact, Status};
 use bridgeview_terminal::input::{Key, KeyPress, Modifiers};
 use bridgeview_terminal::status::Report;
 
-use super::{Description, Launch, Plan, Provider, announced, open_a_session, without_positionals};
+use super::{
+    Description, Launch, OneShot, Plan, Provider, RunOutput, announced, json_lines, open_a_session, optional,
+    without_positionals,
+};
 use crate::Environment;
+use crate::history::archive::Archive;
 use crate::skill::Tools;
 
 /// From `codex --help`: the options that take no value.
@@ -34,13 +40,15 @@ const SWITCHES: [&str; 12] = [
 /// Tells the bridge of a folder with skills.
 const SKILLS: &str = "BRIDGEVIEW_SKILLS";
 
+const HOME: &str = "CODEX_HOME";
+
 pub struct Codex;
 
 /// Codex gives a server only the variables that are named. A lead passes all of them on to its agents.
 fn server_option(tools: &Tools, launch: &Launch<'_>) -> [String; 2] {
     let names = launch.environment.variables().keys().filter_map(|name| name.to_str());
     let names: Vec<_> =
-        names.filter(|name| launch.agent.details.is_lead || tools.environment.contains_key(name)).collect();
+        names.filter(|name| launch.agent.details.is_lead || tools.environment.contains_key(*name)).collect();
     let (program, argument, timeout) =
         (tools.program.as_str(), Tools::ARGUMENT, Tools::TIMEOUT_SECONDS as i64);
     let server = toml::toml! {
@@ -97,7 +105,40 @@ impl Provider for Codex {
     }
 
     fn skills_folder(&self, environment: &Environment) -> Result<PathBuf> {
-        Ok(environment.folder("CODEX_HOME", ".codex")?.join("skills"))
+        Ok(environment.folder(HOME, ".codex")?.join("skills"))
+    }
+
+    fn home_variables(&self) -> &'static [&'static str] {
+        &[HOME]
+    }
+
+    fn sessions_root(&self, environment: &Environment) -> Option<PathBuf> {
+        environment.folder(HOME, ".codex").ok()
+    }
+
+    fn archive(&self, root: PathBuf) -> Option<Box<dyn Archive>> {
+        Some(Box::new(archive::Rollouts(root)))
+    }
+
+    fn one_shot(&self, _prompt: &str, arguments: &[String]) -> Result<OneShot> {
+        Ok(OneShot::on_stdin(&["codex", "exec", "--json", "--skip-git-repo-check"], arguments))
+    }
+
+    fn bypasses(&self) -> &'static [&'static str] {
+        &["--yolo", "dangerously-bypass", "danger-full-access"]
+    }
+
+    fn read_run(&self, stdout: &str, _stderr: &str) -> RunOutput {
+        let mut output = RunOutput::default();
+        for event in json_lines(stdout) {
+            output.session_id = optional(&event, "thread_id").or(output.session_id);
+            if event["type"] == "turn.failed" {
+                output.failure = optional(&event["error"], "message");
+            } else if event["item"]["type"] == "agent_message" {
+                output.result = optional(&event["item"], "text").unwrap_or_default();
+            }
+        }
+        output
     }
 
     fn how_to_install(&self) -> &'static str {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Description, Launch, Plan, Provider};
+use super::{Description, Launch, OneShot, Plan, Provider};
 
 pub struct Exec;
 
@@ -17,5 +17,10 @@ impl Provider for Exec {
             "exec needs a command, as in `bridgeview spawn exec -- make test`"
         );
         Ok(Plan { command: launch.agent.arguments.clone(), ..Plan::default() })
+    }
+
+    fn one_shot(&self, _prompt: &str, arguments: &[String]) -> Result<OneShot> {
+        ensure!(!arguments.is_empty(), "it needs a command after `--`, which gets the prompt on stdin");
+        Ok(OneShot::on_stdin(&[], arguments))
     }
 }

@@ -1,5 +1,7 @@
 //! Hermes, followed by a plugin that `setup` installs once.
 
+mod archive;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -7,17 +9,24 @@ use bridgeview_assets::HERMES_PLUGIN;
 use bridgeview_store::Stage;
 use bridgeview_store::lifecycle::{Fact, Life};
 
-use super::{Description, Launch, Plan, Provider, open_a_session, take_option};
+use super::{Description, Launch, OneShot, Plan, Provider, RunOutput, open_a_session, take_option};
+use crate::history::archive::Archive;
 use crate::{Environment, Home};
 
+const HOME: &str = "HERMES_HOME";
+const HOOK: &str = "BRIDGEVIEW_HOOK";
 const NAME: &str = "bridgeview";
 const MANIFEST: &str =
     "name: bridgeview\nversion: 1.0.0\ndescription: Reports to Bridgeview, inside its panes only\n";
 
 pub struct Hermes;
 
+fn home(environment: &Environment) -> Result<PathBuf> {
+    environment.folder(HOME, ".hermes")
+}
+
 fn plugin_folder(environment: &Environment) -> Result<PathBuf> {
-    Ok(environment.folder("HERMES_HOME", ".hermes")?.join("plugins").join(NAME))
+    Ok(home(environment)?.join("plugins").join(NAME))
 }
 
 impl Provider for Hermes {
@@ -40,7 +49,7 @@ impl Provider for Hermes {
         Ok(Plan {
             // The other interface takes no prompts from plugins.
             command: [self.kind().into(), "--cli".into()].into_iter().chain(arguments).collect(),
-            environment: vec![("BRIDGEVIEW_HOOK", launch.hook_command.into())],
+            environment: vec![(HOOK, launch.hook_command.into())],
             facts: vec![Fact::Expected, Fact::Listener(None)],
             ..Plan::default()
         })
@@ -92,7 +101,42 @@ impl Provider for Hermes {
     }
 
     fn skills_folder(&self, environment: &Environment) -> Result<PathBuf> {
-        Ok(environment.folder("HERMES_HOME", ".hermes")?.join("skills"))
+        Ok(home(environment)?.join("skills"))
+    }
+
+    fn home_variables(&self) -> &'static [&'static str] {
+        &[HOME]
+    }
+
+    fn session_markers(&self) -> &'static [&'static str] {
+        &[HOOK]
+    }
+
+    fn sessions_root(&self, environment: &Environment) -> Option<PathBuf> {
+        Some(home(environment).ok()?.join("state.db"))
+    }
+
+    fn archive(&self, root: PathBuf) -> Option<Box<dyn Archive>> {
+        Some(Box::new(archive::State::at(root)))
+    }
+
+    fn memory_file(&self, environment: &Environment) -> Option<(PathBuf, &'static str)> {
+        Some((home(environment).ok()?.join("memories/MEMORY.md"), "§"))
+    }
+
+    /// Not `--oneshot`, which approves everything. Here an approval times out, and is denied.
+    fn one_shot(&self, prompt: &str, arguments: &[String]) -> Result<OneShot> {
+        let command = [self.kind(), "chat", "--quiet", &format!("--query={prompt}")];
+        Ok(OneShot { takes_prompt_on_stdin: false, ..OneShot::on_stdin(&command, arguments) })
+    }
+
+    fn bypasses(&self) -> &'static [&'static str] {
+        &["--yo", "--oneshot", "HERMES_YOLO_MODE"]
+    }
+
+    fn read_run(&self, stdout: &str, stderr: &str) -> RunOutput {
+        let session_id = stderr.lines().find_map(|line| line.strip_prefix("session_id: ")).map(Into::into);
+        RunOutput { result: stdout.into(), session_id, failure: None }
     }
 
     fn how_to_install(&self) -> &'static str {

@@ -1,5 +1,8 @@
 //! OpenCode, followed by a plugin that goes into its terminal interface for each launch.
 
+mod archive;
+mod athena;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -8,8 +11,11 @@ use bridgeview_store::lifecycle::Fact;
 use serde_json::{Map, Value, json};
 
 use super::fields::{list_at, object_at};
-use super::{Description, Launch, Plan, Provider, take_option};
+use super::{
+    Description, Launch, OneShot, Plan, Provider, RunOutput, json_lines, optional, take_option, text,
+};
 use crate::Environment;
+use crate::history::archive::Archive;
 use crate::skill::Tools;
 
 const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
@@ -18,16 +24,25 @@ const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
 pub struct OpenCode {
     description: Description,
     how_to_install: &'static str,
+    home_variables: &'static [&'static str],
+    sessions_root: fn(&Environment) -> Option<PathBuf>,
+    archive: fn(PathBuf) -> Box<dyn Archive>,
 }
 
 pub static OPENCODE: OpenCode = OpenCode {
     description: Description::cli("opencode", "OpenCode", Some("1.19.5"), 700),
     how_to_install: "install OpenCode with `npm install -g opencode-ai`",
+    home_variables: &archive::VARIABLES,
+    sessions_root: archive::locate,
+    archive: archive::open,
 };
 
 pub static ATHENA_CODE: OpenCode = OpenCode {
     description: Description::cli("athena-code", "Athena Code", None, 700),
     how_to_install: "install Athena Code",
+    home_variables: &[athena::HOME],
+    sessions_root: athena::locate,
+    archive: athena::open,
 };
 
 /// OpenCode lays this over the user's files. What the user has in the variable itself is kept too.
@@ -76,6 +91,41 @@ impl Provider for OpenCode {
 
     fn skills_folder(&self, environment: &Environment) -> Result<PathBuf> {
         Ok(environment.folder("XDG_CONFIG_HOME", ".config")?.join(self.kind()).join("skills"))
+    }
+
+    fn home_variables(&self) -> &'static [&'static str] {
+        self.home_variables
+    }
+
+    fn sessions_root(&self, environment: &Environment) -> Option<PathBuf> {
+        (self.sessions_root)(environment)
+    }
+
+    fn archive(&self, root: PathBuf) -> Option<Box<dyn Archive>> {
+        Some((self.archive)(root))
+    }
+
+    fn one_shot(&self, _prompt: &str, arguments: &[String]) -> Result<OneShot> {
+        Ok(OneShot::on_stdin(&[self.kind(), "run", "--format", "json"], arguments))
+    }
+
+    fn bypasses(&self) -> &'static [&'static str] {
+        &["--auto", "--yolo", "dangerously-skip-permissions"]
+    }
+
+    /// A refused permission ends the run with no reply, and with the exit code 0.
+    fn read_run(&self, stdout: &str, _stderr: &str) -> RunOutput {
+        let mut output = RunOutput::default();
+        for event in json_lines(stdout) {
+            output.session_id = optional(&event, "sessionID").or(output.session_id);
+            match text(&event, "type") {
+                "text" => (output.result, output.failure) = (text(&event["part"], "text").into(), None),
+                "tool_use" => output.failure = optional(&event["part"]["state"], "error"),
+                "error" => output.failure = Some(archive::error_text(&event["error"])),
+                _ => {}
+            }
+        }
+        output
     }
 
     fn how_to_install(&self) -> &'static str {

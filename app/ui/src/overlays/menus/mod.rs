@@ -1,5 +1,6 @@
 //! What each picker offers.
 
+mod context;
 mod work;
 
 use bridgeview_fleet::protocol::{Command, Spawn};
@@ -8,6 +9,9 @@ use bridgeview_store::files::{Claim, shared};
 use bridgeview_store::{Agent, Decision, PromptState, Stage, Task, TaskChange, TaskStatus};
 use egui::Align2;
 
+pub use self::context::{
+    confirm_cancel, context, continue_in, folder_gone, kinds, live_elsewhere, note, notes, periods,
+};
 pub use self::work::{approve, auto, confirm_removal, imported, trust, worktrees};
 use super::picker::{Item, Picker};
 use crate::actions::{self, Action};
@@ -35,8 +39,15 @@ fn action_item(scene: &Scene<'_>, action: Action) -> Item {
             (true, is_live && agent.is_some_and(|agent| agent.takes_prompts))
         }
         Action::Attach | Action::Stop | Action::Pause => (true, is_live),
-        Action::Find => (false, is_live || scene.state.layout.view == View::Tasks),
-        Action::Diff | Action::Approve | Action::Shell | Action::Editor => (true, agent.is_some()),
+        Action::Find => (false, is_live || matches!(scene.state.layout.view, View::Tasks | View::History)),
+        Action::Handoff if scene.state.layout.view == View::History => (false, true),
+        Action::Period => (false, scene.state.layout.view == View::History),
+        Action::Diff
+        | Action::Approve
+        | Action::Shell
+        | Action::Editor
+        | Action::Handoff
+        | Action::Continue => (true, agent.is_some()),
         Action::SendFailure => (true, is_live && agent.is_some_and(|agent| agent.failure().is_some())),
         Action::SendComments => (
             true,
@@ -128,12 +139,14 @@ pub fn palette(scene: &mut Scene<'_>) {
     let tasks = scene.snapshot.tasks.iter().filter(|task| task.status != TaskStatus::Closed);
     items
         .extend(tasks.map(|task| Item::new(&task.title, task_hint(task), Intent::TaskMenu(task.id.clone()))));
-    Picker::new("Commands, agents and tasks", items).searchable().open(scene);
+    Picker { searches: Some(context::searches), ..Picker::new("Commands, agents and tasks", items) }
+        .searchable()
+        .open(scene);
 }
 
 pub fn new_agent(scene: &mut Scene<'_>) {
     let mut items = start_items(scene, None);
-    items.push(action_item(scene, Action::NewTask));
+    items.extend([Action::NewWithContext, Action::NewTask].map(|action| action_item(scene, action)));
     let title = format!("In {}", scene.snapshot.project_name(&scene.state.target().project));
     let note = Some("Enter starts one. A digit starts a grid of that many.".into());
     Picker { corner: Some(Align2::RIGHT_TOP), note, ..Picker::new(title, items) }.open(scene);
@@ -196,6 +209,7 @@ pub fn task(scene: &mut Scene<'_>, id: &str) {
         key: scene.keymap.hint(action),
         ..Item::new(label, "", Intent::OnTask(action, task.id.clone()))
     };
+    items.extend(task.is_ready().then(|| on_task("New agent with more context…", Action::NewWithContext)));
     items.extend([on_task("Edit…", Action::Edit), on_task("Comment…", Action::Comment)]);
     items.extend((!task.children.is_empty()).then(|| on_task("Auto mode on this epic…", Action::AutoOnEpic)));
     if matches!(task.status, TaskStatus::Open | TaskStatus::Blocked) {
@@ -266,8 +280,8 @@ pub fn fresh_or_reuse(scene: &mut Scene<'_>, task: &Task, agent: &Agent) {
 
 pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
     use Action::{
-        Archive, Assign, Attach, Diff, Edit, Editor, FollowUp, Interrupt, MoveEarlier, MoveLater, Pause,
-        Resume, SendFailure, Shell, Stop, Zoom,
+        Archive, Assign, Attach, Continue, Diff, Edit, Editor, FollowUp, Handoff, Interrupt, MoveEarlier,
+        MoveLater, Pause, Resume, SendFailure, Shell, Stop, Zoom,
     };
     let actions = [
         Attach,
@@ -276,6 +290,8 @@ pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
         Assign,
         Diff,
         SendFailure,
+        Handoff,
+        Continue,
         Shell,
         Editor,
         Zoom,

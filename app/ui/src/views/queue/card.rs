@@ -238,7 +238,7 @@ fn offer_alike(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys
     if has_keys {
         line.right().key(&scene.keymap.hint(Action::AnswerAlike)).left();
     }
-    tick(&mut line, tokens, is_ticked);
+    line.tick(is_ticked);
     line.text(&text, tokens.small().color(tokens.text()));
     if response.clicked() {
         choices::toggle_alike(scene, decision);
@@ -270,11 +270,6 @@ fn footer(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: boo
     {
         menus::snooze(scene, decision);
     }
-}
-
-fn tick(line: &mut Line<'_>, tokens: Tokens, is_ticked: bool) {
-    let (sign, color) = if is_ticked { ("☑", tokens.working()) } else { ("☐", tokens.weak()) };
-    line.text(sign, tokens.body().color(color));
 }
 
 /// A hint that does not fit beside its label goes below it, whole: it may be a rule to be saved.
@@ -314,7 +309,7 @@ fn button(
         line.key(&digit)
     };
     if let Some(is_ticked) = ticked {
-        tick(&mut line, tokens, is_ticked);
+        line.tick(is_ticked);
     }
     let origin = rect.min + vec2(indent, PADDING / 2.0);
     let hint_origin = origin

@@ -49,6 +49,7 @@ pub enum Effect {
     Write,
     OpenPane,
     OpenDiff,
+    Continue,
 }
 
 pub struct Choice {
@@ -114,7 +115,13 @@ pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice
             Some(dismiss()),
         ],
     };
-    choices.into_iter().flatten().collect()
+    let has_run_out = decision.kind == DecisionKind::Error
+        && snapshot.agent(&decision.agent_id).is_some_and(|agent| agent.short_of.is_some());
+    choices
+        .into_iter()
+        .flatten()
+        .chain(has_run_out.then(|| choice(4, "Continue in another provider…", Effect::Continue)))
+        .collect()
 }
 
 fn of_question(question: &Question) -> Vec<Choice> {
@@ -156,6 +163,7 @@ pub fn choose(scene: &mut Scene<'_>, decision: &Decision, digit: u8, now: f64) {
     match effect {
         Effect::OpenPane => scene.intents.push(Intent::Open(decision.agent_id.clone())),
         Effect::OpenDiff => scene.intents.push(Intent::Review(decision.agent_id.clone())),
+        Effect::Continue => scene.intents.push(Intent::Continue(decision.agent_id.clone())),
         Effect::Write => {
             draft.is_writing = true;
             (state.field_to_focus, state.focus, state.queue.selected) =

@@ -1,0 +1,104 @@
+//! Runs of a CLI with no pane.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use bridgeview_fleet::protocol::Command;
+use bridgeview_fleet::runs::{self, NewRun};
+use bridgeview_fleet::{Client, abridged, launching};
+use bridgeview_store::Run;
+use clap::{Args, Subcommand};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::output::{local, table};
+use crate::{Context, text_argument};
+
+#[derive(Args)]
+pub struct Start {
+    /// claude, codex, opencode, hermes, athena-code, or exec for any command
+    kind: String,
+    #[arg(allow_hyphen_values = true)]
+    prompt: String,
+    /// End it after this long
+    #[arg(long, value_name = "SECS")]
+    timeout: Option<u64>,
+    /// Return as soon as it has started
+    #[arg(long)]
+    detach: bool,
+    /// Passed to the CLI; for exec, the command, which gets the prompt on stdin
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum RunsAction {
+    /// List the project's runs, newest first
+    List {
+        /// Add other projects
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show a run and its result
+    Show { id: String },
+    /// End a run
+    Cancel { id: String },
+}
+
+pub fn start(context: &Context, Start { kind, prompt, timeout, detach, arguments }: Start) -> Result<()> {
+    let (location, prompt) = (context.location()?, text_argument(prompt)?);
+    let environment = launching::environment(&context.config(), &kind, Path::new(&location.folder));
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let command = Command::StartRun(NewRun { location, kind, prompt, arguments, timeout });
+    let run: Run = Client::connect(&context.home)?.request_with(command, environment)?;
+    if detach {
+        return context.output.show(&run, || {
+            format!("Started the run {0}. `bridgeview runs show {0}` has its result.", run.id)
+        });
+    }
+    let (home, cancel) =
+        (context.home.clone(), Command::CancelRun { project: run.project.clone(), id: run.id.clone() });
+    std::thread::spawn(move || {
+        signals.forever().next().map(|_| Client::connect(&home)?.request::<Run>(cancel))
+    });
+    runs::wait_for_end(&run);
+    let run: Run = context.request(Command::Run { project: run.project, id: run.id })?;
+    if let Some(failure) = &run.failure {
+        bail!("the run {} did not succeed: {failure}\nIts logs are in {}", run.id, run.folder);
+    }
+    context.output.show(&run, || run.result.clone().unwrap_or_default())
+}
+
+pub fn run(context: &Context, action: RunsAction) -> Result<()> {
+    let project = context.location()?.project;
+    let run: Run = match action {
+        RunsAction::Show { id } => context.request(Command::Run { project, id })?,
+        RunsAction::Cancel { id } => context.request(Command::CancelRun { project, id })?,
+        RunsAction::List { all } => {
+            let runs: Vec<Run> = context.request(Command::Runs { project: (!all).then_some(project) })?;
+            let row = |run: &Run| {
+                let started = local(run.started_at, "%Y-%m-%d %H:%M");
+                [
+                    run.id.clone(),
+                    run.kind.clone(),
+                    run.status.to_string(),
+                    started,
+                    abridged(&run.prompt, 60).into(),
+                ]
+            };
+            let none = "No runs. Start one with `bridgeview run claude PROMPT`.";
+            return context.output.show(&runs, || {
+                table(["ID", "KIND", "STATUS", "STARTED", "PROMPT"], runs.iter().map(row), none)
+            });
+        }
+    };
+    context.output.show(&run, || {
+        let why = run.failure.as_ref().map(|failure| format!(": {failure}")).unwrap_or_default();
+        let head = format!("Run {} of {}, {}{why}\nLogs: {}", run.id, run.kind, run.status, run.folder);
+        format!(
+            "{head}\n\n## Prompt\n\n{}\n\n## Result\n\n{}",
+            run.prompt,
+            run.result.as_deref().unwrap_or("None yet.")
+        )
+    })
+}

@@ -1,0 +1,186 @@
+//! What a provider has to tell of its store of sessions.
+
+use std::fs::Metadata;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bridgeview_store::history::{About, Call, Entry, Reading, Record, Role, Tokens};
+use jiff::Timestamp;
+use serde_json::Value;
+use walkdir::WalkDir;
+
+use super::elsewhere::{Elsewhere, Ours};
+use crate::text::abridged;
+
+/// Of a tool's input or output.
+const LONGEST_DETAIL: usize = 2000;
+
+pub(crate) trait Archive {
+    /// A store that is not there is empty. One that cannot be read is an error.
+    fn list(&self, listing: &mut Listing) -> Result<()>;
+
+    /// Goes on from where the reader's `reading` stands.
+    fn read(&self, key: &str, reader: &mut Reader<'_>) -> Result<()>;
+
+    /// The files and folders that `list` depends on.
+    fn contents(&self) -> Vec<PathBuf>;
+
+    /// The sessions that a process has open now.
+    fn live(&self, ours: &Ours) -> Result<Vec<Elsewhere>>;
+
+    /// The files and folders that `live` depends on.
+    fn signs_of_life(&self) -> Vec<PathBuf> {
+        self.contents()
+    }
+}
+
+pub(crate) struct Listed {
+    /// For a file, its path.
+    pub key: String,
+    /// Changes whenever the session does.
+    pub stamp: String,
+    pub modified: Timestamp,
+    /// One that is kept apart from the session.
+    pub title: Option<String>,
+}
+
+impl Listed {
+    pub fn file(path: &Path, file: &Metadata) -> Self {
+        Self {
+            key: path.to_string_lossy().into(),
+            stamp: format!("{} {}.{} {}", file.len(), file.ctime(), file.ctime_nsec(), file.ino()),
+            modified: file.modified().ok().and_then(|at| at.try_into().ok()).unwrap_or_default(),
+            title: None,
+        }
+    }
+
+    /// `row` is all that shows a change.
+    pub fn row(key: &str, row: &Value, modified: Option<Timestamp>) -> Self {
+        Self { key: key.into(), stamp: row.to_string(), modified: modified.unwrap_or_default(), title: None }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Listing {
+    pub sessions: Vec<Listed>,
+    pub problems: Vec<String>,
+}
+
+impl Listing {
+    /// The files down to this depth whose names are wanted. Folders that cannot be read are noted.
+    pub fn files(&mut self, folder: &Path, depth: usize, is_wanted: impl Fn(&Path) -> bool) -> Vec<Listed> {
+        if folder.is_file() {
+            self.problems.push(format!("{} is not a folder", folder.display()));
+        }
+        let mut files = Vec::new();
+        for entry in WalkDir::new(folder).min_depth(1).max_depth(depth).follow_links(true) {
+            let listed = entry.and_then(|entry| {
+                let is_wanted = entry.file_type().is_file() && is_wanted(entry.path());
+                is_wanted.then(|| entry.metadata().map(|file| Listed::file(entry.path(), &file))).transpose()
+            });
+            match listed {
+                Ok(listed) => files.extend(listed),
+                Err(error) if error.io_error().is_some_and(|error| error.kind() == ErrorKind::NotFound) => {}
+                Err(error) => self.problems.push(error.to_string()),
+            }
+        }
+        files
+    }
+}
+
+pub(crate) struct Reader<'a> {
+    pub reading: &'a mut Reading,
+    pub sink: &'a mut dyn FnMut(Record),
+}
+
+impl Reader<'_> {
+    pub fn about(&mut self) -> &mut About {
+        &mut self.reading.about
+    }
+
+    pub fn say(&mut self, role: Role, at: Option<Timestamp>, text: &str) {
+        let text = text.trim();
+        if !text.is_empty() {
+            self.about().was_active(at);
+            if role == Role::User {
+                self.about().note_prompt(text);
+            }
+            (self.sink)(Record::Entry(Entry { role, at, text: text.into(), call: None }));
+        }
+    }
+
+    pub fn call(&mut self, at: Option<Timestamp>, call: Call, input: &str) {
+        self.about().was_active(at);
+        let text = abridged(input.trim(), LONGEST_DETAIL).into();
+        (self.sink)(Record::Entry(Entry { role: Role::Tool, at, text, call: Some(call) }));
+    }
+
+    /// For a tool whose input is JSON. `shell` and `editors` are the provider's names for those tools.
+    pub fn tool(
+        &mut self,
+        at: Option<Timestamp>,
+        [id, tool]: [&str; 2],
+        input: &Value,
+        shell: &str,
+        editors: &[&str],
+    ) {
+        let first = |fields: &[&str]| fields.iter().find_map(|field| input[field].as_str());
+        let file = first(&["file_path", "filePath", "notebook_path", "path"]);
+        let files = match first(&["patch", "patchText"]) {
+            _ if !editors.contains(&tool) => Vec::new(),
+            Some(patch) => patched_files(patch),
+            None => Vec::from_iter(file.map(Into::into)),
+        };
+        let gist =
+            first(&["command", "pattern", "query", "url"]).or(file).or(first(&["description", "goal"]));
+        let call =
+            Call { id: id.into(), tool: tool.into(), is_command: tool == shell, files, ..Call::default() };
+        self.call(at, call, &gist.map_or_else(|| input.to_string(), Into::into));
+    }
+
+    pub fn outcome(&mut self, call: &str, failed: bool, output: &str) {
+        let output = abridged(output.trim(), LONGEST_DETAIL).into();
+        (self.sink)(Record::Outcome { call: call.into(), failed, output });
+    }
+
+    pub fn spent(&mut self, request: String, at: Option<Timestamp>, tokens: Tokens) {
+        (self.sink)(Record::Spent { request, at, tokens });
+    }
+}
+
+/// In the patch format that several CLIs have from Codex.
+pub(crate) fn patched_files(patch: &str) -> Vec<String> {
+    let heads = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+    patch
+        .lines()
+        .filter_map(|line| heads.iter().find_map(|head| line.strip_prefix(head)))
+        .map(Into::into)
+        .collect()
+}
+
+/// A message's content: a text, or a list of blocks of which some are text.
+pub(crate) fn content_text(content: &Value) -> String {
+    match content {
+        Value::Array(blocks) => {
+            Vec::from_iter(blocks.iter().filter_map(|block| block["text"].as_str())).join("\n")
+        }
+        other => other.as_str().unwrap_or_default().into(),
+    }
+}
+
+pub(crate) fn sum(counts: &Value, fields: &[&str]) -> u64 {
+    fields.iter().filter_map(|field| counts[field].as_u64()).fold(0, u64::saturating_add)
+}
+
+/// RFC 3339, the same with no zone, or seconds or milliseconds since 1970.
+pub(crate) fn time(value: &Value) -> Option<Timestamp> {
+    match value {
+        Value::String(text) => text.parse().or_else(|_| format!("{text}Z").parse()).ok(),
+        other => {
+            let count = other.as_f64()?;
+            Timestamp::from_millisecond(if count < 1e11 { count * 1e3 } else { count } as i64).ok()
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! The lines of a rollout. Each age of Codex has its own way to note a message, and some note it twice.
+
+use std::path::Path;
+
+use anyhow::Result;
+use bridgeview_store::history::{Call, Role, Tokens};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::history::archive::{Reader, content_text, patched_files, sum, time};
+use crate::history::lines;
+use crate::providers::{optional, text};
+use crate::text::digest;
+
+const SHELLS: [&str; 4] = ["exec_command", "shell", "shell_command", "local_shell"];
+/// How Codex's own messages in the user's name start.
+const INJECTED: [&str; 8] = [
+    "# AGENTS.md instructions",
+    "<environment_context>",
+    "<image",
+    "</image>",
+    "<skill>",
+    "<turn_aborted>",
+    "<user_instructions>",
+    "<user_shell_command>",
+];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Line<'a> {
+    r#type: String,
+    timestamp: Value,
+    #[serde(borrow)]
+    payload: Option<&'a RawValue>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Memo {
+    /// The first thread in the line of forks that this file replays. Its counters go on from that one's.
+    lineage: String,
+    total: Option<Tokens>,
+    /// Its events have every message of the user's, with none that Codex injected.
+    has_items: bool,
+    /// The last message, and in which ways it has been noted.
+    said: (String, Vec<String>),
+    /// Events repeat the calls that the model made, and add those made by its scripts.
+    open_calls: Vec<String>,
+}
+
+pub fn parent(meta: &Value) -> Option<String> {
+    optional(meta, "parent_thread_id")
+        .or(optional(&meta["source"]["subagent"]["thread_spawn"], "parent_thread_id"))
+        .or(optional(meta, "session_id")
+            .filter(|root| meta["thread_source"] == "subagent" && meta["id"] != *root))
+}
+
+pub fn read(path: &Path, reader: &mut Reader<'_>) -> Result<()> {
+    let mut memo = Memo::deserialize(&reader.reading.memo).unwrap_or_default();
+    let read = lines::read(path, reader, |whole, reader| {
+        let line: Line<'_> = serde_json::from_str(whole)?;
+        // The oldest rollouts have no envelope.
+        let payload = || serde_json::from_str::<Value>(line.payload.map_or(whole, RawValue::get));
+        let mut taker = Taker { memo: &mut memo, at: time(&line.timestamp), reader };
+        match line.r#type.as_str() {
+            "session_meta" | "" => taker.meta(&payload()?),
+            "turn_context" => taker.reader.about().model = optional(&payload()?, "model"),
+            "event_msg" => taker.event(&payload()?),
+            "compacted" => taker.reader.say(Role::Note, taker.at, text(&payload()?, "message")),
+            kind if kind == "response_item" || line.payload.is_none() => taker.response(&payload()?),
+            _ => {}
+        }
+        Ok(())
+    });
+    reader.reading.memo = json!(memo);
+    read
+}
+
+struct Taker<'a, 'b> {
+    memo: &'a mut Memo,
+    at: Option<Timestamp>,
+    reader: &'a mut Reader<'b>,
+}
+
+impl Taker<'_, '_> {
+    fn meta(&mut self, meta: &Value) {
+        let (Some(id), about) = (optional(meta, "id"), self.reader.about()) else { return };
+        let origin = optional(meta, "forked_from_id");
+        if about.id.is_empty() {
+            (about.id, about.cwd, about.parent) = (id.clone(), optional(meta, "cwd"), parent(meta));
+            (about.forked_from, about.inherits) = (origin.clone(), meta["history_base"].is_object());
+            about.was_active(time(&meta["timestamp"]).or(self.at));
+            self.memo.has_items = meta["history_mode"] == "paginated";
+        } else if about.id != id {
+            about.forked_from.get_or_insert(id.clone());
+        }
+        self.memo.lineage = origin.filter(|_| !about.inherits).unwrap_or(id);
+    }
+
+    fn say(&mut self, way: &str, role: Role, message: &str) {
+        if message.trim().is_empty() {
+            return;
+        }
+        let (mark, (last, ways)) =
+            (digest(format!("{role} {}", message.trim()).as_bytes()), &mut self.memo.said);
+        if mark != *last || ways.iter().any(|earlier| earlier == way) {
+            (*last, *ways) = (mark, Vec::new());
+            self.reader.say(role, self.at, message);
+        }
+        ways.push(way.into());
+    }
+
+    fn event(&mut self, event: &Value) {
+        match text(event, "type") {
+            "user_message" => self.say("event", Role::User, text(event, "message")),
+            "agent_message" => self.say("event", Role::Assistant, text(event, "message")),
+            "item_completed" => self.item(&event["item"]),
+            "token_count" if event["info"].is_object() => self.count(&event["info"]),
+            "turn_aborted" => self.reader.say(Role::Note, self.at, "Interrupted"),
+            "task_complete" => self.reader.say(Role::Note, self.at, text(&event["error"], "message")),
+            "error" => self.reader.say(Role::Note, self.at, text(event, "message")),
+            _ => {}
+        }
+    }
+
+    fn item(&mut self, item: &Value) {
+        let (id, failed) =
+            (text(item, "id"), item["status"] != "completed" || item["exit_code"].as_i64().unwrap_or(0) != 0);
+        match text(item, "type") {
+            "UserMessage" => self.say("item", Role::User, &content_text(&item["content"])),
+            "AgentMessage" => self.say("item", Role::Assistant, &content_text(&item["content"])),
+            "CommandExecution" => {
+                self.call(id, "shell", &command_line(&item["command"]), Vec::new());
+                if item["exit_code"].is_number() {
+                    self.reader.outcome(id, failed, text(item, "aggregated_output"));
+                }
+            }
+            "FileChange" => {
+                let files = Vec::from_iter(
+                    item["changes"].as_object().into_iter().flat_map(|changes| changes.keys().cloned()),
+                );
+                self.call(id, "apply_patch", &files.join(", "), files.clone());
+                self.reader.outcome(id, failed, text(item, if failed { "stderr" } else { "stdout" }));
+            }
+            _ => {}
+        }
+    }
+
+    fn call(&mut self, id: &str, tool: &str, input: &str, files: Vec<String>) {
+        const REMEMBERED: usize = 64;
+        let calls = &mut self.memo.open_calls;
+        if !calls.iter().any(|open| open == id) {
+            calls.push(id.into());
+            calls.drain(..calls.len().saturating_sub(REMEMBERED));
+            let call = Call {
+                id: id.into(),
+                tool: tool.into(),
+                is_command: SHELLS.contains(&tool),
+                files,
+                ..Call::default()
+            };
+            self.reader.call(self.at, call, input);
+        }
+    }
+
+    fn response(&mut self, item: &Value) {
+        let (id, tool) = (text(item, "call_id"), text(item, "name"));
+        match (text(item, "type"), text(item, "role")) {
+            ("message", "assistant") if !self.memo.has_items => {
+                self.say("response", Role::Assistant, &content_text(&item["content"]))
+            }
+            ("message", "user") if !self.memo.has_items => {
+                let blocks =
+                    crate::providers::items(item, "content").filter_map(|block| block["text"].as_str());
+                let typed = blocks.filter(|text| !INJECTED.iter().any(|start| text.starts_with(start)));
+                self.say("response", Role::User, &Vec::from_iter(typed).join("\n"));
+            }
+            ("local_shell_call", _) => {
+                self.call(id, "shell", &command_line(&item["action"]["command"]), Vec::new())
+            }
+            ("function_call" | "custom_tool_call", _) => {
+                let input = item["arguments"].as_str().unwrap_or(text(item, "input"));
+                let fields: Value = serde_json::from_str(input).unwrap_or_default();
+                let command = [&fields["cmd"], &fields["command"], &fields["input"]]
+                    .into_iter()
+                    .find(|field| !field.is_null());
+                let input = command.map_or(input.into(), command_line);
+                match patched_files(&input) {
+                    files if files.is_empty() || tool == "exec" => self.call(id, tool, &input, Vec::new()),
+                    files => self.call(id, "apply_patch", &files.join(", "), files.clone()),
+                }
+            }
+            ("function_call_output" | "custom_tool_call_output", _) => {
+                self.output(id, &content_text(&item["output"]))
+            }
+            _ => {}
+        }
+    }
+
+    fn output(&mut self, call: &str, output: &str) {
+        let older: Value = serde_json::from_str(output).unwrap_or_default();
+        if let Some(code) = older["metadata"]["exit_code"].as_i64() {
+            return self.reader.outcome(call, code != 0, text(&older, "output"));
+        }
+        let (head, body) = output.split_once("Output:\n").unwrap_or((output, output));
+        let code = head.lines().find_map(|line| {
+            line.strip_prefix("Exit code: ").or(line.strip_prefix("Process exited with code "))
+        });
+        let first = head.lines().next().unwrap_or_default();
+        let was_refused = || ["failed", "rejected", "aborted"].iter().any(|word| first.contains(word));
+        // A later event has the end of one that goes on in the background.
+        if !head.contains("Process running with") {
+            self.reader.outcome(call, code.map_or_else(was_refused, |code| code != "0"), body);
+        }
+    }
+
+    /// The counters are totals. They repeat, go on from the parent's in a fork, and may start again.
+    fn count(&mut self, info: &Value) {
+        let tokens = |usage: &Value| {
+            let output = sum(usage, &["output_tokens"]);
+            Tokens {
+                input: usage["input_tokens"]
+                    .as_u64()
+                    .unwrap_or(sum(usage, &["total_tokens"]).saturating_sub(output)),
+                output,
+            }
+        };
+        let (total, last) = (tokens(&info["total_token_usage"]), tokens(&info["last_token_usage"]));
+        let spent = match self.memo.total.replace(total) {
+            Some(before) if total.input >= before.input && total.output >= before.output => {
+                Tokens { input: total.input - before.input, output: total.output - before.output }
+            }
+            None if self.reader.about().inherits => last,
+            _ => total,
+        };
+        self.reader.spent(format!("{} {} {}", self.memo.lineage, total.input, total.output), self.at, spent);
+    }
+}
+
+/// What was given to the shell, if the words are a shell's.
+fn command_line(command: &Value) -> String {
+    let words = Vec::from_iter(command.as_array().into_iter().flatten().filter_map(Value::as_str));
+    match words[..] {
+        [] => command.as_str().unwrap_or_default().into(),
+        [_, "-lc" | "-c", script] => script.into(),
+        _ => words.join(" "),
+    }
+}

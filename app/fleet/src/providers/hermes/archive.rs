@@ -1,0 +1,149 @@
+//! `state.db`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use bridgeview_store::history::{Role, Tokens};
+use bridgeview_store::lifecycle::Status;
+use serde_json::Value;
+
+use crate::history::archive::{Archive, Listed, Listing, Reader, content_text, sum, time};
+use crate::history::database::Database;
+use crate::history::elsewhere::{Elsewhere, Ours, busy_since};
+use crate::providers::{optional, text};
+
+const INPUT: [&str; 3] = ["input_tokens", "cache_read_tokens", "cache_write_tokens"];
+const ABOUT: [&str; 10] = [
+    "id",
+    "source",
+    "parent_session_id",
+    "title",
+    "cwd",
+    "model",
+    "started_at",
+    "ended_at",
+    "message_count",
+    "output_tokens",
+];
+const MESSAGE: [&str; 9] =
+    ["id", "session_id", "role", "content", "tool_calls", "tool_call_id", "timestamp", "active", "compacted"];
+const LAST: &str = "FROM messages WHERE session_id = sessions.id ORDER BY timestamp DESC LIMIT 1";
+/// How Hermes's own messages in the user's name start.
+const NOT_TYPED: [&str; 4] = ["[ASYNC DELEGATION", "[CONTEXT COMPACTION", "[IMPORTANT:", "[SYSTEM:"];
+
+pub struct State(Database);
+
+impl State {
+    pub fn at(path: PathBuf) -> Self {
+        Self(Database::at(path))
+    }
+
+    fn sessions(&self) -> Result<String> {
+        let table = self.0.table("sessions", &[ABOUT.as_slice(), &INPUT].concat())?;
+        Ok(format!(
+            "SELECT *, coalesce((SELECT timestamp {LAST}), started_at) updated_at FROM {table} sessions"
+        ))
+    }
+}
+
+impl Archive for State {
+    fn list(&self, listing: &mut Listing) -> Result<()> {
+        if !self.0.exists()? {
+            return Ok(());
+        }
+        self.0.each(&self.sessions()?, [], |row| {
+            listing.sessions.push(Listed::row(text(&row, "id"), &row, time(&row["updated_at"])))
+        })
+    }
+
+    fn read(&self, key: &str, reader: &mut Reader<'_>) -> Result<()> {
+        let session =
+            self.0.rows(&format!("{} WHERE id = ?", self.sessions()?), [key])?.pop().unwrap_or_default();
+        let (about, origin) = (reader.about(), optional(&session, "parent_session_id"));
+        (about.id, about.cwd) = (key.into(), optional(&session, "cwd"));
+        (about.title, about.model) = (optional(&session, "title"), optional(&session, "model"));
+        // A branch, or what follows a compression, has a parent too.
+        *(if session["source"] == "subagent" { &mut about.parent } else { &mut about.forked_from }) = origin;
+        about.was_active(time(&session["started_at"]));
+
+        // Messages that were taken back are inactive, and so are those that a summary replaced.
+        let table = self.0.table("messages", &MESSAGE)?;
+        let sql = format!(
+            "SELECT * FROM {table} WHERE session_id = ? AND (coalesce(active, 1) OR compacted) ORDER BY id"
+        );
+        self.0.each(&sql, [key], |message| take(&message, reader))?;
+        // There is only the session's total, which counts on its last day.
+        let tokens = Tokens { input: sum(&session, &INPUT), output: sum(&session, &["output_tokens"]) };
+        reader.spent(format!("hermes {key}"), time(&session["updated_at"]), tokens);
+        Ok(())
+    }
+
+    fn contents(&self) -> Vec<PathBuf> {
+        vec![self.0.path.clone()]
+    }
+
+    /// `/new` ends a session and a one-shot never does, so a process has the earliest that is open.
+    fn live(&self, ours: &Ours) -> Result<Vec<Elsewhere>> {
+        if !self.0.exists()? {
+            return Ok(Vec::new());
+        }
+        ours.attribute("hermes", |process| {
+            let sql = format!(
+                "SELECT *, id IN (SELECT value FROM json_each(?1)) is_named,
+                    (SELECT role = 'assistant' AND tool_calls IS NULL {LAST}) has_replied, (SELECT content {LAST}) reply
+                 FROM ({}) sessions WHERE ended_at IS NULL AND source IN ('cli', 'tui')
+                    AND (is_named OR coalesce(cwd, ?2) = ?2 AND updated_at >= ?3)
+                 ORDER BY is_named DESC, started_at",
+                self.sessions()?
+            );
+            let parameters = (Value::from(process.arguments.clone()).to_string(), &process.cwd, process.started.as_second());
+            let mut rows = self.0.rows(&sql, parameters)?;
+            rows.retain(|row| row["is_named"] == 1 || !ours.wrote(text(row, "id"), time(&row["updated_at"])));
+            let session = |row: &Value| Elsewhere {
+                pid: process.pid,
+                id: text(row, "id").into(),
+                cwd: process.cwd.clone(),
+                title: optional(row, "title"),
+                transcript: None,
+                status: match row["has_replied"] == 0 {
+                    true => busy_since(time(&row["updated_at"])),
+                    false => Status::Done { message: optional(row, "reply") },
+                },
+            };
+            Ok(rows.iter().map(session).collect())
+        })
+    }
+}
+
+fn take(message: &Value, reader: &mut Reader<'_>) {
+    let (at, content) = (time(&message["timestamp"]), text(message, "content"));
+    let blocks = content.strip_prefix("\0json:").and_then(|json| serde_json::from_str(json).ok());
+    let content = &blocks.as_ref().map_or(content.into(), content_text);
+    match text(message, "role") {
+        "user" if NOT_TYPED.iter().any(|start| content.starts_with(start)) => {
+            reader.say(Role::Note, at, content)
+        }
+        "user" => reader.say(Role::User, at, content),
+        "assistant" => reader.say(Role::Assistant, at, content),
+        "tool" => {
+            let result: Value = serde_json::from_str(content).unwrap_or_default();
+            let error = optional(&result, "error");
+            let failed = error.is_some() || result["exit_code"].as_i64().unwrap_or(0) != 0;
+            let output = error.as_deref().or(result["output"].as_str()).unwrap_or(content);
+            reader.outcome(text(message, "tool_call_id"), failed, output);
+        }
+        _ => {}
+    }
+    let calls = optional(message, "tool_calls")
+        .map_or(Ok(Vec::new()), |calls| serde_json::from_str::<Vec<Value>>(&calls));
+    for call in calls.inspect_err(|_| reader.about().skipped += 1).unwrap_or_default() {
+        let input = serde_json::from_str(text(&call["function"], "arguments")).unwrap_or_default();
+        reader.tool(
+            at,
+            [text(&call, "id"), text(&call["function"], "name")],
+            &input,
+            "terminal",
+            &["patch", "write_file"],
+        );
+    }
+}

@@ -1,0 +1,161 @@
+//! Pickers for history, handoffs, context and memory.
+
+use bridgeview_fleet::Location;
+use bridgeview_fleet::config::Launcher;
+use bridgeview_fleet::context::{Briefing, Note};
+use bridgeview_fleet::protocol::{Command, Resumption, Spawn};
+use bridgeview_store::{Agent, ContextMode, Run, Task};
+
+use crate::actions::Action;
+use crate::overlays::picker::{Item, Picker};
+use crate::overlays::sheet::Sheet;
+use crate::state::{Intent, Scene};
+use crate::views::Period;
+
+pub(super) fn searches(typed: &str) -> Vec<Item> {
+    vec![
+        Item::new(format!("Search the memory for “{typed}”"), "", Intent::SearchMemory(typed.into())),
+        Item::new(format!("Search the history for “{typed}”"), "", Intent::SearchHistory(typed.into())),
+    ]
+}
+
+/// Those that can be given a prompt as they are.
+fn listeners(scene: &Scene<'_>) -> impl Iterator<Item = Launcher> {
+    let is_complete =
+        |launcher: &Launcher| !(launcher.provider.needs_command && launcher.arguments.is_empty());
+    scene
+        .config
+        .launchers()
+        .into_iter()
+        .filter(move |launcher| launcher.provider.takes_prompts && is_complete(launcher))
+}
+
+pub fn kinds(scene: &mut Scene<'_>, title: &str, spawn: &Spawn) {
+    let item = |Launcher { kind, arguments, label, .. }| {
+        Item::new(
+            format!("New {label} agent"),
+            "",
+            Intent::Command(Command::Spawn(Spawn { kind, arguments, count: 1, ..spawn.clone() })),
+        )
+    };
+    Picker::new(title, listeners(scene).map(item).collect()).open(scene);
+}
+
+pub fn context(scene: &mut Scene<'_>, task: Option<&Task>) {
+    let location = task.map_or_else(|| scene.state.target(), |task| Location::of_project(&task.project));
+    let item = |label: &'static str, hint: &str, mode: ContextMode| {
+        let briefing = Briefing { mode: Some(mode), recall: mode == ContextMode::Curated, attached: None };
+        let spawn = Spawn {
+            location: location.clone(),
+            task: task.map(|task| task.id.clone()),
+            briefing,
+            ..Spawn::default()
+        };
+        Item::new(label, hint, Intent::PickKind(label, spawn.into()))
+    };
+    let items = vec![
+        item("With the recall", "the handoff that was saved last", ContextMode::Curated),
+        item("Immersive", "a file with instructions, recall, memory and git state", ContextMode::Immersive),
+        Item::new(
+            "With past sessions…",
+            "choose them in the history",
+            task.is_none().then_some(Intent::Action(Action::History)),
+        ),
+    ];
+    Picker::new(task.map_or("New agent with context", |task| &task.title), items).open(scene);
+}
+
+pub fn continue_in(scene: &mut Scene<'_>, agent: &Agent) {
+    let item = |Launcher { kind, arguments, label, .. }| {
+        let hint = if kind == agent.kind { "a fresh session" } else { "" };
+        Item::new(
+            format!("Continue in {label}"),
+            hint,
+            Intent::Command(Command::Continue { agent: agent.id.clone(), kind, arguments }),
+        )
+    };
+    let mut launchers = Vec::from_iter(listeners(scene));
+    launchers.sort_by_key(|launcher| launcher.kind == agent.kind);
+    let preview =
+        Item::new("Read the handoff first…", "for a new agent", Intent::Handoff(vec![agent.id.clone()]));
+    let note = match agent.takes_prompts {
+        true => {
+            "This session ends and stays in the history. The next one starts with a handoff, and keeps the task and the files."
+        }
+        false => "A new agent starts in its folder, with a handoff.",
+    };
+    let items = launchers.into_iter().map(item).chain([preview]).collect();
+    Picker { note: Some(note.into()), ..Picker::new(format!("Carry {}’s work over", agent.name), items) }
+        .open(scene);
+}
+
+pub fn periods(scene: &mut Scene<'_>) {
+    let item = |period: Period| Item::new(period.label(), "", Intent::Period(period));
+    Picker::new("Last active", Period::ALL.map(item).into()).open(scene);
+}
+
+pub fn notes(scene: &mut Scene<'_>, typed: &str, notes: Vec<Note>) {
+    if notes.is_empty() {
+        return scene.state.toast(
+            if typed.trim().is_empty() { "The project has no notes yet" } else { "No note has those words" },
+            false,
+        );
+    }
+    let item = |note: Note| {
+        Item::new(
+            note.title.clone(),
+            format!("{} · {}", note.source, note.snippet.as_deref().unwrap_or_default()),
+            Intent::ShowNote(note.into()),
+        )
+    };
+    Picker::new("Notes", notes.into_iter().map(item).collect()).open(scene);
+}
+
+pub fn note(scene: &mut Scene<'_>, Note { title, path, text, .. }: Note) {
+    Sheet { title, note: path, text, ..Sheet::default() }.open(scene);
+}
+
+pub fn folder_gone(scene: &mut Scene<'_>, wanted: Resumption, folder: Option<String>) {
+    let own = scene
+        .state
+        .history
+        .session(&wanted.session)
+        .and_then(|session| scene.snapshot.project(session.project.as_ref()?));
+    let other = own.map(|project| project.path.clone()).filter(|project| Some(project) != folder.as_ref());
+    let other = other.unwrap_or(scene.state.target().folder);
+    let there = Command::ResumeSession(Resumption { folder: Some(other.clone()), ..wanted.clone() });
+    let items = vec![
+        Item::new("Resume it in", other, Intent::Command(there)),
+        Item::new("Resume it in another folder…", "", Intent::ResumeElsewhere(wanted)),
+    ];
+    let title = if folder.is_some() {
+        "The session’s folder is gone"
+    } else {
+        "The session’s folder is not known"
+    };
+    Picker { note: folder, ..Picker::new(title, items) }.open(scene);
+}
+
+pub fn live_elsewhere(scene: &mut Scene<'_>, wanted: Resumption, agent: &Agent) {
+    let items = vec![
+        Item::new("Leave it there", "", Intent::Action(Action::Detach)),
+        Item::new("Hand it off to a new agent…", "", Intent::Handoff(vec![wanted.session.clone()])),
+        Item::new(
+            "Resume it here too",
+            "",
+            Intent::Command(Command::ResumeSession(Resumption { is_forced: true, ..wanted })),
+        ),
+    ];
+    let note =
+        Some(format!("It is open in {} as {}. Two CLIs would both write to it.", agent.cwd, agent.name));
+    Picker { note, ..Picker::new("This session is live in another terminal", items) }.open(scene);
+}
+
+pub fn confirm_cancel(scene: &mut Scene<'_>, run: &Run) {
+    let cancel = Command::CancelRun { project: run.project.clone(), id: run.id.clone() };
+    let items = vec![
+        Item::new("Keep it running", "", Intent::Action(Action::Detach)),
+        Item::new("Cancel it", "", Intent::Command(cancel)),
+    ];
+    Picker { note: Some(run.prompt.clone()), ..Picker::new("Cancel this run?", items) }.open(scene);
+}

@@ -1,0 +1,85 @@
+//! One-shot runs, and the selected one's result.
+
+use bridgeview_fleet::protocol::Command;
+use bridgeview_store::{Run, RunStatus};
+use egui::{Color32, ScrollArea, Ui};
+
+use super::{halves, item, items};
+use crate::actions::Action;
+use crate::state::{Focus, Scene};
+use crate::tokens::{GAP, LINE, ROW, Tokens};
+use crate::views::region;
+use crate::views::wording::{ago, capitalized};
+use crate::widgets::{Line, Look, card, empty_state, excerpt, paragraph};
+
+fn status(run: &Run, tokens: Tokens) -> (String, Color32) {
+    let color = match run.status {
+        RunStatus::Running => tokens.working(),
+        RunStatus::Succeeded => tokens.success(),
+        RunStatus::Failed | RunStatus::TimedOut => tokens.danger(),
+        RunStatus::Cancelled => tokens.weak(),
+    };
+    (capitalized(&run.status.word().replace('_', " ")), color)
+}
+
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
+    let (tokens, history) = (scene.tokens, &mut scene.state.history);
+    history.runs.want(ui, Command::Runs { project: scene.state.layout.project.clone() }, scene.intents);
+    let Some(selected) = history.selected_run().cloned() else {
+        let how = "`bridgeview run claude PROMPT` runs a CLI without a pane. An agent’s questions to Hermes show here too.";
+        return empty_state(ui, tokens, "No runs", history.runs.failure().map_or(how, |failure| failure));
+    };
+    history.run.want(
+        ui,
+        Command::Run { project: selected.project.clone(), id: selected.id.clone() },
+        scene.intents,
+    );
+    let whole =
+        history.run.value().filter(|run| (&run.id, run.status) == (&selected.id, selected.status)).cloned();
+    let (runs, (left, right)) = (Vec::from_iter(history.listed_runs().into_iter().cloned()), halves(ui));
+    let current = runs.iter().position(|run| run.id == selected.id);
+    items(&mut region(ui, "Run list", left), scene, runs.len(), current, |ui, scene, row| {
+        let (run, when) = (&runs[row], ago(ui, Some(runs[row].started_at)));
+        let (ui, (word, color)) = (
+            &mut item(ui, scene, &run.id, &format!("Run {}", run.prompt), current == Some(row)),
+            status(run, tokens),
+        );
+        Line::next(ui, LINE, tokens)
+            .right()
+            .text(&when, tokens.small())
+            .left()
+            .text(&run.prompt, tokens.title());
+        let place =
+            format!("{} · {}", scene.config.label(&run.kind, &[]), scene.snapshot.project_name(&run.project));
+        Line::next(ui, LINE, tokens).text(&word, tokens.small().color(color)).text(&place, tokens.small());
+    });
+    card(tokens.card(), tokens.line())
+        .show(&mut region(ui, "Run", right), |ui| details(ui, scene, &whole.unwrap_or(selected)));
+}
+
+fn details(ui: &mut Ui, scene: &mut Scene<'_>, run: &Run) {
+    let (tokens, (word, color)) = (scene.tokens, status(run, scene.tokens));
+    let mut line = Line::next(ui, ROW + GAP, tokens);
+    let button = match run.status {
+        RunStatus::Running => Some(("Cancel…", Action::Stop)),
+        _ => run.session_id.as_ref().map(|_| ("Resume in a pane", Action::Attach)),
+    };
+    if let Some((_, action)) = button.filter(|(text, _)| line.right().button(text, Look::Normal).clicked()) {
+        scene.state.focus = Focus::Agents;
+        scene.act(action);
+    }
+    line.left().label(&word, tokens.name().color(color)).text(&run.id, tokens.small());
+    excerpt(ui, &format!("Its logs are in {}", run.folder), tokens.small(), 2);
+    let page = ui.available_height() * 0.9 * std::mem::take(&mut scene.state.history.reader.pages_to_scroll);
+    ScrollArea::vertical().id_salt(&run.id).auto_shrink(false).show(ui, |ui| {
+        ui.scroll_with_delta(egui::vec2(0.0, -page));
+        for (title, text) in
+            [("Prompt", Some(&run.prompt)), ("Why", run.failure.as_ref()), ("Result", run.result.as_ref())]
+        {
+            if let Some(text) = text.filter(|text| !text.is_empty()) {
+                Line::next(ui, ROW, tokens).text(title, tokens.label());
+                paragraph(ui, text, tokens.body());
+            }
+        }
+    });
+}

@@ -1,0 +1,232 @@
+//! Questions to the index. Each is about the stores that its asker's environment names.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use rusqlite::named_params;
+
+use super::index::{PASSAGE_BITS, passages_of};
+use super::terms::Term;
+use super::{Day, Findings, Index, Place, Query, Session, Terms, Tokens};
+use crate::Result;
+use crate::db::{Json, refuse};
+
+const LONGEST_QUERY: usize = 1000;
+/// A project's sessions include those in its folders that are gone.
+const FILTER: &str = "+store IN (SELECT value FROM json_each(:stores))
+    AND (:provider IS NULL OR provider = :provider)
+    AND (:project IS NULL OR project = :project OR substr(project, 1, length(:project) + 1) = :project || '/')";
+
+/// By session, the passages that have a term's words. None for a term that has no words.
+type Hits = Option<HashMap<i64, Vec<i64>>>;
+
+impl Index {
+    pub fn search(&self, stores: &[String], query: &Query) -> Result<Findings> {
+        if query.text.len() > LONGEST_QUERY {
+            return refuse(format!("the search is over the limit of {LONGEST_QUERY} bytes"));
+        }
+        self.0.atomically(|| {
+            let terms = Terms::of(&query.text);
+            let hits: Vec<Hits> = terms.0.iter().map(|term| self.hits(term)).collect::<Result<_>>()?;
+            let candidates = self.candidates(stores, query, &hits)?;
+            let mut sessions = self.matching(&candidates, &terms, &hits, query.limit, true)?;
+            // As for a word with a question mark after it. Without its signs, `C++` would be any `c`.
+            let is_wordy = |term: &Term| !term.needs_a_look() || term.words.concat().len() > 2;
+            if sessions.is_empty() && terms.0.iter().all(is_wordy) {
+                sessions = self.matching(&candidates, &terms, &hits, query.limit, false)?;
+            }
+            let days = query.days_at_offset.map(|offset| self.days(stores, query, offset)).transpose()?;
+            Ok(Findings { sessions, days: days.unwrap_or_default(), problems: self.problems(stores)? })
+        })
+    }
+
+    /// Those of a subagent count for the session that it folds under.
+    fn hits(&self, term: &Term) -> Result<Hits> {
+        let Some(phrase) = term.phrase() else { return Ok(None) };
+        let mut own = HashMap::<i64, Vec<i64>>::new();
+        for id in self
+            .0
+            .rows("SELECT rowid FROM words WHERE words MATCH ?", [phrase], |row| row.get::<_, i64>(0))?
+        {
+            own.entry(id >> PASSAGE_BITS).or_default().push(id);
+        }
+        let sql =
+            "SELECT id, family FROM sessions INDEXED BY subagents WHERE parent IS NOT NULL AND family != id";
+        for (subagent, family) in self.0.rows(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))? {
+            if let Some(passages) = own.remove(&subagent) {
+                own.entry(family).or_default().extend(passages);
+            }
+        }
+        Ok(Some(own))
+    }
+
+    /// Newest first.
+    fn candidates(&self, stores: &[String], query: &Query, hits: &[Hits]) -> Result<Vec<i64>> {
+        let has_all = |id: &&i64| hits.iter().flatten().all(|hits| hits.contains_key(id));
+        let among =
+            hits.iter().flatten().next().map(|hits| Json(Vec::from_iter(hits.keys().filter(has_all))));
+        let choice =
+            if among.is_some() { "id IN (SELECT value FROM json_each(:among))" } else { ":among IS NULL" };
+        let sql = format!(
+            "SELECT id FROM sessions WHERE {choice} AND +family = id AND NOT is_empty AND {FILTER}
+             AND +updated_at >= :since AND +updated_at < :until ORDER BY updated_at DESC LIMIT :limit"
+        );
+        let parameters = named_params! {
+            ":among": among,
+            ":stores": Json(stores),
+            ":provider": query.provider,
+            ":project": query.project,
+            ":since": query.since.map_or(i64::MIN, Timestamp::as_millisecond),
+            ":until": query.until.map_or(i64::MAX, Timestamp::as_millisecond),
+            ":limit": if hits.is_empty() { i64::from(query.limit) } else { -1 },
+        };
+        self.0.rows(&sql, parameters, |row| row.get(0))
+    }
+
+    fn matching(
+        &self,
+        rows: &[i64],
+        terms: &Terms,
+        hits: &[Hits],
+        limit: u32,
+        is_strict: bool,
+    ) -> Result<Vec<Session>> {
+        let mut sessions = Vec::new();
+        'rows: for row in rows {
+            if sessions.len() >= limit as usize {
+                break;
+            }
+            let mut snippet = None;
+            for (term, hits) in terms.0.iter().zip(hits) {
+                let must_look = is_strict && term.needs_a_look();
+                if snippet.is_none() || must_look {
+                    let Some(text) = self.passage_with(*row, hits, |text| !must_look || term.is_in(text))?
+                    else {
+                        continue 'rows;
+                    };
+                    snippet.get_or_insert_with(|| Terms(vec![term.clone()]).snippet(&text));
+                }
+            }
+            sessions.push(Session { snippet, ..self.session(*row)? });
+        }
+        Ok(sessions)
+    }
+
+    fn passage_with(
+        &self,
+        session: i64,
+        hits: &Hits,
+        is_it: impl Fn(&str) -> bool,
+    ) -> Result<Option<String>> {
+        let mut ids = hits.as_ref().and_then(|hits| hits.get(&session)).cloned().unwrap_or_default();
+        if hits.is_none() {
+            let sql = "SELECT id FROM passages WHERE id BETWEEN ? AND ?";
+            for member in self.family(session)? {
+                ids.extend(self.0.rows(sql, passages_of(member).into_inner(), |row| row.get::<_, i64>(0))?);
+            }
+        }
+        for id in ids {
+            let text =
+                self.0.rows("SELECT text FROM passages WHERE id = ?", [id], |row| row.get::<_, String>(0))?;
+            if let Some(text) = text.into_iter().find(|text| is_it(text)) {
+                return Ok(Some(text));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The session itself, and then all that fold under it.
+    pub fn family(&self, session: i64) -> Result<Vec<i64>> {
+        let sql = "SELECT id FROM sessions WHERE family = ?1 OR id = ?1 ORDER BY id != ?1, started_at";
+        self.0.rows(sql, [session], |row| row.get(0))
+    }
+
+    pub fn session(&self, row: i64) -> Result<Session> {
+        let (about, family) = (self.reading(row)?.about, self.family(row)?);
+        let mut skipped = about.skipped;
+        for subagent in family.iter().skip(1) {
+            skipped += self.reading(*subagent)?.about.skipped;
+        }
+        let sql = "SELECT provider, project, started_at, updated_at, input, output FROM sessions, (
+                SELECT total(input) input, total(output) output FROM spending
+                WHERE session IN (SELECT value FROM json_each(?2)) AND NOT is_copy
+            ) WHERE id = ?1";
+        let time = |milliseconds: i64| Timestamp::from_millisecond(milliseconds).unwrap_or_default();
+        let found = self.0.rows(sql, (row, Json(&family)), |row| {
+            Ok(Session {
+                provider: row.get(0)?,
+                project: row.get(1)?,
+                started_at: time(row.get(2)?),
+                updated_at: time(row.get(3)?),
+                tokens: sums(row)?,
+                ..Session::default()
+            })
+        })?;
+        let Some(found) = found.into_iter().next() else {
+            return refuse("the session has just been removed");
+        };
+        Ok(Session {
+            title: about.heading(),
+            id: about.id,
+            cwd: about.cwd,
+            model: about.model,
+            parent: about.parent,
+            forked_from: about.forked_from,
+            subagents: family.len() as u32 - 1,
+            skipped,
+            ..found
+        })
+    }
+
+    pub fn place(&self, row: i64) -> Result<Option<Place>> {
+        let sql = "SELECT store, key FROM sessions WHERE id = ?";
+        Ok(self
+            .0
+            .rows(sql, [row], |found| Ok(Place { row, store: found.get(0)?, key: found.get(1)? }))?
+            .pop())
+    }
+
+    /// By its native id, or the start of that.
+    pub fn find(&self, stores: &[String], id: &str) -> Result<Option<Place>> {
+        let sql =
+            "SELECT id, native FROM sessions WHERE native BETWEEN ?1 AND ?1 || char(1114111) AND ?1 != ''
+            AND +store IN (SELECT value FROM json_each(?2)) ORDER BY native = ?1 DESC, updated_at DESC";
+        let found =
+            self.0.rows(sql, (id.trim(), Json(stores)), |row| Ok((row.get(0)?, row.get::<_, String>(1)?)))?;
+        let Some((row, native)) = found.first() else { return Ok(None) };
+        match found.iter().find(|(_, other)| other != native && native != id.trim()) {
+            Some((_, other)) => refuse(format!("{id:?} starts both {native} and {other}; give more of it")),
+            None => self.place(*row),
+        }
+    }
+
+    /// Tokens count on the day when they were spent, whatever text is searched for.
+    fn days(&self, stores: &[String], query: &Query, offset: i32) -> Result<Vec<Day>> {
+        let sql = format!(
+            "SELECT (at + :offset) / 86400 day, provider, total(input) input, total(output) output
+             FROM sessions CROSS JOIN spending ON session = id
+             WHERE {FILTER} AND NOT is_copy AND at >= :since AND at < :until GROUP BY day, provider"
+        );
+        let parameters = named_params! {
+            ":offset": offset,
+            ":stores": Json(stores),
+            ":provider": query.provider,
+            ":project": query.project,
+            ":since": query.since.map_or(0, Timestamp::as_second),
+            ":until": query.until.map_or(i64::MAX, Timestamp::as_second),
+        };
+        self.0.rows(&sql, parameters, |row| {
+            let midnight = Timestamp::from_second(row.get::<_, i64>(0)? * 86_400).unwrap_or_default();
+            Ok(Day {
+                date: TimeZone::UTC.to_datetime(midnight).date(),
+                provider: row.get(1)?,
+                tokens: sums(row)?,
+            })
+        })
+    }
+}
+
+fn sums(row: &rusqlite::Row<'_>) -> rusqlite::Result<Tokens> {
+    Ok(Tokens { input: row.get::<_, f64>("input")? as u64, output: row.get::<_, f64>("output")? as u64 })
+}

@@ -1,0 +1,168 @@
+//! Takes what a provider reads of one session into the index.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::index::passages_of;
+use super::terms::tokens;
+use super::{Entry, Index, Role, Tokens};
+use crate::Result;
+use crate::db::Json;
+
+/// Few large rows are indexed faster than many small ones.
+const PASSAGE: usize = 8 << 10;
+const LONGEST_TITLE: usize = 120;
+/// More is no real count, and sums of it would overflow.
+const MOST_TOKENS: u64 = 1 << 40;
+
+/// What a session says of itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct About {
+    pub id: String,
+    pub parent: Option<String>,
+    pub forked_from: Option<String>,
+    /// It is a fork whose earlier turns are only in the session that it came from.
+    pub inherits: bool,
+    pub cwd: Option<String>,
+    pub model: Option<String>,
+    pub title: Option<String>,
+    /// The start of its first prompt.
+    pub opening: Option<String>,
+    pub started_at: Option<Timestamp>,
+    pub updated_at: Option<Timestamp>,
+    pub skipped: u32,
+}
+
+impl About {
+    pub fn was_active(&mut self, at: Option<Timestamp>) {
+        (self.started_at, self.updated_at) = (self.started_at.or(at), self.updated_at.max(at));
+    }
+
+    pub fn note_prompt(&mut self, text: &str) {
+        self.opening.get_or_insert_with(|| first_line(text));
+    }
+
+    pub fn heading(&self) -> String {
+        self.title.as_deref().map(first_line).or(self.opening.clone()).unwrap_or_default()
+    }
+}
+
+fn first_line(text: &str) -> String {
+    text.trim().lines().next().unwrap_or_default().chars().take(LONGEST_TITLE).collect()
+}
+
+/// How far a session has been read, and all that is needed to go on from there.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reading {
+    pub about: About,
+    /// Zero for a session that is read whole each time.
+    pub offset: u64,
+    /// A hash of bytes before the offset, which tells a file that grew from one that was replaced.
+    pub seal: String,
+    /// The provider's own.
+    pub memo: serde_json::Value,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    Entry(Entry),
+    Outcome {
+        call: String,
+        failed: bool,
+        output: String,
+    },
+    /// `request` is the same wherever a fork repeats it, and differs from any other.
+    Spent {
+        request: String,
+        at: Option<Timestamp>,
+        tokens: Tokens,
+    },
+}
+
+pub struct Writer<'a> {
+    index: &'a Index,
+    row: i64,
+    next_passage: i64,
+    text: String,
+    /// For a record with no time of its own.
+    modified: Timestamp,
+}
+
+impl Index {
+    /// Adds to the session at this key, or begins it.
+    pub fn writer(&self, store: &str, provider: &str, key: &str, modified: Timestamp) -> Result<Writer<'_>> {
+        let sql = "INSERT INTO sessions (store, provider, key) VALUES (?, ?, ?)
+            ON CONFLICT DO UPDATE SET stamp = '' RETURNING id";
+        let row = self.0.rows(sql, (store, provider, key), |row| row.get(0))?[0];
+        let sql = "SELECT coalesce(max(id) + 1, ?1) FROM passages WHERE id >= ?1 AND id < ?2";
+        let next_passage = self.0.rows(sql, passages_of(row).into_inner(), |row| row.get(0))?[0];
+        Ok(Writer { index: self, row, next_passage, text: String::new(), modified })
+    }
+}
+
+impl Writer<'_> {
+    pub fn take(&mut self, record: Record) -> Result<()> {
+        match record {
+            Record::Entry(Entry { role: Role::User | Role::Assistant, text, .. }) => {
+                self.text.extend([&text, "\n"]);
+                if self.text.len() >= PASSAGE {
+                    self.flush()?;
+                }
+            }
+            Record::Spent { request, at, tokens } if tokens != Tokens::default() => {
+                let mut hasher = DefaultHasher::new();
+                request.hash(&mut hasher);
+                let [input, output] =
+                    [tokens.input, tokens.output].map(|count| count.min(MOST_TOKENS) as i64);
+                self.index.0.execute(
+                    "INSERT INTO spending (session, request, at, input, output) VALUES (?, ?, ?, ?4, ?5)
+                     ON CONFLICT DO UPDATE SET input = max(input, ?4), output = max(output, ?5)",
+                    (
+                        self.row,
+                        hasher.finish() as i64,
+                        at.unwrap_or(self.modified).as_second(),
+                        input,
+                        output,
+                    ),
+                )?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let text = std::mem::take(&mut self.text);
+        if !text.is_empty() && self.next_passage < *passages_of(self.row).end() {
+            self.add_passage(self.next_passage, &text)?;
+            self.next_passage += 1;
+        }
+        Ok(())
+    }
+
+    fn add_passage(&self, id: i64, text: &str) -> Result<()> {
+        self.index.0.execute("INSERT INTO passages VALUES (?, ?)", (id, text))?;
+        self.index.0.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (id, tokens(text))).map(drop)
+    }
+
+    pub fn finish(mut self, stamp: &str, reading: &Reading, project: Option<&str>) -> Result<()> {
+        self.flush()?;
+        let (about, (first, title)) = (&reading.about, passages_of(self.row).into_inner());
+        self.index.forget_passages(title..=title)?;
+        self.add_passage(title, &format!("{}\n{}", about.heading(), about.id))?;
+        let [started_at, updated_at] =
+            [about.started_at, about.updated_at].map(|at| at.unwrap_or(self.modified).as_millisecond());
+        let is_empty = self.next_passage == first && about.title.is_none() && about.skipped == 0;
+        self.index.0.execute(
+            "UPDATE sessions SET stamp = ?, native = ?, parent = ?, family = id, project = ?, is_empty = ?,
+             started_at = ?, updated_at = ? WHERE id = ?",
+            (stamp, &about.id, &about.parent, project, is_empty, started_at, updated_at, self.row),
+        )?;
+        self.index.0.execute("REPLACE INTO readings VALUES (?, ?)", (self.row, Json(reading)))?;
+        self.index.settle_copies(self.row, None)
+    }
+}
