@@ -5,7 +5,7 @@ TOOLS=${CARGO_TARGET_DIR:-$PWD/target}/tools
 # Each is a Debian package and, after the colon, a command that it provides.
 TEST_PACKAGES=(
     git:git python3:python3 python3-venv: npm:npm iproute2:ip procps:ps xvfb:Xvfb xdotool:xdotool xclip:xclip x11-xkb-utils:setxkbmap
-    dbus-daemon:dbus-daemon dbus-bin:dbus-monitor zsh:zsh fish:fish dash:dash tmux:tmux
+    dbus-daemon:dbus-daemon dbus-bin:dbus-monitor zsh:zsh fish:fish dash:dash tmux:tmux openssh-server:sshd openssh-client:ssh
     libx11-xcb1: libxcursor1: libxi6: libxkbcommon-x11-0: libfontconfig1: libvulkan1: mesa-vulkan-drivers:
 )
 
@@ -81,6 +81,8 @@ check_plugins() {
 isolated() {
     local unshare=(unshare --net)
     ((EUID == 0)) || unshare+=(--map-root-user)
+    # As root, sshd needs this folder, which only its service makes.
+    ((EUID != 0)) || mkdir -p /run/sshd
     if "${unshare[@]}" true 2>/dev/null; then
         "${unshare[@]}" sh -c 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"' sh "$@"
     else

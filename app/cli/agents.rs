@@ -11,7 +11,7 @@ use bridgeview_store::{Agent, Event, Project, Prompt, PromptState, Stage};
 use serde_json::json;
 
 use crate::output::{local, table, warn};
-use crate::{Context, arguments, text_argument};
+use crate::{Context, arguments, hosts, text_argument};
 
 const EXPLAINED_EVENTS: u32 = 40;
 
@@ -31,7 +31,7 @@ pub fn show_agents(agents: &[Agent]) -> String {
             format!("{}{mark}", agent.stage),
             agent.activity.to_string(),
             task,
-            agent.cwd.clone(),
+            hosts::on_host(&agent.host, &agent.cwd),
         ]
     };
     table(
@@ -59,6 +59,10 @@ pub fn spawn(
     }: arguments::Spawn,
 ) -> Result<()> {
     let (location, prompt) = (context.location()?, prompt.map(text_argument).transpose()?);
+    ensure!(
+        !attach.as_ref().is_some_and(|text| Path::new(text).is_file()),
+        "--attach takes the text itself; for a file use --attach - <FILE"
+    );
     let briefing = Briefing { mode, recall, attached: attach.map(text_argument).transpose()? };
     let config = context.config();
     launching::memory_warning(&config, std::iter::repeat_n(&*kind, count.min(1000) as usize))
@@ -97,6 +101,10 @@ pub fn list(context: &Context, all: bool) -> Result<()> {
     if !all {
         let project = context.location()?.project;
         agents.retain(|agent| agent.project == project && !agent.stage.is_settled());
+    } else {
+        agents.extend(
+            hosts::gather::<Vec<Agent>>(context, Command::Agents)?.into_iter().flat_map(|(_, theirs)| theirs),
+        );
     }
     context.output.show(&agents, || show_agents(&agents))
 }

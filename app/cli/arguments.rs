@@ -10,6 +10,7 @@ use clap::{ArgGroup, Args, Parser, Subcommand};
 
 use crate::context::MemoryAction;
 use crate::history::Search;
+use crate::hosts::HostAction;
 use crate::runs::{RunsAction, Start};
 use crate::tasks::TaskAction;
 use crate::worktrees::WorktreeAction;
@@ -31,6 +32,9 @@ pub struct Arguments {
     /// Act as if started in this folder
     #[arg(short = 'C', global = true, value_name = "DIR")]
     pub directory: Option<PathBuf>,
+    /// Run the command on this host. -C is then a folder there
+    #[arg(long, global = true, value_name = "NAME")]
+    pub host: Option<String>,
     /// Print one JSON value
     #[arg(long, global = true)]
     pub json: bool,
@@ -230,6 +234,22 @@ pub enum Action {
     Ask(Ask),
     /// From inside a pane: show the agent that runs here
     Whoami,
+    /// Add, list and remove other machines
+    Host {
+        #[command(subcommand)]
+        action: HostAction,
+    },
+    /// Show a tmux session in a pane; with no name, list those that run an agent
+    Adopt {
+        #[arg(value_name = "TMUX-SESSION")]
+        session: Option<String>,
+        /// Adopt every session that the list has
+        #[arg(long, conflicts_with = "session")]
+        all: bool,
+        /// Of another tmux server than the default one
+        #[arg(long, short = 'S', value_name = "PATH")]
+        socket: Option<PathBuf>,
+    },
     /// Print the event log as JSON lines
     Events {
         /// Go on printing events as they happen

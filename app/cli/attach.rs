@@ -6,6 +6,8 @@ use std::sync::mpsc;
 use anyhow::{Result, ensure};
 use bridgeview_fleet::inside::Identity;
 use bridgeview_fleet::protocol::Command;
+use bridgeview_store::Agent;
+use bridgeview_terminal::Connection;
 use bridgeview_terminal::protocol::{FromHolder, Input, ToHolder};
 use bridgeview_terminal::relay::{self, Relay};
 use bridgeview_terminal::screen::Size;
@@ -48,24 +50,35 @@ fn write(text: &str) -> std::io::Result<()> {
 }
 
 pub fn run(context: &Context, agent: String) -> Result<()> {
+    show(context, || {
+        let (agent, holder) = panes::attend(context, agent)?;
+        let is_own_pane = Identity::of_this_process(&context.home).is_ok_and(|own| own.agent == agent.id);
+        ensure!(!is_own_pane, "this is the pane of {} already", agent.name);
+        context.request::<()>(Command::Behold { agent: Some(agent.id.clone()) })?;
+        Ok((agent, holder))
+    })
+}
+
+pub fn show(context: &Context, connect: impl FnOnce() -> Result<(Agent, Connection)>) -> Result<()> {
     ensure!(
         stdin().is_terminal() && stdout().is_terminal(),
         "attach needs a terminal; in a script, use `screen` and `keys`"
     );
-    let (agent, mut receiver) = panes::attend(context, agent)?;
-    let is_own_pane = Identity::of_this_process(&context.home).is_ok_and(|own| own.agent == agent.id);
-    ensure!(!is_own_pane, "this is the pane of {} already", agent.name);
+    let (agent, mut receiver) = connect()?;
     let mut holder = receiver.sender()?;
-    context.request::<()>(Command::Behold { agent: Some(agent.id.clone()) })?;
 
     // Unbuffered, so that a slow terminal slows the frames down instead of piling them up.
     let (sender, happenings) = mpsc::sync_channel(0);
     let (from_holder, from_keyboard) = (sender.clone(), sender.clone());
     std::thread::spawn(move || {
+        let mut outcome = "can no longer be reached";
         while let Ok(message) = receiver.receive() {
+            if matches!(message, FromHolder::Exited { .. }) {
+                outcome = "has ended";
+            }
             from_holder.send(Happening::Holder(message.into()))?;
         }
-        from_holder.send(Happening::End("has ended"))
+        from_holder.send(Happening::End(outcome))
     });
     let mut signals = Signals::new([SIGWINCH, SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     std::thread::spawn(move || {

@@ -55,6 +55,7 @@ pub fn recall(context: &Context, text: Option<String>, clear: bool) -> Result<()
         false => context.request(Command::Recall { project: context.location()?.project })?,
     };
     context.output.show(&recall, || match &recall {
+        None if clear => "Cleared. The last one is kept in .bridgeview/recall.".into(),
         None => "The project has no recall.".into(),
         Some(recall) if is_change => format!("Saved as {}.", recall.path),
         Some(recall) => recall.text.clone(),
@@ -67,7 +68,10 @@ pub fn continue_in(context: &Context, agent: String, kind: String, arguments: Ve
     let command = Command::Continue { agent: agent.id, kind, arguments };
     let agent: Agent = Client::connect(&context.home)?.request_with(command, environment)?;
     context.output.show(&agent, || {
-        format!("{} goes on in {}. `bridgeview recall` shows what it is told.", agent.name, agent.kind)
+        format!(
+            "{} goes on in {}. Its handoff is now the recall; the one before is kept in .bridgeview/recall.",
+            agent.name, agent.kind
+        )
     })
 }
 

@@ -1,6 +1,7 @@
 //! Asking, listing and answering decisions.
 
 use anyhow::{Context as _, Result, ensure};
+use bridgeview_fleet::hosts::Qualify;
 use bridgeview_fleet::inside::Identity;
 use bridgeview_fleet::protocol::Command;
 use bridgeview_store::{
@@ -9,7 +10,7 @@ use bridgeview_store::{
 use serde_json::json;
 
 use crate::output::{local, print_line, warn};
-use crate::{Context, arguments, text_argument, workflow};
+use crate::{Context, arguments, hosts, text_argument, workflow};
 
 pub fn ask(
     context: &Context,
@@ -25,7 +26,15 @@ pub fn ask(
 }
 
 pub fn list(context: &Context) -> Result<()> {
-    let decisions: Vec<Decision> = context.request(Command::Decisions)?;
+    let mut decisions: Vec<Decision> = context.request(Command::Decisions)?;
+    // With numbers of their own, so that an answer cannot go to the wrong machine.
+    for (host, mut theirs) in hosts::gather::<Vec<Decision>>(context, Command::Decisions)? {
+        theirs
+            .iter_mut()
+            .for_each(|decision| _ = (decision.id.qualify(&host), decision.alike.qualify(&host)));
+        decisions.extend(theirs);
+    }
+    decisions.sort_by_key(bridgeview_store::queue_order);
     context.output.show(&decisions, || match decisions.is_empty() {
         true => "Nothing needs you.".into(),
         false => decisions.iter().map(describe).collect::<Vec<_>>().join("\n\n"),
@@ -52,12 +61,13 @@ fn describe(decision: &Decision) -> String {
     }
     lines.extend(decision.snoozed_until.map(|until| format!("Snoozed until {}", local(until, "%a %H:%M"))));
     if decision.channel == Channel::Pane {
-        lines.push(format!("Answer it in the pane: bridgeview attach {}", decision.agent_id));
+        let host = decision.host.iter().map(|host| format!("--host {host} ")).collect::<String>();
+        lines.push(format!("Answer it in the pane: bridgeview {host}attach {}", decision.agent_id));
     }
     format!(
         "{}  {} · {}\n    {}",
         decision.id,
-        decision.agent,
+        hosts::on_host(&decision.host, &decision.agent),
         decision.kind,
         lines.join("\n").replace('\n', "\n    ")
     )

@@ -11,15 +11,15 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
-use crate::Context;
 use crate::arguments::Resume;
 use crate::output::{local, table, warn};
+use crate::{Context, hosts};
 
 const TITLE_WIDTH: usize = 60;
 
 #[derive(Args)]
 pub struct Search {
-    /// All of these words must occur; double quotes make a phrase
+    /// All of these words must occur in its prompts or replies; double quotes make a phrase
     #[arg(value_name = "QUERY")]
     words: Vec<String>,
     #[arg(long, value_name = "P")]
@@ -30,11 +30,15 @@ pub struct Search {
     #[arg(long)]
     all: bool,
     /// Last active on this day or later, as in 2026-03-01
-    #[arg(long, value_name = "DATE")]
+    #[arg(long, value_name = "DATE", value_parser = date)]
     since: Option<Date>,
     /// Last active on this day or earlier
-    #[arg(long, value_name = "DATE")]
+    #[arg(long, value_name = "DATE", value_parser = date)]
     until: Option<Date>,
+}
+
+fn date(text: &str) -> Result<Date, &'static str> {
+    text.parse().map_err(|_| "expected a date such as 2026-03-01")
 }
 
 fn midnight(date: Date) -> Result<Timestamp> {
@@ -51,7 +55,12 @@ pub fn search(context: &Context, Search { words, provider, limit, all, since, un
         limit,
         days_at_offset: None,
     };
-    let Findings { sessions, problems, .. } = context.request(Command::History { query, waits: true })?;
+    let command = Command::History { query, waits: true };
+    let mut findings: Findings = context.request(command.clone())?;
+    for (host, theirs) in all.then(|| hosts::gather(context, command)).transpose()?.unwrap_or_default() {
+        findings.add(&host.name, theirs, limit);
+    }
+    let Findings { sessions, problems, .. } = findings;
     ensure!(
         problems.is_empty() || !sessions.is_empty(),
         "no session was found, and not all could be read:\n{}",
@@ -60,9 +69,17 @@ pub fn search(context: &Context, Search { words, provider, limit, all, since, un
     problems.iter().for_each(|problem| warn(problem));
     warn_of_skipped(&sessions);
     let row = |session: &Session| {
-        let title = abridged(&session.title, TITLE_WIDTH).into_owned();
+        let title = format!(
+            "{}{}",
+            abridged(&session.title, TITLE_WIDTH),
+            if session.forked_from.is_some() { " (fork)" } else { "" }
+        );
         let last = session.snippet.as_ref().or(session.cwd.as_ref()).cloned().unwrap_or_default();
-        let provider = format!("{}{}", session.provider, if session.live { " (live)" } else { "" });
+        let provider = format!(
+            "{}{}",
+            hosts::on_host(&session.host, &session.provider),
+            if session.live { " (live)" } else { "" }
+        );
         [session.id.clone(), provider, local(session.updated_at, "%Y-%m-%d %H:%M"), title, last]
     };
     let none = if all {
@@ -87,7 +104,7 @@ pub fn transcript(context: &Context, session: String, with_output: bool, last: O
     transcript.omitted += transcript.entries.drain(..surplus).count();
     warn_of_skipped(std::slice::from_ref(&transcript.session));
     context.output.show(&transcript, || {
-        let Transcript { session, entries, omitted, files, children } = &transcript;
+        let Transcript { session, entries, omitted, files, children, .. } = &transcript;
         let mut head = vec![
             format!("# {}\n", session.title),
             format!(

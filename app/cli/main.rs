@@ -7,12 +7,14 @@ mod context;
 mod decisions;
 mod demo;
 mod history;
+mod hosts;
 mod mcp;
 mod output;
 mod panes;
 mod runs;
 mod system;
 mod tasks;
+mod tmux;
 mod workflow;
 mod worktrees;
 
@@ -23,6 +25,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use bridgeview_fleet::config::Config;
+use bridgeview_fleet::hosts::Caller;
 use bridgeview_fleet::protocol::Command;
 use bridgeview_fleet::{Client, Environment, Home, Location, inside, providers, supervisor};
 use clap::Parser;
@@ -50,6 +53,11 @@ fn main() -> ExitCode {
         Some("stand-in") => inside::run_stand_in(&texts()),
         Some("index") => bridgeview_fleet::run_indexer(),
         Some("runner") => bridgeview_fleet::runs::run_runner(),
+        Some("link") => bridgeview_fleet::hosts::run_link(&texts()),
+        Some("relay") => bridgeview_fleet::hosts::run_relay(),
+        Some("on-behalf") => Caller::assume(&texts().first().cloned().unwrap_or_default()).and_then(|()| {
+            run(Arguments::parse_from(["bridgeview".into()].into_iter().chain(texts().into_iter().skip(1))))
+        }),
         Some("detached") => Err(Environment::exec_detached(&words[1..]).into()),
         // The client that started it reads the cause of a failure from stdout.
         Some("supervisor") => Home::locate()
@@ -96,11 +104,7 @@ impl Context {
     }
 
     fn request<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
-        let environment = match &command {
-            command if command.launches() => Environment::current(),
-            command if command.reads_history() => Environment::current().homes(),
-            _ => Environment::default(),
-        };
+        let environment = command.environment_from(&Environment::current());
         Client::connect(&self.home)?.request_with(command, environment)
     }
 }
@@ -122,8 +126,12 @@ fn text_argument(text: String) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').into())
 }
 
-fn run(Arguments { directory, json, action }: Arguments) -> Result<()> {
+fn run(Arguments { directory, host, json, mut action }: Arguments) -> Result<()> {
+    let directory = directory.map(|folder| folder.to_str().map_or(folder.clone(), bridgeview_fleet::in_home));
     let context = &Context { home: Home::locate()?, directory, output: Output { json } };
+    if let Some(remote) = hosts::destination(context, host, &mut action)? {
+        return hosts::run_there(context, &remote, action);
+    }
     let Some(action) = action else { return bridgeview_ui::run(context.home.clone(), context.location()?) };
     // A launch fails on a bad file. Other commands do not need it, and only say so.
     if matches!(
@@ -185,6 +193,8 @@ fn run(Arguments { directory, json, action }: Arguments) -> Result<()> {
         Action::Trust { show, remove } => workflow::trust(context, show, remove),
         Action::Claim { task } => tasks::claim(context, task),
         Action::Declare { globs } => workflow::declare(context, globs),
+        Action::Host { action } => hosts::run(context, action),
+        Action::Adopt { session, all, socket } => tmux::adopt(context, session, all, socket),
         Action::Mcp => mcp::serve(context),
         Action::Status => system::status(context),
         Action::Shutdown { agents } => system::shutdown(context, agents),

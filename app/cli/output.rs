@@ -29,6 +29,8 @@ impl Output {
 }
 
 pub fn print_line(line: &str) -> Result<()> {
+    let named = crate::hosts::with_host_named(line);
+    let line = named.as_deref().unwrap_or(line);
     match writeln!(std::io::stdout(), "{line}") {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(anyhow::anyhow!(ReaderGone)),
         other => Ok(other?),

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use bridgeview_fleet::config::Config;
 use bridgeview_fleet::doctor::{self, Check, Cli};
+use bridgeview_fleet::hosts::Remote;
 use bridgeview_fleet::protocol::{Command, Update};
 use bridgeview_fleet::{Client, Watch, launching, providers};
 use bridgeview_store::Event;
@@ -92,6 +93,7 @@ pub fn shutdown(context: &Context, agents: bool) -> Result<()> {
     let client = if agents { Some(Client::connect(&context.home)?) } else { Client::existing(&context.home) };
     let pid = client.as_ref().map(|client| client.hello.pid);
     client.map(|client| client.shut_down(agents)).transpose()?;
+    Remote::disconnect_all(&context.home);
     context.output.show(&json!({ "supervisor_pid": pid }), || match pid {
         None => "No supervisor is running.".into(),
         Some(_) if agents => "Ended the supervisor and every agent.".into(),

@@ -11,7 +11,7 @@ use clap::{Args, Subcommand, value_parser};
 use serde_json::value::RawValue;
 
 use crate::output::{local, print_line, table, warn};
-use crate::{Context, text_argument};
+use crate::{Context, hosts, text_argument};
 
 #[derive(Subcommand)]
 pub enum TaskAction {
@@ -237,18 +237,33 @@ fn status(task: &Task) -> String {
 }
 
 fn list(context: &Context, filter: TaskFilter) -> Result<()> {
-    if context.output.json {
+    let theirs = filter
+        .project
+        .is_none()
+        .then(|| hosts::gather::<Vec<Task>>(context, Command::FindTasks(filter.clone())))
+        .transpose()?
+        .unwrap_or_default();
+    if context.output.json && theirs.is_empty() {
         return print_line(context.request::<Box<RawValue>>(Command::FindTasks(filter))?.get());
     }
-    let tasks: Vec<Task> = context.request(Command::FindTasks(filter))?;
+    let mut tasks: Vec<Task> = context.request(Command::FindTasks(filter))?;
+    tasks.extend(theirs.into_iter().flat_map(|(_, tasks)| tasks));
     let row = |task: &Task| {
-        [task.id.clone(), format!("P{}", task.priority), task.kind.clone(), status(task), task.title.clone()]
+        [
+            hosts::on_host(&task.host, &task.id),
+            format!("P{}", task.priority),
+            task.kind.clone(),
+            status(task),
+            task.title.clone(),
+        ]
     };
-    print_line(&table(
-        ["ID", "PRIORITY", "TYPE", "STATUS", "TITLE"],
-        tasks.iter().map(row),
-        "No such tasks. `bridgeview task list` shows the open ones, and `task add TITLE` adds one.",
-    ))
+    context.output.show(&tasks, || {
+        table(
+            ["ID", "PRIORITY", "TYPE", "STATUS", "TITLE"],
+            tasks.iter().map(row),
+            "No such tasks. `bridgeview task list` shows the open ones, and `task add TITLE` adds one.",
+        )
+    })
 }
 
 fn show(context: &Context, command: Command) -> Result<()> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::lifecycle::Life;
 use crate::words::words;
-use crate::{Assessment, Completion, Overlap, Step, TaskId, Worktree};
+use crate::{Assessment, Completion, Overlap, Step, TaskId, TmuxSession, Worktree};
 
 pub type AgentId = String;
 
@@ -175,6 +175,8 @@ pub struct Details {
     pub is_discovered: bool,
     /// It is discovered, and known only from its CLI's files. It is forgotten when it ends.
     pub is_found: bool,
+    /// Its pane is a client of this session.
+    pub tmux: Option<TmuxSession>,
     pub visit: Option<Visit>,
     pub worktree: Option<Worktree>,
     /// The user wants it in the checkout where it was started.
@@ -230,6 +232,11 @@ pub struct Agent {
     pub cut_off: bool,
     pub archived: bool,
     pub discovered: bool,
+    /// The tmux session that its pane shows.
+    pub tmux: Option<String>,
+    /// The window's own mark, for an agent whose host cannot be reached.
+    #[serde(skip)]
+    pub stale: bool,
     pub task: Option<TaskId>,
     /// A dropped task starts here with no question asked.
     pub free: bool,
@@ -286,6 +293,7 @@ impl AgentRecord {
         let life = &self.life;
         let stage = life.stage();
         let takes_prompts = takes_prompts && !self.details.is_discovered;
+        let report = self.details.tmux.as_ref().map(|session| &session.report);
         Agent {
             id: self.id.clone(),
             name: self.name.clone(),
@@ -300,13 +308,17 @@ impl AgentRecord {
             short_of: life.shortage(),
             unread: life.is_unread(),
             interrupted: life.is_interrupted(),
-            title: life.title.clone(),
+            title: report.and_then(|report| report.title.clone()).or(life.title.clone()),
+            tmux: self.details.tmux.as_ref().map(|session| session.name.clone()),
             silent: life.is_silent(),
             background: if stage.is_settled() { 0 } else { life.background },
             cut_off: life.was_cut_off() && !self.details.is_discovered,
             archived: self.details.is_archived,
             discovered: self.details.is_discovered,
-            task: self.task.clone(),
+            task: self
+                .task
+                .clone()
+                .or(report.filter(|_| !stage.is_settled()).and_then(|report| report.task.clone())),
             free: takes_prompts && self.is_free(),
             takes_prompts,
             prompts,

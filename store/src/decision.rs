@@ -156,7 +156,7 @@ impl ClosedDecision {
 pub fn queue_order(decision: &Decision) -> impl Ord + use<> {
     let priority = decision.priority.unwrap_or(crate::NewTask::default().priority);
     let urgency = (decision.snoozed_until.is_some(), decision.kind == DecisionKind::Review);
-    (urgency, priority, std::cmp::Reverse(decision.tasks_waiting), decision.id)
+    (urgency, priority, std::cmp::Reverse(decision.tasks_waiting), decision.created_at, decision.id)
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ pub mod files;
 mod filter;
 mod graph;
 pub mod history;
+mod host;
 pub mod import;
 pub mod lifecycle;
 mod names;
@@ -31,6 +32,7 @@ pub use decision::{
 pub use event::Event;
 pub use filter::{Standing, TaskFilter};
 pub use graph::{descendants, waiting_behind};
+pub use host::{Host, TmuxReport, TmuxSession};
 pub use project::{Auto, Project, ProjectSettings};
 pub use run::{Run, RunStatus};
 pub use task::{Comment, NewTask, Task, TaskChange, TaskId, TaskStatus};

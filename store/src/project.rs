@@ -10,6 +10,7 @@ use crate::TaskId;
 pub struct Project {
     pub path: String,
     pub name: String,
+    pub host: Option<String>,
     pub auto: Option<Auto>,
     /// The part of its configuration that waits for the user's trust.
     pub untrusted: Option<String>,

@@ -5,8 +5,8 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use crate::Pane;
 use crate::protocol::{self, FromHolder, Look, ToHolder, Typing};
-use crate::{Pane, socket};
 
 /// A holder answers at once; only a stopped one takes this long.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -17,7 +17,11 @@ pub struct Connection {
 
 impl Connection {
     pub fn open(pane: &Pane) -> io::Result<Self> {
-        Ok(Self { stream: BufReader::new(socket::connect(&pane.socket())?) })
+        pane.connect().map(Self::over)
+    }
+
+    pub fn over(stream: UnixStream) -> Self {
+        Self { stream: BufReader::new(stream) }
     }
 
     /// A second handle, so that one thread can send while another receives.

@@ -35,6 +35,10 @@ impl Pane {
         self.folder.join("socket")
     }
 
+    pub fn connect(&self) -> io::Result<std::os::unix::net::UnixStream> {
+        crate::socket::connect(&self.socket())
+    }
+
     fn lock(&self) -> PathBuf {
         self.folder.join("lock")
     }

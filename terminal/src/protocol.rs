@@ -20,6 +20,8 @@ pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 pub enum ToHolder {
     /// Asks for frames from now on.
     Watch,
+    /// This viewer is across a network, so it gets fewer frames of a busy screen.
+    Distant,
     /// The size that this viewer wants. It applies while this viewer is the last one typed in.
     Resize {
         size: Size,

@@ -26,7 +26,7 @@ fn cpu_millis(pids: &[Value]) -> f64 {
     threads.filter_map(nanos).sum::<f64>() / 1e6
 }
 
-fn cpu_during(pids: &[Value], seconds: u64) -> f64 {
+pub fn cpu_during(pids: &[Value], seconds: u64) -> f64 {
     let before = cpu_millis(pids);
     sleep(Duration::from_secs(seconds));
     cpu_millis(pids) - before
@@ -50,8 +50,8 @@ pub fn idle() {
     println!("window and supervisor while a hidden pane floods: {:.1} ms of CPU in 5 s", cpu_during(&own, 5));
 }
 
-fn private_mebibytes(agent: &Value) -> f64 {
-    let memory = std::fs::read_to_string(format!("/proc/{}/smaps_rollup", agent["holder_pid"])).unwrap();
+pub fn private_mebibytes(pid: &Value) -> f64 {
+    let memory = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap();
     let private = memory.lines().filter(|line| line.starts_with("Private_"));
     private.map(|line| line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap()).sum::<f64>() / 1024.0
 }
@@ -63,14 +63,17 @@ pub fn memory() {
     sleep(Duration::from_secs(1));
     println!(
         "empty: {:.2} MiB\n5,000 lines of 120 columns: {:.1} MiB",
-        private_mebibytes(&empty),
-        private_mebibytes(&full)
+        private_mebibytes(&empty["holder_pid"]),
+        private_mebibytes(&full["holder_pid"])
     );
     let mut stalled = child::watch(&rig, &flooding, Size::new(120, 40));
     stalled.send(&ToHolder::Input(Input::Text("\n".into()))).unwrap();
     for seconds in [5, 10, 15] {
         sleep(Duration::from_secs(5));
-        println!("after {seconds} s of flood with a stalled viewer: {:.2} MiB", private_mebibytes(&flooding));
+        println!(
+            "after {seconds} s of flood with a stalled viewer: {:.2} MiB",
+            private_mebibytes(&flooding["holder_pid"])
+        );
     }
 }
 

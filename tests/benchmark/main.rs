@@ -5,12 +5,13 @@ mod child;
 mod costs;
 mod frame;
 mod history;
+mod hosts;
 mod peers;
 #[allow(dead_code)]
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
 
-const MEASURES: [(&str, fn()); 10] = [
+const MEASURES: [(&str, fn()); 11] = [
     ("throughput", peers::throughput),
     ("echo", peers::echo),
     ("frame", frame::cpu),
@@ -21,6 +22,7 @@ const MEASURES: [(&str, fn()); 10] = [
     ("tasks", backlog::tasks),
     ("diff", backlog::diff),
     ("history", history::run),
+    ("hosts", hosts::run),
 ];
 
 fn main() {

@@ -211,6 +211,8 @@ fn a_completed_task_leaves_a_note_for_the_next_and_search_covers_all_memory() {
         [r#""bridgeview" "Work of Ada""#, r#""hermes" "Tax is due in May""#, r#""jat" "Café TAX""#]
     );
 
+    rig.sh("mkdir .bridgeview/recall; ln -s ~/.gitconfig .bridgeview/recall/recall.md");
+    rig.fails(&["recall"], "behind a link");
     rig.sh("mv .bridgeview/memory ../tmp; ln -s ../../tmp .bridgeview/memory");
     rig.fails(&["memory", "add", "Out of the project"], "is a link");
 }

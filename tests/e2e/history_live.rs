@@ -89,6 +89,15 @@ fn is_found_live_and_resumed(rig: &Rig, command: &str, when_ready: &str, reply: 
     });
     until("the same session has both", || (rig.found(&["capybara", "dugong"]) == [id]).then_some(()));
     assert!(rig.list(&["agents"]).iter().all(|agent| agent["discovered"] == false));
+
+    rig.ok(&["stop", "Ada"]);
+    let option = match &agent["kind"] {
+        kind if kind == "codex" => "resume",
+        kind if kind == "opencode" => "--session",
+        _ => "--resume",
+    };
+    let _outside = Outside::start(rig, &format!("{command} {option} {id}"), "dugong");
+    rig.fails(&["resume", "Ada"], "live in another terminal");
 }
 
 #[test]

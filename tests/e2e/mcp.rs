@@ -198,11 +198,11 @@ fn setup_updates_and_removes_only_the_skills_that_the_user_has_not_edited() {
 fn an_agent_searches_history_and_memory_and_asks_hermes() {
     let mut rig = Rig::new();
     rig.add_hermes(60);
-    rig.save_claude("one", &[rig.prompt("Fix the --tax flag")]);
+    rig.save_claude("one", &[rig.prompt("Fix the --tax flag, password=hunter2")]);
     rig.ok(&["recall", "--save", "Half done"]);
     rig.ok(&["memory", "add", "Tax is in cents"]);
     let calls = [
-        ("search_history", json!({ "query": "--tax" }), r#""id":"one""#),
+        ("search_history", json!({ "query": "--tax" }), r#""title":"Fix the --tax flag, password=[masked]""#),
         ("summarize_session", json!({ "sessions": ["one"] }), "## Goal"),
         ("recall", json!({}), "Half done"),
         ("search_memory", json!({ "query": "cents" }), "Tax is in cents"),

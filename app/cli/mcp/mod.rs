@@ -64,10 +64,24 @@ impl Server {
             .await
             .context("cannot run the tool; an argument may be too long, or hold a NUL")?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
-        Ok(match serde_json::from_slice(&output.stdout)? {
+        let mut answer = serde_json::from_slice(&output.stdout)?;
+        if tool.name.starts_with("search_") {
+            mask_texts(&mut answer);
+        }
+        Ok(match answer {
             Value::Array(list) => list.into_iter().take(LONGEST_LIST).collect::<Value>().to_string(),
             value => value.to_string(),
         })
+    }
+}
+
+/// What was said to one provider is on its way to another.
+fn mask_texts(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = bridgeview_fleet::context::mask(text),
+        Value::Array(items) => items.iter_mut().for_each(mask_texts),
+        Value::Object(fields) => fields.values_mut().for_each(mask_texts),
+        _ => {}
     }
 }
 

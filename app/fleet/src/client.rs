@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::binary::Build;
 use crate::history::Source;
+use crate::hosts::Caller;
 use crate::protocol::{self, Command, Envelope, Hello, Update};
 use crate::{Environment, Home, supervisor};
 
@@ -25,6 +26,11 @@ pub struct Client {
 
 impl Client {
     pub fn connect(home: &Home) -> Result<Self> {
+        Self::connect_for(home, &Environment::current())
+    }
+
+    /// A supervisor that has to be started looks for live sessions where this environment has them.
+    pub(crate) fn connect_for(home: &Home, environment: &Environment) -> Result<Self> {
         home.create()?;
         // An upgrade may have removed the file of a client that is still running.
         let build = Build::install(home);
@@ -46,8 +52,11 @@ impl Client {
                     Some(Some(status)) if status.code() == Some(1) => bail!(last_words(started, home)),
                     _ if Self::is_running(home) => {}
                     _ => {
-                        started =
-                            Some(start(home, &Build::newest(home).map_or_else(|| Build::install(home), Ok)?)?)
+                        started = Some(start(
+                            home,
+                            &Build::newest(home).map_or_else(|| Build::install(home), Ok)?,
+                            environment,
+                        )?)
                     }
                 },
             }
@@ -62,7 +71,32 @@ impl Client {
 
     /// A connection to the supervisor that runs now, if one does.
     pub fn existing(home: &Home) -> Option<Self> {
-        let mut stream = BufReader::new(socket::connect(&home.socket()).ok()?);
+        Self::over(socket::connect(&home.socket()).ok()?)
+    }
+
+    pub(crate) fn into_stream(self) -> UnixStream {
+        self.stream.into_inner()
+    }
+
+    /// Updates, until this one connection ends. The stream is for ending it from another thread.
+    pub fn watch(mut self) -> Result<(UnixStream, impl Iterator<Item = Update>)> {
+        self.begin_watch(None);
+        let (handle, lines) = (self.stream.get_ref().try_clone()?, self.stream.lines());
+        Ok((handle, lines.map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok())))
+    }
+
+    /// A failure shows as the connection's end.
+    fn begin_watch(&mut self, after_event: Option<i64>) {
+        let envelope = Envelope {
+            command: Command::Watch { after_event },
+            environment: Environment::default(),
+            token: None,
+        };
+        let _ = self.stream.get_mut().write_all(protocol::line(&envelope).as_bytes());
+    }
+
+    pub(crate) fn over(stream: UnixStream) -> Option<Self> {
+        let mut stream = BufReader::new(stream);
         let mut line = String::new();
         stream.get_ref().set_read_timeout(Some(START_TIMEOUT)).ok()?;
         stream.read_line(&mut line).ok()?;
@@ -83,18 +117,29 @@ impl Client {
         command: Command,
         environment: Environment,
     ) -> Result<T> {
-        let line = protocol::line(&Envelope { command, environment });
+        let envelope = Envelope { token: Caller::token_for(&command)?, command, environment };
+        let lost = "the supervisor ended before it answered; check whether the command took effect";
+        self.exchange(&envelope)?.context(lost)?.map_err(|cause| anyhow!(cause))
+    }
+
+    /// None if the connection was lost.
+    pub(crate) fn exchange<T: DeserializeOwned>(
+        &mut self,
+        envelope: &Envelope,
+    ) -> Result<Option<Result<T, String>>> {
+        let line = protocol::line(envelope);
         ensure!(
             line.len() as u64 <= protocol::LONGEST_COMMAND,
             "the request is over the limit of {} bytes",
             protocol::LONGEST_COMMAND
         );
-        let lost = "the supervisor ended before it answered; check whether the command took effect";
-        self.stream.get_mut().write_all(line.as_bytes()).context(lost)?;
-        let mut line = String::new();
-        self.stream.read_line(&mut line).context(lost)?;
-        ensure!(line.ends_with('\n'), lost);
-        serde_json::from_str::<Result<T, String>>(&line)?.map_err(|cause| anyhow!(cause))
+        let mut response = String::new();
+        let _ = self
+            .stream
+            .get_mut()
+            .write_all(line.as_bytes())
+            .and_then(|()| self.stream.read_line(&mut response));
+        Ok(response.ends_with('\n').then(|| serde_json::from_str(&response)).transpose()?)
     }
 
     /// Returns once the supervisor has exited.
@@ -105,11 +150,11 @@ impl Client {
     }
 }
 
-fn start(home: &Home, build: &Build) -> Result<Child> {
+fn start(home: &Home, build: &Build, environment: &Environment) -> Result<Child> {
     let log = File::options().create(true).append(true).open(home.log())?;
     std::process::Command::new(build.path(home))
         .arg("supervisor")
-        .arg(serde_json::to_string(&Source::all(&Environment::current()))?)
+        .arg(serde_json::to_string(&Source::all(environment))?)
         .current_dir("/")
         // Enough to find the configuration, systemd, the desktop and the login shell.
         .env_clear()
@@ -173,10 +218,7 @@ impl Watch {
                 // The snapshot is worth waiting for, however short the deadline.
                 None => {
                     let mut client = Client::connect(&self.home)?;
-                    let command = Command::Watch { after_event: self.last_event };
-                    let _ = client.stream.get_mut().write_all(
-                        protocol::line(&Envelope { command, environment: Environment::default() }).as_bytes(),
-                    );
+                    client.begin_watch(self.last_event);
                     (client, None)
                 }
             };

@@ -69,6 +69,11 @@ impl Home {
         self.root.join("history/index-1.db")
     }
 
+    /// A folder for each host's link.
+    pub(crate) fn links(&self) -> PathBuf {
+        self.root.join("links")
+    }
+
     /// Each run holds the lock of one file in it.
     pub(crate) fn run_slots(&self) -> PathBuf {
         self.root.join("run-slots")

@@ -65,3 +65,9 @@ impl Checkout {
         branch.filter(|branch| *branch != ".invalid").map(str::to_owned)
     }
 }
+
+/// A typed path, with `~` for the home folder.
+pub fn in_home(typed: &str) -> PathBuf {
+    let rest = typed.strip_prefix('~').zip(std::env::home_dir());
+    rest.map_or(typed.into(), |(rest, home)| home.join(rest.trim_start_matches('/')))
+}

@@ -5,7 +5,7 @@
 
 use bridgeview_store::history::{Indexing, Query};
 use bridgeview_store::{
-    Agent, AgentId, Answer, Auto, Decision, DecisionId, Event, NewTask, Project, Task, TaskChange,
+    Agent, AgentId, Answer, Auto, Decision, DecisionId, Event, Host, NewTask, Project, Task, TaskChange,
     TaskFilter, TaskId,
 };
 use serde::{Deserialize, Serialize};
@@ -233,6 +233,21 @@ pub enum Command {
         project: String,
         id: String,
     },
+    /// Answers with the agent whose pane shows the session. `host` is for the window, which routes by it.
+    Adopt {
+        host: Option<String>,
+        socket: Option<String>,
+        session: String,
+    },
+    /// Answers with the host.
+    AddHost(Host),
+    RemoveHost {
+        name: String,
+    },
+    /// Answers with the `Fate` of the command that had this token.
+    Settle {
+        token: String,
+    },
     DismissProblems,
     Shutdown {
         agents: bool,
@@ -285,6 +300,16 @@ pub enum Command {
         project: String,
         id: String,
     },
+    Hosts,
+    /// Answers with its `Location`.
+    Locate {
+        folder: String,
+    },
+    /// Those that run an agent CLI, or are JAT's.
+    TmuxSessions {
+        host: Option<String>,
+        socket: Option<String>,
+    },
     Problems,
     Events {
         agent: Option<String>,
@@ -316,7 +341,69 @@ impl Command {
                 | Self::ResumeSession(_)
                 | Self::Continue { .. }
                 | Self::StartRun(_)
+                | Self::Adopt { .. }
+                | Self::TmuxSessions { .. }
         )
+    }
+
+    /// As much of a client's environment as it needs.
+    pub fn environment_from(&self, whole: &Environment) -> Environment {
+        match self {
+            _ if self.launches() => whole.clone(),
+            _ if self.reads_history() => whole.homes(),
+            _ => Environment::default(),
+        }
+    }
+
+    /// Whether it is refused from inside an agent.
+    pub(crate) fn is_for_a_person(&self) -> bool {
+        matches!(
+            self,
+            Self::Snooze { .. }
+                | Self::Answer { .. }
+                | Self::Attend { .. }
+                | Self::Complete(_)
+                | Self::Auto { .. }
+                | Self::Trust { .. }
+                | Self::RemoveWorktree(_)
+                | Self::Spawn(Spawn { lead: true, .. })
+                | Self::AddHost(_)
+                | Self::RemoveHost { .. }
+        )
+    }
+
+    /// Whether a client that lost its answer needs to know if it was carried out.
+    pub fn changes_things(&self) -> bool {
+        let only_asks = matches!(
+            self,
+            Self::Agent { .. }
+                | Self::Agents
+                | Self::Decisions
+                | Self::ClosedDecisions { .. }
+                | Self::Task { .. }
+                | Self::Tasks
+                | Self::FindTasks(_)
+                | Self::Project { .. }
+                | Self::Prompt { .. }
+                | Self::Recall { .. }
+                | Self::Runs { .. }
+                | Self::Run { .. }
+                | Self::Hosts
+                | Self::Locate { .. }
+                | Self::TmuxSessions { .. }
+                | Self::Problems
+                | Self::Events { .. }
+                | Self::Watch { .. }
+                | Self::Survey { .. }
+                | Self::Diff { .. }
+                | Self::Worktrees { .. }
+                | Self::Settle { .. }
+                | Self::Behold { .. }
+                | Self::Attend { .. }
+                | Self::MarkRead { .. }
+                | Self::Shutdown { .. }
+        );
+        !only_asks && !self.reads_history()
     }
 
     /// Whether it needs to know where the client's CLIs keep their files.
@@ -333,6 +420,20 @@ pub(crate) struct Envelope {
     pub command: Command,
     #[serde(default)]
     pub environment: Environment,
+    /// With one, it is carried out once at most, and `Settle` tells what became of it.
+    #[serde(default)]
+    pub token: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Fate {
+    Answered(Result<serde_json::Value, String>),
+    UnderWay,
+    /// A supervisor began it, and ended.
+    Interrupted,
+    /// It will be refused if it still comes.
+    NeverArrived,
 }
 
 pub(crate) type Response = Result<Box<serde_json::value::RawValue>, String>;
@@ -345,6 +446,7 @@ pub enum Update {
     Agent(Box<Agent>),
     AgentGone(AgentId),
     Indexing(Indexing),
+    Hosts(Vec<Host>),
     Tasks(Vec<Task>),
     Decisions(Vec<Decision>),
     Projects(Vec<Project>),

@@ -12,7 +12,7 @@ use crate::attention::Attention;
 use crate::keyboard::Pacer;
 use crate::keymap::Keymap;
 use crate::link::{self, Job, Launch, Link, News};
-use crate::overlays::{self, Overlay, TaskForm, menus};
+use crate::overlays::{self, Overlay, TaskForm, TextPrompt, menus};
 use crate::pane::{self, Panes};
 use crate::state::{Focus, Intent, Layout, Scene, State, View};
 use crate::tokens::Tokens;
@@ -117,7 +117,8 @@ impl App {
         (Scene { snapshot, config, keymap, tokens: Tokens(config.window.theme), state, intents }, panes)
     }
 
-    pub(crate) fn send(&self, command: Command) {
+    pub(crate) fn send(&mut self, command: Command) {
+        let Some(command) = self.send_abroad(command) else { return };
         let like = |agent: &Agent| (vec![agent.kind.clone()], agent.origin().to_owned());
         let started = match &command {
             Command::Spawn(spawn) => {
@@ -141,6 +142,7 @@ impl App {
                     folder.unwrap_or("/".into()),
                 ))
             }
+            Command::Adopt { .. } | Command::TmuxSessions { .. } => Some((Vec::new(), "/".into())),
             Command::Auto { project, auto: Some(_) } => Some((Vec::new(), project.clone())),
             _ => None,
         };
@@ -156,19 +158,29 @@ impl App {
                 if matches!(update, Update::Snapshot(_)) {
                     // It may be from a new supervisor, which has been told nothing.
                     (self.state.loaded, self.attention.beheld) = (true, None);
-                    self.state.history.outdate();
-                }
-                if matches!(update, Update::Snapshot(_) | Update::Tasks(_)) {
-                    self.state.backlog.tasks_changed();
-                }
-                if matches!(update, Update::Indexing(_) | Update::AgentGone(_)) {
-                    self.state.history.outdate();
                 }
                 self.state.offline = None;
-                self.snapshot.apply(update);
+                self.take_update(None, update);
+                if self.panes.hosts != self.snapshot.hosts {
+                    self.follow_hosts();
+                }
             }
+            News::Remote(host, news) => self.take_remote(host, news),
             News::Offline(cause) => self.state.offline = Some(cause),
-            News::Done(Command::Spawn(_), started) => {
+            News::Done(Command::Adopt { .. }, agent) => {
+                self.take(context, News::Done(Command::Spawn(Default::default()), [agent].into()))
+            }
+            News::Done(Command::Locate { .. }, location) => {
+                self.take(context, News::Opened(serde_json::from_value(location).unwrap_or_default()))
+            }
+            News::Done(Command::AddHost(host), _) => self.state.toast(format!("Added {}", host.name), false),
+            News::Done(Command::TmuxSessions { host, .. }, sessions) if self.can_open_a_dialog(context) => {
+                menus::tmux(&mut self.scene().0, host, serde_json::from_value(sessions).unwrap_or_default())
+            }
+            News::Done(Command::Spawn(spawn), started) => {
+                if spawn.briefing.attached.is_some() {
+                    self.state.handoff = Default::default();
+                }
                 let started: Vec<Agent> = serde_json::from_value(started).unwrap_or_default();
                 // Not while the user types in another pane or reviews: their keys would change course.
                 let is_free = self.state.focus != Focus::Pane && self.state.layout.view != View::Review;
@@ -215,9 +227,6 @@ impl App {
             News::Done(command, answer) if self.state.history.awaits(&command) => {
                 self.state.history.take(command, Ok(answer))
             }
-            News::Failed(Some(command), cause) if self.state.history.awaits(&command) => {
-                self.state.history.take(command, Err(cause))
-            }
             News::Done(command, answer) => {
                 let can_open = self.can_open_a_dialog(context);
                 let update = perform::history::answered(&mut self.scene().0, command, answer, can_open);
@@ -228,10 +237,7 @@ impl App {
                 let can_open = self.can_open_a_dialog(context);
                 menus::object(&mut self.scene().0, command, launch, objection, can_open)
             }
-            News::Failed(command, cause) => {
-                self.state.toast(cause, true);
-                self.give_back(command);
-            }
+            News::Failed(command, cause) => self.fail(command, cause),
             News::Opened(location) => {
                 self.send(Command::AddProject { project: location.project.clone() });
                 self.state.layout.project.take_if(|picked| *picked != location.project);
@@ -246,6 +252,32 @@ impl App {
                 self.panes.fonts_changed(context);
             }
             News::SettingsProblem(problem) => self.state.settings_problem = problem,
+        }
+    }
+
+    pub(crate) fn take_update(&mut self, host: Option<&str>, update: Update) {
+        if matches!(update, Update::Snapshot(_) | Update::Tasks(_) | Update::Hosts(_)) {
+            self.state.backlog.tasks_changed();
+        }
+        if matches!(
+            update,
+            Update::Snapshot(_) | Update::Indexing(_) | Update::AgentGone(_) | Update::Hosts(_)
+        ) {
+            self.state.history.outdate();
+        }
+        self.snapshot.merge(host, update);
+    }
+
+    pub(crate) fn fail(&mut self, command: Option<Command>, cause: String) {
+        match command {
+            Some(command) if self.state.history.awaits(&command) => {
+                self.state.history.take(command, Err(cause))
+            }
+            Some(Command::Diff { agent }) => self.state.reviews.entry(agent).or_default().take(Err(cause)),
+            command => {
+                self.state.toast(cause, true);
+                self.give_back(command);
+            }
         }
     }
 
@@ -283,6 +315,11 @@ impl App {
             Some(Command::Handoff { .. }) => {
                 drop(self.state.overlay.take_if(|overlay| matches!(overlay, Overlay::Handoff)))
             }
+            Some(Command::AddHost(host))
+                if self.state.focus != Focus::Pane && self.state.overlay.is_none() =>
+            {
+                Overlay::Text(TextPrompt::host(&host)).open(&mut self.state)
+            }
             Some(Command::Answer { decision, .. }) => self.state.queue.reopen(decision),
             _ => {}
         }
@@ -295,7 +332,17 @@ impl App {
         if scene.state.focus == Focus::Pane && selected.is_none_or(|agent| agent.discovered) {
             scene.state.focus = Focus::Agents;
         }
-        if selected.is_none() && scene.state.loaded {
+        // One on a host is waited for, until that has answered or failed.
+        let host = scene
+            .state
+            .layout
+            .selected
+            .as_ref()
+            .and_then(|id| bridgeview_fleet::hosts::split(&scene.snapshot.hosts, id));
+        if selected.is_none()
+            && scene.state.loaded
+            && host.is_none_or(|(host, _)| scene.state.links.contains_key(&host.name))
+        {
             scene.state.layout.selected = scene.panes().first().map(|agent| agent.id.clone());
         }
         // A diff can be large, and is read again when it is next shown.

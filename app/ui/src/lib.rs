@@ -6,6 +6,7 @@ mod actions;
 mod app;
 mod attention;
 mod fonts;
+mod hosts;
 mod keyboard;
 mod keymap;
 mod link;

@@ -8,7 +8,7 @@ use bridgeview_fleet::context::Note;
 use bridgeview_fleet::protocol::{Command, Resumption, Spawn};
 use bridgeview_fleet::work::Losses;
 use bridgeview_fleet::{Home, Location, Snapshot};
-use bridgeview_store::{Agent, AgentId, Task, TaskId};
+use bridgeview_store::{Agent, AgentId, Host, Task, TaskId};
 use egui::Rect;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -131,7 +131,14 @@ pub enum Intent {
     /// Asks where to resume a session.
     ResumeElsewhere(Resumption),
     Project(Option<String>),
-    AskForFolder,
+    /// On this host, if one is named.
+    AskForFolder(Option<String>),
+    HostMenu(String),
+    AskForHost,
+    AddHost(Host),
+    Reconnect(String),
+    /// In turn.
+    Commands(Vec<Command>),
     OpenFolder(String),
 }
 
@@ -185,6 +192,8 @@ pub struct State {
     /// The text field in use has gone, and keys go nowhere until Esc, a chord or a click.
     pub field_vanished: bool,
     pub toasts: Vec<Toast>,
+    /// By host, whether it can be reached. One that is being tried for the first time is not here.
+    pub links: HashMap<String, Result<(), String>>,
     pub offline: Option<String>,
     pub settings_problem: Option<String>,
     pub loaded: bool,

@@ -118,9 +118,19 @@ impl<'a> Line<'a> {
     }
 
     pub fn tick(&mut self, is_ticked: bool) -> &mut Self {
-        let (sign, color) =
-            if is_ticked { ("☑", self.tokens.working()) } else { ("☐", self.tokens.weak()) };
-        self.text(sign, self.tokens.body().color(color))
+        let (rect, painter) = (self.take(Vec2::splat(LINE - GAP)), self.ui.painter());
+        if is_ticked {
+            let points = [(0.22, 0.52), (0.42, 0.72), (0.78, 0.3)].map(|(x, y)| rect.lerp_inside(vec2(x, y)));
+            painter.rect_filled(rect, RADIUS - 2, self.tokens.accent());
+            painter.line(points.into(), Stroke::new(1.6, self.tokens.on_accent()));
+        } else {
+            outline(self.ui, rect, RADIUS - 2, self.tokens.weak());
+        }
+        self
+    }
+
+    pub fn clickable(&self, rect: Rect, label: &str) -> Response {
+        clickable(self.ui, rect, self.ui.scope_id().with(label), || label.into())
     }
 
     fn boxed(&mut self, text: &str, ink: Ink, padding: Vec2, fill: Color32) -> Rect {

@@ -3,6 +3,7 @@
 mod agents;
 mod decisions;
 mod events;
+mod hosts;
 mod projects;
 mod prompts;
 mod tasks;
@@ -20,7 +21,8 @@ use serde::de::DeserializeOwned;
 pub use self::decisions::{DecisionRecord, Outcome};
 
 /// Append only: a database's `user_version` is how many of these it has had.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_initial.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/0001_initial.sql"), include_str!("../migrations/0002_hosts.sql")];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -1,6 +1,7 @@
 //! The index's own database. One process writes it while any number read.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
@@ -8,12 +9,15 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode};
 
 use super::Reading;
+use super::terms::tokens;
 use crate::db::Json;
 use crate::{Error, Result, Store};
 
 pub(super) const PASSAGE_BITS: u32 = 24;
 
-pub struct Index(pub(super) Store);
+/// With the passages of this batch. Their words go in at its end, all together, because nearly any
+/// other statement makes FTS5 write out what it has so far.
+pub struct Index(pub(super) Store, pub(super) RefCell<BTreeSet<i64>>);
 
 /// Where a session is, in its provider's store and in the index.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +44,7 @@ impl Index {
             connection.execute_batch(include_str!("schema.sql"))?;
             connection.execute_batch("COMMIT")?;
         }
-        Ok(Self(Store::on(connection)))
+        Ok(Self(Store::on(connection), RefCell::default()))
     }
 
     pub fn is_damage(error: &Error) -> bool {
@@ -52,6 +56,11 @@ impl Index {
     pub fn batch<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         self.0.atomically(|| {
             let done = work()?;
+            for id in self.1.take() {
+                if let Some(text) = self.passage(id)? {
+                    self.0.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (id, tokens(&text)))?;
+                }
+            }
             self.0.execute(
                 "WITH RECURSIVE line (id, top, store, parent, depth) AS (
                     SELECT id, id, store, parent, 0 FROM sessions WHERE parent IS NOT NULL
@@ -67,6 +76,10 @@ impl Index {
             )?;
             Ok(done)
         })
+    }
+
+    pub(super) fn passage(&self, id: i64) -> Result<Option<String>> {
+        Ok(self.0.rows("SELECT text FROM passages WHERE id = ?", [id], |row| row.get(0))?.pop())
     }
 
     /// By key: each session's row, and its stamp when it was last read.
@@ -110,7 +123,7 @@ impl Index {
         let sql = "UPDATE spending SET is_copy = session != (
                 SELECT other.session FROM spending other JOIN sessions ON sessions.id = other.session
                 WHERE other.request = spending.request AND other.session IS NOT ?2
-                ORDER BY started_at, updated_at, id LIMIT 1
+                ORDER BY started_at, made_at, updated_at, id LIMIT 1
             ) WHERE request IN (
                 SELECT own.request FROM spending own JOIN spending other USING (request)
                 WHERE own.session = ?1 AND other.session != ?1

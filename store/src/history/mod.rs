@@ -73,6 +73,19 @@ pub struct Findings {
     pub days: Vec<Day>,
     /// The stores and files that could not be read.
     pub problems: Vec<String>,
+    /// No pass over the stores has ended yet.
+    pub is_partial: bool,
+}
+
+impl Findings {
+    /// Another machine's.
+    pub fn add(&mut self, host: &str, theirs: Self, limit: u32) {
+        self.sessions.extend(theirs.sessions);
+        self.sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
+        self.sessions.truncate(limit as usize);
+        self.days.extend(theirs.days);
+        self.problems.extend(theirs.problems.iter().map(|problem| format!("{host}: {problem}")));
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -121,6 +134,8 @@ pub struct Call {
     pub id: String,
     pub tool: String,
     pub is_command: bool,
+    /// Its output is the user's answer.
+    pub is_question: bool,
     /// Those that it changes.
     pub files: Vec<String>,
     /// None until it has ended.
@@ -139,4 +154,7 @@ pub struct Transcript {
     /// Those that its tools and its subagents' have changed.
     pub files: Vec<String>,
     pub children: Vec<Session>,
+    /// The latest commands of its subagents.
+    #[serde(skip)]
+    pub delegated: Vec<Entry>,
 }

@@ -12,6 +12,8 @@ CREATE TABLE IF NOT EXISTS sessions (
     family INTEGER,
     project TEXT,
     is_empty INTEGER NOT NULL DEFAULT 1,
+    -- When its file was made. A fork may have its parent's times within.
+    made_at INTEGER NOT NULL,
     started_at INTEGER NOT NULL DEFAULT 0,
     updated_at INTEGER NOT NULL DEFAULT 0,
     UNIQUE (store, key)
@@ -26,7 +28,7 @@ CREATE TABLE IF NOT EXISTS readings (session INTEGER PRIMARY KEY, reading TEXT N
 -- A passage's id is its session's, shifted left, plus its number.
 CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, text TEXT NOT NULL) STRICT;
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(text, content = '', contentless_delete = 1, tokenize = ascii);
-INSERT INTO words (words, rank) VALUES ('hashsize', 16777216);
+INSERT INTO words (words, rank) VALUES ('hashsize', 8388608);
 
 -- A fork repeats its parent's requests. Only the first session to have a request counts it.
 CREATE TABLE IF NOT EXISTS spending (

@@ -18,8 +18,18 @@ const FILTER: &str = "+store IN (SELECT value FROM json_each(:stores))
     AND (:provider IS NULL OR provider = :provider)
     AND (:project IS NULL OR project = :project OR substr(project, 1, length(:project) + 1) = :project || '/')";
 
-/// By session, the passages that have a term's words. None for a term that has no words.
-type Hits = Option<HashMap<i64, Vec<i64>>>;
+/// Most searches for common words are answered from this many of the newest sessions.
+const RECENT: u32 = 500;
+
+/// The passages that have a term's words, each after its session, in order. None for a term with no words.
+type Hits = Option<Vec<(i64, i64)>>;
+
+fn of_session(hits: &[(i64, i64)], session: i64) -> impl Iterator<Item = i64> {
+    hits[hits.partition_point(|hit| hit.0 < session)..]
+        .iter()
+        .take_while(move |hit| hit.0 == session)
+        .map(|hit| hit.1)
+}
 
 impl Index {
     pub fn search(&self, stores: &[String], query: &Query) -> Result<Findings> {
@@ -29,43 +39,57 @@ impl Index {
         self.0.atomically(|| {
             let terms = Terms::of(&query.text);
             let hits: Vec<Hits> = terms.0.iter().map(|term| self.hits(term)).collect::<Result<_>>()?;
-            let candidates = self.candidates(stores, query, &hits)?;
+            let has_all = |id: &i64| hits.iter().flatten().all(|hits| of_session(hits, *id).next().is_some());
+            let mut candidates =
+                self.candidates(stores, query, None, query.limit.max(RECENT * u32::from(!hits.is_empty())))?;
+            candidates.retain(has_all);
             let mut sessions = self.matching(&candidates, &terms, &hits, query.limit, true)?;
+            if !hits.is_empty() && sessions.len() < query.limit as usize {
+                let rarest = hits.iter().flatten().min_by_key(|hits| hits.len());
+                let among = rarest.map(|hits| {
+                    hits.chunk_by(|one, next| one.0 == next.0).map(|run| run[0].0).filter(has_all).collect()
+                });
+                candidates = self.candidates(stores, query, among, u32::MAX)?;
+                sessions = self.matching(&candidates, &terms, &hits, query.limit, true)?;
+            }
             // As for a word with a question mark after it. Without its signs, `C++` would be any `c`.
             let is_wordy = |term: &Term| !term.needs_a_look() || term.words.concat().len() > 2;
             if sessions.is_empty() && terms.0.iter().all(is_wordy) {
                 sessions = self.matching(&candidates, &terms, &hits, query.limit, false)?;
             }
             let days = query.days_at_offset.map(|offset| self.days(stores, query, offset)).transpose()?;
-            Ok(Findings { sessions, days: days.unwrap_or_default(), problems: self.problems(stores)? })
+            Ok(Findings {
+                sessions,
+                days: days.unwrap_or_default(),
+                problems: self.problems(stores)?,
+                is_partial: false,
+            })
         })
     }
 
     /// Those of a subagent count for the session that it folds under.
     fn hits(&self, term: &Term) -> Result<Hits> {
         let Some(phrase) = term.phrase() else { return Ok(None) };
-        let mut own = HashMap::<i64, Vec<i64>>::new();
-        for id in self
-            .0
-            .rows("SELECT rowid FROM words WHERE words MATCH ?", [phrase], |row| row.get::<_, i64>(0))?
-        {
-            own.entry(id >> PASSAGE_BITS).or_default().push(id);
-        }
         let sql =
             "SELECT id, family FROM sessions INDEXED BY subagents WHERE parent IS NOT NULL AND family != id";
-        for (subagent, family) in self.0.rows(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))? {
-            if let Some(passages) = own.remove(&subagent) {
-                own.entry(family).or_default().extend(passages);
-            }
-        }
-        Ok(Some(own))
+        let families: HashMap<i64, i64> =
+            self.0.rows(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?.into_iter().collect();
+        let hit = |id: i64| (*families.get(&(id >> PASSAGE_BITS)).unwrap_or(&(id >> PASSAGE_BITS)), id);
+        let mut hits = self
+            .0
+            .rows("SELECT rowid FROM words WHERE words MATCH ?", [phrase], |row| row.get(0).map(hit))?;
+        hits.sort();
+        Ok(Some(hits))
     }
 
     /// Newest first.
-    fn candidates(&self, stores: &[String], query: &Query, hits: &[Hits]) -> Result<Vec<i64>> {
-        let has_all = |id: &&i64| hits.iter().flatten().all(|hits| hits.contains_key(id));
-        let among =
-            hits.iter().flatten().next().map(|hits| Json(Vec::from_iter(hits.keys().filter(has_all))));
+    fn candidates(
+        &self,
+        stores: &[String],
+        query: &Query,
+        among: Option<Vec<i64>>,
+        limit: u32,
+    ) -> Result<Vec<i64>> {
         let choice =
             if among.is_some() { "id IN (SELECT value FROM json_each(:among))" } else { ":among IS NULL" };
         let sql = format!(
@@ -73,13 +97,13 @@ impl Index {
              AND +updated_at >= :since AND +updated_at < :until ORDER BY updated_at DESC LIMIT :limit"
         );
         let parameters = named_params! {
-            ":among": among,
+            ":among": among.map(Json),
             ":stores": Json(stores),
             ":provider": query.provider,
             ":project": query.project,
             ":since": query.since.map_or(i64::MIN, Timestamp::as_millisecond),
             ":until": query.until.map_or(i64::MAX, Timestamp::as_millisecond),
-            ":limit": if hits.is_empty() { i64::from(query.limit) } else { -1 },
+            ":limit": limit,
         };
         self.0.rows(&sql, parameters, |row| row.get(0))
     }
@@ -119,7 +143,7 @@ impl Index {
         hits: &Hits,
         is_it: impl Fn(&str) -> bool,
     ) -> Result<Option<String>> {
-        let mut ids = hits.as_ref().and_then(|hits| hits.get(&session)).cloned().unwrap_or_default();
+        let mut ids = Vec::from_iter(hits.iter().flat_map(|hits| of_session(hits, session)));
         if hits.is_none() {
             let sql = "SELECT id FROM passages WHERE id BETWEEN ? AND ?";
             for member in self.family(session)? {
@@ -127,9 +151,7 @@ impl Index {
             }
         }
         for id in ids {
-            let text =
-                self.0.rows("SELECT text FROM passages WHERE id = ?", [id], |row| row.get::<_, String>(0))?;
-            if let Some(text) = text.into_iter().find(|text| is_it(text)) {
+            if let Some(text) = self.passage(id)?.filter(|text| is_it(text)) {
                 return Ok(Some(text));
             }
         }

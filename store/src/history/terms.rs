@@ -145,8 +145,9 @@ impl Terms {
         let start = text.floor_char_boundary(found.start.saturating_sub(SNIPPET_BEFORE)).max(line);
         let start =
             text[start..found.start].find(' ').filter(|_| start > line).map_or(start, |gap| start + gap);
-        let end = text.ceil_char_boundary(found.end + SNIPPET_AFTER);
+        let line_end = text[found.end..].find('\n').map_or(text.len(), |end| found.end + end);
+        let end = text.ceil_char_boundary(found.end + SNIPPET_AFTER).min(line_end);
         let words = text[start..end].split_whitespace().collect::<Vec<_>>().join(" ");
-        format!("{}{words}{}", if start > line { "…" } else { "" }, if end < text.len() { "…" } else { "" })
+        format!("{}{words}{}", if start > line { "…" } else { "" }, if end < line_end { "…" } else { "" })
     }
 }

@@ -12,7 +12,7 @@ impl Shelf {
         let at = Timestamp::from_second(second).unwrap();
         let about = About { id: id.into(), parent: parent.map(Into::into), ..About::default() };
         let write = || {
-            let mut writer = self.0.writer("store", "claude", id, at)?;
+            let mut writer = self.0.writer("store", "claude", id, [at; 2])?;
             writer.take(Record::Entry(Entry { text: text.into(), ..Entry::default() }))?;
             for (request, input) in requests {
                 let tokens = Tokens { input: *input, output: 0 };

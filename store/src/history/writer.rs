@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::index::passages_of;
-use super::terms::tokens;
 use super::{Entry, Index, Role, Tokens};
 use crate::Result;
 use crate::db::Json;
@@ -94,10 +93,16 @@ pub struct Writer<'a> {
 
 impl Index {
     /// Adds to the session at this key, or begins it.
-    pub fn writer(&self, store: &str, provider: &str, key: &str, modified: Timestamp) -> Result<Writer<'_>> {
-        let sql = "INSERT INTO sessions (store, provider, key) VALUES (?, ?, ?)
+    pub fn writer(
+        &self,
+        store: &str,
+        provider: &str,
+        key: &str,
+        [made, modified]: [Timestamp; 2],
+    ) -> Result<Writer<'_>> {
+        let sql = "INSERT INTO sessions (store, provider, key, made_at) VALUES (?, ?, ?, ?)
             ON CONFLICT DO UPDATE SET stamp = '' RETURNING id";
-        let row = self.0.rows(sql, (store, provider, key), |row| row.get(0))?[0];
+        let row = self.0.rows(sql, (store, provider, key, made.as_millisecond()), |row| row.get(0))?[0];
         let sql = "SELECT coalesce(max(id) + 1, ?1) FROM passages WHERE id >= ?1 AND id < ?2";
         let next_passage = self.0.rows(sql, passages_of(row).into_inner(), |row| row.get(0))?[0];
         Ok(Writer { index: self, row, next_passage, text: String::new(), modified })
@@ -145,8 +150,8 @@ impl Writer<'_> {
     }
 
     fn add_passage(&self, id: i64, text: &str) -> Result<()> {
-        self.index.0.execute("INSERT INTO passages VALUES (?, ?)", (id, text))?;
-        self.index.0.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (id, tokens(text))).map(drop)
+        self.index.1.borrow_mut().insert(id);
+        self.index.0.execute("INSERT INTO passages VALUES (?, ?)", (id, text)).map(drop)
     }
 
     pub fn finish(mut self, stamp: &str, reading: &Reading, project: Option<&str>) -> Result<()> {

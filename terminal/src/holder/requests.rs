@@ -35,6 +35,7 @@ impl<N: FnMut(Notice)> Holder<N> {
         let Some(viewer) = self.viewers.get_mut(&token) else { return };
         let emulator = &self.emulator;
         match message {
+            ToHolder::Distant => viewer.is_distant = true,
             ToHolder::Watch => viewer.watching = true,
             ToHolder::Resize { size, cell_pixels } => {
                 viewer.wanted_size = Some((size.bounded(), cell_pixels));

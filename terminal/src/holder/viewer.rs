@@ -14,6 +14,9 @@ const FRAME_INTERVAL: Duration = Duration::from_millis(16);
 /// Nobody can read this much output between two frames, so fewer frames lose nothing.
 const FLOOD_BYTES: usize = 256 << 10;
 const FLOOD_FRAME_INTERVAL: Duration = Duration::from_millis(100);
+const DISTANT_FLOOD_BYTES: usize = 2 << 10;
+const DISTANT_FLOOD_INTERVAL: Duration = Duration::from_millis(250);
+const DISTANT_INTERVAL: Duration = Duration::from_millis(50);
 /// For this long after its own input a viewer gets frames with no delay.
 const ECHO_WINDOW: Duration = Duration::from_millis(30);
 
@@ -24,6 +27,7 @@ pub struct Viewer {
     pub view: View,
     pub wanted_size: Option<(Size, (u16, u16))>,
     pub watching: bool,
+    pub is_distant: bool,
     /// The screen may have changed since the last frame.
     pub stale: bool,
     /// Bytes of output since the last frame.
@@ -42,6 +46,7 @@ impl Viewer {
             view: View::default(),
             wanted_size: None,
             watching: false,
+            is_distant: false,
             stale: true,
             output: 0,
             closed: false,
@@ -94,7 +99,12 @@ impl Viewer {
     pub fn frame_due(&self) -> Option<Instant> {
         (self.watching && self.stale && self.unsent.is_empty()).then(|| match self.last_frame {
             Some(last) if last > self.last_request + ECHO_WINDOW => {
-                last + if self.output > FLOOD_BYTES { FLOOD_FRAME_INTERVAL } else { FRAME_INTERVAL }
+                last + match self.is_distant {
+                    true if self.output > DISTANT_FLOOD_BYTES => DISTANT_FLOOD_INTERVAL,
+                    true => DISTANT_INTERVAL,
+                    false if self.output > FLOOD_BYTES => FLOOD_FRAME_INTERVAL,
+                    false => FRAME_INTERVAL,
+                }
             }
             _ => self.last_request,
         })

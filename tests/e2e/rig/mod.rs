@@ -3,6 +3,7 @@
 pub mod claude;
 pub mod desktop;
 pub mod display;
+pub mod host;
 pub mod providers;
 pub mod repository;
 pub mod sessions;

@@ -101,7 +101,7 @@ pub struct Launcher {
 }
 
 impl Config {
-    fn kinds(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = &str> {
         providers::ALL.iter().map(|provider| provider.kind()).chain(self.providers.keys().map(Kind::as_str))
     }
 
@@ -122,8 +122,7 @@ impl Config {
     }
 
     pub(super) fn fault_in_kinds(&self) -> Option<(usize, String)> {
-        let is_built_in =
-            |kind: &&Kind| providers::ALL.iter().any(|provider| provider.kind() == kind.as_str());
+        let is_built_in = |kind: &&Kind| providers::describe(kind.as_str()).kind == kind.as_str();
         let clash = self.providers.keys().find(is_built_in).map(|kind| {
             (kind.0.span().start, format!("{} is built in; give yours another name", kind.as_str()))
         });

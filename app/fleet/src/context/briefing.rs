@@ -32,8 +32,10 @@ pub(crate) fn as_background(text: &str) -> String {
     format!("{LABEL}\n<{tag}>\n{text}\n</{tag}>")
 }
 
-pub(super) fn without_background(prompt: &str) -> &str {
-    prompt.split_once(LABEL).map_or(prompt, |(own, _)| own.trim_end())
+/// The user's own words, and the background that came with them.
+pub(super) fn parts(prompt: &str) -> (&str, &str) {
+    let (own, background) = prompt.split_once(LABEL).unwrap_or((prompt, ""));
+    (own.trim_end().trim_end_matches(CONTINUATION).trim_end(), background)
 }
 
 impl Briefing {

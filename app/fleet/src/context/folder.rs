@@ -48,6 +48,15 @@ pub fn read(file: &Path, bytes: usize) -> std::io::Result<String> {
     Ok(printable(&String::from_utf8_lossy(&start)))
 }
 
+/// The same within a project, where a link that came with the repository could lead to any file.
+pub fn read_own(file: &Path, bytes: usize) -> std::io::Result<String> {
+    if file.canonicalize()? != file {
+        Err(std::io::Error::other("it is behind a link"))
+    } else {
+        read(file, bytes)
+    }
+}
+
 pub fn modified(path: &Path) -> Option<Timestamp> {
     path.metadata().and_then(|file| file.modified()).ok()?.try_into().ok()
 }

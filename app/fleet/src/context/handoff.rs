@@ -246,6 +246,34 @@ mod tests {
     }
 
     #[test]
+    fn a_chain_of_handoffs_keeps_what_the_first_one_had() {
+        let reply = "I chose cents.\n## Next steps\n- add tests\n- update docs";
+        let mut text = Handoff::of(&[origin(&[
+            (Role::User, "Fix the tax", None),
+            (Role::Tool, "make", Some(true)),
+            (Role::Assistant, reply, None),
+        ])])
+        .unwrap()
+        .text;
+        for _ in 0..2 {
+            let prompt =
+                format!("{}\n\n{}", crate::context::CONTINUATION, crate::context::as_background(&text));
+            text =
+                Handoff::of(&[origin(&[(Role::User, &prompt, None), (Role::Assistant, "Read it.", None)])])
+                    .unwrap()
+                    .text;
+        }
+        for part in [
+            "## Goal\n\n- Fix the tax\n\n",
+            "- I chose cents.",
+            "- In an earlier session: `make` failed: no luck",
+            "session: update docs",
+        ] {
+            assert!(text.contains(part) && !text.contains("background"), "{part:?} in {text}");
+        }
+    }
+
+    #[test]
     fn it_stays_within_its_bound_whatever_the_sources() {
         let texts = Vec::from_iter((0..30).map(|turn| format!("{turn} never\t\x01 TODO é\n").repeat(400)));
         let turns = texts.iter().flat_map(|text| {

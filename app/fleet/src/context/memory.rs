@@ -53,7 +53,7 @@ impl Note {
             .lines()
             .next()
             .unwrap_or_default()
-            .trim_start_matches(['#', ' '])
+            .trim_matches(['#', ' '])
             .chars()
             .take(LONGEST_TITLE)
             .collect();
@@ -104,11 +104,10 @@ pub fn all(project: &str, environment: Option<&Environment>) -> Vec<Note> {
     for (source, folder) in
         [("bridgeview", folder::path(project, FOLDER)), ("jat", Path::new(project).join(".jat/memory"))]
     {
-        let is_note = |path: &std::path::PathBuf| {
-            path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")) && !path.is_symlink()
-        };
+        let is_note =
+            |path: &std::path::PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md"));
         let read = |path: std::path::PathBuf| {
-            Some(Note::new(source, &path, &folder::read(&path, LONGEST_NOTE).ok()?))
+            Some(Note::new(source, &path, &folder::read_own(&path, LONGEST_NOTE).ok()?))
         };
         notes.extend(folder::newest_first(&folder).into_iter().filter(is_note).filter_map(read));
     }

@@ -18,3 +18,4 @@ pub use self::handoff::{Basis, Cited, Handoff};
 pub(crate) use self::handoff::{MOST_SOURCES, Origin};
 pub use self::memory::Note;
 pub use self::recall::Recall;
+pub use self::secrets::mask;

@@ -24,7 +24,7 @@ pub struct Recall {
 
 pub fn read(project: &str) -> Result<Option<Recall>> {
     let path = folder::path(project, FOLDER).join(FILE);
-    let text = match folder::read(&path, 2 * LONGEST) {
+    let text = match folder::read_own(&path, 2 * LONGEST) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         text => text.with_context(|| format!("cannot read {}", path.display()))?,
     };

@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 const MASK: &str = "[masked]";
 
 /// What the first group matches is kept, if there is one. The rest is masked.
-const SHAPES: [&str; 9] = [
+const SHAPES: [&str; 11] = [
     r"()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|\z)",
     r"()\b(?:[sprk]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xai-|gsk_|hf_|npm_|pypi-|whsec_|AIza|ya29\.)[A-Za-z0-9_-]{16,}",
     r"()\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
@@ -15,6 +15,8 @@ const SHAPES: [&str; 9] = [
     r"(://[^\s/:@]*:)[^\s/]+(?<after>@)",
     r"((?i:\bbearer|authorization: *(?:basic|token)) +)[A-Za-z0-9._~+/=-]{12,}",
     r#"((?i:(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|private|secret)[_-]?key|credentials?))["']?(?: *=|:) *)(?:"[^"\n]{4,}"|'[^'\n]{4,}'|[^\s"',;&=:(\[]{6,}(?<after>[\s"',;&]|\z))"#,
+    r#"(\b(?:[A-Z0-9]+_)*(?:PASS|PASSWORD|PWD|SECRET|TOKEN|KEY|APIKEY)(?:_[A-Z0-9]+)*=)[^\s"'$/\[][^\s"']{5,}"#,
+    r"(\b(?:mysql|mariadb)\S* (?:.* )?-p)\S+",
     r"((?i:--(?:password|token|secret|api-key)|\bpassword is) +)[^\s-]\S{3,}",
     r"(\bcurl .*(?:-u|--user) +[^\s:]+:)\S+",
 ];
@@ -44,6 +46,11 @@ mod tests {
             (format!("-H 'Authorization: Bearer {key}'"), "-H 'Authorization: Bearer [masked]'"),
             (format!("eyJ{key}.{key}.{key}"), "[masked]"),
             (format!("a -----BEGIN RSA PRIVATE KEY-----\n{key}"), "a [masked]"),
+            (
+                "API_KEY=dGhpc2lz== DB_PASS=hunter2 BOT_TOKEN=123:AAH".into(),
+                "API_KEY=[masked] DB_PASS=[masked] BOT_TOKEN=[masked]",
+            ),
+            ("mysql -u root -phunter2 shop".into(), "mysql -u root -p[masked] shop"),
             ("login --password hunter2 -v".into(), "login --password [masked] -v"),
             ("curl -s -u me:hunter2 localhost".into(), "curl -s -u me:[masked] localhost"),
         ] {

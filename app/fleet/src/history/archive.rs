@@ -41,6 +41,7 @@ pub(crate) struct Listed {
     pub key: String,
     /// Changes whenever the session does.
     pub stamp: String,
+    pub made: Option<Timestamp>,
     pub modified: Timestamp,
     /// One that is kept apart from the session.
     pub title: Option<String>,
@@ -51,6 +52,7 @@ impl Listed {
         Self {
             key: path.to_string_lossy().into(),
             stamp: format!("{} {}.{} {}", file.len(), file.ctime(), file.ctime_nsec(), file.ino()),
+            made: file.created().ok().and_then(|at| at.try_into().ok()),
             modified: file.modified().ok().and_then(|at| at.try_into().ok()).unwrap_or_default(),
             title: None,
         }
@@ -58,7 +60,13 @@ impl Listed {
 
     /// `row` is all that shows a change.
     pub fn row(key: &str, row: &Value, modified: Option<Timestamp>) -> Self {
-        Self { key: key.into(), stamp: row.to_string(), modified: modified.unwrap_or_default(), title: None }
+        Self {
+            key: key.into(),
+            stamp: row.to_string(),
+            made: None,
+            modified: modified.unwrap_or_default(),
+            title: None,
+        }
     }
 }
 
@@ -133,10 +141,18 @@ impl Reader<'_> {
             Some(patch) => patched_files(patch),
             None => Vec::from_iter(file.map(Into::into)),
         };
-        let gist =
-            first(&["command", "pattern", "query", "url"]).or(file).or(first(&["description", "goal"]));
-        let call =
-            Call { id: id.into(), tool: tool.into(), is_command: tool == shell, files, ..Call::default() };
+        let gist = first(&["command", "pattern", "query", "url"])
+            .or(file)
+            .or(first(&["description", "goal", "question"]))
+            .or(input["questions"][0]["question"].as_str());
+        let call = Call {
+            id: id.into(),
+            tool: tool.into(),
+            is_command: tool == shell,
+            is_question: input["questions"].is_array() || input["question"].is_string(),
+            files,
+            ..Call::default()
+        };
         self.call(at, call, &gist.map_or_else(|| input.to_string(), Into::into));
     }
 

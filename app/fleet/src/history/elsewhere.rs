@@ -13,6 +13,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use super::Source;
 use crate::{ancestry, providers};
 
+const INTERPRETERS: [&str; 5] = ["bash", "bun", "node", "python", "sh"];
 /// A store that shows no end to a turn for this long may have missed it.
 const TRUSTED_SILENCE: SignedDuration = SignedDuration::from_mins(10);
 
@@ -63,7 +64,7 @@ impl Ours {
     }
 
     /// The interfaces of this kind that run outside our panes, oldest first.
-    pub fn others(&self, kind: &str) -> Vec<Process> {
+    pub fn others(&self, kind: &str, program: &str) -> Vec<Process> {
         let system = self.processes.get_or_init(|| {
             let mut system = System::new().ok()?;
             let wanted = ProcessRefreshKind::nothing()
@@ -73,25 +74,29 @@ impl Ours {
             let _ = system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
             Some(system)
         });
+        // npm's launcher starts a hidden copy.
+        let name =
+            |word: &str| word.rsplit('/').next().unwrap_or(word).trim_start_matches('.').to_lowercase();
         let interface = |process: &sysinfo::Process| {
-            // A script comes after its interpreter, and npm's launcher starts a hidden copy.
-            let is_it = |word: &std::ffi::OsString| {
-                Path::new(word)
-                    .file_name()
-                    .is_some_and(|name| name.to_string_lossy().trim_start_matches('.') == kind)
-            };
-            let is_script = process.cmd().first()?.to_string_lossy().to_lowercase().contains("python");
-            let (program, arguments) = process.cmd().get(usize::from(is_script)..)?.split_first()?;
-            let arguments = Vec::from_iter(arguments.iter().map(|word| word.to_string_lossy().into_owned()));
+            let words = Vec::from_iter(process.cmd().iter().map(|word| word.to_string_lossy().into_owned()));
+            let is_script = INTERPRETERS.contains(
+                &name(words.first()?).trim_end_matches(|sign: char| sign == '.' || sign.is_ascii_digit()),
+            );
+            let (first, arguments) = words.get(usize::from(is_script)..)?.split_first()?;
             let pid = process.pid().as_u32();
-            (is_it(program) && providers::of(kind).is_interactive(&arguments) && !self.has_process(pid))
-                .then_some(())?;
+            (name(first) == name(program)
+                && providers::of(kind).opens_a_session(arguments)
+                && !self.has_process(pid))
+            .then_some(())?;
             let started = Timestamp::from_second(process.start_time().try_into().ok()?).ok()?;
-            Some(Process { pid, cwd: process.cwd()?.to_str()?.into(), started, arguments })
+            Some((
+                process.parent(),
+                Process { pid, cwd: process.cwd()?.to_str()?.into(), started, arguments: arguments.into() },
+            ))
         };
-        let mut others = Vec::from_iter(
-            system.iter().flat_map(|system| system.processes().values()).filter_map(interface),
-        );
+        let (launchers, mut others): (Vec<_>, Vec<_>) =
+            system.iter().flat_map(|system| system.processes().values()).filter_map(interface).unzip();
+        others.retain(|process| !launchers.contains(&Some(sysinfo::Pid::from_u32(process.pid))));
         others.sort_by_key(|process| (process.started, process.pid));
         others
     }
@@ -104,7 +109,7 @@ impl Ours {
         candidates: impl Fn(&Process) -> Result<Vec<Elsewhere>>,
     ) -> Result<Vec<Elsewhere>> {
         let mut live = Vec::<Elsewhere>::new();
-        for process in self.others(kind).iter().rev() {
+        for process in self.others(kind, kind).iter().rev() {
             let is_free = |session: &Elsewhere| live.iter().all(|taken| taken.id != session.id);
             live.extend(candidates(process)?.into_iter().find(is_free));
         }

@@ -114,7 +114,12 @@ fn take_in(
         row.map(|row| index.forget(row)).transpose()?;
         reading = Reading::default();
     }
-    let mut writer = index.writer(&shelf.source.store(), &shelf.source.kind, &listed.key, listed.modified)?;
+    let mut writer = index.writer(
+        &shelf.source.store(),
+        &shelf.source.kind,
+        &listed.key,
+        [listed.made.unwrap_or(listed.modified), listed.modified],
+    )?;
     let mut written = Ok(());
     let mut sink = |record| {
         if written.is_ok() {

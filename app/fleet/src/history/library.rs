@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use bridgeview_store::history::{Findings, Index, Place, Query, Session, Transcript};
@@ -12,6 +13,9 @@ use bridgeview_store::history::{Findings, Index, Place, Query, Session, Transcri
 use super::indexer::{self, Job};
 use super::{Lookout, Source, transcript};
 use crate::Home;
+
+/// Or the end of each pass would have the window ask for the next.
+const UNFOLLOWED_PAUSE: Duration = Duration::from_secs(30);
 
 pub(crate) enum Progress {
     /// A store has changed since it was indexed.
@@ -32,6 +36,8 @@ pub(crate) struct Library {
     turn: Mutex<(Lookout, BTreeSet<Source>)>,
     /// Those that have not changed since a pass over them began.
     current: Arc<Mutex<BTreeSet<Source>>>,
+    /// When the last pass ended, and whether later changes will be told. One that failed tells none.
+    last_pass: Mutex<Option<(Instant, bool)>>,
     tell: Tell,
 }
 
@@ -48,7 +54,14 @@ impl Library {
                 told(Progress::Outdated);
             }
         });
-        Self { home, binary, turn: Mutex::new((lookout, BTreeSet::new())), current, tell }
+        Self {
+            home,
+            binary,
+            turn: Mutex::new((lookout, BTreeSet::new())),
+            current,
+            last_pass: Mutex::default(),
+            tell,
+        }
     }
 
     fn run_indexer(&self, job: &Job) -> Result<()> {
@@ -95,6 +108,11 @@ impl Visitor {
 
     /// The end of a pass that is under way is told, and whoever cares asks again then.
     pub fn refresh_unless_busy(&self) -> Result<()> {
+        if lock(&self.library.last_pass)
+            .is_some_and(|(at, is_followed)| !is_followed && at.elapsed() < UNFOLLOWED_PAUSE)
+        {
+            return Ok(());
+        }
         self.library.turn.try_lock().map_or(Ok(()), |mut turn| self.pass(&mut turn))
     }
 
@@ -111,6 +129,7 @@ impl Visitor {
         lock(&library.current).extend(self.sources.iter().filter(|_| is_followed).cloned());
         let indexed =
             library.run_indexer(&Job { sources: self.sources.clone(), projects: self.projects.clone() });
+        *lock(&library.last_pass) = Some((Instant::now(), is_followed && indexed.is_ok()));
         match &indexed {
             Ok(()) => (library.tell)(Progress::Finished),
             Err(_) => lock(&library.current).clear(),
@@ -132,7 +151,8 @@ impl Visitor {
     }
 
     pub fn search(&self, query: &Query) -> Result<Findings> {
-        self.ask(|index, stores| Ok(index.search(stores, query)?))
+        let is_partial = lock(&self.library.last_pass).is_none();
+        self.ask(|index, stores| Ok(Findings { is_partial, ..index.search(stores, query)? }))
     }
 
     /// One that is in the index already does not wait for a pass.

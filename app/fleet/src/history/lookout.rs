@@ -44,6 +44,10 @@ impl Lookout {
         let is_outdated =
             std::mem::replace(&mut *targets, Targets { paths: paths.clone(), have_moved: false }).have_moved;
         drop(targets);
+        if paths.is_empty() {
+            self.watcher = None;
+            return true;
+        }
         if is_outdated || has_lost_some || self.watcher.is_none() {
             (self.watcher, self.watched) = (self.start().ok(), HashSet::new());
         }

@@ -79,12 +79,16 @@ pub(super) fn read(index: &Index, archive: &dyn Archive, place: Place) -> Result
     }
     forks.iter().rev().try_for_each(|(fork, until)| conversation.read(archive, &fork.key, *until))?;
 
-    let mut children = Vec::new();
+    let (mut children, mut delegated) = (Vec::new(), Vec::new());
     for row in index.family(place.row)?.into_iter().skip(1) {
         let mut theirs = Conversation { files: conversation.files, ..Conversation::default() };
         // The index has reported one that cannot be read.
         index.place(row)?.map(|place| theirs.read(archive, &place.key, None));
         conversation.files = theirs.files;
+        delegated.extend(
+            theirs.latest.into_iter().filter(|entry| entry.call.as_ref().is_some_and(|call| call.is_command)),
+        );
+        delegated.drain(..delegated.len().saturating_sub(MOST_FILES));
         children.push(index.session(row)?);
     }
     let within = |file: String| {
@@ -93,5 +97,5 @@ pub(super) fn read(index: &Index, archive: &dyn Archive, place: Place) -> Result
     };
     let files = Vec::from_iter(conversation.files.into_iter().map(within).collect::<BTreeSet<_>>());
     let entries = conversation.first.into_iter().chain(conversation.latest).collect();
-    Ok(Transcript { session, entries, omitted: conversation.omitted, files, children })
+    Ok(Transcript { session, entries, omitted: conversation.omitted, files, children, delegated })
 }

@@ -6,10 +6,11 @@ mod claude;
 mod codex;
 mod custom;
 mod exec;
-mod fields;
+pub(crate) mod fields;
 mod hermes;
 mod opencode;
 mod shell;
+mod tmux;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -43,9 +44,12 @@ pub(crate) static ALL: [&dyn Provider; 7] = [
     &exec::Exec,
 ];
 
+/// It is adopted, and never started.
+pub(crate) static ADOPTED: &dyn Provider = &tmux::Tmux;
+
 /// A kind that is not built in is, or once was, in the configuration.
 pub(crate) fn of(kind: &str) -> &'static dyn Provider {
-    ALL.into_iter().find(|provider| provider.kind() == kind).unwrap_or(&custom::Custom)
+    ALL.into_iter().chain([ADOPTED]).find(|provider| provider.kind() == kind).unwrap_or(&custom::Custom)
 }
 
 /// What a menu needs to know of a provider.
@@ -202,7 +206,7 @@ pub(crate) trait Provider: Sync {
         bail!("it has no mode without a pane that Bridgeview knows of; use `run exec PROMPT -- COMMAND…`")
     }
 
-    /// Variables, and words within arguments, that would switch its approvals off.
+    /// Variables, starts of options, and words within arguments, that would switch its approvals off.
     fn bypasses(&self) -> &'static [&'static str] {
         &[]
     }
@@ -224,6 +228,11 @@ pub(crate) trait Provider: Sync {
     /// Whether these arguments, typed by hand, open its interface.
     fn is_interactive(&self, arguments: &[String]) -> bool {
         open_a_session(arguments, &[], &[])
+    }
+
+    /// The same, and also for an interface that we could not follow in a pane.
+    fn opens_a_session(&self, arguments: &[String]) -> bool {
+        self.is_interactive(arguments)
     }
 
     /// Whose hook this is, if it was installed by `set_up` and is to be followed.

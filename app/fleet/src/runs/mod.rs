@@ -51,9 +51,12 @@ pub(crate) fn start(new: NewRun, home: &Home, binary: &Path, environment: Enviro
         (1..=LONGEST_TIMEOUT).contains(&timeout),
         "a run's time-out is 1 to {LONGEST_TIMEOUT} seconds, not {timeout}"
     );
-    if let Some(bypass) =
-        new.arguments.iter().find(|word| provider.bypasses().iter().any(|sign| word.contains(sign)))
-    {
+    if let Some(bypass) = new.arguments.iter().find(|word| {
+        provider
+            .bypasses()
+            .iter()
+            .any(|sign| if sign.starts_with('-') { word.starts_with(sign) } else { word.contains(sign) })
+    }) {
         bail!("{bypass} would switch approvals off, which no run does; start an agent in a pane for that");
     }
     let plan = provider.one_shot(&prompt, &new.arguments).with_context(|| format!("cannot run {kind}"))?;
@@ -150,7 +153,7 @@ pub(crate) fn find(project: &str, id: &str) -> Result<Run> {
         )
     };
     let run = read(folder)?;
-    Ok(Run { result: folder::read(&folder.join(RESULT), LONGEST_RESULT).ok(), ..run })
+    Ok(Run { result: folder::read_own(&folder.join(RESULT), LONGEST_RESULT).ok(), ..run })
 }
 
 /// Returns once it has ended.

@@ -151,9 +151,11 @@ fn finish(
         (Some(Timestamp::now()), exit.map(exit_code), output.session_id, None);
     let failure = match (stopped, run.exit_code) {
         (Some(RunStatus::TimedOut), _) => Some(format!("it did not end within {} s", run.timeout)),
-        (Some(_), _) => Some("it was cancelled".into()),
+        (Some(_), _) => Some("it was told to stop".into()),
         (None, code) => output.failure.or(code.filter(|code| *code != 0).map(|code| {
             format!("it exited with code {code}: {}", [output.result.trim(), stderr.trim()].join(" ").trim())
+                .trim_end_matches([':', ' '])
+                .into()
         })),
     };
     run.failure = failure.map(|failure| abridged(&failure, LONGEST_FAILURE).into());

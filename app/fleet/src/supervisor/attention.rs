@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use bridgeview_store::{AgentId, Decision, DecisionId, DecisionRecord};
+use bridgeview_store::{AgentId, DecisionId, DecisionRecord};
 use jiff::{SignedDuration, Timestamp};
 use rustix::process::{Pid, test_kill_process};
 
@@ -13,7 +13,6 @@ use crate::notification;
 /// A burst is over when no decision has come for this long, or at the latest after the second.
 const LULL: SignedDuration = SignedDuration::from_millis(1500);
 const LONGEST_BURST: SignedDuration = SignedDuration::from_secs(6);
-const MOST_LINES: usize = 5;
 
 #[derive(Default)]
 pub struct Attention {
@@ -70,27 +69,11 @@ impl Supervisor {
             .atomically(|| news.iter().try_for_each(|open| self.store.snooze_decision(open.id, None)))?;
         self.changed_agents.extend(news.iter().map(|open| open.agent_id.clone()));
         news.retain(|open| !attention.beheld.values().any(|agent| *agent == open.agent_id));
-        let line = |open: &&Decision| {
-            format!("{}: {:.100}", open.agent, open.text.lines().next().unwrap_or_default())
-        };
-        let (summary, body) = match news[..] {
-            _ if !self.config.notifications.desktop => return Ok(()),
-            [] => return Ok(()),
-            [only] => (format!("{} needs you: {}", only.agent, only.kind), only.text.clone()),
-            _ => {
-                let lines: Vec<_> = news.iter().take(MOST_LINES).map(line).collect();
-                (format!("{} decisions need you", news.len()), lines.join("\n"))
-            }
-        };
-        self.notify(summary, body);
+        notification::announce(&news, &self.config.notifications);
         Ok(())
     }
 
     pub(super) fn notify(&self, summary: String, body: String) {
-        let has_sound = self.config.notifications.sound;
-        std::thread::spawn(move || {
-            notification::show(&summary, &body, has_sound)
-                .inspect_err(|error| tracing::warn!("cannot notify the desktop: {error:#}"))
-        });
+        notification::send(summary, body, self.config.notifications.sound);
     }
 }

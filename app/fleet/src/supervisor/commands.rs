@@ -12,28 +12,18 @@ use super::errands::Reply;
 use super::ingest::store_observation;
 use crate::context::{memory, recall};
 use crate::observation::Observation;
-use crate::protocol::{Command, Envelope, Spawn};
-use crate::{ancestry, prompt, runs};
+use crate::protocol::Update;
+use crate::protocol::{Command, Envelope};
+use crate::{Location, ancestry, in_home, prompt, runs};
 
 impl Supervisor {
     pub(super) fn execute(
         &mut self,
-        Envelope { command, environment }: Envelope,
+        Envelope { command, environment, .. }: Envelope,
         peer: Option<u32>,
     ) -> Result<Reply> {
         ensure!(self.closing.is_none() || !command.launches(), "the supervisor is shutting down; try again");
-        // These are a person's to decide.
-        if matches!(
-            command,
-            Command::Snooze { .. }
-                | Command::Answer { .. }
-                | Command::Attend { .. }
-                | Command::Complete(_)
-                | Command::Auto { .. }
-                | Command::Trust { .. }
-                | Command::RemoveWorktree(_)
-                | Command::Spawn(Spawn { lead: true, .. })
-        ) {
+        if command.is_for_a_person() {
             self.refuse_agents(peer)?;
         }
         Reply::now(match command {
@@ -43,6 +33,10 @@ impl Supervisor {
             }
             Command::Resume { agent } => {
                 let agent = self.store.find_agent(&agent)?;
+                if let Some(session) = agent.details.tmux {
+                    return self.adopt_tmux(Some(session.socket), session.name, environment);
+                }
+                self.refuse_second_resume(&agent, &environment)?;
                 self.resume(agent.clone(), &environment)?;
                 self.current(&agent.id)?
             }
@@ -95,6 +89,7 @@ impl Supervisor {
                 let id = self.store.find_agent(&agent)?.id;
                 has_pane(&self.record(&id)?)?;
                 self.release_hidden_requests(&id)?;
+                self.follow_tmux(Some(&id))?;
                 self.mark_read(&id)?
             }
             Command::MarkRead { agent } => self.mark_read(&self.store.find_agent(&agent)?.id)?,
@@ -165,6 +160,20 @@ impl Supervisor {
             Command::Runs { project } => return self.list_runs(project),
             Command::Run { project, id } => return Reply::of(move || runs::find(&project, &id)),
             Command::CancelRun { project, id } => return Reply::of(move || runs::cancel(&project, &id)),
+            Command::Hosts => json!(self.published.hosts),
+            Command::AddHost(host) => {
+                self.store.add_host(&host)?;
+                self.announce(Update::Hosts(self.store.hosts()?));
+                json!(self.published.hosts.last())
+            }
+            Command::RemoveHost { name } => {
+                self.store.remove_host(&name)?;
+                json!(self.announce(Update::Hosts(self.store.hosts()?)))
+            }
+            Command::Settle { token } => json!(self.settle(&token)?),
+            Command::Locate { folder } => json!(Location::of(&in_home(&folder))?),
+            Command::TmuxSessions { socket, .. } => return self.tmux_sessions(socket, environment),
+            Command::Adopt { socket, session, .. } => return self.adopt_tmux(socket, session, environment),
             Command::DismissProblems => json!(std::mem::take(&mut self.problems)),
             Command::Shutdown { agents } => {
                 for id in self.live.keys().filter(|_| agents).cloned().collect::<Vec<_>>() {

@@ -177,11 +177,12 @@ impl Supervisor {
             }
         }
         let is_in_review = |agent: &&Agent| {
-            self.published.decisions.iter().any(|decision| {
-                decision.agent_id == agent.id
-                    && decision.kind == DecisionKind::Review
-                    && decision.task == agent.task
-            })
+            agent.tmux.is_none()
+                && self.published.decisions.iter().any(|decision| {
+                    decision.agent_id == agent.id
+                        && decision.kind == DecisionKind::Review
+                        && decision.task == agent.task
+                })
         };
         for agent in self.published.agents.iter().filter(is_in_review).cloned().collect::<Vec<_>>() {
             match &agent.assessment {

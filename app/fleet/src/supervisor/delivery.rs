@@ -29,6 +29,10 @@ const INTERRUPT_CHECKS: u8 = 4;
 pub(super) fn can_take_prompts(agent: &AgentRecord) -> Result<()> {
     let AgentRecord { name, kind, .. } = agent;
     ensure!(
+        agent.details.tmux.is_none(),
+        "{name} runs in tmux, where nothing tells when it is ready for a prompt; type in its pane"
+    );
+    ensure!(
         providers::describe(kind).takes_prompts,
         "{name} is a {kind}, which would run a prompt as a command; type in its pane or use `bridgeview keys`"
     );

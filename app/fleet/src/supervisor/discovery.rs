@@ -38,6 +38,10 @@ impl Discovery {
         self.due_at.filter(|_| !self.is_looking)
     }
 
+    pub fn live(&self) -> impl Iterator<Item = &Elsewhere> {
+        self.stores.values().flat_map(|(_, live)| live)
+    }
+
     fn look_again(&mut self, source: Source, after: SignedDuration) {
         let at = Timestamp::now() + after;
         self.changed.insert(source);
@@ -48,7 +52,9 @@ impl Discovery {
     fn watch(&mut self, source: &Source) {
         if let Some(((lookout, live), archive)) = self.stores.get_mut(source).zip(source.open()) {
             let transcripts = live.iter().filter_map(|session| session.transcript.as_ref().map(Into::into));
-            lookout.follow(archive.signs_of_life().into_iter().chain(transcripts).collect());
+            if !lookout.follow(archive.signs_of_life().into_iter().chain(transcripts).collect()) {
+                self.look_again(source.clone(), WHILE_BUSY);
+            }
         }
     }
 }
@@ -74,15 +80,17 @@ impl Supervisor {
             && !self.live.contains_key(id)
     }
 
-    /// For an answer that must be true of this moment. A store that has not changed is not looked at.
+    /// Later changes to them are looked at off this thread.
+    pub(super) fn discover_new(&mut self, sources: &[Source]) -> Result<()> {
+        let new = Vec::from_iter(
+            sources.iter().filter(|source| !self.discovery.stores.contains_key(source)).cloned(),
+        );
+        if new.is_empty() { Ok(()) } else { self.discover_now(&new) }
+    }
+
+    /// For an answer that must be true of this moment.
     pub(super) fn discover_now(&mut self, sources: &[Source]) -> Result<()> {
-        let is_due = |source: &&Source| {
-            !self.discovery.stores.contains_key(source)
-                || self.discovery.changed.contains(source)
-                || self.discovery.is_looking
-        };
-        let due = Vec::from_iter(sources.iter().filter(is_due).cloned());
-        for source in &due {
+        for source in sources {
             let (sender, own) = (self.sender.clone(), source.clone());
             let tell = move || {
                 let own = own.clone();
@@ -95,17 +103,14 @@ impl Supervisor {
             self.discovery.changed.remove(source);
             self.discovery.watch(source);
         }
-        if due.is_empty() && !sources.is_empty() {
-            return Ok(());
-        }
-        self.take_found(survey(due, &self.ours()))
+        self.take_found(survey(sources.to_vec(), &self.ours()))
     }
 
     pub(super) fn run_discovery(&mut self, now: Timestamp) -> Result<()> {
         if self.discovery.deadline().is_some_and(|at| at <= now) {
             let (due, ours) = (std::mem::take(&mut self.discovery.changed), self.ours());
-            due.iter().for_each(|source| self.discovery.watch(source));
             (self.discovery.due_at, self.discovery.is_looking) = (None, true);
+            due.iter().for_each(|source| self.discovery.watch(source));
             // No errand, or a busy session elsewhere would keep the supervisor running.
             let sender = self.sender.clone();
             std::thread::spawn(move || {
@@ -120,7 +125,7 @@ impl Supervisor {
     }
 
     /// A store that cannot be read stays as it was known. History reports it.
-    fn take_found(&mut self, survey: Survey) -> Result<()> {
+    pub(super) fn take_found(&mut self, survey: Survey) -> Result<()> {
         self.drain_spool().and_then(|()| self.publish())?;
         for (source, live) in survey {
             let (Ok(live), Some((_, known))) = (live, self.discovery.stores.get_mut(&source)) else {
@@ -141,6 +146,10 @@ impl Supervisor {
                 live.iter().map(|session| (source.clone(), session.clone()))
             }));
         live.retain(|(_, session)| !ours.has_process(session.pid));
+        let in_tmux =
+            Vec::from_iter(live.extract_if(.., |(_, session)| self.adopter_of(session.pid).is_some()));
+        in_tmux.into_iter().for_each(|(source, session)| self.await_end(source, session.pid));
+        self.follow_tmux(None)?;
         let is_it = |agent: &AgentRecord, session: &Elsewhere| {
             agent.pid == Some(session.pid) && agent.life.session_id.as_ref() == Some(&session.id)
         };

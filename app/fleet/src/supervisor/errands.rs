@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::oneshot;
 
 use super::{Message, Sender, Sequel, Supervisor};
-use crate::protocol::{Envelope, Response};
+use crate::protocol::{self, Envelope, Fate, Response};
 
 type Json = Box<RawValue>;
 
@@ -57,16 +58,39 @@ impl Supervisor {
         });
     }
 
+    pub(super) fn settle(&self, token: &str) -> Result<Fate> {
+        if self.store.begin_request(token)? {
+            self.store.end_request(token, &protocol::line(&Fate::NeverArrived))?;
+        }
+        Ok(match self.store.response_to(token)? {
+            Some(fate) => serde_json::from_str(&fate)?,
+            None if self.under_way.contains(token) => Fate::UnderWay,
+            None => Fate::Interrupted,
+        })
+    }
+
     pub(super) fn respond(
         &mut self,
         envelope: Envelope,
         peer: Option<u32>,
         response: oneshot::Sender<Response>,
     ) -> Result<()> {
+        let token = envelope.token.clone();
+        if let Some(token) = &token {
+            if !self.store.begin_request(token)? {
+                let _ = response.send(Err("it came too late, and was not carried out".into()));
+                return Ok(());
+            }
+            self.under_way.insert(token.clone());
+        }
         let send = move |supervisor: &mut Self, result: Result<Json>| {
-            let published = supervisor.publish();
-            let _ = response.send(result.map_err(|error| format!("{error:#}")));
-            published
+            let (published, result) = (supervisor.publish(), result.map_err(|error| format!("{error:#}")));
+            let stored = token.map(|token| {
+                supervisor.under_way.remove(&token);
+                supervisor.store.end_request(&token, &protocol::line(&json!({ "answered": result })))
+            });
+            let _ = response.send(result);
+            published.and(stored.unwrap_or(Ok(())).map_err(Into::into))
         };
         match self.execute(envelope, peer) {
             Ok(Reply::Later(work)) => self.in_background(work, |supervisor, sequel| {

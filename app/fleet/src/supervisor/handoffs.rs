@@ -155,8 +155,15 @@ impl Supervisor {
         environment: &Environment,
     ) -> Result<AgentId> {
         refuse_while_completing(&agent)?;
-        let (id, first) =
-            (agent.id.clone(), prompt::with_background(CONTINUATION, Some(&as_background(handoff)))?);
+        agent.details.has_tools =
+            (agent.task.is_some() || agent.details.is_lead) && providers::takes_tools(&agent.kind);
+        let (id, background) = (agent.id.clone(), format!("{CONTINUATION}\n\n{}", as_background(handoff)));
+        let first = match &agent.task {
+            Some(task) => {
+                prompt::for_task(&self.store.task(task)?, agent.details.has_tools, Some(&background))?
+            }
+            None => prompt::as_plain_text(&background)?,
+        };
         // An agent that has exited takes no other facts.
         for fact in [Fact::Launched, Fact::Replaced] {
             agent.life.apply(&fact, Source::Process, Timestamp::now());

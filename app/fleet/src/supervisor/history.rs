@@ -39,7 +39,7 @@ impl Supervisor {
 
     pub(super) fn visitor(&mut self, environment: &Environment) -> Result<Visitor> {
         let sources = Source::all(environment);
-        self.discover_now(&sources)?;
+        self.discover_new(&sources)?;
         let in_worktrees = self.published.agents.iter().filter(|agent| agent.worktree.is_some());
         let projects = in_worktrees.map(|agent| (agent.cwd.clone(), agent.project.clone())).collect();
         Ok(Visitor { library: self.library.clone(), sources, projects })
@@ -50,6 +50,27 @@ impl Supervisor {
         let has_it =
             |agent: &&Agent| !agent.stage.is_settled() && agent.session_id.as_deref() == Some(session);
         self.published.agents.iter().filter(has_it).min_by_key(|agent| agent.discovered)
+    }
+
+    pub(super) fn refuse_second_resume(
+        &mut self,
+        agent: &AgentRecord,
+        environment: &Environment,
+    ) -> Result<()> {
+        let Some(session) = agent.life.session_id.as_ref().filter(|_| agent.life.stage().is_settled()) else {
+            return Ok(());
+        };
+        self.discover_now(&Vec::from_iter(
+            Source::all(environment).into_iter().filter(|source| source.kind == agent.kind),
+        ))?;
+        match self.live_with(session) {
+            Some(other) if other.discovered => bail!(
+                "the session of {} is live in another terminal; end it there, or use `bridgeview resume --session {session} --force`",
+                agent.name
+            ),
+            Some(other) => bail!("the session of {} is open in the pane of {}", agent.name, other.name),
+            None => Ok(()),
+        }
     }
 
     fn mark_live(&self, session: &mut Session) {
@@ -167,7 +188,7 @@ impl Supervisor {
             return self.resume(agent, environment).map(|()| Some(id));
         }
         let location = match (&wanted.folder, &session.cwd) {
-            (Some(folder), _) => Location::of(Path::new(folder))?,
+            (Some(folder), _) => Location::of(&crate::in_home(folder))?,
             (None, Some(own)) if Path::new(own).is_dir() => Location::of(Path::new(own))?,
             _ => return Ok(None),
         };

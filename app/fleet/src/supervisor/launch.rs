@@ -169,11 +169,7 @@ impl Supervisor {
     pub(super) fn launch_again(&mut self, spec: &HolderSpec, environment: &Environment) -> Result<()> {
         let id = &spec.agent;
         self.live.remove(id);
-        if let Err(error) = self.start_holder(spec) {
-            let facts = [Fact::Ending { is_wanted: true }, Fact::Exited { code: None }];
-            self.observe(id, Observation::new(Source::Process, "launch failed", facts).detail(Some(&error)))?;
-            return Err(error);
-        }
+        let started = self.start_holder(spec);
         let (pane, folder) =
             (self.home.pane(id, spec.launch - 1), self.home.launch_folder(id, spec.launch - 1));
         let _ = Connection::open(&pane).and_then(|mut holder| holder.send(&ToHolder::Stop));
@@ -181,6 +177,11 @@ impl Supervisor {
             pane.wait_for_end();
             std::fs::remove_dir_all(folder)
         });
+        if let Err(error) = started {
+            let facts = [Fact::Ending { is_wanted: true }, Fact::Exited { code: None }];
+            self.observe(id, Observation::new(Source::Process, "launch failed", facts).detail(Some(&error)))?;
+            return Err(error);
+        }
         self.environments.insert(id.clone(), environment.clone());
         self.adopt(self.record(id)?)
     }

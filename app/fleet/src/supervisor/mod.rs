@@ -22,6 +22,7 @@ mod publish;
 mod runs;
 mod settings;
 mod tasks;
+mod tmux;
 mod vigil;
 mod worktrees;
 
@@ -48,7 +49,7 @@ use self::overlaps::Overlaps;
 pub(crate) use self::vigil::KEEP_AWAKE;
 use crate::binary::Build;
 use crate::config::Config;
-use crate::history::{self as native, Library};
+use crate::history::{self as native, Library, Lookout};
 use crate::observation::Observation;
 use crate::protocol::{self, Envelope, Hello, Response};
 use crate::providers::Hold;
@@ -159,6 +160,9 @@ struct Supervisor {
     /// For the checks and commits of each agent's work. Without one, the login shell is asked.
     environments: HashMap<AgentId, Environment>,
     errands: usize,
+    /// The tokens of commands that have not been answered yet.
+    under_way: HashSet<String>,
+    jat_files: Lookout,
     problems: Vec<String>,
     recording: Option<File>,
     clients: usize,
@@ -230,9 +234,10 @@ impl Supervisor {
         let recording = std::env::var_os(RECORD_VARIABLE)
             .map(|path| File::options().create(true).append(true).open(path));
         let last_event = store.recent_events(None, 1)?.pop().map_or(0, |event| event.id);
-        let build = Build::install(&home)?;
+        let (build, hosts) = (Build::install(&home)?, store.hosts()?);
         let mut supervisor = Self {
             library: history::library(&home, &build, sender.clone()),
+            jat_files: tmux::lookout(sender.clone()),
             discovery: Discovery::default(),
             followed_runs: HashSet::new(),
             build,
@@ -246,7 +251,7 @@ impl Supervisor {
             sender,
             live: HashMap::new(),
             waiters: HashMap::new(),
-            published: Snapshot { last_event, ..Snapshot::default() },
+            published: Snapshot { last_event, hosts, ..Snapshot::default() },
             watchers: Vec::new(),
             changed_agents: BTreeSet::new(),
             tasks_changed: true,
@@ -257,6 +262,7 @@ impl Supervisor {
             landing_in: HashSet::new(),
             environments: HashMap::new(),
             errands: 0,
+            under_way: HashSet::new(),
             problems: Vec::new(),
             recording: recording.transpose()?,
             clients: 0,

@@ -1,7 +1,5 @@
 //! What the user sets for a project: trust in its configuration, and imports.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
 use bridgeview_store::Project;
 use bridgeview_store::import::{self, Report};
@@ -71,7 +69,7 @@ impl Supervisor {
     pub(super) fn import_tasks(&mut self, project: &str, file: Option<&str>) -> Result<Report> {
         self.tasks_changed = true;
         Ok(match file {
-            Some(file) => self.store.import_tasks(project, Path::new(file))?,
+            Some(file) => self.store.import_tasks(project, &crate::in_home(file))?,
             None => self
                 .store
                 .change_project(project, |settings| settings.is_import_settled = true)

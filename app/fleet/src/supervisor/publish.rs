@@ -102,6 +102,12 @@ impl Supervisor {
         let provider = providers::of(&agent.kind);
         let checkout = Checkout::around(Path::new(&agent.cwd));
         if agent.life.stage().is_settled() {
+            if agent.details.tmux.is_some()
+                && self.published.agent(id).is_some_and(|before| !before.stage.is_settled())
+            {
+                // Its CLI goes on, and is from now on one in another terminal.
+                super::errands::notice(&self.sender, |supervisor| supervisor.take_found(Vec::new()));
+            }
             if self.live.remove(id).is_some() && self.live.is_empty() {
                 self.files.unwatch_all();
             }
@@ -163,7 +169,7 @@ impl Supervisor {
             questions: request.questions,
             always: request.always,
             // No prompt of ours reaches another terminal.
-            channel: if agent.discovered && request.channel == Channel::Prompt {
+            channel: if (agent.discovered || agent.tmux.is_some()) && request.channel == Channel::Prompt {
                 Channel::Pane
             } else {
                 request.channel

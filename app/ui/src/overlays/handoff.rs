@@ -110,6 +110,8 @@ pub(super) fn show(ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
             ..Spawn::default()
         };
         scene.intents.push(Intent::PickKind("Start with this handoff", spawn.into()));
+    } else if saves {
+        draft.is_edited = false;
     } else if starts_over {
         draft.is_edited = false;
         scene.intents.push(Intent::Handoff(draft.sources.clone()));

@@ -2,7 +2,7 @@
 
 use bridgeview_fleet::config::Launcher;
 use bridgeview_fleet::protocol::{Command, Resumption};
-use bridgeview_store::{Agent, AgentId, Comment, Task, TaskChange, TaskId};
+use bridgeview_store::{Agent, AgentId, Comment, Host, Task, TaskChange, TaskId};
 use egui::Ui;
 
 use super::first_field;
@@ -12,7 +12,8 @@ use crate::views::Anchor;
 use crate::widgets::{Field, Line, Look};
 
 enum Purpose {
-    Folder,
+    Folder(Option<String>),
+    Host,
     Command { launcher: Launcher, count: u32, task: Option<TaskId> },
     FollowUp(AgentId),
     Rename(AgentId),
@@ -30,8 +31,15 @@ pub struct TextPrompt {
 }
 
 impl TextPrompt {
-    pub fn folder() -> Self {
-        Self { title: "Open a folder".into(), text: String::new(), purpose: Purpose::Folder }
+    pub fn folder(host: Option<String>) -> Self {
+        let title = host.iter().fold("Open a folder".into(), |title, host| format!("{title} on {host}"));
+        Self { title, text: String::new(), purpose: Purpose::Folder(host) }
+    }
+
+    /// With what was typed, after a failure.
+    pub fn host(Host { name, destination, program, .. }: &Host) -> Self {
+        let text = format!("{name} {destination} {}", program.as_deref().unwrap_or_default()).trim().into();
+        Self { title: "Add a host".into(), text, purpose: Purpose::Host }
     }
 
     pub fn command(launcher: Launcher, count: u32, task: Option<TaskId>) -> Self {
@@ -98,7 +106,14 @@ impl TextPrompt {
     pub(super) fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
         let (tokens, state) = (scene.tokens, &mut *scene.state);
         let (text, hint, rows, verb, help) = match &self.purpose {
-            Purpose::Folder => {
+            Purpose::Host => (
+                &mut self.text,
+                "box me@box.local",
+                0,
+                "Add",
+                "A name, what you give ssh, and if needed bridgeview’s path",
+            ),
+            Purpose::Folder(_) => {
                 (&mut self.text, "~/code/shop", 0, "Open", "New agents and tasks will go there")
             }
             Purpose::SearchMemory => {
@@ -159,16 +174,26 @@ impl TextPrompt {
             return cancelled;
         }
         scene.intents.push(match &self.purpose {
-            Purpose::Folder => Intent::OpenFolder(text.trim().into()),
+            Purpose::Folder(host) => Intent::OpenFolder(
+                host.iter().fold(text.trim().into(), |path, host| format!("{host}:{path}")),
+            ),
+            Purpose::Host => {
+                let mut words = text.split_whitespace().map(str::to_owned);
+                let (name, destination) = (words.next().unwrap_or_default(), words.next());
+                let program = words.reduce(|path, more| format!("{path} {more}"));
+                Intent::AddHost(Host {
+                    number: 0,
+                    destination: destination.unwrap_or(name.clone()),
+                    name,
+                    program,
+                })
+            }
             Purpose::LineComment(..) => return true,
             Purpose::SearchMemory => Intent::SearchMemory(text.clone()),
             Purpose::ResumeIn(wanted) => {
-                let (typed, project) = (crate::link::in_home(text.trim()), state.target().project);
-                let folder = std::path::Path::new(&project).join(typed);
-                Intent::Command(Command::ResumeSession(Resumption {
-                    folder: Some(folder.to_string_lossy().into()),
-                    ..wanted.clone()
-                }))
+                let typed = text.trim().to_owned();
+                let folder = Some(within(&state.target().project, &typed, &scene.snapshot.hosts));
+                Intent::Command(Command::ResumeSession(Resumption { folder, ..wanted.clone() }))
             }
             Purpose::TaskComment(task) => {
                 let change = TaskChange {
@@ -178,8 +203,8 @@ impl TextPrompt {
                 Intent::Command(Command::EditTask { task: task.clone(), change })
             }
             Purpose::Import => {
-                let (file, project) = (crate::link::in_home(text.trim()), state.target().project);
-                let file = Some(std::path::Path::new(&project).join(file).to_string_lossy().into());
+                let (typed, project) = (text.trim().to_owned(), state.target().project);
+                let file = Some(within(&project, &typed, &scene.snapshot.hosts));
                 Intent::Command(Command::ImportTasks { project, file })
             }
             Purpose::Rename(agent) => {
@@ -202,4 +227,10 @@ impl TextPrompt {
         });
         true
     }
+}
+
+/// A typed path, from the project's folder. `~` is left to the machine that has the file.
+fn within(project: &str, typed: &str, hosts: &[Host]) -> String {
+    let is_whole = typed.starts_with(['/', '~']) || bridgeview_fleet::hosts::split(hosts, typed).is_some();
+    if is_whole { typed.into() } else { format!("{project}/{typed}") }
 }

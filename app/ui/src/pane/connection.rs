@@ -4,9 +4,9 @@ use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use bridgeview_fleet::hosts::Reach;
 use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::screen::Screen;
-use bridgeview_terminal::{Connection, Pane};
 
 /// A window that is not drawing takes none, and a child may ring for ever.
 const MOST_MESSAGES: usize = 64;
@@ -21,6 +21,7 @@ struct Received {
     messages: Vec<FromHolder>,
     /// The user has just done something in the pane.
     is_expected: bool,
+    ended_at: Option<Instant>,
     /// Freeing a screen's thousand runs is left to the thread that made them.
     spent: Option<Screen>,
 }
@@ -48,7 +49,7 @@ pub struct PaneConnection {
 
 impl PaneConnection {
     /// A pane that has ended shows the screen that it left.
-    pub fn open(pane: Pane, context: egui::Context, flood_delay: Duration) -> Self {
+    pub fn open(pane: Reach, context: egui::Context, flood_delay: Duration) -> Self {
         let (outgoing, queued) = channel();
         let received = Arc::<Mutex<Received>>::default();
         let shared = Arc::clone(&received);
@@ -64,7 +65,7 @@ impl PaneConnection {
         };
         std::thread::spawn(move || {
             if let Ok((mut sender, mut holder)) =
-                Connection::open(&pane).and_then(|holder| Ok((holder.sender()?, holder)))
+                pane.connect().and_then(|holder| Ok((holder.sender()?, holder)))
             {
                 std::thread::spawn(move || {
                     queued.into_iter().for_each(|message| drop(sender.send(&message)));
@@ -89,8 +90,13 @@ impl PaneConnection {
             if let Ok(last) = pane.last_screen() {
                 deliver(&mut |received| received.screen = Some(last.screen.clone()));
             }
+            deliver(&mut |received| received.ended_at = Some(Instant::now()));
         });
         Self { outgoing, received }
+    }
+
+    pub fn ended_at(&self) -> Option<Instant> {
+        self.received.lock().unwrap_or_else(PoisonError::into_inner).ended_at
     }
 
     pub fn send(&self, message: ToHolder) {

@@ -13,7 +13,8 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use bridgeview_fleet::Home;
-use bridgeview_store::{Agent, AgentId};
+use bridgeview_fleet::hosts::{Reach, Remote, split};
+use bridgeview_store::{Agent, AgentId, Host};
 use bridgeview_terminal::protocol::{FindFrom, FromHolder, Input, Scroll, Select, ToHolder};
 use bridgeview_terminal::screen::{Palette, Screen, Size};
 use egui::emath::GuiRounding;
@@ -32,8 +33,11 @@ use crate::state::Scene;
 use crate::tokens::{GAP, LINE, RADIUS, ROW, SIDEBAR};
 use crate::widgets::{Field, Line, Look, cut, take_key};
 
+const RECONNECT_DELAY: Duration = Duration::from_millis(300);
+
 pub struct Panes {
     home: Home,
+    pub hosts: Vec<Host>,
     /// How long the frames of a flooding pane are put off.
     pub flood_delay: Duration,
     glyphs: Glyphs,
@@ -60,7 +64,13 @@ pub struct PaneView {
 
 impl Panes {
     pub fn new(home: Home) -> Self {
-        Self { home, flood_delay: Duration::ZERO, glyphs: Glyphs::default(), panes: HashMap::new() }
+        Self {
+            home,
+            hosts: Vec::new(),
+            flood_delay: Duration::ZERO,
+            glyphs: Glyphs::default(),
+            panes: HashMap::new(),
+        }
     }
 
     /// A pane that is in sight.
@@ -102,9 +112,22 @@ impl Panes {
             self.panes.insert(agent.id.clone(), PaneView::new(agent.launch));
         }
         let Some(pane) = self.panes.get_mut(&agent.id) else { return Default::default() };
-        if pane.connection.is_none() {
+        // A link can be lost and be back, and the pane is still there.
+        let may_be_back = agent.host.is_some() && !agent.stale && !agent.stage.is_settled();
+        if let Some(at) = pane.connection.as_ref().and_then(PaneConnection::ended_at).filter(|_| may_be_back)
+        {
+            ui.request_repaint_after(RECONNECT_DELAY);
+            pane.connection.take_if(|_| at.elapsed() >= RECONNECT_DELAY);
+        }
+        if pane.connection.is_none() && !agent.stale {
+            let there = |(host, id): (&Host, &str)| Reach::There {
+                remote: Remote { home: self.home.clone(), host: host.clone() },
+                agent: id.into(),
+                launch: agent.launch,
+            };
             pane.connection = Some(PaneConnection::open(
-                self.home.pane(&agent.id, agent.launch),
+                split(&self.hosts, &agent.id)
+                    .map_or_else(|| Reach::Here(self.home.pane(&agent.id, agent.launch)), there),
                 ui.ctx().clone(),
                 self.flood_delay,
             ));
@@ -141,10 +164,14 @@ impl Panes {
         ui.painter_at(rect.expand(1.0)).add(mesh.shape(rect));
         pane.mesh = Some((picture, mesh));
 
+        if agent.stale {
+            ui.painter().rect_filled(rect, 0, scene.tokens.pane().gamma_multiply(0.6));
+        }
         if has_keys {
             pane.show_composition(ui, scene, rect, cell);
         }
-        if scene.state.is_selected(agent) {
+        // A path here means nothing there.
+        if scene.state.is_selected(agent) && agent.host.is_none() {
             pane.take_dropped_files(ui);
         }
         let scrolled = Some(pane.screen.head.scrolled)

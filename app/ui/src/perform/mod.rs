@@ -5,6 +5,7 @@ mod work;
 
 use bridgeview_fleet::Location;
 use bridgeview_fleet::config::Launcher;
+use bridgeview_fleet::hosts::split;
 use bridgeview_fleet::protocol::{Command, Spawn};
 use bridgeview_store::{Agent, TaskId};
 use bridgeview_terminal::protocol::Scroll;
@@ -66,7 +67,15 @@ impl App {
                     Overlay::Text(TextPrompt::resume_in(wanted)).open(scene.state)
                 }
                 Intent::Project(project) => scene.state.layout.project = project,
-                Intent::AskForFolder => Overlay::Text(TextPrompt::folder()).open(scene.state),
+                Intent::AskForFolder(host) => Overlay::Text(TextPrompt::folder(host)).open(scene.state),
+                Intent::HostMenu(name) => menus::host(&mut scene, &name),
+                Intent::AskForHost => Overlay::Text(TextPrompt::host(&Default::default())).open(scene.state),
+                Intent::AddHost(host) => drop(self.link.jobs.send(Job::AddHost(host))),
+                Intent::Reconnect(name) => drop(self.link.jobs.send(Job::Reconnect(name))),
+                Intent::Commands(commands) => commands.into_iter().for_each(|command| self.send(command)),
+                Intent::OpenFolder(folder) if split(&scene.snapshot.hosts, &folder).is_some() => {
+                    self.send(Command::Locate { folder })
+                }
                 Intent::OpenFolder(path) => drop(self.link.jobs.send(Job::OpenFolder(path))),
             }
         }
@@ -130,7 +139,9 @@ impl App {
             }
             Action::ResumeAll => {
                 scene.state.layout.resume_offered = Some(jiff::Timestamp::now());
-                let agents = scene.cut_off().into_iter().cloned().collect();
+                let (agents, remote): (Vec<_>, Vec<_>) =
+                    scene.cut_off().into_iter().cloned().partition(|agent| agent.host.is_none());
+                remote.into_iter().for_each(|agent| scene.command(Command::Resume { agent: agent.id }));
                 let _ = self.link.jobs.send(Job::ResumeAll(agents));
             }
             Action::NextRegion => {
@@ -153,6 +164,8 @@ impl App {
                     (View::Tasks, Focus::Agents, true)
             }
             Action::History => (scene.state.layout.view, scene.state.focus) = (View::History, Focus::Agents),
+            Action::Hosts => menus::hosts(scene),
+            Action::Tmux => scene.command(Command::TmuxSessions { host: None, socket: None }),
             Action::Period => menus::periods(scene),
             Action::Memory => Overlay::Text(TextPrompt::search_memory()).open(scene.state),
             Action::NewWithContext => menus::context(scene, None),
@@ -250,6 +263,7 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
         Action::Menu => menus::agent(scene, agent),
         Action::Handoff => HandoffDraft::open(scene, vec![agent.id.clone()]),
         Action::Continue => menus::continue_in(scene, agent),
+        Action::Stop if agent.tmux.is_some() => scene.command(Command::Stop { agent: agent.id.clone() }),
         Action::Stop => menus::confirm_stop(scene, agent),
         Action::Interrupt => scene.command(Command::Interrupt { agent: agent.id.clone() }),
         Action::Resume => scene.command(Command::Resume { agent: agent.id.clone() }),

@@ -54,7 +54,8 @@ impl Window {
                         json!(Findings {
                             sessions: ["a", "b", "c"].map(session).into(),
                             days,
-                            problems: vec!["Cannot read Hermes".into()]
+                            problems: vec!["Cannot read Hermes".into()],
+                            is_partial: false,
                         })
                     }
                     Command::Transcript { session } => json!(transcript(session)),

@@ -1,6 +1,7 @@
 //! The views, driven through their accessibility labels with a made-up snapshot.
 
 mod history;
+mod hosts;
 mod supervision;
 mod work;
 

@@ -76,6 +76,10 @@ pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
         (Focus::Pane, Some(agent)) if agent.stage.is_settled() => {
             (format!("Keys go nowhere: {} has ended", agent.name), escape())
         }
+        (Focus::Pane, Some(agent)) if agent.stale => (
+            format!("Keys go nowhere: {} cannot be reached", agent.name),
+            vec![(keymap.hint(Action::Detach), "detach")],
+        ),
         (Focus::Pane, Some(agent)) => {
             (format!("Keys go to {}", agent.name), vec![(keymap.hint(Action::Detach), "detach")])
         }

@@ -89,7 +89,9 @@ fn card(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
             None => {
                 let project = scene.snapshot.project_name(&agent.project);
                 let branch = agent.branch.as_ref().map(|branch| {
-                    branch.trim_start_matches("bridgeview/").trim_end_matches(&format!("-{}", agent.id))
+                    branch
+                        .trim_start_matches("bridgeview/")
+                        .trim_end_matches(&format!("-{}", agent.id.rsplit(':').next().unwrap_or_default()))
                 });
                 let text = branch.map_or(project.into(), |branch| format!("{project} · {branch}"));
                 Line::new(ui, place, tokens).label(&text, tokens.small());
@@ -142,7 +144,7 @@ fn usage(ui: &mut Ui, tokens: Tokens, usage: &Usage) {
 fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
     let tokens = scene.tokens;
     let mut head = Line::next(ui, LINE + 2.0, tokens);
-    head.dot(tokens.stage(agent.stage))
+    head.dot(if agent.stale { tokens.faded(tokens.weak()) } else { tokens.stage(agent.stage) })
         .text(&agent.name, tokens.name())
         .right()
         .text(scene.kind_label(agent), tokens.small());
@@ -153,10 +155,13 @@ fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
     overlaps(agent).for_each(|warning| excerpt(ui, &warning, tokens.small().color(tokens.attention()), 3));
 
     usage(ui, tokens, &agent.usage);
-    for (mark, color) in
-        marks(agent, tokens).chain(agent.unread.then(|| ("Unread reply".into(), tokens.working())))
-    {
-        Line::next(ui, LINE + 2.0, tokens).name(&mark).badge(&mark, color);
+    let all = Vec::from_iter(
+        marks(agent, tokens).chain(agent.unread.then(|| ("Unread reply".into(), tokens.working()))),
+    );
+    // A host's name and its link's state share a line.
+    for marks in all.chunk_by(|_, (next, _)| agent.stale && next == "Stale") {
+        let mut line = Line::next(ui, LINE + 2.0, tokens);
+        marks.iter().for_each(|(mark, color)| _ = line.name(mark).badge(mark, *color));
     }
     if let Some(message) = agent
         .last_message

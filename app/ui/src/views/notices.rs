@@ -28,6 +28,18 @@ fn notice(ui: &mut Ui, tokens: Tokens, text: &str, color: Color32, can_dismiss: 
     frame.inner
 }
 
+/// One line, whose whole text is behind its button. Returns whether that was clicked.
+fn banner(ui: &mut Ui, tokens: Tokens, text: &str, color: Color32, button: &str) -> bool {
+    let shown = card(tokens.tint(color), tokens.faded(color)).show(ui, |ui| {
+        let mut line = Line::next(ui, LINE, tokens);
+        let clicked = line.right().button(button, Look::Small).clicked();
+        line.left().label(text, tokens.body().color(tokens.strong()));
+        clicked
+    });
+    ui.add_space(GAP);
+    shown.inner
+}
+
 pub fn banners(ui: &mut Ui, scene: &mut Scene<'_>) {
     let tokens = scene.tokens;
     if let Some(cause) = &scene.state.offline {
@@ -38,6 +50,18 @@ pub fn banners(ui: &mut Ui, scene: &mut Scene<'_>) {
             tokens.danger(),
             false,
         );
+    }
+    let mut lost = Vec::from_iter(
+        scene.state.links.iter().filter_map(|(name, link)| Some((name, link.as_ref().err()?))),
+    );
+    lost.sort();
+    let text = match lost[..] {
+        [] => None,
+        [(_, cause)] => Some(capitalized(cause)),
+        _ => Some(format!("{} cannot be reached", names(lost.iter().map(|(name, _)| name.as_str())))),
+    };
+    if text.is_some_and(|text| banner(ui, tokens, &text, tokens.danger(), "Hosts…")) {
+        scene.act(Action::Hosts);
     }
     if let Some(problem) = &scene.state.settings_problem {
         notice(ui, tokens, &format!("The configuration needs mending: {problem}"), tokens.attention(), false);

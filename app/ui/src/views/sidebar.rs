@@ -146,7 +146,9 @@ fn task_row(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task, is_selected: bool) 
         None => String::new(),
     };
     let ink = tokens.body().color(if task.is_ready() { tokens.text() } else { tokens.weak() });
-    line.right().text(&aside, tokens.small()).left().priority(task.priority).text(&task.title, ink);
+    line.right().text(&aside, tokens.small());
+    task.host.iter().for_each(|host| _ = line.badge(host, tokens.review()));
+    line.left().priority(task.priority).text(&task.title, ink);
     if response.drag_started() {
         egui::DragAndDrop::set_payload(ui.ctx(), Dragged::Task(task.id.clone()));
     }

@@ -77,6 +77,8 @@ pub fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 /// What its stage alone does not say.
 pub fn marks(agent: &Agent, tokens: Tokens) -> impl Iterator<Item = (String, Color32)> {
     let marks = [
+        (agent.host.is_some(), agent.host.clone().unwrap_or_default(), tokens.review()),
+        (agent.stale, "Stale".into(), tokens.danger()),
         (agent.silent, "Gone silent".into(), tokens.attention()),
         (agent.background > 0, format!("{} in background", agent.background), tokens.weak()),
         (agent.discovered, "Other terminal".into(), tokens.weak()),

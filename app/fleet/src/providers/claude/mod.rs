@@ -96,7 +96,7 @@ impl Provider for Claude {
     }
 
     fn bypasses(&self) -> &'static [&'static str] {
-        &["dangerously-skip-permissions", "bypassPermissions"]
+        &["--permission-mode", "dangerously-skip-permissions", "bypassPermissions"]
     }
 
     fn read_run(&self, stdout: &str, _stderr: &str) -> RunOutput {

@@ -125,7 +125,7 @@ impl Provider for Codex {
     }
 
     fn bypasses(&self) -> &'static [&'static str] {
-        &["--yolo", "dangerously-bypass", "danger-full-access"]
+        &["--yolo", "--approve-for-me", "approvals_reviewer", "dangerously-bypass", "danger-full-access"]
     }
 
     fn read_run(&self, stdout: &str, _stderr: &str) -> RunOutput {

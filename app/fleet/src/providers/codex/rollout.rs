@@ -103,6 +103,7 @@ impl Taker<'_, '_> {
         if message.trim().is_empty() {
             return;
         }
+        let message = &answers_in(message).unwrap_or(message.into());
         let (mark, (last, ways)) =
             (digest(format!("{role} {}", message.trim()).as_bytes()), &mut self.memo.said);
         if mark != *last || ways.iter().any(|earlier| earlier == way) {
@@ -158,6 +159,7 @@ impl Taker<'_, '_> {
                 id: id.into(),
                 tool: tool.into(),
                 is_command: SHELLS.contains(&tool),
+                is_question: tool == "request_user_input",
                 files,
                 ..Call::default()
             };
@@ -237,6 +239,17 @@ impl Taker<'_, '_> {
         };
         self.reader.spent(format!("{} {} {}", self.memo.lineage, total.input, total.output), self.at, spent);
     }
+}
+
+/// The reply to a question that did not hold the turn up comes as a message.
+fn answers_in(message: &str) -> Option<String> {
+    let list = message
+        .strip_prefix("<send_user_message_question_reply>")?
+        .trim_end()
+        .strip_suffix("</send_user_message_question_reply>")?;
+    let each =
+        |reply: &Value| format!("Asked “{}”, I chose: {}", text(reply, "question"), text(reply, "answer"));
+    Some(Vec::from_iter(serde_json::from_str::<Vec<Value>>(list).ok()?.iter().map(each)).join("\n"))
 }
 
 /// What was given to the shell, if the words are a shell's.

@@ -100,6 +100,11 @@ impl Provider for Hermes {
         open_a_session(arguments, &[], &["--tui", "-z", "--oneshot"])
     }
 
+    fn opens_a_session(&self, arguments: &[String]) -> bool {
+        let is_query = |word: &String| word.starts_with("--query");
+        open_a_session(arguments, &["chat"], &["-q", "-z", "--oneshot"]) && !arguments.iter().any(is_query)
+    }
+
     fn skills_folder(&self, environment: &Environment) -> Result<PathBuf> {
         Ok(home(environment)?.join("skills"))
     }
@@ -131,7 +136,7 @@ impl Provider for Hermes {
     }
 
     fn bypasses(&self) -> &'static [&'static str] {
-        &["--yo", "--oneshot", "HERMES_YOLO_MODE"]
+        &["--yo", "-z", "--oneshot", "HERMES_YOLO_MODE"]
     }
 
     fn read_run(&self, stdout: &str, stderr: &str) -> RunOutput {

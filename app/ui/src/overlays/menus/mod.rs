@@ -1,6 +1,7 @@
 //! What each picker offers.
 
 mod context;
+mod hosts;
 mod work;
 
 use bridgeview_fleet::protocol::{Command, Spawn};
@@ -12,6 +13,7 @@ use egui::Align2;
 pub use self::context::{
     confirm_cancel, context, continue_in, folder_gone, kinds, live_elsewhere, note, notes, periods,
 };
+pub use self::hosts::{host, hosts, tmux};
 pub use self::work::{approve, auto, confirm_removal, imported, trust, worktrees};
 use super::picker::{Item, Picker};
 use crate::actions::{self, Action};
@@ -146,7 +148,9 @@ pub fn palette(scene: &mut Scene<'_>) {
 
 pub fn new_agent(scene: &mut Scene<'_>) {
     let mut items = start_items(scene, None);
-    items.extend([Action::NewWithContext, Action::NewTask].map(|action| action_item(scene, action)));
+    items.extend(
+        [Action::NewWithContext, Action::Tmux, Action::NewTask].map(|action| action_item(scene, action)),
+    );
     let title = format!("In {}", scene.snapshot.project_name(&scene.state.target().project));
     let note = Some("Enter starts one. A digit starts a grid of that many.".into());
     Picker { corner: Some(Align2::RIGHT_TOP), note, ..Picker::new(title, items) }.open(scene);
@@ -157,10 +161,10 @@ pub fn projects(scene: &mut Scene<'_>) {
         scene.snapshot.projects.iter().map(|project| {
             Item::new(&project.name, &project.path, Intent::Project(Some(project.path.clone())))
         });
-    let items = [Item::new("All projects", "", Intent::Project(None))]
-        .into_iter()
-        .chain(each)
-        .chain([Item::new("Open a folder…", "", Intent::AskForFolder)]);
+    let items = [Item::new("All projects", "", Intent::Project(None))].into_iter().chain(each).chain([
+        Item::new("Open a folder…", "", Intent::AskForFolder(None)),
+        action_item(scene, Action::Hosts),
+    ]);
     Picker { corner: Some(Align2::LEFT_TOP), ..Picker::new("Projects", items.collect()) }.open(scene);
 }
 
@@ -312,6 +316,11 @@ pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
         .iter_mut()
         .filter(|item| item.intent == Some(Intent::Action(Edit)))
         .for_each(|item| item.label = "Rename the agent…".into());
+    if let Some(stop) =
+        items.iter_mut().find(|item| item.intent == Some(Intent::Action(Stop)) && agent.tmux.is_some())
+    {
+        (stop.label, stop.hint) = ("Close the pane".into(), "the tmux session goes on".into());
+    }
     items.extend(scene.task_of(agent).into_iter().flat_map(task_endings));
     let prompts = agent.prompts.iter().filter(|prompt| prompt.state != PromptState::Typed);
     items.extend(prompts.map(|prompt| {

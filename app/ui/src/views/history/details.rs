@@ -15,7 +15,8 @@ use crate::widgets::{Line, Look, card, excerpt, paragraph, row};
 pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
     let (tokens, history) = (scene.tokens, &mut scene.state.history);
     let Some(session) = history.selected().cloned() else { return };
-    let wanted = history.subagent.clone().unwrap_or(session.id.clone());
+    history.subagent.take_if(|(parent, _)| *parent != session.id);
+    let wanted = history.subagent.as_ref().map_or(&session.id, |(_, subagent)| subagent).clone();
     history.transcript.want(ui, Command::Transcript { session: wanted.clone() }, scene.intents);
     card(tokens.card(), tokens.line()).show(ui, |ui| {
         ui.set_min_size(ui.available_size());
@@ -84,7 +85,7 @@ fn preamble(
     tokens: Tokens,
     transcript: &Transcript,
     are_open: &mut [bool; 2],
-    subagent: &mut Option<String>,
+    subagent: &mut Option<(String, String)>,
 ) {
     let Transcript { files, children, omitted, .. } = transcript;
     if subagent.is_some()
@@ -113,7 +114,7 @@ fn preamble(
                 });
             line.space(PADDING).text(title(child), tokens.body());
             if response.clicked() {
-                *subagent = Some(child.id.clone());
+                *subagent = Some((transcript.session.id.clone(), child.id.clone()));
             }
         }
     }

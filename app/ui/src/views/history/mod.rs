@@ -51,6 +51,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         },
         scene.intents,
     );
+    history.findings.is_urgent = history.sessions().is_empty() && scene.snapshot.indexing.total > 0;
     let problems = history
         .findings
         .value()
@@ -63,7 +64,9 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         .for_each(|problem| excerpt(ui, problem, tokens.small().color(tokens.danger()), 2));
     if history.sessions().is_empty() {
         let (title, text) = match () {
-            _ if history.findings.answer.is_none() || scene.snapshot.indexing.total > 0 => {
+            _ if history.findings.answer.is_none()
+                || history.findings.value().is_some_and(|findings| findings.is_partial) =>
+            {
                 ("Reading the sessions…", "The newest come first.")
             }
             _ if problems.count() > 0 => {
@@ -234,10 +237,9 @@ fn session_lines(ui: &mut Ui, scene: &mut Scene<'_>, session: &Session, terms: &
         true => head.badge("Live", tokens.working()),
         false => head.text(&when, tokens.small()),
     };
+    session.host.iter().for_each(|host| _ = head.badge(host, tokens.review()));
     head.left().text(title(session), tokens.title());
-    if crate::widgets::clickable(ui, tick, ui.scope_id().with("tick"), || format!("Tick {}", session.title))
-        .clicked()
-    {
+    if head.clickable(tick, &format!("Tick {}", session.title)).clicked() {
         history.toggle(session.id.clone());
     }
     let mut foot = Line::next(ui, LINE, tokens);

@@ -25,12 +25,21 @@ pub struct Fetched<T> {
     asked_at: f64,
     is_on_its_way: bool,
     is_outdated: bool,
+    /// It is asked for again as soon as it is outdated.
+    pub is_urgent: bool,
     pub answer: Option<Result<T, String>>,
 }
 
 impl<T> Default for Fetched<T> {
     fn default() -> Self {
-        Self { asked: None, asked_at: 0.0, is_on_its_way: false, is_outdated: false, answer: None }
+        Self {
+            asked: None,
+            asked_at: 0.0,
+            is_on_its_way: false,
+            is_outdated: false,
+            is_urgent: false,
+            answer: None,
+        }
     }
 }
 
@@ -39,7 +48,7 @@ impl<T: DeserializeOwned> Fetched<T> {
         let (now, is_new) = (ui.input(|input| input.time), self.asked.as_ref() != Some(&command));
         let wait = self.asked_at + SECONDS_BETWEEN_RELOADS - now;
         if self.is_on_its_way || !(is_new || self.is_outdated) {
-        } else if !is_new && wait > 0.0 {
+        } else if !is_new && !self.is_urgent && wait > 0.0 {
             ui.request_repaint_after(Duration::from_secs_f64(wait));
         } else {
             intents.push(Intent::Command(command.clone()));
@@ -148,8 +157,8 @@ pub struct History {
     pub(super) run: Fetched<Run>,
     /// The id of a session or a run.
     pub(super) selected: Option<String>,
-    /// A subagent of the selected session, whose transcript is shown in its place.
-    pub(super) subagent: Option<String>,
+    /// A session, and the subagent whose transcript is shown in its place.
+    pub(super) subagent: Option<(String, String)>,
     pub(super) ticked: Vec<String>,
     pub reader: Reader,
 }

@@ -112,8 +112,12 @@ fn heading(ui: &mut Ui, scene: &Scene<'_>, decision: &Decision) {
     let provider = snapshot.agent(&decision.agent_id).map_or("", |agent| scene.kind_label(agent));
     let mut line = Line::next(ui, LINE + 2.0, tokens);
     line.right().text(waited.as_deref().unwrap_or("now"), tokens.small()).left().dot(color(tokens, decision));
-    line.text(&decision.agent, tokens.name())
-        .text(&format!("{provider} · {}", decision.kind), tokens.small());
+    line.text(&decision.agent, tokens.name());
+    decision.host.iter().for_each(|host| _ = line.badge(host, tokens.review()));
+    if snapshot.agent(&decision.agent_id).is_some_and(|agent| agent.stale) {
+        line.badge("Stale", tokens.danger());
+    }
+    line.text(&format!("{provider} · {}", decision.kind), tokens.small());
     let mut context = vec![snapshot.project_name(&decision.project).to_owned()];
     context.extend(decision.task.as_ref().and_then(|id| snapshot.task(id)).map(|task| task.title.clone()));
     context.extend(

@@ -18,7 +18,7 @@ use super::wording::{capitalized, count};
 use crate::actions::Action;
 use crate::state::{Focus, Scene};
 use crate::tokens::{CARD_RADIUS, GAP, RAIL, ROW, SIDEBAR, Tokens};
-use crate::widgets::{Line, Look, empty_state, excerpt, outline, row, scroll_to_row, section};
+use crate::widgets::{Line, empty_state, excerpt, outline, row, scroll_to_row, section};
 
 /// The agents whose work waits for a review, in the queue's order.
 pub fn waiting<'a>(scene: &Scene<'a>) -> Vec<&'a Agent> {
@@ -114,9 +114,10 @@ fn files(ui: &mut Ui, tokens: Tokens, review: &mut Review, reveals: bool) -> boo
                     format!("File {}", file.path)
                 });
             if file.doubtful {
-                let sign = if review.included.contains(&file.path) { "☑" } else { "☐" };
-                let tick =
-                    line.space(-GAP).named_button(sign, &format!("Include {}", file.path), Look::Small);
+                let place_of_tick = line.rect.with_max_x(line.rect.left() + ROW - GAP);
+                let tick = line
+                    .tick(review.included.contains(&file.path))
+                    .clickable(place_of_tick, &format!("Include {}", file.path));
                 toggled = toggled.or(tick.clicked().then_some(place));
             }
             let (letter, color) = match file.change {

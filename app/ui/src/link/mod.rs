@@ -1,5 +1,7 @@
 //! The threads that do all of the window's waiting: on the supervisor, the disk and the shell.
 
+mod hosts;
+
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -8,16 +10,17 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::Result;
-use bridgeview_fleet::config::Config;
+use bridgeview_fleet::config::{Config, Notifications};
 use bridgeview_fleet::protocol::{Command, Update};
 use bridgeview_fleet::providers::{self, Description};
 use bridgeview_fleet::work::Changes;
-use bridgeview_fleet::{Client, Environment, Home, Location, Watch, launching};
-use bridgeview_store::{Agent, AgentId};
+use bridgeview_fleet::{Client, Environment, Home, Location, Watch, in_home, launching};
+use bridgeview_store::{Agent, AgentId, Decision, Host};
 use egui::FontDefinitions;
 use notify::{RecursiveMode, Watcher};
 use serde_json::Value;
 
+use self::hosts::Hosts;
 use crate::fonts;
 use crate::keymap::Keymap;
 use crate::state::Layout;
@@ -50,6 +53,15 @@ pub enum Job {
     Launch(Command, Launch),
     ResumeAll(Vec<Agent>),
     OpenFolder(String),
+    /// The command as the window has it, and as the host is to get it.
+    Remote(Host, Command, Box<Command>),
+    /// For this machine and these hosts, whose answers are joined.
+    Everywhere(Vec<Host>, Command),
+    /// These hosts and no others.
+    Follow(Vec<Host>),
+    Reconnect(String),
+    AddHost(Host),
+    Notify(Vec<Decision>, Notifications),
     SaveLayout(Layout),
     Demo,
 }
@@ -57,6 +69,8 @@ pub enum Job {
 pub enum News {
     Update(Update),
     Offline(String),
+    /// A host's update, or why it cannot be reached.
+    Remote(String, Result<Update, String>),
     Done(Command, Value),
     Diff(AgentId, Result<Diff, String>),
     Failed(Option<Command>, String),
@@ -180,8 +194,17 @@ fn work_through(jobs: Receiver<Job>, home: &Home, teller: &Teller) {
     std::thread::scope(|scope| {
         let (launches, queued) = channel();
         scope.spawn(|| queued.into_iter().for_each(|job| work(home, teller, job)));
+        let mut hosts = Hosts::new(home, teller);
         for job in jobs {
             match job {
+                Job::Remote(host, command, routed) => hosts.send(&host, command, *routed),
+                Job::Everywhere(others, command) => hosts.gather(others, command),
+                Job::Follow(wanted) => hosts.follow(wanted),
+                Job::Reconnect(name) => hosts.reconnect(&name),
+                Job::AddHost(host) => hosts.add(host),
+                Job::Notify(decisions, settings) => {
+                    bridgeview_fleet::announce(&Vec::from_iter(&decisions), &settings)
+                }
                 // Nothing is lost if the window closes first, and the views ask one thing at a time.
                 Job::Command(command) if command.reads_history() => {
                     let (home, teller) = (home.clone(), teller.clone());
@@ -198,6 +221,7 @@ fn work_through(jobs: Receiver<Job>, home: &Home, teller: &Teller) {
                 job => work(home, teller, job),
             }
         }
+        hosts.finish();
     });
 }
 
@@ -228,14 +252,14 @@ fn work(home: &Home, teller: &Teller, job: Job) {
         Job::OpenFolder(typed) => Some(Location::of(&in_home(&typed)).map_or_else(failure, News::Opened)),
         Job::SaveLayout(layout) => layout.save(home).err().map(failure),
         Job::Demo => start_demo().err().map(failure),
+        Job::Remote(..)
+        | Job::Everywhere(..)
+        | Job::Follow(_)
+        | Job::Reconnect(_)
+        | Job::AddHost(_)
+        | Job::Notify(..) => None,
     };
     news.map(|news| teller.tell(news));
-}
-
-/// A typed path, with `~` for the home folder.
-pub fn in_home(typed: &str) -> PathBuf {
-    let rest = typed.strip_prefix('~').zip(std::env::home_dir());
-    rest.map_or(typed.into(), |(rest, home)| home.join(rest.trim_start_matches('/')))
 }
 
 fn send(home: &Home, command: Command, environment: Environment) -> News {

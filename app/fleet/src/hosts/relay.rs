@@ -1,0 +1,110 @@
+//! `bridgeview relay`: what `ssh` runs on a host. It joins each stream to the supervisor or a pane there.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result};
+
+use super::streams::Streams;
+use super::{Stream, behalf, read_line};
+use crate::protocol::{self, Command, Envelope};
+use crate::{Client, Environment, Home};
+
+/// The line starts with this. The version of the frames and the program's own follow.
+pub(super) const GREETING: &str = "bridgeview-relay ";
+pub(super) const VERSION: &str = "1";
+
+/// sshd gives a command a bare environment, and the client's own stays on its machine.
+pub(super) static LOGIN: LazyLock<Environment> =
+    LazyLock::new(|| Environment::current().with_login_shell(Path::new(".")));
+
+pub fn run() -> Result<()> {
+    let home = Home::locate()?;
+    // On a line of its own, whatever a start-up file has printed.
+    writeln!(std::io::stdout(), "\n{GREETING}{VERSION} {}", env!("CARGO_PKG_VERSION"))?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let accept = || {
+        let ((ours, theirs), home) = (UnixStream::pair()?, home.clone());
+        std::thread::Builder::new().spawn(move || serve(theirs, &home))?;
+        ours.set_nonblocking(true)?;
+        Ok(tokio::net::UnixStream::from_std(ours)?)
+    };
+    let (streams, outgoing) = Streams::new();
+    // It ends with the link, which is no failure.
+    let _ = runtime.block_on(streams.run(
+        outgoing,
+        tokio::io::BufReader::new(tokio::io::stdin()),
+        tokio::io::stdout(),
+        accept,
+    ));
+    runtime.shutdown_background();
+    behalf::end_all();
+    Ok(())
+}
+
+/// Tells the client whether it has its stream.
+pub(super) fn answer<T>(stream: &mut UnixStream, opened: Result<T>) -> Result<T> {
+    stream.write_all(protocol::line(&opened.as_ref().err().map(|error| format!("{error:#}"))).as_bytes())?;
+    opened
+}
+
+fn serve(mut stream: UnixStream, home: &Home) -> Result<()> {
+    let older = "its bridgeview is older than yours; install the same version on both";
+    match serde_json::from_slice(&read_line(&mut stream)?).context(older) {
+        Ok(Stream::Supervisor) => {
+            let client = answer(&mut stream, Client::connect_for(home, &LOGIN))?;
+            stream.write_all(protocol::line(&client.hello).as_bytes())?;
+            join(stream, client.into_stream(), pass_commands)
+        }
+        Ok(Stream::Pane { agent, launch }) => {
+            let holder =
+                answer(&mut stream, home.pane(&agent, launch).connect().context("the pane has ended"))?;
+            join(stream, holder, |from, to| Ok(std::io::copy(from, to).map(drop)?))
+        }
+        Ok(Stream::LastScreen { agent, launch }) => {
+            let last =
+                answer(&mut stream, home.pane(&agent, launch).last_screen().context("it left no screen"))?;
+            Ok(stream.write_all(&serde_json::to_vec(&last)?)?)
+        }
+        Ok(Stream::Command(invocation)) => behalf::carry_out(stream, invocation),
+        Err(error) => answer(&mut stream, Err(error)),
+    }
+}
+
+/// Copies both ways until either side closes.
+fn join(
+    mut client: UnixStream,
+    mut server: UnixStream,
+    forward: fn(&mut UnixStream, &mut UnixStream) -> Result<()>,
+) -> Result<()> {
+    let (mut to_client, mut from_server) = (client.try_clone()?, server.try_clone()?);
+    std::thread::spawn(move || {
+        (std::io::copy(&mut from_server, &mut to_client), to_client.shutdown(Shutdown::Both)).0.is_ok()
+    });
+    let forwarded = forward(&mut client, &mut server);
+    server.shutdown(Shutdown::Both)?;
+    forwarded
+}
+
+/// Gives each the environment that a client on this machine would have sent. A line that was cut is dropped.
+fn pass_commands(client: &mut UnixStream, supervisor: &mut UnixStream) -> Result<()> {
+    let mut client = BufReader::new(client);
+    loop {
+        let mut line = String::new();
+        (&mut client).take(protocol::LONGEST_COMMAND).read_line(&mut line)?;
+        anyhow::ensure!(line.ends_with('\n'), "the client has gone");
+        if let Ok(mut envelope) = serde_json::from_str::<Envelope>(&line) {
+            envelope.environment = match &envelope.command {
+                Command::Spawn(spawn) => {
+                    Environment::current().with_login_shell(Path::new(&spawn.location.folder))
+                }
+                command => command.environment_from(&LOGIN),
+            };
+            line = protocol::line(&envelope);
+        }
+        supervisor.write_all(line.as_bytes())?;
+    }
+}

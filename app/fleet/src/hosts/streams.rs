@@ -1,0 +1,172 @@
+//! Many streams over one pair of pipes. sshd allows only ten sessions on a connection by default.
+//!
+//! A frame is a stream's number, a kind and a length, and then that many bytes if it is data. A stream
+//! sends only as much as its reader has room for, so one that is stalled holds no other up.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::sync::{Semaphore, mpsc, watch};
+
+const OPEN: u8 = 0;
+const DATA: u8 = 1;
+const ROOM: u8 = 2;
+const CLOSE: u8 = 3;
+const LARGEST_FRAME: usize = 16 << 10;
+const WINDOW: usize = 8 * LARGEST_FRAME;
+
+#[derive(Clone)]
+struct Outbox(mpsc::UnboundedSender<Vec<u8>>);
+
+impl Outbox {
+    fn send(&self, stream: u32, kind: u8, length: usize, data: &[u8]) {
+        let _ =
+            self.0.send([&stream.to_be_bytes()[..], &[kind], &(length as u32).to_be_bytes(), data].concat());
+    }
+}
+
+struct Stream {
+    incoming: mpsc::UnboundedSender<Vec<u8>>,
+    room: Arc<Semaphore>,
+}
+
+/// Only one end opens streams. The other makes its side of each with `accept`.
+pub struct Streams {
+    open: std::sync::Mutex<(u32, HashMap<u32, Stream>)>,
+    outbox: Outbox,
+    /// Each stream that is open holds a receiver.
+    pub users: watch::Sender<()>,
+}
+
+pub type Outgoing = mpsc::UnboundedReceiver<Vec<u8>>;
+
+impl Streams {
+    pub fn new() -> (Arc<Self>, Outgoing) {
+        let (outbox, outgoing) = mpsc::unbounded_channel();
+        (
+            Arc::new(Self {
+                open: Default::default(),
+                outbox: Outbox(outbox),
+                users: watch::Sender::new(()),
+            }),
+            outgoing,
+        )
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut u32, &mut HashMap<u32, Stream>) -> T) -> T {
+        let (last, open) = &mut *self.open.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        work(last, open)
+    }
+
+    pub fn open(self: &Arc<Self>, socket: UnixStream) {
+        let number = self.with(|last, _| {
+            *last = last.wrapping_add(1);
+            *last
+        });
+        self.outbox.send(number, OPEN, 0, &[]);
+        self.carry(number, socket);
+    }
+
+    /// What was sent before either side closed is still delivered.
+    fn carry(self: &Arc<Self>, number: u32, socket: UnixStream) {
+        let ((incoming, mut arrived), room) = (mpsc::unbounded_channel(), Arc::new(Semaphore::new(WINDOW)));
+        self.with(|_, open| open.insert(number, Stream { incoming, room: room.clone() }));
+        let (streams, user, (mut reader, mut writer)) =
+            (self.clone(), self.users.subscribe(), socket.into_split());
+        tokio::spawn(async move {
+            let send = async {
+                let mut buffer = vec![0; LARGEST_FRAME];
+                while let Ok(length @ 1..) = reader.read(&mut buffer).await {
+                    room.acquire_many(length as u32).await?.forget();
+                    streams.outbox.send(number, DATA, length, &buffer[..length]);
+                }
+                anyhow::Ok(())
+            };
+            let deliver = async {
+                while let Some(data) = arrived.recv().await {
+                    let _ = writer.write_all(&data).await;
+                    streams.outbox.send(number, ROOM, data.len(), &[]);
+                }
+            };
+            tokio::select! { _ = send => {}, () = deliver => {} }
+            streams.with(|_, open| open.remove(&number));
+            streams.outbox.send(number, CLOSE, 0, &[]);
+            drop(user);
+        });
+    }
+
+    /// Returns when either pipe fails.
+    pub async fn run(
+        self: &Arc<Self>,
+        mut outgoing: Outgoing,
+        mut input: impl AsyncRead + Unpin,
+        mut output: impl AsyncWrite + Unpin,
+        accept: impl Fn() -> Result<UnixStream>,
+    ) -> Result<()> {
+        let write = async {
+            let mut frames = Vec::new();
+            while outgoing.recv_many(&mut frames, 64).await > 0 {
+                output.write_all(&std::mem::take(&mut frames).concat()).await?;
+                output.flush().await?;
+            }
+            Ok(())
+        };
+        let read = async {
+            loop {
+                let (number, kind, length) =
+                    (input.read_u32().await?, input.read_u8().await?, input.read_u32().await? as usize);
+                ensure!(length <= LARGEST_FRAME, "a frame is over the limit of {LARGEST_FRAME} bytes");
+                match kind {
+                    OPEN => match accept() {
+                        Ok(socket) => self.carry(number, socket),
+                        Err(_) => self.outbox.send(number, CLOSE, 0, &[]),
+                    },
+                    DATA => {
+                        let mut data = vec![0; length];
+                        input.read_exact(&mut data).await?;
+                        self.with(|_, open| open.get(&number).map(|stream| stream.incoming.send(data)));
+                    }
+                    ROOM => self.with(|_, open| {
+                        open.get(&number).into_iter().for_each(|stream| stream.room.add_permits(length))
+                    }),
+                    CLOSE => drop(self.with(|_, open| open.remove(&number))),
+                    _ => bail!("a frame is of no known kind"),
+                }
+            }
+        };
+        tokio::select! { ended = write => ended, ended = read => ended }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_stalled_stream_holds_no_other_up_and_loses_nothing() {
+        let ((near, near_out), (far, far_out), (one, other)) =
+            (Streams::new(), Streams::new(), tokio::io::duplex(100));
+        let bytes = || Vec::from_iter((0..2_000_000).map(|place: u32| (place % 251) as u8));
+        let accept = move || {
+            let (ours, mut theirs) = UnixStream::pair()?;
+            tokio::spawn(async move { theirs.write_all(&bytes()).await });
+            Ok(ours)
+        };
+        for (streams, outgoing, (input, output)) in
+            [(near.clone(), near_out, tokio::io::split(one)), (far, far_out, tokio::io::split(other))]
+        {
+            tokio::spawn(async move { streams.run(outgoing, input, output, accept).await });
+        }
+        let mut sockets =
+            [(); 2].map(|()| UnixStream::pair().map(|(ours, theirs)| (near.open(theirs), ours).1).unwrap());
+        for socket in sockets.iter_mut().rev() {
+            let mut all = Vec::new();
+            socket.read_to_end(&mut all).await.unwrap();
+            assert!(all == bytes());
+        }
+        near.users.closed().await;
+    }
+}

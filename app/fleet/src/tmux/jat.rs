@@ -1,0 +1,129 @@
+//! The files in which JAT keeps the last signal and the open question of a `jat-NAME` session.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use bridgeview_store::{Question, Stage, TmuxReport, TmuxSession};
+use jiff::{SignedDuration, Timestamp};
+use rustix::fs::{Mode, OFlags};
+use serde_json::Value;
+
+use crate::providers::fields::{items, optional, text};
+
+/// JAT's own choice, whatever TMPDIR says.
+const FOLDER: &str = "/tmp";
+const FILES: [&str; 3] = ["jat-signal", "claude-question", "jat-question"];
+const LARGEST_FILE: u64 = 1 << 20;
+/// An older file is from an earlier session of the same name.
+const HEAD_START: SignedDuration = SignedDuration::from_secs(60);
+/// JAT deletes a question after five minutes, answered or not.
+pub const EXPIRY: SignedDuration = SignedDuration::from_secs(290);
+
+pub fn agent_name(session: &TmuxSession) -> Option<&str> {
+    session.name.strip_prefix("jat-").filter(|name| !name.is_empty() && !name.contains('/'))
+}
+
+/// The signal's, and then the questions'.
+pub fn files(session: &TmuxSession) -> Vec<PathBuf> {
+    let folder = Path::new(FOLDER).canonicalize().unwrap_or(FOLDER.into());
+    FILES
+        .iter()
+        .filter(|_| agent_name(session).is_some())
+        .map(|kind| folder.join(format!("{kind}-tmux-{}.json", session.name)))
+        .collect()
+}
+
+/// Anybody can write in that folder, so only a plain file of the user's own counts.
+fn load(path: &Path, session: &TmuxSession) -> Option<(Timestamp, Option<Value>)> {
+    let file = File::from(
+        rustix::fs::open(
+            path,
+            OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC,
+            Mode::empty(),
+        )
+        .ok()?,
+    );
+    let about = file
+        .metadata()
+        .ok()
+        .filter(|about| about.is_file() && about.uid() == rustix::process::geteuid().as_raw())?;
+    let at = Timestamp::try_from(about.modified().ok()?)
+        .ok()
+        .filter(|at| *at + HEAD_START >= session.created_at)?;
+    let text = std::io::read_to_string(file.take(LARGEST_FILE)).unwrap_or_default();
+    Some((at, serde_json::from_str(text.trim_start_matches('\u{feff}')).ok().filter(Value::is_object)))
+}
+
+/// When the last signal came.
+pub fn signalled_at(session: &TmuxSession) -> Option<Timestamp> {
+    Some(load(files(session).first()?, session)?.0)
+}
+
+/// While a file is half written, the session's report stays as it was.
+pub fn read(session: &TmuxSession) -> TmuxReport {
+    let mut report = TmuxReport {
+        task: session.report.task.clone(),
+        title: session.report.title.clone(),
+        ..TmuxReport::default()
+    };
+    let mut last = None;
+    for (place, path) in files(session).iter().enumerate() {
+        let Some((at, file)) = load(path, session) else { continue };
+        let Some(file) = file else { return session.report.clone() };
+        let data = if file["data"].is_object() { &file["data"] } else { &file };
+        if place == 0 {
+            take_signal(&file, data, &mut report);
+        }
+        let questions =
+            if place == 0 && report.stage != Some(Stage::NeedsInput) { Vec::new() } else { questions(data) };
+        if Some(at) >= last && (place == 0 || !questions.is_empty()) {
+            last = Some(at);
+            if !questions.is_empty() {
+                (report.stage, report.questions, report.asked_at) =
+                    (Some(Stage::NeedsInput), questions, Some(at));
+            }
+        }
+    }
+    report
+}
+
+fn take_signal(signal: &Value, data: &Value, report: &mut TmuxReport) {
+    let task = optional(data, "taskId").or(optional(signal, "task_id"));
+    if task.is_some() && task != report.task {
+        (report.task, report.title) = (task, None);
+    }
+    report.title = optional(data, "taskTitle").or(report.title.take());
+    let summary = Vec::from_iter(items(data, "summary").filter_map(Value::as_str)).join("\n");
+    let kind =
+        text(signal, if signal["type"] == "state" || signal["type"].is_null() { "state" } else { "type" });
+    (report.stage, report.note) = match kind.to_lowercase().as_str() {
+        "starting" => (Some(Stage::Working), Some("Starting".into())),
+        "working" | "reply" => {
+            (Some(Stage::Working), optional(data, "approach").or(optional(data, "message")))
+        }
+        "compacting" => (Some(Stage::Working), Some("Compacting its context".into())),
+        "needs_input" | "question" => (Some(Stage::NeedsInput), None),
+        "review" => (Some(Stage::Review), Some(summary).filter(|summary| !summary.is_empty())),
+        "completing" => (Some(Stage::Completing), optional(data, "stepDescription")),
+        "complete" | "completed" => {
+            (Some(Stage::Idle), report.task.take().map(|task| format!("Completed {task}")))
+        }
+        "idle" | "paused" => (Some(Stage::Idle), optional(data, "sessionSummary")),
+        _ => (None, None),
+    };
+}
+
+fn questions(data: &Value) -> Vec<Question> {
+    let question = |asked: &Value| {
+        let label = |option: &Value| option.as_str().unwrap_or(text(option, "label")).to_owned();
+        Some(Question {
+            text: optional(asked, "question")?,
+            options: items(asked, "options").map(label).collect(),
+            descriptions: items(asked, "options").map(|option| text(option, "description").into()).collect(),
+            multiple: asked["multiSelect"] == true,
+        })
+    };
+    items(data, "questions").chain([data]).filter_map(question).collect()
+}

@@ -1,0 +1,79 @@
+//! Pickers for other machines and for tmux.
+
+use bridgeview_fleet::protocol::Command;
+use bridgeview_store::{Host, TmuxSession};
+
+use crate::overlays::picker::{Item, Picker};
+use crate::state::{Intent, Scene};
+use crate::views::capitalized;
+
+fn standing(scene: &Scene<'_>, host: &Host) -> String {
+    match scene.state.links.get(&host.name) {
+        None => "Connecting…".into(),
+        Some(Ok(())) => format!("Connected to {}", host.destination),
+        Some(Err(cause)) => capitalized(cause),
+    }
+}
+
+pub fn hosts(scene: &mut Scene<'_>) {
+    let each = scene
+        .snapshot
+        .hosts
+        .iter()
+        .map(|host| Item::new(&host.name, standing(scene, host), Intent::HostMenu(host.name.clone())));
+    let items = each
+        .chain([Item::new("Add a host…", "one that ssh reaches, with bridgeview on it", Intent::AskForHost)])
+        .collect();
+    Picker::new("Hosts", items).open(scene);
+}
+
+pub fn host(scene: &mut Scene<'_>, name: &str) {
+    let Some(host) = scene.snapshot.hosts.iter().find(|host| host.name == name) else { return };
+    let (is_up, own) = (scene.state.links.get(name).is_some_and(Result::is_ok), || Some(name.to_owned()));
+    let items = vec![
+        Item::new(
+            "Open a folder there…",
+            "for new agents and tasks",
+            is_up.then(|| Intent::AskForFolder(own())),
+        ),
+        Item::new(
+            "Adopt a tmux session there…",
+            "",
+            is_up.then(|| Intent::Command(Command::TmuxSessions { host: own(), socket: None })),
+        ),
+        Item::new("Try again now", "", (!is_up).then(|| Intent::Reconnect(name.into()))),
+        Item::new(
+            "Remove it",
+            "its agents go on",
+            Intent::Command(Command::RemoveHost { name: name.into() }),
+        ),
+    ];
+    Picker { note: Some(standing(scene, host)), ..Picker::new(name, items) }.open(scene);
+}
+
+pub fn tmux(scene: &mut Scene<'_>, host: Option<String>, sessions: Vec<TmuxSession>) {
+    if sessions.is_empty() {
+        return scene.state.toast("No tmux session runs an agent", false);
+    }
+    let adopt = |session: &TmuxSession| Command::Adopt {
+        host: host.clone(),
+        socket: Some(session.socket.clone()),
+        session: session.name.clone(),
+    };
+    let item = |session: &TmuxSession| {
+        let kind = session.kind.as_ref().map(|kind| scene.config.label(kind, &[]).to_owned());
+        let shown = session.agent.as_ref().map(|agent| format!("in the pane of {agent}"));
+        let facts = [shown, kind, session.report.title.clone().or(Some(session.cwd.clone()))];
+        Item::new(
+            &session.name,
+            Vec::from_iter(facts.into_iter().flatten()).join(" · "),
+            Intent::Command(adopt(session)),
+        )
+    };
+    let free = Vec::from_iter(sessions.iter().filter(|session| session.agent.is_none()).map(adopt));
+    let all =
+        (free.len() > 1).then(|| Item::new(format!("Adopt all {}", free.len()), "", Intent::Commands(free)));
+    let note = Some("Each gets a pane. Closing the pane only detaches.".into());
+    Picker { note, ..Picker::new("tmux sessions", sessions.iter().map(item).chain(all).collect()) }
+        .open(scene);
+}
