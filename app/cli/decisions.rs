@@ -1,7 +1,7 @@
 //! Asking, listing and answering decisions.
 
 use anyhow::{Context as _, Result, ensure};
-use bridgeview_fleet::hosts::Qualify;
+use bridgeview_fleet::hosts::{Caller, Qualify};
 use bridgeview_fleet::inside::Identity;
 use bridgeview_fleet::protocol::Command;
 use bridgeview_store::{
@@ -28,10 +28,15 @@ pub fn ask(
 pub fn list(context: &Context) -> Result<()> {
     let mut decisions: Vec<Decision> = context.request(Command::Decisions)?;
     // With numbers of their own, so that an answer cannot go to the wrong machine.
-    for (host, mut theirs) in hosts::gather::<Vec<Decision>>(context, Command::Decisions)? {
-        theirs
-            .iter_mut()
-            .for_each(|decision| _ = (decision.id.qualify(&host), decision.alike.qualify(&host)));
+    let for_caller = Caller::current().map(|caller| (caller.host.clone(), std::mem::take(&mut decisions)));
+    for (host, mut theirs) in
+        hosts::gather::<Vec<Decision>>(context, Command::Decisions)?.into_iter().chain(for_caller)
+    {
+        for decision in &mut theirs {
+            decision.id.qualify(&host);
+            decision.alike.qualify(&host);
+            decision.host = Some(host.name.clone());
+        }
         decisions.extend(theirs);
     }
     decisions.sort_by_key(bridgeview_store::queue_order);

@@ -233,6 +233,11 @@ pub fn run_there(context: &Context, remote: &Remote, action: Option<Action>) -> 
         }
     }
     let name = &remote.host.name;
+    // These act past the supervisor, which so cannot tell.
+    ensure!(
+        !matches!(action, Some(Action::Keys { .. } | Action::Setup { .. } | Action::Shutdown { .. })),
+        "not confirmed: the link to {name} was lost; check whether this took effect"
+    );
     match remote.settle(&token, PATIENCE)? {
         Err(cause) => bail!(cause),
         // What such a command prints, or waits for, comes after its first step.

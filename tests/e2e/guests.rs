@@ -77,8 +77,7 @@ fn no_prompt_reaches_the_shell_behind_a_suspended_cli() {
     rig.enter("Ada", "claude");
     rig.wait_for_field("Ada", "kind", "claude");
     rig.wait("Ada", "idle");
-    rig.ok(&["keys", "Ada", "Ctrl+Z"]);
-    rig.wait_for_text("Ada", "Stopped");
+    rig.press_in_dialog(&["Ctrl+Z"], || rig.ok(&["screen", "Ada"]).contains("Stopped"));
     rig.ok(&["send", "Ada", "touch wrong.txt"]);
     rig.wait_for_reason("Ada", "");
     rig.enter("Ada", "fg");

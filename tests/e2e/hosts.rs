@@ -64,6 +64,7 @@ fn a_remote_agent_is_typed_in_and_answered_in_the_window_and_outlasts_a_cut() {
     machine.wire.is_down.store(false, SeqCst);
     window.wait_for_title("Bridgeview (1)");
     assert_eq!(rig.list(&["decisions"]).len(), 1);
+    assert_eq!(rig.list(&["--host", "box", "decisions"]), rig.list(&["decisions"]));
     answer();
     there.wait_for_file("second", "Again\n");
     window.keys("ctrl+shift+1");
@@ -83,11 +84,12 @@ fn a_remote_agent_is_typed_in_and_answered_in_the_window_and_outlasts_a_cut() {
 fn text_stays_text_and_a_hosts_things_are_listed_beside_ours() {
     let mut rig = Rig::new();
     rig.set("ONLY_HERE", "secret");
-    let machine = rig.add_host("box");
+    let machine = rig.machine("box");
     let (there, odd) = (&machine.rig, r#"it's $(touch pwned) `id` "x"; *"#);
     let folder = there.root.join(odd);
     std::fs::create_dir(&folder).unwrap();
     there.write_in_home(".profile", "export FROM_LOGIN=yes");
+    rig.ok(&["host", "add", "box", "box"]);
     let script = format!(r#"echo "[$ONLY_HERE] $FROM_LOGIN" >seen; {ECHO}"#);
     rig.ok(&[
         "--host",
@@ -199,7 +201,7 @@ fn a_prompt_in_flight_is_applied_once_or_reported_as_not_sent() {
     assert_eq!(there.count_events("Ada", "prompt queued"), 1);
 
     // One that was given up for lost is refused if it still arrives.
-    let mut client = bridgeview_fleet::Client::connect(&Home::at(home.into())).unwrap();
+    let mut client = bridgeview_fleet::Client::existing(&Home::at(home.into())).unwrap();
     assert_eq!(client.request::<Value>(Command::Settle { token: "late".into() }).unwrap(), "never_arrived");
     there.fails(&["on-behalf", r#"{"token":"late"}"#, "send", "Ada", "Late"], "too late");
 }

@@ -149,6 +149,7 @@ fn jats_stages_are_followed_and_only_its_users_own_files_count() {
     );
     rig.fails(&["adopt", "pla", "-S", "../tmux"], "no session");
 
+    std::fs::write(server.file("claude-question"), "").unwrap();
     for (state, data, stage, decisions) in [
         ("starting", json!({}), "working", json!([])),
         (
@@ -198,16 +199,30 @@ fn jats_stages_are_followed_and_only_its_users_own_files_count() {
 fn an_adopted_cli_has_one_card_which_follows_its_own_files() {
     let rig = Rig::with_claude(true);
     let server = Server::new(&rig);
-    server.start("work", "claude --permission-mode manual");
+    let session = format!("jat-{}", server.name);
+    server.start(&session, "claude --permission-mode manual");
     until("it is found", || rig.list(&["agents"]).pop());
-    rig.ok(&["adopt", "work", "-S", "../tmux"]);
+    rig.ok(&["adopt", &session, "-S", "../tmux"]);
+    rig.ok(&["rename", &server.name, "work"]);
     rig.wait_for_field("work", "activity", "idle");
     assert_eq!(rig.list(&["agents"]).len(), 1);
     rig.wait_for_text("work", "❯");
+    let signal = json!({ "type": "question", "data": { "question": "Which?" } });
+    for (kind, content) in [("jat-signal", &signal), ("jat-question", &signal["data"])] {
+        std::fs::write(server.file(kind), content.to_string()).unwrap();
+    }
+    rig.decision("question");
+    rig.kill_supervisor();
+    assert_eq!(rig.decision("question").1["text"], "Which?");
+    server.signal("idle", json!({}));
+    rig.wait("work", "idle");
+    // One that was answered in the pane leaves its file behind.
+    server.ask("Answered?");
     rig.ok(&["keys", "work", "--text", "MOCK_BASH"]);
     rig.wait_for_text("work", "MOCK_BASH");
     rig.ok(&["keys", "work", "Enter"]);
     rig.wait("work", "needs_input");
+    assert_eq!(rig.decision("blocker").1["questions"], json!([]));
     rig.ok(&["stop", "work"]);
     until("it is in another terminal again", || {
         rig.list(&["agents"]).pop().filter(|agent| agent["discovered"] == true)

@@ -41,13 +41,13 @@ impl App {
     pub(crate) fn attend(&mut self, context: &Context) {
         self.behold(context);
         let Some(agent) = self.attention.beheld.as_ref().and_then(|id| self.snapshot.agent(id)) else {
+            self.attention.attended = None;
             return;
         };
-        let hidden = self
-            .snapshot
-            .decisions
-            .iter()
-            .filter(|decision| decision.agent_id == agent.id && decision.hides_dialog);
+        // A question that JAT has deleted is kept until its pane is opened.
+        let hidden = self.snapshot.decisions.iter().filter(|decision| {
+            decision.agent_id == agent.id && (decision.hides_dialog || agent.tmux.is_some())
+        });
         let now = (agent.since, hidden.map(|decision| decision.id).collect::<Vec<_>>());
         if (agent.unread || !now.1.is_empty()) && self.attention.attended.as_ref() != Some(&now) {
             self.send(Command::Attend { agent: agent.id.clone() });

@@ -1,5 +1,6 @@
 //! Other machines in the window: where a command goes, and what their news changes.
 
+use bridgeview_fleet::Location;
 use bridgeview_fleet::hosts::{route, split};
 use bridgeview_fleet::protocol::{Command, Update};
 use bridgeview_store::{Decision, Host};
@@ -85,6 +86,14 @@ impl App {
     pub(crate) fn follow_hosts(&mut self) {
         let hosts = &self.snapshot.hosts;
         self.state.links.retain(|name, _| hosts.iter().any(|host| host.name == *name));
+        let is_gone = |project: &str| {
+            project.contains(":/") && !project.starts_with('/') && split(hosts, project).is_none()
+        };
+        self.state.layout.project.take_if(|picked| is_gone(picked));
+        if is_gone(&self.state.location.project) {
+            let local = self.snapshot.projects.iter().find(|project| project.host.is_none());
+            self.state.location = Location::of_project(local.map_or("/", |project| &project.path));
+        }
         self.panes.hosts.clone_from(hosts);
         let _ = self.link.jobs.send(Job::Follow(hosts.clone()));
     }

@@ -45,6 +45,8 @@ pub(crate) struct Process {
 #[derive(Default)]
 pub(crate) struct Ours {
     pub panes: Vec<Pids>,
+    /// Those that have just ended, whose last processes may still be going.
+    pub ended: Vec<Pids>,
     /// Of sessions that hooks tell of.
     pub pids: Vec<u32>,
     /// By id, until when an agent of ours had each session.
@@ -55,7 +57,9 @@ pub(crate) struct Ours {
 impl Ours {
     pub fn has_process(&self, pid: u32) -> bool {
         let lineage = Vec::from_iter(ancestry::lineage(pid));
-        self.pids.contains(&pid) || self.panes.iter().any(|pane| lineage.contains(&pane.holder))
+        self.pids.contains(&pid)
+            || self.panes.iter().any(|pane| lineage.contains(&pane.holder))
+            || self.ended.iter().any(|pane| ancestry::is_inside(pid, &[], *pane))
     }
 
     /// Whether it was an agent of ours that wrote to the session at that time.

@@ -78,7 +78,10 @@ pub enum Printed {
 impl Remote {
     /// If the link is lost, it ends with no `Exit`.
     pub fn invoke(&self, invocation: Invocation) -> Result<impl Iterator<Item = Printed> + use<>> {
-        let lines = BufReader::new(self.open(&Stream::Command(invocation))?).lines();
+        let lines = self
+            .open_once(&Stream::Command(invocation))?
+            .into_iter()
+            .flat_map(|stream| BufReader::new(stream).lines());
         Ok(lines.map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok()))
     }
 }

@@ -34,6 +34,7 @@ use crate::{Client, Home};
 /// For a stream on a link that is up. A link that has died unnoticed is given up by then.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(40);
 const SETTLE_DELAY: Duration = Duration::from_secs(2);
+const LONGEST_SETTLE_DELAY: Duration = Duration::from_secs(30);
 
 /// The first line of a stream, which is answered with null or with why it cannot be had.
 #[derive(Debug, Serialize, Deserialize)]
@@ -98,21 +99,22 @@ impl Remote {
         }
     }
 
-    fn open(&self, wanted: &Stream) -> Result<UnixStream> {
-        let open = || {
-            let mut stream = self.connect()?;
-            stream.set_read_timeout(Some(OPEN_TIMEOUT))?;
-            let answer =
-                stream.write_all(protocol::line(wanted).as_bytes()).and_then(|()| read_line(&mut stream));
-            anyhow::Ok(answer.map(|line| (stream, line)))
-        };
-        // The link may have been about to close, for want of use.
-        let opened =
-            open()?.or_else(|_| open()?.map_err(|_| anyhow!("the link to {} was lost", self.host.name)));
-        let (stream, line) = opened?;
+    /// None if the link was lost on the way, and the host may or may not have got it.
+    fn open_once(&self, wanted: &Stream) -> Result<Option<UnixStream>> {
+        let mut stream = self.connect()?;
+        stream.set_read_timeout(Some(OPEN_TIMEOUT))?;
+        let answer =
+            stream.write_all(protocol::line(wanted).as_bytes()).and_then(|()| read_line(&mut stream));
+        let Ok(line) = answer else { return Ok(None) };
         stream.set_read_timeout(None)?;
         serde_json::from_slice::<Option<String>>(&line)?
-            .map_or(Ok(stream), |cause| bail!("{}: {cause}", self.host.name))
+            .map_or(Ok(Some(stream)), |cause| bail!("{}: {cause}", self.host.name))
+    }
+
+    /// For a stream that changes nothing by opening. The link may have been about to close, for want of use.
+    fn open(&self, wanted: &Stream) -> Result<UnixStream> {
+        let opened = (0..2).find_map(|_| self.open_once(wanted).transpose());
+        opened.with_context(|| format!("the link to {} was lost", self.host.name))?
     }
 
     pub fn client(&self) -> Result<Client> {
@@ -145,6 +147,9 @@ impl Remote {
     /// Finds out what became of a command whose answer was lost. One that has not arrived never will.
     pub fn settle(&self, token: &str, patience: Duration) -> Result<Result<Value, String>> {
         let (name, deadline) = (&self.host.name, Instant::now() + patience);
+        let (mut delay, is_lasting) = (SETTLE_DELAY, |error: &anyhow::Error| {
+            error.downcast_ref::<Unreachable>().is_some_and(|why| why.is_lasting)
+        });
         loop {
             match self.client().and_then(|mut client| client.request(Command::Settle { token: token.into() }))
             {
@@ -155,7 +160,11 @@ impl Remote {
                 Ok(Fate::Interrupted) => bail!(
                     "the supervisor of {name} ended before it answered; check whether the command took effect"
                 ),
-                Ok(Fate::UnderWay) | Err(_) if Instant::now() < deadline => std::thread::sleep(SETTLE_DELAY),
+                Ok(Fate::UnderWay) if Instant::now() < deadline => std::thread::sleep(SETTLE_DELAY),
+                Err(error) if !is_lasting(&error) && Instant::now() < deadline => {
+                    std::thread::sleep(delay);
+                    delay = LONGEST_SETTLE_DELAY.min(2 * delay);
+                }
                 _ => bail!(
                     "not confirmed: the link to {name} was lost with this on its way. It is not sent again; check whether it took effect"
                 ),
@@ -204,6 +213,8 @@ impl Reach {
         match self {
             Self::Here(pane) => Ok(pane.last_screen()?),
             Self::There { remote, agent, launch } => {
+                // Or each pane of a lost link would try a login of its own.
+                socket::connect(&remote.folder().join(link::SOCKET))?;
                 let stream = remote.open(&Stream::LastScreen { agent: agent.clone(), launch: *launch })?;
                 Ok(serde_json::from_reader(BufReader::new(stream))?)
             }

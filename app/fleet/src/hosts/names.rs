@@ -1,7 +1,7 @@
 //! A host's things beside ours, in one window. Their ids and paths get `HOST:` in front, and their
 //! numbers an offset. A command goes to the host that its own ids and paths name.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use bridgeview_store::history::{Findings, Session, Transcript};
 use bridgeview_store::{Agent, Decision, Host, Project, Run, Task, TmuxSession};
 use serde::Serialize;
@@ -142,7 +142,13 @@ pub fn route<'a>(hosts: &'a [Host], command: &mut Command) -> Result<Option<&'a 
             return Ok(found.map(|(host, own)| (*number = own, host).1));
         }
         TmuxSessions { host, .. } | Adopt { host, .. } => {
-            return Ok(host.take().and_then(|name| hosts.iter().find(|host| host.name == name)));
+            let named = |name| {
+                hosts
+                    .iter()
+                    .find(|host| host.name == name)
+                    .with_context(|| format!("there is no host {name}"))
+            };
+            return host.take().map(named).transpose();
         }
         Spawn(spawn) => subjects.extend(
             [&mut spawn.location.project, &mut spawn.location.folder].into_iter().chain(&mut spawn.task),

@@ -260,6 +260,8 @@ impl Supervisor {
     fn refuse_agents(&self, peer: Option<u32>) -> Result<()> {
         let Some(peer) = peer else { return Ok(()) };
         let lineage: Vec<_> = ancestry::lineage(peer).collect();
+        let cli = self.discovery.live().find(|session| lineage.contains(&session.pid));
+        let adopter = cli.and_then(|cli| self.adopter_of(cli.pid));
         for agent in &self.published.agents {
             let pids = agent
                 .holder_pid
@@ -268,6 +270,7 @@ impl Supervisor {
             let is_inside = pids.is_some_and(|pids| ancestry::is_inside(peer, &lineage, pids));
             if (is_inside && agent.takes_prompts)
                 || (agent.discovered && agent.pid.is_some_and(|pid| lineage.contains(&pid)))
+                || adopter.as_ref().is_some_and(|adopter| adopter.id == agent.id)
             {
                 bail!("this is for a person to do, and is refused from inside the agent {}", agent.name);
             }

@@ -20,6 +20,9 @@ const SETTLES: SignedDuration = SignedDuration::from_millis(700);
 /// For a turn whose end may go unrecorded.
 const WHILE_BUSY: SignedDuration = SignedDuration::from_secs(60);
 
+/// A pane's helper, such as a server, may outlast it by this much.
+const WINDS_DOWN: SignedDuration = SignedDuration::from_secs(10);
+
 type Survey = Vec<(Source, Result<Vec<Elsewhere>>)>;
 
 #[derive(Default)]
@@ -68,6 +71,9 @@ impl Supervisor {
         let mut ours = Ours::default();
         for agent in self.published.agents.iter().filter(|agent| !self.is_found(&agent.id)) {
             ours.panes.extend(agent.holder_pid.zip(agent.pid).map(|(holder, child)| Pids { holder, child }));
+            if agent.stage.is_settled() && Timestamp::now() < agent.since + WINDS_DOWN {
+                ours.ended.extend(self.home.pane(&agent.id, agent.launch).pids());
+            }
             ours.pids.extend(agent.pid.filter(|_| agent.discovered));
             let until = if agent.stage.is_settled() { agent.since + SETTLES } else { Timestamp::MAX };
             ours.sessions.extend(agent.session_id.clone().map(|id| (id, until)));

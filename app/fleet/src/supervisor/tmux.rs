@@ -153,7 +153,9 @@ fn report(session: &TmuxSession, native: Option<&Elsewhere>, is_attended: bool) 
     let was_signalled = report.asked_at.is_some() && report.asked_at <= jat::signalled_at(session);
     let (stage, note) = match (&native.status, report.stage) {
         (Status::Withdrawn, _) => return report,
-        (Status::Blocked { .. }, Some(Stage::NeedsInput)) => return report,
+        (Status::Blocked { kind, .. }, Some(Stage::NeedsInput)) if *kind != DecisionKind::Permission => {
+            return report;
+        }
         (Status::Blocked { text, .. } | Status::Failed { message: text }, _) => {
             (Stage::NeedsInput, Some(text.clone()))
         }

@@ -14,7 +14,7 @@ use crate::providers::fields::{items, optional, text};
 
 /// JAT's own choice, whatever TMPDIR says.
 const FOLDER: &str = "/tmp";
-const FILES: [&str; 3] = ["jat-signal", "claude-question", "jat-question"];
+const FILES: [&str; 3] = ["jat-signal", "jat-question", "claude-question"];
 const LARGEST_FILE: u64 = 1 << 20;
 /// An older file is from an earlier session of the same name.
 const HEAD_START: SignedDuration = SignedDuration::from_secs(60);
@@ -56,12 +56,12 @@ fn load(path: &Path, session: &TmuxSession) -> Option<(Timestamp, Option<Value>)
     Some((at, serde_json::from_str(text.trim_start_matches('\u{feff}')).ok().filter(Value::is_object)))
 }
 
-/// When the last signal came.
+/// When the last signal came. One that asks is written to two files, in turn.
 pub fn signalled_at(session: &TmuxSession) -> Option<Timestamp> {
-    Some(load(files(session).first()?, session)?.0)
+    files(session).iter().take(2).filter_map(|path| Some(load(path, session)?.0)).max()
 }
 
-/// While a file is half written, the session's report stays as it was.
+/// While the newest file is half written, the session's report stays as it was.
 pub fn read(session: &TmuxSession) -> TmuxReport {
     let mut report = TmuxReport {
         task: session.report.task.clone(),
@@ -69,9 +69,17 @@ pub fn read(session: &TmuxSession) -> TmuxReport {
         ..TmuxReport::default()
     };
     let mut last = None;
-    for (place, path) in files(session).iter().enumerate() {
-        let Some((at, file)) = load(path, session) else { continue };
-        let Some(file) = file else { return session.report.clone() };
+    let loaded = Vec::from_iter(files(session).iter().map(|path| load(path, session)));
+    if loaded
+        .iter()
+        .flatten()
+        .max_by_key(|(at, file)| (*at, file.is_some()))
+        .is_some_and(|(_, file)| file.is_none())
+    {
+        return session.report.clone();
+    }
+    for (place, file) in loaded.into_iter().enumerate() {
+        let Some((at, Some(file))) = file else { continue };
         let data = if file["data"].is_object() { &file["data"] } else { &file };
         if place == 0 {
             take_signal(&file, data, &mut report);

@@ -119,6 +119,7 @@ impl Panes {
             ui.request_repaint_after(RECONNECT_DELAY);
             pane.connection.take_if(|_| at.elapsed() >= RECONNECT_DELAY);
         }
+        pane.connection.take_if(|connection| agent.stale && connection.ended_at().is_some());
         if pane.connection.is_none() && !agent.stale {
             let there = |(host, id): (&Host, &str)| Reach::There {
                 remote: Remote { home: self.home.clone(), host: host.clone() },
