@@ -159,7 +159,7 @@ fn jats_stages_are_followed_and_only_its_users_own_files_count() {
             json!([["question", "pane", "Which?"]]),
         ),
         ("review", json!({ "summary": ["Did it"] }), "review", json!([["review", "pane", "Did it"]])),
-        ("completing", json!({}), "completing", json!([])),
+        ("Completing ", json!({}), "completing", json!([])),
         ("idle", json!({}), "idle", json!([])),
     ] {
         server.signal(state, data);

@@ -91,7 +91,8 @@ impl App {
         self.route_keys(ui);
         self.perform_intents(context);
 
-        let field_due = self.state.field_to_focus.filter(|_| self.state.overlay.is_none());
+        let had_dialog = context.memory(|memory| memory.top_modal_layer().is_some());
+        let field_due = self.state.field_to_focus.filter(|_| self.state.overlay.is_none() && !had_dialog);
         let (mut scene, panes) = self.scene();
         panes.begin_frame(context, &scene);
         views::show(ui, &mut scene, panes);

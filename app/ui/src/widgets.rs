@@ -146,6 +146,14 @@ impl<'a> Line<'a> {
         self
     }
 
+    /// Nothing for this machine.
+    pub fn host(&mut self, host: &Option<String>) -> &mut Self {
+        match host {
+            Some(name) => self.badge(name, self.tokens.review()),
+            None => self,
+        }
+    }
+
     pub fn priority(&mut self, priority: u8) -> &mut Self {
         // Digits differ in width, and the titles after them must line up.
         let end = self.rect.left() + ROW + 1.0;
@@ -341,7 +349,9 @@ pub struct Edited {
 
 impl Field<'_> {
     pub fn show(self, ui: &mut Ui, tokens: Tokens, text: &mut String, to_focus: &mut Option<Id>) -> Edited {
-        if to_focus.take_if(|id| *id == self.id && !ui.is_sizing_pass()).is_some() {
+        // For one frame, a dialog that has just closed still keeps the focus from everything else.
+        let can_focus = !ui.is_sizing_pass() && ui.memory(|memory| memory.allows_interaction(ui.layer_id()));
+        if to_focus.take_if(|id| *id == self.id && can_focus).is_some() {
             ui.memory_mut(|memory| memory.request_focus(self.id));
         }
         let has_focus = ui.memory(|memory| memory.has_focus(self.id));

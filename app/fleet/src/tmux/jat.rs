@@ -104,9 +104,9 @@ fn take_signal(signal: &Value, data: &Value, report: &mut TmuxReport) {
     }
     report.title = optional(data, "taskTitle").or(report.title.take());
     let summary = Vec::from_iter(items(data, "summary").filter_map(Value::as_str)).join("\n");
-    let kind =
-        text(signal, if signal["type"] == "state" || signal["type"].is_null() { "state" } else { "type" });
-    (report.stage, report.note) = match kind.to_lowercase().as_str() {
+    let word = |field| text(signal, field).trim().to_lowercase();
+    let kind = word(if ["state", ""].contains(&word("type").as_str()) { "state" } else { "type" });
+    (report.stage, report.note) = match kind.as_str() {
         "starting" => (Some(Stage::Working), Some("Starting".into())),
         "working" | "reply" => {
             (Some(Stage::Working), optional(data, "approach").or(optional(data, "message")))

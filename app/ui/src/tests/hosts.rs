@@ -96,3 +96,13 @@ fn a_host_is_added_and_a_folder_opened_there() {
     let [Command::AddProject { .. }, Command::Spawn(spawn)] = &window.sent_abroad()[..] else { panic!() };
     assert_eq!(spawn.location, Location::of_project("/srv/shop"));
 }
+
+#[test]
+fn a_dialog_that_a_menu_opens_has_the_keys_every_time() {
+    let mut window = Window::with_host();
+    for _ in 0..2 {
+        window.press(&[Key::U, Key::ArrowDown, Key::Enter]);
+        assert!(window.shows("Add a host") && window.harness.ctx.memory(|memory| memory.focused().is_some()));
+        window.press(&[Key::Escape]);
+    }
+}

@@ -104,8 +104,9 @@ fn agent_row(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
         line.right().badge("new", tokens.working());
     }
     line.left()
-        .dot(tokens.stage(agent.stage))
+        .dot(if agent.stale { tokens.faded(tokens.weak()) } else { tokens.stage(agent.stage) })
         .text(&agent.name, tokens.name())
+        .host(&agent.host)
         .text(&subject(scene, agent), tokens.small());
     if drag::target(ui, scene, response.rect, Some(agent)).is_some() {
         outline(ui, response.rect, RADIUS, tokens.accent());
@@ -140,14 +141,16 @@ fn task_row(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task, is_selected: bool) 
         Some(agent) => agent.clone(),
         None if task.status == TaskStatus::Blocked => "by hand".into(),
         None if !task.is_ready() => format!("waits on {}", task.waits_for.len()),
-        None if scene.state.layout.project.is_none() && task.project != scene.state.location.project => {
+        None if task.host.is_none()
+            && scene.state.layout.project.is_none()
+            && task.project != scene.state.location.project =>
+        {
             snapshot.project_name(&task.project).into()
         }
         None => String::new(),
     };
     let ink = tokens.body().color(if task.is_ready() { tokens.text() } else { tokens.weak() });
-    line.right().text(&aside, tokens.small());
-    task.host.iter().for_each(|host| _ = line.badge(host, tokens.review()));
+    line.right().text(&aside, tokens.small()).host(&task.host);
     line.left().priority(task.priority).text(&task.title, ink);
     if response.drag_started() {
         egui::DragAndDrop::set_payload(ui.ctx(), Dragged::Task(task.id.clone()));

@@ -237,7 +237,7 @@ fn session_lines(ui: &mut Ui, scene: &mut Scene<'_>, session: &Session, terms: &
         true => head.badge("Live", tokens.working()),
         false => head.text(&when, tokens.small()),
     };
-    session.host.iter().for_each(|host| _ = head.badge(host, tokens.review()));
+    head.host(&session.host);
     head.left().text(title(session), tokens.title());
     if head.clickable(tick, &format!("Tick {}", session.title)).clicked() {
         history.toggle(session.id.clone());

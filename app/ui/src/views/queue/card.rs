@@ -50,6 +50,7 @@ pub fn line(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
         .space(GAP - 2.0)
         .dot(color(tokens, decision))
         .text(&decision.agent, tokens.name())
+        .host(&decision.host)
         .text(&decision.text, tokens.small());
     if response.clicked() {
         select(scene, decision);
@@ -112,8 +113,7 @@ fn heading(ui: &mut Ui, scene: &Scene<'_>, decision: &Decision) {
     let provider = snapshot.agent(&decision.agent_id).map_or("", |agent| scene.kind_label(agent));
     let mut line = Line::next(ui, LINE + 2.0, tokens);
     line.right().text(waited.as_deref().unwrap_or("now"), tokens.small()).left().dot(color(tokens, decision));
-    line.text(&decision.agent, tokens.name());
-    decision.host.iter().for_each(|host| _ = line.badge(host, tokens.review()));
+    line.text(&decision.agent, tokens.name()).host(&decision.host);
     if snapshot.agent(&decision.agent_id).is_some_and(|agent| agent.stale) {
         line.badge("Stale", tokens.danger());
     }

@@ -200,6 +200,7 @@ fn rows(ui: &mut Ui, scene: &mut Scene<'_>) {
                 });
                 line.right()
                     .text(&status, tokens.small().color(color))
+                    .host(&task.host)
                     .left()
                     .priority(task.priority)
                     .text(&task.title, ink);
