@@ -247,3 +247,15 @@ fn each_way_to_fail_gets_its_remedy() {
     });
     rig.fails(&["--host", "box", "send", "Ada", "Hi"], "not sent");
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn commands_go_on_after_an_upgrade_under_a_live_link() {
+    let rig = Rig::new();
+    let machine = rig.machine("box");
+    let install = || machine.rig.sh("cp -L ../bin/bridgeview ../new && mv ../new ../bin/bridgeview");
+    install();
+    rig.ok(&["host", "add", "box", "box"]);
+    install();
+    assert_eq!(rig.json(&Rig::on("box", &machine, &["task", "add", "After"]))["host"], "box");
+}

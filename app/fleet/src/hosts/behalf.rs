@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Seek, Write};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -101,15 +101,14 @@ pub(super) fn end_all() {
 
 pub(super) fn carry_out(
     mut stream: UnixStream,
+    program: &Path,
     Invocation { caller, arguments, stdin, folders }: Invocation,
 ) -> Result<()> {
     let start = || {
         let mut input = tempfile::tempfile()?;
         input.write_all(stdin.as_bytes()).and_then(|()| input.rewind())?;
         let folder = folders.iter().map(|folder| crate::in_home(folder)).find(|folder| folder.is_dir());
-        // An upgrade may have replaced the file since this process started.
-        let program = std::env::args_os().next().map(PathBuf::from).filter(|path| path.is_absolute());
-        std::process::Command::new(program.map_or_else(std::env::current_exe, Ok)?)
+        std::process::Command::new(program)
             .args(["on-behalf", &serde_json::to_string(&caller)?])
             .args(arguments)
             .envs(LOGIN.variables())

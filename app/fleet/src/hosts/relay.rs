@@ -22,13 +22,14 @@ pub(super) static LOGIN: LazyLock<Environment> =
     LazyLock::new(|| Environment::current().with_login_shell(Path::new(".")));
 
 pub fn run() -> Result<()> {
-    let home = Home::locate()?;
+    // Asked now, since an upgrade may replace the file.
+    let (home, program) = (Home::locate()?, std::env::current_exe()?);
     // On a line of its own, whatever a start-up file has printed.
     writeln!(std::io::stdout(), "\n{GREETING}{VERSION} {}", env!("CARGO_PKG_VERSION"))?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let accept = || {
-        let ((ours, theirs), home) = (UnixStream::pair()?, home.clone());
-        std::thread::Builder::new().spawn(move || serve(theirs, &home))?;
+        let ((ours, theirs), home, program) = (UnixStream::pair()?, home.clone(), program.clone());
+        std::thread::Builder::new().spawn(move || serve(theirs, &home, &program))?;
         ours.set_nonblocking(true)?;
         Ok(tokio::net::UnixStream::from_std(ours)?)
     };
@@ -51,7 +52,7 @@ pub(super) fn answer<T>(stream: &mut UnixStream, opened: Result<T>) -> Result<T>
     opened
 }
 
-fn serve(mut stream: UnixStream, home: &Home) -> Result<()> {
+fn serve(mut stream: UnixStream, home: &Home, program: &Path) -> Result<()> {
     let older = "its bridgeview is older than yours; install the same version on both";
     match serde_json::from_slice(&read_line(&mut stream)?).context(older) {
         Ok(Stream::Supervisor) => {
@@ -69,7 +70,7 @@ fn serve(mut stream: UnixStream, home: &Home) -> Result<()> {
                 answer(&mut stream, home.pane(&agent, launch).last_screen().context("it left no screen"))?;
             Ok(stream.write_all(&serde_json::to_vec(&last)?)?)
         }
-        Ok(Stream::Command(invocation)) => behalf::carry_out(stream, invocation),
+        Ok(Stream::Command(invocation)) => behalf::carry_out(stream, program, invocation),
         Err(error) => answer(&mut stream, Err(error)),
     }
 }
