@@ -50,7 +50,7 @@ pub enum Action {
     Spawn(Spawn),
     /// List the project's live agents
     Agents {
-        /// Add settled agents and other projects
+        /// Add settled agents, other projects and hosts
         #[arg(long)]
         all: bool,
     },
@@ -123,7 +123,7 @@ pub enum Action {
         #[arg(long)]
         save: bool,
     },
-    /// Hand an agent's work to another provider; it keeps its name, task and worktree
+    /// Hand an agent's work to another provider. A CLI in a pane keeps its name, task and worktree
     Continue {
         agent: String,
         kind: String,
@@ -160,7 +160,7 @@ pub enum Action {
         #[arg(long)]
         undo: bool,
     },
-    /// List the open decisions of all projects, in queue order
+    /// List the open decisions of all projects and hosts, in queue order
     Decisions {
         /// List the closed ones instead, newest first
         #[arg(long)]

@@ -69,7 +69,7 @@ pub fn continue_in(context: &Context, agent: String, kind: String, arguments: Ve
     let agent: Agent = Client::connect(&context.home)?.request_with(command, environment)?;
     context.output.show(&agent, || {
         format!(
-            "{} goes on in {}. Its handoff is now the recall; the one before is kept in .bridgeview/recall.",
+            "{} has the work, in {}. The handoff is now the recall; the one before is kept in .bridgeview/recall.",
             agent.name, agent.kind
         )
     })

@@ -26,7 +26,7 @@ pub struct Search {
     provider: Option<String>,
     #[arg(long, value_name = "N", default_value_t = 20)]
     limit: u32,
-    /// Add other projects
+    /// Add other projects and hosts
     #[arg(long)]
     all: bool,
     /// Last active on this day or later, as in 2026-03-01

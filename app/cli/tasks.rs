@@ -45,7 +45,7 @@ pub enum TaskAction {
     },
     /// List the project's tasks that are not closed
     List {
-        /// Add closed tasks and other projects
+        /// Add closed tasks, other projects and hosts
         #[arg(long)]
         all: bool,
     },
@@ -55,7 +55,7 @@ pub enum TaskAction {
     Search {
         #[arg(required = true)]
         query: Vec<String>,
-        /// Add other projects
+        /// Add other projects and hosts
         #[arg(long)]
         all: bool,
     },
