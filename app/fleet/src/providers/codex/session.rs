@@ -175,18 +175,7 @@ impl Session {
             {
                 self.call("thread/resume", json!({ "threadId": thread }));
             }
-            "item/started" if item["type"] == "fileChange" => {
-                drop(self.changes.insert(text(item, "id").into(), item["changes"].clone()))
-            }
-            "item/completed" if item["type"] == "fileChange" => {
-                self.changes.remove(text(item, "id"));
-                let paths = |change: &Value| {
-                    optional(change, "path").into_iter().chain(optional(&change["kind"], "move_path"))
-                };
-                if item["status"] == "completed" {
-                    self.tell(&Event::Edited { files: items(item, "changes").flat_map(paths).collect() });
-                }
-            }
+            "item/started" | "item/completed" if item["type"] == "fileChange" => self.take_change(item),
             _ if !is_ours => {}
             "thread/name/updated" => optional(params, "threadName")
                 .into_iter()
@@ -224,6 +213,9 @@ impl Session {
                     .last()
                     .filter(|turn| turn["status"] == "inProgress" || self.turn == optional(turn, "id"));
                 if let Some(turn) = turn.filter(|_| self.thread == optional(thread, "id")) {
+                    items(turn, "items")
+                        .filter(|item| item["type"] == "fileChange")
+                        .for_each(|item| self.take_change(item));
                     self.take_turn(turn);
                 }
             }
@@ -247,6 +239,20 @@ impl Session {
             self.tell(&Event::Session { id, transcript: optional(thread, "path") });
             self.tell(&Event::Usage(Usage { model: optional(thread, "model"), ..Usage::default() }));
             self.listener = self.listener.take().or_else(|| self.wait(&Event::Listen, None));
+        }
+    }
+
+    fn take_change(&mut self, item: &Value) {
+        if item["status"] == "inProgress" {
+            self.changes.insert(text(item, "id").into(), item["changes"].clone());
+            return;
+        }
+        self.changes.remove(text(item, "id"));
+        let paths = |change: &Value| {
+            optional(change, "path").into_iter().chain(optional(&change["kind"], "move_path"))
+        };
+        if item["status"] == "completed" {
+            self.tell(&Event::Edited { files: items(item, "changes").flat_map(paths).collect() });
         }
     }
 
