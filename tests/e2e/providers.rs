@@ -221,7 +221,8 @@ fn tell_story(row: &Row) {
     rig.wait("Ada", "idle");
     rig.wait_for_text("Ada", "half a thought");
     assert_eq!([mentions(rig, "over the draft"), mentions(rig, "half a thought")], [1, 0]);
-    rig.ok(&["keys", "Ada", "Ctrl+U"]);
+    // A CLI may drop a key that comes as its turn ends.
+    rig.press_in_dialog(&["Ctrl+U"], || !rig.ok(&["screen", "Ada"]).contains("half a thought"));
 
     step("new session");
     enter(rig, row.new_session.0, || {
