@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_fleet::context::Briefing;
 use bridgeview_fleet::protocol::{Command, Spawn, Update};
-use bridgeview_fleet::{Client, Snapshot, Watch, launching};
+use bridgeview_fleet::{Snapshot, Watch, launching};
 use bridgeview_store::{Agent, Event, Project, Prompt, PromptState, Stage};
 use serde_json::json;
 
@@ -82,7 +82,7 @@ pub fn spawn(
         lead,
         briefing,
     });
-    let agents: Vec<Agent> = Client::connect(&context.home)?.request_with(spawn, environment)?;
+    let agents: Vec<Agent> = context.request_with(spawn, environment)?;
     if let Some(agent) = agents.iter().find(|agent| agent.worktree.is_some())
         && context
             .request::<Project>(Command::Project { project: agent.project.clone() })?

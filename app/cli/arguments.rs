@@ -15,19 +15,9 @@ use crate::runs::{RunsAction, Start};
 use crate::tasks::TaskAction;
 use crate::worktrees::WorktreeAction;
 
-const EXAMPLES: &str = "\
-With no command, opens the window. AGENT is an id, a name or a unique prefix. A TEXT of - reads stdin.
-
-Examples:
-  bridgeview demo
-  bridgeview spawn claude --count 4
-  bridgeview task add \"Fix tax rounding\" --priority 1
-  bridgeview assign shop-1 CalmHarbor
-  bridgeview answer 7 --allow";
-
 /// One window for many coding agents: terminal grid, lifecycle board and decision queue
 #[derive(Parser)]
-#[command(name = "bridgeview", version, after_help = EXAMPLES)]
+#[command(name = "bridgeview", version)]
 pub struct Arguments {
     /// Act as if started in this folder
     #[arg(short = 'C', global = true, value_name = "DIR")]
@@ -267,6 +257,14 @@ pub enum Action {
         /// Install the workflow's skills instead; a copy that you have edited is left alone
         #[arg(long, alias = "skill")]
         skills: bool,
+        /// Undo it
+        #[arg(long)]
+        remove: bool,
+    },
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Add Bridgeview to the desktop's applications, with its icon (Linux)
+    Desktop {
         /// Undo it
         #[arg(long)]
         remove: bool,

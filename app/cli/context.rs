@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use bridgeview_fleet::context::{Basis, Handoff, Note, Recall};
+use bridgeview_fleet::launching;
 use bridgeview_fleet::protocol::Command;
-use bridgeview_fleet::{Client, launching};
 use bridgeview_store::Agent;
 use clap::Subcommand;
 use serde_json::json;
@@ -66,7 +66,7 @@ pub fn continue_in(context: &Context, agent: String, kind: String, arguments: Ve
     let agent: Agent = context.request(Command::Agent { agent })?;
     let environment = launching::environment(&context.config(), &kind, Path::new(agent.origin()));
     let command = Command::Continue { agent: agent.id, kind, arguments };
-    let agent: Agent = Client::connect(&context.home)?.request_with(command, environment)?;
+    let agent: Agent = context.request_with(command, environment)?;
     context.output.show(&agent, || {
         format!(
             "{} has the work, in {}. The handoff is now the recall; the one before is kept in .bridgeview/recall.",

@@ -1,5 +1,7 @@
 //! Asking, listing and answering decisions.
 
+use std::io::IsTerminal;
+
 use anyhow::{Context as _, Result, ensure};
 use bridgeview_fleet::hosts::{Caller, Qualify};
 use bridgeview_fleet::inside::Identity;
@@ -22,7 +24,12 @@ pub fn ask(
     );
     let question = Question { text: text_argument(question)?, options, multiple, ..Question::default() };
     let answer = Identity::of_this_process(&context.home)?.ask(kind, question)?;
-    print_line(&if context.output.json { json!({ "answer": answer }).to_string() } else { answer })
+    // A script gets it as it is.
+    if context.output.json || std::io::stdout().is_terminal() {
+        context.output.show(&json!({ "answer": answer }), || answer.clone())
+    } else {
+        print_line(&answer)
+    }
 }
 
 pub fn list(context: &Context) -> Result<()> {
@@ -50,7 +57,12 @@ pub fn list(context: &Context) -> Result<()> {
 fn describe(decision: &Decision) -> String {
     let mut lines: Vec<String> = decision.title.iter().cloned().collect();
     if decision.questions.is_empty() {
-        lines.push(decision.text.clone());
+        let is_command = decision.kind == DecisionKind::Permission;
+        lines.push(if is_command {
+            bridgeview_fleet::as_command(&decision.text).into()
+        } else {
+            decision.text.clone()
+        });
     }
     for question in &decision.questions {
         lines.push(question.text.clone() + if question.multiple { " (choose any)" } else { "" });

@@ -7,7 +7,10 @@ use bridgeview_assets::{DEMO_AGENT, DEMO_RUN};
 
 pub fn run() -> Result<()> {
     bridgeview_ui::check_display()?;
-    let scratch = tempfile::Builder::new().prefix("bridgeview-demo-").tempdir()?;
+    let scratch = tempfile::Builder::new()
+        .prefix("bridgeview-demo-")
+        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+        .tempdir()?;
     std::fs::write(scratch.path().join("agent.sh"), DEMO_AGENT)?;
     let binary = std::env::current_exe()?;
     // Detached and tied to our end of a pipe, so that it cleans up even after Ctrl+C or kill -9.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use bridgeview_fleet::protocol::{Command, Resumed, Resumption};
-use bridgeview_fleet::{Client, Environment, Location, abridged};
+use bridgeview_fleet::{Environment, Location, abridged};
 use bridgeview_store::history::{Entry, Findings, Query, Role, Session, Transcript};
 use clap::Args;
 use jiff::civil::Date;
@@ -151,7 +151,7 @@ pub fn resume(
     let folder = folder.map(|folder| Location::of(&folder)).transpose()?.map(|location| location.folder);
     let environment = Environment::current().with_login_shell(Path::new(folder.as_deref().unwrap_or(".")));
     let command = Command::ResumeSession(Resumption { session, folder, is_forced: force, name, arguments });
-    match Client::connect(&context.home)?.request_with(command, environment)? {
+    match context.request_with(command, environment)? {
         Resumed::Agent(agent) => {
             context.output.show(&agent, || format!("{} has the session, in {}.", agent.name, agent.cwd))
         }

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::arguments::Action;
-use crate::output::{print_line, table, warn};
+use crate::output::{print_json, print_line, table, warn};
 use crate::{Context, attach, text_argument};
 
 /// For a list that has other machines to show.
@@ -75,7 +75,8 @@ pub fn gather<T: DeserializeOwned>(context: &Context, command: Command) -> Resul
     let mut answers = Vec::new();
     for (host, answer) in ask_all(context, move |remote| remote.request(command.clone(), Duration::ZERO))? {
         match answer.and_then(|mut answer| {
-            Ok((name_host(&mut answer, &host.name), serde_json::from_value(answer)?).1)
+            name_host(&mut answer, &host.name);
+            Ok(serde_json::from_value(answer)?)
         }) {
             Ok(answer) => answers.push((host, answer)),
             Err(error) => warn(&format!("{} is left out: {error:#}", host.name)),
@@ -186,7 +187,7 @@ pub fn destination(
 pub fn run_there(context: &Context, remote: &Remote, action: Option<Action>) -> Result<()> {
     let own_agent = context.own_agent()?.filter(|agent| agent.takes_prompts).map(|agent| agent.name);
     match action {
-        None | Some(Action::Demo | Action::Host { .. } | Action::Mcp) => {
+        None | Some(Action::Demo | Action::Desktop { .. } | Action::Host { .. } | Action::Mcp) => {
             bail!("that runs only on this machine; leave out --host")
         }
         Some(Action::Attach { agent }) => {
@@ -226,7 +227,11 @@ pub fn run_there(context: &Context, remote: &Remote, action: Option<Action>) -> 
     for printed in remote.invoke(invocation).context("not sent")? {
         match printed {
             Printed::Stdout(line) => {
-                print_line(&if context.output.json { line } else { visible(&line).into() })?
+                if context.output.json {
+                    print_json(&line)?
+                } else {
+                    print_line(&visible(&line))?
+                }
             }
             Printed::Stderr(line) => drop(writeln!(std::io::stderr(), "{}", visible(&line))),
             Printed::Exit(code) => std::process::exit(code),

@@ -6,6 +6,8 @@ mod attach;
 mod context;
 mod decisions;
 mod demo;
+mod desktop;
+mod help;
 mod history;
 mod hosts;
 mod mcp;
@@ -28,7 +30,6 @@ use bridgeview_fleet::config::Config;
 use bridgeview_fleet::hosts::Caller;
 use bridgeview_fleet::protocol::Command;
 use bridgeview_fleet::{Client, Environment, Home, Location, inside, providers, supervisor};
-use clap::Parser;
 use serde::de::DeserializeOwned;
 
 use crate::arguments::{Action, Arguments, Resume};
@@ -56,14 +57,14 @@ fn main() -> ExitCode {
         Some("link") => bridgeview_fleet::hosts::run_link(&texts()),
         Some("relay") => bridgeview_fleet::hosts::run_relay(),
         Some("on-behalf") => Caller::assume(&texts().first().cloned().unwrap_or_default()).and_then(|()| {
-            run(Arguments::parse_from(["bridgeview".into()].into_iter().chain(texts().into_iter().skip(1))))
+            run(help::parse(["bridgeview".into()].into_iter().chain(texts().into_iter().skip(1))))
         }),
-        Some("detached") => Err(Environment::exec_detached(&words[1..]).into()),
+        Some("detached") => Err(bridgeview_fleet::exec_detached(&words[1..]).into()),
         // The client that started it reads the cause of a failure from stdout.
         Some("supervisor") => Home::locate()
             .and_then(|home| supervisor::run(home, &texts()))
             .inspect_err(|error| drop(write!(std::io::stdout(), "{error:#}"))),
-        _ => run(Arguments::parse()),
+        _ => run(help::parse(std::env::args_os())),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -105,6 +106,10 @@ impl Context {
 
     fn request<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
         let environment = command.environment_from(&Environment::current());
+        self.request_with(command, environment)
+    }
+
+    fn request_with<T: DeserializeOwned>(&self, command: Command, environment: Environment) -> Result<T> {
         Client::connect(&self.home)?.request_with(command, environment)
     }
 }
@@ -132,7 +137,7 @@ fn run(Arguments { directory, host, json, mut action }: Arguments) -> Result<()>
     if let Some(remote) = hosts::destination(context, host, &mut action)? {
         return hosts::run_there(context, &remote, action);
     }
-    let Some(action) = action else { return bridgeview_ui::run(context.home.clone(), context.location()?) };
+    let Some(action) = action else { return desktop::open_window(context) };
     // A launch fails on a bad file. Other commands do not need it, and only say so.
     if matches!(
         action,
@@ -178,6 +183,8 @@ fn run(Arguments { directory, host, json, mut action }: Arguments) -> Result<()>
         Action::Decisions { answered: false, .. } => decisions::list(context),
         Action::Decisions { answered: true, limit } => decisions::log(context, limit),
         Action::Snooze { id, seconds } => decisions::snooze(context, id, seconds),
+        Action::Completions { shell } => help::completions(shell),
+        Action::Desktop { remove } => desktop::install(context, remove),
         Action::Doctor => system::doctor(context),
         Action::Answer(answer) => decisions::answer(context, answer),
         Action::Task { action } => tasks::run(context, action),

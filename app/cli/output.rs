@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
-use bridgeview_fleet::visible;
+use bridgeview_fleet::{inert_json, visible};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
@@ -24,13 +24,15 @@ pub struct Output {
 impl Output {
     /// Prints `value` as JSON, or else the text. No agent's text can act on the user's terminal.
     pub fn show(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        print_line(&if self.json { serde_json::to_string(value)? } else { visible(&text()).into_owned() })
+        if self.json { print_json(&serde_json::to_string(value)?) } else { print_line(&visible(&text())) }
     }
 }
 
+pub fn print_json(line: &str) -> Result<()> {
+    print_line(&inert_json(crate::hosts::with_host_named(line).as_deref().unwrap_or(line)))
+}
+
 pub fn print_line(line: &str) -> Result<()> {
-    let named = crate::hosts::with_host_named(line);
-    let line = named.as_deref().unwrap_or(line);
     match writeln!(std::io::stdout(), "{line}") {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(anyhow::anyhow!(ReaderGone)),
         other => Ok(other?),

@@ -10,7 +10,7 @@ use bridgeview_terminal::protocol::{Input, ToHolder};
 use serde_json::json;
 
 use crate::Context;
-use crate::output::print_line;
+use crate::output::print_json;
 
 pub fn screen(context: &Context, agent: String, history: bool) -> Result<()> {
     let agent: Agent = context.request(Command::Agent { agent })?;
@@ -63,5 +63,5 @@ pub fn whoami(context: &Context) -> Result<()> {
 
 /// Success that needs no sentence.
 fn quietly(context: &Context, value: &impl serde::Serialize) -> Result<()> {
-    if context.output.json { print_line(&serde_json::to_string(value)?) } else { Ok(()) }
+    if context.output.json { print_json(&serde_json::to_string(value)?) } else { Ok(()) }
 }

@@ -50,7 +50,7 @@ pub fn start(context: &Context, Start { kind, prompt, timeout, detach, arguments
     let environment = launching::environment(&context.config(), &kind, Path::new(&location.folder));
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     let command = Command::StartRun(NewRun { location, kind, prompt, arguments, timeout });
-    let run: Run = Client::connect(&context.home)?.request_with(command, environment)?;
+    let run: Run = context.request_with(command, environment)?;
     if detach {
         return context.output.show(&run, || {
             format!("Started the run {0}. `bridgeview runs show {0}` has its result.", run.id)

@@ -12,14 +12,14 @@ use bridgeview_store::Event;
 use serde_json::json;
 
 use crate::Context;
-use crate::output::{print_line, table};
+use crate::output::{print_json, table};
 
 pub fn events(context: &Context, follow: bool, limit: u32) -> Result<()> {
     let events: Vec<Event> = context.request(Command::Events { agent: None, limit })?;
     if context.output.json && !follow {
-        return print_line(&serde_json::to_string(&events)?);
+        return print_json(&serde_json::to_string(&events)?);
     }
-    let print = |event: &Event| print_line(&serde_json::to_string(event)?);
+    let print = |event: &Event| print_json(&serde_json::to_string(event)?);
     events.iter().try_for_each(print)?;
     let mut watch =
         Watch::new(&context.home, events.last().map(|event| event.id).or((limit > 0).then_some(0)));
@@ -41,9 +41,12 @@ pub fn setup(context: &Context, provider: &str, skills: bool, remove: bool) -> R
 pub fn doctor(context: &Context) -> Result<()> {
     let home = &context.home;
     let (clis, mut checks) = doctor::examine(&context.config(), Path::new(&context.location()?.folder));
-    let config = Config::load(home.config()).and_then(|config| bridgeview_ui::check_keys(&config, home));
+    let project = context.location()?.project;
+    let config = Config::load(home.config()).and_then(|config| {
+        bridgeview_ui::check_keys(&config, home).and_then(|()| config.for_project(&project, None))
+    });
     checks.push(Check::new("display", bridgeview_ui::check_display().map(|()| "one is set".into())));
-    checks.push(Check::new("config", config.map(|()| home.config().display().to_string())));
+    checks.push(Check::new("config", config.map(|_| home.config().display().to_string())));
     context.output.show(&json!({ "providers": clis, "checks": checks }), || {
         let row = |cli: &Cli| {
             let fields = [Some(&*cli.kind), cli.version.as_deref(), cli.tested_version, cli.path.as_deref()];

@@ -10,7 +10,7 @@ use bridgeview_store::{Agent, Comment, NewTask, Standing, Task, TaskChange, Task
 use clap::{Args, Subcommand, value_parser};
 use serde_json::value::RawValue;
 
-use crate::output::{local, print_line, table, warn};
+use crate::output::{local, print_json, table, warn};
 use crate::{Context, hosts, text_argument};
 
 #[derive(Subcommand)]
@@ -208,7 +208,7 @@ pub fn run(context: &Context, action: TaskAction) -> Result<()> {
         TaskAction::Export => {
             let tasks: Vec<Box<RawValue>> =
                 context.request(Command::FindTasks(filter(false, Standing::Any, String::new())?))?;
-            tasks.iter().try_for_each(|task| print_line(task.get()))
+            tasks.iter().try_for_each(|task| print_json(task.get()))
         }
     }
 }
@@ -244,7 +244,7 @@ fn list(context: &Context, filter: TaskFilter) -> Result<()> {
         .transpose()?
         .unwrap_or_default();
     if context.output.json && theirs.is_empty() {
-        return print_line(context.request::<Box<RawValue>>(Command::FindTasks(filter))?.get());
+        return print_json(context.request::<Box<RawValue>>(Command::FindTasks(filter))?.get());
     }
     let mut tasks: Vec<Task> = context.request(Command::FindTasks(filter))?;
     tasks.extend(theirs.into_iter().flat_map(|(_, tasks)| tasks));

@@ -57,7 +57,7 @@ pub fn diff(context: &Context, agent: String) -> Result<()> {
     context.output.show(&changes, || {
         match changes.files.iter().map(|file| file.patch.as_str()).collect::<String>() {
             patch if patch.is_empty() => format!("{} has changed nothing.", agent.name),
-            patch => patch.replace("\r\n", "\n").trim_end_matches('\n').into(),
+            patch => patch.replace("\r\n", "¶\n").trim_end_matches('\n').into(),
         }
     })
 }
@@ -115,6 +115,9 @@ pub fn trust(context: &Context, only_shows: bool, remove: bool) -> Result<()> {
         return context.output.show(&project, || "The project's workflow is no longer trusted.".into());
     }
     let before: Project = context.request(Command::Project { project: project.clone() })?;
+    if let Some(fault) = before.fault {
+        anyhow::bail!(fault);
+    }
     if only_shows || before.untrusted.is_none() {
         return context.output.show(&before, || {
             before.untrusted.clone().unwrap_or_else(|| "Nothing waits for your trust.".into())

@@ -145,7 +145,9 @@ impl Usage {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Also kept as JSON beside its pane, so fields only grow.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct AgentRecord {
     pub id: AgentId,
     pub name: String,

@@ -82,7 +82,7 @@ impl Claim {
     }
 
     /// A plain name with no extension may be a folder, and covers what is in it.
-    pub fn glob(text: &str) -> Self {
+    pub(crate) fn glob(text: &str) -> Self {
         let part = |name: &str| match name {
             "**" => Part::AnyDepth,
             _ if name.contains(WILD)
@@ -92,7 +92,11 @@ impl Claim {
             }
             _ => Part::Name(name.into()),
         };
-        let mut parts: Vec<_> = text.split('/').filter(|name| !matches!(*name, "" | ".")).map(part).collect();
+        // Braces that span folders could stand for anything from there on.
+        let is_whole = |name: &&str| name.matches('{').count() <= name.matches('}').count();
+        let names = text.split('/').filter(|name| !matches!(*name, "" | "."));
+        let mut parts: Vec<_> = names.clone().take_while(is_whole).map(part).collect();
+        parts.extend((parts.len() < names.count()).then_some(Part::AnyDepth));
         let is_plain = !matches!(parts.last(), Some(Part::AnyDepth | Part::Wild(..)));
         if text.ends_with('/') || (is_plain && Path::new(text).extension().is_none()) {
             parts.push(Part::AnyDepth);
@@ -157,6 +161,8 @@ mod tests {
             ("src/a.rs", "src/**/*.css", false),
             ("app/[id]/page.tsx", "app/[id]/*", true),
             ("src/{a,b}.rs", "src/b.rs", true),
+            ("app/{src/a,lib/b}.rs", "app/src/a.rs", true),
+            ("app/{src/a,lib/b}.rs", "docs/a.rs", false),
         ] {
             let (one, other) = (Claim::glob(one), Claim::glob(other));
             assert_eq!([one.meets(&other), other.meets(&one)], [meets; 2], "{} {}", one.text, other.text);

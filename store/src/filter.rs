@@ -1,6 +1,7 @@
 //! Listing and searching tasks.
 
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::words::words;
 use crate::{Task, TaskStatus, descendants};
@@ -43,7 +44,7 @@ impl TaskFilter {
             Standing::Any => true,
         };
         let mut places: Vec<_> = (0..tasks.len()).filter(|place| is_shown(&tasks[*place])).collect();
-        for term in self.query.to_lowercase().split_whitespace() {
+        for term in folded(&self.query).split_whitespace() {
             let mut keep = |passes: &dyn Fn(&Task) -> bool| places.retain(|place| passes(&tasks[*place]));
             match term.split_once(':') {
                 Some(("label", label)) => keep(&|task| task.labels.iter().any(|other| other == label)),
@@ -54,11 +55,15 @@ impl TaskFilter {
                     let within = epic.map(|epic| descendants(&epic.id, tasks)).unwrap_or_default();
                     keep(&|task| within.contains(task.id.as_str()))
                 }
-                _ => keep(&|task| texts(task).any(|text| text.to_lowercase().contains(term))),
+                _ => keep(&|task| texts(task).any(|text| folded(text).contains(term))),
             }
         }
         places
     }
+}
+
+fn folded(text: &str) -> String {
+    if text.is_ascii() { text.to_ascii_lowercase() } else { text.to_lowercase().nfc().collect() }
 }
 
 fn texts(task: &Task) -> impl Iterator<Item = &String> {

@@ -114,24 +114,15 @@ pub(crate) fn find_cycle(tasks: &[Task]) -> Option<Vec<Link>> {
     }
 }
 
-/// All that can be reached from `id` along these pairs of from and to.
-fn reachable<'a>(id: &str, pairs: impl Iterator<Item = (&'a TaskId, &'a TaskId)>) -> HashSet<&'a str> {
-    let mut next: HashMap<&str, Vec<&str>> = HashMap::new();
-    pairs.for_each(|(from, to)| next.entry(from).or_default().push(to));
-    let (mut found, mut frontier) = (HashSet::new(), next.remove(id).unwrap_or_default());
+pub fn descendants<'a>(epic: &str, tasks: &'a [Task]) -> HashSet<&'a str> {
+    let mut children: HashMap<&str, Vec<&str>> = HashMap::new();
+    for (parent, task) in tasks.iter().filter_map(|task| Some((task.parent.as_ref()?, task))) {
+        children.entry(parent).or_default().push(&task.id);
+    }
+    let (mut found, mut frontier) = (HashSet::new(), children.remove(epic).unwrap_or_default());
     while let Some(id) = frontier.pop() {
         found.insert(id);
-        frontier.extend(next.remove(id).unwrap_or_default());
+        frontier.extend(children.remove(id).unwrap_or_default());
     }
     found
-}
-
-/// How many tasks wait for this one, directly or through others.
-pub fn waiting_behind(id: &str, tasks: &[Task]) -> usize {
-    let open = tasks.iter().filter(|task| task.status != TaskStatus::Closed);
-    reachable(id, open.flat_map(|task| task.waits_for.iter().map(|other| (other, &task.id)))).len()
-}
-
-pub fn descendants<'a>(epic: &str, tasks: &'a [Task]) -> HashSet<&'a str> {
-    reachable(epic, tasks.iter().filter_map(|task| Some((task.parent.as_ref()?, &task.id))))
 }

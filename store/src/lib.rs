@@ -12,11 +12,16 @@ mod graph;
 pub mod history;
 mod host;
 pub mod import;
+pub mod json;
 pub mod lifecycle;
 mod names;
 mod project;
+#[cfg(test)]
+mod properties;
 mod run;
 mod task;
+mod task_list;
+mod tmux;
 mod words;
 mod work;
 
@@ -31,9 +36,11 @@ pub use decision::{
 };
 pub use event::Event;
 pub use filter::{Standing, TaskFilter};
-pub use graph::{descendants, waiting_behind};
-pub use host::{Host, TmuxReport, TmuxSession};
+pub use graph::descendants;
+pub use host::Host;
 pub use project::{Auto, Project, ProjectSettings};
 pub use run::{Run, RunStatus};
 pub use task::{Comment, NewTask, Task, TaskChange, TaskId, TaskStatus};
+pub use task_list::TaskList;
+pub use tmux::{TmuxReport, TmuxSession};
 pub use work::{Assessment, Candidate, Completion, Overlap, Step, Worktree};

@@ -14,6 +14,8 @@ pub struct Project {
     pub auto: Option<Auto>,
     /// The part of its configuration that waits for the user's trust.
     pub untrusted: Option<String>,
+    /// What is wrong with its configuration.
+    pub fault: Option<String>,
     /// Another tracker's file, until it has been imported or declined.
     pub importable: Option<String>,
 }

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::words::words;
 use crate::{AgentId, files};
@@ -10,6 +11,7 @@ pub type TaskId = String;
 
 const LONGEST_TITLE: usize = 500;
 const LONGEST_TEXT: usize = 100_000;
+const MOST_COMMENTS: usize = 1000;
 const LONGEST_LABEL: usize = 100;
 
 words! {
@@ -145,7 +147,8 @@ impl Task {
 
     /// Gives each field its one spelling, or says which is past its limit.
     pub(crate) fn tidy(&mut self) -> Result<(), String> {
-        let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let one_line =
+            |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ").nfc().collect::<String>();
         self.title = one_line(&self.title);
         self.description.take_if(|text| text.trim().is_empty());
         self.kind = one_line(&self.kind).to_lowercase();
@@ -169,6 +172,8 @@ impl Task {
             Err(format!(
                 "a description or comment is over the limit of {LONGEST_TEXT} bytes; put it in a file and name that"
             ))
+        } else if self.comments.len() > MOST_COMMENTS {
+            Err(format!("a task has at most {MOST_COMMENTS} comments"))
         } else if self.kind.is_empty() {
             Err("a task's type cannot be empty".into())
         } else if self.labels.iter().chain([&self.kind]).any(|word| word.chars().count() > LONGEST_LABEL) {

@@ -7,6 +7,8 @@ mod emulator;
 pub mod holder;
 pub mod input;
 mod pane;
+#[cfg(test)]
+mod properties;
 pub mod protocol;
 pub mod relay;
 pub mod screen;

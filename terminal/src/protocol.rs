@@ -13,8 +13,8 @@ use crate::input::{KeyPress, Mouse};
 use crate::screen::{Frame, Palette, Screen, Size};
 use crate::status::State;
 
-pub const VERSION: u32 = 1;
-pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
+pub(crate) const VERSION: u32 = 1;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToHolder {

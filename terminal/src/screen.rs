@@ -121,7 +121,7 @@ impl Modes {
         self.intersects(Self::MOUSE_CLICK | Self::MOUSE_DRAG | Self::MOUSE_MOTION)
     }
 
-    pub fn modify_other_keys_level(self) -> u32 {
+    pub(crate) fn modify_other_keys_level(self) -> u32 {
         (self.bits() / Self::MODIFY_OTHER_KEYS_1.bits()) & 0b11
     }
 

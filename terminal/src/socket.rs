@@ -1,6 +1,8 @@
 //! Unix sockets at paths of any length.
 
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 
@@ -17,6 +19,14 @@ pub fn connect(path: &Path) -> io::Result<UnixStream> {
     by_short_path(path, |path| UnixStream::connect(path))
 }
 
+/// Whatever the umask.
+pub fn private_folder(parent: &Path) -> io::Result<tempfile::TempDir> {
+    tempfile::Builder::new()
+        .prefix("bridgeview-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(parent)
+}
+
 fn by_short_path<T>(path: &Path, open: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
     let (Some(folder), Some(name), true) =
         (path.parent(), path.file_name(), path.as_os_str().len() > LONGEST_PATH)
@@ -24,7 +34,7 @@ fn by_short_path<T>(path: &Path, open: impl Fn(&Path) -> io::Result<T>) -> io::R
         return open(path);
     };
     // Not TMPDIR, which may be long itself.
-    let detour = tempfile::tempdir_in("/tmp")?;
+    let detour = private_folder("/tmp".as_ref())?;
     let link = detour.path().join("d");
     std::os::unix::fs::symlink(folder, &link)?;
     open(&link.join(name))

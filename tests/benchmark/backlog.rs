@@ -44,17 +44,21 @@ pub fn frames(state: &Path, project: &Path, view: &str, keys: [Key; 2]) {
 }
 
 /// All are open, in chains of ten, so that a thousand are ready.
-pub fn tasks() {
-    let rig = Rig::new();
+pub fn write_tasks(rig: &Rig, count: usize) {
     let task = |number: usize| {
         let after = Vec::from_iter((!number.is_multiple_of(10)).then(|| format!("big-{}", number - 1)));
         let description = "Find the cause, mend it, and add a test that would have caught it. ".repeat(3);
         let task = json!({ "id": format!("big-{number}"), "title": format!("Mend part {number} of the orders API"), "description": description, "priority": number % 5, "after": after });
         format!("{task}\n")
     };
-    std::fs::write(rig.project.join("tasks.jsonl"), (0..TASKS).map(task).collect::<String>()).unwrap();
+    std::fs::write(rig.root.join("tasks.jsonl"), (0..count).map(task).collect::<String>()).unwrap();
+}
+
+pub fn tasks() {
+    let rig = Rig::new();
+    write_tasks(&rig, TASKS);
     let start = Instant::now();
-    assert_eq!(rig.json(&["task", "import", "tasks.jsonl"])["imported"], TASKS);
+    assert_eq!(rig.json(&["task", "import", "../tasks.jsonl"])["imported"], TASKS);
     println!("import: {:.0} ms", millis_since(start));
     rig.script("Ada", "read end");
     for (command, count) in [(&["task", "ready"][..], 1000), (&["task", "search", "orders", "777"], 19)] {

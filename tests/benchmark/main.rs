@@ -6,12 +6,13 @@ mod costs;
 mod frame;
 mod history;
 mod hosts;
+mod load;
 mod peers;
 #[allow(dead_code)]
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
 
-const MEASURES: [(&str, fn()); 11] = [
+const MEASURES: [(&str, fn()); 12] = [
     ("throughput", peers::throughput),
     ("echo", peers::echo),
     ("frame", frame::cpu),
@@ -22,6 +23,7 @@ const MEASURES: [(&str, fn()); 11] = [
     ("tasks", backlog::tasks),
     ("diff", backlog::diff),
     ("history", history::run),
+    ("load", load::run),
     ("hosts", hosts::run),
 ];
 

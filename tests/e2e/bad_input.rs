@@ -132,3 +132,37 @@ fn with_no_display_the_window_says_what_is_missing() {
         rig.fails(&["demo"], "there is no display");
     }
 }
+
+#[test]
+fn json_and_usage_errors_carry_nothing_that_a_terminal_acts_on() {
+    let rig = Rig::new();
+    let title = "a\u{9b}2J\u{202e}b\u{7f}\u{e0041}";
+    rig.ok(&["task", "add", title]);
+    for command in [["events"].as_slice(), &["task", "export"], &["task", "list", "--json"]] {
+        assert!(rig.ok(command).contains(r"a\u009b2J\u202eb\u007f\udb40\udc41"), "{command:?}");
+    }
+    assert_eq!(rig.json(&["task", "show", "shop-1"])["title"], title);
+    assert!(String::from_utf8_lossy(&rig.finish(&[title]).stderr).contains("a<U+009B>2J<U+202E>b"));
+}
+
+#[test]
+fn what_is_past_a_limit_is_refused_by_name() {
+    let rig = Rig::new();
+    rig.script(
+        "Ada",
+        "yes | head -c 300000 >long; bridgeview signal review --note - <long; bridgeview ask - <long
+        bridgeview ask Which? --option $(seq 101); echo end; cat",
+    );
+    let screen = rig.wait_for_text("Ada", "end");
+    assert!(
+        screen.matches("limit of 262144 bytes").count() == 2 && screen.contains("at most 100 options"),
+        "{screen}"
+    );
+
+    for make in ["mkfifo config.toml", "rm config.toml; head -c 2000000 /dev/zero >config.toml"] {
+        rig.sh(&format!("mkdir -p .bridgeview; cd .bridgeview; {make}"));
+        rig.ok(&["task", "add", "Not held up"]);
+        rig.fails(&["trust"], "config.toml: it must be a file of at most 1 MiB");
+    }
+    rig.ok(&["trust", "--remove"]);
+}

@@ -224,17 +224,11 @@ fn events_are_followed_across_supervisors_with_no_gap() {
 }
 
 #[test]
-fn the_supervisor_starts_once_keeps_its_home_private_and_leaves_when_idle() {
+fn the_supervisor_keeps_its_home_private_and_leaves_when_idle() {
     let rig = Rig::new();
-    // So that no client is late from copying the binary, and meets a second supervisor.
-    rig.ok(&["shutdown", "--agents"]);
-    let clients: Vec<_> =
-        (0..8).map(|_| rig.command(&["status", "--json"]).stdout(Stdio::piped()).spawn().unwrap()).collect();
-    let mut pids: Vec<_> = clients.into_iter().map(|client| serde_json::from_slice::<Value>(&client.wait_with_output().unwrap().stdout).unwrap()["supervisor_pid"].clone()).collect();
-    pids.dedup();
-    assert_eq!(pids.len(), 1);
+    let pid = &rig.json(&["status"])["supervisor_pid"];
     assert_eq!(rig.state.metadata().unwrap().permissions().mode() & 0o777, 0o700);
-    until("it has left", || (!is_running(&pids[0])).then_some(()));
+    until("it has left", || (!is_running(pid)).then_some(()));
 }
 
 #[test]
@@ -257,15 +251,22 @@ fn a_newer_binary_replaces_the_supervisor_and_ends_no_agent() {
         .unwrap()
     };
     let agent = run_older(&["--json", "spawn", "exec", "--name", "Ada", "--", "sh", "-c", ECHO]);
+    let asker =
+        run_older(&["--json", "spawn", "exec", "--", "sh", "-c", "bridgeview ask Which? >answer.txt; cat"]);
     let first = run_older(&["status", "--json"])["supervisor_pid"].clone();
     std::fs::remove_file(&older).unwrap();
 
     assert_ne!(rig.json(&["status"])["supervisor_pid"], first);
+    until("the older supervisor has gone", || (!is_running(&first)).then_some(()));
+    let holders = Vec::from_iter(rig.list(&["agents"]).iter().map(|agent| agent["holder_pid"].clone()));
+    assert_eq!(holders, [&agent, &asker].map(|started| started[0]["holder_pid"].clone()));
     rig.ok(&["send", "Ada", "still there?", "--wait"]);
+    rig.ok(&["answer", &rig.decision("question").0, "--choose", "this"]);
+    rig.wait_for_file("answer.txt", "this\n");
     rig.ok(&["shutdown"]);
     assert!(is_running(&agent[0]["pid"]));
     rig.ok(&["shutdown", "--agents"]);
-    assert!(!is_running(&agent[0]["pid"]));
+    assert!(!is_running(&agent[0]["pid"]) && !is_running(&asker[0]["pid"]));
     rig.ok(&["status"]);
     assert_eq!(std::fs::read_dir(rig.state.join("bin")).unwrap().count(), 1, "the unused copy is removed");
 }

@@ -221,3 +221,34 @@ fn a_session_is_searched_for_handed_off_and_resumed_by_keyboard_alone() {
     rig.wait_for_file("runs", "--resume wanted\n");
     window.wait_for_layout("view", |view| view == "Grid");
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn on_wayland_a_pane_is_drawn_and_takes_keys() {
+    let mut rig = Rig::new();
+    let _display = Display::start(&mut rig);
+    rig.script("Ada", "read -r line; echo \"$line\" >typed; cat");
+    // Weston shows its one output in an X window, which is how keys get in.
+    let options = [
+        "--backend=x11-backend.so",
+        "--use-pixman",
+        "--shell=kiosk-shell.so",
+        "--socket=wayland",
+        "--no-config",
+    ];
+    let mut weston = rig.program("weston", &options);
+    weston.stderr(std::process::Stdio::null());
+    let compositor = Window::of(&rig, weston, "Weston");
+    until("it listens", || rig.root.join("tmp/wayland").exists().then_some(()));
+    let window = rig.command(&[]).env_remove("DISPLAY").env("WAYLAND_DISPLAY", "wayland").spawn();
+    let _window = crate::rig::Guarded(window.unwrap());
+    compositor.wait_for_pane("Ada");
+    // Keys go nowhere until the compositor has shown the first frame.
+    until("a key arrives", || {
+        compositor.keys("ctrl+shift+1 0");
+        rig.ok(&["screen", "Ada"]).contains('0').then_some(())
+    });
+    compositor.keys("ctrl+u");
+    compositor.type_text("On Wayland\n");
+    rig.wait_for_file("typed", "On Wayland\n");
+}

@@ -196,10 +196,7 @@ impl Tool {
         if self.name == SPAWN {
             // Only what the user has configured: a lead's own arguments could switch permissions off.
             let mut launchers = config.launchers();
-            launchers.retain(|launcher| {
-                launcher.provider.takes_prompts
-                    && !(launcher.provider.needs_command && launcher.arguments.is_empty())
-            });
+            launchers.retain(|launcher| launcher.provider.takes_prompts && !launcher.lacks_command());
             let wanted = positionals.remove(0);
             let found = launchers.iter().find(|launcher| {
                 [&launcher.kind, &launcher.label].iter().any(|name| name.eq_ignore_ascii_case(&wanted))

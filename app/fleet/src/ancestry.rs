@@ -27,7 +27,12 @@ fn parent(pid: u32) -> Option<u32> {
 
 #[cfg(not(target_os = "linux"))]
 fn parent(pid: u32) -> Option<u32> {
-    let output =
-        std::process::Command::new("/bin/ps").args(["-o", "ppid=", "-p", &pid.to_string()]).output().ok()?;
-    String::from_utf8_lossy(&output.stdout).trim().parse().ok()
+    use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+    let (pid, mut system) = (Pid::from_u32(pid), System::new().ok()?);
+    let _ = system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[pid]),
+        false,
+        ProcessRefreshKind::nothing(),
+    );
+    Some(system.process(pid)?.parent()?.as_u32())
 }

@@ -48,6 +48,10 @@ impl Build {
         Self::all(home).filter(|build| build.path(home).exists()).max_by_key(Self::numbers)
     }
 
+    pub fn newest_or_own(home: &Home) -> Result<Self> {
+        Self::newest(home).map_or_else(|| Self::install(home), Ok)
+    }
+
     fn numbers(&self) -> Vec<u64> {
         self.0.split(['.', '-']).filter_map(|part| part.parse().ok()).collect()
     }

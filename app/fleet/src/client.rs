@@ -34,7 +34,10 @@ impl Client {
         home.create()?;
         // An upgrade may have removed the file of a client that is still running.
         let build = Build::install(home);
-        let deadline = Instant::now() + START_TIMEOUT;
+        // A supervisor that takes in a long spool is waited for as long as it writes.
+        let last_write =
+            || home.database().with_extension("db-wal").metadata().and_then(|log| log.modified()).ok();
+        let mut progress = (last_write(), Instant::now());
         let mut started: Option<Child> = None;
         loop {
             match Self::existing(home) {
@@ -51,17 +54,14 @@ impl Client {
                     Some(None) => {}
                     Some(Some(status)) if status.code() == Some(1) => bail!(last_words(started, home)),
                     _ if Self::is_running(home) => {}
-                    _ => {
-                        started = Some(start(
-                            home,
-                            &Build::newest(home).map_or_else(|| Build::install(home), Ok)?,
-                            environment,
-                        )?)
-                    }
+                    _ => started = Some(start(home, &Build::newest_or_own(home)?, environment)?),
                 },
             }
+            if last_write() != progress.0 {
+                progress = (last_write(), Instant::now());
+            }
             ensure!(
-                Instant::now() < deadline,
+                progress.1.elapsed() < START_TIMEOUT,
                 "the supervisor does not answer; see {}",
                 home.log().display()
             );
@@ -104,7 +104,16 @@ impl Client {
         Some(Self { hello: serde_json::from_str(&line).ok()?, stream })
     }
 
-    fn is_running(home: &Home) -> bool {
+    /// Does not wait for it.
+    pub(crate) fn start_supervisor(home: &Home) {
+        if let Some(Ok(mut child)) =
+            Build::newest(home).map(|build| start(home, &build, &Environment::current()))
+        {
+            std::thread::spawn(move || child.wait());
+        }
+    }
+
+    pub(crate) fn is_running(home: &Home) -> bool {
         File::open(home.lock()).is_ok_and(|lock| lock.try_lock_shared().is_err())
     }
 
@@ -223,12 +232,9 @@ impl Watch {
                 }
             };
             let mut line = String::new();
-            match client
-                .stream
-                .get_ref()
-                .set_read_timeout(timeout)
-                .and_then(|()| client.stream.read_line(&mut line))
-            {
+            // macOS refuses this once the other end has closed, with updates still unread.
+            let _ = client.stream.get_ref().set_read_timeout(timeout);
+            match client.stream.read_line(&mut line) {
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
                     return Ok(None);
                 }

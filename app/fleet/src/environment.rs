@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{Read, Seek};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
@@ -16,6 +15,8 @@ use serde::{Deserialize, Serialize};
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(5);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+/// Nobody chose it, so it must not come before the user's own.
+const FINDERS_PATH: &str = "/usr/bin:/bin:/usr/sbin:/sbin";
 const MARKER: &str = "BRIDGEVIEW-ENVIRONMENT";
 
 /// They describe the terminal that the client runs in, which the pane is not.
@@ -81,7 +82,9 @@ impl Environment {
                 .map(|asked| asked.join().ok().flatten())
         });
         for (name, value) in answers.into_iter().flatten().flatten() {
-            if name == "PATH" {
+            if name == "PATH" && self.get("PATH").is_some_and(|path| path == FINDERS_PATH) {
+                self.set("PATH", value);
+            } else if name == "PATH" {
                 std::env::split_paths(&value).for_each(|folder| self.append_to_path(folder));
             } else {
                 self.0.entry(name).or_insert(value);
@@ -91,7 +94,7 @@ impl Environment {
     }
 
     /// Asks the shell only if the program is not on this PATH.
-    pub fn finding(self, program: &str, folder: &Path) -> Self {
+    pub(crate) fn finding(self, program: &str, folder: &Path) -> Self {
         if self.find(program).is_some() { self } else { self.with_login_shell(folder) }
     }
 
@@ -171,16 +174,6 @@ impl Environment {
         Ok((status?, bytes))
     }
 
-    /// Becomes `command` in a session of its own, where an interactive shell cannot take the
-    /// client's terminal. Returns only on failure.
-    pub fn exec_detached(command: &[OsString]) -> std::io::Error {
-        let _ = rustix::process::setsid();
-        match command.split_first() {
-            Some((program, arguments)) => Command::new(program).args(arguments).exec(),
-            None => std::io::ErrorKind::InvalidInput.into(),
-        }
-    }
-
     pub(crate) fn variables(&self) -> &BTreeMap<OsString, OsString> {
         &self.0
     }
@@ -224,6 +217,12 @@ impl Environment {
         let markers = crate::providers::ALL.iter().flat_map(|provider| provider.session_markers());
         for name in OUTER_TERMINAL.iter().chain(markers) {
             self.remove(name);
+        }
+        // There it is the terminal that sets the locale.
+        if cfg!(target_os = "macos")
+            && ["LC_ALL", "LC_CTYPE", "LANG"].iter().all(|name| self.get(name).is_none())
+        {
+            self.set("LC_CTYPE", "UTF-8");
         }
         self.set("PWD", folder);
         self.set("TERM", "xterm-256color");

@@ -15,7 +15,7 @@ pub struct Home {
 }
 
 impl Home {
-    pub const VARIABLE: &str = "BRIDGEVIEW_HOME";
+    pub(crate) const VARIABLE: &str = "BRIDGEVIEW_HOME";
 
     /// `$BRIDGEVIEW_HOME`, or else the platform's data and configuration folders.
     pub fn locate() -> Result<Self> {
@@ -125,8 +125,16 @@ impl Home {
         self.root.join("supervisor.lock")
     }
 
+    pub(crate) fn panes(&self) -> PathBuf {
+        self.root.join("panes")
+    }
+
     pub(crate) fn agent_folder(&self, agent: &str) -> PathBuf {
-        self.root.join("panes").join(agent)
+        self.panes().join(agent)
+    }
+
+    pub(crate) fn spare(&self, agent: &str) -> PathBuf {
+        self.agent_folder(agent).join("agent.json")
     }
 
     /// What was uncommitted in its checkout when the agent began.

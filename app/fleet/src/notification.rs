@@ -38,6 +38,9 @@ pub fn send(summary: String, body: String, has_sound: bool) {
 /// Blocks until the desktop has taken it.
 fn show(summary: &str, body: &str, has_sound: bool) -> Result<()> {
     let mut body: String = visible(body).chars().take(LONGEST_BODY).collect();
+    // Or the library asks the user to choose an application. Ours is known only when run from its bundle.
+    #[cfg(target_os = "macos")]
+    let _ = notify_rust::set_application("com.apple.Finder");
     let mut notification = notify_rust::Notification::new();
     // Elsewhere a body is markup.
     if !cfg!(target_os = "macos") {

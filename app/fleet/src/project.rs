@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::text::read_small;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Location {
     pub project: String,
@@ -41,7 +43,7 @@ impl Checkout {
     pub fn around(folder: &Path) -> Option<Self> {
         folder.ancestors().find_map(|top| {
             let dot_git = top.join(".git");
-            let git_folder = match std::fs::read_to_string(&dot_git) {
+            let git_folder = match read_small(&dot_git) {
                 Ok(link) => top.join(link.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?,
                 Err(_) => dot_git,
             };
@@ -51,7 +53,7 @@ impl Checkout {
 
     /// The main checkout, of which this may be a worktree.
     fn project(self) -> PathBuf {
-        let common = std::fs::read_to_string(self.git_folder.join("commondir")).ok();
+        let common = read_small(&self.git_folder.join("commondir")).ok();
         let common = common.and_then(|path| self.git_folder.join(path.trim()).canonicalize().ok());
         let main = common.as_deref().filter(|common| common.ends_with(".git")).and_then(Path::parent);
         main.map_or(self.top, Path::to_owned)
@@ -59,7 +61,7 @@ impl Checkout {
 
     /// The branch, or the start of the commit when detached.
     pub fn branch(&self) -> Option<String> {
-        let head = std::fs::read_to_string(self.git_folder.join("HEAD")).ok()?;
+        let head = read_small(&self.git_folder.join("HEAD")).ok()?;
         let branch = head.trim().strip_prefix("ref: refs/heads/").or(head.get(..7));
         // A reftable repository keeps only this placeholder in the file.
         branch.filter(|branch| *branch != ".invalid").map(str::to_owned)
@@ -68,6 +70,9 @@ impl Checkout {
 
 /// A typed path, with `~` for the home folder.
 pub fn in_home(typed: &str) -> PathBuf {
-    let rest = typed.strip_prefix('~').zip(std::env::home_dir());
+    let rest = typed
+        .strip_prefix('~')
+        .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        .zip(std::env::home_dir());
     rest.map_or(typed.into(), |(rest, home)| home.join(rest.trim_start_matches('/')))
 }

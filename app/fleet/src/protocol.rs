@@ -374,7 +374,7 @@ impl Command {
 
     /// Whether a client that lost its answer needs to know if it was carried out.
     pub fn changes_things(&self) -> bool {
-        let only_asks = matches!(
+        let may_be_repeated = matches!(
             self,
             Self::Agent { .. }
                 | Self::Agents
@@ -403,7 +403,7 @@ impl Command {
                 | Self::MarkRead { .. }
                 | Self::Shutdown { .. }
         );
-        !only_asks && !self.reads_history()
+        !may_be_repeated && !self.reads_history()
     }
 
     /// Whether it needs to know where the client's CLIs keep their files.

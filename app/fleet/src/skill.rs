@@ -21,7 +21,7 @@ pub(crate) struct Tools {
 }
 
 impl Tools {
-    /// The MCP server's name, and also the command that runs it.
+    /// The MCP server's name.
     pub const SERVER: &str = "bridgeview";
     pub const ARGUMENT: &str = "mcp";
     /// `ask` waits for a person. In milliseconds, this still fits a JavaScript timer.

@@ -1,7 +1,7 @@
 //! All that a client knows, kept current by updates.
 
 use bridgeview_store::history::Indexing;
-use bridgeview_store::{Agent, Decision, Host, Project, Task, queue_order};
+use bridgeview_store::{Agent, Decision, Host, Project, Task, TaskList, queue_order};
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Update;
@@ -13,7 +13,7 @@ pub struct Snapshot {
     /// In grid order.
     pub agents: Vec<Agent>,
     /// Most urgent first, then oldest.
-    pub tasks: Vec<Task>,
+    pub tasks: TaskList,
     /// In queue order.
     pub decisions: Vec<Decision>,
     /// What went wrong in the supervisor with no client to tell.
@@ -53,7 +53,7 @@ impl Snapshot {
         let is_other = |from: &Option<String>| from.as_deref() != host;
         match update {
             Update::Snapshot(snapshot) => {
-                let Self { projects, agents, tasks, decisions, problems, hosts, indexing, last_event } =
+                let Self { projects, agents, mut tasks, decisions, problems, hosts, indexing, last_event } =
                     *snapshot;
                 self.agents.retain(|agent| is_other(&agent.host));
                 self.agents.extend(agents);
@@ -63,7 +63,7 @@ impl Snapshot {
                     Update::Hosts(hosts),
                     Update::Indexing(indexing),
                     Update::Projects(projects),
-                    Update::Tasks(tasks),
+                    Update::Tasks(std::mem::take(&mut tasks)),
                 ];
                 parts
                     .into_iter()
@@ -110,7 +110,7 @@ impl Snapshot {
     }
 
     pub fn task(&self, id: &str) -> Option<&Task> {
-        self.tasks.iter().find(|task| task.id == id)
+        self.tasks.place(id).map(|place| &self.tasks[place])
     }
 
     pub fn project(&self, path: &str) -> Option<&Project> {

@@ -15,9 +15,13 @@ use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Home;
+use crate::{Client, Home};
 
 pub const LARGEST_FILE: u64 = 32 << 20;
+/// An empty file, for which even a full disk has room. It says that a record was lost.
+pub const LOSS_MARK: &str = "lost";
+/// With no supervisor, a writer starts one when this many files wait.
+const MOST_WAITING: usize = 10_000;
 /// A writer renames its draft within milliseconds; one this old has died.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
@@ -77,10 +81,17 @@ impl Record {
         let bytes = serde_json::to_vec(self)?;
         ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is over the limit of {LARGEST_FILE} bytes");
         let draft = home.spool().join(format!(".{name}"));
-        let mut file = File::create(&draft)?;
-        file.write_all(&bytes)?;
-        file.sync_data()?;
-        Ok(fs::rename(draft, home.spool().join(name))?)
+        let written =
+            File::create(&draft).and_then(|mut file| file.write_all(&bytes).and_then(|()| file.sync_data()));
+        written
+            .and_then(|()| fs::rename(&draft, home.spool().join(name)))
+            .inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        if !Client::is_running(home)
+            && fs::read_dir(home.spool()).is_ok_and(|mut files| files.nth(MOST_WAITING).is_some())
+        {
+            Client::start_supervisor(home);
+        }
+        Ok(())
     }
 
     pub fn read(path: &Path) -> Result<Self> {

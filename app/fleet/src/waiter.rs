@@ -30,7 +30,7 @@ pub fn wait(home: &Home, agent: &str, launch: u32, body: impl FnOnce(String) -> 
     let key = uuid::Uuid::new_v4().simple().to_string();
     let path = home.waiters().join(&key);
     let listener = socket::bind(&path).with_context(|| format!("cannot listen at {}", path.display()))?;
-    Record::new(agent, launch, body(key)).spool(home)?;
+    Record::new(agent, launch, body(key)).spool(home).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
 
     let (sender, outcome) = mpsc::channel();
     let (pane, ended) = (home.pane(agent, launch), sender.clone());

@@ -197,6 +197,12 @@ pub fn all() -> impl Iterator<Item = &'static Entry> {
 }
 
 impl Action {
+    /// It asks nothing first, so it must not fall to an agent that is not in sight.
+    pub fn changes_an_agent(self) -> bool {
+        use Action::*;
+        matches!(self, Interrupt | Pause | Archive | Resume | Continue | SendFailure | SendComments)
+    }
+
     pub fn label(self) -> &'static str {
         all().find(|entry| entry.action == self).map_or("", |entry| entry.label)
     }

@@ -259,6 +259,7 @@ impl App {
     pub(crate) fn take_update(&mut self, host: Option<&str>, update: Update) {
         if matches!(update, Update::Snapshot(_) | Update::Tasks(_) | Update::Hosts(_)) {
             self.state.backlog.tasks_changed();
+            self.state.open_tasks = None;
         }
         if matches!(
             update,

@@ -1,5 +1,8 @@
 //! Which keys do which action: the defaults, and `[keys]` from the configuration.
 
+#[cfg(test)]
+mod properties;
+
 use anyhow::{Context, Result, bail, ensure};
 use bridgeview_fleet::Home;
 use bridgeview_fleet::config::Config;
@@ -24,10 +27,13 @@ impl Chord {
     }
 
     fn parse(written: &str) -> Result<Self> {
+        let written = written.trim().strip_suffix("++").map_or(written.into(), |rest| format!("{rest}+Plus"));
         let mut parts = written.split('+').map(str::trim);
         let name = parts.next_back().unwrap_or_default();
         let is_named = |key: &Key| {
-            [key.name(), key.symbol_or_name()].iter().any(|other| other.eq_ignore_ascii_case(name))
+            [key.name(), key.symbol_or_name(), shown(*key)]
+                .iter()
+                .any(|other| other.eq_ignore_ascii_case(name))
         };
         let key = Key::from_name(name).or_else(|| Key::ALL.iter().copied().find(is_named));
         let mut chord = Self::of(key.with_context(|| format!("there is no key {name:?}"))?, Modifiers::NONE);
@@ -52,16 +58,20 @@ impl Chord {
     }
 }
 
+fn shown(key: Key) -> &'static str {
+    match key {
+        Key::ArrowLeft => "←",
+        Key::ArrowRight => "→",
+        Key::ArrowUp => "↑",
+        Key::ArrowDown => "↓",
+        Key::Escape => "Esc",
+        key => key.symbol_or_name(),
+    }
+}
+
 impl std::fmt::Display for Chord {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let name = match self.key {
-            Key::ArrowLeft => "←",
-            Key::ArrowRight => "→",
-            Key::ArrowUp => "↑",
-            Key::ArrowDown => "↓",
-            Key::Escape => "Esc",
-            key => key.symbol_or_name(),
-        };
+        let name = shown(self.key);
         if name.len() == 1 && !self.is_chord() {
             return formatter.write_str(&if self.shift { name.into() } else { name.to_lowercase() });
         }

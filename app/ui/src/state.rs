@@ -18,7 +18,7 @@ use crate::keymap::Keymap;
 use crate::link::Launch;
 use crate::overlays::{HandoffDraft, Overlay, TaskForm};
 use crate::tokens::Tokens;
-use crate::views::{Backlog, History, Period, QueueState, Review};
+use crate::views::{Backlog, History, OpenTasks, Period, QueueState, Review};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum View {
@@ -172,6 +172,10 @@ pub struct State {
     pub task_edit: TaskForm,
     pub task_comments: HashMap<TaskId, String>,
     pub backlog: Backlog,
+    /// Until the tasks change.
+    pub open_tasks: Option<OpenTasks>,
+    /// Of the cards on the board, as last drawn.
+    pub card_heights: HashMap<AgentId, f32>,
     pub history: History,
     pub handoff: HandoffDraft,
     pub reviews: HashMap<AgentId, Review>,

@@ -1,7 +1,7 @@
 //! Design tokens: the only place that knows a colour, a type size or a measure.
 
 use bridgeview_assets::{Rgb, Theme};
-use bridgeview_store::Stage;
+use bridgeview_store::{Agent, Stage};
 use egui::{Color32, CornerRadius, FontId, Margin, Shadow, Stroke, TextStyle, Visuals, vec2};
 
 use crate::fonts::Face;
@@ -76,6 +76,10 @@ impl Tokens {
 
     pub fn shadow(self) -> Shadow {
         Shadow { offset: [0, 8], blur: 28, spread: 0, color: self.backdrop() }
+    }
+
+    pub fn agent(self, agent: &Agent) -> Color32 {
+        if agent.stale { self.faded(self.weak()) } else { self.stage(agent.stage) }
     }
 
     pub fn stage(self, stage: Stage) -> Color32 {

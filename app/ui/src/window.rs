@@ -32,6 +32,7 @@ pub fn run(home: Home, location: Location) -> Result<()> {
     let viewport = egui::ViewportBuilder::default()
         .with_title("Bridgeview")
         .with_app_id("bridgeview")
+        .with_icon(eframe::icon_data::from_png_bytes(bridgeview_assets::ICON_PNG)?)
         .with_inner_size(Layout::load(&home).window)
         .with_min_inner_size([560.0, 400.0]);
     // Ctrl+C, V and X must reach panes as keys. Dithering would speckle flat colours.

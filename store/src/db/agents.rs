@@ -7,7 +7,7 @@ use crate::{AgentRecord, names};
 
 const LONGEST_NAME: usize = 40;
 
-fn read(row: &Row<'_>) -> rusqlite::Result<AgentRecord> {
+pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<AgentRecord> {
     Ok(AgentRecord {
         id: row.get("id")?,
         name: row.get("name")?,
@@ -86,9 +86,14 @@ impl Store {
         .map(drop)
     }
 
-    /// Takes back an agent whose first launch failed.
+    /// With its events, prompts and decisions. A task that it closed keeps its name; any other is open again.
     pub fn forget_agent(&self, id: &str) -> Result<()> {
         self.atomically(|| {
+            self.execute(
+                "UPDATE tasks SET agent = NULL, former_agent = (SELECT name FROM agents WHERE id = ?1)
+                 WHERE agent = ?1 AND status = 'closed'",
+                [id],
+            )?;
             self.execute("UPDATE tasks SET agent = NULL, status = 'open' WHERE agent = ?", [id])?;
             for table in ["prompts", "decisions", "events"] {
                 self.execute(&format!("DELETE FROM {table} WHERE agent = ?"), [id])?;

@@ -26,7 +26,7 @@ pub struct DecisionRecord {
     pub outcome: Option<Outcome>,
 }
 
-fn read(row: &Row<'_>) -> rusqlite::Result<DecisionRecord> {
+pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<DecisionRecord> {
     Ok(DecisionRecord {
         id: row.get("id")?,
         agent: row.get("agent")?,

@@ -6,6 +6,11 @@ use crate::Event;
 
 const EVENTS: &str = "SELECT events.*, agents.name FROM events LEFT JOIN agents ON agents.id = events.agent";
 const LONGEST_DETAIL: usize = 300;
+const MOST_EVENTS: i64 = 1_000_000;
+/// Of closed decisions, and of delivered or cancelled prompts. Either may hold a whole diff.
+const MOST_CLOSED: i64 = 10_000;
+/// In events, so that each pruning is brief.
+const PRUNE_EVERY: i64 = 500;
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Event> {
     Ok(Event {
@@ -29,18 +34,33 @@ impl Store {
         self.execute(
             "INSERT INTO events (at, kind, detail, source, agent, stage, task, spool_file) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             params![Time(event.at), event.kind, detail, event.source, event.agent_id, event.stage, event.task, spool_file],
-        )
-        .map(drop)
+        )?;
+        let id = self.connection.last_insert_rowid();
+        if id % PRUNE_EVERY == 0 { self.prune(id) } else { Ok(()) }
+    }
+
+    /// By count and not by age, so that a wrong clock deletes nothing.
+    fn prune(&self, last_event: i64) -> Result<()> {
+        self.execute("DELETE FROM events WHERE id <= ?", [last_event - MOST_EVENTS])?;
+        for (table, is_closed) in
+            [("decisions", "outcome IS NOT NULL"), ("prompts", "state IN ('delivered', 'cancelled')")]
+        {
+            let old =
+                format!("DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ? AND {is_closed}");
+            self.execute(&old, [MOST_CLOSED])?;
+        }
+        Ok(())
     }
 
     pub fn has_ingested(&self, spool_file: &str) -> Result<bool> {
         self.exists("SELECT 1 FROM events WHERE spool_file = ?", [spool_file])
     }
 
-    /// When this was logged of the agent, oldest first.
-    pub fn times_logged(&self, agent: &str, kind: &str, detail: &str) -> Result<Vec<Timestamp>> {
-        let times = "SELECT at FROM events WHERE agent = ? AND kind = ? AND detail = ? ORDER BY id";
-        self.rows(times, [agent, kind, detail], |row| Ok(row.get::<_, Time>(0)?.0))
+    /// When an event whose kind starts with `rule` was logged of the agent and this rule, oldest first.
+    pub fn times_of_rule(&self, agent: &str, kind: &str, rule: &str) -> Result<Vec<Timestamp>> {
+        let times = "SELECT at FROM events INDEXED BY events_of_rules
+            WHERE kind GLOB 'rule *' AND agent = ? AND kind = ? AND detail = ? ORDER BY id";
+        self.rows(times, [agent, kind, rule], |row| Ok(row.get::<_, Time>(0)?.0))
     }
 
     pub fn events_after(&self, id: i64) -> Result<Vec<Event>> {

@@ -1,4 +1,5 @@
 use jiff::{SignedDuration, Timestamp};
+use rusqlite::Row;
 
 use super::{Result, Store, Time, refuse};
 use crate::Host;
@@ -6,16 +7,13 @@ use crate::Host;
 /// No client waits this long to ask what became of a command.
 const REMEMBERED: SignedDuration = SignedDuration::from_hours(48);
 
+pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Host> {
+    Ok(Host { number: row.get(0)?, name: row.get(1)?, destination: row.get(2)?, program: row.get(3)? })
+}
+
 impl Store {
     pub fn hosts(&self) -> Result<Vec<Host>> {
-        self.rows("SELECT number, name, destination, program FROM hosts ORDER BY number", [], |row| {
-            Ok(Host {
-                number: row.get(0)?,
-                name: row.get(1)?,
-                destination: row.get(2)?,
-                program: row.get(3)?,
-            })
-        })
+        self.rows("SELECT * FROM hosts ORDER BY number", [], read)
     }
 
     pub fn add_host(&self, host: &Host) -> Result<()> {

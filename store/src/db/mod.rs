@@ -6,23 +6,29 @@ mod events;
 mod hosts;
 mod projects;
 mod prompts;
+mod salvage;
 mod tasks;
 #[cfg(test)]
 mod tests;
 
+use std::cell::OnceCell;
 use std::path::Path;
 
 use jiff::Timestamp;
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as LEAVE_AS_FOUND;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, Params, Row, ToSql};
+use rusqlite::{Connection, ErrorCode, Params, Row, Statement, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::decisions::{DecisionRecord, Outcome};
 
 /// Append only: a database's `user_version` is how many of these it has had.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../migrations/0001_initial.sql"), include_str!("../migrations/0002_hosts.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/0001_initial.sql"),
+    include_str!("../migrations/0002_hosts.sql"),
+    include_str!("../migrations/0003_retention.sql"),
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -31,11 +37,23 @@ pub enum Error {
     Refused(String),
     #[error("the database failed: {0}")]
     Sqlite(rusqlite::Error),
+    #[error("the database is damaged: {0}")]
+    Damaged(String),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
 }
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Sqlite(error)
+        use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
+        // SQLite itself does not notice a garbled value.
+        if matches!(error, FromSqlConversionFailure(..) | InvalidColumnType(..) | Utf8Error(..))
+            || matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+        {
+            Self::Damaged(error.to_string())
+        } else {
+            Self::Sqlite(error)
+        }
     }
 }
 
@@ -47,11 +65,13 @@ pub(crate) fn refuse<T>(cause: impl Into<String>) -> Result<T> {
 
 pub struct Store {
     connection: Connection,
+    damage: OnceCell<String>,
 }
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         let store = Self::on(Connection::open(path)?);
+        store.connection.set_db_config(LEAVE_AS_FOUND, true)?;
         let version: u32 = store.connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         let Some(pending) = MIGRATIONS.get(version as usize..) else {
             let known = MIGRATIONS.len();
@@ -64,17 +84,51 @@ impl Store {
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
         )?;
         store.connection.set_prepared_statement_cache_capacity(64);
+        if version > 0 && !pending.is_empty() {
+            store.back_up(&path.with_added_extension(format!("format-{version}"))).map_err(|error| {
+                match error {
+                    Error::Damaged(_) => error,
+                    _ => {
+                        Error::Refused(format!("it needs an upgrade, and cannot be backed up first: {error}"))
+                    }
+                }
+            })?;
+        }
         for (migration, version) in pending.iter().zip(version + 1..) {
             store.atomically(|| {
                 store.connection.execute_batch(migration)?;
                 Ok::<_, Error>(store.connection.pragma_update(None, "user_version", version)?)
             })?;
         }
+        store.connection.set_db_config(LEAVE_AS_FOUND, false)?;
         Ok(store)
     }
 
+    fn back_up(&self, path: &Path) -> Result<()> {
+        let draft = path.with_added_extension("new");
+        let _ = std::fs::remove_file(&draft);
+        self.connection.execute("VACUUM INTO ?", [draft.to_string_lossy()])?;
+        std::fs::File::open(&draft)?.sync_all()?;
+        Ok(std::fs::rename(draft, path)?)
+    }
+
+    /// Fails once any query has met damage, whoever was told of that.
+    pub fn check(&self) -> Result<()> {
+        self.damage.get().map_or(Ok(()), |cause| Err(Error::Damaged(cause.clone())))
+    }
+
+    fn run<T>(&self, sql: &str, work: impl FnOnce(&mut Statement<'_>) -> rusqlite::Result<T>) -> Result<T> {
+        let result = self.connection.prepare_cached(sql).and_then(|mut statement| work(&mut statement));
+        result.map_err(Error::from).inspect_err(|error| {
+            if let Error::Damaged(cause) = error {
+                self.damage.get_or_init(|| cause.clone());
+                let _ = self.connection.set_db_config(LEAVE_AS_FOUND, true);
+            }
+        })
+    }
+
     pub(crate) fn on(connection: Connection) -> Self {
-        Self { connection }
+        Self { connection, damage: OnceCell::new() }
     }
 
     /// Keeps all of the work or none. Calls may nest.
@@ -89,7 +143,7 @@ impl Store {
     }
 
     pub(crate) fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
-        Ok(self.connection.prepare_cached(sql)?.execute(parameters)?)
+        self.run(sql, |statement| statement.execute(parameters))
     }
 
     pub(crate) fn rows<T>(
@@ -98,15 +152,11 @@ impl Store {
         parameters: impl Params,
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self
-            .connection
-            .prepare_cached(sql)?
-            .query_map(parameters, read)?
-            .collect::<rusqlite::Result<_>>()?)
+        self.run(sql, |statement| statement.query_map(parameters, read)?.collect())
     }
 
     fn exists(&self, sql: &str, parameters: impl Params) -> Result<bool> {
-        Ok(self.connection.prepare_cached(sql)?.exists(parameters)?)
+        self.run(sql, |statement| statement.exists(parameters))
     }
 }
 

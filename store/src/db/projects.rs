@@ -1,9 +1,14 @@
 use std::path::Path;
 
-use rusqlite::params;
+use rusqlite::{Row, params};
 
 use super::{Json, Result, Store};
 use crate::{Project, ProjectSettings};
+
+pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Project> {
+    let Json::<ProjectSettings>(settings) = row.get("settings")?;
+    Ok(Project { path: row.get("path")?, name: row.get("name")?, auto: settings.auto, ..Project::default() })
+}
 
 impl Store {
     /// Does nothing if the project is known. Its name and task prefix are made unique.
@@ -32,10 +37,12 @@ impl Store {
     }
 
     pub fn projects(&self) -> Result<Vec<Project>> {
-        self.rows("SELECT path, name, settings FROM projects ORDER BY name", [], |row| {
-            let Json::<ProjectSettings>(settings) = row.get(2)?;
-            Ok(Project { path: row.get(0)?, name: row.get(1)?, auto: settings.auto, ..Project::default() })
-        })
+        self.rows("SELECT * FROM projects ORDER BY name", [], read)
+    }
+
+    /// Those with an agent or a task.
+    pub fn projects_in_use(&self) -> Result<Vec<String>> {
+        self.rows("SELECT project FROM agents UNION SELECT project FROM tasks", [], |row| row.get(0))
     }
 
     pub fn project_settings(&self, path: &str) -> Result<ProjectSettings> {

@@ -4,7 +4,7 @@ use rusqlite::{Row, params};
 use super::{Result, Store, Time, refuse};
 use crate::{AgentId, Prompt, PromptState};
 
-fn read(row: &Row<'_>) -> rusqlite::Result<Prompt> {
+pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Prompt> {
     Ok(Prompt {
         id: row.get("id")?,
         text: row.get("text")?,

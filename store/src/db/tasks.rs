@@ -1,15 +1,13 @@
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 
-use super::{Error, Json, Result, Store, Time, optional_time, refuse};
+use super::{Error, Json, Result, Store, Time, refuse};
 use crate::{NewTask, Task, TaskChange, TaskId, TaskStatus, graph};
 
 const MOST_NAMED: usize = 5;
 
 const TASKS: &str = "
-    SELECT tasks.id, title, description, status, priority, type, parent, agents.name, agent, tasks.project,
-        created_at, closed_at, labels, files, comments,
-        (SELECT json_group_array(after) FROM dependencies WHERE task = tasks.id)
+    SELECT tasks.*, coalesce(agents.name, former_agent), (SELECT json_group_array(after) FROM dependencies WHERE task = tasks.id)
     FROM tasks LEFT JOIN agents ON agents.id = tasks.agent";
 
 /// A task, its epics, what any of those waits for, and its children.
@@ -19,26 +17,29 @@ const RELATIVES: &str = "
     UNION SELECT after FROM dependencies WHERE task IN line
     UNION SELECT id FROM tasks WHERE parent = ?1";
 
-fn read(row: &Row<'_>) -> rusqlite::Result<Task> {
+/// The table's own columns, by their places, which is quicker for thousands of rows.
+pub(super) fn read_alone(row: &Row<'_>) -> rusqlite::Result<Task> {
     Ok(Task {
         id: row.get(0)?,
-        title: row.get(1)?,
-        description: row.get(2)?,
-        status: row.get(3)?,
-        priority: row.get(4)?,
-        kind: row.get(5)?,
-        parent: row.get(6)?,
-        agent: row.get(7)?,
+        project: row.get(1)?,
+        title: row.get(2)?,
+        description: row.get(3)?,
+        status: row.get(4)?,
+        priority: row.get(5)?,
+        kind: row.get(6)?,
+        parent: row.get(7)?,
         agent_id: row.get(8)?,
-        project: row.get(9)?,
-        created_at: row.get::<_, Time>(10)?.0,
-        closed_at: optional_time(row, "closed_at")?,
-        labels: row.get::<_, Json<_>>(12)?.0,
-        files: row.get::<_, Json<_>>(13)?.0,
-        comments: row.get::<_, Json<_>>(14)?.0,
-        after: row.get::<_, Json<_>>(15)?.0,
+        created_at: row.get::<_, Time>(9)?.0,
+        closed_at: row.get::<_, Option<Time>>(10)?.map(|time| time.0),
+        labels: row.get::<_, Json<_>>(11)?.0,
+        files: row.get::<_, Json<_>>(12)?.0,
+        comments: row.get::<_, Json<_>>(13)?.0,
         ..Task::default()
     })
+}
+
+fn read(row: &Row<'_>) -> rusqlite::Result<Task> {
+    Ok(Task { agent: row.get(15)?, after: row.get::<_, Json<_>>(16)?.0, ..read_alone(row)? })
 }
 
 impl Store {
@@ -49,7 +50,10 @@ impl Store {
             let task = Task {
                 id: self.next_task_id(project)?,
                 after: self.spelled(&after)?,
-                parent: parent.map(|id| self.epic(&id, project)).transpose()?,
+                parent: parent
+                    .filter(|id| !id.trim().is_empty())
+                    .map(|id| self.epic(&id, project))
+                    .transpose()?,
                 project: project.into(),
                 created_at: Timestamp::now(),
                 title,
@@ -140,7 +144,7 @@ impl Store {
 
     pub(crate) fn save_task(&self, task: &Task) -> Result<()> {
         self.execute(
-            "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, NULL, ?9, ?10, ?11, ?12, ?13)
+            "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, NULL, ?9, ?10, ?11, ?12, ?13, NULL)
              ON CONFLICT (id) DO UPDATE
              SET title = ?3, description = ?4, status = ?5, priority = ?6, type = ?7, parent = ?8,
                  labels = ?11, files = ?12, comments = ?13",
@@ -232,9 +236,14 @@ impl Store {
     }
 
     pub fn reopen_task(&self, id: &str) -> Result<Task> {
-        let reopen = "UPDATE tasks SET status = 'open', agent = NULL, closed_at = NULL WHERE id = ? AND status IN ('closed', 'blocked')";
+        let reopen = "UPDATE tasks SET status = 'open', agent = NULL, former_agent = NULL, closed_at = NULL WHERE id = ? AND status IN ('closed', 'blocked')";
         self.execute(reopen, [id])?;
-        self.task(id)
+        match self.task(id)? {
+            task if task.status == TaskStatus::InProgress => {
+                refuse(format!("{} is in progress; release it instead", task.id))
+            }
+            task => Ok(task),
+        }
     }
 
     pub fn close_task(&self, id: &str) -> Result<Task> {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{AgentRecord, Answer, NewTask, Request, Standing, TaskChange, TaskFilter, waiting_behind};
+use crate::{AgentRecord, Answer, NewTask, Request, Standing, TaskChange, TaskFilter, TaskList};
 
 fn store() -> Store {
     let store = Store::open(Path::new(":memory:")).unwrap();
@@ -35,7 +35,7 @@ fn a_task_is_claimed_once_and_only_when_ready() {
     let schema = task(&store, "Schema", &[]).unwrap();
     let api = task(&store, "API", &["SHOP-1"]).unwrap();
     task(&store, "Docs", &[&api, &schema]).unwrap();
-    assert_eq!(waiting_behind(&schema, &store.tasks().unwrap()), 2);
+    assert_eq!(TaskList::from(store.tasks().unwrap()).waiting_behind(&schema), 2);
     refused(store.claim_task(&api, &ada.id), "waits for shop-1 (Schema)");
     store.claim_task(&schema, &ada.id).unwrap();
     refused(store.claim_task(&schema, &bo.id), "already claimed by Ada");
@@ -154,4 +154,38 @@ fn a_database_is_in_wal_mode_and_a_newer_one_is_refused() {
     );
     store.connection.pragma_update(None, "user_version", 99).unwrap();
     refused(Store::open(&path).map(drop), "newer Bridgeview");
+}
+
+#[test]
+fn old_events_and_closed_decisions_go_and_open_ones_stay() {
+    let store = store();
+    let ada = agent(&store, "Ada");
+    let request = |key: &str| Request { key: key.into(), ..Request::default() };
+    let log = |count| (0..count).for_each(|_| store.log(&crate::Event::default(), None).unwrap());
+    let sync = |keys: &[&str]| {
+        store
+            .sync_decisions(
+                &ada.id,
+                &Vec::from_iter(keys.iter().map(|key| request(key))),
+                Timestamp::UNIX_EPOCH,
+            )
+            .unwrap()
+    };
+    log(10);
+    sync(&["open", "old"]);
+    let [queued, delivered] = ["a", "b"].map(|text| store.queue_prompt(&ada.id, text, None).unwrap().id);
+    store.set_prompt_state(delivered, crate::PromptState::Delivered, None).unwrap();
+    store.execute("UPDATE sqlite_sequence SET seq = 1000004", []).unwrap();
+    sync(&["open", "new"]);
+    sync(&["open"]);
+    store.queue_prompt(&ada.id, "c", None).unwrap();
+    log(500);
+    assert_eq!(store.events_after(0).unwrap().iter().map(|event| event.id).min(), Some(1_000_005));
+    let keys =
+        |decisions: Vec<DecisionRecord>| Vec::from_iter(decisions.into_iter().map(|one| one.request.key));
+    assert_eq!(
+        [keys(store.open_decisions().unwrap()), keys(store.closed_decisions(9).unwrap())],
+        [["open"], ["new"]]
+    );
+    assert!(store.prompt(queued).is_ok() && store.prompt(delivered).is_err());
 }

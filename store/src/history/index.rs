@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::Connection;
 
 use super::Reading;
 use super::terms::tokens;
@@ -48,8 +48,7 @@ impl Index {
     }
 
     pub fn is_damage(error: &Error) -> bool {
-        matches!(error, Error::Sqlite(error)
-            if matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)))
+        matches!(error, Error::Damaged(_))
     }
 
     /// Readers see all of the work or none, with each subagent under its parent.
@@ -138,7 +137,7 @@ impl Index {
         })
     }
 
-    pub fn problems(&self, stores: &[String]) -> Result<Vec<String>> {
+    pub(crate) fn problems(&self, stores: &[String]) -> Result<Vec<String>> {
         let sql = "SELECT text FROM problems WHERE store IN (SELECT value FROM json_each(?))";
         self.0.rows(sql, [Json(stores)], |row| row.get(0))
     }

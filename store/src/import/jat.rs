@@ -5,18 +5,26 @@ use std::error::Error;
 use std::path::Path;
 
 use rusqlite::Connection;
-use rusqlite::types::ValueRef;
 use serde_json::Value;
 
 use super::Placed;
+use crate::json;
 
 pub fn read(file: &Path) -> Result<Vec<Placed>, Box<dyn Error>> {
     // A copy, because even a reader of a WAL database writes beside it.
-    let (file, scratch) = (file.canonicalize()?, tempfile::tempdir()?);
+    let (file, scratch) = (
+        file.canonicalize()?,
+        tempfile::Builder::new()
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir()?,
+    );
     let mut log = file.clone().into_os_string();
     log.push("-wal");
     std::fs::write(scratch.path().join("db"), std::fs::read(&file)?)?;
-    if Path::new(&log).exists() {
+    if let Ok(found) = Path::new(&log).metadata() {
+        if !found.is_file() || found.len() > super::LARGEST_FILE {
+            return Err(format!("its -wal file is over the limit of {} bytes", super::LARGEST_FILE).into());
+        }
         std::fs::write(scratch.path().join("db-wal"), std::fs::read(log)?)?;
     }
     let database = Connection::open(scratch.path().join("db"))?;
@@ -49,18 +57,12 @@ pub fn read(file: &Path) -> Result<Vec<Placed>, Box<dyn Error>> {
 fn rows(database: &Connection, table: &str) -> rusqlite::Result<Vec<Value>> {
     let mut query = database.prepare(&format!("SELECT * FROM {table}"))?;
     let names: Vec<_> = query.column_names().map(str::to_lowercase).collect();
-    let value = |cell: ValueRef<'_>| match cell {
-        ValueRef::Null => Value::Null,
-        ValueRef::Integer(number) => number.into(),
-        ValueRef::Real(number) => number.into(),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
-    };
     query
         .query_map([], |row| {
             names
                 .iter()
                 .enumerate()
-                .map(|(column, name)| Ok((name.clone(), value(row.get_ref(column)?))))
+                .map(|(column, name)| Ok((name.clone(), json::of_cell(row.get_ref(column)?))))
                 .collect()
         })?
         .collect()

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use crate::db::refuse;
 use crate::graph::{self, Link};
+use crate::json::leniently;
 use crate::{Error, Result, Store, Task, TaskId};
 
 const LARGEST_FILE: u64 = 128 << 20;
@@ -65,13 +66,19 @@ fn read(file: &Path) -> std::result::Result<Vec<Placed>, String> {
         .map_err(|_| "it is neither SQLite nor UTF-8 text")?
         .trim_start_matches('\u{feff}');
     if text.trim_start().starts_with('[') {
-        let list: Vec<Value> =
-            serde_json::from_str(text).map_err(|error| format!("it is not a JSON list: {error}"))?;
+        let list: Vec<Value> = leniently(text, |text| serde_json::from_str(text))
+            .map_err(|error| format!("it is not a JSON list: {error}"))?;
         return Ok((1..).zip(list).map(|(number, value)| (format!("entry {number}"), Ok(value))).collect());
+    }
+    if let Ok(only @ Value::Object(_)) = serde_json::from_str(text)
+        && text.trim().contains('\n')
+    {
+        return Ok(vec![("entry 1".into(), Ok(only))]);
     }
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
     let parse = |line: &str| {
-        serde_json::from_str(line).map_err(|error| format!("it is not JSON, from column {}", error.column()))
+        leniently(line, |line| serde_json::from_str(line))
+            .map_err(|error| format!("it is not JSON, from column {}", error.column()))
     };
     let records: Vec<Placed> = lines.map(|(number, line)| (format!("line {number}"), parse(line))).collect();
     if !records.is_empty() && !records.iter().any(|(_, record)| matches!(record, Ok(Value::Object(_)))) {
@@ -90,6 +97,7 @@ impl Store {
         let mut places: HashMap<_, _> =
             tasks.iter().enumerate().map(|(place, task)| (task.id.to_ascii_lowercase(), place)).collect();
         for (place, value) in records {
+            let value = value.map(record::plain);
             let name = value
                 .as_ref()
                 .ok()

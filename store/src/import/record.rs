@@ -28,6 +28,18 @@ const REMARKS: [&str; 9] = [
     "model",
 ];
 
+/// Keys in lower case, and numbers and truth values as text, however the program wrote them.
+pub fn plain(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, value)| (key.trim().to_lowercase(), plain(value))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(plain).collect(),
+        Value::Number(_) | Value::Bool(_) => value.to_string().into(),
+        other => other,
+    }
+}
+
 fn text<'a>(record: &'a Value, field: &str) -> Option<&'a str> {
     record[field].as_str().map(str::trim).filter(|text| !text.is_empty())
 }
@@ -49,8 +61,15 @@ fn word(record: &Value, field: &str) -> Option<String> {
 /// A time with no offset is in UTC, as SQLite writes it.
 fn time(record: &Value, field: &str, warnings: &mut Vec<String>) -> Option<Timestamp> {
     let written = text(record, field)?;
-    let plain = || Some(written.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp());
-    let time = written.parse().ok().or_else(plain);
+    let in_utc =
+        || Some(written.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp());
+    // Seconds or milliseconds since 1970, where these cannot be taken for a year or a date.
+    let counted = || match written.len() {
+        10 => Timestamp::from_second(written.parse().ok()?).ok(),
+        13 => Timestamp::from_millisecond(written.parse().ok()?).ok(),
+        _ => None,
+    };
+    let time = written.parse().ok().or_else(in_utc).or_else(counted);
     warnings.extend(
         time.is_none()
             .then(|| format!("its {field} {written:?} was left out, since it is not an ISO 8601 time")),
@@ -73,15 +92,10 @@ pub fn read(record: &Value) -> Result<(Task, Vec<String>), String> {
         ));
     }
     let (defaults, mut warnings) = (NewTask::default(), Vec::new());
-    let priority = match &record["priority"] {
-        Value::Null => defaults.priority,
-        other => {
-            let written = other
-                .as_str()
-                .map_or(other.to_string(), |text| text.trim().trim_start_matches(['p', 'P']).into());
-            written.trim_end_matches(".0").parse().map_err(|_| format!("priority is 0 to 4, not {other}"))?
-        }
-    };
+    let priority = text(record, "priority").map_or(Ok(defaults.priority), |written| {
+        let digit = written.trim_start_matches(['p', 'P']).trim_end_matches(".0");
+        digit.parse().map_err(|_| format!("priority is 0 to 4, not {written:?}"))
+    })?;
     let sections =
         SECTIONS.iter().filter_map(|(field, heading)| Some(format!("{heading}{}", text(record, field)?)));
     let mut task = Task {
@@ -146,7 +160,9 @@ fn status(record: &Value, warnings: &mut Vec<String>) -> Result<TaskStatus, Stri
         "closed" => return Ok(TaskStatus::Closed),
         "blocked" => return Ok(TaskStatus::Blocked),
         _ if text(record, "schedule_cron").is_some() => (TaskStatus::Blocked, "it runs on a schedule".into()),
-        _ if time(record, "defer_until", warnings) > Some(Timestamp::now()) => {
+        _ if text(record, "defer_until").is_some()
+            && time(record, "defer_until", warnings).is_none_or(|until| until > Timestamp::now()) =>
+        {
             (TaskStatus::Blocked, "it is deferred".into())
         }
         "open" => return Ok(TaskStatus::Open),

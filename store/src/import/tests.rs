@@ -131,3 +131,25 @@ fn a_task_that_is_put_off_is_blocked_and_a_priority_may_have_a_point() {
     let task = store.task("a").unwrap();
     assert_eq!((task.status, task.priority), (TaskStatus::Blocked, 1));
 }
+
+#[test]
+fn keys_in_any_case_numbers_and_counted_times_read_like_a_clean_record() {
+    let read = |line: &str| {
+        let record = crate::json::leniently(line, |line| serde_json::from_str(line)).unwrap();
+        super::record::read(&super::record::plain(record)).unwrap()
+    };
+    let clean = read(
+        r#"{"id":"7","title":"Café \ufffd","status":"closed","after":["6"],"labels":["é"],"created_at":"2026-01-01T00:00:00Z"}"#,
+    );
+    assert_eq!((clean.0.status, clean.0.after.len(), clean.1.len()), (crate::TaskStatus::Closed, 1, 0));
+    for time in ["1767225600", "1767225600000", "\"2026-01-01 00:00\""] {
+        let saved = format!(
+            r#"{{"ID":7,"Title":"Cafe\u0301 \ud83d","Status":"Closed","After":[6],"labels":["e\u0301"],"priority":"","created_at":{time}}}"#
+        );
+        assert_eq!(read(&saved), clean);
+    }
+    assert_eq!(
+        read(r#"{"id":"a","title":"A","defer_until":"next week"}"#).0.status,
+        crate::TaskStatus::Blocked
+    );
+}

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{DIALOG, GRACE, Life, Reported, SILENT_START, Turn};
+use super::{DIALOG, GRACE, Life, Reported, SILENT_START, STARTUP_PATIENCE, Turn};
 use crate::{Channel, DecisionKind, Shown};
 
 /// A doubt that becomes a fact unless other evidence comes first.
@@ -18,7 +18,17 @@ pub(super) enum Doubt {
     Handover,
 }
 
+/// A deadline that lies too far ahead was set before the clock went back.
+fn due_at(deadline: Timestamp, now: Timestamp) -> Timestamp {
+    if deadline > now + STARTUP_PATIENCE { now } else { deadline }
+}
+
 impl Life {
+    /// When `Fact::Tick` is due.
+    pub fn deadline(&self, now: Timestamp) -> Option<Timestamp> {
+        self.doubts.iter().map(|(_, deadline)| due_at(*deadline, now)).min()
+    }
+
     /// Ties the pane's dialog to its request, and keeps the doubts in step with the evidence.
     pub(super) fn reconcile(&mut self, at: Timestamp) {
         if self.exited {
@@ -57,7 +67,7 @@ impl Life {
     }
 
     pub(super) fn settle_doubts(&mut self, now: Timestamp) {
-        let due: Vec<_> = self.doubts.extract_if(.., |(_, deadline)| *deadline <= now).collect();
+        let due: Vec<_> = self.doubts.extract_if(.., |(_, deadline)| due_at(*deadline, now) <= now).collect();
         for (doubt, _) in due {
             match doubt {
                 Doubt::SilentStart => {

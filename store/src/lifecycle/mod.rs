@@ -26,6 +26,9 @@ const STARTUP_PATIENCE: SignedDuration = SignedDuration::from_secs(8);
 /// Of a first prompt that stands in for a title.
 const LONGEST_TITLE: usize = 80;
 
+/// It is in every snapshot. The transcript has the whole reply.
+const LONGEST_MESSAGE: usize = 256 << 10;
+
 /// Files past these count as doubtful.
 const MOST_EDITED: usize = 500;
 
@@ -70,18 +73,18 @@ pub struct Life {
     /// When the stage last changed.
     pub since: Timestamp,
     /// What last changed the stage or the activity.
-    pub source: Source,
+    pub(crate) source: Source,
     pub session_id: Option<String>,
     pub transcript: Option<String>,
     pub last_message: Option<String>,
-    pub had_task: bool,
+    pub(crate) had_task: bool,
     /// It reports through its terminal, so lesser sources of a whole state are ignored.
     pub reports_in_terminal: bool,
     pub usage: Usage,
     pub is_bridged: bool,
     pub listener: Option<String>,
     pub title: Option<String>,
-    pub background: u32,
+    pub(crate) background: u32,
     /// The patterns that its screen matches, and since when.
     pub sighted: BTreeMap<String, Timestamp>,
     /// Hooks or a bridge tell of each step that it takes.
@@ -420,7 +423,8 @@ impl Life {
         self.unread |= turn == Turn::Ended && self.turn != Turn::Ended;
         (self.ready, self.turn, self.tool, self.obstacle) = (true, turn, None, None);
         if let Some(message) = message {
-            self.last_message = Some(message.clone());
+            let end = message.floor_char_boundary(LONGEST_MESSAGE);
+            self.last_message = Some([&message[..end], if end < message.len() { "…" } else { "" }].concat());
         }
         self.requests.retain(|request| request.shown == Shown::Never || request.subagent.is_some());
         if let Some((stage, note)) = self.pledged.take().filter(|_| turn == Turn::Ended) {

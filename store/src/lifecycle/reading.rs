@@ -1,7 +1,5 @@
 //! What a `Life` amounts to.
 
-use jiff::Timestamp;
-
 use super::{Doubt, FAILURE, Life, REVIEW, Reported, Turn};
 use crate::{Activity, Channel, DecisionKind, Request, Shortage, Stage, TaskId};
 
@@ -117,12 +115,7 @@ impl Life {
         }
     }
 
-    /// When `Fact::Tick` is due.
-    pub fn deadline(&self) -> Option<Timestamp> {
-        self.doubts.iter().map(|(_, deadline)| *deadline).min()
-    }
-
-    pub fn is_starting(&self) -> bool {
+    pub(crate) fn is_starting(&self) -> bool {
         !self.ready
     }
 
@@ -138,7 +131,7 @@ impl Life {
         self.silent && self.stage() == Stage::Working
     }
 
-    pub fn was_cut_off(&self) -> bool {
+    pub(crate) fn was_cut_off(&self) -> bool {
         matches!(self.stage(), Stage::Stopped | Stage::Complete)
             && !self.end_is_wanted.unwrap_or(self.exit_code.is_some())
     }
@@ -152,7 +145,7 @@ impl Life {
         self.requests.iter().find(|request| request.key == FAILURE).map(|request| request.text.as_str())
     }
 
-    pub fn shortage(&self) -> Option<Shortage> {
+    pub(crate) fn shortage(&self) -> Option<Shortage> {
         let retry = self.obstacle.as_deref().filter(|_| self.is_busy());
         let trouble = self.failure().or(retry).unwrap_or_default().to_lowercase().replace('_', " ");
         let named = SHORTAGES.iter().find(|(_, signs)| signs.iter().any(|sign| trouble.contains(sign)));
@@ -160,7 +153,7 @@ impl Life {
         named.map(|(shortage, _)| *shortage).or(is_full.then_some(Shortage::Context))
     }
 
-    pub fn exit_code(&self) -> Option<i32> {
+    pub(crate) fn exit_code(&self) -> Option<i32> {
         self.exit_code
     }
 

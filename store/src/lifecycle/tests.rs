@@ -38,7 +38,7 @@ impl Story {
 
     fn wait(&mut self, seconds: i64) -> &mut Self {
         self.now += SignedDuration::from_secs(seconds);
-        if self.life.deadline().is_some_and(|deadline| deadline <= self.now) {
+        if self.life.deadline(self.now).is_some_and(|deadline| deadline <= self.now) {
             self.tell(Source::Process, Fact::Tick);
         }
         self

@@ -108,8 +108,8 @@ pub struct Holder<N> {
 }
 
 impl<N: FnMut(Notice)> Holder<N> {
-    pub fn start(spec: &Spec, notify: N) -> io::Result<Self> {
-        let lock = spec.pane.claim()?;
+    /// The lock is from `Pane::claim`.
+    pub fn start(spec: &Spec, lock: File, notify: N) -> io::Result<Self> {
         let poll = Poll::new()?;
         let listener = socket::bind(&spec.pane.socket())?;
         listener.set_nonblocking(true)?;

@@ -71,7 +71,11 @@ impl<'a> Window<'a> {
     pub fn of(rig: &'a Rig, mut command: Command, title: &str) -> Self {
         let mut window = Self { rig, id: String::new(), process: Guarded(command.spawn().unwrap()) };
         window.id = until("the window is there", || {
-            window.xdotool(&["search", "--onlyvisible", "--name", title]).lines().next().map(str::to_owned)
+            window
+                .xdotool(&["search", "--onlyvisible", "--name", "--class", title])
+                .lines()
+                .next()
+                .map(str::to_owned)
         });
         window.xdotool(&["windowmove", &window.id, "0", "0", "windowfocus", "--sync", &window.id]);
         window

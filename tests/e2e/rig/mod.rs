@@ -9,12 +9,13 @@ pub mod repository;
 pub mod sessions;
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_bridgeview");
@@ -59,6 +60,8 @@ pub struct Rig {
     pub state: PathBuf,
     pub environment: BTreeMap<String, String>,
     pub helpers: Vec<Guarded>,
+    /// What each program is run by.
+    wrapper: Vec<String>,
     _scratch: TempDir,
 }
 
@@ -73,6 +76,7 @@ impl Rig {
             state,
             environment: BTreeMap::new(),
             helpers: Vec::new(),
+            wrapper: Vec::new(),
             root,
             _scratch: scratch,
         };
@@ -92,6 +96,33 @@ impl Rig {
         rig
     }
 
+    /// From now on programs run as root of a namespace with mounts and limits of its own.
+    pub fn enter_namespace(&mut self) {
+        let mut keeper =
+            self.program("unshare", &["--map-root-user", "--mount", "sh", "-c", "echo; exec cat"]);
+        let mut keeper = Guarded(keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
+        keeper.0.stdout.as_mut().unwrap().read_exact(&mut [0]).expect("no namespace can be made");
+        let (pid, folder) = (keeper.0.id().to_string(), self.project.to_str().unwrap());
+        self.wrapper = ["nsenter", "-t", &pid, "-U", "-m", "--preserve-credentials", "env", "-C", folder]
+            .map(Into::into)
+            .into();
+        self.helpers.push(keeper);
+    }
+
+    #[track_caller]
+    pub fn wait_for_problem(&self, text: &str) {
+        until(&format!("the status says {text:?}"), || self.ok(&["status"]).contains(text).then_some(()));
+    }
+
+    /// As its agent would have, with a name that sorts by `number`.
+    pub fn spool_signal(&self, agent: &Value, number: usize) {
+        let body = json!({ "signal": { "stage": "working", "note": number.to_string() } });
+        let record = json!({ "version": 1, "agent": agent["id"], "launch": 1, "at": jiff::Timestamp::now(), "body": body });
+        let draft = self.state.join("spool/.draft");
+        std::fs::write(&draft, record.to_string()).unwrap();
+        std::fs::rename(&draft, draft.with_file_name(format!("{number:019}.json"))).unwrap();
+    }
+
     pub fn set(&mut self, name: &str, value: impl ToString) {
         self.environment.insert(name.into(), value.to_string());
     }
@@ -107,8 +138,10 @@ impl Rig {
     }
 
     pub fn program(&self, program: &str, arguments: &[&str]) -> Command {
-        let mut command = Command::new(program);
+        let mut words = self.wrapper.iter().map(String::as_str).chain([program]);
+        let mut command = Command::new(words.next().unwrap());
         command
+            .args(words)
             .args(arguments)
             .env_clear()
             .envs(&self.environment)

@@ -1,5 +1,7 @@
 //! Kinds of agent that the user defines, and presets of any kind.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -9,13 +11,13 @@ use super::{Config, Expression};
 use crate::providers::{self, Description};
 
 /// In lower case, with its place in the file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(from = "Spanned<String>")]
 pub struct Kind(Spanned<String>);
 
-impl<'de> Deserialize<'de> for Kind {
-    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        let written = Spanned::<String>::deserialize(source)?;
-        Ok(Self(Spanned::new(written.span(), written.get_ref().trim().to_lowercase())))
+impl From<Spanned<String>> for Kind {
+    fn from(written: Spanned<String>) -> Self {
+        Self(Spanned::new(written.span(), written.get_ref().trim().to_lowercase()))
     }
 }
 
@@ -23,6 +25,20 @@ impl Kind {
     pub fn as_str(&self) -> &str {
         self.0.get_ref()
     }
+}
+
+/// A map would let the later of two spellings of one name win unseen.
+pub(super) fn distinct<'de, D: Deserializer<'de>>(source: D) -> Result<BTreeMap<Kind, CustomKind>, D::Error> {
+    let mut kinds = BTreeMap::new();
+    for (written, custom) in BTreeMap::<Spanned<String>, CustomKind>::deserialize(source)? {
+        if kinds.insert(Kind::from(written.clone()), custom).is_some() {
+            return Err(D::Error::custom(format!(
+                "{} is there twice; letter case makes no difference",
+                written.get_ref()
+            )));
+        }
+    }
+    Ok(kinds)
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -100,20 +116,26 @@ pub struct Launcher {
     pub label: String,
 }
 
+impl Launcher {
+    pub fn lacks_command(&self) -> bool {
+        self.provider.needs_command && self.arguments.is_empty()
+    }
+}
+
 impl Config {
     pub(crate) fn kinds(&self) -> impl Iterator<Item = &str> {
         providers::ALL.iter().map(|provider| provider.kind()).chain(self.providers.keys().map(Kind::as_str))
     }
 
     /// The kind's own spelling.
-    pub fn find_kind(&self, written: &str) -> Result<&str> {
+    pub(crate) fn find_kind(&self, written: &str) -> Result<&str> {
         self.kinds().find(|kind| *kind == written.trim().to_lowercase()).with_context(|| {
             let kinds = self.kinds().collect::<Vec<_>>().join(", ");
             format!("there is no kind of agent {written:?}; the kinds are {kinds}")
         })
     }
 
-    pub fn custom_kind(&self, kind: &str) -> Option<&CustomKind> {
+    pub(crate) fn custom_kind(&self, kind: &str) -> Option<&CustomKind> {
         self.providers.iter().find(|(name, _)| name.as_str() == kind).map(|(_, custom)| custom)
     }
 

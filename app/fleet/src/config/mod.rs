@@ -19,27 +19,29 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-pub use self::kinds::{CustomKind, Kind, Launcher, Preset, Signs};
-pub use self::rules::{Action, Rule};
-pub use self::workflow::{Commits, Finish, Workflow};
+pub use self::kinds::Launcher;
+pub(crate) use self::kinds::{CustomKind, Kind, Preset};
+pub(crate) use self::rules::{Action, Rule};
+pub(crate) use self::workflow::{Commits, Finish, Workflow};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// What the window starts when it is not told what to start.
-    pub agent: Preset,
-    pub presets: Vec<Spanned<Preset>>,
-    pub providers: BTreeMap<Kind, CustomKind>,
-    pub rules: Vec<Spanned<Rule>>,
+    pub(crate) agent: Preset,
+    pub(crate) presets: Vec<Spanned<Preset>>,
+    #[serde(deserialize_with = "kinds::distinct")]
+    pub(crate) providers: BTreeMap<Kind, CustomKind>,
+    pub(crate) rules: Vec<Spanned<Rule>>,
     pub notifications: Notifications,
-    pub runs: Runs,
-    pub supervisor: Supervision,
+    pub(crate) runs: Runs,
+    pub(crate) supervisor: Supervision,
     pub terminal: Terminal,
     pub window: Window,
-    pub workflow: Workflow,
+    pub(crate) workflow: Workflow,
     /// The project's own `[workflow]`, as text, while it waits for the user's trust.
     #[serde(skip)]
-    pub untrusted: Option<String>,
+    pub(crate) untrusted: Option<String>,
     /// The window checks these, because it owns the list of actions.
     #[serde(rename = "keys")]
     spanned_keys: BTreeMap<String, Spanned<String>>,
@@ -69,7 +71,7 @@ impl Default for Notifications {
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Supervision {
+pub(crate) struct Supervision {
     #[serde(deserialize_with = "seconds")]
     pub silent_after: Duration,
     pub keep_awake: bool,
@@ -83,7 +85,7 @@ impl Default for Supervision {
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Runs {
+pub(crate) struct Runs {
     #[serde(deserialize_with = "whole::<_, _, 64>")]
     pub at_once: u32,
     /// In seconds.
@@ -100,7 +102,7 @@ impl Default for Runs {
 /// A regular expression in which `^` and `$` match at each line.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Expression(pub Regex);
+pub(crate) struct Expression(pub Regex);
 
 impl TryFrom<String> for Expression {
     type Error = regex::Error;
@@ -183,7 +185,7 @@ impl Config {
     }
 
     /// `trusted` is what `untrusted` was when the user agreed to it.
-    pub(crate) fn for_project(mut self, project: &str, trusted: Option<&str>) -> Result<Self> {
+    pub fn for_project(mut self, project: &str, trusted: Option<&str>) -> Result<Self> {
         let (overrides, text) = read::<ProjectConfig>(&Path::new(project).join(".bridgeview/config.toml"))?;
         let mut table: toml::Table = toml::from_str(&text)?;
         table.retain(|name, _| name == "workflow");
@@ -211,16 +213,28 @@ fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
 }
 
+/// For serde's own.
+const PLAIN_WORDS: [(&str, &str); 7] = [
+    ("map, expected a sequence", "table, expected a list; write its heading in [[double brackets]]"),
+    ("expected a sequence", "expected a list"),
+    ("expected usize", "expected a whole number"),
+    ("expected u32", "expected a whole number"),
+    ("expected u8", "expected a whole number"),
+    ("expected f32", "expected a number"),
+    ("expected f64", "expected a number"),
+];
+
 fn read<T: DeserializeOwned>(path: &Path) -> Result<(T, String)> {
-    let text = match std::fs::read_to_string(path) {
+    let text = match crate::text::read_small(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-        other => {
-            other.with_context(|| format!("cannot read {}, which must be UTF-8 text", path.display()))?
-        }
+        other => other.with_context(|| format!("cannot read {}", path.display()))?,
     };
     let value = toml::from_str(&text).map_err(|error| {
         let line = line_at(&text, error.span().map_or(0, |span| span.start));
-        anyhow!("{}, line {line}: {}", path.display(), error.message().trim())
+        let cause = PLAIN_WORDS
+            .iter()
+            .fold(error.message().trim().to_owned(), |cause, (term, plain)| cause.replace(term, plain));
+        anyhow!("{}, line {line}: {cause}", path.display())
     })?;
     Ok((value, text))
 }
@@ -250,11 +264,14 @@ fn seconds<'de, D: Deserializer<'de>>(source: D) -> Result<Duration, D::Error> {
 }
 
 fn theme<'de, D: Deserializer<'de>>(source: D) -> Result<&'static Theme, D::Error> {
-    match String::deserialize(source)?.trim().to_lowercase().as_str() {
-        "dark" => Ok(&DARK),
-        "light" => Ok(&LIGHT),
-        other => Err(D::Error::custom(format!("the theme is \"dark\" or \"light\", not {other:?}"))),
-    }
+    one_of(&String::deserialize(source)?, [("dark", &DARK), ("light", &LIGHT)]).map_err(D::Error::custom)
+}
+
+fn one_of<T>(written: &str, choices: [(&str, T); 2]) -> Result<T, String> {
+    let (wanted, [(first, _), (second, _)]) =
+        (written.trim().to_lowercase().replace(['-', ' '], "_"), &choices);
+    let mistake = format!("it is {first:?} or {second:?}, not {written:?}");
+    choices.into_iter().find_map(|(word, choice)| (word == wanted).then_some(choice)).ok_or(mistake)
 }
 
 #[cfg(test)]
@@ -270,17 +287,17 @@ mod tests {
     #[test]
     fn a_file_saved_on_windows_reads_like_a_clean_one() {
         let clean =
-            load("[window]\ntheme = \"light\"\n[terminal]\nfont_size = 15\n[agent]\nkind = \"shell\"\n")
+            load("[window]\ntheme = \"light\"\n[terminal]\nfont_size = 15\n[agent]\nkind = \"shell\"\n[workflow]\nfinish = 'pull_request'")
                 .unwrap();
         assert_eq!((clean.window.theme, clean.terminal.font_size), (&LIGHT, 15.0));
-        let saved = "\u{feff}[window]\r\ntheme = \"Light\"\r\n\r\n[terminal]\r\nfont_size = 15.0\r\n[agent]\r\nkind = \"Shell\"";
+        let saved = "\u{feff}[window]\r\ntheme = \"Light\"\r\n\r\n[terminal]\r\nfont_size = 15.0\r\n[agent]\r\nkind = \"Shell\"\r\n[workflow]\r\nfinish = 'Pull-Request'";
         assert_eq!(load(saved).unwrap(), clean);
     }
 
     #[test]
     fn each_mistake_is_named_with_its_line() {
         for (text, expected) in [
-            ("[window]\n\ntheme = \"blue\"", "line 3: the theme is"),
+            ("[window]\n\ntheme = \"blue\"", "line 3: it is \"dark\" or \"light\", not \"blue\""),
             ("[terminal]\nfont_sise = 3", "line 2: unknown field `font_sise`"),
             ("[terminal]\nfont_size = 300", "line 2: 300 is not between 6 and 72"),
             ("[agent]\nkind = \"emacs\"", "line 2: there is no kind of agent"),
@@ -292,6 +309,9 @@ mod tests {
             ("[[rules]]\nname = 'a'\nstage = 'idle'", "line 1: the rule \"a\" needs one of"),
             ("[[rules]]\nname = 'a'\nstage = 'idle'\nretry = true", "only with `error`"),
             ("[[rules]]\nname = 'a'\nstage = 'asleep'", "line 3: \"asleep\" is not one of"),
+            ("[terminal]\nscrollback = '9'", "expected a whole number"),
+            ("[presets]\nkind = 'shell'", "[[double brackets]]"),
+            ("[providers.a]\ncommand = 'a'\n[providers.A]\ncommand = 'b'", "a is there twice"),
             ("# fine\n[window\n", "line 2: "),
         ] {
             let message = load(text).unwrap_err().to_string();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bridgeview_store::Task;
 use serde::{Deserialize, Deserializer};
 
-use super::{Kind, Preset, seconds};
+use super::{Kind, Preset, one_of, seconds};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(1800);
 
@@ -25,17 +25,33 @@ pub struct Workflow {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(try_from = "String")]
 pub enum Commits {
     Squash,
     Keep,
 }
 
+impl TryFrom<String> for Commits {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        one_of(&written, [("squash", Self::Squash), ("keep", Self::Keep)])
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(try_from = "String")]
 pub enum Finish {
     Merge,
     PullRequest,
+}
+
+impl TryFrom<String> for Finish {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        one_of(&written, [("merge", Self::Merge), ("pull_request", Self::PullRequest)])
+    }
 }
 
 /// A list that is left out takes every task.

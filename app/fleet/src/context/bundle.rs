@@ -11,9 +11,8 @@ use super::handoff::git_state;
 use super::secrets::mask;
 use super::{folder, memory, recall};
 use crate::text::{abridged, digest};
-use crate::{Environment, Location};
+use crate::{Environment, Location, providers};
 
-const INSTRUCTIONS: [&str; 5] = ["AGENTS.md", "CLAUDE.md", "HERMES.md", ".hermes.md", ".cursorrules"];
 const LONGEST_INSTRUCTIONS: usize = 32 << 10;
 const LONGEST_NOTE: usize = 4000;
 const NEWEST_NOTES: usize = 3;
@@ -29,7 +28,9 @@ pub fn write(
 ) -> Result<(PathBuf, String)> {
     let project = &location.project;
     let mut sources = Vec::<(&str, Option<String>, String)>::new();
-    for path in INSTRUCTIONS.map(|name| Path::new(project).join(name)) {
+    let of_providers = providers::ALL.iter().flat_map(|provider| provider.instruction_files());
+    for name in ["AGENTS.md"].iter().chain(of_providers).chain(&[".cursorrules"]) {
+        let path = Path::new(project).join(name);
         // A link that a repository brings could lead to any of the user's files.
         let is_own = path.canonicalize().is_ok_and(|real| real.starts_with(project));
         let text = folder::read(&path, 1 << 20)

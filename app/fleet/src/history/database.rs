@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Params};
 use serde_json::Value;
 
@@ -44,7 +43,9 @@ impl Database {
             let names = Vec::from_iter(statement.column_names().map(str::to_owned));
             let mut rows = statement.query(parameters)?;
             while let Some(row) = rows.next()? {
-                let field = |(place, name): (usize, &String)| (name.clone(), json(row.get_ref_unwrap(place)));
+                let field = |(place, name): (usize, &String)| {
+                    (name.clone(), bridgeview_store::json::of_cell(row.get_ref_unwrap(place)))
+                };
                 take(names.iter().enumerate().map(field).collect());
             }
             Ok::<_, rusqlite::Error>(())
@@ -65,14 +66,5 @@ impl Database {
             false => format!("NULL AS {name}"),
         };
         Ok(format!("(SELECT {} FROM {table})", Vec::from_iter(columns.iter().map(column)).join(", ")))
-    }
-}
-
-fn json(value: ValueRef<'_>) -> Value {
-    match value {
-        ValueRef::Null => Value::Null,
-        ValueRef::Integer(number) => number.into(),
-        ValueRef::Real(number) => number.into(),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
     }
 }

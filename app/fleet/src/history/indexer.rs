@@ -84,7 +84,9 @@ fn update(home: &Home, job: &mut Job) -> Result<()> {
         gone.extend(known.into_values().map(|(row, _)| row).filter(|_| shelf.problems.is_empty()));
     }
     due.sort_by_key(|due| due.listed.modified);
-    index.batch(|| gone.iter().try_for_each(|row| index.forget(*row)))?;
+    if !gone.is_empty() {
+        index.batch(|| gone.iter().try_for_each(|row| index.forget(*row)))?;
+    }
     let (total, mut batch) = (due.len(), FIRST_BATCH);
     while !due.is_empty() {
         // With the supervisor gone this fails, and the next pass goes on from here.

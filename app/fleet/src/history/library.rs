@@ -125,7 +125,8 @@ impl Visitor {
         }
         known.extend(self.sources.clone());
         let is_followed = lookout
-            .follow(known.iter().filter_map(Source::open).flat_map(|archive| archive.contents()).collect());
+            .follow(known.iter().filter_map(Source::open).flat_map(|archive| archive.contents()).collect())
+            && Lookout::SEES_OPEN_FILES;
         lock(&library.current).extend(self.sources.iter().filter(|_| is_followed).cloned());
         let indexed =
             library.run_indexer(&Job { sources: self.sources.clone(), projects: self.projects.clone() });

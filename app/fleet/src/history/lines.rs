@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use bridgeview_store::history::Reading;
+use bridgeview_store::json::leniently;
 
 use super::archive::Reader;
 use crate::text::digest;
@@ -36,7 +37,9 @@ pub(crate) fn read(
         } else {
             let text = String::from_utf8_lossy(&line);
             let text = text.trim_start_matches('\u{feff}').trim();
-            match text.is_empty() || (text.starts_with('{') && take(text, reader).is_ok()) {
+            match text.is_empty()
+                || (text.starts_with('{') && leniently(text, |text| take(text, reader)).is_ok())
+            {
                 _ if length == 0 => break,
                 true => {}
                 false if is_whole => reader.about().skipped += 1,

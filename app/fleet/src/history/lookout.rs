@@ -28,6 +28,9 @@ fn concerns(target: &Path, changed: &Path) -> bool {
 }
 
 impl Lookout {
+    /// FSEvents tells of a write only once the file is closed.
+    pub const SEES_OPEN_FILES: bool = !cfg!(target_os = "macos");
+
     pub fn new(on_change: impl Fn() + Send + Sync + 'static) -> Self {
         Self {
             watcher: None,

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::relay::{LOGIN, answer};
 use super::{Remote, Stream};
-use crate::inside::exit_code;
+use crate::process::exit_code;
 use crate::protocol::{self, Command};
 
 /// Who a command runs for.
@@ -122,7 +122,10 @@ pub(super) fn carry_out(
     let mut child = answer(&mut stream, start())?;
     let (pid, mut gone, stream) = (Pid::from_child(&child), stream.try_clone()?, Mutex::new(stream));
     running().push(pid);
-    std::thread::spawn(move || (gone.read(&mut [0]).is_ok(), hang_up(|other| *other == pid)));
+    std::thread::spawn(move || {
+        let _ = gone.read(&mut [0]);
+        hang_up(|other| *other == pid)
+    });
     let send = |printed: Printed| {
         stream.lock().unwrap_or_else(PoisonError::into_inner).write_all(protocol::line(&printed).as_bytes())
     };

@@ -5,7 +5,7 @@ mod link;
 mod names;
 mod relay;
 mod ssh;
-mod streams;
+pub(crate) mod streams;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -79,16 +79,14 @@ impl Remote {
         if let Ok(stream) = socket::connect(&path) {
             return Ok(stream);
         }
-        let mut link = std::process::Command::new(
-            Build::newest(&self.home).map_or_else(|| Build::install(&self.home), Ok)?.path(&self.home),
-        )
-        .args(["link", &serde_json::to_string(&self.host)?])
-        .env(Home::VARIABLE, self.home.root())
-        .current_dir("/")
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()?;
+        let mut link = std::process::Command::new(Build::newest_or_own(&self.home)?.path(&self.home))
+            .args(["link", &serde_json::to_string(&self.host)?])
+            .env(Home::VARIABLE, self.home.root())
+            .current_dir("/")
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
         let line = link.stdout.take().map(|mut stdout| read_line(&mut stdout));
         std::thread::spawn(move || link.wait());
         match serde_json::from_slice::<Option<Unreachable>>(
@@ -106,7 +104,8 @@ impl Remote {
         let answer =
             stream.write_all(protocol::line(wanted).as_bytes()).and_then(|()| read_line(&mut stream));
         let Ok(line) = answer else { return Ok(None) };
-        stream.set_read_timeout(None)?;
+        // macOS refuses this once the other end has closed.
+        let _ = stream.set_read_timeout(None);
         serde_json::from_slice::<Option<String>>(&line)?
             .map_or(Ok(Some(stream)), |cause| bail!("{}: {cause}", self.host.name))
     }

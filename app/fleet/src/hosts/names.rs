@@ -139,7 +139,9 @@ pub fn route<'a>(hosts: &'a [Host], command: &mut Command) -> Result<Option<&'a 
         | CancelPrompt { id: number }
         | Prompt { id: number } => {
             let found = hosts.iter().find_map(|host| Some((host, host.own_number(*number)?)));
-            return Ok(found.map(|(host, own)| (*number = own, host).1));
+            let Some((host, own)) = found else { return Ok(None) };
+            *number = own;
+            return Ok(Some(host));
         }
         TmuxSessions { host, .. } | Adopt { host, .. } => {
             let named = |name| {

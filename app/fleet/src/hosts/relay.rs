@@ -83,7 +83,8 @@ fn join(
 ) -> Result<()> {
     let (mut to_client, mut from_server) = (client.try_clone()?, server.try_clone()?);
     std::thread::spawn(move || {
-        (std::io::copy(&mut from_server, &mut to_client), to_client.shutdown(Shutdown::Both)).0.is_ok()
+        let _ = std::io::copy(&mut from_server, &mut to_client);
+        to_client.shutdown(Shutdown::Both)
     });
     let forwarded = forward(&mut client, &mut server);
     server.shutdown(Shutdown::Both)?;

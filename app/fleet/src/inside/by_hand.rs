@@ -1,7 +1,7 @@
 //! `bridgeview by-hand KIND ARGS…`, which a shell pane runs in place of an agent CLI.
 
 use std::io::{IsTerminal, stdin, stdout};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +10,7 @@ use nix::unistd::{getpgrp, getsid, tcgetpgrp};
 use signal_hook::consts::{SIGINT, SIGQUIT};
 
 use super::Identity;
+use crate::process::exit_code;
 use crate::protocol::{self, Visited};
 use crate::{Client, Environment, Home, providers};
 
@@ -24,10 +25,6 @@ pub fn run_by_hand(words: &[String]) -> Result<i32> {
     let _ignored = signal_hook::iterator::Signals::new([SIGINT, SIGQUIT])?;
     let status = Command::new(&command[0]).args(&command[1..]).envs(environment).status()?;
     Ok(exit_code(status))
-}
-
-pub(crate) fn exit_code(status: std::process::ExitStatus) -> i32 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
 }
 
 /// The visit lasts as long as the lock is held.

@@ -1,7 +1,10 @@
 //! `bridgeview holder`: reads its specification from stdin, and reports on stdout how it started.
 
+use std::collections::VecDeque;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use anyhow::Result;
 use bridgeview_store::AgentId;
@@ -10,6 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Home;
 use crate::spool::{Body, Record};
+
+const LONGEST_BACKLOG: usize = 1000;
+const RETRY: Duration = Duration::from_millis(500);
 
 #[derive(Serialize, Deserialize)]
 pub struct HolderSpec {
@@ -23,14 +29,48 @@ pub fn run_holder() -> Result<()> {
     let _ = rustix::process::setsid();
     let HolderSpec { home, agent, launch, pane } = serde_json::from_reader(std::io::stdin().lock())?;
     let home = Home::at(home);
-    let spool = |notice: Notice| {
-        // The pane matters more than the report; its end is also seen from the lock.
-        let _ = Record::new(&agent, launch, Body::Holder(notice)).spool(&home);
-    };
-    let holder = Holder::start(&pane, spool);
+    let lock = pane.pane.claim();
+    // Any supervisor after ours sees the lock. If ours is dead already, the next may have given this
+    // launch up, and a child would run unseen.
+    write!(std::io::stdout(), " ").and_then(|()| std::io::stdout().flush())?;
+    let backlog = Backlog::default();
+    let spool = |notice: Notice| backlog.spool(Record::new(&agent, launch, Body::Holder(notice)), &home);
+    let holder = lock.and_then(|lock| Holder::start(&pane, lock, spool));
     drop(pane);
     let failure = holder.as_ref().err().map(ToString::to_string);
     // The supervisor may have died meanwhile, which is no reason to end the agent.
     let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(&failure)?);
     Ok(holder?.run()?)
+}
+
+/// The records that a full disk has not taken yet, in order.
+#[derive(Clone, Default)]
+struct Backlog(Arc<Mutex<VecDeque<Record>>>);
+
+impl Backlog {
+    fn spool(&self, record: Record, home: &Home) {
+        let mut records = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if records.is_empty() {
+            if record.spool(home).is_ok() {
+                return;
+            }
+            let (backlog, home) = (self.clone(), home.clone());
+            std::thread::spawn(move || backlog.retry(&home));
+        }
+        if records.len() == LONGEST_BACKLOG {
+            records.pop_front();
+        }
+        records.push_back(record);
+    }
+
+    fn retry(&self, home: &Home) {
+        loop {
+            std::thread::sleep(RETRY);
+            let mut records = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            while records.pop_front_if(|record| record.spool(home).is_ok()).is_some() {}
+            if records.is_empty() {
+                return;
+            }
+        }
+    }
 }

@@ -5,10 +5,11 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use bridgeview_store::json::leniently;
 use serde_json::Value;
 
 use super::outside;
-use crate::spool::{Body, LARGEST_FILE, Record};
+use crate::spool::{Body, LARGEST_FILE, LOSS_MARK, Record};
 use crate::{Environment, Home, providers, waiter};
 
 /// The shell command that a provider is to run for each hook.
@@ -33,7 +34,7 @@ fn relay(arguments: &[OsString]) -> Result<String> {
     let (launch, provider) = (launch.to_string_lossy().parse()?, providers::of(&kind));
     let mut bytes = Vec::new();
     std::io::stdin().take(LARGEST_FILE).read_to_end(&mut bytes)?;
-    let mut payload: Value = serde_json::from_slice(&bytes)?;
+    let mut payload: Value = leniently(&String::from_utf8_lossy(&bytes), |text| serde_json::from_str(text))?;
     provider.trim_hook(&mut payload);
     let is_outside = agent == outside::UNKNOWN_AGENT;
     if is_outside {
@@ -41,9 +42,15 @@ fn relay(arguments: &[OsString]) -> Result<String> {
             provider.outsider(&payload, &Environment::current()).context("it is not to be followed")?;
         agent = outside::join(&home, &kind, outsider)?;
     }
-    if provider.hook_waits(&payload, is_outside) {
-        Ok(waiter::wait(&home, &agent, launch, |key| Body::Hook { payload, waiter: Some(key) })?.output)
+    let outcome = if provider.hook_waits(&payload, is_outside) {
+        waiter::wait(&home, &agent, launch, |key| Body::Hook { payload, waiter: Some(key) })
+            .map(|verdict| verdict.output)
     } else {
         Record::new(&agent, launch, Body::Hook { payload, waiter: None }).spool(&home).map(|()| String::new())
-    }
+    };
+    outcome.inspect_err(|error| {
+        if error.is::<std::io::Error>() {
+            let _ = std::fs::File::create(home.spool().join(LOSS_MARK));
+        }
+    })
 }

@@ -11,7 +11,6 @@ use bridgeview_store::{AgentId, DecisionKind, Question, Stage};
 use bridgeview_terminal::Connection;
 use bridgeview_terminal::protocol::ToHolder;
 
-pub(crate) use self::by_hand::exit_code;
 pub use self::by_hand::run_by_hand;
 pub(crate) use self::holder::HolderSpec;
 pub use self::holder::run_holder;
@@ -22,6 +21,18 @@ pub(crate) use self::outside::{OUTSIDE_MARK, outside_hook_command};
 pub use self::set_up::run_set_up;
 use crate::spool::{Body, Record};
 use crate::{Home, ancestry, waiter};
+
+const LONGEST_TEXT: usize = 256 << 10;
+const MOST_OPTIONS: usize = 100;
+
+fn check_length<'a>(texts: impl Iterator<Item = &'a String>) -> Result<()> {
+    let length: usize = texts.map(String::len).sum();
+    ensure!(
+        length <= LONGEST_TEXT,
+        "the text is over the limit of {LONGEST_TEXT} bytes; put it in a file and name that"
+    );
+    Ok(())
+}
 
 /// One launch of one agent, as its own processes know it.
 pub struct Identity {
@@ -64,6 +75,7 @@ impl Identity {
             }
             _ => {}
         }
+        check_length(note.iter())?;
         Record::new(&self.agent, self.launch, Body::Signal { stage, note })
             .spool(&self.home)
             .context("cannot spool the signal")?;
@@ -80,6 +92,8 @@ impl Identity {
     /// Blocks until a person answers.
     pub fn ask(&self, kind: DecisionKind, question: Question) -> Result<String> {
         ensure!(!question.text.trim().is_empty(), "the question is empty");
+        ensure!(question.options.len() <= MOST_OPTIONS, "a question has at most {MOST_OPTIONS} options");
+        check_length(question.options.iter().chain([&question.text]))?;
         self.tell_holder(false);
         let verdict = waiter::wait(&self.home, &self.agent, self.launch, |waiter| Body::Ask {
             kind,

@@ -5,7 +5,8 @@ use std::process::Command;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Identity, exit_code};
+use super::Identity;
+use crate::process::exit_code;
 use crate::spool::{Body, Record};
 use crate::{Home, visible};
 

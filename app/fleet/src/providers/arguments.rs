@@ -1,5 +1,11 @@
 //! Picking a CLI's arguments apart, to repeat some of them in another launch.
 
+/// A prompt may start with a dash too, as a list does.
+fn is_option(argument: &str) -> bool {
+    argument.starts_with('-')
+        && !argument.split('=').next().is_some_and(|name| name.contains(char::is_whitespace))
+}
+
 /// Removes every use of an option, and returns the last with its value.
 pub fn take_option(arguments: &mut Vec<String>, names: &[&str], has_value: bool) -> Option<Option<String>> {
     let mut found = None;
@@ -8,7 +14,7 @@ pub fn take_option(arguments: &mut Vec<String>, names: &[&str], has_value: bool)
         match argument.split_once('=') {
             Some((name, value)) if names.contains(&name) => found = Some(Some(value.into())),
             _ if names.contains(&argument.as_str()) => {
-                found = Some(rest.next_if(|next| has_value && !next.starts_with('-')))
+                found = Some(rest.next_if(|next| has_value && !is_option(next)))
             }
             _ => arguments.push(argument),
         }
@@ -22,7 +28,7 @@ pub fn without_positionals(mut arguments: Vec<String>, switches: &[&str], lists:
     let mut values_left = 0;
     arguments.truncate(arguments.iter().position(|argument| argument == "--").unwrap_or(usize::MAX));
     arguments.retain(|argument| {
-        let is_option = argument.starts_with('-');
+        let is_option = is_option(argument);
         let is_positional = !is_option && values_left == 0;
         values_left = match argument.as_str() {
             _ if !is_option => usize::saturating_sub(values_left, 1),

@@ -26,7 +26,9 @@ use bridgeview_terminal::status::{Report, State};
 use serde_json::Value;
 
 use self::arguments::{open_a_session, take_option, without_positionals};
+pub use self::exec::KIND as ANY_COMMAND;
 use self::fields::{items, json_lines, optional, text};
+pub use self::shell::KIND as SHELL;
 use crate::config::Config;
 use crate::history::archive::Archive;
 use crate::observation::Observation;
@@ -61,10 +63,10 @@ pub struct Description {
     pub needs_command: bool,
     pub takes_prompts: bool,
     /// It is an agent CLI whose program has the kind's name.
-    pub is_cli: bool,
-    pub tested_version: Option<&'static str>,
+    pub(crate) is_cli: bool,
+    pub(crate) tested_version: Option<&'static str>,
     /// About what one agent takes.
-    pub memory_mb: u64,
+    pub(crate) memory_mb: u64,
     /// What `setup` would do, for the user to agree to.
     pub setup: Option<&'static str>,
 }
@@ -194,6 +196,11 @@ pub(crate) trait Provider: Sync {
 
     fn archive(&self, _root: PathBuf) -> Option<Box<dyn Archive>> {
         None
+    }
+
+    /// The files of a project that only it reads for instructions.
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &[]
     }
 
     /// The file in which it keeps a memory of its own, and the line that parts the entries.
@@ -371,7 +378,7 @@ pub fn set_up_skills(kind: &str, home: &Home, environment: &Environment, remove:
 }
 
 pub fn keeps_sessions(kind: &str) -> bool {
-    !of(kind).home_variables().is_empty()
+    of(kind).archive(PathBuf::new()).is_some()
 }
 
 pub fn takes_tools(kind: &str) -> bool {

@@ -24,12 +24,13 @@ use crate::text::abridged;
 use crate::{Environment, Home, Location, prompt, providers};
 
 const FOLDER: &str = "runs";
+const LARGEST_RECORD: usize = 32 << 20;
 const RECORD: &str = "run.json";
 const RESULT: &str = "result.md";
 const KEPT: usize = 200;
 const LONGEST_RESULT: usize = 256 << 10;
 const LISTED_PROMPT: usize = 300;
-pub const LONGEST_TIMEOUT: u64 = 86_400;
+pub(crate) const LONGEST_TIMEOUT: u64 = 86_400;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -110,9 +111,8 @@ pub fn wait_for_end(run: &Run) {
 fn read(folder: &Path) -> Result<Run> {
     // First, because a runner records the end and then lets go.
     let is_alive = lock(folder).is_alive();
-    let record = std::fs::read(folder.join(RECORD))
-        .map_err(Into::into)
-        .and_then(|bytes| anyhow::Ok(serde_json::from_slice(&bytes)?));
+    let record = crate::context::folder::read(&folder.join(RECORD), LARGEST_RECORD)
+        .and_then(|text| Ok(serde_json::from_str(&text)?));
     let run: Run = record.with_context(|| format!("cannot read {}", folder.join(RECORD).display()))?;
     let run = Run { folder: folder.to_string_lossy().into(), ..run };
     Ok(match run.status {

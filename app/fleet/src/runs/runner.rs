@@ -19,7 +19,7 @@ use signal_hook::iterator::Signals;
 use super::log::Log;
 use super::{LONGEST_RESULT, RECORD, RESULT, lock};
 use crate::context::folder;
-use crate::inside::exit_code;
+use crate::process::exit_code;
 use crate::text::abridged;
 use crate::{Home, protocol, providers};
 

@@ -1,25 +1,25 @@
 //! Tells the desktop when a person is needed: once for a decision, and once for a burst of them.
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bridgeview_store::{AgentId, DecisionId, DecisionRecord};
-use jiff::{SignedDuration, Timestamp};
 use rustix::process::{Pid, test_kill_process};
 
-use super::Supervisor;
+use super::{Supervisor, instant_of};
 use crate::notification;
 
 /// A burst is over when no decision has come for this long, or at the latest after the second.
-const LULL: SignedDuration = SignedDuration::from_millis(1500);
-const LONGEST_BURST: SignedDuration = SignedDuration::from_secs(6);
+const LULL: Duration = Duration::from_millis(1500);
+const LONGEST_BURST: Duration = Duration::from_secs(6);
 
 #[derive(Default)]
 pub struct Attention {
     /// By a client's pid, the pane that its user is looking at.
     beheld: HashMap<u32, AgentId>,
     /// Those that wait to be announced, and since when.
-    unannounced: HashMap<DecisionId, Timestamp>,
+    unannounced: HashMap<DecisionId, Instant>,
 }
 
 impl Attention {
@@ -29,15 +29,15 @@ impl Attention {
     }
 
     pub fn follow(&mut self, open: &[DecisionRecord]) {
-        let now = Timestamp::now();
+        let now = Instant::now();
         let since = |open: &DecisionRecord| {
-            open.snoozed_until.or(self.unannounced.get(&open.id).copied()).unwrap_or(now)
+            open.snoozed_until.map(instant_of).or(self.unannounced.get(&open.id).copied()).unwrap_or(now)
         };
         self.unannounced =
             open.iter().filter(|open| !open.is_announced).map(|open| (open.id, since(open))).collect();
     }
 
-    pub fn deadline(&self) -> Option<Timestamp> {
+    pub fn deadline(&self) -> Option<Instant> {
         let mut times: Vec<_> = self.unannounced.values().copied().collect();
         times.sort();
         let first = *times.first()?;
@@ -49,13 +49,13 @@ impl Attention {
 impl Supervisor {
     pub(super) fn snooze(&mut self, id: DecisionId, seconds: u32) -> Result<()> {
         self.changed_agents.insert(self.store.open_decision(id)?.agent);
-        let until = (seconds > 0).then(|| Timestamp::now() + SignedDuration::from_secs(seconds.into()));
+        let until = (seconds > 0).then(|| jiff::Timestamp::now() + Duration::from_secs(seconds.into()));
         Ok(self.store.snooze_decision(id, until)?)
     }
 
     /// Also wakes the snoozed ones whose time has come.
     pub(super) fn announce_decisions(&mut self) -> Result<()> {
-        let (now, attention) = (Timestamp::now(), &mut self.attention);
+        let (now, attention) = (Instant::now(), &mut self.attention);
         if attention.deadline().is_none_or(|at| at > now) {
             return Ok(());
         }

@@ -1,7 +1,7 @@
 //! Auto mode: keeps a number of agents on a project's best ready tasks.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bridgeview_store::{Agent, Auto, Event, Project, Stage, Task, descendants};
@@ -22,7 +22,7 @@ pub(super) struct Pilot {
     environment: Option<Environment>,
     is_asking_the_shell: bool,
     /// No agent starts before this.
-    pub wake_at: Option<Timestamp>,
+    pub wake_at: Option<Instant>,
 }
 
 impl Supervisor {
@@ -165,7 +165,7 @@ impl Supervisor {
                 .count_failure(project, &format!("no agent started on {}: {error:#}", task.id))
                 .map(|()| launching::STAGGER)?,
         };
-        self.pilots.entry(project.into()).or_default().wake_at = Some(Timestamp::now() + pause);
+        self.pilots.entry(project.into()).or_default().wake_at = Some(Instant::now() + pause);
         Ok(())
     }
 

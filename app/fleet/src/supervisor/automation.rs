@@ -29,8 +29,12 @@ impl Supervisor {
             rules.filter_map(|rule| Some((rule.occasion(&agent.life)?, rule.clone()))).collect();
         let (now, mut later) = (Timestamp::now(), Vec::new());
         for (occasion, rule) in met {
-            let fired = self.store.times_logged(&agent.id, FIRED, &rule.name)?;
-            let capped = self.store.times_logged(&agent.id, CAPPED, &rule.name)?;
+            let mut fired = self.store.times_of_rule(&agent.id, FIRED, &rule.name)?;
+            let mut capped = self.store.times_of_rule(&agent.id, CAPPED, &rule.name)?;
+            // What was logged before the clock was set back says nothing of a new occasion.
+            for times in [&mut fired, &mut capped] {
+                times.retain(|at| *at <= now + OLD_NEWS || occasion > now);
+            }
             let is_spent =
                 fired.iter().chain(&capped).any(|at| at.as_millisecond() >= occasion.as_millisecond());
             if is_spent || (matches!(rule.action(), Action::Send(_)) && can_take_prompts(agent).is_err()) {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{AgentRecord, PromptState, Source, Task, TaskStatus, Visit, files};
+use bridgeview_store::{AgentRecord, Source, Task, TaskStatus, Visit, files};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -163,12 +163,12 @@ impl Supervisor {
             Command::Hosts => json!(self.published.hosts),
             Command::AddHost(host) => {
                 self.store.add_host(&host)?;
-                self.announce(Update::Hosts(self.store.hosts()?));
+                self.broadcast(Update::Hosts(self.store.hosts()?));
                 json!(self.published.hosts.last())
             }
             Command::RemoveHost { name } => {
                 self.store.remove_host(&name)?;
-                json!(self.announce(Update::Hosts(self.store.hosts()?)))
+                json!(self.broadcast(Update::Hosts(self.store.hosts()?)))
             }
             Command::Settle { token } => json!(self.settle(&token)?),
             Command::Locate { folder } => json!(Location::of(&in_home(&folder))?),
@@ -234,26 +234,6 @@ impl Supervisor {
             self.observe(id, Observation::new(Source::Process, "reply read", [Fact::Seen]))?;
         }
         self.current(id)
-    }
-
-    /// A task whose prompt is taken back goes back to the ready ones.
-    fn cancel_prompt(&mut self, id: i64) -> Result<()> {
-        self.call_off(&self.store.prompt(id)?.0, |prompt| prompt.id == id)?;
-        let (agent, prompt) = self.store.prompt(id)?;
-        ensure!(
-            prompt.state == PromptState::Queued || prompt.state.has_failed(),
-            "prompt {id} is already {}",
-            prompt.state
-        );
-        if let Some(task) = prompt.task {
-            return self.end_task(&task, false).map(drop);
-        }
-        self.store.set_prompt_state(id, PromptState::Cancelled, None)?;
-        let facts = Vec::from_iter(prompt.state.awaits_receipt().then_some(Fact::ReceiptOverdue(false)));
-        self.observe(
-            &agent,
-            Observation::new(Source::Process, "prompt cancelled", facts).detail(Some(format!("prompt {id}"))),
-        )
     }
 
     /// A guard against accidents, not a sandbox. In a shell pane it is a person who types.

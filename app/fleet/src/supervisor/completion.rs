@@ -143,7 +143,8 @@ impl Supervisor {
         let keeps_session = completion.keeps_session || has_more_to_do || agent.details.is_discovered;
         agent.details.completion = Some(Completion {
             task: agent.task.clone(),
-            approved_at: Timestamp::now(),
+            // Not before the work that it approves, although the clock may have been set back.
+            approved_at: Timestamp::now().max(agent.life.last_worked),
             keeps_session,
             ..completion
         });

@@ -4,27 +4,26 @@
 //! holder then types only if nothing has changed since that look.
 
 use std::io::Write;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{AgentRecord, Prompt, PromptState, Source, Stage, Store};
-use bridgeview_terminal::protocol::{Input, Look, ToHolder, Typing};
+use bridgeview_store::{AgentRecord, Prompt, PromptState, Source, Store};
+use bridgeview_terminal::protocol::{Look, ToHolder, Typing};
 use bridgeview_terminal::{Connection, socket};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::ingest::store_observation;
-use super::{Message, RETRY, Supervisor};
+use super::{Message, RETRY, Supervisor, instant_of};
 use crate::observation::Observation;
 use crate::providers::bridge::Order;
 use crate::waiter::Verdict;
 use crate::{protocol, providers};
 
-const RECEIPT_TIMEOUT: SignedDuration = SignedDuration::from_secs(15);
+const RECEIPT_TIMEOUT: Duration = Duration::from_secs(15);
 /// The screen lags behind keys, so it says nothing sure about a draft before this.
 const ECHO_MILLIS: u64 = 500;
-const INTERRUPT_DELAY: SignedDuration = SignedDuration::from_millis(500);
-const INTERRUPT_CHECKS: u8 = 4;
 
 pub(super) fn can_take_prompts(agent: &AgentRecord) -> Result<()> {
     let AgentRecord { name, kind, .. } = agent;
@@ -70,9 +69,16 @@ impl Supervisor {
     pub(super) fn deliver(&mut self, agent: &AgentRecord) -> Result<Vec<Prompt>> {
         let now = Timestamp::now();
         let overdue = |prompt: &&Prompt| {
-            prompt.state == PromptState::Typed && prompt.changed_at + RECEIPT_TIMEOUT <= now
+            // Either way, since the clock may have been set back.
+            prompt.state == PromptState::Typed
+                && now.duration_since(prompt.changed_at).unsigned_abs() >= RECEIPT_TIMEOUT
         };
-        for prompt in self.store.pending_prompts(&agent.id)?.iter().filter(overdue) {
+        let pending = self.store.pending_prompts(&agent.id)?;
+        if pending.is_empty() {
+            self.live.entry(agent.id.clone()).and_modify(|live| (live.hold, live.deliver_at) = (None, None));
+            return Ok(pending);
+        }
+        for prompt in pending.iter().filter(overdue) {
             let reason = "it was typed, and the agent gave no receipt; look at the pane";
             self.store.set_prompt_state(prompt.id, PromptState::Unconfirmed, Some(reason))?;
             self.observe(
@@ -85,7 +91,7 @@ impl Supervisor {
         if let Some(live) = self.live.get_mut(&agent.id) {
             match next(&prompts) {
                 Some(typed) if typed.state == PromptState::Typed => {
-                    live.deliver_at = Some(typed.changed_at + RECEIPT_TIMEOUT)
+                    live.deliver_at = Some(instant_of(typed.changed_at + RECEIPT_TIMEOUT))
                 }
                 Some(prompt) if reason.is_none() && agent.life.is_bridged => {
                     let (id, order) = (prompt.id, Order::Prompt { text: prompt.text.clone() });
@@ -115,7 +121,7 @@ impl Supervisor {
 
     /// Gives an order to the agent's bridge, if that is listening. `record` is committed first, so
     /// that a crash can lose the order and never repeat it.
-    fn order(
+    pub(super) fn order(
         &mut self,
         agent: &AgentRecord,
         order: &Order,
@@ -141,6 +147,26 @@ impl Supervisor {
             .is_ok())
     }
 
+    /// A task whose prompt is taken back goes back to the ready ones.
+    pub(super) fn cancel_prompt(&mut self, id: i64) -> Result<()> {
+        self.call_off(&self.store.prompt(id)?.0, |prompt| prompt.id == id)?;
+        let (agent, prompt) = self.store.prompt(id)?;
+        ensure!(
+            prompt.state == PromptState::Queued || prompt.state.has_failed(),
+            "prompt {id} is already {}",
+            prompt.state
+        );
+        if let Some(task) = prompt.task {
+            return self.end_task(&task, false).map(drop);
+        }
+        self.store.set_prompt_state(id, PromptState::Cancelled, None)?;
+        let facts = Vec::from_iter(prompt.state.awaits_receipt().then_some(Fact::ReceiptOverdue(false)));
+        self.observe(
+            &agent,
+            Observation::new(Source::Process, "prompt cancelled", facts).detail(Some(format!("prompt {id}"))),
+        )
+    }
+
     /// A prompt stays queued while it is typed. After this it has either been entered, or never will be.
     pub(super) fn call_off(&mut self, agent: &str, is_wanted: impl Fn(&Prompt) -> bool) -> Result<()> {
         let (agent, prompts) = (self.record(agent)?, self.store.pending_prompts(agent)?);
@@ -160,23 +186,6 @@ impl Supervisor {
         if let Some(Ok(mut listener)) = listener {
             let _ = listener.write_all(protocol::line(&Verdict::default()).as_bytes());
         }
-    }
-
-    /// Ends the turn, as Esc or Ctrl+C in the pane would.
-    pub(super) fn interrupt(&mut self, agent: &AgentRecord) -> Result<()> {
-        let (name, stage) = (&agent.name, agent.life.stage());
-        ensure!(agent.life.is_busy() && !stage.is_settled(), "{name} is {stage}, with no turn to interrupt");
-        has_pane(agent)?;
-        let provider = providers::of(&agent.kind);
-        if agent.life.is_bridged && provider.bridge_interrupts(&agent.life) {
-            ensure!(
-                self.order(agent, &Order::Interrupt, |_| Ok(()))?,
-                "{name} is not listening just now; try again"
-            );
-            return Ok(());
-        }
-        let key = ToHolder::Input(Input::Key(provider.interrupt_key()));
-        Ok(Connection::open(&self.home.pane(&agent.id, agent.launch))?.send(&key)?)
     }
 
     pub(super) fn look_at(&mut self, agent: &AgentRecord) {
@@ -232,9 +241,8 @@ impl Supervisor {
         live.hold = typing.as_ref().err().copied();
         if let Some(idle) = look.and_then(|look| look.millis_since_input).filter(|_| typing.is_err()) {
             // The longer a draft has lain, the less likely it is to go in the next moment.
-            live.deliver_at = Some(
-                Timestamp::now() + SignedDuration::from_millis(idle as i64 / 4).clamp(RETRY / 2, RETRY * 5),
-            );
+            live.deliver_at =
+                Some(Instant::now() + Duration::from_millis(idle / 4).clamp(RETRY / 2, RETRY * 5));
         }
         if let Ok(typing) = typing {
             // Refused or not, the spool tells what became of it; an id is never typed twice.
@@ -250,33 +258,10 @@ impl Supervisor {
     pub(super) fn offered(&mut self, id: &str) -> Result<()> {
         if let Some(live) = self.live.get_mut(id) {
             live.at_holder = false;
-            live.deliver_at = Some(Timestamp::now() + RETRY / 2);
+            live.deliver_at = Some(Instant::now() + RETRY / 2);
         }
         self.changed_agents.insert(id.into());
         self.drain_spool()
-    }
-
-    pub(super) fn suspect_interrupt(&mut self, id: &str) {
-        if let Some(live) = self.live.get_mut(id) {
-            live.interrupt_check = Some((Timestamp::now() + INTERRUPT_DELAY, INTERRUPT_CHECKS));
-        }
-    }
-
-    fn check_interrupt(&mut self, id: &str, look: Option<&Look>) -> Result<()> {
-        let (now, agent) = (Timestamp::now(), self.record(id)?);
-        let Some(live) = self.live.get_mut(id) else { return Ok(()) };
-        let Some((_, checks)) = live.interrupt_check.take_if(|(at, _)| *at <= now) else { return Ok(()) };
-        if agent.life.reports_in_terminal || !matches!(agent.life.stage(), Stage::Working | Stage::NeedsInput)
-        {
-            return Ok(());
-        }
-        let provider = providers::of(&agent.kind);
-        if look.is_some_and(|look| provider.is_at_prompt(&look.screen)) {
-            return self
-                .observe(id, Observation::new(Source::Screen, "back at its prompt", [Fact::Interrupted]));
-        }
-        live.interrupt_check = (checks > 1).then(|| (now + INTERRUPT_DELAY, checks - 1));
-        Ok(())
     }
 }
 

@@ -1,27 +1,28 @@
 //! Puts sessions that are live in other terminals on the board, for as long as they are.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bridgeview_store::lifecycle::{Fact, Status};
 use bridgeview_store::{AgentId, AgentRecord, Source as Evidence};
 use bridgeview_terminal::Pids;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::Supervisor;
 use super::errands::notice;
 use crate::history::elsewhere::{self, Elsewhere, Ours};
 use crate::history::{Lookout, Source};
 use crate::observation::Observation;
-use crate::protocol::Update;
 
 /// A busy CLI writes all the time.
-const SETTLES: SignedDuration = SignedDuration::from_millis(700);
+const SETTLES: Duration = Duration::from_millis(700);
 /// For a turn whose end may go unrecorded.
-const WHILE_BUSY: SignedDuration = SignedDuration::from_secs(60);
+const WHILE_BUSY: Duration = Duration::from_secs(60);
+const WHILE_UNSEEN: Duration = Duration::from_secs(3);
 
 /// A pane's helper, such as a server, may outlast it by this much.
-const WINDS_DOWN: SignedDuration = SignedDuration::from_secs(10);
+const WINDS_DOWN: Duration = Duration::from_secs(10);
 
 type Survey = Vec<(Source, Result<Vec<Elsewhere>>)>;
 
@@ -30,14 +31,14 @@ pub struct Discovery {
     /// Every store that a client has named, with what was live in it.
     stores: BTreeMap<Source, (Lookout, Vec<Elsewhere>)>,
     changed: BTreeSet<Source>,
-    due_at: Option<Timestamp>,
+    due_at: Option<Instant>,
     is_looking: bool,
     applied: HashMap<AgentId, Elsewhere>,
     awaited: HashSet<u32>,
 }
 
 impl Discovery {
-    pub fn deadline(&self) -> Option<Timestamp> {
+    pub fn deadline(&self) -> Option<Instant> {
         self.due_at.filter(|_| !self.is_looking)
     }
 
@@ -45,8 +46,8 @@ impl Discovery {
         self.stores.values().flat_map(|(_, live)| live)
     }
 
-    fn look_again(&mut self, source: Source, after: SignedDuration) {
-        let at = Timestamp::now() + after;
+    fn look_again(&mut self, source: Source, after: Duration) {
+        let at = Instant::now() + after;
         self.changed.insert(source);
         self.due_at = Some(self.due_at.map_or(at, |due| due.min(at)));
     }
@@ -57,6 +58,8 @@ impl Discovery {
             let transcripts = live.iter().filter_map(|session| session.transcript.as_ref().map(Into::into));
             if !lookout.follow(archive.signs_of_life().into_iter().chain(transcripts).collect()) {
                 self.look_again(source.clone(), WHILE_BUSY);
+            } else if !Lookout::SEES_OPEN_FILES && !live.is_empty() {
+                self.look_again(source.clone(), WHILE_UNSEEN);
             }
         }
     }
@@ -112,7 +115,7 @@ impl Supervisor {
         self.take_found(survey(sources.to_vec(), &self.ours()))
     }
 
-    pub(super) fn run_discovery(&mut self, now: Timestamp) -> Result<()> {
+    pub(super) fn run_discovery(&mut self, now: Instant) -> Result<()> {
         if self.discovery.deadline().is_some_and(|at| at <= now) {
             let (due, ours) = (std::mem::take(&mut self.discovery.changed), self.ours());
             (self.discovery.due_at, self.discovery.is_looking) = (None, true);
@@ -195,12 +198,8 @@ impl Supervisor {
         let mut found: Vec<_> = ids.iter().map(|id| self.record(id)).collect::<Result<_>>()?;
         found.retain(|agent| agent.details.is_found);
         for agent in found.extract_if(.., |agent| is_over(agent)).collect::<Vec<_>>() {
-            self.store.forget_agent(&agent.id)?;
             self.discovery.applied.remove(&agent.id);
-            self.changed_agents.remove(&agent.id);
-            self.announce(Update::AgentGone(agent.id));
-            // So that its decisions go too.
-            self.tasks_changed = true;
+            self.forget(agent.id)?;
         }
         Ok(found)
     }

@@ -17,14 +17,14 @@ use crate::protocol::Spawn;
 use crate::{Environment, Location, prompt, providers};
 
 /// What the supervisor knows of a source, before any file is read.
-struct Lead {
+struct Trail {
     origin: Origin,
     session: Option<String>,
     is_agent: bool,
     pane: Option<Pane>,
 }
 
-impl Lead {
+impl Trail {
     fn follow(self, visitor: &Visitor) -> Result<Origin> {
         let mut origin = self.origin;
         match self.session.map(|id| visitor.transcript(&id)) {
@@ -51,7 +51,7 @@ impl Lead {
 }
 
 impl Supervisor {
-    fn lead(&self, source: &str) -> Result<Lead> {
+    fn trail(&self, source: &str) -> Result<Trail> {
         let has_it = || {
             self.published
                 .agents
@@ -60,7 +60,7 @@ impl Supervisor {
                 .max_by_key(|agent| agent.since)
         };
         let Some(agent) = self.named_exactly(source).or_else(has_it) else {
-            return Ok(Lead {
+            return Ok(Trail {
                 origin: Origin::default(),
                 session: Some(source.into()),
                 is_agent: false,
@@ -77,7 +77,7 @@ impl Supervisor {
         // Before its first turn, a CLI's screen is all interface.
         let has_spoken = self.record(&agent.id)?.life.had_turn || !providers::describe(&agent.kind).is_cli;
         let pane = (has_spoken && !agent.discovered).then(|| self.home.pane(&agent.id, agent.launch));
-        Ok(Lead {
+        Ok(Trail {
             origin,
             session: agent.session_id.clone().filter(|_| has_spoken || agent.discovered),
             is_agent: true,
@@ -96,11 +96,11 @@ impl Supervisor {
             sources.len()
         );
         let visitor = self.visitor(environment)?;
-        let leads: Vec<_> = sources.iter().map(|source| self.lead(source)).collect::<Result<_>>()?;
+        let trails: Vec<_> = sources.iter().map(|source| self.trail(source)).collect::<Result<_>>()?;
         Ok(move || {
             let mut origins = Vec::<Origin>::new();
-            for lead in leads {
-                let origin = lead.follow(&visitor)?;
+            for trail in trails {
+                let origin = trail.follow(&visitor)?;
                 origins.extend(origins.iter().all(|other| other.name != origin.name).then_some(origin));
             }
             Handoff::of(&origins)
@@ -155,8 +155,7 @@ impl Supervisor {
         environment: &Environment,
     ) -> Result<AgentId> {
         refuse_while_completing(&agent)?;
-        agent.details.has_tools =
-            (agent.task.is_some() || agent.details.is_lead) && providers::takes_tools(&agent.kind);
+        agent.details.has_tools = super::launch::gets_tools(&agent);
         let (id, background) = (agent.id.clone(), format!("{CONTINUATION}\n\n{}", as_background(handoff)));
         let first = match &agent.task {
             Some(task) => {

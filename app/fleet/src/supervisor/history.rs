@@ -34,7 +34,7 @@ impl Supervisor {
             Progress::Indexed { done, total } => (done, total),
             Progress::Finished => (0, 0),
         };
-        self.announce(Update::Indexing(Indexing { done, total, revision: before.revision + 1 }));
+        self.broadcast(Update::Indexing(Indexing { done, total, revision: before.revision + 1 }));
     }
 
     pub(super) fn visitor(&mut self, environment: &Environment) -> Result<Visitor> {
@@ -94,7 +94,7 @@ impl Supervisor {
                 |supervisor, indexed| {
                     if let Err(error) = indexed {
                         supervisor.report(format!("{error:#}"));
-                        supervisor.announce(Update::Indexing(Indexing {
+                        supervisor.broadcast(Update::Indexing(Indexing {
                             done: 0,
                             total: 0,
                             ..supervisor.published.indexing

@@ -19,6 +19,8 @@ use crate::{protocol, providers};
 
 /// Records a transaction, so that a backlog costs one sync for many.
 const BATCH: usize = 256;
+const MOST_SET_ASIDE: usize = 200;
+const LOSS: &str = "An agent's event could not be written, most likely to a full disk. Until its next one, its stage may be out of date";
 
 impl Supervisor {
     pub(super) fn record(&self, id: &str) -> Result<AgentRecord> {
@@ -43,6 +45,11 @@ impl Supervisor {
         for paths in spool::waiting(&self.home).context("cannot read the spool")?.chunks(BATCH) {
             let mut records = Vec::new();
             for path in paths {
+                if path.ends_with(spool::LOSS_MARK) {
+                    std::fs::remove_file(path)?;
+                    self.report(LOSS.into());
+                    continue;
+                }
                 let record = Record::read(path);
                 if let Ok(Record { agent, body: Body::Joined { kind, pid, cwd }, .. }) = &record
                     && self.store.agent(agent)?.is_none()
@@ -76,7 +83,7 @@ impl Supervisor {
         }
         if let Some(live) = self.live.get_mut(&record.agent) {
             live.silent_at = None;
-            live.survey_at.get_or_insert(Timestamp::now() + SURVEY_DELAY);
+            live.survey_at.get_or_insert(std::time::Instant::now() + SURVEY_DELAY);
         }
         if let Some(recording) = &mut self.recording {
             let _ = recording.write_all(protocol::line(record).as_bytes());
@@ -91,6 +98,7 @@ impl Supervisor {
             kept.set_file_name(format!("{name}.{}", Timestamp::now().as_nanosecond()));
         }
         std::fs::create_dir_all(self.home.set_aside())?;
+        crate::retention::keep_newest(&self.home.set_aside(), MOST_SET_ASIDE - 1, |_| true);
         std::fs::rename(path, &kept)?;
         let problem = format!("A spool file was set aside as {}: {cause}", kept.display());
         self.report(problem.clone());

@@ -33,6 +33,10 @@ const MOST_AT_ONCE: u32 = 64;
 /// Until a viewer gives its own.
 const FIRST_SIZE: Size = Size::new(120, 40);
 
+pub(super) fn gets_tools(agent: &AgentRecord) -> bool {
+    (agent.task.is_some() || agent.details.is_lead) && providers::takes_tools(&agent.kind)
+}
+
 impl Supervisor {
     pub(super) fn spawn(&mut self, spawn: &Spawn, environment: &Environment) -> Result<Vec<AgentId>> {
         ensure!(
@@ -208,8 +212,7 @@ impl Supervisor {
         agent.launch += 1;
         agent.build.clone_from(&self.build.0);
         (agent.details.is_archived, agent.details.is_discovered, agent.details.visit) = (false, false, None);
-        agent.details.has_tools |=
-            (agent.task.is_some() || agent.details.is_lead) && providers::of(&agent.kind).takes_tools();
+        agent.details.has_tools |= gets_tools(&agent);
 
         let mut environment = environment.clone().for_pane(&agent.cwd);
         environment.set(Home::VARIABLE, self.home.root());
@@ -313,7 +316,8 @@ impl Supervisor {
             (agent.pid, agent.holder_pid) = pids;
             self.store.save_agent(&agent)?;
         }
-        self.live.insert(agent.id.clone(), Live { survey_at: Some(Timestamp::now()), ..Live::default() });
+        self.live
+            .insert(agent.id.clone(), Live { survey_at: Some(std::time::Instant::now()), ..Live::default() });
         self.changed_agents.insert(agent.id.clone());
         self.follow_visit(&agent);
         let sender = self.sender.clone();

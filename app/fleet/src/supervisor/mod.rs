@@ -15,12 +15,15 @@ mod guests;
 mod handoffs;
 mod history;
 mod ingest;
+mod interrupts;
 mod launch;
+mod leftovers;
 mod overlaps;
 mod projects;
 mod publish;
 mod runs;
 mod settings;
+mod spares;
 mod tasks;
 mod tmux;
 mod vigil;
@@ -34,10 +37,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{AgentId, Source, Store};
+use bridgeview_store::{AgentId, Error, Source, Store};
 use bridgeview_terminal::protocol::Look;
 use bridgeview_terminal::socket;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tokio::net::UnixListener;
 use tokio::sync::{mpsc, oneshot};
 
@@ -56,11 +59,12 @@ use crate::providers::Hold;
 use crate::{Environment, Home, Snapshot};
 
 /// Names a file to which every ingested record is appended, for replay in tests and bug reports.
-pub const RECORD_VARIABLE: &str = "BRIDGEVIEW_RECORD";
+pub(crate) const RECORD_VARIABLE: &str = "BRIDGEVIEW_RECORD";
 /// So that a script's commands do not each start a supervisor.
-const LINGER: SignedDuration = SignedDuration::from_secs(3);
-const RETRY: SignedDuration = SignedDuration::from_secs(1);
+const LINGER: Duration = Duration::from_secs(3);
+const RETRY: Duration = Duration::from_secs(1);
 const MOST_PROBLEMS: usize = 20;
+const LARGEST_LOG: u64 = 1 << 20;
 
 enum Message {
     Connected,
@@ -105,20 +109,25 @@ type Sequel<T> = Box<dyn FnOnce(&mut Supervisor) -> Result<T> + Send>;
 
 type Sender = mpsc::UnboundedSender<Message>;
 
+/// Timers run on the monotonic clock, which no setting of the time moves and which stands during sleep.
+fn instant_of(at: Timestamp) -> Instant {
+    Instant::now() + Timestamp::now().duration_until(at).try_into().unwrap_or(Duration::ZERO)
+}
+
 /// What is going on around a live agent.
 #[derive(Default)]
 struct Live {
-    tick_at: Option<Timestamp>,
+    tick_at: Option<Instant>,
     /// When to look at its prompts again.
-    deliver_at: Option<Timestamp>,
+    deliver_at: Option<Instant>,
     /// When to look whether an interrupt key took effect, and how many more times.
-    interrupt_check: Option<(Timestamp, u8)>,
+    interrupt_check: Option<(Instant, u8)>,
     /// When an automation rule is due.
-    rule_at: Option<Timestamp>,
-    /// When it will have been silent for too long, on a clock that stands while the machine sleeps.
+    rule_at: Option<Instant>,
+    /// When it will have been silent for too long.
     silent_at: Option<Instant>,
     /// When to look at the files that it has changed.
-    survey_at: Option<Timestamp>,
+    survey_at: Option<Instant>,
     /// A request to its holder is under way.
     at_holder: bool,
     hold: Option<Hold>,
@@ -131,13 +140,14 @@ struct Supervisor {
     /// The last that was sound.
     config: Config,
     /// When to read it again.
-    config_at: Option<Timestamp>,
+    config_at: Option<Instant>,
     attention: Attention,
     /// The helper that keeps the machine awake, until its input is closed.
     wakeful: Option<std::process::ChildStdin>,
     store: Store,
     sender: Sender,
     files: Files,
+    has_polled: bool,
     live: HashMap<AgentId, Live>,
     waiters: HashMap<String, tokio::net::unix::OwnedWriteHalf>,
     /// What watchers have been told.
@@ -166,8 +176,8 @@ struct Supervisor {
     problems: Vec<String>,
     recording: Option<File>,
     clients: usize,
-    idle_since: Option<Timestamp>,
-    retry_at: Option<Timestamp>,
+    idle_since: Option<Instant>,
+    retry_at: Option<Instant>,
     /// Set by `shutdown`; true if it waits for the agents to end.
     closing: Option<bool>,
 }
@@ -179,20 +189,46 @@ pub fn run(home: Home, arguments: &[String]) -> Result<()> {
     if lock.try_lock().is_err() {
         return Ok(());
     }
-    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
-    let sources = arguments.first().and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(serve(home, sources));
+    log_to_stderr(home.log());
+    crate::process::allow_open_files();
+    let sources: Vec<_> =
+        arguments.first().and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default();
+    let new_runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let mut runtime = new_runtime()?;
+    let mut result = runtime.block_on(serve(&home, &sources, None));
+    if let Some(damage @ Error::Damaged(_)) = result.as_ref().err().and_then(|error| error.downcast_ref()) {
+        let kept = Store::replace_damaged(&home.database())
+            .with_context(|| format!("{damage}, and cannot be replaced"))?;
+        let problem = format!(
+            "{damage}. It is kept in {}, and what could be read of it was carried over",
+            kept.display()
+        );
+        tracing::warn!("{problem}");
+        std::mem::replace(&mut runtime, new_runtime()?).shutdown_background();
+        result = runtime.block_on(serve(&home, &sources, Some(problem)));
+    }
     // Before the connections close, since their clients take that for the end.
     drop(lock);
     runtime.shutdown_background();
     result
 }
 
-async fn serve(home: Home, sources: Vec<native::Source>) -> Result<()> {
+/// Stderr is the log, opened for appending. A full one replaces the one before it.
+fn log_to_stderr(log: PathBuf) {
+    let writer = move || {
+        if log.metadata().is_ok_and(|file| file.len() > LARGEST_LOG) {
+            let _ = std::fs::copy(&log, log.with_added_extension("old")).and_then(|_| File::create(&log));
+        }
+        std::io::stderr()
+    };
+    // Its own complaint about a full disk would panic.
+    tracing_subscriber::fmt().with_writer(writer).log_internal_errors(false).init();
+}
+
+async fn serve(home: &Home, sources: &[native::Source], damage: Option<String>) -> Result<()> {
     let (sender, mut messages) = mpsc::unbounded_channel();
-    let mut supervisor = Supervisor::start(home.clone(), sender.clone())?;
-    supervisor.discover_now(&sources)?;
+    let mut supervisor = Supervisor::start(home.clone(), sender.clone(), damage)?;
+    supervisor.discover_now(sources)?;
     let listener = socket::bind(&home.socket())?;
     listener.set_nonblocking(true)?;
     let version = env!("CARGO_PKG_VERSION").into();
@@ -206,9 +242,7 @@ async fn serve(home: Home, sources: Vec<native::Source>) -> Result<()> {
         tokio::spawn(connection::accept(UnixListener::from_std(listener)?, protocol::line(&hello), sender));
 
     while !supervisor.is_finished() {
-        let wait = supervisor
-            .deadline()
-            .map(|at| Timestamp::now().duration_until(at).try_into().unwrap_or(Duration::ZERO));
+        let wait = supervisor.deadline().map(|at| at.saturating_duration_since(Instant::now()));
         let result = tokio::select! {
             biased;
             Some(message) = messages.recv() => supervisor.handle(message),
@@ -217,18 +251,20 @@ async fn serve(home: Home, sources: Vec<native::Source>) -> Result<()> {
         let result = result.and(supervisor.run_timers()).and(supervisor.publish());
         if let Err(error) = result {
             supervisor.report(format!("{error:#}"));
-            supervisor.retry_at = Some(Timestamp::now() + RETRY);
+            supervisor.retry_at = Some(Instant::now() + RETRY);
             supervisor.publish_problems();
         }
         // Lets connections write what they were just given.
         tokio::task::yield_now().await;
+        supervisor.store.check()?;
     }
     accepting.abort();
     Ok(std::fs::remove_file(home.socket())?)
 }
 
 impl Supervisor {
-    fn start(home: Home, sender: Sender) -> Result<Self> {
+    fn start(home: Home, sender: Sender, damage: Option<String>) -> Result<Self> {
+        let was_damaged = damage.is_some();
         let store = Store::open(&home.database())
             .with_context(|| format!("cannot open {}", home.database().display()))?;
         let recording = std::env::var_os(RECORD_VARIABLE)
@@ -242,6 +278,7 @@ impl Supervisor {
             followed_runs: HashSet::new(),
             build,
             files: Files::new(&home, sender.clone())?,
+            has_polled: false,
             home,
             config: Config::default(),
             config_at: None,
@@ -263,7 +300,7 @@ impl Supervisor {
             environments: HashMap::new(),
             errands: 0,
             under_way: HashSet::new(),
-            problems: Vec::new(),
+            problems: Vec::from_iter(damage),
             recording: recording.transpose()?,
             clients: 0,
             idle_since: None,
@@ -271,6 +308,7 @@ impl Supervisor {
             closing: None,
         };
         supervisor.build.link(&supervisor.home)?;
+        supervisor.restore_lost_agents(was_damaged)?;
         supervisor.recover()?;
         supervisor.adopt_waiters()?;
         supervisor.publish()?;
@@ -323,17 +361,15 @@ impl Supervisor {
         Ok(())
     }
 
-    fn deadline(&self) -> Option<Timestamp> {
-        let now = Timestamp::now();
+    fn deadline(&self) -> Option<Instant> {
+        let now = Instant::now();
         let of_agents = self.live.values().flat_map(|live| {
             [
                 live.tick_at,
                 live.deliver_at,
                 live.rule_at,
                 live.survey_at,
-                live.silent_at
-                    .filter(|_| !live.at_holder)
-                    .map(|at| now + at.saturating_duration_since(Instant::now())),
+                live.silent_at.filter(|_| !live.at_holder),
                 live.interrupt_check.filter(|_| !live.at_holder).map(|(at, _)| at),
             ]
         });
@@ -344,6 +380,7 @@ impl Supervisor {
                 .chain([
                     own,
                     self.config_at,
+                    self.files.poll_at,
                     self.discovery.deadline(),
                     self.attention.deadline(),
                     self.has_moved.then_some(now),
@@ -355,19 +392,24 @@ impl Supervisor {
     }
 
     fn run_timers(&mut self) -> Result<()> {
-        let now = Timestamp::now();
+        let now = Instant::now();
         if self.retry_at.take_if(|at| *at <= now).is_some() {
             self.recover()?;
+        }
+        if self.files.poll_at.take_if(|at| *at <= now).is_some() {
+            self.poll_files()?;
         }
         if self.config_at.take_if(|at| *at <= now).is_some() {
             self.reload_config()?;
         }
-        let is_due = |at: Option<Timestamp>| at.is_some_and(|at| at <= now);
+        let is_due = |at: Option<Instant>| at.is_some_and(|at| at <= now);
         for id in self.live.keys().cloned().collect::<Vec<_>>() {
             if is_due(self.live.get(&id).and_then(|live| live.tick_at)) {
                 // The evidence that the lifecycle waits for may be in the spool already.
                 self.drain_spool()?;
-                if is_due(self.record(&id)?.life.deadline()) {
+                self.changed_agents.insert(id.clone());
+                let time = Timestamp::now();
+                if self.record(&id)?.life.deadline(time).is_some_and(|at| at <= time) {
                     self.observe(
                         &id,
                         Observation::new(Source::Process, "no further evidence", [Fact::Tick]),
@@ -378,9 +420,7 @@ impl Supervisor {
             if live.deliver_at.take_if(|at| *at <= now).or(live.rule_at.take_if(|at| *at <= now)).is_some() {
                 self.changed_agents.insert(id.clone());
             }
-            if is_due(live.interrupt_check.map(|(at, _)| at))
-                || live.silent_at.is_some_and(|at| at <= Instant::now())
-            {
+            if is_due(live.interrupt_check.map(|(at, _)| at)) || is_due(live.silent_at) {
                 self.look_at(&self.record(&id)?);
             }
         }
@@ -392,12 +432,13 @@ impl Supervisor {
         if (std::mem::take(&mut self.has_moved) || is_pilot_due) && self.closing.is_none() {
             self.move_work()?;
             self.run_auto_mode()?;
+            self.forget_old_agents()?;
         }
         self.announce_decisions()
     }
 
     fn is_finished(&mut self) -> bool {
-        let now = Timestamp::now();
+        let now = Instant::now();
         let is_idle = self.clients == 0
             && self.live.is_empty()
             && self.attention.deadline().is_none()

@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bridgeview_store::files::{Claim, shared};
 use bridgeview_store::{Agent, AgentId, AgentRecord, Overlap, Worktree};
-use jiff::{SignedDuration, Timestamp};
 
 use super::Supervisor;
 use super::errands::Reply;
 use crate::{Environment, work};
 
 /// After a sign of work. A burst of tool calls costs one look.
-pub(super) const SURVEY_DELAY: SignedDuration = SignedDuration::from_secs(1);
+pub(super) const SURVEY_DELAY: Duration = Duration::from_secs(1);
 const MOST_LISTED: usize = 100;
 
 #[derive(PartialEq)]
@@ -126,7 +126,7 @@ impl Supervisor {
         self.publish()
     }
 
-    pub(super) fn run_surveys(&mut self, now: Timestamp) {
+    pub(super) fn run_surveys(&mut self, now: Instant) {
         let due: Vec<_> = self
             .live
             .iter_mut()

@@ -1,6 +1,8 @@
 //! What the user sets for a project: trust in its configuration, and imports.
 
-use anyhow::{Context, Result, ensure};
+use std::path::Path;
+
+use anyhow::{Result, ensure};
 use bridgeview_store::Project;
 use bridgeview_store::import::{self, Report};
 
@@ -29,29 +31,43 @@ impl Supervisor {
 
     pub(super) fn projects(&self) -> Result<Vec<Project>> {
         let mut projects = self.store.projects()?;
+        let in_use = self.store.projects_in_use()?;
+        projects.retain(|project| in_use.contains(&project.path) || Path::new(&project.path).is_dir());
         for project in &mut projects {
             let is_offered = !self.store.project_settings(&project.path)?.is_import_settled;
             project.importable = import::find_source(&project.path)
                 .filter(|_| is_offered)
                 .map(|file| file.to_string_lossy().into());
-            project.untrusted =
-                self.with_project(Config::default(), &project.path).ok().and_then(|config| config.untrusted);
+            self.read_settings(project);
         }
         Ok(projects)
     }
 
+    fn read_settings(&self, project: &mut Project) {
+        match self.with_project(Config::default(), &project.path) {
+            Ok(config) => project.untrusted = config.untrusted,
+            Err(error) => project.fault = Some(format!("{error:#}")),
+        }
+    }
+
     pub(super) fn project(&mut self, path: &str) -> Result<Project> {
-        self.store.add_project(path)?;
         self.projects_changed = true;
         self.publish()?;
-        self.published.project(path).cloned().context("the project was not stored")
+        // Asking about a folder does not make it a project.
+        let name = Path::new(path).file_name().map_or(path.into(), |name| name.to_string_lossy().into());
+        let mut project = self.published.project(path).cloned().unwrap_or(Project {
+            path: path.into(),
+            name,
+            ..Project::default()
+        });
+        self.read_settings(&mut project);
+        Ok(project)
     }
 
     pub(super) fn trust(&mut self, project: &str, text: Option<String>) -> Result<Project> {
         self.projects_changed = true;
-        let now = Config::default().for_project(project, None)?.untrusted;
         ensure!(
-            text.is_none() || text == now,
+            text.is_none() || text == Config::default().for_project(project, None)?.untrusted,
             "the project's configuration has changed since you read it; read it again"
         );
         self.store.change_project(project, |settings| settings.trusted = text)?;

@@ -1,16 +1,15 @@
 //! Acts on what has changed in the store, and tells the watchers.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
 use bridgeview_store::{
     Agent, Channel, ClosedDecision, Decision, DecisionKind, DecisionRecord, Outcome, Shown, queue_order,
-    waiting_behind,
 };
+use jiff::Timestamp;
 use tokio::sync::mpsc;
 
-use super::Supervisor;
+use super::{Supervisor, instant_of};
 use crate::project::Checkout;
 use crate::protocol::{self, Update};
 use crate::providers;
@@ -40,24 +39,23 @@ impl Supervisor {
             let projects = self.projects()?;
             if projects != self.published.projects {
                 self.has_moved = true;
-                self.announce(Update::Projects(projects));
+                self.broadcast(Update::Projects(projects));
             }
         }
         if self.tasks_changed {
-            let known: HashMap<_, _> = self.published.tasks.iter().map(|task| (&task.id, task)).collect();
             let mut tasks = self.store.tasks()?;
-            tasks.retain(|task| known.get(&task.id) != Some(&task));
+            tasks.retain(|task| self.published.task(&task.id) != Some(task));
             self.tasks_changed = false;
             // A task's files are its agent's.
             self.changed_agents.extend(tasks.iter().filter_map(|task| task.agent_id.clone()));
             if !tasks.is_empty() {
-                self.announce(Update::Tasks(tasks));
+                self.broadcast(Update::Tasks(tasks));
             }
         }
         while let Some(id) = self.changed_agents.pop_first() {
             let agent = self.follow_up(&id)?;
             if self.published.agent(&id) != Some(&agent) {
-                self.announce(Update::Agent(agent.into()));
+                self.broadcast(Update::Agent(agent.into()));
             }
         }
         if changed {
@@ -72,11 +70,11 @@ impl Supervisor {
                 decisions[index].alike = alike.map(|other| other.id).collect();
             }
             if decisions != self.published.decisions {
-                self.announce(Update::Decisions(decisions));
+                self.broadcast(Update::Decisions(decisions));
             }
         }
         for event in self.store.events_after(self.published.last_event)? {
-            self.announce(Update::Event(event));
+            self.broadcast(Update::Event(event));
         }
         self.publish_problems();
         Ok(())
@@ -84,11 +82,11 @@ impl Supervisor {
 
     pub(super) fn publish_problems(&mut self) {
         if self.problems != self.published.problems {
-            self.announce(Update::Problems(self.problems.clone()));
+            self.broadcast(Update::Problems(self.problems.clone()));
         }
     }
 
-    pub(super) fn announce(&mut self, update: Update) {
+    pub(super) fn broadcast(&mut self, update: Update) {
         if !self.watchers.is_empty() {
             let line = protocol::line(&update);
             self.watchers.retain(|watcher| watcher.try_send(line.clone()).is_ok());
@@ -101,7 +99,11 @@ impl Supervisor {
         let agent = self.record(id)?;
         let provider = providers::of(&agent.kind);
         let checkout = Checkout::around(Path::new(&agent.cwd));
+        if self.live.contains_key(id) {
+            self.keep_spare(&agent);
+        }
         if agent.life.stage().is_settled() {
+            self.release_settled(&agent);
             if agent.details.tmux.is_some()
                 && self.published.agent(id).is_some_and(|before| !before.stage.is_settled())
             {
@@ -112,7 +114,7 @@ impl Supervisor {
                 self.files.unwatch_all();
             }
         } else if let Some(live) = self.live.get_mut(id) {
-            live.tick_at = agent.life.deadline();
+            live.tick_at = agent.life.deadline(Timestamp::now()).map(instant_of);
             if let Some(checkout) = &checkout {
                 self.files.watch(&checkout.git_folder);
             }
@@ -122,7 +124,7 @@ impl Supervisor {
         }
         self.time_silence(&agent);
         let rule_at = self.run_rules(&agent)?;
-        self.live.entry(id.into()).and_modify(|live| live.rule_at = rule_at);
+        self.live.entry(id.into()).and_modify(|live| live.rule_at = rule_at.map(instant_of));
         let prompts = self.deliver(&self.record(id)?)?;
         let mut view = agent.view(provider.describe().takes_prompts, prompts);
         (view.in_repository, view.branch) =
@@ -177,7 +179,7 @@ impl Supervisor {
             hides_dialog: request.shown == Shown::AfterRelease,
             task: task.map(|task| task.id.clone()),
             priority: task.map(|task| task.priority),
-            tasks_waiting: task.map_or(0, |task| waiting_behind(&task.id, &self.published.tasks)),
+            tasks_waiting: task.map_or(0, |task| self.published.tasks.waiting_behind(&task.id)),
             project: agent.project.clone(),
             host: None,
             created_at,

@@ -80,7 +80,7 @@ impl Supervisor {
             .filter_map(losses_to_find)
             .collect();
         let find = move |losses: Losses| find_losses(&project, losses);
-        Reply::later(|| Ok(all.into_iter().map(find).collect::<Vec<_>>()), |_, all| Ok(all))
+        Reply::of(|| Ok(all.into_iter().map(find).collect::<Vec<_>>()))
     }
 
     pub(super) fn remove_worktree(&mut self, agreed: Losses) -> Result<Reply> {

@@ -104,6 +104,7 @@ impl Site {
 
     /// Outside a repository there are none to be known.
     pub fn changes(&self, environment: &Environment) -> Result<Changes> {
+        anyhow::ensure!(Path::new(&self.project).is_dir(), "the folder {} is gone", self.project);
         if self.top.is_none() && self.worktree.is_none() {
             return Ok(Changes::default());
         }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use crate::Environment;
-use crate::inside::exit_code;
+use crate::process::exit_code;
 
 /// A failure's cause is at the end of the output.
 const KEPT_BYTES: u64 = 16 << 10;

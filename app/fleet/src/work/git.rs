@@ -1,9 +1,9 @@
 //! The user's own `git`.
 
 use std::fs::File;
-use std::io::{Seek, Write};
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -12,6 +12,7 @@ use crate::Environment;
 /// A client that a git hook started would point us at another repository with these.
 const INHERITED: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
 
+const LARGEST_OUTPUT: u64 = 64 << 20;
 const REBASES: [&str; 2] = ["rebase-merge", "rebase-apply"];
 
 #[derive(Clone)]
@@ -54,7 +55,20 @@ impl<'a> Git<'a> {
         // Looking must not take the lock that an agent's own git needs, and nobody can answer a prompt.
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
         command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
-        command.output().with_context(|| format!("cannot run `{program}`; install it, or put it on the PATH"))
+        let mut complaints = tempfile::tempfile()?;
+        let child = command.stdout(Stdio::piped()).stderr(complaints.try_clone()?).spawn();
+        let mut child =
+            child.with_context(|| format!("cannot run `{program}`; install it, or put it on the PATH"))?;
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        child.stdout.take().map(|pipe| pipe.take(LARGEST_OUTPUT + 1).read_to_end(&mut stdout)).transpose()?;
+        let status = child.wait()?;
+        ensure!(
+            stdout.len() as u64 <= LARGEST_OUTPUT,
+            "the changes are over the limit of {} MiB; have git ignore generated files",
+            LARGEST_OUTPUT >> 20
+        );
+        complaints.rewind().and_then(|()| complaints.read_to_end(&mut stderr))?;
+        Ok(Output { status, stdout, stderr })
     }
 
     pub fn program(&self, program: &str, arguments: &[&str], input: &[u8]) -> Result<String> {
@@ -111,7 +125,7 @@ impl<'a> Git<'a> {
 
     /// The tree that `fill` leaves in an index of our own. The checkout's index stays as it is.
     pub fn build_tree(&self, fill: impl FnOnce(&Self) -> Result<()>) -> Result<String> {
-        let scratch = tempfile::tempdir()?;
+        let scratch = bridgeview_terminal::socket::private_folder(&std::env::temp_dir())?;
         let (real, index) = (
             self.folder.join(self.run(&["rev-parse", "--git-path", "index"])?),
             scratch.path().join("index"),

@@ -36,13 +36,7 @@ pub fn in_view(scene: &mut Scene<'_>, action: Action) -> bool {
                 None => scene.state.toast("Go to a run that is running first", false),
             }
         }
-        // These must not fall to an agent that is not in sight.
-        Action::Interrupt
-        | Action::Pause
-        | Action::Archive
-        | Action::Continue
-        | Action::SendFailure
-        | Action::SendComments => scene.state.toast("Go to an agent first", false),
+        _ if action.changes_an_agent() => scene.state.toast("Go to an agent first", false),
         _ => return false,
     }
     true

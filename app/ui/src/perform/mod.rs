@@ -389,7 +389,7 @@ fn move_selection(
 }
 
 fn start(scene: &mut Scene<'_>, launcher: Launcher, count: u32, task: Option<TaskId>) {
-    if launcher.provider.needs_command && launcher.arguments.is_empty() {
+    if launcher.lacks_command() {
         return Overlay::Text(TextPrompt::command(launcher, count, task)).open(scene.state);
     }
     let target = scene.state.target();

@@ -2,6 +2,7 @@
 
 use bridgeview_fleet::Location;
 use bridgeview_fleet::protocol::{Command, Spawn};
+use bridgeview_fleet::providers;
 use bridgeview_store::{Agent, Answer, DecisionKind, Task};
 
 use crate::actions::{Action, Direction};
@@ -72,6 +73,7 @@ fn in_tasks(scene: &mut Scene<'_>, action: Action, task: Option<&Task>) -> bool 
         Action::Attach | Action::Assign | Action::Menu | Action::Edit if task.is_none() => {
             scene.act(Action::NewTask)
         }
+        _ if action.changes_an_agent() => scene.state.toast("Go to an agent first", false),
         _ => return task.is_some_and(|task| on_task(scene, action, task)),
     }
     true
@@ -167,9 +169,9 @@ pub fn on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent) {
         Action::Pause => scene.command(Command::Pause { agent: agent.id.clone() }),
         Action::Shell | Action::Editor => {
             let (kind, arguments) = if action == Action::Shell {
-                ("shell", Vec::new())
+                (providers::SHELL, Vec::new())
             } else {
-                ("exec", EDITOR.map(Into::into).into())
+                (providers::ANY_COMMAND, EDITOR.map(Into::into).into())
             };
             let location = Location {
                 project: agent.project.clone(),

@@ -70,7 +70,7 @@ fn busy(decisions: Vec<Decision>) -> Snapshot {
             .map(|path| Project { path: path.into(), name: path[6..].into(), ..Project::default() })
             .into(),
         agents: vec![agent("Ada", Stage::Idle), agent("Bo", Stage::Working)],
-        tasks: vec![task("shop-1", "Schema", &[]), task("shop-2", "API", &["shop-1"])],
+        tasks: vec![task("shop-1", "Schema", &[]), task("shop-2", "API", &["shop-1"])].into(),
         decisions,
         ..Snapshot::default()
     }

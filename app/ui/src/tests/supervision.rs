@@ -151,3 +151,15 @@ fn a_return_is_met_with_what_happened_and_an_offer_to_resume() {
     assert!(window.jobs.try_iter().any(|job| job == Job::ResumeAll(vec![cut_off.clone()])));
     assert!(!window.shows("cut off while running"));
 }
+
+#[test]
+fn the_keys_reach_cards_that_are_out_of_sight_and_so_not_drawn() {
+    let agents = Vec::from_iter((0..40).map(|number| agent(&format!("N{number}x"), Stage::Working)));
+    let mut window = Window::new(Snapshot { agents, ..busy(Vec::new()) });
+    window.press(&[Key::B]);
+    assert!(window.shows("Card of N1x") && !window.shows("Card of N38x"));
+    window.press(&[Key::ArrowDown; 39]);
+    window.read();
+    assert_eq!(window.harness.state().state.layout.selected.as_deref(), Some("n39x"));
+    assert!(window.shows("Card of N38x") && !window.shows("Card of N1x"));
+}

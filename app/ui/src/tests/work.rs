@@ -137,7 +137,7 @@ fn cards_show_overlaps_and_checks_and_a_session_that_knows_the_files_is_recommen
         };
         let mut window = Window::new(Snapshot {
             agents: vec![bo],
-            tasks: vec![Task { files: vec!["src/**".into()], ..task("shop-1", "Schema", &[]) }],
+            tasks: vec![Task { files: vec!["src/**".into()], ..task("shop-1", "Schema", &[]) }].into(),
             ..busy(Vec::new())
         });
         window.press(&[Key::B]);
@@ -225,4 +225,17 @@ fn a_worktree_goes_only_after_its_losses_are_listed() {
     assert!(window.shows("Unmerged file: draft.txt") && window.commands().is_empty());
     window.press(&[Key::Y]);
     assert_eq!(window.commands(), [Command::RemoveWorktree(losses.into())]);
+}
+
+#[test]
+fn no_key_in_the_tasks_view_pauses_an_agent_that_is_not_in_sight() {
+    let mut window = Window::new(busy(Vec::new()));
+    let pause = |window: &mut Window| {
+        window.harness.state_mut().intents.push(crate::state::Intent::Action(crate::actions::Action::Pause));
+        window.settle();
+        window.commands()
+    };
+    assert_eq!(pause(&mut window), [Command::Pause { agent: "ada".into() }]);
+    window.click("Tasks");
+    assert_eq!(pause(&mut window), []);
 }

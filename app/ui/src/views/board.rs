@@ -59,6 +59,9 @@ fn group(ui: &mut Ui, scene: &mut Scene<'_>, index: usize, across: usize) {
     }
     let cells: Vec<_> = agents.into_iter().map(Some).chain(has_slot.then_some(None)).collect();
     for row in cells.chunks(across) {
+        if skip(ui, scene, row, across) {
+            continue;
+        }
         ui.columns(across, |columns| {
             for (ui, agent) in columns.iter_mut().zip(row) {
                 ui.with_layout(egui::Layout::top_down(egui::Align::Min), |ui| match agent {
@@ -72,6 +75,32 @@ fn group(ui: &mut Ui, scene: &mut Scene<'_>, index: usize, across: usize) {
         });
         ui.add_space(GAP);
     }
+}
+
+/// Takes the room of a row of cards that is out of sight and out of use. Returns whether it was.
+fn skip(ui: &mut Ui, scene: &mut Scene<'_>, row: &[Option<&Agent>], across: usize) -> bool {
+    let state = &mut *scene.state;
+    let height = |agent: &Option<&Agent>| {
+        let agent = agent.filter(|agent| !state.is_selected(agent))?;
+        let is_typed_in = ui.memory(|memory| memory.has_focus(follow_up_field(&agent.id)));
+        state.card_heights.get(&agent.id).copied().filter(|_| !is_typed_in)
+    };
+    let Some(tallest) = row.iter().try_fold(0.0, |tallest, agent| Some(height(agent)?.max(tallest))) else {
+        return false;
+    };
+    let (corner, width) = (ui.cursor().min, ui.available_width() / across as f32);
+    if ui.is_rect_visible(Rect::from_min_size(corner, vec2(width, tallest))) {
+        return false;
+    }
+    // The keys move by these.
+    state.places.extend(row.iter().flatten().enumerate().map(|(index, agent)| {
+        (
+            agent.id.clone(),
+            Rect::from_min_size(corner + vec2(index as f32 * width, 0.0), vec2(width, tallest)),
+        )
+    }));
+    ui.add_space(tallest + GAP);
+    true
 }
 
 fn card(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
@@ -105,6 +134,7 @@ fn card(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
     let response =
         labelled(shown.response, Role::Button, || format!("Card of {}, {}", agent.name, stage_name(agent)));
     scene.state.places.push((agent.id.clone(), response.rect));
+    scene.state.card_heights.insert(agent.id.clone(), response.rect.height());
     if is_selected && scene.state.reveal && scene.state.focus == Focus::Agents {
         response.scroll_to_me(None);
     }
@@ -144,7 +174,7 @@ fn usage(ui: &mut Ui, tokens: Tokens, usage: &Usage) {
 fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
     let tokens = scene.tokens;
     let mut head = Line::next(ui, LINE + 2.0, tokens);
-    head.dot(if agent.stale { tokens.faded(tokens.weak()) } else { tokens.stage(agent.stage) })
+    head.dot(tokens.agent(agent))
         .text(&agent.name, tokens.name())
         .right()
         .text(scene.kind_label(agent), tokens.small());

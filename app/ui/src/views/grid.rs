@@ -179,7 +179,7 @@ fn pane(ui: &mut Ui, scene: &mut Scene<'_>, panes: &mut Panes, agent: &Agent, re
         subject(scene, agent)
     };
     line.left()
-        .dot(tokens.stage(agent.stage))
+        .dot(tokens.agent(agent))
         .text(&agent.name, tokens.name())
         .text(scene.kind_label(agent), tokens.small());
     line.text(&subject, tokens.small().color(tokens.text()));

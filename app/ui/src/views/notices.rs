@@ -124,6 +124,15 @@ fn about_project(ui: &mut Ui, scene: &mut Scene<'_>, project: &Project) {
     {
         scene.command(Command::Auto { project: path(), auto: None });
     }
+    if let Some(fault) = &project.fault {
+        notice(
+            ui,
+            tokens,
+            &format!("The configuration of {name} needs mending: {fault}"),
+            tokens.attention(),
+            false,
+        );
+    }
     if project.untrusted.is_some() && !scene.state.distrusted.contains(&project.path) {
         match ui
             .push_id("trust", |ui| {

@@ -1,5 +1,7 @@
 //! The list of agents, and the tasks that can be dragged onto them.
 
+use std::sync::Arc;
+
 use bridgeview_store::{Agent, Task, TaskStatus};
 use egui::{Id, ScrollArea, Sense, Ui, vec2};
 
@@ -10,32 +12,43 @@ use crate::state::{Dragged, Focus, Intent, Scene, View};
 use crate::tokens::{GAP, PADDING, RADIUS, ROW};
 use crate::widgets::{Line, Look, outline, row, scroll_to_row, section};
 
-/// Ready tasks, blocked ones, and those held by an agent that is not working on them.
-fn groups<'a>(scene: &Scene<'a>) -> [(&'static str, Vec<&'a Task>); 3] {
-    let mut groups = [("Ready tasks", Vec::new()), ("Blocked", Vec::new()), ("Held by agents", Vec::new())];
-    for task in scene
-        .snapshot
-        .tasks
-        .iter()
-        .filter(|task| task.status != TaskStatus::Closed && scene.state.shows(&task.project))
-    {
-        match task.agent_id.as_ref().and_then(|id| scene.snapshot.agent(id)) {
-            None => groups[usize::from(!task.is_ready())].1.push(task),
-            Some(agent) if agent.stage.is_settled() || agent.task.as_ref() != Some(&task.id) => {
-                groups[2].1.push(task)
+const GROUPS: [&str; 3] = ["Ready tasks", "Blocked", "Held by agents"];
+
+/// The places of a project's open tasks, or of all: ready, blocked and claimed.
+pub struct OpenTasks {
+    project: Option<String>,
+    places: [Arc<[usize]>; 3],
+}
+
+/// The places in each group. The last has those whose agent is not working on them.
+fn groups(scene: &mut Scene<'_>) -> [Arc<[usize]>; 3] {
+    let (snapshot, state) = (scene.snapshot, &mut *scene.state);
+    let known = state.open_tasks.take().filter(|open| open.project == state.layout.project);
+    let open = known.unwrap_or_else(|| {
+        let mut places: [Vec<usize>; 3] = Default::default();
+        for (place, task) in snapshot.tasks.iter().enumerate() {
+            if task.status != TaskStatus::Closed && state.shows(&task.project) {
+                places[if task.agent_id.is_some() { 2 } else { usize::from(!task.is_ready()) }].push(place);
             }
-            Some(_) => {}
         }
-    }
-    groups
+        OpenTasks { project: state.layout.project.clone(), places: places.map(Arc::from) }
+    });
+    let [ready, blocked, claimed] = state.open_tasks.insert(open).places.clone();
+    let live = snapshot.agents.iter().filter(|agent| !agent.stage.is_settled());
+    let in_hand = Vec::from_iter(live.filter_map(|agent| snapshot.tasks.place(agent.task.as_ref()?)));
+    [ready, blocked, claimed.iter().copied().filter(|place| !in_hand.contains(place)).collect()]
+}
+
+fn selected_place(scene: &Scene<'_>) -> Option<usize> {
+    scene.snapshot.tasks.place(scene.state.task.as_ref()?)
 }
 
 /// Moves the selected task, or with a step of zero makes sure that there is one.
 pub fn step_task(scene: &mut Scene<'_>, step: isize) {
-    let tasks: Vec<_> = groups(scene).into_iter().flat_map(|(_, tasks)| tasks).collect();
-    let current = tasks.iter().position(|task| Some(&task.id) == scene.state.task.as_ref());
-    let index = current.map_or(0, |index| index.saturating_add_signed(step).min(tasks.len() - 1));
-    scene.state.task = tasks.get(index).map(|task| task.id.clone());
+    let (places, selected) = (groups(scene).concat(), selected_place(scene));
+    let current = places.iter().position(|place| Some(*place) == selected);
+    let index = current.map_or(0, |index| index.saturating_add_signed(step).min(places.len() - 1));
+    scene.state.task = places.get(index).map(|place| scene.snapshot.tasks[*place].id.clone());
 }
 
 pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
@@ -54,8 +67,9 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
             rows(ui, &agents, |ui, agent| agent_row(ui, scene, agent));
             ui.add_space(PADDING);
         }
-        for (index, (title, tasks)) in groups(scene)
+        for (index, (title, tasks)) in GROUPS
             .into_iter()
+            .zip(groups(scene))
             .enumerate()
             .filter(|(index, (_, tasks))| *index == 0 || !tasks.is_empty())
         {
@@ -104,7 +118,7 @@ fn agent_row(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
         line.right().badge("new", tokens.working());
     }
     line.left()
-        .dot(if agent.stale { tokens.faded(tokens.weak()) } else { tokens.stage(agent.stage) })
+        .dot(tokens.agent(agent))
         .text(&agent.name, tokens.name())
         .host(&agent.host)
         .text(&subject(scene, agent), tokens.small());
@@ -119,16 +133,15 @@ fn agent_row(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
     }
 }
 
-fn task_rows(ui: &mut Ui, scene: &mut Scene<'_>, tasks: &[&Task]) {
-    let selected = scene.state.task.clone().filter(|_| scene.state.focus == Focus::Tasks);
-    if let Some(row) = selected
-        .as_ref()
-        .filter(|_| scene.state.reveal)
-        .and_then(|id| tasks.iter().position(|task| task.id == *id))
+fn task_rows(ui: &mut Ui, scene: &mut Scene<'_>, places: &[usize]) {
+    let (tasks, selected) =
+        (&scene.snapshot.tasks, selected_place(scene).filter(|_| scene.state.focus == Focus::Tasks));
+    if let Some(row) =
+        selected.filter(|_| scene.state.reveal).and_then(|place| places.binary_search(&place).ok())
     {
         scroll_to_row(ui, 0, row);
     }
-    rows(ui, tasks, |ui, task| task_row(ui, scene, task, selected.as_ref() == Some(&task.id)));
+    rows(ui, places, |ui, place| task_row(ui, scene, &tasks[*place], selected == Some(*place)));
 }
 
 fn task_row(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task, is_selected: bool) {
@@ -171,7 +184,7 @@ fn task_row(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task, is_selected: bool) 
 
 /// The sidebar folded: a count of ready tasks, and a dot for each agent.
 pub fn rail(ui: &mut Ui, scene: &mut Scene<'_>) {
-    let (tokens, ready) = (scene.tokens, groups(scene)[0].1.len());
+    let (tokens, ready) = (scene.tokens, groups(scene)[0].len());
     if Line::next(ui, ROW, tokens)
         .named_button(&ready.to_string(), &format!("Show {ready} ready tasks"), Look::Normal)
         .on_hover_text("Ready tasks")
@@ -190,8 +203,7 @@ pub fn rail(ui: &mut Ui, scene: &mut Scene<'_>) {
                 scene.state.is_selected(agent),
                 || agent.name.clone(),
             );
-            Line::new(ui, response.rect.shrink2(vec2(PADDING + 1.5, 0.0)), tokens)
-                .dot(tokens.stage(agent.stage));
+            Line::new(ui, response.rect.shrink2(vec2(PADDING + 1.5, 0.0)), tokens).dot(tokens.agent(agent));
             if response.on_hover_text(&agent.name).clicked() {
                 scene.intents.push(showing(scene, agent));
             }

@@ -82,7 +82,7 @@ fn read_status_line(payload: &Value) -> Observation {
     let counts = context["current_usage"].as_object().map(|counts| counts.values().filter_map(Value::as_u64));
     let usage = Usage {
         model: optional(&payload["model"], "id"),
-        context_tokens: counts.map(Iterator::sum),
+        context_tokens: counts.map(|counts| counts.fold(0, u64::saturating_add)),
         context_window: context["context_window_size"].as_u64(),
         tokens: None,
         cost: payload["cost"]["total_cost_usd"].as_f64(),

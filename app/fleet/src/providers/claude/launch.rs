@@ -12,6 +12,7 @@ use crate::skill::{self, Tools};
 /// Set for a session that has our hooks from its launch.
 pub const HOOKED: &str = "BRIDGEVIEW_CLAUDE_HOOKS";
 /// From `claude --help`: the options that take no value, and those that take several. Any other takes one.
+const SESSION_SWITCHES: [&str; 3] = ["--continue", "-c", "--fork-session"];
 const SWITCHES: [&str; 14] = [
     "--allow-account-switch",
     "--allow-dangerously-skip-permissions",
@@ -82,12 +83,12 @@ fn tool_options(tools: &Tools) -> Result<[String; 4]> {
 
 /// The arguments that another launch may repeat: not those that name a session, and not a prompt.
 pub fn repeatable(arguments: Vec<String>) -> Vec<String> {
-    without_positionals(without_session(arguments), &SWITCHES, &LISTS)
+    without_session(without_positionals(arguments, &[&SWITCHES[..], &SESSION_SWITCHES].concat(), &LISTS))
 }
 
 fn without_session(mut arguments: Vec<String>) -> Vec<String> {
     take_option(&mut arguments, &["--session-id", "--resume", "-r", "--from-pr"], true);
-    take_option(&mut arguments, &["--continue", "-c", "--fork-session"], false);
+    take_option(&mut arguments, &SESSION_SWITCHES, false);
     arguments
 }
 
@@ -97,6 +98,7 @@ mod tests {
     fn a_prompt_and_a_session_are_not_repeated() {
         for (given, repeated) in [
             ("--model opus prompt --add-dir a b", "--model opus --add-dir a b"),
+            ("--add-dir a --resume abc prompt", "--add-dir a"),
             ("--verbose prompt --resume abc -c", "--verbose"),
             ("prompt --model=opus -- -prompt", "--model=opus"),
         ] {

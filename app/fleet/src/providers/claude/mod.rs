@@ -78,6 +78,10 @@ impl Provider for Claude {
         Ok(environment.folder(HOME, ".claude")?.join("skills"))
     }
 
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &["CLAUDE.md"]
+    }
+
     fn home_variables(&self) -> &'static [&'static str] {
         &[HOME]
     }

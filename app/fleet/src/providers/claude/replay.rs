@@ -50,7 +50,7 @@ fn replay(recording: &str, is_heard: impl Fn(&Body) -> bool) -> String {
         if std::mem::replace(&mut launch, record.launch) != record.launch {
             apply(&mut life, &[Fact::Launched, Fact::Expected], Source::Process, record.at);
         }
-        while let Some(deadline) = life.deadline().filter(|deadline| *deadline <= record.at) {
+        while let Some(deadline) = life.deadline(record.at).filter(|deadline| *deadline <= record.at) {
             apply(&mut life, &[Fact::Tick], Source::Process, deadline);
         }
         if is_heard(&record.body) {

@@ -12,7 +12,8 @@ use tungstenite::WebSocket;
 
 use super::session::Session;
 use crate::Home;
-use crate::inside::{Identity, exit_code};
+use crate::inside::Identity;
+use crate::process::exit_code;
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(4);
@@ -29,7 +30,7 @@ pub fn run(hook_command: &str, command: &[String]) -> Result<i32> {
     let mut interface = Command::new(program);
     interface.args(arguments.iter().filter(|argument| *argument != "--no-daemon"));
     // Not in the home, whose path may be too long for a socket.
-    let folder = tempfile::Builder::new().prefix("bridgeview-").tempdir_in("/tmp")?.keep();
+    let folder = bridgeview_terminal::socket::private_folder("/tmp".as_ref())?.keep();
     let address = format!("unix://{}", folder.join("socket").display());
     let mut server = Command::new("/bin/sh")
         .args(["-c", WATCHED])

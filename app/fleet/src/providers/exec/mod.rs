@@ -4,11 +4,13 @@ use anyhow::{Result, ensure};
 
 use super::{Description, Launch, OneShot, Plan, Provider};
 
+pub const KIND: &str = "exec";
+
 pub struct Exec;
 
 impl Provider for Exec {
     fn describe(&self) -> Description {
-        Description { needs_command: true, ..Description::new("exec", "Command") }
+        Description { needs_command: true, ..Description::new(KIND, "Command") }
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {

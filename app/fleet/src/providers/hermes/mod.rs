@@ -109,6 +109,10 @@ impl Provider for Hermes {
         Ok(home(environment)?.join("skills"))
     }
 
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &["HERMES.md", ".hermes.md"]
+    }
+
     fn home_variables(&self) -> &'static [&'static str] {
         &[HOME]
     }

@@ -7,12 +7,14 @@ use bridgeview_store::lifecycle::Fact;
 
 use super::{Description, Launch, Plan, Provider};
 
+pub const KIND: &str = "shell";
+
 pub struct Shell;
 
 impl Provider for Shell {
     /// A prompt would run as a command, so it takes none.
     fn describe(&self) -> Description {
-        Description { takes_prompts: false, ..Description::new("shell", "Shell") }
+        Description { takes_prompts: false, ..Description::new(KIND, "Shell") }
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {

@@ -21,8 +21,7 @@ pub(super) fn searches(typed: &str) -> Vec<Item> {
 
 /// Those that can be given a prompt as they are.
 fn listeners(scene: &Scene<'_>) -> impl Iterator<Item = Launcher> {
-    let is_complete =
-        |launcher: &Launcher| !(launcher.provider.needs_command && launcher.arguments.is_empty());
+    let is_complete = |launcher: &Launcher| !launcher.lacks_command();
     scene
         .config
         .launchers()

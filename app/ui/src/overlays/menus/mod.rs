@@ -76,10 +76,7 @@ fn start_items(scene: &Scene<'_>, task: Option<&Task>) -> Vec<Item> {
         .filter(|launcher| task.is_none() || launcher.provider.takes_prompts);
     launchers
         .map(|launcher| {
-            let label = match (
-                launcher.provider.needs_command && launcher.arguments.is_empty(),
-                launcher.provider.takes_prompts,
-            ) {
+            let label = match (launcher.lacks_command(), launcher.provider.takes_prompts) {
                 (true, _) => format!("New {}…", launcher.label.to_lowercase()),
                 (false, true) => format!("New {} agent", launcher.label),
                 (false, false) => format!("New {}", launcher.label.to_lowercase()),

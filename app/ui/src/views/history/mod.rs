@@ -72,10 +72,9 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
             _ if problems.count() > 0 => {
                 ("Not all sessions could be read", "There may be some that are not shown here.")
             }
-            _ if history.text.is_empty() && query == Query::default() => (
-                "No sessions yet",
-                "Those of Claude Code, Codex, OpenCode, Hermes and Athena Code show here, wherever they were started.",
-            ),
+            _ if history.text.is_empty() && query == Query::default() => {
+                ("No sessions yet", "Those of your agent CLIs show here, wherever they were started.")
+            }
             _ => (
                 "No session matches",
                 "Every word must occur in its prompts or replies. The project, provider and dates narrow it further.",

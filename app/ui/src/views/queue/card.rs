@@ -1,6 +1,6 @@
 //! One decision, whole or as a line.
 
-use bridgeview_fleet::visible;
+use bridgeview_fleet::as_command;
 use bridgeview_store::{Decision, DecisionKind};
 use egui::text::LayoutJob;
 use egui::{Color32, Frame, Id, Rect, Role, Sense, TextFormat, Ui, UiBuilder, vec2};
@@ -43,6 +43,9 @@ fn select(scene: &mut Scene<'_>, decision: &Decision) {
 pub fn line(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
     let tokens = scene.tokens;
     scene.state.queue.drafts.entry(decision.id).and_modify(|draft| draft.shown = None);
+    if !ui.is_rect_visible(Rect::from_min_size(ui.cursor().min, vec2(ROW, ROW))) {
+        return ui.add_space(ROW);
+    }
     let (response, mut line) =
         row(ui, tokens, Id::unique(("decision line", decision.id)), Sense::CLICK, false, || label(decision));
     line.right().text(&snoozed(decision).unwrap_or_default(), tokens.small());
@@ -151,7 +154,7 @@ fn request(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
         Frame::new().fill(tokens.window()).corner_radius(RADIUS).inner_margin(GAP + 1.0).show(ui, |ui| {
             ui.set_width(ui.available_width());
             let (ink, mut job) = (tokens.code(), LayoutJob::default());
-            for (index, line) in visible(&decision.text).split_inclusive('\n').enumerate() {
+            for (index, line) in as_command(&decision.text).split_inclusive('\n').enumerate() {
                 let color = match line
                     .chars()
                     .next()
@@ -293,7 +296,7 @@ fn button(
         tokens.title()
     };
     let [text, hint] = [(&choice.label, ink), (&choice.hint, tokens.small())]
-        .map(|(text, ink)| ui.painter().layout(visible(text).into(), ink.font, ink.color, width));
+        .map(|(text, ink)| ui.painter().layout(as_command(text).into(), ink.font, ink.color, width));
     let is_beside = choice.hint.is_empty()
         || (text.rows.len() + hint.rows.len() == 2 && text.size().x + GAP + hint.size().x <= width);
     let height = (text.size().y + PADDING + if is_beside { 0.0 } else { hint.size().y }).max(ROW);

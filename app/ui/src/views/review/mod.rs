@@ -29,7 +29,8 @@ pub fn waiting<'a>(scene: &Scene<'a>) -> Vec<&'a Agent> {
         .filter(|decision| decision.kind == DecisionKind::Review && scene.state.shows(&decision.project));
     let mut agents: Vec<_> =
         reviews.filter_map(|decision| scene.snapshot.agent(&decision.agent_id)).collect();
-    agents.dedup_by_key(|agent| &agent.id);
+    let mut seen = std::collections::HashSet::new();
+    agents.retain(|agent| seen.insert(&agent.id));
     agents
 }
 

@@ -63,12 +63,7 @@ fn refresh(scene: &mut Scene<'_>) {
 }
 
 fn selected_row(scene: &Scene<'_>) -> Option<usize> {
-    scene
-        .state
-        .backlog
-        .places
-        .iter()
-        .position(|place| Some(&scene.snapshot.tasks[*place].id) == scene.state.task.as_ref())
+    scene.state.backlog.places.binary_search(&scene.snapshot.tasks.place(scene.state.task.as_ref()?)?).ok()
 }
 
 pub fn step(scene: &mut Scene<'_>, rows: isize) {
@@ -106,8 +101,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         };
         return empty_state(ui, tokens, title, text);
     }
-    let selected =
-        scene.state.task.as_ref().and_then(|id| scene.snapshot.tasks.iter().position(|task| task.id == *id));
+    let selected = scene.state.task.as_ref().and_then(|id| scene.snapshot.tasks.place(id));
     let backlog = &mut scene.state.backlog;
     let graph = backlog.graph.take().filter(|graph| graph.serves(selected)).unwrap_or_else(|| {
         Graph::around(

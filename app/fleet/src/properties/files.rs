@@ -1,0 +1,162 @@
+//! Transcripts, JAT's files, the configuration, and git's account of a checkout.
+
+use std::ffi::OsString;
+use std::fs;
+
+use bridgeview_store::history::{Reading, Record};
+use bridgeview_store::{Stage, TmuxSession};
+use proptest::collection::{btree_map, vec};
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use serde_json::{Value, json};
+
+use super::{damage, seeded, torn};
+use crate::config::Config;
+use crate::history::archive::Reader;
+use crate::tmux::jat;
+use crate::work::{Git, Site};
+use crate::{Environment, providers};
+
+const SETTINGS: [&str; 5] =
+    ["terminal.font_size = 13", "window.theme = 'light'", "agent.label = 'Café'", "# runs", ""];
+const MISTAKE: &str = "terminal\\.(scrollback = (-1|100001|'5'|5 5)|x[a-z]{1,5} = 1)|agent\\.kind = 'x'";
+/// Lines that look like parts of a patch.
+const CONTENT: &str = "((diff --git a/x b/x|@@ -1 @@|\\+\\+ b/x|-- a/x|Binary files differ|é\r)?\n){0,4}";
+
+fn transcript(kind: &str) -> Vec<Value> {
+    let message = |role: &str, content: Value| {
+        json!({ "type": role, "timestamp": "2026-03-01T10:00:00Z", "cwd": "/shop",
+            "message": { "id": "m", "content": content, "usage": { "input_tokens": 9 } } })
+    };
+    let line = |kind: &str, payload: Value| json!({ "type": kind, "timestamp": 1, "payload": payload });
+    let count = json!({ "type": "token_count", "info": { "total_token_usage": { "input_tokens": 9 } } });
+    match kind {
+        "claude" => vec![
+            message("user", json!("Fix the café")),
+            message("assistant", json!([{ "type": "tool_use", "name": "Edit", "input": { "path": "a" } }])),
+            message("user", json!([{ "type": "tool_result", "content": [{ "text": "日本" }] }])),
+            message("assistant", json!([{ "type": "text", "text": "Done" }])),
+        ],
+        _ => vec![
+            line("session_meta", json!({ "id": "s", "cwd": "/shop" })),
+            line("event_msg", json!({ "type": "user_message", "message": "é" })),
+            line("response_item", json!({ "type": "message", "role": "user", "content": [{ "text": "é" }] })),
+            line("response_item", json!({ "type": "function_call", "call_id": "c", "arguments": "{}" })),
+            line("event_msg", count),
+        ],
+    }
+}
+
+/// Reads on each time that the file has grown by `step` bytes.
+fn followed(kind: &str, lines: &[String], step: usize) -> (Vec<Record>, Reading) {
+    let (folder, text) = (tempfile::tempdir().unwrap(), lines.join("\n") + "\n");
+    let (path, archive) =
+        (folder.path().join("s.jsonl"), providers::of(kind).archive("/none".into()).unwrap());
+    let (mut records, mut reading, mut file) =
+        (Vec::new(), Reading::default(), fs::File::create(&path).unwrap());
+    for bytes in text.as_bytes().chunks(step) {
+        std::io::Write::write_all(&mut file, bytes).unwrap();
+        // As the indexer does.
+        if reading.offset == 0 {
+            reading = Reading::default();
+        }
+        let mut sink = |record: Record| records.push(record);
+        archive.read(path.to_str().unwrap(), &mut Reader { reading: &mut reading, sink: &mut sink }).unwrap();
+    }
+    (records, reading)
+}
+
+fn load(text: &str) -> anyhow::Result<Config> {
+    let file = tempfile::NamedTempFile::new()?;
+    fs::write(&file, text)?;
+    Config::load(file.path())
+}
+
+proptest! {
+    #![proptest_config(seeded(48))]
+
+    #[test]
+    fn a_transcript_reads_alike_however_it_grew(
+        kind in "claude|codex", damages in vec(damage(), 5), step in 40..300usize,
+    ) {
+        let whole = transcript(&kind);
+        let rest = whole.iter().zip(&damages).map(|(line, damage)| damage.done_to(line.clone()));
+        let lines = Vec::from_iter(whole[..1].iter().cloned().chain(rest).map(|line| line.to_string()));
+        assert_eq!(followed(&kind, &lines, step), followed(&kind, &lines, usize::MAX));
+    }
+
+    #[test]
+    fn a_torn_line_is_counted_and_spares_the_others(
+        kind in "claude|codex", place in 0..4usize, cut in any::<Index>(),
+    ) {
+        let mut lines = Vec::from_iter(transcript(&kind).iter().map(Value::to_string));
+        let (whole, half) = (followed(&kind, &lines, usize::MAX).0, torn(&lines[place], &cut).to_owned());
+        assert!(whole.len() >= 3);
+        lines.insert(place, half);
+        let (records, reading) = followed(&kind, &lines, usize::MAX);
+        assert_eq!((records, reading.about.skipped), (whole, 1));
+    }
+
+    #[test]
+    fn a_jat_signal_is_consistent_and_a_torn_one_changes_nothing(
+        kind in "working|needs_input|review|complete", damage in damage(), cut in any::<Index>(),
+    ) {
+        let file = tempfile::Builder::new().prefix("jat-signal-tmux-jat-").suffix(".json")
+            .tempfile_in("/tmp").unwrap();
+        let name = file.path().file_stem().unwrap().to_str().unwrap().replace("jat-signal-tmux-", "");
+        let mut session = TmuxSession { name, ..TmuxSession::default() };
+        let data = json!({ "taskId": "t", "summary": ["s"], "question": "Q", "options": [{ "label": "a" }] });
+        let signal = damage.done_to(json!({ "type": kind, "data": data })).to_string();
+        fs::write(&file, &signal).unwrap();
+        session.report = jat::read(&session);
+        let report = &session.report;
+        assert!(report.stage.is_some() || !damage.0.is_empty());
+        assert!(report.questions.is_empty() || report.stage == Some(Stage::NeedsInput));
+        assert_eq!(report.questions.is_empty(), report.asked_at.is_none());
+        fs::write(&file, torn(&signal, &cut)).unwrap();
+        assert_eq!(&jat::read(&session), report);
+    }
+
+    #[test]
+    fn settings_read_alike_in_any_order_and_a_mistake_names_its_line(
+        order in Just(SETTINGS.to_vec()).prop_shuffle(), mistake in MISTAKE, place in 0..6usize,
+        start in "\u{feff}?", end in select(vec!["\n", "\r\n", " # é\n"]),
+    ) {
+        let saved = |lines: &[&str]| load(&format!("{start}{}", lines.join(end)));
+        assert_eq!(saved(&order).unwrap(), load(&SETTINGS.join("\n")).unwrap());
+        let lines = [&order[..place], &[mistake.as_str()], &order[place..]].concat();
+        let error = saved(&lines).unwrap_err().to_string();
+        assert!(error.contains(&format!(", line {}: ", place + 1)), "{error}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { max_shrink_iters: 50, ..seeded(3) })]
+
+    #[test]
+    fn each_changed_file_gets_its_own_lines(
+        files in btree_map("[a-z][a-z \"\n\t日]{0,6}", (CONTENT, CONTENT), 8..20),
+    ) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = (OsString::from("PATH"), std::env::var_os("PATH").unwrap());
+        let environment = Environment::from(vec![path, ("GIT_CONFIG_NOSYSTEM".into(), "1".into())]);
+        let git = Git::new(folder.path(), &environment);
+        git.run(&["init", "--quiet"]).unwrap();
+        let put = |name: &str, text: &str| match text {
+            "" => drop(fs::remove_file(folder.path().join(name))),
+            _ => fs::write(folder.path().join(name), text).unwrap(),
+        };
+        files.iter().for_each(|(name, (old, _))| put(name, old));
+        let commit = git.draft_commit(&git.snapshot().unwrap(), &[], "Start").unwrap();
+        git.run(&["update-ref", "HEAD", &commit]).unwrap();
+        files.iter().for_each(|(name, (_, new))| put(name, new));
+        let site = Site { project: folder.path().to_str().unwrap().into(), top: Some(folder.path().into()), ..Site::default() };
+        let found = site.changes(&environment).unwrap().files;
+        assert_eq!(found.len(), files.values().filter(|(old, new)| old != new).count());
+        for file in found {
+            let (old, new) = &files[&file.path];
+            assert_eq!(old.lines().count() + file.added, new.lines().count() + file.removed);
+            assert!(file.added + file.removed > 0 && !file.binary);
+        }
+    }
+}

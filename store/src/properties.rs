@@ -1,0 +1,114 @@
+//! What holds for any import, search and glob.
+
+use std::path::Path;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+use serde_json::json;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::files::{self, Claim};
+use crate::history::Terms;
+use crate::import::Report;
+use crate::{Store, Task, graph};
+
+/// Lines whose links may dangle, repeat and make cycles.
+fn records() -> impl Strategy<Value = Vec<String>> {
+    let record =
+        ("[A-Zé日][a-z \"\n]{0,9}", "open|blocked|closed", 0..5u8, vec("t-[0-6]", 0..3), "(t-[0-6])?");
+    vec(record, 2..7).prop_map(|records| {
+        let mut lines = Vec::new();
+        for (number, (title, status, priority, after, parent)) in records.into_iter().enumerate() {
+            let record = json!({ "id": format!("t-{number}"), "title": title, "status": status,
+                "priority": priority, "after": after, "parent": parent, "created_at": "2026-01-02" });
+            lines.push(record.to_string());
+        }
+        lines
+    })
+}
+
+fn imported(text: &str) -> (Report, Vec<Task>) {
+    let (store, file) =
+        (Store::open(Path::new(":memory:")).unwrap(), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&file, text).unwrap();
+    (store.import_tasks("/work/shop", file.path()).unwrap(), store.tasks().unwrap())
+}
+
+/// One of the globs that match this name.
+fn blurred(name: &str, way: u8) -> String {
+    match way {
+        0 => "**".into(),
+        1 => format!("{}*", &name[..1]),
+        2 => format!("?{}", &name[1..]),
+        3 => format!("{{{name},z}}"),
+        _ => name.into(),
+    }
+}
+
+fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig { cases, rng_seed: RngSeed::Fixed(7501), failure_persistence: None, ..Default::default() }
+}
+
+proptest! {
+    #![proptest_config(seeded(16))]
+
+    #[test]
+    fn an_import_has_no_cycle_and_its_export_imports_as_it_is(lines in records()) {
+        let (_, tasks) = imported(&lines.join("\n"));
+        assert!(tasks.len() == lines.len() && graph::find_cycle(&tasks).is_none());
+        let clean = Report { imported: tasks.len(), ..Report::default() };
+        assert_eq!(imported(&serde_json::to_string(&tasks).unwrap()), (clean, tasks));
+    }
+
+    #[test]
+    fn a_torn_line_is_named_and_spares_the_others(
+        mut lines in records(), place in any::<Index>(), cut in any::<Index>(),
+    ) {
+        let (whole, place) = (imported(&lines.join("\n")).1, place.index(lines.len() + 1));
+        let torn = String::from_iter(lines[0].chars().take(1 + cut.index(lines[0].chars().count() - 1)));
+        lines.insert(place, torn);
+        let (report, tasks) = imported(&lines.join("\r\n"));
+        assert_eq!((tasks, report.skipped.len()), (whole, 1));
+        assert!(report.skipped[0].starts_with(&format!("line {}:", place + 1)));
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(128))]
+
+    #[test]
+    fn a_word_is_found_whatever_its_case_and_accents(
+        words in vec("[a-zéüñσ日本]{1,6}", 1..30), which in any::<Index>(),
+    ) {
+        let (text, word) = (words.join(" "), &words[which.index(words.len())]);
+        let typed: String = word.to_uppercase().nfd().collect();
+        let terms = Terms::of(&typed);
+        assert!(terms.are_all_in(&text) && terms.are_all_in(&terms.snippet(&text)));
+        assert!(Terms::words(&typed).is_subset(&Terms::words(&text)));
+    }
+
+    #[test]
+    fn matches_are_ordered_pieces_of_the_text(
+        typed in "[aAfiéİ½日\u{301}\"“ .]{0,6}", text in "[aAéİﬁ½日\u{301}\" .\n]{0,120}",
+    ) {
+        let (terms, mut end) = (Terms::of(&typed), 0);
+        for place in terms.places_in(&text) {
+            assert!(end <= place.start && text.get(place.clone()).is_some_and(|piece| !piece.is_empty()));
+            end = place.end;
+        }
+        assert!(!terms.snippet(&text).contains('\n'));
+    }
+
+    #[test]
+    fn globs_that_match_one_path_meet(parts in vec(("[a-c]{1,3}(\\.rs)?", 0..6u8, 0..6u8), 1..4)) {
+        let path = Vec::from_iter(parts.iter().map(|(name, ..)| name.as_str())).join("/");
+        let one = Vec::from_iter(parts.iter().map(|(name, way, _)| blurred(name, *way))).join("/");
+        let other = Vec::from_iter(parts.iter().map(|(name, _, way)| blurred(name, *way))).join("/");
+        assert_eq!(files::split(&format!("{one}, {other}")), [one.as_str(), other.as_str()]);
+        let (ours, theirs) = (Claim::glob(&one), Claim::glob(&other));
+        assert!(ours.meets(&Claim::file(&path)) && ours.meets(&theirs) && theirs.meets(&ours));
+        assert!(!Claim::glob(&format!("x/{one}")).meets(&Claim::file(&format!("y/{path}"))));
+    }
+}
