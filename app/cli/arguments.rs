@@ -9,6 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand};
 
 use crate::context::MemoryAction;
+use crate::help::kinds;
 use crate::history::Search;
 use crate::hosts::HostAction;
 use crate::runs::{RunsAction, Start};
@@ -251,8 +252,9 @@ pub enum Action {
     },
     /// Check the agent CLIs, their versions, the display and the configuration
     Doctor,
-    /// Install in a CLI's own folders: the plugin for hermes, or hooks for claude in other terminals
+    /// Install a plugin, hooks or skills in a CLI's own folders
     Setup {
+        #[arg(help = kinds(|provider| provider.setup.is_some(), "; with --skills, any CLI"))]
         provider: String,
         /// Install the workflow's skills instead; a copy that you have edited is left alone
         #[arg(long, alias = "skill")]
@@ -281,7 +283,7 @@ pub enum Action {
 
 #[derive(Args)]
 pub struct Spawn {
-    /// claude, codex, opencode, hermes, athena-code, shell, exec for any command, or one from the configuration
+    #[arg(help = kinds(|_| true, " for any command, or one from the configuration"))]
     pub kind: String,
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub count: u32,

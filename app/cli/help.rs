@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
+use bridgeview_fleet::providers::{self, Description};
 use bridgeview_fleet::visible;
 use clap::{Command, CommandFactory, Parser};
 use clap_complete::Shell;
@@ -23,6 +24,12 @@ Examples:
 
 /// Each shows in the help of the commands that it starts with.
 const EXAMPLES: &str = include_str!("examples.txt");
+
+/// The built-in kinds that suit an argument, and then what else there is to say of it.
+pub fn kinds(suits: fn(&Description) -> bool, rest: &str) -> String {
+    let kinds: Vec<_> = providers::descriptions().filter(suits).map(|provider| provider.kind).collect();
+    format!("{}{rest}", kinds.join(", "))
+}
 
 fn with_examples(command: Command, path: &str) -> Command {
     let is_own =

@@ -11,12 +11,13 @@ use clap::{Args, Subcommand};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use crate::help::kinds;
 use crate::output::{local, table};
 use crate::{Context, text_argument};
 
 #[derive(Args)]
 pub struct Start {
-    /// claude, codex, opencode, hermes, athena-code, or exec for any command
+    #[arg(help = kinds(|provider| provider.is_cli, ", or exec for any command"))]
     kind: String,
     #[arg(allow_hyphen_values = true)]
     prompt: String,

@@ -47,7 +47,7 @@ fn blurred(name: &str, way: u8) -> String {
     }
 }
 
-fn seeded(cases: u32) -> ProptestConfig {
+pub(crate) fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(7501), failure_persistence: None, ..Default::default() }
 }
 
@@ -60,6 +60,23 @@ proptest! {
         assert!(tasks.len() == lines.len() && graph::find_cycle(&tasks).is_none());
         let clean = Report { imported: tasks.len(), ..Report::default() };
         assert_eq!(imported(&serde_json::to_string(&tasks).unwrap()), (clean, tasks));
+    }
+
+    #[test]
+    fn a_database_imports_as_its_lines_do(lines in records()) {
+        let (store, folder) = (Store::open(Path::new(":memory:")).unwrap(), tempfile::tempdir().unwrap());
+        let database = rusqlite::Connection::open(folder.path().join("tasks.db")).unwrap();
+        database.execute_batch("PRAGMA synchronous = OFF").unwrap();
+        for table in [
+            "CREATE TABLE tasks AS SELECT value ->> 'id' id, value ->> 'title' Title, value ->> 'status' status,
+                value ->> 'priority' priority, value ->> 'parent' parent_id, value ->> 'created_at' created_at FROM json_each(?)",
+            "CREATE TABLE dependencies AS SELECT task.value ->> 'id' issue_id, other.value depends_on_id
+                FROM json_each(?) task, json_each(task.value, '$.after') other",
+        ] {
+            database.execute(table, [format!("[{}]", lines.join(","))]).unwrap();
+        }
+        store.import_tasks("/work/shop", &folder.path().join("tasks.db")).unwrap();
+        assert_eq!(store.tasks().unwrap(), imported(&lines.join("\n")).1);
     }
 
     #[test]

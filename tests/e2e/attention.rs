@@ -27,6 +27,8 @@ fn a_decision_notifies_once_with_no_window_and_again_after_a_snooze() {
     rig.enter("Bo", "");
     assert!(rig.notifications(2)[1].contains("Bo needs you"));
 
+    // A busy fleet does not put it off.
+    rig.script("Cy", "while bridgeview signal working --note $((n += 1)); do sleep 0.1; done");
     assert!(rig.json(&["snooze", &id, "--for", "1"])["snoozed_until"].is_string());
     assert!(rig.notifications(3)[2].contains("Ada needs you"));
     assert!(rig.list(&["decisions"]).iter().all(|decision| decision["snoozed_until"].is_null()));

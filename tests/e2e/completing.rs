@@ -194,6 +194,9 @@ fn a_plain_folder_is_checked_and_completed_and_no_agent_approves() {
     rig.fails(&["spawn", "exec", "--worktree", "--", "sh", "-c", WORKER], "no repository");
     rig.fails(&["diff", "Ada"], "no repository");
     rig.fails(&["complete", "Ada"], "did not end within 1 s");
+    rig.configure("[workflow]\ncheck = 'seq 300000; false'");
+    let failure = rig.finish(&["complete", "Ada"]).stderr;
+    assert!(failure.ends_with(b"300000\n") && failure.len() < 20_000, "{}", failure.escape_ascii());
     rig.configure("[workflow]\ncheck = 'true'");
     assert_eq!(rig.json(&["complete", "Ada"])["stage"], "complete");
 }

@@ -75,7 +75,7 @@ fn assert_they_go_on(rig: &Rig, before: &[Value]) {
 fn an_unreadable_database_is_kept_each_time_and_live_agents_are_adopted_again() {
     let (rig, agents) = busy_home();
     let first = overwrite(&rig, 1);
-    rig.wait_for_problem("the database is damaged");
+    rig.wait_for_problem("Carried over: tasks 0, agents 0");
     assert_they_go_on(&rig, &agents);
 
     rig.ok(&["shutdown"]);
@@ -115,6 +115,18 @@ fn a_deleted_database_costs_no_live_agent() {
     std::fs::remove_file(database(&rig)).unwrap();
     assert_they_go_on(&rig, &agents);
     rig.wait_for_problem("2 of them came back");
+}
+
+#[test]
+fn an_ended_agent_does_not_get_back_a_task_that_it_had_given_up() {
+    let rig = Rig::new();
+    rig.ok(&["task", "add", "Given up"]);
+    rig.script("Ada", "bridgeview claim shop-1");
+    rig.wait("Ada", "stopped");
+    rig.ok(&["task", "release", "shop-1"]);
+    rig.ok(&["shutdown"]);
+    std::fs::remove_file(database(&rig)).unwrap();
+    assert_eq!(rig.agent("Ada")["task"], Value::Null);
 }
 
 #[test]

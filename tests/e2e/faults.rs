@@ -25,6 +25,7 @@ fn a_full_disk_is_named_ends_no_agent_and_loses_nothing_that_was_stored() {
         echo '{}' | bridgeview hook 1 "$BRIDGEVIEW_HOME" "${BRIDGEVIEW_AGENT%/*}" 1 exec; echo hooked $?; cat"#);
     rig.script("Bo", "bridgeview ask 'Go on?' >answer.txt; cat");
     let (question, _) = rig.decision("question");
+    let cy = rig.script("Cy", "read go; exit 7");
 
     rig.sh(r#"! cat /dev/zero >"$BRIDGEVIEW_HOME/filler""#);
     rig.fails(&["task", "add", &"Refused ".repeat(50)], "disk is full");
@@ -33,9 +34,13 @@ fn a_full_disk_is_named_ends_no_agent_and_loses_nothing_that_was_stored() {
     rig.ok(&["keys", "Ada", "Enter"]);
     assert!(rig.wait_for_text("Ada", "hooked 0").contains("No space left on device"));
     rig.wait_for_problem("could not be written");
-    assert_eq!(rig.list(&["agents"]).len(), 2);
+    rig.ok(&["keys", "Cy", "Enter"]);
+    until("Cy has ended", || (!is_running(&cy["pid"])).then_some(()));
+    rig.kill_supervisor();
+    assert_eq!(rig.list(&["agents"]).len(), 3);
 
     rig.sh(r#"rm "$BRIDGEVIEW_HOME/filler""#);
+    assert_eq!(rig.wait("Cy", "stopped")["exit_code"], 7);
     assert_eq!(rig.wait("Ada", "working")["pid"], ada["pid"]);
     rig.ok(&["answer", &question, "--choose", "yes"]);
     rig.wait_for_file("answer.txt", "yes\n");
@@ -243,4 +248,19 @@ fn logs_and_what_ended_agents_leave_stay_bounded() {
     assert!(is_running(&live["pid"]));
     assert_eq!(std::fs::read_dir(rig.state.join("set-aside")).unwrap().count(), 200);
     assert!(rig.state.join("supervisor.log").metadata().unwrap().len() < 1 << 20);
+}
+
+#[test]
+fn a_person_can_answer_in_a_pane_of_a_supervisor_that_an_agent_started() {
+    let rig = Rig::new();
+    let follow = "until [ -e go ]; do sleep 0.05; done; bridgeview events --follow >events.txt";
+    rig.script("Ada", follow);
+    rig.script("Bo", "bridgeview ask 'Go on?' >answer.txt; cat");
+    let (question, _) = rig.decision("question");
+    rig.ok(&["shutdown"]);
+    std::fs::write(rig.project.join("go"), "").unwrap();
+    until("Ada has a supervisor", || rig.read("events.txt").filter(|events| !events.is_empty()));
+    rig.ok(&["spawn", "shell", "--name", "Mine"]);
+    rig.enter("Mine", &format!("bridgeview answer {question} --choose yes"));
+    rig.wait_for_file("answer.txt", "yes\n");
 }

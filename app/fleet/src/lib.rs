@@ -23,7 +23,6 @@ mod prompt;
 mod properties;
 pub mod protocol;
 pub mod providers;
-mod retention;
 pub mod runs;
 mod skill;
 mod snapshot;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use bridgeview_fleet::{Home, Location};
+use bridgeview_fleet::{Client, Home, Location};
 
 use crate::App;
 use crate::state::Layout;
@@ -29,6 +29,9 @@ pub fn check_display() -> Result<()> {
 pub fn run(home: Home, location: Location) -> Result<()> {
     check_display()?;
     home.create()?;
+    // The supervisor loads the store while the graphics start. The link reports a failure.
+    let early = home.clone();
+    std::thread::spawn(move || Client::connect(&early).is_ok());
     let viewport = egui::ViewportBuilder::default()
         .with_title("Bridgeview")
         .with_app_id("bridgeview")

@@ -12,7 +12,7 @@ const MOST_CLOSED: i64 = 10_000;
 /// In events, so that each pruning is brief.
 const PRUNE_EVERY: i64 = 500;
 
-fn read(row: &Row<'_>) -> rusqlite::Result<Event> {
+pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Event> {
     Ok(Event {
         id: row.get("id")?,
         at: row.get::<_, Time>("at")?.0,
@@ -45,8 +45,9 @@ impl Store {
         for (table, is_closed) in
             [("decisions", "outcome IS NOT NULL"), ("prompts", "state IN ('delivered', 'cancelled')")]
         {
-            let old =
-                format!("DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ? AND {is_closed}");
+            // Ids have gaps.
+            let newest_to_go = format!("SELECT id FROM {table} ORDER BY id DESC LIMIT 1 OFFSET ?");
+            let old = format!("DELETE FROM {table} WHERE id <= ({newest_to_go}) AND {is_closed}");
             self.execute(&old, [MOST_CLOSED])?;
         }
         Ok(())

@@ -70,6 +70,7 @@ pub struct Store {
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
+        salvage::check_files(path)?;
         let store = Self::on(Connection::open(path)?);
         store.connection.set_db_config(LEAVE_AS_FOUND, true)?;
         let version: u32 = store.connection.pragma_query_value(None, "user_version", |row| row.get(0))?;

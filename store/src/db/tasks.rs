@@ -39,7 +39,8 @@ pub(super) fn read_alone(row: &Row<'_>) -> rusqlite::Result<Task> {
 }
 
 fn read(row: &Row<'_>) -> rusqlite::Result<Task> {
-    Ok(Task { agent: row.get(15)?, after: row.get::<_, Json<_>>(16)?.0, ..read_alone(row)? })
+    let last = row.as_ref().column_count() - 1;
+    Ok(Task { agent: row.get(last - 1)?, after: row.get::<_, Json<_>>(last)?.0, ..read_alone(row)? })
 }
 
 impl Store {

@@ -180,12 +180,19 @@ fn old_events_and_closed_decisions_go_and_open_ones_stay() {
     sync(&["open"]);
     store.queue_prompt(&ada.id, "c", None).unwrap();
     log(500);
+    assert!(store.closed_decisions(9).unwrap().len() == 2 && store.prompt(delivered).is_ok());
+    for copy in [
+        "decisions (agent, key, request, created_at, outcome) SELECT agent, key, request, created_at, outcome FROM n, decisions WHERE key = 'new'",
+        "prompts (agent, text, state, changed_at) SELECT agent, text, state, changed_at FROM n, prompts WHERE text = 'c'",
+    ] {
+        let many = "WITH RECURSIVE n (n) AS (SELECT 1 UNION SELECT n + 1 FROM n WHERE n < 9999) INSERT INTO";
+        store.execute(&format!("{many} {copy}"), []).unwrap();
+    }
+    log(500);
     assert_eq!(store.events_after(0).unwrap().iter().map(|event| event.id).min(), Some(1_000_005));
     let keys =
         |decisions: Vec<DecisionRecord>| Vec::from_iter(decisions.into_iter().map(|one| one.request.key));
-    assert_eq!(
-        [keys(store.open_decisions().unwrap()), keys(store.closed_decisions(9).unwrap())],
-        [["open"], ["new"]]
-    );
+    assert_eq!(keys(store.open_decisions().unwrap()), ["open"]);
+    assert!(keys(store.closed_decisions(20_000).unwrap()) == ["new"; 10_000]);
     assert!(store.prompt(queued).is_ok() && store.prompt(delivered).is_err());
 }

@@ -312,6 +312,7 @@ mod tests {
             ("[terminal]\nscrollback = '9'", "expected a whole number"),
             ("[presets]\nkind = 'shell'", "[[double brackets]]"),
             ("[providers.a]\ncommand = 'a'\n[providers.A]\ncommand = 'b'", "a is there twice"),
+            ("[[workflow.approve]]\npriorities = [1, 5]", "line 2: 5 is not between 0 and 4"),
             ("# fine\n[window\n", "line 2: "),
         ] {
             let message = load(text).unwrap_err().to_string();

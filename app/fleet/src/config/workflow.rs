@@ -5,7 +5,7 @@ use std::time::Duration;
 use bridgeview_store::Task;
 use serde::{Deserialize, Deserializer};
 
-use super::{Kind, Preset, one_of, seconds};
+use super::{Kind, Preset, in_range, one_of, seconds};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(1800);
 
@@ -54,19 +54,28 @@ impl TryFrom<String> for Finish {
     }
 }
 
+#[derive(Clone, Debug, PartialEq)]
+struct Priority(u8);
+
+impl<'de> Deserialize<'de> for Priority {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        in_range(u8::deserialize(source)?, 0..=4).map(Self)
+    }
+}
+
 /// A list that is left out takes every task.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Approval {
     types: Option<Vec<String>>,
-    priorities: Option<Vec<u8>>,
+    priorities: Option<Vec<Priority>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Choice {
     types: Option<Vec<String>>,
-    priorities: Option<Vec<u8>>,
+    priorities: Option<Vec<Priority>>,
     labels: Option<Vec<String>>,
     kind: Kind,
     model: Option<String>,
@@ -82,9 +91,9 @@ fn names_one_of(wanted: Option<&[String]>, words: &[String]) -> bool {
     wanted.is_none_or(|wanted| wanted.iter().any(|word| words.contains(&word.trim().to_lowercase())))
 }
 
-fn takes(types: Option<&[String]>, priorities: Option<&[u8]>, task: &Task) -> bool {
+fn takes(types: Option<&[String]>, priorities: Option<&[Priority]>, task: &Task) -> bool {
     names_one_of(types, std::slice::from_ref(&task.kind))
-        && priorities.is_none_or(|wanted| wanted.contains(&task.priority))
+        && priorities.is_none_or(|wanted| wanted.contains(&Priority(task.priority)))
 }
 
 impl Workflow {

@@ -187,7 +187,8 @@ pub(crate) fn content_text(content: &Value) -> String {
 }
 
 pub(crate) fn sum(counts: &Value, fields: &[&str]) -> u64 {
-    fields.iter().filter_map(|field| counts[field].as_u64()).fold(0, u64::saturating_add)
+    let count = |value: &Value| value.as_u64().or(value.as_f64().map(|count| count as u64)).or_else(|| value.as_str()?.trim().parse().ok());
+    fields.iter().filter_map(|field| count(&counts[field])).fold(0, u64::saturating_add)
 }
 
 /// RFC 3339, the same with no zone, or seconds or milliseconds since 1970.

@@ -16,6 +16,19 @@ use crate::text::digest;
 const LONGEST_LINE: u64 = 16 << 20;
 const SEALED: u64 = 512;
 
+/// Reads each CR as LF. JSON has none within a text, and offsets stay as they are.
+struct AnyLineEnd<R>(R);
+
+impl<R: Read> Read for AnyLineEnd<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let length = self.0.read(buffer)?;
+        if buffer[..length].contains(&b'\r') {
+            buffer[..length].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
+        Ok(length)
+    }
+}
+
 /// `take` fails on a line that it cannot read.
 pub(crate) fn read(
     path: &Path,
@@ -26,7 +39,7 @@ pub(crate) fn read(
     file.seek(SeekFrom::Start(reader.reading.offset))?;
     let source: Box<dyn Read> =
         if is_compressed { Box::new(zstd::Decoder::new(&file)?) } else { Box::new(&file) };
-    let (mut source, mut line) = (BufReader::with_capacity(1 << 16, source), Vec::new());
+    let (mut source, mut line) = (BufReader::with_capacity(1 << 16, AnyLineEnd(source)), Vec::new());
     loop {
         line.clear();
         let mut length = (&mut source).take(LONGEST_LINE).read_until(b'\n', &mut line)?;
@@ -77,7 +90,7 @@ pub(crate) fn at_edge(
     let (mut file, mut edge) = (File::open(path)?, Vec::new());
     let start = if bytes < 0 { file.metadata()?.len().saturating_add_signed(bytes) } else { 0 };
     file.seek(SeekFrom::Start(start))?;
-    file.take(bytes.unsigned_abs()).read_to_end(&mut edge)?;
+    AnyLineEnd(file).take(bytes.unsigned_abs()).read_to_end(&mut edge)?;
     let lines = Vec::from_iter(String::from_utf8_lossy(&edge).lines().map(str::to_owned));
     Ok(lines.into_iter().filter_map(|line| serde_json::from_str(line.trim_start_matches('\u{feff}')).ok()))
 }

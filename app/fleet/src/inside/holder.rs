@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bridgeview_store::AgentId;
@@ -16,6 +16,8 @@ use crate::spool::{Body, Record};
 
 const LONGEST_BACKLOG: usize = 1000;
 const RETRY: Duration = Duration::from_millis(500);
+/// For room on the disk, once the child has ended.
+const PATIENCE: Duration = Duration::from_secs(3600);
 
 #[derive(Serialize, Deserialize)]
 pub struct HolderSpec {
@@ -35,12 +37,16 @@ pub fn run_holder() -> Result<()> {
     write!(std::io::stdout(), " ").and_then(|()| std::io::stdout().flush())?;
     let backlog = Backlog::default();
     let spool = |notice: Notice| backlog.spool(Record::new(&agent, launch, Body::Holder(notice)), &home);
-    let holder = lock.and_then(|lock| Holder::start(&pane, lock, spool));
+    let holder = lock.and_then(|lock| Ok((lock.try_clone()?, Holder::start(&pane, lock, spool)?)));
     drop(pane);
     let failure = holder.as_ref().err().map(ToString::to_string);
     // The supervisor may have died meanwhile, which is no reason to end the agent.
     let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(&failure)?);
-    Ok(holder?.run()?)
+    // While it is held, the missing exit is not taken for a kill.
+    let (_lock, holder) = holder?;
+    holder.run()?;
+    backlog.wait_for_room(&home);
+    Ok(())
 }
 
 /// The records that a full disk has not taken yet, in order.
@@ -58,9 +64,19 @@ impl Backlog {
             std::thread::spawn(move || backlog.retry(&home));
         }
         if records.len() == LONGEST_BACKLOG {
-            records.pop_front();
+            // A later one supersedes these.
+            let is_passing = |old: &Record| matches!(old.body, Body::Holder(Notice::Report(_) | Notice::Seen(_)));
+            let oldest = records.iter().position(is_passing).unwrap_or(0);
+            records.remove(oldest);
         }
         records.push_back(record);
+    }
+
+    fn wait_for_room(&self, home: &Home) {
+        let start = Instant::now();
+        while self.0.lock().is_ok_and(|records| !records.is_empty()) && home.spool().exists() && start.elapsed() < PATIENCE {
+            std::thread::sleep(RETRY);
+        }
     }
 
     fn retry(&self, home: &Home) {

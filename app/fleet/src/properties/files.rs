@@ -86,6 +86,16 @@ proptest! {
     }
 
     #[test]
+    fn a_transcript_reads_alike_however_it_was_saved(
+        kind in "claude|codex", start in "\u{feff}?", end in "(\r|\n|\r\n){1,2}", nine in r#"9|9\.0|"9""#,
+    ) {
+        let lines = Vec::from_iter(transcript(&kind).iter().map(Value::to_string));
+        let saved = start + &lines.join(&end).replace(":9", &format!(":{nine}"));
+        let ((records, reading), clean) = (followed(&kind, &[saved], usize::MAX), followed(&kind, &lines, usize::MAX));
+        assert_eq!((records, reading.about), (clean.0, clean.1.about));
+    }
+
+    #[test]
     fn a_torn_line_is_counted_and_spares_the_others(
         kind in "claude|codex", place in 0..4usize, cut in any::<Index>(),
     ) {

@@ -13,6 +13,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
+use crate::history::archive::Reader;
 use crate::spool::Record;
 
 static RECORDINGS: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
@@ -23,22 +24,22 @@ static RECORDINGS: LazyLock<Vec<Vec<Record>>> = LazyLock::new(|| {
     texts.map(|text| text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()).collect()
 });
 
-fn seeded(cases: u32) -> ProptestConfig {
+pub(crate) fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(7501), failure_persistence: None, ..Default::default() }
 }
 
 /// Ways down to nodes, each with what replaces that node. With nothing, the node is removed.
 #[derive(Clone, Debug)]
-struct Damage(Vec<(Vec<Index>, Option<Value>)>);
+pub(crate) struct Damage(Vec<(Vec<Index>, Option<Value>)>);
 
-fn damage() -> impl Strategy<Value = Damage> {
+pub(crate) fn damage() -> impl Strategy<Value = Damage> {
     let others = json!([null, true, -1, 0.5, u64::MAX, "", "é\n日", [], [null], {}]);
     let other = proptest::option::weighted(0.7, select(others.as_array().unwrap().clone()));
     vec((vec(any::<Index>(), 1..7), other), 0..3).prop_map(Damage)
 }
 
 impl Damage {
-    fn done_to(&self, mut value: Value) -> Value {
+    pub fn done_to(&self, mut value: Value) -> Value {
         for (way, other) in &self.0 {
             outlives(&mut value, way, other.as_ref());
         }
@@ -66,6 +67,22 @@ fn outlives(node: &mut Value, way: &[Index], other: Option<&Value>) -> bool {
             other.is_some()
         }
     }
+}
+
+/// What a provider reads of the session `s` in the database that `make` fills.
+pub(crate) fn read_database(kind: &str, make: impl FnOnce(&rusqlite::Connection)) -> Vec<String> {
+    let folder = tempfile::tempdir().unwrap();
+    let database = rusqlite::Connection::open(folder.path().join("db")).unwrap();
+    database.execute_batch("PRAGMA synchronous = OFF").unwrap();
+    make(&database);
+    let (mut texts, archive) = (Vec::new(), crate::providers::of(kind).archive(folder.path().join("db")).unwrap());
+    let mut sink = |record| {
+        if let bridgeview_store::history::Record::Entry(entry) = record {
+            texts.push(entry.text);
+        }
+    };
+    archive.read("s", &mut Reader { reading: &mut Default::default(), sink: &mut sink }).unwrap();
+    texts
 }
 
 /// Its start, which is neither empty nor all of it.

@@ -63,7 +63,7 @@ pub struct Description {
     pub needs_command: bool,
     pub takes_prompts: bool,
     /// It is an agent CLI whose program has the kind's name.
-    pub(crate) is_cli: bool,
+    pub is_cli: bool,
     pub(crate) tested_version: Option<&'static str>,
     /// About what one agent takes.
     pub(crate) memory_mb: u64,

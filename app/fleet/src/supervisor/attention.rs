@@ -30,8 +30,9 @@ impl Attention {
 
     pub fn follow(&mut self, open: &[DecisionRecord]) {
         let now = Instant::now();
-        let since = |open: &DecisionRecord| {
-            open.snoozed_until.map(instant_of).or(self.unannounced.get(&open.id).copied()).unwrap_or(now)
+        let since = |open: &DecisionRecord| match open.snoozed_until {
+            Some(until) if until > jiff::Timestamp::now() => instant_of(until),
+            _ => self.unannounced.get(&open.id).map_or(now, |since| now.min(*since)),
         };
         self.unannounced =
             open.iter().filter(|open| !open.is_announced).map(|open| (open.id, since(open))).collect();

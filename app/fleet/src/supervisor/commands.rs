@@ -239,7 +239,8 @@ impl Supervisor {
     /// A guard against accidents, not a sandbox. In a shell pane it is a person who types.
     fn refuse_agents(&self, peer: Option<u32>) -> Result<()> {
         let Some(peer) = peer else { return Ok(()) };
-        let lineage: Vec<_> = ancestry::lineage(peer).collect();
+        // An agent may have started this supervisor, whose panes are not therefore that agent's.
+        let lineage: Vec<_> = ancestry::lineage(peer).take_while(|pid| *pid != std::process::id()).collect();
         let cli = self.discovery.live().find(|session| lineage.contains(&session.pid));
         let adopter = cli.and_then(|cli| self.adopter_of(cli.pid));
         for agent in &self.published.agents {

@@ -93,12 +93,13 @@ impl Supervisor {
 
     fn set_aside(&mut self, path: &Path, cause: &str) -> Result<()> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let mut kept = self.home.set_aside().join(&*name);
+        let name = name.trim_start_matches('.');
+        let mut kept = self.home.set_aside().join(name);
         if kept.exists() {
             kept.set_file_name(format!("{name}.{}", Timestamp::now().as_nanosecond()));
         }
         std::fs::create_dir_all(self.home.set_aside())?;
-        crate::retention::keep_newest(&self.home.set_aside(), MOST_SET_ASIDE - 1, |_| true);
+        crate::context::folder::prune(&self.home.set_aside(), MOST_SET_ASIDE - 1, |_| true);
         std::fs::rename(path, &kept)?;
         let problem = format!("A spool file was set aside as {}: {cause}", kept.display());
         self.report(problem.clone());

@@ -7,6 +7,7 @@ mod automation;
 mod commands;
 mod completion;
 mod connection;
+mod damage;
 mod delivery;
 mod discovery;
 mod errands;
@@ -193,19 +194,14 @@ pub fn run(home: Home, arguments: &[String]) -> Result<()> {
     crate::process::allow_open_files();
     let sources: Vec<_> =
         arguments.first().and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default();
-    let new_runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let mut runtime = new_runtime()?;
-    let mut result = runtime.block_on(serve(&home, &sources, None));
-    if let Some(damage @ Error::Damaged(_)) = result.as_ref().err().and_then(|error| error.downcast_ref()) {
-        let kept = Store::replace_damaged(&home.database())
-            .with_context(|| format!("{damage}, and cannot be replaced"))?;
-        let problem = format!(
-            "{damage}. It is kept in {}, and what could be read of it was carried over",
-            kept.display()
-        );
-        tracing::warn!("{problem}");
-        std::mem::replace(&mut runtime, new_runtime()?).shutdown_background();
-        result = runtime.block_on(serve(&home, &sources, Some(problem)));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let damage = damage::take_note(&home);
+    let mut result = runtime.block_on(serve(&home, &sources, damage.clone()));
+    if let Some(cause @ Error::Damaged(_)) = result.as_ref().err().and_then(|error| error.downcast_ref())
+        // Or a replacement that is of no use would be replaced for ever.
+        && damage.is_none()
+    {
+        result = Err(damage::mend_and_restart(&home, cause));
     }
     // Before the connections close, since their clients take that for the end.
     drop(lock);

@@ -81,3 +81,27 @@ pub fn result(method: &str, params: &Value, answer: &Answer) -> Value {
         _ => json!({ "decision": verdict }),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::properties::{damage, seeded};
+
+    proptest! {
+        #![proptest_config(seeded(48))]
+
+        #[test]
+        fn a_damaged_request_shows_its_whole_command_or_is_left_to_the_pane(damage in damage()) {
+            let saving = json!({ "acceptWithExecpolicyAmendment": { "execpolicy_amendment": ["rm", "a b"] } });
+            let params = damage.done_to(json!({ "command": "rm 'a b'", "reason": "Old", "availableDecisions": ["accept", saving] }));
+            let asked = read(COMMAND, &params, None, false);
+            assert_eq!(asked.as_ref().map(|asked| &*asked.text), params["command"].as_str().filter(|command| !command.is_empty()));
+            assert_eq!(result(COMMAND, &params, &Answer::Deny { reason: None })["decision"], "decline");
+            if asked.is_some_and(|asked| asked.always.is_some()) {
+                assert!(params["availableDecisions"].as_array().unwrap().contains(&result(COMMAND, &params, &Answer::Always)["decision"]));
+            }
+        }
+    }
+}

@@ -147,3 +147,30 @@ fn take(message: &Value, reader: &mut Reader<'_>) {
         );
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use crate::properties::{damage, read_database, seeded};
+
+    proptest! {
+        #![proptest_config(seeded(48))]
+
+        #[test]
+        fn a_damaged_message_spares_those_around_it(damage in damage()) {
+            let calls = json!([{ "id": "c", "function": { "name": "patch", "arguments": r#"{"path":"a"}"# } }]);
+            let message = json!({ "role": "assistant", "content": "Patching", "timestamp": 1.5, "tool_calls": calls });
+            let said = |text: &str| json!({ "role": "user", "content": text });
+            let texts = read_database("hermes", |database| {
+                database.execute_batch("CREATE TABLE sessions (id)").unwrap();
+                let messages = "CREATE TABLE messages AS SELECT key id, 's' session_id, value ->> 'role' role,
+                    value ->> 'content' content, value ->> 'timestamp' timestamp, value ->> 'tool_calls' tool_calls
+                    FROM json_each(?) WHERE type = 'object'";
+                database.execute(messages, [json!([said("First"), damage.done_to(message), said("Last")]).to_string()]).unwrap();
+            });
+            assert_eq!([&texts[0], texts.last().unwrap()], ["First", "Last"]);
+        }
+    }
+}

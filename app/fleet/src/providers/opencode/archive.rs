@@ -221,3 +221,33 @@ fn take_message(message: &Value, reader: &mut Reader<'_>) {
     // A fork gives its copies new ids, and keeps their times.
     reader.spent(format!("{} {} {counts}", message["time"], message["path"]), at, tokens);
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use crate::properties::{damage, read_database, seeded};
+
+    proptest! {
+        #![proptest_config(seeded(48))]
+
+        #[test]
+        fn a_damaged_message_spares_those_around_it(of_message in damage(), of_part in damage()) {
+            let message = json!({ "role": "assistant", "time": { "created": 5 }, "tokens": { "input": 9, "cache": { "read": 1 } } });
+            let part = json!({ "type": "tool", "tool": "edit", "state": { "status": "completed", "input": { "filePath": "a" } } });
+            let said = |text: &str| [json!({ "role": "user" }), json!({ "type": "text", "text": text })];
+            let texts = read_database("opencode", |database| {
+                let tables = "CREATE TABLE session (id, parent_id, directory, title, time_created, time_updated);
+                    CREATE TABLE message (id, data, session_id, time_created); CREATE TABLE part (id, data, message_id)";
+                database.execute_batch(tables).unwrap();
+                let rows = [said("First"), [of_message.done_to(message), of_part.done_to(part)], said("Last")];
+                for (id, [message, part]) in ["a", "b", "c"].into_iter().zip(rows) {
+                    database.execute("INSERT INTO message VALUES (?, ?, 's', 1)", [id, &message.to_string()]).unwrap();
+                    database.execute("INSERT INTO part VALUES (?1, ?2, ?1)", [id, &part.to_string()]).unwrap();
+                }
+            });
+            assert_eq!([&texts[0], texts.last().unwrap()], ["First", "Last"]);
+        }
+    }
+}
