@@ -38,6 +38,7 @@ fn a_full_disk_is_named_ends_no_agent_and_loses_nothing_that_was_stored() {
     until("Cy has ended", || (!is_running(&cy["pid"])).then_some(()));
     rig.kill_supervisor();
     assert_eq!(rig.list(&["agents"]).len(), 3);
+    assert_eq!(rig.list(&["decisions"]).len(), 1);
 
     rig.sh(r#"rm "$BRIDGEVIEW_HOME/filler""#);
     assert_eq!(rig.wait("Cy", "stopped")["exit_code"], 7);

@@ -69,6 +69,10 @@ impl Build {
     }
 
     pub fn link(&self, home: &Home) -> std::io::Result<()> {
+        // A new link needs room, which a full disk does not have.
+        if fs::read_link(home.binary_link()).is_ok_and(|target| target == self.path(home)) {
+            return Ok(());
+        }
         let draft = home.binary_link().with_extension(std::process::id().to_string());
         std::os::unix::fs::symlink(self.path(home), &draft)
             .and_then(|()| fs::rename(draft, home.binary_link()))

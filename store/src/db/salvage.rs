@@ -57,7 +57,9 @@ impl Store {
             let _ = fs::remove_dir_all(&scratch);
             let make = || {
                 fs::create_dir(&scratch)?;
-                parts.iter().try_for_each(|part| fs::copy(folder.join(part), scratch.join(part)).map(drop))?;
+                parts
+                    .iter()
+                    .try_for_each(|part| fs::copy(folder.join(part), scratch.join(part)).map(drop))?;
                 Self::open(&scratch.join("new"))?.salvage(&Connection::open(scratch.join(name))?)?;
                 Ok::<_, Error>(fs::rename(scratch.join("new"), &replacement)?)
             };
@@ -100,7 +102,9 @@ impl Store {
     }
 
     fn copy_rows(&self, old: &Connection, table: &str) -> Result<()> {
-        let Ok(mut select) = old.prepare(&format!("SELECT *, rowid FROM {table} WHERE rowid >= ? ORDER BY rowid")) else {
+        let Ok(mut select) =
+            old.prepare(&format!("SELECT *, rowid FROM {table} WHERE rowid >= ? ORDER BY rowid"))
+        else {
             return Ok(());
         };
         let width = select.column_count() - 1;
@@ -111,7 +115,9 @@ impl Store {
             |row| row.get(0),
         )?;
         let (columns, marks) = (columns.join(", "), vec!["?"; width].join(", "));
-        let Ok(mut insert) = self.connection.prepare(&format!("INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})")) else {
+        let Ok(mut insert) =
+            self.connection.prepare(&format!("INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})"))
+        else {
             return Ok(());
         };
         let read = |row: &rusqlite::Row<'_>| {
@@ -124,12 +130,16 @@ impl Store {
             for row in select.query_map([start], read)? {
                 let Ok((place, values)) = row else {
                     failures = if reached > start { 0 } else { failures + 1 };
-                    next = 2_i64.checked_pow(failures / TRIES_A_STEP).and_then(|step| reached.checked_add(step));
+                    next =
+                        2_i64.checked_pow(failures / TRIES_A_STEP).and_then(|step| reached.checked_add(step));
                     continue 'scans;
                 };
                 reached = place.max(start);
                 if let Err(error) = insert.execute(params_from_iter(values))
-                    && matches!(error.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
+                    && matches!(
+                        error.sqlite_error_code(),
+                        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure)
+                    )
                 {
                     return Err(error.into());
                 }
@@ -235,12 +245,14 @@ mod tests {
     #[test]
     fn only_the_rows_of_bad_pages_are_lost() {
         let (_folder, path, mut bytes) = filled();
-        let has = |bytes: &[u8], number: usize| String::from_utf8_lossy(bytes).contains(&format!("<{number}>"));
+        let has =
+            |bytes: &[u8], number: usize| String::from_utf8_lossy(bytes).contains(&format!("<{number}>"));
         let is_hit = |page: &&mut [u8]| [100, 300, 500].iter().any(|number| has(page, *number));
         bytes.chunks_mut(PAGE).filter(is_hit).for_each(|page| page.fill(0x5a));
         let (store, left) = (salvaged(&path, &bytes), String::from_utf8_lossy(&bytes));
         let titles = Vec::from_iter(store.tasks().unwrap().into_iter().map(|task| task.title));
-        let whole = Vec::from_iter((0..600).map(|number| format!("<{number}>")).filter(|title| left.contains(title)));
+        let whole =
+            Vec::from_iter((0..600).map(|number| format!("<{number}>")).filter(|title| left.contains(title)));
         assert!((400..598).contains(&titles.len()) && titles == whole, "{titles:?}");
         assert!(store.has_ingested("599.json").unwrap());
     }

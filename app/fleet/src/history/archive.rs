@@ -186,8 +186,15 @@ pub(crate) fn content_text(content: &Value) -> String {
     }
 }
 
+/// Written as a number or as a string.
+pub(crate) fn count(value: &Value) -> Option<u64> {
+    value
+        .as_u64()
+        .or(value.as_f64().map(|count| count as u64))
+        .or_else(|| value.as_str()?.trim().parse().ok())
+}
+
 pub(crate) fn sum(counts: &Value, fields: &[&str]) -> u64 {
-    let count = |value: &Value| value.as_u64().or(value.as_f64().map(|count| count as u64)).or_else(|| value.as_str()?.trim().parse().ok());
     fields.iter().filter_map(|field| count(&counts[field])).fold(0, u64::saturating_add)
 }
 

@@ -44,9 +44,9 @@ pub fn run_holder() -> Result<()> {
     let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(&failure)?);
     // While it is held, the missing exit is not taken for a kill.
     let (_lock, holder) = holder?;
-    holder.run()?;
+    let ended = holder.run();
     backlog.wait_for_room(&home);
-    Ok(())
+    Ok(ended?)
 }
 
 /// The records that a full disk has not taken yet, in order.
@@ -65,7 +65,8 @@ impl Backlog {
         }
         if records.len() == LONGEST_BACKLOG {
             // A later one supersedes these.
-            let is_passing = |old: &Record| matches!(old.body, Body::Holder(Notice::Report(_) | Notice::Seen(_)));
+            let is_passing =
+                |old: &Record| matches!(old.body, Body::Holder(Notice::Report(_) | Notice::Seen(_)));
             let oldest = records.iter().position(is_passing).unwrap_or(0);
             records.remove(oldest);
         }
@@ -74,7 +75,10 @@ impl Backlog {
 
     fn wait_for_room(&self, home: &Home) {
         let start = Instant::now();
-        while self.0.lock().is_ok_and(|records| !records.is_empty()) && home.spool().exists() && start.elapsed() < PATIENCE {
+        while self.0.lock().is_ok_and(|records| !records.is_empty())
+            && home.spool().exists()
+            && start.elapsed() < PATIENCE
+        {
             std::thread::sleep(RETRY);
         }
     }

@@ -75,7 +75,8 @@ pub(crate) fn read_database(kind: &str, make: impl FnOnce(&rusqlite::Connection)
     let database = rusqlite::Connection::open(folder.path().join("db")).unwrap();
     database.execute_batch("PRAGMA synchronous = OFF").unwrap();
     make(&database);
-    let (mut texts, archive) = (Vec::new(), crate::providers::of(kind).archive(folder.path().join("db")).unwrap());
+    let (mut texts, archive) =
+        (Vec::new(), crate::providers::of(kind).archive(folder.path().join("db")).unwrap());
     let mut sink = |record| {
         if let bridgeview_store::history::Record::Entry(entry) = record {
             texts.push(entry.text);

@@ -246,9 +246,7 @@ async fn serve(home: &Home, sources: &[native::Source], damage: Option<String>) 
         };
         let result = result.and(supervisor.run_timers()).and(supervisor.publish());
         if let Err(error) = result {
-            supervisor.report(format!("{error:#}"));
-            supervisor.retry_at = Some(Instant::now() + RETRY);
-            supervisor.publish_problems();
+            supervisor.retry_after(&error);
         }
         // Lets connections write what they were just given.
         tokio::task::yield_now().await;
@@ -305,15 +303,17 @@ impl Supervisor {
         };
         supervisor.build.link(&supervisor.home)?;
         supervisor.restore_lost_agents(was_damaged)?;
-        supervisor.recover()?;
-        supervisor.adopt_waiters()?;
-        supervisor.publish()?;
+        // On a full disk, what is stored can still be shown, and agents stopped.
+        if let Err(error) = supervisor.recover().and(supervisor.adopt_waiters()).and(supervisor.publish()) {
+            supervisor.store.check()?;
+            supervisor.retry_after(&error);
+        }
         Ok(supervisor)
     }
 
     /// Brings the store up to date with what happened while nobody was looking.
     fn recover(&mut self) -> Result<()> {
-        self.drain_spool()?;
+        let mut result = self.drain_spool();
         let mut builds_in_use = Vec::new();
         for agent in self.store.agents()? {
             self.changed_agents.insert(agent.id.clone());
@@ -321,14 +321,13 @@ impl Supervisor {
                 continue;
             }
             builds_in_use.push(agent.build.clone());
-            match self.home.pane(&agent.id, agent.launch).is_alive() {
-                true => self.adopt(agent)?,
-                false => self.pane_ended(&agent.id, agent.launch)?,
-            }
+            result = result.and(match self.home.pane(&agent.id, agent.launch).is_alive() {
+                true => self.adopt(agent),
+                false => self.pane_ended(&agent.id, agent.launch),
+            });
         }
         self.build.remove_unused(&self.home, &builds_in_use);
-        self.reload_config()?;
-        self.read_live_sessions()
+        result.and(self.reload_config()).and(self.read_live_sessions())
     }
 
     fn handle(&mut self, message: Message) -> Result<()> {
@@ -446,6 +445,12 @@ impl Supervisor {
             Some(with_agents) => !with_agents || self.live.is_empty(),
             None => self.idle_since.is_some_and(|since| since + LINGER <= now),
         }
+    }
+
+    fn retry_after(&mut self, failure: &anyhow::Error) {
+        self.report(format!("{failure:#}"));
+        self.retry_at = Some(Instant::now() + RETRY);
+        self.publish_problems();
     }
 
     fn report(&mut self, problem: String) {

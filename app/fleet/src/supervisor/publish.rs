@@ -99,7 +99,9 @@ impl Supervisor {
         let agent = self.record(id)?;
         let provider = providers::of(&agent.kind);
         let checkout = Checkout::around(Path::new(&agent.cwd));
-        if self.live.contains_key(id) || self.published.agent(id).is_some_and(|before| before.task != agent.task) {
+        if self.live.contains_key(id)
+            || self.published.agent(id).is_some_and(|before| before.task != agent.task)
+        {
             self.keep_spare(&agent);
         }
         if agent.life.stage().is_settled() {

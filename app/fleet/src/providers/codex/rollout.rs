@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::history::archive::{Reader, content_text, patched_files, sum, time};
+use crate::history::archive::{Reader, content_text, count, patched_files, sum, time};
 use crate::history::lines;
 use crate::providers::{optional, text};
 use crate::text::digest;
@@ -223,8 +223,7 @@ impl Taker<'_, '_> {
         let tokens = |usage: &Value| {
             let output = sum(usage, &["output_tokens"]);
             Tokens {
-                input: usage["input_tokens"]
-                    .as_u64()
+                input: count(&usage["input_tokens"])
                     .unwrap_or(sum(usage, &["total_tokens"]).saturating_sub(output)),
                 output,
             }
