@@ -97,8 +97,11 @@ fn nothing_is_lost_or_doubled_whatever_is_killed() {
                 }
                 1 => rig.kill_supervisor(),
                 _ => {
-                    killed.push(live.swap_remove(random.usize(0..AGENTS)));
-                    signal(&killed.last().unwrap()["holder_pid"], Signal::KILL);
+                    let agent = live.swap_remove(random.usize(0..AGENTS));
+                    signal(&agent["holder_pid"], Signal::KILL);
+                    // Now, since in a long run its pid is used again.
+                    until("its program has ended", || (!is_running(&agent["pid"])).then_some(()));
+                    killed.push(agent);
                     live.push(start());
                 }
             }
@@ -113,7 +116,6 @@ fn nothing_is_lost_or_doubled_whatever_is_killed() {
 
     for agent in &killed {
         rig.wait(agent["id"].as_str().unwrap(), "stopped");
-        until("its program has ended", || (!is_running(&agent["pid"])).then_some(()));
     }
     let pids =
         |agents: &[Value]| HashSet::<String>::from_iter(agents.iter().map(|agent| agent["pid"].to_string()));

@@ -12,6 +12,7 @@ pub enum Direction {
 pub enum Action {
     Palette,
     Help,
+    Settings,
     Grid,
     Board,
     Tasks,
@@ -66,6 +67,7 @@ pub enum Action {
     ResumeAll,
     Snooze,
     AnswerAlike,
+    StartOver,
     DecisionLog,
     Copy,
     Paste,
@@ -121,6 +123,7 @@ pub const GROUPS: [(&str, &[Entry]); 6] = [
         entry(Action::Tmux, "tmux", "Adopt a tmux session…", "", "Shift+U"),
         entry(Action::Import, "import", "Import tasks…", "", ""),
         entry(Action::Trust, "trust", "Read and trust the project’s workflow…", "", ""),
+        entry(Action::Settings, "settings", "Edit the settings: theme, font, keys", "", "Comma"),
         entry(Action::Help, "help", "Show all keys", "App+Slash", "Questionmark"),
         entry(Action::ResumeAll, "resume_all", "Resume the agents that were cut off", "", ""),
         entry(Action::Demo, "demo", "Open the demo", "", ""),
@@ -168,6 +171,7 @@ pub const GROUPS: [(&str, &[Entry]); 6] = [
     ("Decisions", &[
         entry(Action::Snooze, "snooze", "Snooze the decision, or wake it", "", "S"),
         entry(Action::AnswerAlike, "answer_alike", "Answer those like it too", "", "Shift+A"),
+        entry(Action::StartOver, "start_over", "Answer its questions from the start", "", "Backspace"),
         entry(Action::DecisionLog, "decision_log", "Show answered decisions", "", "D"),
     ]),
     ("Tasks, reviews and history", &[
@@ -201,6 +205,25 @@ impl Action {
     pub fn changes_an_agent(self) -> bool {
         use Action::*;
         matches!(self, Interrupt | Pause | Archive | Resume | Continue | SendFailure | SendComments)
+    }
+
+    pub fn is_about_an_agent(self) -> bool {
+        use Action::*;
+        self.changes_an_agent()
+            || matches!(
+                self,
+                Zoom | MoveEarlier
+                    | MoveLater
+                    | Assign
+                    | Menu
+                    | Stop
+                    | Edit
+                    | Diff
+                    | Handoff
+                    | Approve
+                    | Shell
+                    | Editor
+            )
     }
 
     pub fn label(self) -> &'static str {

@@ -35,8 +35,7 @@ pub struct App {
 impl App {
     pub fn new(context: &Context, home: Home, location: Location) -> Self {
         let mut app = Self::with_link(context, &home, location.clone(), Link::start(context, &home));
-        app.state.layout = Layout::load(&home);
-        app.saved_layout = app.state.layout.clone();
+        app.restore(Layout::load(&home));
         // Now, so that the first frame has the right theme. A fault is reported by the link.
         if let Ok(settings) = link::load_settings(&home) {
             app.take(context, News::Settings(settings.into()));
@@ -190,6 +189,16 @@ impl App {
                 }
                 if let Some(agent) = started.into_iter().next().filter(|_| is_free) {
                     (self.state.layout.selected, self.state.layout.zoomed) = (Some(agent.id.clone()), false);
+                    // Who has clicked for one pane goes on to type in it.
+                    let is_bare =
+                        spawn.count == 1 && spawn.task.is_none() && self.state.layout.view == View::Grid;
+                    if is_bare
+                        && self.state.uses_pointer
+                        && self.can_open_a_dialog(context)
+                        && self.state.focus != Focus::Queue
+                    {
+                        self.intents.push(Intent::Open(agent.id.clone()));
+                    }
                     if self.snapshot.agent(&agent.id).is_none() {
                         self.snapshot.apply(Update::Agent(agent.into()));
                     }
@@ -267,7 +276,13 @@ impl App {
         ) {
             self.state.history.outdate();
         }
+        let stage = |app: &Self| Some(app.snapshot.agent(app.state.layout.selected.as_ref()?)?.stage);
+        let before = stage(self);
         self.snapshot.merge(host, update);
+        // The selected card may have moved out of sight.
+        self.state.reveal |= stage(self) != before
+            && (self.state.layout.view, self.state.focus, self.state.uses_pointer)
+                == (View::Board, Focus::Agents, false);
     }
 
     pub(crate) fn fail(&mut self, command: Option<Command>, cause: String) {
@@ -356,7 +371,23 @@ impl App {
         });
     }
 
+    pub(crate) fn restore(&mut self, layout: Layout) {
+        for (agent, comments) in &layout.comments {
+            let review = self.state.reviews.entry(agent.clone()).or_default();
+            comments.iter().for_each(|(anchor, text)| review.comment_on(anchor).clone_from(text));
+        }
+        (self.saved_layout, self.state.layout) = (layout.clone(), layout);
+    }
+
     fn save_layout(&mut self) {
+        let is_open = |id: &str| self.snapshot.agent(id).is_none_or(|agent| agent.stage != Stage::Complete);
+        let reviews = self
+            .state
+            .reviews
+            .iter()
+            .filter(|(id, review)| review.comments().next().is_some() && is_open(id));
+        self.state.layout.comments =
+            reviews.map(|(id, review)| (id.clone(), review.comments().cloned().collect())).collect();
         if self.state.layout != self.saved_layout {
             self.saved_layout = self.state.layout.clone();
             let _ = self.link.jobs.send(Job::SaveLayout(self.saved_layout.clone()));

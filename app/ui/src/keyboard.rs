@@ -99,6 +99,8 @@ impl App {
         let was_editing = self.pacer.was_editing || self.state.field_vanished;
         let has_moved_on = has_field || escaped || clicked;
         self.state.field_vanished = was_editing && !has_moved_on;
+        self.state.uses_pointer =
+            clicked || (self.state.uses_pointer && ui.input(|input| input.keys_down.is_empty()));
         if !has_window {
             self.pacer.held.clear();
         }
@@ -208,8 +210,19 @@ impl App {
         } else {
             self.keymap.plain(key, modifiers)
         };
+        if action.is_some_and(Action::is_about_an_agent) && self.state.focus == Focus::Queue {
+            self.select_asker();
+        }
         self.intents.extend(action.filter(|action| !repeat || action.repeats()).map(Intent::Action));
         true
+    }
+
+    /// In the queue, the agent in sight is that of the selected card.
+    fn select_asker(&mut self) {
+        if let Some(decision) = self.state.queue.selected(&self.snapshot) {
+            self.state.layout.project.take_if(|picked| *picked != decision.project);
+            self.state.layout.selected = Some(decision.agent_id.clone());
+        }
     }
 }
 

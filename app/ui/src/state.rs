@@ -18,7 +18,7 @@ use crate::keymap::Keymap;
 use crate::link::Launch;
 use crate::overlays::{HandoffDraft, Overlay, TaskForm};
 use crate::tokens::Tokens;
-use crate::views::{Backlog, History, OpenTasks, Period, QueueState, Review};
+use crate::views::{Anchor, Backlog, History, OpenTasks, Period, QueueState, Review};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum View {
@@ -60,6 +60,8 @@ pub struct Layout {
     pub last_input: Option<Timestamp>,
     /// Agents that were cut off before this are not offered again.
     pub resume_offered: Option<Timestamp>,
+    /// Those of reviews that have not been sent.
+    pub comments: BTreeMap<AgentId, Vec<(Anchor, String)>>,
 }
 
 impl Default for Layout {
@@ -74,6 +76,7 @@ impl Default for Layout {
             splits: BTreeMap::new(),
             last_input: None,
             resume_offered: None,
+            comments: BTreeMap::new(),
         }
     }
 }
@@ -193,6 +196,10 @@ pub struct State {
     /// The pane that a jump to the queue left.
     pub came_from: Option<AgentId>,
     pub prefix_pending: bool,
+    /// A click has come since the last key.
+    pub uses_pointer: bool,
+    /// A dialog has opened and has not been drawn yet.
+    pub is_dialog_new: bool,
     /// The text field in use has gone, and keys go nowhere until Esc, a chord or a click.
     pub field_vanished: bool,
     pub toasts: Vec<Toast>,

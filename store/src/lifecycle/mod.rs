@@ -189,7 +189,7 @@ impl Life {
             }
             Fact::SettingUp(is_running) => self.is_setting_up = *is_running,
             Fact::Completing(is_running) => self.completing = *is_running,
-            Fact::Paused => self.paused = true,
+            Fact::Paused => (self.paused, self.task_closed) = (true, self.task_closed && self.exited),
             Fact::Expected => self.doubt(Doubt::SilentStart, !self.is_setting_up, at + STARTUP_PATIENCE),
             Fact::Opaque => (self.opaque, self.ready) = (true, true),
             Fact::Ready => self.ready = true,

@@ -279,3 +279,12 @@ fn a_turn_that_is_over_with_no_hook_was_interrupted() {
     let ended = Fact::TurnEnded { message: None, subagents: Vec::new() };
     Story::working().terminal(Status::Over).hook(ended).wait(2).is(Stage::Review, &[REVIEW]);
 }
+
+#[test]
+fn a_session_kept_after_its_task_can_be_paused() {
+    let closed = Fact::TaskEnded { task: "t-1".into(), closed: true, is_current: true };
+    let exited = Fact::Exited { code: Some(0) };
+    let (mut paused, mut ended) = (Story::working(), Story::working());
+    paused.hook(closed.clone()).hook(Fact::Paused).hook(exited.clone()).is(Stage::Paused, &[]);
+    ended.hook(closed).hook(exited).hook(Fact::Paused).is(Stage::Complete, &[]);
+}

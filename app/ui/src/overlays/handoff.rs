@@ -94,7 +94,7 @@ pub(super) fn show(ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
         .clicked()
         || saves;
     let closes = footer.key(&format!("{COMMAND}+S")).space(PADDING).button("Close", Look::Quiet).clicked();
-    footer.left().label("Secrets are masked by their look. Check it", tokens.small());
+    footer.left().label("Check it for secrets", tokens.small());
 
     let text = Some(handoff.text.clone());
     if starts || saves {

@@ -2,7 +2,7 @@
 
 use egui::{ScrollArea, Ui};
 
-use crate::actions::{Entry, GROUPS};
+use crate::actions::{Action, Entry, GROUPS};
 use crate::state::Scene;
 use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, ROW};
 use crate::widgets::{Line, Look, paragraph, scroll_by_keys};
@@ -25,7 +25,9 @@ pub(super) fn show(ui: &mut Ui, scene: &Scene<'_>) -> bool {
             .filter(|entry| !entry.label.is_empty() && scene.keymap.keys(entry.action).next().is_some())
         {
             let mut line = Line::next(ui, LINE + 4.0, tokens);
-            for key in scene.keymap.keys(entry.action) {
+            // Esc leaves a list, but an attached pane gets it.
+            let shown = if entry.action == Action::Detach { 1 } else { usize::MAX };
+            for key in scene.keymap.keys(entry.action).take(shown) {
                 line.right().key(&key.to_string());
             }
             line.left().label(entry.label.trim_end_matches('…'), tokens.body());

@@ -10,6 +10,7 @@ mod task_form;
 mod text_prompt;
 
 use bridgeview_store::ClosedDecision;
+use egui::text_edit::TextEditState;
 use egui::{Align2, Context, Id, Key, Modal, Modifiers, Ui, Vec2, vec2};
 
 pub use self::handoff::HandoffDraft;
@@ -46,7 +47,7 @@ impl Overlay {
             Self::Sheet(_) | Self::Handoff | Self::Help | Self::Log(_) => false,
         };
         state.field_to_focus = has_field.then(first_field);
-        state.overlay = Some(self);
+        (state.overlay, state.is_dialog_new) = (Some(self), true);
     }
 
     pub fn name(&self) -> &str {
@@ -66,6 +67,10 @@ impl Overlay {
 pub fn show(context: &Context, scene: &mut Scene<'_>) {
     let Some(mut overlay) = scene.state.overlay.take() else { return };
     let tokens = scene.tokens;
+    // Dialogs share their fields' ids, and must not share a caret or an undo history.
+    if std::mem::take(&mut scene.state.is_dialog_new) {
+        context.data_mut(|data| data.remove_by_type::<TextEditState>());
+    }
     let corner = if let Overlay::Picker(picker) = &overlay { picker.corner } else { None };
     let (align, offset, width) = match corner {
         Some(corner) => (corner, vec2(-PADDING * corner.x().to_sign(), TOP_BAR), DIALOG_WIDTH * 0.64),
@@ -95,6 +100,13 @@ pub fn show(context: &Context, scene: &mut Scene<'_>) {
         };
         is_done || escaped
     });
+    // It is placed by the size that it had in the frame before.
+    if context
+        .data_mut(|data| std::mem::replace(data.get_temp_mut_or_default(id), shown.response.rect.size()))
+        != shown.response.rect.size()
+    {
+        context.request_repaint();
+    }
     if shown.inner || shown.backdrop_response.clicked() {
         context.memory_mut(egui::Memory::stop_text_input);
         context.request_repaint();

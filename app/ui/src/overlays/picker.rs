@@ -136,11 +136,14 @@ impl Picker {
         });
 
         let mut chosen = None;
-        let height = (self.matches.len() as f32).min(VISIBLE_ROWS) * ROW;
+        // The half row shows that there are more.
+        let fitting = ((ui.content_rect().height() - ui.min_rect().height()) / ROW).floor() - 1.5;
+        let visible_rows = fitting.clamp(1.5, VISIBLE_ROWS);
+        let height = (self.matches.len() as f32).min(visible_rows) * ROW;
         let mut list =
             ScrollArea::vertical().id_salt(&self.title).max_height(height).min_scrolled_height(height);
         if moved {
-            list = list.vertical_scroll_offset((self.selected as f32 + 1.5 - VISIBLE_ROWS).max(0.0) * ROW);
+            list = list.vertical_scroll_offset((self.selected as f32 + 1.5 - visible_rows).max(0.0) * ROW);
         }
         list.show_rows(ui, ROW, self.matches.len(), |ui, places| {
             for place in places {

@@ -89,9 +89,14 @@ impl Fields<'_> {
             other.status != TaskStatus::Closed
                 && other.project == self.project
                 && is_new
-                && (other.id.eq_ignore_ascii_case(&wanted) || other.title.to_lowercase().contains(&wanted))
+                && [&other.id, &other.title].iter().any(|text| text.to_lowercase().contains(&wanted))
         });
-        for (index, other) in candidates.take(SUGGESTIONS).collect::<Vec<_>>().into_iter().enumerate() {
+        let mut candidates = Vec::from_iter(candidates);
+        candidates.sort_by_key(|other| !other.id.eq_ignore_ascii_case(&wanted));
+        if candidates.is_empty() && !wanted.is_empty() {
+            Line::next(ui, ROW, tokens).space(GAP).label("No open task matches", tokens.small());
+        }
+        for (index, other) in candidates.into_iter().take(SUGGESTIONS).enumerate() {
             let (response, mut line) =
                 row(ui, tokens, ui.scope_id().with((label, &other.id)), Sense::CLICK, index == 0, || {
                     format!("{verb} {}", other.title)
@@ -193,7 +198,7 @@ pub(super) fn show(ui: &mut Ui, scene: &mut Scene<'_>, is_edit: bool) -> bool {
     let is_submitted =
         footer.right().button(if is_edit { "Save" } else { "Add task" }, Look::Primary).clicked()
             || fields.is_submitted;
-    let cancelled = footer.button("Cancel", Look::Quiet).clicked();
+    let cancelled = footer.button(if is_edit { "Cancel" } else { "Close" }, Look::Quiet).clicked();
     for priority in 0..=4 {
         let look = if priority == task.priority { Look::Normal } else { Look::Quiet };
         if footer
@@ -211,6 +216,11 @@ pub(super) fn show(ui: &mut Ui, scene: &mut Scene<'_>, is_edit: bool) -> bool {
     }
     if !is_submitted || form.task.title.trim().is_empty() {
         return cancelled;
+    }
+    if let Some(typed) = form.searches.iter().map(|search| search.trim()).find(|typed| !typed.is_empty()) {
+        let text = format!("Pick a task for “{typed}”, or empty that field");
+        scene.state.toast(text, false);
+        return false;
     }
     // An edit stays in the form until it has been taken, so that a refused one can be mended.
     scene.intents.push(Intent::Command(match &form.editing {

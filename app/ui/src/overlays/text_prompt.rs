@@ -117,7 +117,7 @@ impl TextPrompt {
                 (&mut self.text, "~/code/shop", 0, "Open", "New agents and tasks will go there")
             }
             Purpose::SearchMemory => {
-                (&mut self.text, "Words that must all occur", 0, "Search", "With none, all notes are listed")
+                (&mut self.text, "Words that must all occur", 0, "Search", "Leave it empty to list all notes")
             }
             Purpose::ResumeIn(_) => (&mut self.text, "~/code/shop", 0, "Resume", "The agent will work there"),
             Purpose::Command { .. } => {

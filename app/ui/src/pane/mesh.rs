@@ -7,6 +7,9 @@ use super::glyphs::{Glyphs, Patch, Tint};
 use super::gpu::{Mesh, Quad, SOLID};
 use crate::tokens::{Tokens, color};
 
+/// In brightness, from 0 to 1.
+const LEAST_CONTRAST: f32 = 0.4;
+
 /// All that a mesh depends on, besides the screen.
 #[derive(PartialEq)]
 pub struct Picture {
@@ -50,6 +53,22 @@ fn resolve(wanted: Color, palette: &Palette, default: Color32) -> Color32 {
     }
 }
 
+/// A program that sets one of the two colours may have meant it for the other theme.
+fn legible(ink: Color32, paper: Color32, is_own_ink: bool, palette: &Palette) -> Color32 {
+    let (own_ink, own_paper) = (color(palette.foreground), color(palette.background));
+    let contrast = |ink: Color32| (ink.intensity() - paper.intensity()).abs();
+    if contrast(ink) >= LEAST_CONTRAST {
+        ink
+    } else if is_own_ink {
+        if contrast(own_paper) > contrast(ink) { own_paper } else { ink }
+    } else if own_paper.intensity() > own_ink.intensity() {
+        ink.lerp_to_gamma(own_ink, (LEAST_CONTRAST - contrast(ink)) / (contrast(own_ink) - contrast(ink)))
+    } else {
+        // Dark themes are what programs expect, so faint text is meant.
+        ink
+    }
+}
+
 /// The colours of a run's text and of its background.
 #[inline]
 fn colors_of(run: &Run, palette: &Palette) -> (Color32, Color32) {
@@ -57,6 +76,9 @@ fn colors_of(run: &Run, palette: &Palette) -> (Color32, Color32) {
         resolve(run.foreground, palette, color(palette.foreground)),
         resolve(run.background, palette, color(palette.background)),
     );
+    if (run.foreground == Color::Default) != (run.background == Color::Default) {
+        ink = legible(ink, paper, run.foreground == Color::Default, palette);
+    }
     if run.attributes.contains(Attributes::INVERSE) {
         (ink, paper) = (paper, ink);
     }
@@ -266,6 +288,28 @@ fn lines(
                 ),
                 underline,
             );
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bridgeview_fleet::config::palette_of;
+
+    use super::*;
+
+    #[test]
+    fn colors_meant_for_the_other_theme_stay_legible() {
+        let grey = |level: u8| Color::Rgb([level; 3]);
+        for theme in [&bridgeview_assets::DARK, &bridgeview_assets::LIGHT] {
+            let contrast = |foreground, background| {
+                let (ink, paper) =
+                    colors_of(&Run { foreground, background, ..Run::default() }, &palette_of(theme));
+                (ink.intensity() - paper.intensity()).abs()
+            };
+            assert!(contrast(Color::Default, grey(50)) > 0.4 && contrast(Color::Default, grey(230)) > 0.4);
+            assert_eq!(contrast(grey(50), grey(50)), 0.0, "a picture of blocks keeps its colours");
+            assert!(theme.is_dark || contrast(grey(240), Color::Default) > 0.38);
         }
     }
 }

@@ -36,7 +36,7 @@ use crate::widgets::{Field, Line, Look, cut, take_key};
 const RECONNECT_DELAY: Duration = Duration::from_millis(300);
 
 pub struct Panes {
-    home: Home,
+    pub home: Home,
     pub hosts: Vec<Host>,
     /// How long the frames of a flooding pane are put off.
     pub flood_delay: Duration,

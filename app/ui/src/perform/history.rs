@@ -33,7 +33,7 @@ pub fn in_view(scene: &mut Scene<'_>, action: Action) -> bool {
         Action::Stop => {
             match history.selected_run().filter(|run| run.status == RunStatus::Running).cloned() {
                 Some(run) => menus::confirm_cancel(scene, &run),
-                None => scene.state.toast("Go to a run that is running first", false),
+                None => scene.state.toast("Only a run that has not ended can be stopped", false),
             }
         }
         _ if action.changes_an_agent() => scene.state.toast("Go to an agent first", false),

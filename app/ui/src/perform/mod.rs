@@ -126,9 +126,10 @@ impl App {
             }
             Action::Detach => scene.state.focus = Focus::Agents,
             Action::NextDecision => next_decision(scene),
-            Action::Snooze | Action::AnswerAlike => {
+            Action::Snooze | Action::AnswerAlike | Action::StartOver => {
                 match scene.state.queue.selected(scene.snapshot).filter(|_| focus == Focus::Queue) {
                     Some(decision) if action == Action::Snooze => menus::snooze(scene, decision),
+                    Some(decision) if action == Action::StartOver => views::start_over(scene, decision),
                     Some(decision) => views::toggle_alike(scene, decision),
                     None => scene.state.toast("Go to a decision first", false),
                 }
@@ -156,7 +157,7 @@ impl App {
             Action::Move(direction) => move_selection(scene, direction, previous, next),
             Action::Grid => scene.state.layout.view = View::Grid,
             Action::Board => {
-                scene.state.layout.view = View::Board;
+                (scene.state.layout.view, scene.state.reveal) = (View::Board, true);
                 scene.state.focus = if focus == Focus::Pane { Focus::Agents } else { focus };
             }
             Action::Tasks => {
@@ -188,6 +189,7 @@ impl App {
             Action::PickProject => menus::projects(scene),
             Action::NewAgent => menus::new_agent(scene),
             Action::NewTask => Overlay::Task.open(scene.state),
+            Action::Settings => work::edit_settings(scene, panes.home.config()),
             Action::Help => Overlay::Help.open(scene.state),
             Action::Demo => drop(self.link.jobs.send(Job::Demo)),
             Action::LargerText | Action::SmallerText | Action::ResetText => {
@@ -271,6 +273,9 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
         Action::Archive => {
             // An archived agent shows only while it is selected.
             layout.selected.take_if(|_| !agent.archived && agent.stage.is_settled());
+            if agent.stage.is_settled() && !agent.archived {
+                scene.state.toast(format!("Archived {}. The palette still finds it", agent.name), false);
+            }
             scene.command(Command::Archive { agent: agent.id.clone(), is_archived: !agent.archived })
         }
         Action::FollowUp if !agent.takes_prompts || agent.stage.is_settled() => {

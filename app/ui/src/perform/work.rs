@@ -1,6 +1,9 @@
 //! What actions do to a task, and in the Tasks and Review views.
 
+use std::path::Path;
+
 use bridgeview_fleet::Location;
+use bridgeview_fleet::hosts::split;
 use bridgeview_fleet::protocol::{Command, Spawn};
 use bridgeview_fleet::providers;
 use bridgeview_store::{Agent, Answer, DecisionKind, Task};
@@ -11,7 +14,7 @@ use crate::state::{Focus, Scene, View};
 use crate::views;
 
 /// The variables may hold flags, so a shell splits them, as git does.
-const EDITOR: [&str; 3] = ["sh", "-c", "exec ${VISUAL:-${EDITOR:-vi}} ."];
+const EDITOR: &str = r#"mkdir -p "$(dirname "$0")" && exec ${VISUAL:-${EDITOR:-vi}} "$0""#;
 
 /// In lines, for the actions that move through a list.
 pub fn distance(action: Action, page: usize) -> Option<isize> {
@@ -171,7 +174,7 @@ pub fn on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent) {
             let (kind, arguments) = if action == Action::Shell {
                 (providers::SHELL, Vec::new())
             } else {
-                (providers::ANY_COMMAND, EDITOR.map(Into::into).into())
+                (providers::ANY_COMMAND, editor_on("."))
             };
             let location = Location {
                 project: agent.project.clone(),
@@ -182,16 +185,34 @@ pub fn on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent) {
                 }
                 .into(),
             };
-            (scene.state.layout.view, scene.state.focus) = (View::Grid, Focus::Agents);
-            scene.command(Command::Spawn(Spawn {
-                location,
-                kind: kind.into(),
-                arguments,
-                count: 1,
-                ..Spawn::default()
-            }));
+            open_pane(scene, location, kind, arguments);
         }
         // Nothing is approved unseen.
         _ => open_review(scene, agent),
     }
+}
+
+pub fn edit_settings(scene: &mut Scene<'_>, file: &Path) {
+    // The project may be on a host, and the file is not.
+    let here =
+        Some(scene.state.target()).filter(|target| split(&scene.snapshot.hosts, &target.project).is_none());
+    let Some(location) = here else {
+        return scene.state.toast(format!("The settings are in {}", file.display()), false);
+    };
+    open_pane(scene, location, providers::ANY_COMMAND, editor_on(&file.to_string_lossy()));
+}
+
+fn editor_on(path: &str) -> Vec<String> {
+    ["sh", "-c", EDITOR, path].map(Into::into).into()
+}
+
+fn open_pane(scene: &mut Scene<'_>, location: Location, kind: &str, arguments: Vec<String>) {
+    (scene.state.layout.view, scene.state.focus) = (View::Grid, Focus::Agents);
+    scene.command(Command::Spawn(Spawn {
+        location,
+        kind: kind.into(),
+        arguments,
+        count: 1,
+        ..Spawn::default()
+    }));
 }

@@ -82,6 +82,30 @@ fn line_comments_outlive_a_reload_and_go_back_as_one_prompt() {
 }
 
 #[test]
+fn unsent_comments_outlive_the_window() {
+    let mut window = reviewing(3);
+    window.press(&[Key::L, Key::C]);
+    window.enter("Not needed");
+    let saved = serde_json::to_string(&window.harness.state().state.layout).unwrap();
+    let mut next = reviewing(3);
+    next.harness.state_mut().restore(serde_json::from_str(&saved).unwrap());
+    next.shifted(Key::C);
+    let text = "Please address these review comments.\n\nnotes.txt\nNot needed";
+    assert_eq!(next.commands(), [Command::Send { agent: "bo".into(), text: text.into() }]);
+}
+
+#[test]
+fn a_failure_is_offered_to_the_agent_unless_it_lies_in_the_users_checkout() {
+    for (step, is_offered) in [(Step::Check, true), (Step::Merge, false)] {
+        let mut window = reviewing(3);
+        let completion = Some(Completion { step, failure: Some("No".into()), ..Completion::default() });
+        let bo = Agent { completion, ..window.harness.state().snapshot.agent("bo").unwrap().clone() };
+        window.tell(News::Update(Update::Agent(bo.into())));
+        assert_eq!(window.shows("Send the failure"), is_offered);
+    }
+}
+
+#[test]
 fn an_approval_names_the_diff_that_was_on_screen_and_the_files_that_were_ticked() {
     let mut window = reviewing(3);
     window.press(&[Key::Y]);

@@ -42,10 +42,10 @@ pub fn top(ui: &Ui, scene: &mut Scene<'_>) {
     ];
     line.space(PADDING);
     for (name, view, action) in VIEWS {
-        buttons.push((
-            line.button(name, if scene.state.layout.view == view { Look::Normal } else { Look::Quiet }),
-            action,
-        ));
+        let is_shown = scene.state.layout.view == view;
+        let tab = line.button(name, if is_shown { Look::Normal } else { Look::Quiet });
+        // Review's action would go on to the next agent.
+        buttons.push((tab, if is_shown && view == View::Review { Action::Detach } else { action }));
     }
     let (label, is_roomy) = (Action::Palette.label(), line.rect.width() > DIALOG_WIDTH * 0.6);
     if is_roomy {
@@ -113,6 +113,14 @@ pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
                 (plain(Action::Comment), "comment"),
                 (plain(Action::SendComments), "send"),
                 (plain(Action::Approve), "approve"),
+            ],
+        ),
+        (_, None) => (
+            "Keys go to Bridgeview".into(),
+            vec![
+                (plain(Action::NewAgent), "new agent"),
+                (plain(Action::NewTask), "new task"),
+                (plain(Action::Help), "all keys"),
             ],
         ),
         _ => (

@@ -246,7 +246,13 @@ fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
             rows: 1,
         };
         let edited = field.show(ui, tokens, text, &mut scene.state.field_to_focus);
-        if edited.submitted && !text.trim().is_empty() {
+        let send = |ui: &mut Ui| {
+            Line::next(ui, LINE + GAP, tokens)
+                .right()
+                .named_button("Send", &format!("Send to {}", agent.name), Look::Small)
+                .clicked()
+        };
+        if !text.trim().is_empty() && (send(ui) || edited.submitted) {
             scene
                 .intents
                 .push(Intent::Command(Command::Send { agent: agent.id.clone(), text: std::mem::take(text) }));

@@ -4,6 +4,7 @@ use bridgeview_fleet::protocol::Command;
 use bridgeview_store::Agent;
 use egui::{CursorIcon, DragAndDrop, Id, LayerId, Order, Rect, Ui, UiBuilder, vec2};
 
+use super::stays_in_checkout;
 use crate::actions::Action;
 use crate::state::{Dragged, Intent, Scene};
 use crate::tokens::{CARD_RADIUS, GAP, PADDING, ROW, SIDEBAR};
@@ -30,7 +31,13 @@ pub fn target(ui: &Ui, scene: &mut Scene<'_>, rect: Rect, agent: Option<&Agent>)
             let effect = match agent {
                 _ if !task.is_ready() => "This task is blocked",
                 None => "Drop to start a new agent",
-                Some(agent) if agent.free && agent.project == task.project => "Drop to start here",
+                Some(agent) if agent.free && agent.project == task.project => {
+                    if stays_in_checkout(agent) {
+                        "Drop to start in your checkout"
+                    } else {
+                        "Drop to start here"
+                    }
+                }
                 Some(_) => "Drop to choose how",
             };
             (effect, Intent::Drop { task: id.clone(), agent: agent.map(|agent| agent.id.clone()) })

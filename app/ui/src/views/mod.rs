@@ -19,11 +19,13 @@ use egui::{Align, Layout, Rect, Role, Stroke, Ui, UiBuilder, vec2};
 
 pub use self::board::follow_up_field;
 pub use self::history::{History, Period, search_field as history_field};
-pub use self::queue::{QueueState, press_digit, toggle_alike, write_answer};
+pub use self::queue::{QueueState, press_digit, start_over, toggle_alike, write_answer};
 pub use self::review::{Anchor, Diff, Review, waiting as waiting_for_review};
 pub use self::sidebar::{OpenTasks, step_task};
 pub use self::tasks::{Backlog, filter_field, step as step_backlog};
-pub use self::wording::{ago, capitalized, count, names, stage_name, why_not_ready};
+pub use self::wording::{
+    ago, capitalized, count, is_held_up_by_user, names, stage_name, stays_in_checkout, why_not_ready,
+};
 use crate::pane::Panes;
 use crate::state::{Focus, Scene, View};
 use crate::tokens::{GAP, PADDING, QUEUE, RAIL, SIDEBAR, STATUS_BAR, TOP_BAR};

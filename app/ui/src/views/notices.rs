@@ -167,10 +167,12 @@ pub fn toasts(ui: &Ui, scene: &mut Scene<'_>, over: Rect) {
         return;
     }
     let (tokens, now) = (scene.tokens, ui.input(|input| input.time));
-    let area = Area::new(Id::unique("toasts"))
-        .order(Order::Tooltip)
-        .pivot(Align2::CENTER_BOTTOM)
-        .fixed_pos(over.center_bottom() - vec2(0.0, PADDING));
+    // Clear of a dialog's buttons, and of the grid's pages.
+    let (pivot, place) = match scene.state.overlay {
+        Some(_) => (Align2::CENTER_TOP, ui.content_rect().center_top() + vec2(0.0, PADDING)),
+        None => (Align2::CENTER_BOTTOM, over.center_bottom() - vec2(0.0, ROW)),
+    };
+    let area = Area::new(Id::unique("toasts")).order(Order::Tooltip).pivot(pivot).fixed_pos(place);
     area.accessible_name("Messages").show(ui.ctx(), |ui| {
         ui.set_width(DIALOG_WIDTH.min(over.width() - 4.0 * PADDING));
         scene.state.toasts.retain_mut(|toast| {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bridgeview_fleet::{Snapshot, providers};
-use bridgeview_store::{Activity, Agent, DecisionKind, PromptState, Stage, Task};
+use bridgeview_store::{Activity, Agent, DecisionKind, PromptState, Stage, Step, Task};
 use egui::{Color32, Ui};
 use jiff::Timestamp;
 
@@ -132,6 +132,20 @@ pub fn overlaps(agent: &Agent) -> impl Iterator<Item = String> {
     agent.overlaps.iter().map(|overlap| {
         format!("{} is also on {}", overlap.agent, names(overlap.files.iter().map(String::as_str)))
     })
+}
+
+/// Once it has had a prompt, it is not moved to a worktree for a task.
+pub fn stays_in_checkout(agent: &Agent) -> bool {
+    let was_prompted = agent.last_message.is_some() || agent.interrupted || !agent.prompts.is_empty();
+    agent.in_repository && agent.worktree.is_none() && was_prompted
+}
+
+/// The merge itself fails for the state of the user's checkout or remote, which is not the agent's to mend.
+pub fn is_held_up_by_user(agent: &Agent) -> bool {
+    agent
+        .completion
+        .as_ref()
+        .is_some_and(|completion| completion.step == Step::Merge && completion.failure.is_some())
 }
 
 /// How the trial merge and check of its work went.

@@ -19,10 +19,11 @@ use super::picker::{Item, Picker};
 use crate::actions::{self, Action};
 use crate::link::{Launch, Objection};
 use crate::state::{Focus, Intent, Scene, View};
-use crate::views::{capitalized, names, stage_name, why_not_ready};
+use crate::views::{capitalized, is_held_up_by_user, names, stage_name, stays_in_checkout, why_not_ready};
 
 /// Past this share of its context, a session is no place for another task.
 const ROOMY_CONTEXT: f32 = 0.5;
+const IN_CHECKOUT: &str = "it works in your checkout, with no worktree";
 
 fn action_item(scene: &Scene<'_>, action: Action) -> Item {
     let agent = scene.selected();
@@ -36,7 +37,9 @@ fn action_item(scene: &Scene<'_>, action: Action) -> Item {
         ),
         Action::Resume | Action::Archive => (true, has_ended),
         Action::ResumeAll => (false, !scene.cut_off().is_empty()),
-        Action::Snooze | Action::AnswerAlike => (false, scene.state.focus == Focus::Queue),
+        Action::Snooze | Action::AnswerAlike | Action::StartOver => {
+            (false, scene.state.focus == Focus::Queue)
+        }
         Action::FollowUp | Action::Assign => {
             (true, is_live && agent.is_some_and(|agent| agent.takes_prompts))
         }
@@ -50,7 +53,10 @@ fn action_item(scene: &Scene<'_>, action: Action) -> Item {
         | Action::Editor
         | Action::Handoff
         | Action::Continue => (true, agent.is_some()),
-        Action::SendFailure => (true, is_live && agent.is_some_and(|agent| agent.failure().is_some())),
+        Action::SendFailure => (
+            true,
+            is_live && agent.is_some_and(|agent| agent.failure().is_some() && !is_held_up_by_user(agent)),
+        ),
         Action::SendComments => (
             true,
             agent
@@ -195,7 +201,11 @@ pub fn task(scene: &mut Scene<'_>, id: &str) {
         let give = |agent: &Agent| {
             Item::new(
                 format!("Give it to {}", agent.name),
-                agent_hint(scene, agent),
+                if agent.free && stays_in_checkout(agent) {
+                    IN_CHECKOUT.into()
+                } else {
+                    agent_hint(scene, agent)
+                },
                 Intent::Drop { task: task.id.clone(), agent: Some(agent.id.clone()) },
             )
         };
@@ -240,7 +250,8 @@ pub fn tasks_for(scene: &mut Scene<'_>, agent: &Agent) {
         )
     };
     let items = ready.map(item).chain([action_item(scene, Action::NewTask)]).collect();
-    Picker::new(format!("A task for {}", agent.name), items).searchable().open(scene);
+    let note = (agent.free && stays_in_checkout(agent)).then(|| capitalized(IN_CHECKOUT));
+    Picker { note, ..Picker::new(format!("A task for {}", agent.name), items) }.searchable().open(scene);
 }
 
 pub fn fresh_or_reuse(scene: &mut Scene<'_>, task: &Task, agent: &Agent) {
@@ -309,10 +320,15 @@ pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
         .map(|action| Item { hint: String::new(), ..action_item(scene, action) })
         .collect();
     items.retain(|item| item.intent.is_some());
-    items
-        .iter_mut()
-        .filter(|item| item.intent == Some(Intent::Action(Edit)))
-        .for_each(|item| item.label = "Rename the agent…".into());
+    for item in &mut items {
+        item.label = match item.intent {
+            Some(Intent::Action(Edit)) => "Rename the agent…",
+            Some(Intent::Action(Handoff)) => "Hand off its work…",
+            Some(Intent::Action(Zoom)) => "Zoom the pane",
+            _ => continue,
+        }
+        .into();
+    }
     if let Some(stop) =
         items.iter_mut().find(|item| item.intent == Some(Intent::Action(Stop)) && agent.tmux.is_some())
     {

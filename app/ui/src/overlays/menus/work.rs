@@ -45,8 +45,11 @@ pub fn approve(scene: &mut Scene<'_>, agent: &Agent) {
     let item = |label: &str, hint: &str, keep: bool| {
         Item::new(label, hint, Intent::Command(Command::Complete(review.approval(agent, keep))))
     };
-    let items =
-        vec![item("Approve", "and end its session", false), item("Approve, and keep the session", "", true)];
+    let items = vec![
+        item("Approve", "and end its session", false),
+        item("Approve, and keep the session", "", true),
+        Item::new("Not yet", "", Intent::Action(Action::Detach)),
+    ];
     let note = Some(notes.into_iter().flatten().collect::<Vec<_>>().join(" "));
     Picker { note, ..Picker::new(format!("Approve the work of {}?", agent.name), items) }.open(scene);
 }
@@ -68,7 +71,7 @@ pub fn auto(scene: &mut Scene<'_>, epic: Option<&Task>) {
     let items = off.into_iter().chain(AUTO_COUNTS.map(keep)).collect();
     let scope = base.epic.as_deref().unwrap_or(scene.snapshot.project_name(&path));
     let note = Some(format!(
-        "Starts an agent on each of the most urgent ready tasks of {scope}, also with the window closed."
+        "Starts an agent on each of the most urgent ready tasks of {scope}, also with the window closed. An agent in review counts as at work."
     ));
     Picker { note, corner: Some(Align2::RIGHT_TOP), ..Picker::new("Auto mode", items) }.open(scene);
 }

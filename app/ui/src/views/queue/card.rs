@@ -10,7 +10,7 @@ use crate::actions::Action;
 use crate::overlays::menus;
 use crate::state::{Focus, Intent, Scene};
 use crate::tokens::{GAP, LINE, PADDING, RADIUS, ROW, Tokens};
-use crate::views::wording::{age, count, names};
+use crate::views::wording::{age, count, names, stage_name};
 use crate::widgets::{self, Field, Line, Look, clickable, excerpt, labelled, paragraph, row};
 
 fn color(tokens: Tokens, decision: &Decision) -> Color32 {
@@ -127,6 +127,8 @@ fn heading(ui: &mut Ui, scene: &Scene<'_>, decision: &Decision) {
         (decision.tasks_waiting > 0).then(|| count(decision.tasks_waiting, "task waits", "tasks wait")),
     );
     context.extend(snoozed(decision));
+    let ended = snapshot.agent(&decision.agent_id).filter(|agent| agent.stage.is_settled());
+    context.extend(ended.map(|agent| stage_name(agent).to_lowercase()));
     excerpt(ui, &context.join(" · "), tokens.small(), 2);
 }
 
@@ -144,8 +146,14 @@ fn request(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
                 &format!("Question {} of {}", draft.answers.len() + 1, decision.questions.len()),
                 tokens.small(),
             );
-            if !draft.answers.is_empty() && line.right().button("Start over", Look::Small).clicked() {
-                *draft = draft.started_over();
+            if !draft.answers.is_empty()
+                && line
+                    .right()
+                    .key(&scene.keymap.hint(Action::StartOver))
+                    .button("Start over", Look::Small)
+                    .clicked()
+            {
+                choices::start_over(scene, decision);
             }
         }
         paragraph(ui, &question.text, tokens.title());
@@ -210,9 +218,11 @@ fn answers(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bo
             if edited.response.gained_focus() {
                 select(scene, decision);
             }
-            if edited.submitted {
+            ui.add_space(GAP - 2.0);
+            let is_clicked = Line::next(ui, ROW, tokens).right().button("Send", Look::Normal).clicked();
+            if edited.submitted || is_clicked {
                 edited.response.surrender_focus();
-                choices::submit_text(scene, decision);
+                choices::submit_text(scene, decision, ui.input(|input| input.time));
             }
         } else {
             let ticked = if let Effect::Tick(label) = &choice.effect {
@@ -253,10 +263,11 @@ fn offer_alike(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys
 }
 
 fn footer(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bool) {
+    let is_writing = ui.memory(|memory| memory.focused().is_some());
     let mut line = Line::next(ui, LINE + 2.0, scene.tokens);
     let has_pane = scene.snapshot.agent(&decision.agent_id).is_some_and(|agent| !agent.discovered);
     if has_pane && decision.channel != bridgeview_store::Channel::Pane {
-        let text = if has_keys { "Enter opens the pane" } else { "Open the pane" };
+        let text = if has_keys && !is_writing { "Enter opens the pane" } else { "Open the pane" };
         if line
             .space(-GAP)
             .named_button(text, &format!("Open the pane of {}", decision.agent), Look::Small)

@@ -5,7 +5,8 @@ use bridgeview_fleet::protocol::Command;
 use bridgeview_store::{Answer, Channel, Decision, DecisionId, DecisionKind, Question};
 use egui::Id;
 
-use crate::state::{Focus, Intent, Scene};
+use crate::state::{Focus, Intent, Scene, State};
+use crate::views::is_held_up_by_user;
 
 /// How long a card must have stood still, in sight, before it can be answered.
 const SECONDS_TO_READ: f64 = 0.4;
@@ -31,7 +32,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn started_over(&self) -> Self {
+    fn started_over(&self) -> Self {
         Self { together: self.together.clone(), is_snoozed: self.is_snoozed, ..Self::default() }
     }
 
@@ -98,15 +99,17 @@ pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice
             let close = if decision.task.is_some() { "Close the task" } else { "Mark as reviewed" };
             let has_diff = agent.is_some_and(|agent| agent.in_repository);
             // Work in a repository is approved where its diff is.
-            let choices = [
-                Some(if has_diff { choice(1, "Open the diff", Effect::OpenDiff) } else { allow(close) }),
-                Some(choice(2, "Reply…", Effect::Write)),
-                decision
-                    .failure
-                    .as_ref()
-                    .map(|_| choice(3, "Send it the failure", Effect::Send(Answer::Deny { reason: None }))),
-                (has_diff && decision.task.is_none()).then(|| Choice { digit: 4, ..allow(close) }),
-            ];
+            let choices =
+                [
+                    Some(if has_diff { choice(1, "Open the diff", Effect::OpenDiff) } else { allow(close) }),
+                    agent
+                        .is_none_or(|agent| !agent.stage.is_settled())
+                        .then(|| choice(2, "Reply…", Effect::Write)),
+                    decision.failure.as_ref().filter(|_| !agent.is_some_and(is_held_up_by_user)).map(|_| {
+                        choice(3, "Send it the failure", Effect::Send(Answer::Deny { reason: None }))
+                    }),
+                    (has_diff && decision.task.is_none()).then(|| Choice { digit: 4, ..allow(close) }),
+                ];
             return choices.into_iter().flatten().collect();
         }
         kind => [
@@ -153,13 +156,11 @@ pub fn choose(scene: &mut Scene<'_>, decision: &Decision, digit: u8, now: f64) {
     else {
         return;
     };
-    if draft.shown.is_none_or(|since| now - since < SECONDS_TO_READ) {
-        return state.toast("That card has only just appeared. Read it, then answer", false);
+    // A field always opens, or the words that follow would be taken for commands.
+    if effect != Effect::Write && !require_reading(state, decision, now) {
+        return;
     }
-    if !draft.has_shown_its_end {
-        state.queue.pages_to_scroll = if draft.has_shown_its_start { 1.0 } else { -1.0 };
-        return state.toast("There is more to read before you answer", false);
-    }
+    let draft = state.queue.drafts.entry(decision.id).or_default();
     match effect {
         Effect::OpenPane => scene.intents.push(Intent::Open(decision.agent_id.clone())),
         Effect::OpenDiff => scene.intents.push(Intent::Review(decision.agent_id.clone())),
@@ -180,8 +181,34 @@ pub fn choose(scene: &mut Scene<'_>, decision: &Decision, digit: u8, now: f64) {
     }
 }
 
+/// Returns whether it has been there to read, and otherwise says so.
+fn require_reading(state: &mut State, decision: &Decision, now: f64) -> bool {
+    let draft = state.queue.drafts.entry(decision.id).or_default();
+    let objection = if draft.shown.is_none_or(|since| now - since < SECONDS_TO_READ) {
+        "That card has only just appeared. Read it, then answer"
+    } else if !draft.has_shown_its_end {
+        state.queue.pages_to_scroll = if draft.has_shown_its_start { 1.0 } else { -1.0 };
+        "There is more to read before you answer"
+    } else {
+        return true;
+    };
+    state.toast(objection, false);
+    false
+}
+
+pub fn start_over(scene: &mut Scene<'_>, decision: &Decision) {
+    let draft = scene.state.queue.drafts.entry(decision.id).or_default();
+    if !draft.is_sent && !decision.questions.is_empty() {
+        *draft = draft.started_over();
+    }
+}
+
 /// Enter in the card's text field.
-pub fn submit_text(scene: &mut Scene<'_>, decision: &Decision) {
+pub fn submit_text(scene: &mut Scene<'_>, decision: &Decision, now: f64) {
+    if !require_reading(scene.state, decision, now) {
+        scene.state.field_to_focus = Some(text_field(decision));
+        return;
+    }
     let draft = scene.state.queue.drafts.entry(decision.id).or_default();
     let text = Some(draft.text.trim().to_owned()).filter(|text| !text.is_empty());
     match text {

@@ -10,7 +10,7 @@ use bridgeview_store::{Decision, DecisionId};
 use egui::{ScrollArea, Ui, vec2};
 
 use self::choices::Draft;
-pub use self::choices::toggle_alike;
+pub use self::choices::{start_over, toggle_alike};
 use crate::actions::Action;
 use crate::state::{Focus, Scene};
 use crate::tokens::{GAP, PADDING, ROW};

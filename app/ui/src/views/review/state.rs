@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use bridgeview_fleet::protocol::Approval;
 use bridgeview_store::{Agent, Stage};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::diff::{Diff, Kind, count_rows};
 
 /// A line by what it says, so that a comment outlives a reload.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Anchor {
     path: String,
     old: Option<u32>,

@@ -6,14 +6,14 @@ use egui::{Color32, ScrollArea, Ui};
 use crate::actions::Action;
 use crate::state::Scene;
 use crate::tokens::{DIALOG_WIDTH, GAP, LINE, ROW, Tokens};
-use crate::views::wording::{capitalized, count, overlaps, stage_name, subject, verdict};
+use crate::views::wording::{capitalized, count, is_held_up_by_user, overlaps, stage_name, subject, verdict};
 use crate::widgets::{Line, Look, card, excerpt, paragraph};
 
 const STEPS: [(Step, &str); 5] = [
     (Step::Commit, "Commit"),
     (Step::Check, "Check"),
     (Step::Merge, "Merge"),
-    (Step::End, "Close and end"),
+    (Step::End, "Close"),
     (Step::Release, "Release"),
 ];
 
@@ -31,7 +31,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
         overlaps(agent)
             .for_each(|warning| excerpt(ui, &warning, tokens.small().color(tokens.attention()), 2));
         match &agent.completion {
-            Some(completion) => steps(ui, tokens, completion),
+            Some(completion) => steps(ui, tokens, agent, completion),
             None => trial(ui, tokens, agent),
         }
         if let Some(failure) = agent.failure() {
@@ -56,7 +56,12 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
             Look::Normal,
             Action::SendComments,
         ),
-        (agent.failure().is_some(), "Send the failure".into(), Look::Normal, Action::SendFailure),
+        (
+            agent.failure().is_some() && !is_held_up_by_user(agent),
+            "Send the failure".into(),
+            Look::Normal,
+            Action::SendFailure,
+        ),
         (waiting.iter().any(|other| other.id != agent.id), "Next".into(), Look::Quiet, Action::Review),
         (true, "More…".into(), Look::Quiet, Action::Menu),
     ];
@@ -114,10 +119,12 @@ fn output(ui: &mut Ui, tokens: Tokens, text: &str, lines: f32) {
     area.show(ui, |ui| paragraph(ui, text.trim_end(), tokens.code().color(tokens.text())));
 }
 
-fn steps(ui: &mut Ui, tokens: Tokens, completion: &Completion) {
+fn steps(ui: &mut Ui, tokens: Tokens, agent: &Agent, completion: &Completion) {
+    let has_no_check = agent.assessment.as_ref().is_some_and(|trial| trial.passed.is_none());
     let mut line = Line::next(ui, LINE + GAP, tokens);
     for (step, name) in STEPS {
         let (sign, color): (&str, Color32) = match completion.failure {
+            _ if step < completion.step && step == Step::Check && has_no_check => ("–", tokens.weak()),
             _ if step < completion.step => ("✓", tokens.success()),
             _ if step > completion.step => ("○", tokens.weak()),
             Some(_) => ("✗", tokens.danger()),

@@ -92,7 +92,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         let (title, text) = match scene.snapshot.tasks.iter().any(|task| scene.state.shows(&task.project)) {
             true => (
                 "No task matches",
-                "Every word must occur. Terms such as label:ui, type:bug, p:1 and epic:shop-3 narrow it further.",
+                "All shows closed tasks too. In the filter, every word must occur. Terms such as label:ui, type:bug, p:1 and epic:shop-3 narrow it further.",
             ),
             false => (
                 "No tasks yet",

@@ -1,0 +1,129 @@
+//! Keys and clicks reach what the user sees, and nothing typed is lost.
+
+use super::*;
+
+#[test]
+fn in_the_queue_an_agents_keys_act_on_the_one_that_asks() {
+    let mut window = Window::new(busy(vec![permission(1, "ls")]));
+    window.chord(Key::J);
+    window.harness.key_press_modifiers(Modifiers::SHIFT, Key::P);
+    window.settle();
+    assert_eq!(window.commands(), [Command::Pause { agent: "bo".into() }]);
+}
+
+#[test]
+fn a_reason_begun_too_early_is_kept_and_sent_only_after_a_moment() {
+    let mut window = Window::new(busy(vec![permission(1, "ls")]));
+    window.chord(Key::J);
+    window.press(&[Key::Num3, Key::N]);
+    window.write("no");
+    window.press(&[Key::Enter]);
+    assert!(window.commands().is_empty() && window.shows("only just appeared"));
+    window.read();
+    window.press(&[Key::Enter]);
+    window.has_answered(1, Answer::Deny { reason: Some("no".into()) });
+}
+
+#[test]
+fn a_denial_and_a_follow_up_are_sent_by_mouse() {
+    let mut window = Window::new(busy(vec![permission(1, "ls")]));
+    window.read();
+    window.click("Deny with a reason…");
+    window.click("Send");
+    window.has_answered(1, Answer::Deny { reason: None });
+    window.click("Board");
+    window.click("Follow up with Ada");
+    window.write("go");
+    window.click("Send to Ada");
+    assert_eq!(window.commands(), [Command::Send { agent: "ada".into(), text: "go".into() }]);
+}
+
+#[test]
+fn backspace_starts_the_questions_over() {
+    let question = Question { text: "Which?".into(), options: vec!["A".into()], ..Question::default() };
+    let questions = vec![question; 2];
+    let mut window =
+        Window::new(busy(vec![Decision { kind: DecisionKind::Question, questions, ..permission(1, "") }]));
+    window.chord(Key::J);
+    window.read();
+    window.press(&[Key::Num1]);
+    assert!(window.shows("Question 2 of 2"));
+    window.press(&[Key::Backspace]);
+    assert!(window.shows("Question 1 of 2"));
+}
+
+#[test]
+fn a_dialog_does_not_inherit_the_caret_of_the_last() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.chord(Key::P);
+    window.write("x");
+    window.press(&[Key::Escape, Key::Tab, Key::E]);
+    window.write("s");
+    assert_eq!(window.harness.get_by_label("Title").value().unwrap(), "Schemas");
+}
+
+#[test]
+fn a_dependency_that_was_typed_and_not_picked_stops_the_form() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.press(&[Key::T]);
+    window.write("Docs");
+    window.press(&[Key::Tab, Key::Tab]);
+    window.write("shop-");
+    assert!(window.shows("Wait for API"));
+    window.write("9");
+    window.click("Add task");
+    assert!(
+        window.commands().is_empty() && window.shows("No open task matches") && window.shows("Pick a task")
+    );
+}
+
+#[test]
+fn one_agent_started_by_a_click_is_attached_and_by_keys_is_not() {
+    for by_click in [true, false] {
+        let mut window = Window::new(Snapshot::default());
+        if by_click {
+            window.click("Start Claude")
+        } else {
+            window.press(&[Key::N, Key::Enter])
+        }
+        let started = serde_json::to_value([agent("Cy", Stage::Starting)]).unwrap();
+        window.tell(News::Done(window.commands().remove(0), started));
+        assert_eq!(window.shows("Keys go to Cy"), by_click);
+    }
+}
+
+#[test]
+fn a_task_for_an_agent_that_stays_in_the_checkout_says_so() {
+    for last_message in [None, Some("Done".to_owned())] {
+        let mut snapshot = busy(Vec::new());
+        let is_warned = last_message.is_some();
+        snapshot.agents[0] = Agent { last_message, in_repository: true, ..agent("Ada", Stage::Idle) };
+        let mut window = Window::new(snapshot);
+        window.press(&[Key::A]);
+        assert_eq!(window.shows("works in your checkout"), is_warned);
+    }
+}
+
+#[test]
+fn in_a_low_window_a_menus_last_row_and_the_selected_card_stay_in_sight() {
+    let mut snapshot = busy(Vec::new());
+    snapshot.agents = (1..=9).map(|number| agent(&format!("A{number}"), Stage::Idle)).collect();
+    let mut window = Window::sized(snapshot, 700.0, 360.0);
+    let is_in_sight =
+        |window: &Window, label: &str| window.harness.get_by_label_contains(label).rect().bottom() <= 360.0;
+    window.press(&[Key::B, Key::M, Key::ArrowUp]);
+    assert!(is_in_sight(&window, "Stop the agent"));
+    window.press(&[Key::Escape]);
+    window.tell(News::Update(Update::Agent(agent("A1", Stage::Paused).into())));
+    assert!(is_in_sight(&window, "Card of A1"));
+}
+
+#[test]
+fn the_settings_open_in_an_editor() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.chord(Key::P);
+    window.write("theme");
+    window.press(&[Key::Enter]);
+    let [Command::Spawn(spawn)] = &window.commands()[..] else { panic!() };
+    assert_eq!(spawn.arguments.last().unwrap(), "/nonexistent/config.toml");
+}
