@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use egui::emath::GuiRounding;
-use egui::epaint::text::has_emoji_presentation;
+use egui::epaint::text::{TextOptions, has_emoji_presentation};
 use egui::{Color32, Context, Pos2, Rect, Vec2, pos2, vec2};
 
 use super::shapes;
@@ -35,7 +35,8 @@ pub struct Patch {
 struct Basis {
     size: f32,
     scale: f32,
-    is_dark: bool,
+    /// They change a pass after the theme, and egui then empties its atlas.
+    options: TextOptions,
 }
 
 #[derive(Default)]
@@ -61,9 +62,9 @@ impl Glyphs {
         context.request_repaint();
     }
 
-    pub fn begin_frame(&mut self, context: &Context, size: f32, is_dark: bool) {
-        let fill = context.fonts(|fonts| fonts.font_atlas_fill_ratio());
-        let basis = Basis { size, scale: context.pixels_per_point(), is_dark };
+    pub fn begin_frame(&mut self, context: &Context, size: f32) {
+        let (fill, options) = context.fonts(|fonts| (fonts.font_atlas_fill_ratio(), *fonts.options()));
+        let basis = Basis { size, scale: context.pixels_per_point(), options };
         // egui empties its atlas when it is nearly full.
         if basis == self.basis
             && fill >= self.atlas_fill
@@ -157,5 +158,30 @@ impl Glyphs {
                 }
             })
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bridgeview_assets::{DARK, LIGHT};
+
+    use super::*;
+    use crate::tokens::Tokens;
+
+    #[test]
+    fn glyphs_are_still_in_the_atlas_after_a_change_of_theme() {
+        let (context, mut glyphs) = (Context::default(), Glyphs::default());
+        context.set_fonts(crate::fonts::bundled());
+        for theme in [&DARK, &DARK, &LIGHT, &LIGHT] {
+            let input = egui::RawInput { max_texture_side: Some(16384), ..Default::default() };
+            let output = context.run_ui(input, |_| {
+                Tokens(theme).apply(&context);
+                glyphs.begin_frame(&context, 6.0);
+                let cached = glyphs.ascii(&context, 0).last().unwrap().unwrap().texels;
+                assert_eq!(cached, glyphs.lay_out(&context, "~", 0, 1)[0].texels);
+                glyphs.end_frame(&context);
+            });
+            output.drop_without_applying_deltas();
+        }
     }
 }

@@ -171,7 +171,9 @@ impl Picture {
             let (rect, stroke, ink) = (
                 cells(cursor.row.into(), column, width),
                 glyphs.pixel() * glyphs.pixel().recip().round(),
-                self.tokens.text(),
+                under.map_or(self.tokens.text(), |(_, run)| {
+                    legible(self.tokens.text(), colors_of(run, palette).1, true, palette)
+                }),
             );
             match cursor.shape {
                 _ if !self.has_keys => {
@@ -199,7 +201,7 @@ impl Picture {
                         canvas.glyph(
                             glyphs.cluster(context, &letter, style_of(run), width),
                             rect.min,
-                            self.tokens.pane(),
+                            colors_of(run, palette).1,
                         );
                     }
                 }

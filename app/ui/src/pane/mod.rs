@@ -88,7 +88,7 @@ impl Panes {
 
     pub fn begin_frame(&mut self, context: &Context, scene: &Scene<'_>) {
         let size = (scene.config.terminal.font_size + scene.state.layout.text_zoom).clamp(6.0, 72.0);
-        self.glyphs.begin_frame(context, size, scene.tokens.0.is_dark);
+        self.glyphs.begin_frame(context, size);
         self.panes.retain(|id, pane| {
             pane.connection.is_some()
                 || scene.snapshot.agent(id).is_some_and(|agent| !agent.stage.is_settled())
