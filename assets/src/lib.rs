@@ -6,6 +6,8 @@ mod theme;
 
 pub use theme::{DARK, LIGHT, Rgb, Theme};
 
+/// What a new configuration file starts as.
+pub const SETTINGS: &str = include_str!("../config.toml");
 pub const DESKTOP_ENTRY: &str = include_str!("../desktop/bridgeview.desktop");
 pub const ICON_SVG: &[u8] = include_bytes!("../desktop/bridgeview.svg");
 /// 512 by 512.

@@ -75,6 +75,8 @@ pub struct Completion {
     pub approved_at: Timestamp,
     pub step: Step,
     pub candidate: Option<Candidate>,
+    /// No check command was set when its turn came.
+    pub has_no_check: bool,
     pub outcome: Option<String>,
     /// Why it stopped at its step.
     pub failure: Option<String>,

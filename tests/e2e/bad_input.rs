@@ -47,6 +47,7 @@ fn a_bad_configuration_is_named_with_its_line() {
     let rig = Rig::new();
     rig.configure("[terminal]\n\nscrollback = \"lots\"\n");
     rig.fails(&["spawn", "shell"], "config.toml, line 3");
+    assert!(rig.finish(&["spawn", "exec", "--", "true"]).status.success(), "an editor could not mend it");
     let listed = rig.command(&["agents"]).output().unwrap();
     assert!(listed.status.success() && String::from_utf8_lossy(&listed.stderr).contains("line 3"));
 

@@ -181,6 +181,7 @@ impl App {
                 if spawn.briefing.attached.is_some() {
                     self.state.handoff = Default::default();
                 }
+                let is_awaited = std::mem::take(&mut self.state.awaits_pane);
                 let started: Vec<Agent> = serde_json::from_value(started).unwrap_or_default();
                 // Not while the user types in another pane or reviews: their keys would change course.
                 let is_free = self.state.focus != Focus::Pane && self.state.layout.view != View::Review;
@@ -189,14 +190,7 @@ impl App {
                 }
                 if let Some(agent) = started.into_iter().next().filter(|_| is_free) {
                     (self.state.layout.selected, self.state.layout.zoomed) = (Some(agent.id.clone()), false);
-                    // Who has clicked for one pane goes on to type in it.
-                    let is_bare =
-                        spawn.count == 1 && spawn.task.is_none() && self.state.layout.view == View::Grid;
-                    if is_bare
-                        && self.state.uses_pointer
-                        && self.can_open_a_dialog(context)
-                        && self.state.focus != Focus::Queue
-                    {
+                    if is_awaited && self.can_open_a_dialog(context) {
                         self.intents.push(Intent::Open(agent.id.clone()));
                     }
                     if self.snapshot.agent(&agent.id).is_none() {
@@ -244,6 +238,7 @@ impl App {
             }
             News::Diff(agent, diff) => self.state.reviews.entry(agent).or_default().take(diff),
             News::Objection(command, launch, objection) => {
+                self.state.awaits_pane = false;
                 let can_open = self.can_open_a_dialog(context);
                 menus::object(&mut self.scene().0, command, launch, objection, can_open)
             }
@@ -308,6 +303,7 @@ impl App {
     /// Puts the text of a refused command back where it was typed.
     fn give_back(&mut self, command: Option<Command>) {
         match command {
+            Some(Command::Spawn(_)) => self.state.awaits_pane = false,
             Some(Command::Send { agent, text }) => {
                 self.state.follow_ups.entry(agent).or_default().insert_str(0, &text)
             }

@@ -99,8 +99,8 @@ impl App {
         let was_editing = self.pacer.was_editing || self.state.field_vanished;
         let has_moved_on = has_field || escaped || clicked;
         self.state.field_vanished = was_editing && !has_moved_on;
-        self.state.uses_pointer =
-            clicked || (self.state.uses_pointer && ui.input(|input| input.keys_down.is_empty()));
+        self.state.uses_pointer |= clicked;
+        self.state.awaits_pane &= !(clicked || escaped);
         if !has_window {
             self.pacer.held.clear();
         }
@@ -181,6 +181,7 @@ impl App {
         if is_modifier(key) {
             return false;
         }
+        self.state.uses_pointer = false;
         let is_prefix = !is_in_dialog && self.keymap.prefix == Some(Chord::of(key, modifiers));
         let action = if std::mem::take(&mut self.state.prefix_pending) {
             // The prefix twice types it.
@@ -199,6 +200,8 @@ impl App {
             Some(Action::Detach)
         } else if is_in_dialog || self.state.focus == Focus::Pane {
             return false;
+        } else if self.state.awaits_pane {
+            None
         } else if let Some(digit) =
             digit(key, physical, modifiers).filter(|_| self.state.focus == Focus::Queue)
         {

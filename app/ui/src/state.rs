@@ -198,6 +198,8 @@ pub struct State {
     pub prefix_pending: bool,
     /// A click has come since the last key.
     pub uses_pointer: bool,
+    /// A pane is starting, to be typed in. Until then single keys go nowhere.
+    pub awaits_pane: bool,
     /// A dialog has opened and has not been drawn yet.
     pub is_dialog_new: bool,
     /// The text field in use has gone, and keys go nowhere until Esc, a chord or a click.

@@ -78,8 +78,12 @@ impl Supervisor {
     ) -> Result<AgentId> {
         let task =
             spawn.task.as_ref().map(|task| self.store.ready_task(task)).transpose()?.map(|task| task.id);
+        let is_plain = spawn.kind == providers::ANY_COMMAND && task.is_none();
         let mut agent = AgentRecord {
-            kind: Config::load(self.home.config())?.find_kind(&spawn.kind)?.into(),
+            kind: self
+                .or_last_sound(Config::load(self.home.config()), is_plain)?
+                .find_kind(&spawn.kind)?
+                .into(),
             project: spawn.location.project.clone(),
             cwd: spawn.location.folder.clone(),
             arguments: spawn.arguments.clone(),
@@ -197,7 +201,8 @@ impl Supervisor {
         is_resume: bool,
         environment: &Environment,
     ) -> Result<HolderSpec> {
-        let config = self.config_of(&agent.project)?;
+        let is_plain = agent.kind == providers::ANY_COMMAND && agent.details.worktree.is_none();
+        let config = self.or_last_sound(self.config_of(&agent.project), is_plain)?;
         let mut needs_setup = agent.life.is_setting_up;
         if let Some(planned) = &mut agent.details.worktree {
             let copy = config.workflow.files_to_copy();

@@ -19,6 +19,11 @@ impl Supervisor {
         self.with_project(Config::load(self.home.config())?, project)
     }
 
+    /// A plain command starts despite a mistake in the files: it may be the editor that mends them.
+    pub(super) fn or_last_sound(&self, config: Result<Config>, is_plain_command: bool) -> Result<Config> {
+        config.or_else(|mistake| if is_plain_command { Ok(self.config.clone()) } else { Err(mistake) })
+    }
+
     /// Nothing is merged past a check that was only left out for want of trust.
     pub(super) fn trusted_config_of(&self, project: &str) -> Result<Config> {
         let config = self.config_of(project)?;

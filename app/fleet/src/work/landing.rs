@@ -58,6 +58,7 @@ impl Landing {
                 Step::Check
             }
             (Step::Check, candidate) => {
+                completion.has_no_check = self.workflow.check.is_none();
                 self.check(candidate.clone().or_else(|| self.own_commit()).as_ref()).map(|_| Step::Merge)?
             }
             (Step::Merge, None) => {

@@ -25,6 +25,13 @@ impl App {
     pub(crate) fn perform_intents(&mut self, context: &Context) {
         while !self.intents.is_empty() {
             let intent = self.intents.remove(0);
+            if let Intent::Command(Command::Spawn(spawn)) | Intent::Launch(Command::Spawn(spawn), _) = &intent
+            {
+                // Who has clicked for one pane goes on to type in it.
+                let is_bare = spawn.count == 1 && spawn.task.is_none();
+                self.state.awaits_pane |=
+                    is_bare && self.state.uses_pointer && self.state.layout.view == View::Grid;
+            }
             let (mut scene, _) = self.scene();
             match intent {
                 Intent::Action(action) => self.perform(context, action),
@@ -83,7 +90,7 @@ impl App {
 
     fn perform(&mut self, context: &Context, action: Action) {
         if !matches!(action, Action::LargerText | Action::SmallerText | Action::ResetText) {
-            (self.state.overlay, self.state.field_vanished) = (None, false);
+            (self.state.overlay, self.state.field_vanished, self.state.awaits_pane) = (None, false, false);
             context.memory_mut(egui::Memory::stop_text_input);
         }
         if action == Action::Paste {

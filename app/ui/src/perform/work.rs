@@ -14,7 +14,8 @@ use crate::state::{Focus, Scene, View};
 use crate::views;
 
 /// The variables may hold flags, so a shell splits them, as git does.
-const EDITOR: &str = r#"mkdir -p "$(dirname "$0")" && exec ${VISUAL:-${EDITOR:-vi}} "$0""#;
+const EDITOR: &str = r#"exec ${VISUAL:-${EDITOR:-vi}} "$0""#;
+const WRITE_IF_MISSING: &str = r#"[ -e "$0" ] || { mkdir -p "${0%/*}" && printf %s "$1" >"$0"; }"#;
 
 /// In lines, for the actions that move through a list.
 pub fn distance(action: Action, page: usize) -> Option<isize> {
@@ -174,7 +175,7 @@ pub fn on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent) {
             let (kind, arguments) = if action == Action::Shell {
                 (providers::SHELL, Vec::new())
             } else {
-                (providers::ANY_COMMAND, editor_on("."))
+                (providers::ANY_COMMAND, ["sh", "-c", EDITOR, "."].map(Into::into).into())
             };
             let location = Location {
                 project: agent.project.clone(),
@@ -199,15 +200,13 @@ pub fn edit_settings(scene: &mut Scene<'_>, file: &Path) {
     let Some(location) = here else {
         return scene.state.toast(format!("The settings are in {}", file.display()), false);
     };
-    open_pane(scene, location, providers::ANY_COMMAND, editor_on(&file.to_string_lossy()));
-}
-
-fn editor_on(path: &str) -> Vec<String> {
-    ["sh", "-c", EDITOR, path].map(Into::into).into()
+    let script = format!("{WRITE_IF_MISSING}; {EDITOR}");
+    let command = ["sh", "-c", &script, &file.to_string_lossy(), bridgeview_assets::SETTINGS];
+    open_pane(scene, location, providers::ANY_COMMAND, command.map(Into::into).into());
 }
 
 fn open_pane(scene: &mut Scene<'_>, location: Location, kind: &str, arguments: Vec<String>) {
-    (scene.state.layout.view, scene.state.focus) = (View::Grid, Focus::Agents);
+    (scene.state.layout.view, scene.state.focus, scene.state.awaits_pane) = (View::Grid, Focus::Agents, true);
     scene.command(Command::Spawn(Spawn {
         location,
         kind: kind.into(),

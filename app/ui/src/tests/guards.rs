@@ -86,6 +86,8 @@ fn one_agent_started_by_a_click_is_attached_and_by_keys_is_not() {
         } else {
             window.press(&[Key::N, Key::Enter])
         }
+        window.press(&[Key::B]);
+        assert_eq!(window.shows("the pane is starting"), by_click);
         let started = serde_json::to_value([agent("Cy", Stage::Starting)]).unwrap();
         window.tell(News::Done(window.commands().remove(0), started));
         assert_eq!(window.shows("Keys go to Cy"), by_click);
@@ -119,11 +121,28 @@ fn in_a_low_window_a_menus_last_row_and_the_selected_card_stay_in_sight() {
 }
 
 #[test]
-fn the_settings_open_in_an_editor() {
+fn the_settings_open_in_an_editor_with_examples_that_work() {
     let mut window = Window::new(busy(Vec::new()));
     window.chord(Key::P);
     window.write("theme");
     window.press(&[Key::Enter]);
     let [Command::Spawn(spawn)] = &window.commands()[..] else { panic!() };
-    assert_eq!(spawn.arguments.last().unwrap(), "/nonexistent/config.toml");
+    let folder = tempfile::tempdir().unwrap();
+    let home = Home::at(folder.path().join("it's new"));
+    let edit = |editor: &str| {
+        let arguments =
+            spawn.arguments.iter().map(|word| word.replace("/nonexistent", home.root().to_str().unwrap()));
+        assert!(
+            std::process::Command::new("env")
+                .args(arguments)
+                .env("VISUAL", editor)
+                .status()
+                .unwrap()
+                .success()
+        );
+        crate::link::load_settings(&home).unwrap().0.window.theme.is_dark
+    };
+    assert!(edit("true"));
+    assert!(!edit(r"sed -i.old s/^#\([a-z]\)/\1/"));
+    assert!(!edit("true"), "a file that is there is left as it is");
 }

@@ -106,6 +106,17 @@ fn a_failure_is_offered_to_the_agent_unless_it_lies_in_the_users_checkout() {
 }
 
 #[test]
+fn a_check_that_was_not_set_gets_no_tick() {
+    for (has_no_check, mark) in [(true, "– Check"), (false, "✓ Check")] {
+        let mut window = reviewing(3);
+        let completion = Some(Completion { step: Step::Done, has_no_check, ..Completion::default() });
+        let bo = Agent { completion, ..window.harness.state().snapshot.agent("bo").unwrap().clone() };
+        window.tell(News::Update(Update::Agent(bo.into())));
+        assert!(window.shows(mark));
+    }
+}
+
+#[test]
 fn an_approval_names_the_diff_that_was_on_screen_and_the_files_that_were_ticked() {
     let mut window = reviewing(3);
     window.press(&[Key::Y]);

@@ -247,9 +247,10 @@ fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
         };
         let edited = field.show(ui, tokens, text, &mut scene.state.field_to_focus);
         let send = |ui: &mut Ui| {
-            Line::next(ui, LINE + GAP, tokens)
+            ui.add_space(GAP - 2.0);
+            Line::next(ui, ROW, tokens)
                 .right()
-                .named_button("Send", &format!("Send to {}", agent.name), Look::Small)
+                .named_button("Send", &format!("Send to {}", agent.name), Look::Normal)
                 .clicked()
         };
         if !text.trim().is_empty() && (send(ui) || edited.submitted) {

@@ -167,10 +167,10 @@ pub fn toasts(ui: &Ui, scene: &mut Scene<'_>, over: Rect) {
         return;
     }
     let (tokens, now) = (scene.tokens, ui.input(|input| input.time));
-    // Clear of a dialog's buttons, and of the grid's pages.
+    // Clear of a dialog's buttons.
     let (pivot, place) = match scene.state.overlay {
         Some(_) => (Align2::CENTER_TOP, ui.content_rect().center_top() + vec2(0.0, PADDING)),
-        None => (Align2::CENTER_BOTTOM, over.center_bottom() - vec2(0.0, ROW)),
+        None => (Align2::CENTER_BOTTOM, over.center_bottom() - vec2(0.0, PADDING)),
     };
     let area = Area::new(Id::unique("toasts")).order(Order::Tooltip).pivot(pivot).fixed_pos(place);
     area.accessible_name("Messages").show(ui.ctx(), |ui| {

@@ -31,7 +31,7 @@ fn plugin_folder(environment: &Environment) -> Result<PathBuf> {
 
 impl Provider for Hermes {
     fn describe(&self) -> Description {
-        let setup = "Hermes takes no plugin for a single launch. This puts ours in its plugins folder and enables it in its config.yaml. It acts only in Bridgeview's panes.";
+        let setup = "Hermes needs a plugin to report to Bridgeview. This puts it in Hermes's plugins folder and enables it in its config.yaml. It acts only in Bridgeview's panes.";
         Description { setup: Some(setup), ..Description::cli("hermes", "Hermes", Some("0.19.0"), 300) }
     }
 

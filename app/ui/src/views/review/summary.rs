@@ -1,6 +1,6 @@
 //! What stands above the diff: whose work it is, what can be done with it, and how its check went.
 
-use bridgeview_store::{Agent, Completion, Step};
+use bridgeview_store::{Agent, Completion, Stage, Step};
 use egui::{Color32, ScrollArea, Ui};
 
 use crate::actions::Action;
@@ -31,7 +31,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
         overlaps(agent)
             .for_each(|warning| excerpt(ui, &warning, tokens.small().color(tokens.attention()), 2));
         match &agent.completion {
-            Some(completion) => steps(ui, tokens, agent, completion),
+            Some(completion) => steps(ui, tokens, completion),
             None => trial(ui, tokens, agent),
         }
         if let Some(failure) = agent.failure() {
@@ -51,7 +51,7 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
     let buttons = [
         (!has_landed, "Approve…".into(), Look::Primary, Action::Approve),
         (
-            comments > 0,
+            comments > 0 && agent.stage != Stage::Complete,
             format!("Send {}", count(comments, "comment", "comments")),
             Look::Normal,
             Action::SendComments,
@@ -119,12 +119,13 @@ fn output(ui: &mut Ui, tokens: Tokens, text: &str, lines: f32) {
     area.show(ui, |ui| paragraph(ui, text.trim_end(), tokens.code().color(tokens.text())));
 }
 
-fn steps(ui: &mut Ui, tokens: Tokens, agent: &Agent, completion: &Completion) {
-    let has_no_check = agent.assessment.as_ref().is_some_and(|trial| trial.passed.is_none());
+fn steps(ui: &mut Ui, tokens: Tokens, completion: &Completion) {
     let mut line = Line::next(ui, LINE + GAP, tokens);
     for (step, name) in STEPS {
         let (sign, color): (&str, Color32) = match completion.failure {
-            _ if step < completion.step && step == Step::Check && has_no_check => ("–", tokens.weak()),
+            _ if step < completion.step && step == Step::Check && completion.has_no_check => {
+                ("–", tokens.weak())
+            }
             _ if step < completion.step => ("✓", tokens.success()),
             _ if step > completion.step => ("○", tokens.weak()),
             Some(_) => ("✗", tokens.danger()),
