@@ -2,10 +2,9 @@
 
 use std::process::Stdio;
 
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::rig::{BINARY, Guarded, Rig, is_running, signal, until};
+use crate::rig::{BINARY, Guarded, Rig, is_running, until};
 use crate::supervision::ECHO;
 
 /// With no command, since each makes the supervisor look.
@@ -79,6 +78,10 @@ fn a_long_spool_with_no_supervisor_makes_its_writer_start_one() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_watcher_that_overflows_misses_nothing() {
+    use rustix::process::Signal;
+
+    use crate::rig::signal;
+
     let rig = Rig::new();
     let ada = rig.script("Ada", "cat");
     let supervisor = &rig.json(&["status"])["supervisor_pid"];
