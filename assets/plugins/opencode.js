@@ -153,7 +153,9 @@ function followRequests(api, hook) {
   api.event.on("permission.asked", ({ properties: request }) => {
     const { command, diff } = request.metadata;
     const rule = { rule: `${request.permission}: ${request.always.join(", ")}`, saved_in: "this run of OpenCode" };
-    const shown = { title: request.permission, text: command ?? diff?.replace(/^Index: (.*)\n=+\n--- .*\n\+\+\+ .*\n/gm, "$1\n") ?? request.patterns.join("\n"), always: request.always.length ? rule : null };
+    // A diff's header names its file three times, which would fill the card.
+    const edits = typeof diff === "string" ? diff.replace(/^Index: (.*)\n=+\n--- .*\n\+\+\+ .*\n/gm, "$1\n") : null;
+    const shown = { title: request.permission, text: command ?? edits ?? request.patterns.join("\n"), always: request.always.length ? rule : null };
     ask(request, shown, (answer) =>
       api.client.permission.reply({
         requestID: request.id,
