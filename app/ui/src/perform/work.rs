@@ -170,7 +170,7 @@ pub fn on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent) {
                 None => scene.state.toast(format!("No check or merge of {} has failed", agent.name), false),
             },
         },
-        Action::Pause => scene.command(Command::Pause { agent: agent.id.clone() }),
+        Action::Pause => menus::pause(scene, agent),
         Action::Shell | Action::Editor => {
             let (kind, arguments) = if action == Action::Shell {
                 (providers::SHELL, Vec::new())

@@ -8,7 +8,22 @@ fn in_the_queue_an_agents_keys_act_on_the_one_that_asks() {
     window.chord(Key::J);
     window.harness.key_press_modifiers(Modifiers::SHIFT, Key::P);
     window.settle();
+    window.press(&[Key::ArrowDown, Key::Enter]);
     assert_eq!(window.commands(), [Command::Pause { agent: "bo".into() }]);
+}
+
+#[test]
+fn a_pause_asks_first_only_when_it_would_cut_a_turn_short() {
+    for (stage, asks) in
+        [(Stage::Working, true), (Stage::NeedsInput, true), (Stage::Idle, false), (Stage::Review, false)]
+    {
+        let mut window = Window::new(Snapshot { agents: vec![agent("Ada", stage)], ..busy(Vec::new()) });
+        window.harness.key_press_modifiers(Modifiers::SHIFT, Key::P);
+        window.settle();
+        assert_eq!(window.shows("Pause Ada?"), asks, "{stage}");
+        window.press(&[Key::Enter]);
+        assert_eq!(window.commands().contains(&Command::Pause { agent: "ada".into() }), !asks, "{stage}");
+    }
 }
 
 #[test]

@@ -351,15 +351,26 @@ pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
 }
 
 pub fn confirm_stop(scene: &mut Scene<'_>, agent: &Agent) {
+    let command = Command::Stop { agent: agent.id.clone() };
+    confirm_ending(scene, agent, "Stop", "it can be resumed from the board", command);
+}
+
+/// It asks only when a turn would be cut short.
+pub fn pause(scene: &mut Scene<'_>, agent: &Agent) {
+    let command = Command::Pause { agent: agent.id.clone() };
+    match agent.stage {
+        Stage::Working => confirm_ending(scene, agent, "Pause", "its turn is cut short", command),
+        Stage::NeedsInput => confirm_ending(scene, agent, "Pause", "its request goes unanswered", command),
+        _ => scene.command(command),
+    }
+}
+
+fn confirm_ending(scene: &mut Scene<'_>, agent: &Agent, verb: &str, hint: &str, command: Command) {
     let items = vec![
         Item::new("Keep it running", "", Intent::Action(Action::Detach)),
-        Item::new(
-            "Stop it",
-            "it can be resumed from the board",
-            Intent::Command(Command::Stop { agent: agent.id.clone() }),
-        ),
+        Item::new(format!("{verb} it"), hint, Intent::Command(command)),
     ];
-    Picker::new(format!("Stop {}?", agent.name), items).open(scene);
+    Picker::new(format!("{verb} {}?", agent.name), items).open(scene);
 }
 
 /// One that is snoozed already is woken.
