@@ -186,3 +186,17 @@ fn the_palette_searches_the_memory() {
     window.press(&[Key::Enter]);
     assert!(window.shows("It is in cents"));
 }
+
+#[test]
+fn a_run_is_cancelled_only_once_that_is_confirmed() {
+    let mut window = Window::in_history();
+    window.click("Runs history");
+    window.serve();
+    for (keys, is_cancelled) in [(&[Key::Enter][..], false), (&[Key::ArrowDown, Key::Enter], true)] {
+        window.click("Cancel…");
+        assert!(window.shows("Cancel this run?"));
+        window.press(keys);
+        let cancel = Command::CancelRun { project: String::new(), id: "r1".into() };
+        assert_eq!(window.commands().contains(&cancel), is_cancelled);
+    }
+}

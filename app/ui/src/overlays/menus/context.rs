@@ -152,9 +152,5 @@ pub fn live_elsewhere(scene: &mut Scene<'_>, wanted: Resumption, agent: &Agent) 
 
 pub fn confirm_cancel(scene: &mut Scene<'_>, run: &Run) {
     let cancel = Command::CancelRun { project: run.project.clone(), id: run.id.clone() };
-    let items = vec![
-        Item::new("Keep it running", "", Intent::Action(Action::Detach)),
-        Item::new("Cancel it", "", Intent::Command(cancel)),
-    ];
-    Picker { note: Some(run.prompt.clone()), ..Picker::new("Cancel this run?", items) }.open(scene);
+    Picker { note: Some(run.prompt.clone()), ..super::ending("Cancel", "this run", "", cancel) }.open(scene);
 }

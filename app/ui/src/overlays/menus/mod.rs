@@ -352,25 +352,27 @@ pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
 
 pub fn confirm_stop(scene: &mut Scene<'_>, agent: &Agent) {
     let command = Command::Stop { agent: agent.id.clone() };
-    confirm_ending(scene, agent, "Stop", "it can be resumed from the board", command);
+    ending("Stop", &agent.name, "it can be resumed from the board", command).open(scene);
 }
 
 /// It asks only when a turn would be cut short.
 pub fn pause(scene: &mut Scene<'_>, agent: &Agent) {
     let command = Command::Pause { agent: agent.id.clone() };
-    match agent.stage {
-        Stage::Working => confirm_ending(scene, agent, "Pause", "its turn is cut short", command),
-        Stage::NeedsInput => confirm_ending(scene, agent, "Pause", "its request goes unanswered", command),
-        _ => scene.command(command),
-    }
+    let loss = match agent.stage {
+        Stage::Working => "its turn is cut short",
+        Stage::NeedsInput => "its request goes unanswered",
+        _ => return scene.command(command),
+    };
+    ending("Pause", &agent.name, loss, command).open(scene);
 }
 
-fn confirm_ending(scene: &mut Scene<'_>, agent: &Agent, verb: &str, hint: &str, command: Command) {
+/// The harmless choice is first, so that a stray Enter ends nothing.
+fn ending(verb: &str, what: &str, hint: &str, command: Command) -> Picker {
     let items = vec![
         Item::new("Keep it running", "", Intent::Action(Action::Detach)),
         Item::new(format!("{verb} it"), hint, Intent::Command(command)),
     ];
-    Picker::new(format!("{verb} {}?", agent.name), items).open(scene);
+    Picker::new(format!("{verb} {what}?"), items)
 }
 
 /// One that is snoozed already is woken.
