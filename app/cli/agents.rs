@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_fleet::context::Briefing;
 use bridgeview_fleet::protocol::{Command, Spawn, Update};
-use bridgeview_fleet::{Snapshot, Watch, launching};
+use bridgeview_fleet::{Snapshot, Watch, launching, providers};
 use bridgeview_store::{Agent, Event, Project, Prompt, PromptState, Stage};
 use serde_json::json;
 
@@ -37,7 +37,7 @@ pub fn show_agents(agents: &[Agent]) -> String {
     table(
         ["NAME", "ID", "KIND", "STAGE", "ACTIVITY", "TASK", "FOLDER"],
         agents.iter().map(row),
-        "No agents. Start one with `bridgeview spawn claude`.",
+        &format!("No agents. Start one with `bridgeview spawn {}`.", providers::default_kind()),
     )
 }
 
@@ -80,6 +80,7 @@ pub fn spawn(
         prompt,
         worktree,
         lead,
+        purpose: None,
         briefing,
     });
     let agents: Vec<Agent> = context.request_with(spawn, environment)?;
@@ -233,7 +234,7 @@ pub fn interrupt(context: &Context, agent: String) -> Result<()> {
 /// Stops or pauses.
 pub fn end(context: &Context, command: Command) -> Result<()> {
     let agent: Agent = context.request(command)?;
-    context.home.pane(&agent.id, agent.launch).wait_for_end();
+    context.home.pane(&agent.id, agent.launch).lock().wait_until_free();
     let (Ok(agent) | Err(agent)) =
         follow(context, &agent.id, None, |now| now.stage.is_settled() || now.launch != agent.launch)?;
     context.output.show(&agent, || format!("{} is {}.", agent.name, agent.stage))

@@ -15,7 +15,7 @@ use crate::{Context, text_argument};
 
 #[derive(Subcommand)]
 pub enum MemoryAction {
-    /// Search the project's notes, JAT's and Hermes's memory; with no words, list them
+    /// Search the project's notes, JAT's memory and the CLIs' own; with no words, list them
     Search {
         #[arg(value_name = "QUERY")]
         words: Vec<String>,

@@ -17,7 +17,7 @@ With no command, opens the window. AGENT is an id, a name or a unique prefix. A 
 
 Examples:
   bridgeview demo
-  bridgeview spawn claude --count 4
+  bridgeview spawn KIND --count 4
   bridgeview task add \"Fix tax rounding\" --priority 1
   bridgeview assign shop-1 CalmHarbor
   bridgeview answer 7 --allow";
@@ -51,7 +51,8 @@ pub fn parse(words: impl IntoIterator<Item = impl Into<OsString>>) -> Arguments 
             std::process::exit(error.exit_code());
         }
         // Only now, so that no other command pays for the examples.
-        let command = with_examples(Arguments::command(), "bridgeview").after_help(OVERVIEW);
+        let command = with_examples(Arguments::command(), "bridgeview")
+            .after_help(OVERVIEW.replace("KIND", providers::default_kind()));
         command.try_get_matches_from(&words).err().unwrap_or(error).exit()
     })
 }

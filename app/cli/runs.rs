@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use bridgeview_fleet::protocol::Command;
 use bridgeview_fleet::runs::{self, NewRun};
-use bridgeview_fleet::{Client, abridged, launching};
+use bridgeview_fleet::{Client, abridged, launching, providers};
 use bridgeview_store::Run;
 use clap::{Args, Subcommand};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -87,7 +87,8 @@ pub fn run(context: &Context, action: RunsAction) -> Result<()> {
                     abridged(&run.prompt, 60).into(),
                 ]
             };
-            let none = "No runs. Start one with `bridgeview run claude PROMPT`.";
+            let none =
+                &format!("No runs. Start one with `bridgeview run {} PROMPT`.", providers::default_kind());
             return context.output.show(&runs, || {
                 table(["ID", "KIND", "STATUS", "STARTED", "PROMPT"], runs.iter().map(row), none)
             });

@@ -44,9 +44,13 @@ def in_background(work: Callable[[], None]) -> None:
     threading.Thread(target=work, daemon=True).start()
 
 
-def expiry(section: str, default: int) -> str:
+def expiry(section: str, default: int, before: str, after: str) -> Json:
     settings = getattr(sys.modules.get("cli"), "CLI_CONFIG", {}).get(section) or {}
-    return f"Hermes waits {settings.get('timeout', default)} s for an answer"
+    seconds = settings.get("timeout", default)
+    return {
+        "title": f"{before}Hermes waits {seconds} s for an answer, then {after}",
+        "seconds_to_answer": seconds if type(seconds) in (int, float) else None,
+    }
 
 
 class Bridge:
@@ -164,7 +168,7 @@ class Bridge:
             self.open_dialog(
                 event.get("tool_call_id", ""),
                 "_clarify_state",
-                {"title": f"{expiry('clarify', 120)}, then decides alone", "text": text, "questions": [question]},
+                {**expiry("clarify", 120, "", "decides alone"), "text": text, "questions": [question]},
                 lambda answer: str(answer["choose"][0][0]) if "choose" in answer else "The user declined to answer.",
             )
 
@@ -176,8 +180,8 @@ class Bridge:
     def pre_approval_request(self, turn_id: str = "", surface: str = "", **event: Any) -> None:
         # A model answers on the surface "smart", and nobody is asked for a subagent.
         if surface == "cli" and turn_id == self.turn:
-            title = f"{event.get('description')}. {expiry('approvals', 60)}, then denies it"
-            shown = {"title": title, "text": event.get("command", "")}
+            heading = expiry("approvals", 60, f"{event.get('description')}. ", "denies it")
+            shown = {**heading, "text": event.get("command", "")}
             self.open_dialog(event.get("tool_call_id", ""), "_approval_state", shown, self.verdict)
 
     def verdict(self, answer: Any) -> str:

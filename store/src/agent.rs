@@ -173,6 +173,8 @@ pub struct AgentRecord {
 #[serde(default)]
 pub struct Details {
     pub is_archived: bool,
+    /// It counts as archived once it has exited with 0.
+    pub is_passing: bool,
     /// It runs in another terminal, with no holder of ours.
     pub is_discovered: bool,
     /// It is discovered, and known only from its CLI's files. It is forgotten when it ends.
@@ -280,6 +282,12 @@ impl Agent {
         self.completion.as_ref().map_or_else(of_trial, |completion| completion.failure.as_deref())
     }
 
+    pub fn has_failed_its_check(&self) -> bool {
+        let step = self.completion.as_ref().map(|completion| completion.step);
+        self.failure().is_some()
+            && step.or_else(|| self.assessment.as_ref()?.failed_step) == Some(Step::Check)
+    }
+
     /// Its folder, or the one that its worktree stands in for.
     pub fn origin(&self) -> &str {
         self.worktree.as_ref().map_or(&self.cwd, |worktree| &worktree.origin)
@@ -315,7 +323,7 @@ impl AgentRecord {
             silent: life.is_silent(),
             background: if stage.is_settled() { 0 } else { life.background },
             cut_off: life.was_cut_off() && !self.details.is_discovered,
-            archived: self.details.is_archived,
+            archived: self.details.is_archived || (self.details.is_passing && life.exit_code() == Some(0)),
             discovered: self.details.is_discovered,
             task: self
                 .task

@@ -84,6 +84,8 @@ pub struct Request {
     pub subagent: Option<String>,
     /// For a review, the task that it is about.
     pub task: Option<TaskId>,
+    /// After these, the CLI goes on with no answer.
+    pub seconds_to_answer: Option<u32>,
     /// What the provider needs to word an answer. None for an `ask`.
     pub context: Option<serde_json::Value>,
 }
@@ -108,6 +110,8 @@ pub struct Decision {
     pub project: String,
     pub host: Option<String>,
     pub created_at: Timestamp,
+    /// When its CLI stops waiting.
+    pub expires_at: Option<Timestamp>,
     pub snoozed_until: Option<Timestamp>,
     /// Other agents' decisions that one answer would suit as well.
     pub alike: Vec<DecisionId>,
@@ -148,14 +152,26 @@ pub struct ClosedDecision {
 
 impl ClosedDecision {
     pub fn outcome(&self) -> String {
-        self.answer.as_ref().map_or("answered in the pane, or withdrawn".into(), Answer::summary)
+        match (&self.answer, self.closed_at.zip(self.decision.expires_at)) {
+            (Some(answer), _) => answer.summary(),
+            // The CLI's own count starts a moment before ours.
+            (None, Some((closed, due))) if due.duration_since(closed).as_secs() < 1 => {
+                "not answered in time".into()
+            }
+            (None, _) => "answered in the pane, or withdrawn".into(),
+        }
     }
 }
 
-/// What stops an agent comes before reviews, and snoozed ones last; then priority, the work behind it, and age.
+/// What expires comes first, then what else stops an agent, reviews, and snoozed ones; within each,
+/// priority, the work behind it, and age.
 pub fn queue_order(decision: &Decision) -> impl Ord + use<> {
     let priority = decision.priority.unwrap_or(crate::NewTask::default().priority);
-    let urgency = (decision.snoozed_until.is_some(), decision.kind == DecisionKind::Review);
+    let urgency = (
+        decision.snoozed_until.is_some(),
+        decision.kind == DecisionKind::Review,
+        decision.expires_at.unwrap_or(Timestamp::MAX),
+    );
     (urgency, priority, std::cmp::Reverse(decision.tasks_waiting), decision.created_at, decision.id)
 }
 
@@ -283,5 +299,16 @@ mod tests {
         ];
         queue.sort_by_key(queue_order);
         assert_eq!(queue.map(|decision| decision.id), [6, 5, 3, 4, 2, 1]);
+    }
+
+    #[test]
+    fn one_that_expires_comes_first_and_the_log_says_when_it_did() {
+        let at = |second| Timestamp::from_second(second).ok();
+        let expiring = Decision { id: 2, expires_at: at(60), ..Decision::default() };
+        assert!(queue_order(&expiring) < queue_order(&Decision { priority: Some(0), ..Decision::default() }));
+        let closed = |second| {
+            ClosedDecision { decision: expiring.clone(), answer: None, closed_at: at(second) }.outcome()
+        };
+        assert_eq!([closed(30), closed(60)], ["answered in the pane, or withdrawn", "not answered in time"]);
     }
 }

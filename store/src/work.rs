@@ -98,6 +98,10 @@ pub struct Assessment {
     /// None with no changes, or with no conflict and no check.
     pub passed: Option<bool>,
     pub output: String,
+    /// Where it stopped, if it failed.
+    pub failed_step: Option<Step>,
+    /// The tip of the base at the time.
+    pub onto: Option<String>,
     pub files: usize,
     /// Lines.
     pub added: usize,

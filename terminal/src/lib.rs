@@ -6,6 +6,7 @@ mod client;
 mod emulator;
 pub mod holder;
 pub mod input;
+mod lock;
 mod pane;
 #[cfg(test)]
 mod properties;
@@ -17,4 +18,5 @@ pub mod status;
 mod view;
 
 pub use client::Connection;
+pub use lock::Lock;
 pub use pane::{LastScreen, Pane, Pids};

@@ -1,11 +1,12 @@
 //! A pane's folder: the holder's lock and socket, and the screen that it leaves behind.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Lock;
 use crate::screen::Screen;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,31 +40,13 @@ impl Pane {
         crate::socket::connect(&self.socket())
     }
 
-    fn lock(&self) -> PathBuf {
-        self.folder.join("lock")
+    /// The holder has it.
+    pub fn lock(&self) -> Lock {
+        Lock::within(&self.folder)
     }
 
-    /// A pane is alive while its holder owns the lock, whatever a pid says.
     pub fn is_alive(&self) -> bool {
-        File::open(self.lock()).is_ok_and(|lock| lock.try_lock_shared().is_err())
-    }
-
-    pub fn wait_for_end(&self) {
-        if let Ok(lock) = File::open(self.lock()) {
-            while lock.lock_shared().is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {}
-        }
-    }
-
-    /// Takes the lock for the life of the returned file.
-    pub fn claim(&self) -> io::Result<File> {
-        fs::create_dir_all(&self.folder)?;
-        if self.is_alive() {
-            return Err(io::Error::other("this pane is already running"));
-        }
-        let lock = File::create(self.lock())?;
-        // Blocking, because `is_alive` elsewhere holds the lock for an instant.
-        lock.lock()?;
-        Ok(lock)
+        self.lock().is_held()
     }
 
     pub fn pids(&self) -> Option<Pids> {

@@ -50,6 +50,51 @@ fn approved_work_becomes_one_commit_on_a_base_that_has_moved() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn work_that_the_base_has_already_makes_no_commit() {
+    for commits in ["squash", "keep"] {
+        let rig = Rig::with_repository();
+        rig.configure(&format!("[workflow]\ncommits = '{commits}'"));
+        rig.work("Ada", "echo same >a.txt; git commit -qam Hers", &[]);
+        rig.sh("echo same >a.txt; git commit -qam Mine");
+        let agent = rig.json(&["complete", "Ada"]);
+        assert_eq!(agent["completion"]["outcome"], "This work was already in main");
+        assert_eq!(rig.commits(), ["Start", "Mine"]);
+        rig.assert_nothing_is_left_over();
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_passed_trial_is_repeated_when_the_base_moves_under_it() {
+    let rig = Rig::with_repository();
+    rig.configure("[workflow]\ncheck = '! test -e broken'");
+    for (name, file) in [("Ada", "a.txt"), ("Bo", "a.txt"), ("Cy", "b.txt")] {
+        rig.work(name, &format!("echo {name} >{file}"), &[]);
+        assert_eq!(rig.assessment(name)["passed"], true);
+    }
+    let fails_at = |name: &str, step: &str| {
+        until("it is tried again", || (rig.assessment(name)["failed_step"] == step).then_some(()))
+    };
+    until("the overlap is seen", || (rig.agent("Ada")["overlaps"][0]["agent"] == "Bo").then_some(()));
+    rig.ok(&["complete", "Ada"]);
+    fails_at("Bo", "commit");
+    rig.sh("touch broken; git add .; git commit -qm Broken");
+    rig.ok(&["diff", "Cy"]);
+    fails_at("Cy", "check");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn work_is_measured_although_its_workflow_is_not_trusted() {
+    let rig = Rig::with_repository();
+    rig.sh("mkdir .bridgeview; printf '[workflow]\\ncheck = \"true\"' >.bridgeview/config.toml");
+    rig.work("Ada", "echo more >>a.txt", &[]);
+    let trial = rig.assessment("Ada");
+    assert_eq!([&trial["files"], &trial["added"], &trial["passed"]], [&json!(1), &json!(1), &Value::Null]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn a_conflict_a_failed_check_and_a_dirty_base_each_lose_nothing() {
     let rig = Rig::with_repository();
     rig.configure("[workflow]\ncheck = '! grep broken b.txt'");

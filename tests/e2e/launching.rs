@@ -120,6 +120,26 @@ fn hermes_is_set_up_from_the_window_once_the_user_agrees() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn an_editors_pane_has_a_title_and_archives_itself_unless_it_fails() {
+    for (editor, is_archived) in [("true", true), ("false", false)] {
+        let mut rig = Rig::new();
+        let _display = Display::start(&mut rig);
+        rig.set("VISUAL", editor);
+        let window = Window::open(&rig);
+        window.keys("comma");
+        let agent = until("it has ended", || {
+            rig.list(&["agents", "--all"]).pop().filter(|it| it["stage"] == "stopped")
+        });
+        assert_eq!(
+            (&agent["title"], &agent["archived"]),
+            (&"Editing the settings".into(), &is_archived.into())
+        );
+        assert_eq!(rig.json(&["archive", "--undo", agent["id"].as_str().unwrap()])["archived"], false);
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn doctor_names_versions_and_what_will_not_work() {
     let mut rig = Rig::with_claude(true);
     rig.add_opencode();

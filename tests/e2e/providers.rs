@@ -316,6 +316,9 @@ fn an_approval_that_hermes_lets_expire_leaves_the_queue_and_setup_can_be_undone(
     rig.wait("Ada", "idle");
     rig.fails(&["answer", &id, "--allow"], "withdrawn");
     assert!(rig.project.join(HERMES.mark).exists());
+    let [asked, due] = ["created_at", "expires_at"]
+        .map(|at| decision[at].as_str().unwrap().parse::<jiff::Timestamp>().unwrap());
+    assert_eq!(due.duration_since(asked).as_secs(), 3);
 
     rig.ok(&["setup", "--remove", "hermes"]);
     rig.fails(&["spawn", "hermes"], "bridgeview setup hermes");

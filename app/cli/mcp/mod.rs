@@ -16,7 +16,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
-use self::tools::{FOR_LEADS, FOR_WORKERS, Tool};
+use self::tools::Tool;
 use crate::Context;
 
 const INSTRUCTIONS: &str = "You run in Bridgeview, beside other agents. Declare the files that you will change. When your task is done, signal review with a summary and end your turn: Bridgeview commits and merges the work once it is approved.";
@@ -26,13 +26,12 @@ const LONGEST_LIST: usize = 50;
 struct Server {
     home: Home,
     folder: PathBuf,
-    tools: Vec<&'static Tool>,
+    tools: Vec<Tool>,
 }
 
 pub fn serve(context: &Context) -> Result<()> {
     let agent = context.own_agent()?;
-    let for_leads = FOR_LEADS.iter().filter(|_| agent.as_ref().is_some_and(|agent| agent.lead));
-    let tools = FOR_WORKERS.iter().chain(for_leads).collect();
+    let tools = tools::offered(agent.as_ref().is_some_and(|agent| agent.lead));
     // Its CLI may have started us anywhere.
     let folder = agent.map_or_else(
         || context.location().map(|location| location.folder),
@@ -97,7 +96,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let describe = |tool: &&Tool| rmcp::model::Tool::new(tool.name, tool.description, tool.schema());
+        let describe = |tool: &Tool| rmcp::model::Tool::new(tool.name, tool.description, tool.schema());
         Ok(ListToolsResult::with_all_items(self.tools.iter().map(describe).collect()))
     }
 

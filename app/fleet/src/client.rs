@@ -7,7 +7,7 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use bridgeview_terminal::socket;
+use bridgeview_terminal::{Lock, socket};
 use serde::de::DeserializeOwned;
 
 use crate::binary::Build;
@@ -114,7 +114,7 @@ impl Client {
     }
 
     pub(crate) fn is_running(home: &Home) -> bool {
-        File::open(home.lock()).is_ok_and(|lock| lock.try_lock_shared().is_err())
+        Lock::at(home.lock()).is_held()
     }
 
     pub fn request<T: DeserializeOwned>(&mut self, command: Command) -> Result<T> {

@@ -40,6 +40,8 @@ pub struct Spawn {
     /// Left open, an agent with a task gets one where it can.
     pub worktree: Option<bool>,
     pub lead: bool,
+    /// For a pane with one purpose, such as an editor: its title. It archives itself when it ends well.
+    pub purpose: Option<String>,
     pub briefing: Briefing,
 }
 

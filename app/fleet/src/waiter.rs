@@ -35,7 +35,7 @@ pub fn wait(home: &Home, agent: &str, launch: u32, body: impl FnOnce(String) -> 
     let (sender, outcome) = mpsc::channel();
     let (pane, ended) = (home.pane(agent, launch), sender.clone());
     std::thread::spawn(move || {
-        pane.wait_for_end();
+        pane.lock().wait_until_free();
         ended.send(None)
     });
     std::thread::spawn(move || {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bridgeview_fleet::config::Config;
 use bridgeview_fleet::protocol::{Command, Update};
 use bridgeview_fleet::{Home, Location, Snapshot};
-use bridgeview_store::{Agent, Stage};
+use bridgeview_store::{Agent, Stage, Step};
 use egui::{Context, Ui, ViewportCommand};
 
 use crate::attention::Attention;
@@ -40,7 +40,7 @@ impl App {
         if let Ok(settings) = link::load_settings(&home) {
             app.take(context, News::Settings(settings.into()));
         }
-        app.take(context, News::Opened(location));
+        app.open_folder(location);
         app
     }
 
@@ -171,7 +171,9 @@ impl App {
                 self.take(context, News::Done(Command::Spawn(Default::default()), [agent].into()))
             }
             News::Done(Command::Locate { .. }, location) => {
-                self.take(context, News::Opened(serde_json::from_value(location).unwrap_or_default()))
+                self.open_folder(serde_json::from_value(location).unwrap_or_default());
+                self.state.toasts.clear();
+                self.state.toast(format!("New agents and tasks go to {}", self.state.location.folder), false)
             }
             News::Done(Command::AddHost(host), _) => self.state.toast(format!("Added {}", host.name), false),
             News::Done(Command::TmuxSessions { host, .. }, sessions) if self.can_open_a_dialog(context) => {
@@ -243,11 +245,6 @@ impl App {
                 menus::object(&mut self.scene().0, command, launch, objection, can_open)
             }
             News::Failed(command, cause) => self.fail(command, cause),
-            News::Opened(location) => {
-                self.send(Command::AddProject { project: location.project.clone() });
-                self.state.layout.project.take_if(|picked| *picked != location.project);
-                self.state.location = location;
-            }
             News::Settings(settings) => {
                 (self.config, self.keymap) = *settings;
                 Tokens(self.config.window.theme).apply(context);
@@ -260,6 +257,12 @@ impl App {
         }
     }
 
+    pub(crate) fn open_folder(&mut self, location: Location) {
+        self.send(Command::AddProject { project: location.project.clone() });
+        self.state.layout.project.take_if(|picked| *picked != location.project);
+        self.state.location = location;
+    }
+
     pub(crate) fn take_update(&mut self, host: Option<&str>, update: Update) {
         if matches!(update, Update::Snapshot(_) | Update::Tasks(_) | Update::Hosts(_)) {
             self.state.backlog.tasks_changed();
@@ -270,6 +273,13 @@ impl App {
             Update::Snapshot(_) | Update::Indexing(_) | Update::AgentGone(_) | Update::Hosts(_)
         ) {
             self.state.history.outdate();
+        }
+        let has_landed = |agent: &Agent| agent.completion.as_ref().is_some_and(|it| it.step >= Step::End);
+        if let Update::Agent(agent) = &update
+            && has_landed(agent)
+            && self.snapshot.agent(&agent.id).is_some_and(|before| !has_landed(before))
+        {
+            self.state.reviews.get_mut(&agent.id).map(views::Review::take_comments);
         }
         let stage = |app: &Self| Some(app.snapshot.agent(app.state.layout.selected.as_ref()?)?.stage);
         let before = stage(self);
@@ -332,6 +342,11 @@ impl App {
                 if self.state.focus != Focus::Pane && self.state.overlay.is_none() =>
             {
                 Overlay::Text(TextPrompt::host(&host)).open(&mut self.state)
+            }
+            Some(Command::Locate { folder })
+                if self.state.focus != Focus::Pane && self.state.overlay.is_none() =>
+            {
+                Overlay::Text(TextPrompt::folder(None).with_text(folder)).open(&mut self.state)
             }
             Some(Command::Answer { decision, .. }) => self.state.queue.reopen(decision),
             _ => {}

@@ -52,7 +52,7 @@ pub struct Preset {
 
 impl Default for Preset {
     fn default() -> Self {
-        let kind = Kind(Spanned::new(0..0, providers::ALL[0].kind().into()));
+        let kind = Kind(Spanned::new(0..0, providers::default_kind().into()));
         Self { kind, model: None, arguments: Vec::new(), label: None }
     }
 }

@@ -98,6 +98,14 @@ impl Listing {
     }
 }
 
+/// What a CLI calls its tools, and the fields of their input.
+pub(crate) struct Toolset {
+    pub shell: &'static str,
+    pub editors: &'static [&'static str],
+    pub file_fields: &'static [&'static str],
+    pub patch_fields: &'static [&'static str],
+}
+
 pub(crate) struct Reader<'a> {
     pub reading: &'a mut Reading,
     pub sink: &'a mut dyn FnMut(Record),
@@ -125,30 +133,24 @@ impl Reader<'_> {
         (self.sink)(Record::Entry(Entry { role: Role::Tool, at, text, call: Some(call) }));
     }
 
-    /// For a tool whose input is JSON. `shell` and `editors` are the provider's names for those tools.
-    pub fn tool(
-        &mut self,
-        at: Option<Timestamp>,
-        [id, tool]: [&str; 2],
-        input: &Value,
-        shell: &str,
-        editors: &[&str],
-    ) {
+    /// For a tool whose input is JSON.
+    pub fn tool(&mut self, at: Option<Timestamp>, [id, tool]: [&str; 2], input: &Value, tools: &Toolset) {
         let first = |fields: &[&str]| fields.iter().find_map(|field| input[field].as_str());
-        let file = first(&["file_path", "filePath", "notebook_path", "path"]);
-        let files = match first(&["patch", "patchText"]) {
-            _ if !editors.contains(&tool) => Vec::new(),
+        let file = first(tools.file_fields);
+        let files = match first(tools.patch_fields) {
+            _ if !tools.editors.contains(&tool) => Vec::new(),
             Some(patch) => patched_files(patch),
             None => Vec::from_iter(file.map(Into::into)),
         };
+        // These words serve for any tool, also an MCP server's.
         let gist = first(&["command", "pattern", "query", "url"])
             .or(file)
-            .or(first(&["description", "goal", "question"]))
+            .or(first(&["path", "description", "goal", "question"]))
             .or(input["questions"][0]["question"].as_str());
         let call = Call {
             id: id.into(),
             tool: tool.into(),
-            is_command: tool == shell,
+            is_command: tool == tools.shell,
             is_question: input["questions"].is_array() || input["question"].is_string(),
             files,
             ..Call::default()
@@ -166,7 +168,7 @@ impl Reader<'_> {
     }
 }
 
-/// In the patch format that several CLIs have from Codex.
+/// In the `*** Begin Patch` format, which several CLIs share.
 pub(crate) fn patched_files(patch: &str) -> Vec<String> {
     let heads = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
     patch

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use bridgeview_store::Host;
-use bridgeview_terminal::{Pane, socket};
+use bridgeview_terminal::{Lock, socket};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixListener;
 use tokio::process::{Child, ChildStdin, ChildStdout};
@@ -34,10 +34,10 @@ pub fn run(arguments: &[String]) -> Result<()> {
         host: serde_json::from_str(arguments.first().context("there is no host")?)?,
     };
     // One that is closing may still have the lock.
-    let lock = Pane::new(remote.folder());
-    lock.wait_for_end();
+    let lock = Lock::within(remote.folder());
+    lock.wait_until_free();
     std::fs::write(remote.folder().join(PID), std::process::id().to_string())?;
-    let _lock = lock.claim()?;
+    let _lock = lock.take()?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut terminated = signal(SignalKind::terminate())?;
         let served = tokio::select! { served = serve(&remote) => served, _ = terminated.recv() => Ok(()) };

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 use bridgeview_store::Host;
 use bridgeview_terminal::protocol::ToHolder;
-use bridgeview_terminal::{Connection, LastScreen, Pane, socket};
+use bridgeview_terminal::{Connection, LastScreen, Lock, Pane, socket};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -183,9 +183,9 @@ impl Remote {
 fn end_link(folder: PathBuf) {
     let pid =
         std::fs::read_to_string(folder.join(link::PID)).ok().and_then(|pid| Pid::from_raw(pid.parse().ok()?));
-    let lock = Pane::new(folder);
-    if pid.filter(|_| lock.is_alive()).is_some_and(|pid| kill_process(pid, Signal::TERM).is_ok()) {
-        lock.wait_for_end();
+    let lock = Lock::within(folder);
+    if pid.filter(|_| lock.is_held()).is_some_and(|pid| kill_process(pid, Signal::TERM).is_ok()) {
+        lock.wait_until_free();
     }
 }
 

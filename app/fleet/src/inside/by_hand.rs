@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use bridgeview_terminal::Pane;
+use bridgeview_terminal::Lock;
 use nix::unistd::{getpgrp, getsid, tcgetpgrp};
 use signal_hook::consts::{SIGINT, SIGQUIT};
 
@@ -36,7 +36,7 @@ fn announce(kind: &str, arguments: &[String]) -> Result<(std::fs::File, Visited)
         getsid(None)?.as_raw() as u32 == shell && getsid(None)? != group && tcgetpgrp(stdin())? == group;
     ensure!(is_a_job_of_the_pane, "its keys would not be its own");
     let group = group.as_raw() as u32;
-    let lock = Pane::new(home.visit_folder(&agent, launch, group)).claim()?;
+    let lock = Lock::within(home.visit_folder(&agent, launch, group)).take()?;
     let cwd = std::env::current_dir()?.to_str().context("the folder is not UTF-8")?.into();
     let visit =
         protocol::Command::Visit { agent, kind: kind.into(), arguments: arguments.into(), cwd, group };

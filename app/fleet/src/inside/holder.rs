@@ -31,7 +31,7 @@ pub fn run_holder() -> Result<()> {
     let _ = rustix::process::setsid();
     let HolderSpec { home, agent, launch, pane } = serde_json::from_reader(std::io::stdin().lock())?;
     let home = Home::at(home);
-    let lock = pane.pane.claim();
+    let lock = pane.pane.lock().take();
     // Any supervisor after ours sees the lock. If ours is dead already, the next may have given this
     // launch up, and a child would run unseen.
     write!(std::io::stdout(), " ").and_then(|()| std::io::stdout().flush())?;

@@ -34,7 +34,7 @@ pub(super) fn join(home: &Home, kind: &str, Outsider { pid, cwd }: Outsider) -> 
     }
     // No other id starts with a zero.
     let id = format!("0{:.7}", uuid::Uuid::new_v4().simple().to_string());
-    let lock = home.pane(&id, 1).claim()?;
+    let lock = home.pane(&id, 1).lock().take()?;
     Record::new(&id, 1, Body::Joined { kind: kind.into(), pid, cwd }).spool(home)?;
     fs::write(note, &id)?;
     Command::new(std::env::current_exe()?)

@@ -68,6 +68,7 @@ pub struct Asked {
     pub questions: Vec<Question>,
     pub always: Option<Rule>,
     pub by_subagent: bool,
+    pub seconds_to_answer: Option<f64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -120,7 +121,10 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
     Observation::new(Source::Hook, payload["event"].as_str().unwrap_or("unknown hook"), facts).detail(detail)
 }
 
-fn request(Asked { title, text, questions, always, by_subagent }: Asked, key: &str) -> Request {
+fn request(
+    Asked { title, text, questions, always, by_subagent, seconds_to_answer }: Asked,
+    key: &str,
+) -> Request {
     let asked: Vec<_> = questions.iter().map(|question| question.text.as_str()).collect();
     Request {
         key: key.into(),
@@ -129,6 +133,7 @@ fn request(Asked { title, text, questions, always, by_subagent }: Asked, key: &s
         text: if asked.is_empty() { text } else { asked.join("\n") },
         questions,
         always,
+        seconds_to_answer: seconds_to_answer.map(|seconds| seconds as u32).filter(|seconds| *seconds > 0),
         channel: Channel::Waiter,
         // A subagent's request may outlast its parent's turn.
         shown: if by_subagent { Shown::Never } else { Shown::Soon },

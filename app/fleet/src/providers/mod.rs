@@ -69,11 +69,21 @@ pub struct Description {
     pub(crate) memory_mb: u64,
     /// What `setup` would do, for the user to agree to.
     pub setup: Option<&'static str>,
+    pub consultation: Option<Consultation>,
+}
+
+/// An MCP tool by which other agents put a question to this CLI.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Consultation {
+    pub tool: &'static str,
+    pub description: &'static str,
+    /// Ours, with the question on stdin.
+    pub command: &'static [&'static str],
 }
 
 impl Description {
     const fn new(kind: &'static str, label: &'static str) -> Self {
-        let (tested_version, setup) = (None, None);
+        let (tested_version, setup, consultation) = (None, None, None);
         Self {
             kind,
             label,
@@ -83,6 +93,7 @@ impl Description {
             tested_version,
             memory_mb: 0,
             setup,
+            consultation,
         }
     }
 
@@ -98,6 +109,10 @@ impl Description {
 
 pub fn describe(kind: &str) -> Description {
     of(kind).describe()
+}
+
+pub fn default_kind() -> &'static str {
+    ALL[0].kind()
 }
 
 pub fn descriptions() -> impl Iterator<Item = Description> {

@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bridgeview_store::{Run, RunStatus};
-use bridgeview_terminal::Pane;
+use bridgeview_terminal::Lock;
 use jiff::Timestamp;
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
@@ -100,17 +100,13 @@ pub(crate) fn start(new: NewRun, home: &Home, binary: &Path, environment: Enviro
         .map_err(|cause| anyhow!(cause))
 }
 
-fn lock(folder: impl AsRef<Path>) -> Pane {
-    Pane::new(folder.as_ref().into())
-}
-
 pub fn wait_for_end(run: &Run) {
-    lock(&run.folder).wait_for_end();
+    Lock::within(&run.folder).wait_until_free();
 }
 
 fn read(folder: &Path) -> Result<Run> {
     // First, because a runner records the end and then lets go.
-    let is_alive = lock(folder).is_alive();
+    let is_alive = Lock::within(folder).is_held();
     let record = crate::context::folder::read(&folder.join(RECORD), LARGEST_RECORD)
         .and_then(|text| Ok(serde_json::from_str(&text)?));
     let run: Run = record.with_context(|| format!("cannot read {}", folder.join(RECORD).display()))?;

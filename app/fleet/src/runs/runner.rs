@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use bridgeview_store::{Run, RunStatus};
+use bridgeview_terminal::Lock;
 use jiff::Timestamp;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::log::Log;
-use super::{LONGEST_RESULT, RECORD, RESULT, lock};
+use super::{LONGEST_RESULT, RECORD, RESULT};
 use crate::context::folder;
 use crate::process::exit_code;
 use crate::text::abridged;
@@ -75,7 +76,7 @@ fn start(Job { run, command, at_once, .. }: &Job) -> Result<Started> {
     let slot = (0..*at_once).find_map(free).with_context(|| {
         format!("the limit of {at_once} runs at once is reached; wait for one, cancel one, or raise at_once under [runs]")
     })?;
-    let (own, folder) = (lock(&run.folder).claim()?, Path::new(&run.folder));
+    let (own, folder) = (Lock::within(&run.folder).take()?, Path::new(&run.folder));
     let logs = [Log::create(&folder.join("stdout.log"))?, Log::create(&folder.join("stderr.log"))?];
     save(run)?;
     let child = Command::new(&command[0])

@@ -225,7 +225,7 @@ impl Supervisor {
         if let Some(task) = self.published.tasks.iter().find(is_held).filter(|_| is_archived) {
             bail!("{} still has {}; close or release that first", agent.name, task.id);
         }
-        agent.details.is_archived = is_archived;
+        (agent.details.is_archived, agent.details.is_passing) = (is_archived, false);
         self.change(agent, if is_archived { "archived" } else { "unarchived" })
     }
 

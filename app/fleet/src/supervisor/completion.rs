@@ -77,10 +77,12 @@ impl Supervisor {
         let site = self.site(&agent)?;
         self.projects_changed = true;
         Reply::later(
-            move || site.changes(&Environment::current()),
-            move |supervisor, changes: Changes| {
+            move || Ok((site.changes(&Environment::current())?, site.tip_of_base(&Environment::current()))),
+            move |supervisor, (changes, base): (Changes, Option<String>)| {
                 supervisor.amend(&agent.id, |details| {
-                    details.assessment.take_if(|assessment| assessment.fingerprint != changes.fingerprint);
+                    details
+                        .assessment
+                        .take_if(|trial| (&trial.fingerprint, &trial.onto) != (&changes.fingerprint, &base));
                     details.shown =
                         is_for_a_person.then(|| changes.fingerprint.clone()).or(details.shown.take());
                 })?;
@@ -274,15 +276,15 @@ impl Supervisor {
     }
 
     fn assess(&mut self, agent: AgentRecord) -> Result<()> {
-        let since = agent.life.last_worked;
+        let (since, site) = (agent.life.last_worked, self.site(&agent)?);
+        let untried = move |error: anyhow::Error| {
+            let environment = &Environment::current();
+            let size = site.changes(environment).map(|changes| site.measure(&changes, environment));
+            Assessment { output: format!("{error:#}"), ..size.unwrap_or_default() }
+        };
         self.land(
             &agent,
-            |landing| {
-                landing.map_or_else(
-                    |error| Assessment { output: format!("{error:#}"), ..Assessment::default() },
-                    |landing| landing.assess(),
-                )
-            },
+            |landing| landing.map_or_else(untried, |landing| landing.assess()),
             move |supervisor, agent, assessment| {
                 supervisor
                     .amend(&agent.id, |details| details.assessment = Some(Assessment { since, ..assessment }))
@@ -364,6 +366,10 @@ impl Supervisor {
         });
         if has_landed {
             (agent.details.shown, agent.details.assessment, agent.details.declared) = (None, None, None);
+            // Theirs may now conflict. Other trials are repeated only once their diff is asked for.
+            for (other, _) in self.overlaps.of(&id) {
+                self.amend(&other, |details| details.assessment = None)?;
+            }
             self.overlaps.forget(&id);
         }
         if completion.step == Step::Done {

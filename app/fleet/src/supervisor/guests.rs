@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{AgentRecord, Details, Source, Visit};
-use bridgeview_terminal::Pane;
+use bridgeview_terminal::Lock;
 use jiff::Timestamp;
 
 use super::ingest::{lose_typed_prompts, store_observation};
@@ -24,7 +24,7 @@ impl Supervisor {
     ) -> Result<Visited> {
         // The end of the visit before may still be on its way to us.
         if let Some(earlier) = self.record(id)?.details.visit {
-            ensure!(!self.visit_lock(&self.record(id)?, &earlier).is_alive(), "another CLI has this pane");
+            ensure!(!self.visit_lock(&self.record(id)?, &earlier).is_held(), "another CLI has this pane");
             self.end_visit(id, earlier.group)?;
         }
         let mut agent = self.record(id)?;
@@ -45,8 +45,8 @@ impl Supervisor {
         Ok(Visited { command: plan.command, environment })
     }
 
-    fn visit_lock(&self, agent: &AgentRecord, visit: &Visit) -> Pane {
-        Pane::new(self.home.visit_folder(&agent.id, agent.launch, visit.group))
+    fn visit_lock(&self, agent: &AgentRecord, visit: &Visit) -> Lock {
+        Lock::within(self.home.visit_folder(&agent.id, agent.launch, visit.group))
     }
 
     pub(super) fn follow_visit(&self, agent: &AgentRecord) {
@@ -54,7 +54,7 @@ impl Supervisor {
         let (lock, sender) = (self.visit_lock(agent, visit), self.sender.clone());
         let ended = Message::VisitEnded { agent: agent.id.clone(), group: visit.group };
         std::thread::spawn(move || {
-            lock.wait_for_end();
+            lock.wait_until_free();
             sender.send(ended).is_ok()
         });
     }

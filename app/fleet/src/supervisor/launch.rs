@@ -91,11 +91,13 @@ impl Supervisor {
             details: Details {
                 is_auto,
                 is_lead: spawn.lead,
+                is_passing: spawn.purpose.is_some(),
                 shares_checkout: spawn.worktree == Some(false),
                 ..Details::default()
             },
             ..self.store.new_agent(name)?
         };
+        agent.life.title.clone_from(&spawn.purpose);
         match spawn.worktree {
             Some(true) => self.move_to_worktree(&mut agent, task.as_deref(), environment)?,
             None if task.is_some() => {
@@ -182,7 +184,7 @@ impl Supervisor {
             (self.home.pane(id, spec.launch - 1), self.home.launch_folder(id, spec.launch - 1));
         let _ = Connection::open(&pane).and_then(|mut holder| holder.send(&ToHolder::Stop));
         std::thread::spawn(move || {
-            pane.wait_for_end();
+            pane.lock().wait_until_free();
             std::fs::remove_dir_all(folder)
         });
         if let Err(error) = started {
@@ -327,7 +329,7 @@ impl Supervisor {
         self.follow_visit(&agent);
         let sender = self.sender.clone();
         std::thread::spawn(move || {
-            pane.wait_for_end();
+            pane.lock().wait_until_free();
             let _ = sender.send(Message::PaneEnded { agent: agent.id, launch: agent.launch });
         });
         Ok(())

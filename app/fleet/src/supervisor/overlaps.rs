@@ -53,7 +53,7 @@ impl Overlaps {
         self.meeting(project, &Claim::all(globs, &[])).next().is_some()
     }
 
-    fn of(&self, id: &str) -> Vec<(AgentId, Overlap)> {
+    pub(super) fn of(&self, id: &str) -> Vec<(AgentId, Overlap)> {
         let Some((holding, claims)) = self.holdings.get(id) else { return Vec::new() };
         self.meeting(&holding.project, claims)
             .filter(|(other, _)| *other != id)

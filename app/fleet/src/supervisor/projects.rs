@@ -29,7 +29,7 @@ impl Supervisor {
         let config = self.config_of(project)?;
         ensure!(
             config.untrusted.is_none(),
-            "the project's .bridgeview/config.toml has a workflow that you have not trusted; read it with `bridgeview trust --show`, then run `bridgeview trust`"
+            "the project's .bridgeview/config.toml has a workflow that you have not trusted; read it in the window, or run `bridgeview trust --show` and then `bridgeview trust`"
         );
         Ok(config)
     }

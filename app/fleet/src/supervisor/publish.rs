@@ -185,6 +185,9 @@ impl Supervisor {
             project: agent.project.clone(),
             host: None,
             created_at,
+            expires_at: request.seconds_to_answer.and_then(|seconds| {
+                created_at.checked_add(jiff::SignedDuration::from_secs(seconds.into())).ok()
+            }),
             snoozed_until,
             alike: Vec::new(),
             failure: agent

@@ -5,8 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use bridgeview_store::Worktree;
 use bridgeview_store::files::Claim;
+use bridgeview_store::{Assessment, Worktree};
 use serde::{Deserialize, Serialize};
 
 use super::Site;
@@ -100,6 +100,17 @@ impl Site {
             self.top.as_ref().with_context(|| format!("{} is in no repository, or is gone", self.cwd))?,
             environment,
         ))
+    }
+
+    pub fn tip_of_base(&self, environment: &Environment) -> Option<String> {
+        self.git(environment).ok()?.tip(&self.worktree.as_ref()?.base).ok()
+    }
+
+    /// What can be said of these changes before anything is tried.
+    pub fn measure(&self, changes: &Changes, environment: &Environment) -> Assessment {
+        let (added, removed) = count_lines(&changes.files);
+        let (fingerprint, onto) = (changes.fingerprint.clone(), self.tip_of_base(environment));
+        Assessment { fingerprint, onto, files: changes.files.len(), added, removed, ..Assessment::default() }
     }
 
     /// Outside a repository there are none to be known.

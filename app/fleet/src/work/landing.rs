@@ -9,7 +9,7 @@ use bridgeview_store::{Assessment, Candidate, Completion, Step, Worktree};
 
 use super::changes::{start_of, without};
 use super::git::{Git, Merge, branch_ref};
-use super::{Changes, Site, check, count_lines, worktree};
+use super::{Changes, Site, check, worktree};
 use crate::Environment;
 use crate::config::{Commits, Finish, Workflow};
 
@@ -26,23 +26,25 @@ pub struct Landing {
 impl Landing {
     /// Tries the merge and the check, and changes nothing.
     pub fn assess(&self) -> Assessment {
-        let mut found = Assessment::default();
+        let (mut found, mut step) = (Assessment::default(), Step::Commit);
         let mut trial = || {
             let changes = self.site.changes(&self.environment)?;
-            (found.fingerprint, found.files) = (changes.fingerprint.clone(), changes.files.len());
-            (found.added, found.removed) = count_lines(&changes.files);
+            found = self.site.measure(&changes, &self.environment);
             if changes.files.iter().any(|file| file.doubtful) {
                 return Ok((None, "The check runs once you have said which files are its own".into()));
             }
             let candidate = self.candidate(&changes, &[], true)?;
+            step = Step::Check;
             anyhow::Ok(match self.check(candidate.as_ref())? {
                 Some(output) => (Some(true), output),
                 None if self.workflow.check.is_some() => (None, "There is no change to check".into()),
-                None => (None, "No check command is set".into()),
+                None => {
+                    (None, "No check command is set. Add `check` under [workflow] in the settings".into())
+                }
             })
         };
         let (passed, output) = trial().unwrap_or_else(|error| (Some(false), format!("{error:#}")));
-        Assessment { passed, output, ..found }
+        Assessment { passed, output, failed_step: (passed == Some(false)).then_some(step), ..found }
     }
 
     /// Does the completion's step, and moves it to the next.
@@ -132,10 +134,11 @@ impl Landing {
             return Ok(Some(Candidate { commit: own.clone(), onto, own, paths: Vec::new() }));
         }
         let merged = match git.merge(&onto, &own)? {
+            Merge::Tree(tree) if tree == git.tree_of(&onto)? => onto.clone(),
             Merge::Tree(tree) if keeps_commits && from != Some(&head) => commit(&tree, &[&onto, &own])?,
             Merge::Tree(tree) => commit(&tree, &[&onto])?,
             Merge::Conflicts(files) => bail!(
-                "the work conflicts with {base} in {}\nCommit it, merge {base} into its branch, and resolve the conflicts",
+                "the work conflicts with {base} in {}.\nCommit it, merge {base} into its branch, and resolve the conflicts",
                 files.join(", ")
             ),
         };
@@ -149,12 +152,12 @@ impl Landing {
         let unsaved = self.site.git(&self.environment)?.unsaved_repositories()?.join(", ");
         ensure!(
             unsaved.is_empty(),
-            "{unsaved} is a repository of its own, with work that exists nowhere else\nCommit and push it there, or remove its .git to make it part of this one"
+            "{unsaved} is a repository of its own, with work that exists nowhere else.\nCommit and push it there, or remove its .git to make it part of this one"
         );
         let copied = worktree::ignored(&self.site.project, self.workflow.files_to_copy(), &self.environment)?;
         match changes.files.iter().find(|file| copied.contains(&file.path)) {
             Some(file) => bail!(
-                "{} was copied into the worktree, and must not be committed\nHave git ignore it again",
+                "{} was copied into the worktree, and must not be committed.\nHave git ignore it again",
                 file.path
             ),
             None => Ok(()),
@@ -221,6 +224,9 @@ impl Landing {
             git.on_paths(&["reset", "--quiet"], paths)?;
             return Ok(Some(format!("Committed as {commit:.7}")));
         };
+        if commit == onto {
+            return Ok((git.tip(base)? == *onto).then(|| format!("This work was already in {base}")));
+        }
         if self.workflow.finish == Some(Finish::PullRequest) {
             let git = git.at(&self.site.project);
             git.run(&[

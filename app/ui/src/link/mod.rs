@@ -75,7 +75,6 @@ pub enum News {
     Diff(AgentId, Result<Diff, String>),
     Failed(Option<Command>, String),
     Objection(Command, Launch, Objection),
-    Opened(Location),
     Settings(Box<(Config, Keymap)>),
     Fonts(FontDefinitions),
     /// What is wrong with the configuration now, if anything.
@@ -249,7 +248,10 @@ fn work(home: &Home, teller: &Teller, job: Job) {
             let errors = launching::resume_in_turn(home, &agents).filter_map(Result::err);
             return errors.for_each(|error| _ = teller.tell(failure(error)));
         }
-        Job::OpenFolder(typed) => Some(Location::of(&in_home(&typed)).map_or_else(failure, News::Opened)),
+        Job::OpenFolder(folder) => Some(match Location::of(&in_home(&folder)) {
+            Ok(location) => News::Done(Command::Locate { folder }, serde_json::json!(location)),
+            Err(error) => News::Failed(Some(Command::Locate { folder }), format!("{error:#}")),
+        }),
         Job::SaveLayout(layout) => layout.save(home).err().map(failure),
         Job::Demo => start_demo().err().map(failure),
         Job::Remote(..)

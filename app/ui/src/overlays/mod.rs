@@ -90,7 +90,7 @@ pub fn show(context: &Context, scene: &mut Scene<'_>) {
         let escaped = take_key(ui, Key::Escape, Modifiers::NONE);
         let is_done = match &mut overlay {
             Overlay::Picker(picker) => picker.show(ui, scene),
-            Overlay::Text(prompt) => prompt.show(ui, scene),
+            Overlay::Text(prompt) => prompt.show(ui, scene, escaped),
             Overlay::Task => task_form::show(ui, scene, false),
             Overlay::EditTask => task_form::show(ui, scene, true),
             Overlay::Sheet(sheet) => sheet.show(ui, scene),

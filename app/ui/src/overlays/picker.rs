@@ -5,6 +5,7 @@ use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Matcher, Utf32Str};
 
 use super::{Overlay, first_field};
+use crate::actions::Action;
 use crate::keyboard::digit;
 use crate::state::{Intent, Scene};
 use crate::tokens::{GAP, ROW};
@@ -85,6 +86,15 @@ impl Picker {
         self.items.extend(searches);
         self.selected =
             self.matches.iter().position(|index| self.items[*index].intent.is_some()).unwrap_or(0);
+    }
+
+    /// Only an item that shows a key answers to it.
+    fn item_with_key_of(&self, action: Action) -> Option<Intent> {
+        let mut intents =
+            self.items.iter().filter(|item| !item.key.is_empty()).filter_map(|item| item.intent.as_ref());
+        intents
+            .find(|intent| matches!(intent, Intent::Action(own) | Intent::OnTask(own, _) if *own == action))
+            .cloned()
     }
 
     /// Returns whether something was chosen.
@@ -184,6 +194,14 @@ impl Picker {
         if entered && let Some(index) = self.matches.get(self.selected) {
             chosen.clone_from(&self.items[*index].intent);
         }
-        chosen.map(|intent| scene.intents.push(intent)).is_some()
+        let by_key = ui.input(|input| {
+            input.events.iter().find_map(|event| match event {
+                Event::Key { key, pressed: true, repeat: false, modifiers, .. } if has_letters => {
+                    self.item_with_key_of(scene.keymap.plain(*key, *modifiers)?)
+                }
+                _ => None,
+            })
+        });
+        chosen.or(by_key).map(|intent| scene.intents.push(intent)).is_some()
     }
 }

@@ -12,7 +12,6 @@ use crate::widgets::{Field, Line, Look, row, take_key};
 
 const SUGGESTIONS: usize = 4;
 
-#[derive(Default)]
 pub struct TaskForm {
     /// The task that it changes, as that was when the form was filled.
     editing: Option<Task>,
@@ -23,9 +22,20 @@ pub struct TaskForm {
     searches: [String; 2],
 }
 
+impl Default for TaskForm {
+    fn default() -> Self {
+        NewTask::default().into()
+    }
+}
+
 impl From<NewTask> for TaskForm {
-    fn from(task: NewTask) -> Self {
-        Self { labels: task.labels.join(", "), files: task.files.join(", "), task, ..Self::default() }
+    fn from(mut task: NewTask) -> Self {
+        // The usual type shows as the field's hint, so that another can be typed at once.
+        if task.kind == NewTask::default().kind {
+            task.kind.clear();
+        }
+        let (labels, files) = (task.labels.join(", "), task.files.join(", "));
+        Self { editing: None, task, labels, files, searches: Default::default() }
     }
 }
 
@@ -42,7 +52,9 @@ impl TaskForm {
     fn filled(&self) -> NewTask {
         let labels =
             self.labels.split(',').map(str::trim).filter(|label| !label.is_empty()).map(Into::into).collect();
-        NewTask { labels, files: bridgeview_store::files::split(&self.files), ..self.task.clone() }
+        let kind =
+            if self.task.kind.trim().is_empty() { NewTask::default().kind } else { self.task.kind.clone() };
+        NewTask { kind, labels, files: bridgeview_store::files::split(&self.files), ..self.task.clone() }
     }
 
     fn change(&self, before: &Task) -> TaskChange {

@@ -14,14 +14,19 @@ use crate::widgets::{Field, Line, Look};
 enum Purpose {
     Folder(Option<String>),
     Host,
-    Command { launcher: Launcher, count: u32, task: Option<TaskId> },
+    Command {
+        launcher: Launcher,
+        count: u32,
+        task: Option<TaskId>,
+    },
     FollowUp(AgentId),
     Rename(AgentId),
     Import,
     SearchMemory,
     ResumeIn(Resumption),
     TaskComment(TaskId),
-    LineComment(AgentId, Anchor),
+    /// With the text that a cancel brings back.
+    LineComment(AgentId, Anchor, String),
 }
 
 pub struct TextPrompt {
@@ -34,6 +39,10 @@ impl TextPrompt {
     pub fn folder(host: Option<String>) -> Self {
         let title = host.iter().fold("Open a folder".into(), |title, host| format!("{title} on {host}"));
         Self { title, text: String::new(), purpose: Purpose::Folder(host) }
+    }
+
+    pub fn with_text(self, text: String) -> Self {
+        Self { text, ..self }
     }
 
     /// With what was typed, after a failure.
@@ -94,16 +103,16 @@ impl TextPrompt {
         }
     }
 
-    pub fn line_comment(agent: &Agent, anchor: Anchor) -> Self {
+    pub fn line_comment(agent: &Agent, anchor: Anchor, before: String) -> Self {
         Self {
             title: format!("Comment on {}", anchor.place()),
             text: String::new(),
-            purpose: Purpose::LineComment(agent.id.clone(), anchor),
+            purpose: Purpose::LineComment(agent.id.clone(), anchor, before),
         }
     }
 
     /// Returns whether it is done.
-    pub(super) fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>, escaped: bool) -> bool {
         let (tokens, state) = (scene.tokens, &mut *scene.state);
         let (text, hint, rows, verb, help) = match &self.purpose {
             Purpose::Host => (
@@ -140,7 +149,7 @@ impl TextPrompt {
                 "Add",
                 "Shift+Enter makes a new line",
             ),
-            Purpose::LineComment(agent, anchor) => (
+            Purpose::LineComment(agent, anchor, _) => (
                 state.reviews.entry(agent.clone()).or_default().comment_on(anchor),
                 "What should change?",
                 3,
@@ -167,6 +176,12 @@ impl TextPrompt {
             footer.button("Cancel", Look::Quiet).clicked(),
         );
         footer.left().label(help, tokens.small());
+        if let Purpose::LineComment(.., before) = &self.purpose
+            && (cancelled || escaped)
+        {
+            text.clone_from(before);
+            return true;
+        }
         if !(entered || confirmed)
             || (text.trim().is_empty()
                 && !matches!(self.purpose, Purpose::LineComment(..) | Purpose::SearchMemory))

@@ -94,8 +94,10 @@ fn in_review(scene: &mut Scene<'_>, action: Action, agent: &Agent) -> bool {
                 1
             }),
         ),
-        Action::Comment => match review.anchor(review.cursor) {
-            Some(anchor) => Overlay::Text(TextPrompt::line_comment(agent, anchor)).open(scene.state),
+        Action::Comment => match review.comment_at_cursor() {
+            Some((anchor, text)) => {
+                Overlay::Text(TextPrompt::line_comment(agent, anchor, text)).open(scene.state)
+            }
             None => scene.state.toast("There is no line to comment on", false),
         },
         Action::Include if !review.file().is_some_and(|file| review.toggle(file)) => {
@@ -172,10 +174,10 @@ pub fn on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent) {
         },
         Action::Pause => menus::pause(scene, agent),
         Action::Shell | Action::Editor => {
-            let (kind, arguments) = if action == Action::Shell {
-                (providers::SHELL, Vec::new())
+            let spawn = if action == Action::Shell {
+                Spawn { kind: providers::SHELL.into(), ..Spawn::default() }
             } else {
-                (providers::ANY_COMMAND, ["sh", "-c", EDITOR, "."].map(Into::into).into())
+                editor(format!("Editing the files of {}", agent.name), &[EDITOR, "."])
             };
             let location = Location {
                 project: agent.project.clone(),
@@ -186,7 +188,7 @@ pub fn on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent) {
                 }
                 .into(),
             };
-            open_pane(scene, location, kind, arguments);
+            open_pane(scene, location, spawn);
         }
         // Nothing is approved unseen.
         _ => open_review(scene, agent),
@@ -201,17 +203,16 @@ pub fn edit_settings(scene: &mut Scene<'_>, file: &Path) {
         return scene.state.toast(format!("The settings are in {}", file.display()), false);
     };
     let script = format!("{WRITE_IF_MISSING}; {EDITOR}");
-    let command = ["sh", "-c", &script, &file.to_string_lossy(), bridgeview_assets::SETTINGS];
-    open_pane(scene, location, providers::ANY_COMMAND, command.map(Into::into).into());
+    let words = [script.as_str(), &file.to_string_lossy(), bridgeview_assets::SETTINGS];
+    open_pane(scene, location, editor("Editing the settings".into(), &words));
 }
 
-fn open_pane(scene: &mut Scene<'_>, location: Location, kind: &str, arguments: Vec<String>) {
+fn editor(purpose: String, script_and_arguments: &[&str]) -> Spawn {
+    let arguments = ["sh", "-c"].iter().chain(script_and_arguments).map(|word| word.to_string()).collect();
+    Spawn { kind: providers::ANY_COMMAND.into(), arguments, purpose: Some(purpose), ..Spawn::default() }
+}
+
+fn open_pane(scene: &mut Scene<'_>, location: Location, spawn: Spawn) {
     (scene.state.layout.view, scene.state.focus, scene.state.awaits_pane) = (View::Grid, Focus::Agents, true);
-    scene.command(Command::Spawn(Spawn {
-        location,
-        kind: kind.into(),
-        arguments,
-        count: 1,
-        ..Spawn::default()
-    }));
+    scene.command(Command::Spawn(Spawn { location, count: 1, ..spawn }));
 }

@@ -110,7 +110,7 @@ fn one_agent_started_by_a_click_is_attached_and_by_keys_is_not() {
 }
 
 #[test]
-fn a_task_for_an_agent_that_stays_in_the_checkout_says_so() {
+fn a_task_for_an_agent_that_stays_in_the_checkout_says_so_and_is_not_the_default() {
     for last_message in [None, Some("Done".to_owned())] {
         let mut snapshot = busy(Vec::new());
         let is_warned = last_message.is_some();
@@ -118,7 +118,90 @@ fn a_task_for_an_agent_that_stays_in_the_checkout_says_so() {
         let mut window = Window::new(snapshot);
         window.press(&[Key::A]);
         assert_eq!(window.shows("works in your checkout"), is_warned);
+        window.press(&[Key::Escape, Key::Tab, Key::Enter, Key::Enter]);
+        assert_eq!(matches!(window.commands()[..], [Command::Spawn(_)]), is_warned, "Enter gives a worktree");
     }
+}
+
+#[test]
+fn a_message_keeps_clear_of_the_line_that_is_being_typed() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.tell(News::Failed(None, "Refused".into()));
+    assert!(window.place("Refused").y > 700.0);
+    window.press(&[Key::Enter]);
+    assert!(window.shows("Keys go to Ada") && window.place("Refused").y < 200.0);
+}
+
+#[test]
+fn a_typed_answer_goes_with_the_ticked_ones() {
+    let questions = vec![Question { options: vec!["A".into()], multiple: true, ..Question::default() }];
+    let mut window =
+        Window::new(busy(vec![Decision { kind: DecisionKind::Question, questions, ..permission(1, "") }]));
+    window.read();
+    window.click("A");
+    window.click("Type an answer…");
+    window.write("Mine");
+    window.click("Send these");
+    window.has_answered(1, Answer::Choose(vec![vec!["A".into(), "Mine".into()]]));
+}
+
+#[test]
+fn the_keys_that_a_menu_shows_work_in_it() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.press(&[Key::M, Key::R]);
+    assert!(window.shows("Follow up with Ada"));
+    window.press(&[Key::Escape, Key::Tab, Key::Enter, Key::E]);
+    assert!(window.shows("Edit shop-1"));
+}
+
+#[test]
+fn a_tasks_type_is_what_was_typed_or_else_the_usual() {
+    for (typed, kind) in [("epic", "epic"), ("", "task")] {
+        let mut window = Window::new(busy(Vec::new()));
+        window.press(&[Key::T]);
+        window.write("Title");
+        window.press(&[Key::Tab; 4]);
+        window.write(typed);
+        window.press(&[Key::Enter]);
+        assert!(matches!(&window.commands()[..], [Command::AddTask { task, .. }] if task.kind == kind));
+    }
+}
+
+#[test]
+fn a_long_column_scrolls_alone_under_its_heading() {
+    let mut snapshot = busy(Vec::new());
+    snapshot.agents.extend((0..12).map(|number| agent(&format!("Idle{number:02}"), Stage::Idle)));
+    let mut window = Window::sized(snapshot, 1600.0, 700.0);
+    window.press(&[Key::B]);
+    let places =
+        |window: &Window| [window.place("Card of Bo"), window.harness.get_by_label("Working").rect().min];
+    let before = places(&window);
+    window.press(&[Key::J; 12]);
+    window.read();
+    assert!(window.place("Card of Idle11").y < 700.0);
+    assert_eq!(places(&window), before);
+}
+
+#[test]
+fn auto_mode_shows_and_can_be_ended_from_another_project() {
+    let mut snapshot = busy(Vec::new());
+    snapshot.projects[1].auto = Some(bridgeview_store::Auto { count: 2, ..Default::default() });
+    let mut window = Window::new(snapshot);
+    window.click("Auto: 2");
+    window.click("Turn it off in blog");
+    assert_eq!(window.commands(), [Command::Auto { project: "/work/blog".into(), auto: None }]);
+}
+
+#[test]
+fn a_mistyped_folder_comes_back_to_be_mended() {
+    let mut window = Window::new(busy(Vec::new()));
+    let locate = |folder: &str| Command::Locate { folder: folder.into() };
+    window.tell(News::Failed(Some(locate("/work/blo")), "No such folder".into()));
+    window.write("g");
+    window.press(&[Key::Enter]);
+    assert!(window.jobs.try_iter().any(|job| job == Job::OpenFolder("/work/blog".into())));
+    window.tell(News::Done(locate("/work/blog"), serde_json::json!(Location::of_project("/work/blog"))));
+    assert!(window.shows("go to /work/blog") && !window.shows("No such folder"));
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn a_lost_link_marks_its_cards_and_takes_no_answer() {
 
     window.hear_from_host(Update::Snapshot(busy(Vec::new()).into()));
     assert!(!window.shows("Stale") && !window.shows("Cannot reach"));
-    window.tell(News::Opened(Location::of_project("box:/shop")));
+    window.harness.state_mut().open_folder(Location::of_project("box:/shop"));
     window.tell(News::Update(Update::Hosts(Vec::new())));
     assert_eq!(window.cards(), 2);
     assert!(window.harness.state().state.location.project.starts_with('/'));

@@ -82,6 +82,53 @@ fn line_comments_outlive_a_reload_and_go_back_as_one_prompt() {
 }
 
 #[test]
+fn a_cancel_puts_a_comment_back_as_it_was() {
+    let mut window = reviewing(3);
+    window.press(&[Key::C]);
+    window.write("Never mind");
+    window.click("Cancel");
+    assert!(!window.shows("Send 1 comment"));
+    window.press(&[Key::C]);
+    window.enter("Kept");
+    window.press(&[Key::C]);
+    window.write(" not");
+    window.press(&[Key::Escape]);
+    window.shifted(Key::C);
+    assert!(matches!(&window.commands()[..], [Command::Send { text, .. }] if text.ends_with("\nKept")));
+}
+
+#[test]
+fn a_comment_whose_line_has_gone_can_be_changed_and_goes_when_the_work_lands() {
+    let mut window = reviewing(3);
+    window.press(&[Key::J, Key::J, Key::J, Key::C]);
+    window.enter("Why two?");
+    window.tell(changes("second", 1));
+    window.press(&[Key::C]);
+    assert!(window.shows("Comment on src/a.rs:2"));
+    window.press(&[Key::Escape]);
+    for (step, is_kept) in [(Step::Merge, true), (Step::End, false)] {
+        let completion = Some(Completion { step, ..Completion::default() });
+        window.tell(News::Update(Update::Agent(Agent { completion, ..in_review() }.into())));
+        assert_eq!(window.shows("Send 1 comment"), is_kept);
+    }
+}
+
+#[test]
+fn a_failed_check_is_told_from_a_conflict_and_an_approval_names_it() {
+    for (step, verdict, warning) in [
+        (Step::Check, "check failed", "Its check failed"),
+        (Step::Commit, "cannot be merged", "could not be merged"),
+    ] {
+        let mut window = reviewing(3);
+        let assessment =
+            Some(Assessment { passed: Some(false), failed_step: Some(step), ..Assessment::default() });
+        window.tell(News::Update(Update::Agent(Agent { assessment, ..in_review() }.into())));
+        window.press(&[Key::Y]);
+        assert!(window.shows(verdict) && window.shows(warning), "{step}");
+    }
+}
+
+#[test]
 fn unsent_comments_outlive_the_window() {
     let mut window = reviewing(3);
     window.press(&[Key::L, Key::C]);

@@ -17,6 +17,17 @@ const VIEWS: [(&str, View, Action); 5] = [
     ("History", View::History, Action::History),
 ];
 
+/// For all the projects in sight.
+fn auto_label(scene: &Scene<'_>) -> String {
+    let shown = scene.snapshot.projects.iter().filter(|project| scene.state.shows(&project.path));
+    let modes = Vec::from_iter(shown.filter_map(|project| project.auto.as_ref()));
+    match modes.iter().filter(|auto| auto.halted.is_none()).map(|auto| auto.count).sum::<u32>() {
+        _ if modes.is_empty() => "Auto off".into(),
+        0 => "Auto stopped".into(),
+        count => format!("Auto: {count}"),
+    }
+}
+
 pub fn top(ui: &Ui, scene: &mut Scene<'_>) {
     let mut line = Line::new(ui, ui.max_rect(), scene.tokens);
     let project = scene
@@ -25,13 +36,7 @@ pub fn top(ui: &Ui, scene: &mut Scene<'_>) {
         .project
         .as_deref()
         .map_or("All projects", |path| scene.snapshot.project_name(path));
-    let auto =
-        match scene.snapshot.project(&scene.state.target().project).and_then(|project| project.auto.as_ref())
-        {
-            None => "Auto off".into(),
-            Some(auto) if auto.halted.is_some() => "Auto stopped".into(),
-            Some(auto) => format!("Auto: {}", auto.count),
-        };
+    let auto = auto_label(scene);
     let mut buttons = vec![
         (line.right().named_button("New ▾", "New", Look::Primary), Action::NewAgent),
         (line.button(&auto, Look::Normal), Action::Auto),

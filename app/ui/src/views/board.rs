@@ -28,24 +28,36 @@ pub fn follow_up_field(agent: &str) -> Id {
 }
 
 pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
-    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-        let fit = ((ui.available_width() + GAP) / (LEAST_CARD_WIDTH + GAP)) as usize;
-        if fit >= COLUMNS.len() {
-            ui.columns(COLUMNS.len(), |columns| {
-                columns.iter_mut().enumerate().for_each(|(index, ui)| group(ui, scene, index, 1))
-            });
-        } else {
-            // Too narrow for five columns: the groups stack, each with its cards side by side.
-            (0..COLUMNS.len()).for_each(|index| group(ui, scene, index, fit.clamp(1, 3)));
-        }
-    });
+    let fit = ((ui.available_width() + GAP) / (LEAST_CARD_WIDTH + GAP)) as usize;
+    let area = || ScrollArea::vertical().auto_shrink(false);
+    if fit >= COLUMNS.len() {
+        ui.columns(COLUMNS.len(), |columns| {
+            for (index, ui) in columns.iter_mut().enumerate() {
+                let agents = heading(ui, scene, index);
+                area().id_salt(index).show(ui, |ui| group(ui, scene, index, agents, 1));
+            }
+        });
+    } else {
+        // Too narrow for five columns: the groups stack, each with its cards side by side.
+        area().show(ui, |ui| {
+            for index in 0..COLUMNS.len() {
+                let agents = heading(ui, scene, index);
+                group(ui, scene, index, agents, fit.clamp(1, 3));
+            }
+        });
+    }
 }
 
-fn group(ui: &mut Ui, scene: &mut Scene<'_>, index: usize, across: usize) {
-    let (title, stages, when_empty) = COLUMNS[index];
-    let (tokens, mut agents) = (scene.tokens, scene.agents());
+/// Returns the agents that stand under it.
+fn heading<'a>(ui: &mut Ui, scene: &Scene<'a>, index: usize) -> Vec<&'a Agent> {
+    let ((title, stages, _), mut agents) = (COLUMNS[index], scene.agents());
     agents.retain(|agent| stages.contains(&agent.stage));
-    section(ui, tokens, title, agents.len());
+    section(ui, scene.tokens, title, agents.len());
+    agents
+}
+
+fn group(ui: &mut Ui, scene: &mut Scene<'_>, index: usize, mut agents: Vec<&Agent>, across: usize) {
+    let ((_, stages, when_empty), tokens) = (COLUMNS[index], scene.tokens);
     if stages[0].is_settled() {
         agents.sort_by_key(|agent| std::cmp::Reverse(agent.since));
         agents.truncate(MOST_SETTLED);

@@ -9,7 +9,7 @@ use egui::{Align2, Area, Color32, Id, Order, Rect, Ui, vec2};
 use super::wording::{capitalized, names};
 use crate::actions::Action;
 use crate::overlays::menus;
-use crate::state::Scene;
+use crate::state::{Focus, Scene};
 use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, ROW, Tokens};
 use crate::widgets::{Line, Look, card, paragraph};
 
@@ -170,6 +170,10 @@ pub fn toasts(ui: &Ui, scene: &mut Scene<'_>, over: Rect) {
     // Clear of a dialog's buttons.
     let (pivot, place) = match scene.state.overlay {
         Some(_) => (Align2::CENTER_TOP, ui.content_rect().center_top() + vec2(0.0, PADDING)),
+        // And of the line that is being typed.
+        None if scene.state.focus == Focus::Pane => {
+            (Align2::CENTER_TOP, over.center_top() + vec2(0.0, ROW + PADDING))
+        }
         None => (Align2::CENTER_BOTTOM, over.center_bottom() - vec2(0.0, PADDING)),
     };
     let area = Area::new(Id::unique("toasts")).order(Order::Tooltip).pivot(pivot).fixed_pos(place);

@@ -10,12 +10,17 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{items, live_session, optional, text};
-use crate::history::archive::{Archive, Listing, Reader, content_text, sum, time};
+use crate::history::archive::{Archive, Listing, Reader, Toolset, content_text, sum, time};
 use crate::history::elsewhere::{Elsewhere, Ours};
 use crate::history::lines;
 
 const SUBAGENTS: &str = "subagents";
-const EDITORS: [&str; 4] = ["Edit", "MultiEdit", "NotebookEdit", "Write"];
+const TOOLS: Toolset = Toolset {
+    shell: "Bash",
+    editors: &["Edit", "MultiEdit", "NotebookEdit", "Write"],
+    file_fields: &["file_path", "notebook_path"],
+    patch_fields: &[],
+};
 /// How the CLI's own messages in the user's name start.
 const NOT_TYPED: [&str; 7] = [
     "<bash-std",
@@ -159,7 +164,7 @@ fn take_prompt(prompt: &str, at: Option<Timestamp>, reader: &mut Reader<'_>) {
 fn take_reply(message: &Value, at: Option<Timestamp>, reader: &mut Reader<'_>) {
     reader.say(Role::Assistant, at, &content_text(&message["content"]));
     for block in items(message, "content").filter(|block| block["type"] == "tool_use") {
-        reader.tool(at, [text(block, "id"), text(block, "name")], &block["input"], "Bash", &EDITORS);
+        reader.tool(at, [text(block, "id"), text(block, "name")], &block["input"], &TOOLS);
     }
     let about = reader.about();
     about.model = optional(message, "model").filter(|model| !model.starts_with('<')).or(about.model.take());

@@ -7,7 +7,7 @@ use bridgeview_store::history::{Role, Tokens};
 use bridgeview_store::lifecycle::Status;
 use serde_json::Value;
 
-use crate::history::archive::{Archive, Listed, Listing, Reader, content_text, sum, time};
+use crate::history::archive::{Archive, Listed, Listing, Reader, Toolset, content_text, sum, time};
 use crate::history::database::Database;
 use crate::history::elsewhere::{Elsewhere, Ours, busy_since};
 use crate::providers::{optional, text};
@@ -27,6 +27,12 @@ const ABOUT: [&str; 10] = [
 ];
 const MESSAGE: [&str; 9] =
     ["id", "session_id", "role", "content", "tool_calls", "tool_call_id", "timestamp", "active", "compacted"];
+const TOOLS: Toolset = Toolset {
+    shell: "terminal",
+    editors: &["patch", "write_file"],
+    file_fields: &["path"],
+    patch_fields: &["patch"],
+};
 const LAST: &str = "FROM messages WHERE session_id = sessions.id ORDER BY timestamp DESC LIMIT 1";
 /// How Hermes's own messages in the user's name start.
 const NOT_TYPED: [&str; 4] = ["[ASYNC DELEGATION", "[CONTEXT COMPACTION", "[IMPORTANT:", "[SYSTEM:"];
@@ -138,13 +144,7 @@ fn take(message: &Value, reader: &mut Reader<'_>) {
         .map_or(Ok(Vec::new()), |calls| serde_json::from_str::<Vec<Value>>(&calls));
     for call in calls.inspect_err(|_| reader.about().skipped += 1).unwrap_or_default() {
         let input = serde_json::from_str(text(&call["function"], "arguments")).unwrap_or_default();
-        reader.tool(
-            at,
-            [text(&call, "id"), text(&call["function"], "name")],
-            &input,
-            "terminal",
-            &["patch", "write_file"],
-        );
+        reader.tool(at, [text(&call, "id"), text(&call["function"], "name")], &input, &TOOLS);
     }
 }
 

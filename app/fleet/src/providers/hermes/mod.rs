@@ -9,7 +9,9 @@ use bridgeview_assets::HERMES_PLUGIN;
 use bridgeview_store::Stage;
 use bridgeview_store::lifecycle::{Fact, Life};
 
-use super::{Description, Launch, OneShot, Plan, Provider, RunOutput, open_a_session, take_option};
+use super::{
+    Consultation, Description, Launch, OneShot, Plan, Provider, RunOutput, open_a_session, take_option,
+};
 use crate::history::archive::Archive;
 use crate::{Environment, Home};
 
@@ -18,6 +20,11 @@ const HOOK: &str = "BRIDGEVIEW_HOOK";
 const NAME: &str = "bridgeview";
 const MANIFEST: &str =
     "name: bridgeview\nversion: 1.0.0\ndescription: Reports to Bridgeview, inside its panes only\n";
+const CONSULTATION: Consultation = Consultation {
+    tool: "ask_hermes",
+    description: "Ask Hermes, which has a long-term memory of its own, and wait for its answer in `result`.",
+    command: &["run", "hermes", "-"],
+};
 
 pub struct Hermes;
 
@@ -32,7 +39,11 @@ fn plugin_folder(environment: &Environment) -> Result<PathBuf> {
 impl Provider for Hermes {
     fn describe(&self) -> Description {
         let setup = "Hermes needs a plugin to report to Bridgeview. This puts it in Hermes's plugins folder and enables it in its config.yaml. It acts only in Bridgeview's panes.";
-        Description { setup: Some(setup), ..Description::cli("hermes", "Hermes", Some("0.19.0"), 300) }
+        Description {
+            setup: Some(setup),
+            consultation: Some(CONSULTATION),
+            ..Description::cli("hermes", "Hermes", Some("0.19.0"), 300)
+        }
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {

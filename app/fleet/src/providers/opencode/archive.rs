@@ -9,13 +9,18 @@ use bridgeview_store::lifecycle::Status;
 use serde_json::Value;
 
 use crate::Environment;
-use crate::history::archive::{Archive, Listed, Listing, Reader, sum, time};
+use crate::history::archive::{Archive, Listed, Listing, Reader, Toolset, sum, time};
 use crate::history::database::Database;
 use crate::history::elsewhere::{Elsewhere, Ours};
 use crate::providers::{optional, text};
 
 pub const VARIABLES: [&str; 2] = ["XDG_DATA_HOME", "OPENCODE_DB"];
-const EDITORS: [&str; 5] = ["apply_patch", "edit", "multiedit", "patch", "write"];
+const TOOLS: Toolset = Toolset {
+    shell: "bash",
+    editors: &["apply_patch", "edit", "multiedit", "patch", "write"],
+    file_fields: &["filePath", "path"],
+    patch_fields: &["patchText"],
+};
 const LAST_MESSAGE: &str =
     "FROM message WHERE session_id = session.id ORDER BY time_created DESC, id DESC LIMIT 1";
 
@@ -197,7 +202,7 @@ fn take_part(message: &Value, part: &Value, reader: &mut Reader<'_>) {
         ),
         "tool" => {
             let (id, state) = (text(part, "callID"), &part["state"]);
-            reader.tool(at, [id, text(part, "tool")], &state["input"], "bash", &EDITORS);
+            reader.tool(at, [id, text(part, "tool")], &state["input"], &TOOLS);
             match text(state, "status") {
                 "completed" => reader.outcome(
                     id,

@@ -197,7 +197,9 @@ pub fn task(scene: &mut Scene<'_>, id: &str) {
         agents.retain(|agent| {
             agent.takes_prompts && !agent.stage.is_settled() && agent.project == task.project
         });
-        agents.sort_by_key(|agent| !agent.free);
+        // So that Enter gives the task a worktree.
+        let is_best = |agent: &Agent| agent.free && !stays_in_checkout(agent);
+        agents.sort_by_key(|agent| (!is_best(agent), !agent.free));
         let give = |agent: &Agent| {
             Item::new(
                 format!("Give it to {}", agent.name),
@@ -210,8 +212,8 @@ pub fn task(scene: &mut Scene<'_>, id: &str) {
             )
         };
         items.extend(agents.iter().copied().map(give));
-        let free = agents.iter().filter(|agent| agent.free).count();
-        items.splice(free..free, start_items(scene, Some(task)));
+        let best = agents.iter().filter(|agent| is_best(agent)).count();
+        items.splice(best..best, start_items(scene, Some(task)));
     } else {
         // So that Enter, which starts a ready task, does not close this one.
         items.push(Item::new("Leave it as it is", "", Intent::Action(Action::Detach)));

@@ -31,7 +31,9 @@ pub fn approve(scene: &mut Scene<'_>, agent: &Agent) {
         open.agent_id == agent.id && open.kind == DecisionKind::Review && open.task != agent.task
     });
     let tasks: Vec<_> = held.filter_map(|open| open.task.as_deref()).chain(agent.task.as_deref()).collect();
+    let fault = if agent.has_failed_its_check() { "Its check failed" } else { "It could not be merged" };
     let notes = [
+        agent.failure().map(|_| format!("{fault}; an approval tries again.")),
         agent.in_repository.then(|| {
             agent.worktree.as_ref().map_or(format!("Commits {taken}."), |worktree| {
                 format!("Commits {taken} for {}.", worktree.base)
@@ -68,7 +70,12 @@ pub fn auto(scene: &mut Scene<'_>, epic: Option<&Task>) {
         )
     };
     let off = running.as_ref().map(|_| Item::new("Turn it off", "running agents go on", set(None)));
-    let items = off.into_iter().chain(AUTO_COUNTS.map(keep)).collect();
+    let others = scene.snapshot.projects.iter().filter(|other| other.path != path && other.auto.is_some());
+    let off_elsewhere = others.map(|other| {
+        let command = Command::Auto { project: other.path.clone(), auto: None };
+        Item::new(format!("Turn it off in {}", other.name), "", Intent::Command(command))
+    });
+    let items = off.into_iter().chain(AUTO_COUNTS.map(keep)).chain(off_elsewhere).collect();
     let scope = base.epic.as_deref().unwrap_or(scene.snapshot.project_name(&path));
     let note = Some(format!(
         "Starts an agent on each of the most urgent ready tasks of {scope}, also with the window closed. An agent in review counts as at work."

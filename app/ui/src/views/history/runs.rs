@@ -1,6 +1,7 @@
 //! One-shot runs, and the selected one's result.
 
 use bridgeview_fleet::protocol::Command;
+use bridgeview_fleet::providers;
 use bridgeview_store::{Run, RunStatus};
 use egui::{Color32, ScrollArea, Ui};
 
@@ -26,8 +27,11 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
     let (tokens, history) = (scene.tokens, &mut scene.state.history);
     history.runs.want(ui, Command::Runs { project: scene.state.layout.project.clone() }, scene.intents);
     let Some(selected) = history.selected_run().cloned() else {
-        let how = "`bridgeview run claude PROMPT` runs a CLI without a pane. An agent’s questions to Hermes show here too.";
-        return empty_state(ui, tokens, "No runs", history.runs.failure().map_or(how, |failure| failure));
+        let how = format!(
+            "`bridgeview run {} PROMPT` runs a CLI without a pane. An agent’s questions to another CLI show here too.",
+            providers::default_kind()
+        );
+        return empty_state(ui, tokens, "No runs", history.runs.failure().map_or(&how, |failure| failure));
     };
     history.run.want(
         ui,

@@ -26,14 +26,11 @@ fn label(decision: &Decision) -> String {
     format!("Decision {}: {} from {}", decision.id, decision.kind, decision.agent)
 }
 
-fn snoozed(decision: &Decision) -> Option<String> {
-    Some(
-        decision
-            .snoozed_until?
-            .to_zoned_datetime(jiff::tz::TimeZone::system())
-            .strftime("snoozed until %H:%M")
-            .to_string(),
-    )
+/// By the clock, since a countdown would keep the window awake.
+fn deadline(decision: &Decision) -> Option<String> {
+    let snoozed = decision.snoozed_until.map(|at| (at, "snoozed until %H:%M"));
+    let (at, format) = snoozed.or(decision.expires_at.map(|at| (at, "expires at %H:%M:%S")))?;
+    Some(at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string())
 }
 
 fn select(scene: &mut Scene<'_>, decision: &Decision) {
@@ -48,7 +45,7 @@ pub fn line(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
     }
     let (response, mut line) =
         row(ui, tokens, Id::unique(("decision line", decision.id)), Sense::CLICK, false, || label(decision));
-    line.right().text(&snoozed(decision).unwrap_or_default(), tokens.small());
+    line.right().text(&deadline(decision).unwrap_or_default(), tokens.small());
     line.left()
         .space(GAP - 2.0)
         .dot(color(tokens, decision))
@@ -126,7 +123,7 @@ fn heading(ui: &mut Ui, scene: &Scene<'_>, decision: &Decision) {
     context.extend(
         (decision.tasks_waiting > 0).then(|| count(decision.tasks_waiting, "task waits", "tasks wait")),
     );
-    context.extend(snoozed(decision));
+    context.extend(deadline(decision));
     let ended = snapshot.agent(&decision.agent_id).filter(|agent| agent.stage.is_settled());
     context.extend(ended.map(|agent| stage_name(agent).to_lowercase()));
     excerpt(ui, &context.join(" · "), tokens.small(), 2);
@@ -194,9 +191,9 @@ fn request(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
 
 fn answers(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bool) {
     let tokens = scene.tokens;
-    for choice in
-        choices::of(scene.snapshot, decision, scene.state.queue.drafts.entry(decision.id).or_default())
-    {
+    let all = choices::of(scene.snapshot, decision, scene.state.queue.drafts.entry(decision.id).or_default());
+    let sends_with_ticks = all.iter().any(|choice| choice.effect == Effect::Confirm);
+    for choice in all {
         ui.add_space(GAP - 1.0);
         let state = &mut *scene.state;
         let draft = state.queue.drafts.entry(decision.id).or_default();
@@ -218,8 +215,10 @@ fn answers(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bo
             if edited.response.gained_focus() {
                 select(scene, decision);
             }
-            ui.add_space(GAP - 2.0);
-            let is_clicked = Line::next(ui, ROW, tokens).right().button("Send", Look::Normal).clicked();
+            let is_clicked = !sends_with_ticks && {
+                ui.add_space(GAP - 2.0);
+                Line::next(ui, ROW, tokens).right().button("Send", Look::Normal).clicked()
+            };
             if edited.submitted || is_clicked {
                 edited.response.surrender_focus();
                 choices::submit_text(scene, decision, ui.input(|input| input.time));

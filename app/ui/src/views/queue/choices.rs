@@ -175,7 +175,7 @@ pub fn choose(scene: &mut Scene<'_>, decision: &Decision, digit: u8, now: f64) {
                 draft.ticked.push(label);
             }
         }
-        Effect::Confirm => settle_question(scene, decision, None),
+        Effect::Confirm => submit_text(scene, decision, now),
         Effect::Pick(label) => settle_question(scene, decision, Some(label)),
         Effect::Send(answer) => send(scene, decision, answer),
     }

@@ -115,12 +115,29 @@ impl Review {
         true
     }
 
-    pub fn anchor(&self, line: usize) -> Option<Anchor> {
+    fn anchor(&self, line: usize) -> Option<Anchor> {
         let diff = self.diff.as_ref()?;
         let line = diff.lines.get(line)?;
         let is_code = !matches!(line.kind, Kind::File | Kind::Note);
         let quote = line.text.trim().chars().take(if is_code { LONGEST_QUOTE } else { 0 }).collect();
         Some(Anchor { path: diff.files[line.file].path.clone(), old: line.old, new: line.new, quote })
+    }
+
+    /// One whose line has gone stands under the name of its file, or else of the first.
+    fn line_of(&self, diff: &Diff, anchor: &Anchor) -> usize {
+        let Some(file) = diff.files.iter().position(|file| file.path == anchor.path) else { return 0 };
+        let is_it = |line: &usize| {
+            (diff.lines[*line].old, diff.lines[*line].new) == (anchor.old, anchor.new)
+                && self.anchor(*line).as_ref() == Some(anchor)
+        };
+        (diff.starts[file]..diff.lines.len()).find(is_it).unwrap_or(diff.starts[file])
+    }
+
+    /// The first that shows there, or else a new one.
+    pub fn comment_at_cursor(&self) -> Option<(Anchor, String)> {
+        let diff = self.diff.as_ref()?;
+        let shown = self.comments().find(|(anchor, _)| self.line_of(diff, anchor) == self.cursor);
+        shown.cloned().or_else(|| Some((self.anchor(self.cursor)?, String::new())))
     }
 
     /// An empty one counts as none.
@@ -165,19 +182,12 @@ impl Review {
         else {
             return;
         };
-        // One whose line has gone stands under the name of its file, or else of the first.
-        let find = |anchor: &Anchor| {
-            let file = diff.files.iter().position(|file| file.path == anchor.path)?;
-            let is_it = |line: &usize| {
-                (diff.lines[*line].old, diff.lines[*line].new) == (anchor.old, anchor.new)
-                    && self.anchor(*line).as_ref() == Some(anchor)
-            };
-            (diff.starts[file]..diff.lines.len()).find(is_it).or(Some(diff.starts[file]))
+        let placed = |(anchor, text): &(Anchor, String)| {
+            let (line, text) = (self.line_of(diff, anchor), text.trim().replace('\n', " "));
+            let has_strayed = self.anchor(line).as_ref() != Some(anchor);
+            (line, if has_strayed { format!("{}: {text}", anchor.place()) } else { text })
         };
-        let comments: Vec<_> = self
-            .comments()
-            .map(|(anchor, text)| (find(anchor).unwrap_or(0), text.trim().replace('\n', " ")))
-            .collect();
+        let comments: Vec<_> = self.comments().map(placed).collect();
         let mut heights: Vec<_> =
             diff.lines.iter().map(|line| count_rows(&line.text, columns)).chain([0]).collect();
         comments.iter().for_each(|(line, text)| heights[*line] += count_rows(text, columns));
