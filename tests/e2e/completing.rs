@@ -78,6 +78,13 @@ fn a_passed_trial_is_repeated_when_the_base_moves_under_it() {
     until("the overlap is seen", || (rig.agent("Ada")["overlaps"][0]["agent"] == "Bo").then_some(()));
     rig.ok(&["complete", "Ada"]);
     fails_at("Bo", "commit");
+    rig.fails(&["complete", "Bo"], "conflicts");
+    rig.sh("cd ../it*/worktrees/shop/shop-2*; git commit -qam Wip; git merge -q -X ours main");
+    rig.ok(&["diff", "Bo"]);
+    assert_eq!(
+        [&rig.assessment("Bo")["passed"], &rig.agent("Bo")["completion"]],
+        [&json!(true), &Value::Null]
+    );
     rig.sh("touch broken; git add .; git commit -qm Broken");
     rig.ok(&["diff", "Cy"]);
     fails_at("Cy", "check");

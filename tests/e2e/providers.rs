@@ -279,6 +279,34 @@ fn tell_story(row: &Row) {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn a_session_whose_folder_is_gone_works_in_the_one_that_it_is_resumed_in() {
+    for row in [CLAUDE, CODEX, OPENCODE, HERMES] {
+        eprintln!("{}", row.kind);
+        let mut rig = Rig::new();
+        (row.set_up)(&mut rig);
+        rig.sh("git init -q; mkdir gone scratch-dir");
+        rig.ok(&[&["-C", "gone", "spawn", row.kind, "--name", "Bo", "--"], row.arguments].concat());
+        rig.ok(&["send", "Bo", "remember the walrus", "--wait"]);
+        let session = until("it has replied", || {
+            let agent = rig.wait("Bo", "idle");
+            agent["last_message"].as_str().and(agent["session_id"].as_str().map(str::to_owned))
+        });
+        rig.ok(&["stop", "Bo"]);
+        rig.sh("rm -r gone");
+        let mark = rig.project.join(row.mark);
+        let was_there = mark.exists();
+        rig.ok(
+            &[&["resume", "--session", &session, "--in", ".", "--name", "Ada", "--"], row.arguments].concat()
+        );
+        say(&rig, row.permission);
+        rig.ok(&["answer", &rig.decision("permission").0, "--allow"]);
+        until("its command has run here", || (mark.exists() != was_there).then_some(()));
+        assert!(mentions(&rig, "remember the walrus") > 0);
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn claude() {
     tell_story(&CLAUDE);
 }

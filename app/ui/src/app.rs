@@ -180,7 +180,8 @@ impl App {
                 menus::tmux(&mut self.scene().0, host, serde_json::from_value(sessions).unwrap_or_default())
             }
             News::Done(Command::Spawn(spawn), started) => {
-                if spawn.briefing.attached.is_some() {
+                if let Some(text) = spawn.briefing.attached {
+                    self.send(Command::SaveRecall { project: spawn.location.project, text: Some(text) });
                     self.state.handoff = Default::default();
                 }
                 let is_awaited = std::mem::take(&mut self.state.awaits_pane);
@@ -312,6 +313,7 @@ impl App {
 
     /// Puts the text of a refused command back where it was typed.
     fn give_back(&mut self, command: Option<Command>) {
+        let has_room = self.state.focus != Focus::Pane && self.state.overlay.is_none();
         match command {
             Some(Command::Spawn(_)) => self.state.awaits_pane = false,
             Some(Command::Send { agent, text }) => {
@@ -338,15 +340,14 @@ impl App {
             Some(Command::Handoff { .. }) => {
                 drop(self.state.overlay.take_if(|overlay| matches!(overlay, Overlay::Handoff)))
             }
-            Some(Command::AddHost(host))
-                if self.state.focus != Focus::Pane && self.state.overlay.is_none() =>
-            {
+            Some(Command::AddHost(host)) if has_room => {
                 Overlay::Text(TextPrompt::host(&host)).open(&mut self.state)
             }
-            Some(Command::Locate { folder })
-                if self.state.focus != Focus::Pane && self.state.overlay.is_none() =>
-            {
+            Some(Command::Locate { folder }) if has_room => {
                 Overlay::Text(TextPrompt::folder(None).with_text(folder)).open(&mut self.state)
+            }
+            Some(Command::ResumeSession(wanted)) if wanted.folder.is_some() && has_room => {
+                Overlay::Text(TextPrompt::resume_in(wanted)).open(&mut self.state)
             }
             Some(Command::Answer { decision, .. }) => self.state.queue.reopen(decision),
             _ => {}

@@ -264,6 +264,11 @@ impl<'a> Scene<'a> {
         self.intents.push(Intent::Command(command));
     }
 
+    /// Of the project that new agents and tasks go to.
+    pub fn target_name(&self) -> String {
+        self.snapshot.project_name(&self.state.target().project).into()
+    }
+
     pub fn select(&mut self, agent: &Agent) {
         (self.state.layout.selected, self.state.focus) = (Some(agent.id.clone()), Focus::Agents);
     }

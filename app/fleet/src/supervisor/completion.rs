@@ -83,6 +83,9 @@ impl Supervisor {
                     details
                         .assessment
                         .take_if(|trial| (&trial.fingerprint, &trial.onto) != (&changes.fingerprint, &base));
+                    details.completion.take_if(|failed| {
+                        failed.failure.is_some() && failed.fingerprint != changes.fingerprint
+                    });
                     details.shown =
                         is_for_a_person.then(|| changes.fingerprint.clone()).or(details.shown.take());
                 })?;

@@ -97,7 +97,7 @@ pub(super) fn show(ui: &mut Ui, scene: &mut Scene<'_>) -> bool {
     footer.left().label("Check it for secrets", tokens.small());
 
     let text = Some(handoff.text.clone());
-    if starts || saves {
+    if saves {
         scene.intents.push(Intent::Command(Command::SaveRecall {
             project: location.project.clone(),
             text: text.clone(),

@@ -12,6 +12,7 @@ use crate::tokens::{GAP, ROW};
 use crate::widgets::{Field, Line, Look, excerpt, row, take_key};
 
 const VISIBLE_ROWS: f32 = 15.5;
+const MOST_MENU_ROWS: f32 = 24.5;
 const GRID_SIZES: [u32; 4] = [9, 6, 4, 2];
 
 pub struct Item {
@@ -148,7 +149,7 @@ impl Picker {
         let mut chosen = None;
         // The half row shows that there are more.
         let fitting = ((ui.content_rect().height() - ui.min_rect().height()) / ROW).floor() - 1.5;
-        let visible_rows = fitting.clamp(1.5, VISIBLE_ROWS);
+        let visible_rows = fitting.clamp(1.5, if has_letters { MOST_MENU_ROWS } else { VISIBLE_ROWS });
         let height = (self.matches.len() as f32).min(visible_rows) * ROW;
         let mut list =
             ScrollArea::vertical().id_salt(&self.title).max_height(height).min_scrolled_height(height);

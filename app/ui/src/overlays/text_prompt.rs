@@ -75,13 +75,13 @@ impl TextPrompt {
         }
     }
 
-    pub fn import() -> Self {
-        Self { title: "Import tasks".into(), text: String::new(), purpose: Purpose::Import }
+    pub fn import(project: &str) -> Self {
+        Self { title: format!("Import tasks into {project}"), text: String::new(), purpose: Purpose::Import }
     }
 
-    pub fn search_memory() -> Self {
+    pub fn search_memory(project: &str) -> Self {
         Self {
-            title: "Search the project’s memory".into(),
+            title: format!("Search the memory of {project}"),
             text: String::new(),
             purpose: Purpose::SearchMemory,
         }
@@ -90,7 +90,7 @@ impl TextPrompt {
     pub fn resume_in(wanted: Resumption) -> Self {
         Self {
             title: "Resume it in another folder".into(),
-            text: String::new(),
+            text: wanted.folder.clone().unwrap_or_default(),
             purpose: Purpose::ResumeIn(wanted),
         }
     }

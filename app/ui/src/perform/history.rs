@@ -36,7 +36,9 @@ pub fn in_view(scene: &mut Scene<'_>, action: Action) -> bool {
                 None => scene.state.toast("Only a run that has not ended can be stopped", false),
             }
         }
-        _ if action.changes_an_agent() => scene.state.toast("Go to an agent first", false),
+        _ if action.changes_an_agent() || action == Action::FollowUp => {
+            scene.state.toast("Go to an agent first", false)
+        }
         _ => return false,
     }
     true

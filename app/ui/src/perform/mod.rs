@@ -175,7 +175,9 @@ impl App {
             Action::Hosts => menus::hosts(scene),
             Action::Tmux => scene.command(Command::TmuxSessions { host: None, socket: None }),
             Action::Period => menus::periods(scene),
-            Action::Memory => Overlay::Text(TextPrompt::search_memory()).open(scene.state),
+            Action::Memory => {
+                Overlay::Text(TextPrompt::search_memory(&scene.target_name())).open(scene.state)
+            }
             Action::NewWithContext => menus::context(scene, None),
             Action::Review => work::next_review(scene),
             Action::Auto | Action::AutoOnEpic => menus::auto(scene, None),
@@ -187,7 +189,7 @@ impl App {
                 Some(project) => menus::trust(scene, project),
                 None => scene.state.toast("Nothing waits for your trust", false),
             },
-            Action::Import => Overlay::Text(TextPrompt::import()).open(scene.state),
+            Action::Import => Overlay::Text(TextPrompt::import(&scene.target_name())).open(scene.state),
             Action::Worktrees => scene.command(Command::Worktrees { project: scene.state.target().project }),
             Action::Comment | Action::Include => {
                 scene.state.toast("Go to a task, or to a line of a review, first", false)

@@ -58,6 +58,7 @@ pub fn on_task(scene: &mut Scene<'_>, action: Action, task: &Task) -> bool {
         }
         Action::Comment => Overlay::Text(TextPrompt::task_comment(task)).open(scene.state),
         Action::NewWithContext if task.is_ready() => menus::context(scene, Some(task)),
+        Action::Zoom => menus::read_task(scene, task),
         Action::AutoOnEpic => menus::auto(scene, Some(task)),
         _ => return false,
     }
@@ -78,7 +79,18 @@ fn in_tasks(scene: &mut Scene<'_>, action: Action, task: Option<&Task>) -> bool 
             scene.act(Action::NewTask)
         }
         _ if action.changes_an_agent() => scene.state.toast("Go to an agent first", false),
-        _ => return task.is_some_and(|task| on_task(scene, action, task)),
+        _ if task.is_some_and(|task| on_task(scene, action, task)) => {}
+        // The only agent in sight is the task's own.
+        _ if action.is_about_an_agent() || action == Action::FollowUp => {
+            match task.and_then(|task| scene.snapshot.agent(task.agent_id.as_ref()?)) {
+                Some(agent) => {
+                    scene.select(agent);
+                    return false;
+                }
+                None => scene.state.toast("Go to an agent first", false),
+            }
+        }
+        _ => return false,
     }
     true
 }
@@ -104,6 +116,7 @@ fn in_review(scene: &mut Scene<'_>, action: Action, agent: &Agent) -> bool {
             scene.state.toast("There is no doubt about this file", false)
         }
         Action::Include => {}
+        Action::Zoom => menus::read_summary(scene, agent),
         _ => return false,
     }
     true

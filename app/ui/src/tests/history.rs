@@ -146,11 +146,13 @@ fn an_edited_handoff_outlives_its_dialog_and_is_what_the_agent_gets() {
     window.press(&[Key::Escape, Key::F]);
     window.click("Start an agent…");
     window.click("New Codex agent");
-    let [Command::SaveRecall { text, .. }, Command::Spawn(spawn)] = &window.serve().1[..] else { panic!() };
-    assert_eq!(
-        (text.as_deref(), &spawn.briefing.attached, spawn.kind.as_str()),
-        (Some("Mine # Handoff"), text, "codex")
-    );
+    let [Command::Spawn(spawn)] = &window.serve().1[..] else {
+        panic!("nothing is saved before it has started")
+    };
+    let text = Some("Mine # Handoff".to_owned());
+    assert_eq!((&spawn.briefing.attached, spawn.kind.as_str()), (&text, "codex"));
+    window.tell(News::Done(Command::Spawn(spawn.clone()), json!([])));
+    assert_eq!(window.serve().1, [Command::SaveRecall { project: SHOP.into(), text }]);
 }
 
 #[test]

@@ -129,6 +129,63 @@ fn a_failed_check_is_told_from_a_conflict_and_an_approval_names_it() {
 }
 
 #[test]
+fn a_comment_follows_its_line() {
+    let mut window = reviewing(3);
+    window.press(&[Key::J, Key::J, Key::J, Key::C]);
+    window.enter("Why two?");
+    let file = FileChange {
+        path: "src/a.rs".into(),
+        patch: "@@ -0,0 +1,2 @@\n+line 2\n+line 3\n".into(),
+        ..FileChange::default()
+    };
+    let mut changes = Changes::default();
+    (changes.fingerprint, changes.files) = ("second".into(), vec![file]);
+    window.tell(News::Diff("bo".into(), Ok(changes.into())));
+    window.press(&[Key::J, Key::J, Key::C]);
+    assert!(window.shows("Comment on src/a.rs:2"));
+}
+
+#[test]
+fn a_stopped_agents_failure_waits_for_a_resume() {
+    let mut window = reviewing(3);
+    let assessment = Some(Assessment { passed: Some(false), ..Assessment::default() });
+    window
+        .tell(News::Update(Update::Agent(Agent { assessment, stage: Stage::Stopped, ..in_review() }.into())));
+    assert!(!window.shows("the failure"));
+    window.read();
+    window.click("Resume it");
+    assert!(window.commands().contains(&Command::Resume { agent: "bo".into() }));
+}
+
+#[test]
+fn a_summary_and_a_task_are_read_whole_by_keyboard() {
+    let mut window = reviewing(3);
+    window.press(&[Key::Z]);
+    assert!(window.shows("Its summary"));
+    let mut snapshot = busy(Vec::new());
+    snapshot.tasks = vec![
+        Task { children: vec!["shop-2".into()], ..task("shop-1", "Epic", &[]) },
+        task("shop-2", "API", &[]),
+    ]
+    .into();
+    let mut window = Window::new(snapshot);
+    window.shifted(Key::T);
+    window.press(&[Key::Z]);
+    assert!(window.shows("shop-2 API (open)"));
+}
+
+#[test]
+fn in_the_tasks_view_an_agents_keys_reach_only_the_tasks_own() {
+    for (agent_id, shown) in [(Some("bo".into()), "Stop Bo?"), (None, "Go to an agent first")] {
+        let tasks = vec![Task { agent_id, ..task("shop-1", "Schema", &[]) }].into();
+        let mut window = Window::new(Snapshot { tasks, ..busy(Vec::new()) });
+        window.shifted(Key::T);
+        window.press(&[Key::X]);
+        assert!(window.shows(shown), "{shown}");
+    }
+}
+
+#[test]
 fn unsent_comments_outlive_the_window() {
     let mut window = reviewing(3);
     window.press(&[Key::L, Key::C]);

@@ -101,6 +101,7 @@ pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
             "Keys move in the tasks".into(),
             vec![
                 (plain(Action::Find), "filter"),
+                (plain(Action::Zoom), "read"),
                 (plain(Action::Edit), "edit"),
                 (plain(Action::Assign), "assign"),
             ],
@@ -119,6 +120,7 @@ pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
                 (plain(Action::Comment), "comment"),
                 (plain(Action::SendComments), "send"),
                 (plain(Action::Approve), "approve"),
+                (plain(Action::Zoom), "whole summary"),
             ],
         ),
         (_, None) => (

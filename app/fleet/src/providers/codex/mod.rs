@@ -15,7 +15,7 @@ use bridgeview_terminal::status::Report;
 
 use super::{
     Description, Launch, OneShot, Plan, Provider, RunOutput, announced, json_lines, open_a_session, optional,
-    without_positionals,
+    take_option, without_positionals,
 };
 use crate::Environment;
 use crate::history::archive::Archive;
@@ -74,8 +74,12 @@ impl Provider for Codex {
                 .session_id
                 .iter()
                 .filter(|_| life.transcript.as_ref().is_some_and(|path| Path::new(path).exists()));
+            // Or it would work in the session's old folder, which may be gone.
+            let has_folder =
+                take_option(&mut arguments.clone(), &["-C", "--cd", "--worktree"], false).is_some();
+            let folder = (!has_folder).then(|| format!("--cd={}", launch.agent.cwd));
             arguments = session
-                .flat_map(|id| ["resume".into(), id.clone()])
+                .flat_map(|id| ["resume".into(), id.clone()].into_iter().chain(folder.clone()))
                 .chain(self.arguments_for_fresh_session(arguments))
                 .collect();
         }

@@ -33,6 +33,11 @@ pub fn open(database: PathBuf) -> Box<dyn Archive> {
     Box::new(Store { tree: database.with_file_name("storage"), database: Database::at(database) })
 }
 
+pub fn folder_of(database: PathBuf, session: &str) -> Option<String> {
+    let rows = Database::at(database).rows("SELECT directory FROM session WHERE id = ?", [session]);
+    optional(rows.ok()?.first()?, "directory")
+}
+
 struct Store {
     database: Database,
     tree: PathBuf,

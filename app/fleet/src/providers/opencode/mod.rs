@@ -19,6 +19,8 @@ use crate::history::archive::Archive;
 use crate::skill::Tools;
 
 const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
+/// A session is bound to its folder, whatever OpenCode starts in. An import binds it anew.
+const MOVE: &str = r#""$2" export "$1" >"$0" && "$2" import "$0" && rm "$0" && shift && exec "$@""#;
 
 /// OpenCode itself, or a fork with the same plugins and arguments.
 pub struct OpenCode {
@@ -56,6 +58,18 @@ fn with_tools(tools: &Tools, environment: &Environment) -> Result<String> {
     Ok(Value::from(config).to_string())
 }
 
+impl OpenCode {
+    /// What goes before the command, for a past session that is opened in another folder.
+    fn move_first(&self, launch: &Launch<'_>) -> Option<[String; 5]> {
+        let agent = launch.agent;
+        let session = agent.life.session_id.as_ref().filter(|_| agent.launch == 1)?;
+        let folder = archive::folder_of((self.sessions_root)(launch.environment)?, session)?;
+        let file = launch.folder.join("session.json");
+        (folder != agent.cwd)
+            .then(|| ["/bin/sh", "-c", MOVE, &file.to_string_lossy(), session].map(Into::into))
+    }
+}
+
 impl Provider for OpenCode {
     fn describe(&self) -> Description {
         self.description
@@ -73,12 +87,16 @@ impl Provider for OpenCode {
                 [self.arguments_for_fresh_session(arguments), vec!["--session".into(), session.clone()]]
                     .concat();
         }
+        let moving = self.move_first(launch);
+        if moving.is_some() {
+            launch.environment.check_program(self.kind(), &launch.agent.cwd, self.how_to_install)?;
+        }
         let mut environment = vec![("OPENCODE_TUI_CONFIG", config.into())];
         if let Some(tools) = launch.tools {
             environment.push((CONTENT, with_tools(tools, launch.environment)?.into()));
         }
         Ok(Plan {
-            command: std::iter::once(self.kind().into()).chain(arguments).collect(),
+            command: moving.into_iter().flatten().chain([self.kind().into()]).chain(arguments).collect(),
             environment,
             facts: vec![Fact::Expected, Fact::Listener(None)],
             ..Plan::default()

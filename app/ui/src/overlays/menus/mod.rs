@@ -2,6 +2,7 @@
 
 mod context;
 mod hosts;
+mod reading;
 mod work;
 
 use bridgeview_fleet::protocol::{Command, Spawn};
@@ -14,6 +15,7 @@ pub use self::context::{
     confirm_cancel, context, continue_in, folder_gone, kinds, live_elsewhere, note, notes, periods,
 };
 pub use self::hosts::{host, hosts, tmux};
+pub use self::reading::{read_summary, read_task};
 pub use self::work::{approve, auto, confirm_removal, imported, trust, worktrees};
 use super::picker::{Item, Picker};
 use crate::actions::{self, Action};
@@ -154,7 +156,7 @@ pub fn new_agent(scene: &mut Scene<'_>) {
     items.extend(
         [Action::NewWithContext, Action::Tmux, Action::NewTask].map(|action| action_item(scene, action)),
     );
-    let title = format!("In {}", scene.snapshot.project_name(&scene.state.target().project));
+    let title = format!("In {}", scene.target_name());
     let note = Some("Enter starts one. A digit starts a grid of that many.".into());
     Picker { corner: Some(Align2::RIGHT_TOP), note, ..Picker::new(title, items) }.open(scene);
 }

@@ -114,7 +114,7 @@ pub fn imported(scene: &mut Scene<'_>, report: Report, can_open: bool) {
 
 pub fn worktrees(scene: &mut Scene<'_>, all: Vec<Losses>) {
     if all.is_empty() {
-        return scene.state.toast("No agent of this project has a worktree", false);
+        return scene.state.toast(format!("No agent of {} has a worktree", scene.target_name()), false);
     }
     let merged: Vec<_> = all.iter().filter(|losses| losses.can_be_swept()).cloned().collect();
     let sweep = Item::new(

@@ -200,15 +200,16 @@ fn item(ui: &mut Ui, scene: &mut Scene<'_>, id: &str, label: &str, is_selected: 
 
 fn rows(ui: &mut Ui, scene: &mut Scene<'_>, limit: u32) {
     let (tokens, history) = (scene.tokens, &mut scene.state.history);
-    if !history.ticked.is_empty() {
-        let mut line = Line::next(ui, ROW, tokens);
-        if line.right().button("Untick all", Look::Small).clicked() {
-            history.ticked.clear();
-        }
-        line.left()
-            .space(GAP)
-            .label(&format!("{} ticked", count(history.ticked.len(), "session", "sessions")), tokens.small());
+    // It is always there, so that the first tick moves nothing.
+    let mut line = Line::next(ui, ROW, tokens);
+    if !history.ticked.is_empty() && line.right().button("Untick all", Look::Small).clicked() {
+        history.ticked.clear();
     }
+    let ticked = match history.ticked.len() {
+        0 => "Tick several to hand them off as one".into(),
+        ticked => format!("{} ticked", count(ticked, "session", "sessions")),
+    };
+    line.left().space(GAP).label(&ticked, tokens.small());
     let (terms, length) = (Terms::of(&history.text), history.sessions().len());
     let current = history.sessions().iter().position(|session| Some(session) == history.selected());
     items(ui, scene, length, current, |ui, scene, row| {

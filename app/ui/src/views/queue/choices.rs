@@ -51,6 +51,7 @@ pub enum Effect {
     OpenPane,
     OpenDiff,
     Continue,
+    Resume,
 }
 
 pub struct Choice {
@@ -98,18 +99,20 @@ pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice
             let agent = snapshot.agent(&decision.agent_id);
             let close = if decision.task.is_some() { "Close the task" } else { "Mark as reviewed" };
             let has_diff = agent.is_some_and(|agent| agent.in_repository);
+            let has_ended = agent.is_some_and(|agent| agent.stage.is_settled());
+            let can_mend = decision.failure.is_some() && !has_ended && !agent.is_some_and(is_held_up_by_user);
             // Work in a repository is approved where its diff is.
-            let choices =
-                [
-                    Some(if has_diff { choice(1, "Open the diff", Effect::OpenDiff) } else { allow(close) }),
-                    agent
-                        .is_none_or(|agent| !agent.stage.is_settled())
-                        .then(|| choice(2, "Reply…", Effect::Write)),
-                    decision.failure.as_ref().filter(|_| !agent.is_some_and(is_held_up_by_user)).map(|_| {
-                        choice(3, "Send it the failure", Effect::Send(Answer::Deny { reason: None }))
-                    }),
-                    (has_diff && decision.task.is_none()).then(|| Choice { digit: 4, ..allow(close) }),
-                ];
+            let choices = [
+                Some(if has_diff { choice(1, "Open the diff", Effect::OpenDiff) } else { allow(close) }),
+                Some(if has_ended {
+                    choice(2, "Resume it", Effect::Resume)
+                } else {
+                    choice(2, "Reply…", Effect::Write)
+                }),
+                can_mend
+                    .then(|| choice(3, "Send it the failure", Effect::Send(Answer::Deny { reason: None }))),
+                (has_diff && decision.task.is_none()).then(|| Choice { digit: 4, ..allow(close) }),
+            ];
             return choices.into_iter().flatten().collect();
         }
         kind => [
@@ -165,6 +168,7 @@ pub fn choose(scene: &mut Scene<'_>, decision: &Decision, digit: u8, now: f64) {
         Effect::OpenPane => scene.intents.push(Intent::Open(decision.agent_id.clone())),
         Effect::OpenDiff => scene.intents.push(Intent::Review(decision.agent_id.clone())),
         Effect::Continue => scene.intents.push(Intent::Continue(decision.agent_id.clone())),
+        Effect::Resume => scene.command(Command::Resume { agent: decision.agent_id.clone() }),
         Effect::Write => {
             draft.is_writing = true;
             (state.field_to_focus, state.focus, state.queue.selected) =

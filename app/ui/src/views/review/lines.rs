@@ -9,7 +9,7 @@ use super::Review;
 use super::diff::{DiffLine, Kind, wrap};
 use super::syntax::{Language, Token};
 use crate::tokens::{GAP, LINE, PADDING, Tokens};
-use crate::widgets::labelled;
+use crate::widgets::{Line, labelled};
 
 /// A longer line is data, and goes uncoloured.
 const LONGEST_COLOURED: usize = 2000;
@@ -143,6 +143,15 @@ pub fn show(ui: &mut Ui, tokens: Tokens, review: &mut Review, reveals: bool) -> 
             if response.clicked() || response.secondary_clicked() {
                 clicked = Some((index, response));
             }
+        }
+        // The name of a file stays in sight for as long as its lines do.
+        if let Some(line) = diff.lines.get(first).filter(|line| line.kind != Kind::File) {
+            let top =
+                Rect::from_min_size(pos2(whole.left(), whole.top() + sight.top()), vec2(whole.width(), LINE));
+            ui.painter().rect_filled(top, 0, tokens.control());
+            let (name, ink) =
+                (&diff.lines[diff.starts[line.file]].text, tokens.code().color(tokens.strong()));
+            Line::new(ui, top, tokens).space(PADDING).text(name, ink);
         }
     });
     let (index, response) = clicked?;

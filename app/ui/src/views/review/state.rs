@@ -19,6 +19,11 @@ pub struct Anchor {
 }
 
 impl Anchor {
+    /// The same text on the same side, wherever it has moved in its file.
+    fn is_like(&self, other: &Self) -> bool {
+        (&self.path, &self.quote, self.new.is_some()) == (&other.path, &other.quote, other.new.is_some())
+    }
+
     pub fn place(&self) -> String {
         match (self.old, self.new) {
             (_, Some(line)) => format!("{}:{line}", self.path),
@@ -130,7 +135,14 @@ impl Review {
             (diff.lines[*line].old, diff.lines[*line].new) == (anchor.old, anchor.new)
                 && self.anchor(*line).as_ref() == Some(anchor)
         };
-        (diff.starts[file]..diff.lines.len()).find(is_it).unwrap_or(diff.starts[file])
+        let lines = diff.starts[file]..diff.starts.get(file + 1).copied().unwrap_or(diff.lines.len());
+        let moved = || {
+            let alike = lines.clone().filter(|line| {
+                !anchor.quote.is_empty() && self.anchor(*line).is_some_and(|now| now.is_like(anchor))
+            });
+            alike.min_by_key(|line| diff.lines[*line].new.unwrap_or(0).abs_diff(anchor.new.unwrap_or(0)))
+        };
+        lines.clone().find(is_it).or_else(moved).unwrap_or(lines.start)
     }
 
     /// The first that shows there, or else a new one.
@@ -184,7 +196,7 @@ impl Review {
         };
         let placed = |(anchor, text): &(Anchor, String)| {
             let (line, text) = (self.line_of(diff, anchor), text.trim().replace('\n', " "));
-            let has_strayed = self.anchor(line).as_ref() != Some(anchor);
+            let has_strayed = !self.anchor(line).is_some_and(|now| now.is_like(anchor));
             (line, if has_strayed { format!("{}: {text}", anchor.place()) } else { text })
         };
         let comments: Vec<_> = self.comments().map(placed).collect();

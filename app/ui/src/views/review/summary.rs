@@ -57,11 +57,12 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
             Action::SendComments,
         ),
         (
-            agent.failure().is_some() && !is_held_up_by_user(agent),
+            agent.failure().is_some() && !is_held_up_by_user(agent) && !agent.stage.is_settled(),
             "Send the failure".into(),
             Look::Normal,
             Action::SendFailure,
         ),
+        (agent.stage.is_settled() && !has_landed, "Resume".into(), Look::Normal, Action::Resume),
         (waiting.iter().any(|other| other.id != agent.id), "Next".into(), Look::Quiet, Action::Review),
         (true, "More…".into(), Look::Quiet, Action::Menu),
     ];
