@@ -202,7 +202,7 @@ impl App {
                 }
             }
             News::Done(Command::AddTask { .. }, task) => {
-                self.state.task = task["id"].as_str().map(str::to_owned)
+                (self.state.task, self.state.reveal) = (task["id"].as_str().map(str::to_owned), true)
             }
             News::Done(Command::ClosedDecisions { .. }, closed) => {
                 if let Some(Overlay::Log(log)) = &mut self.state.overlay {

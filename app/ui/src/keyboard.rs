@@ -100,6 +100,8 @@ impl App {
         let has_moved_on = has_field || escaped || clicked;
         self.state.field_vanished = was_editing && !has_moved_on;
         self.state.uses_pointer |= clicked;
+        self.state.pressed_at =
+            ui.input(|input| input.pointer.press_origin()).unwrap_or(self.state.pressed_at);
         self.state.awaits_pane &= !(clicked || escaped);
         if !has_window {
             self.pacer.held.clear();

@@ -198,6 +198,8 @@ pub struct State {
     pub prefix_pending: bool,
     /// A click has come since the last key.
     pub uses_pointer: bool,
+    /// Unlike egui's, it outlasts the release.
+    pub pressed_at: egui::Pos2,
     /// A pane is starting, to be typed in. Until then single keys go nowhere.
     pub awaits_pane: bool,
     /// A dialog has opened and has not been drawn yet.

@@ -94,7 +94,15 @@ impl Fields<'_> {
     ) {
         let tokens = self.tokens;
         ui.add_space(GAP);
+        let (before, top) = (search.clone(), ui.cursor().min);
         let (entered, wanted) = (self.edit(ui, label, hint, 0, search), search.trim().to_lowercase());
+        if *search != before {
+            // The field and the matches that will stand under it.
+            ui.scroll_to_rect(
+                egui::Rect::from_min_size(top, egui::vec2(ROW, (SUGGESTIONS + 1) as f32 * ROW)),
+                None,
+            );
+        }
         self.is_submitted |= entered && wanted.is_empty();
         let candidates = self.snapshot.tasks.iter().take_while(|_| !wanted.is_empty()).filter(|other| {
             let is_new = !ids.contains(&other.id) && own.is_none_or(|own| own.id != other.id);

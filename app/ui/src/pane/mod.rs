@@ -1,6 +1,7 @@
 //! Terminal panes: a connection and one cached mesh for each pane that is in sight.
 
 mod connection;
+mod ended;
 mod glyphs;
 mod gpu;
 mod keys;
@@ -23,6 +24,7 @@ use egui::{
 };
 
 use self::connection::PaneConnection;
+use self::ended::Overflow;
 use self::glyphs::Glyphs;
 use self::gpu::Mesh;
 pub use self::gpu::bind_atlas;
@@ -50,6 +52,7 @@ pub struct PaneView {
     connection: Option<PaneConnection>,
     is_drawn: bool,
     screen: Screen,
+    overflow: Overflow,
     mesh: Option<(Picture, Mesh)>,
     /// What the holder was last told.
     told: (Size, Palette, bool),
@@ -142,6 +145,9 @@ impl Panes {
         pane.tell(rect, cell * ui.pixels_per_point(), cell, scene.config.palette());
         pane.tell_focus(has_keys && ui.input(|input| input.focused));
         pane.receive(ui, scene, agent, is_attached);
+        if agent.stage.is_settled() {
+            pane.overflow.fit(&pane.screen, pane.told.0.rows);
+        }
 
         let response = ui.interact(rect, ui.scope_id().with("terminal"), Sense::CLICK | Sense::DRAG);
         response.widget_info(|| WidgetInfo {
@@ -150,7 +156,7 @@ impl Panes {
         });
         let link = pane.follow_pointer(ui, scene, agent, &response, cell);
         let picture = Picture {
-            origin: rect.min,
+            origin: pane.origin(rect, cell),
             glyphs: self.glyphs.generation,
             tokens: scene.tokens,
             has_keys: pane.told.2,
@@ -206,6 +212,7 @@ impl PaneView {
             connection: None,
             is_drawn: false,
             screen: Screen::default(),
+            overflow: Overflow::default(),
             mesh: None,
             told: Default::default(),
             composer: Composer::default(),
@@ -290,12 +297,18 @@ impl PaneView {
         self.send(ToHolder::Copy);
     }
 
-    pub fn scroll(&self, scroll: Scroll) {
+    /// Where the screen's first cell is.
+    fn origin(&self, rect: Rect, cell: Vec2) -> egui::Pos2 {
+        rect.min - vec2(0.0, self.overflow.rows_above() as f32 * cell.y)
+    }
+
+    pub fn scroll(&mut self, scroll: Scroll) {
+        self.overflow.scroll(scroll);
         self.send(ToHolder::Scroll(scroll));
     }
 
-    pub fn scroll_page(&self, is_up: bool) {
-        let lines = i32::from(self.screen.head.size.rows.max(2)) - 1;
+    pub fn scroll_page(&mut self, is_up: bool) {
+        let lines = i32::from(self.told.0.rows.max(2)) - 1;
         self.scroll(Scroll::Lines(if is_up { lines } else { -lines }));
     }
 

@@ -51,8 +51,9 @@ impl PaneView {
             return None;
         }
         let (rect, size, modes) = (response.rect, self.screen.head.size, self.screen.head.modes);
+        let origin = self.origin(rect, cell);
         let place_of = |position: Pos2| {
-            let cells = ((position - rect.min) / cell).max(Vec2::ZERO);
+            let cells = ((position - origin) / cell).max(Vec2::ZERO);
             let (column, row) = (
                 (cells.x as u16).min(size.columns.saturating_sub(1)),
                 (cells.y as u16).min(size.rows.saturating_sub(1)),
@@ -163,6 +164,7 @@ impl PaneView {
         self.pointer.wheel = total.fract();
         let (lines, modes) = (total as i32, self.screen.head.modes);
         if !held.shift && (modes.reports_mouse() || modes.contains(Modes::ALT_SCREEN)) {
+            self.overflow.scroll(Scroll::Lines(lines));
             let button = if lines > 0 { Button::WheelUp } else { Button::WheelDown };
             (0..lines.abs()).for_each(|_| self.report(button, Motion::Press, held));
         } else if lines != 0 {

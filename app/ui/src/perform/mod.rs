@@ -280,9 +280,9 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
         Action::Resume => scene.command(Command::Resume { agent: agent.id.clone() }),
         Action::Edit => Overlay::Text(TextPrompt::rename(agent)).open(scene.state),
         Action::Archive => {
-            // An archived agent shows only while it is selected.
-            layout.selected.take_if(|_| !agent.archived && agent.stage.is_settled());
             if agent.stage.is_settled() && !agent.archived {
+                // An archived agent shows only while it is selected.
+                scene.state.layout.selected = next_to_archive(scene, agent).map(|next| next.id.clone());
                 scene.state.toast(format!("Archived {}. The palette still finds it", agent.name), false);
             }
             scene.command(Command::Archive { agent: agent.id.clone(), is_archived: !agent.archived })
@@ -300,6 +300,16 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
         })),
         _ => work::on_agent(scene, action, agent),
     }
+}
+
+/// Its neighbour among the settled, so that the same key clears one after another.
+fn next_to_archive<'a>(scene: &Scene<'a>, agent: &Agent) -> Option<&'a Agent> {
+    let mut settled = scene.agents();
+    settled.retain(|other| other.stage.is_settled());
+    settled.sort_by_key(|other| std::cmp::Reverse(other.since));
+    let place = settled.iter().position(|other| other.id == agent.id)?;
+    settled.remove(place);
+    settled.get(place).or(settled.last()).copied()
 }
 
 fn open(scene: &mut Scene<'_>, agent: &Agent) {

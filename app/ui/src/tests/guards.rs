@@ -44,7 +44,7 @@ fn a_denial_and_a_follow_up_are_sent_by_mouse() {
     let mut window = Window::new(busy(vec![permission(1, "ls")]));
     window.read();
     window.click("Deny with a reason…");
-    window.click("Send");
+    window.click("Deny");
     window.has_answered(1, Answer::Deny { reason: None });
     window.click("Board");
     window.click("Follow up with Ada");
@@ -202,6 +202,67 @@ fn a_mistyped_folder_comes_back_to_be_mended() {
     assert!(window.jobs.try_iter().any(|job| job == Job::OpenFolder("/work/blog".into())));
     window.tell(News::Done(locate("/work/blog"), serde_json::json!(Location::of_project("/work/blog"))));
     assert!(window.shows("go to /work/blog") && !window.shows("No such folder"));
+}
+
+#[test]
+fn paging_stops_at_the_answers_of_the_selected_card() {
+    let decisions = vec![permission(1, &"echo\n".repeat(40)), permission(2, "ls"), permission(3, "pwd")];
+    let mut window = Window::sized(busy(decisions), 900.0, 480.0);
+    window.chord(Key::J);
+    for _ in 0..6 {
+        window.press(&[Key::PageDown]);
+        window.read();
+    }
+    let allow = window.harness.query_all_by_label("Allow").next().unwrap().rect();
+    assert!((60.0..450.0).contains(&allow.top()), "{allow}");
+    window.press(&[Key::Num1]);
+    window.has_answered(1, Answer::Allow);
+}
+
+#[test]
+fn a_pointer_that_lies_still_stops_holding_the_queues_order() {
+    let mut window = Window::new(busy(vec![permission(1, "ls")]));
+    let place = window.place("Decision 1");
+    [place - vec2(9.0, 0.0), place].into_iter().for_each(|place| window.harness.hover_at(place));
+    window.settle();
+    window.tell(News::Update(Update::Decisions(vec![permission(2, "pwd"), permission(1, "ls")])));
+    assert!(window.place("Decision 1").y < window.place("Decision 2").y);
+    window.harness.run_steps(2010);
+    assert!(window.place("Decision 2").y < window.place("Decision 1").y);
+}
+
+#[test]
+fn one_key_archives_one_settled_agent_after_another() {
+    let mut snapshot = busy(Vec::new());
+    snapshot.agents.extend(["Cy", "Di"].map(|name| agent(name, Stage::Stopped)));
+    let mut window = Window::new(snapshot);
+    window.press(&[Key::B]);
+    window.click("Card of Cy, Stopped");
+    for agent in ["cy", "di"] {
+        window.harness.key_press_modifiers(Modifiers::SHIFT, Key::X);
+        window.settle();
+        assert_eq!(window.commands(), [Command::Archive { agent: agent.into(), is_archived: true }]);
+    }
+}
+
+#[test]
+fn a_click_that_slips_onto_the_slot_starts_nothing() {
+    let tasks =
+        Vec::from_iter((1..20).map(|number| task(&format!("shop-{number}"), &format!("Job{number}."), &[])));
+    for (slip, starts) in [(12.0, false), (60.0, true)] {
+        let mut window =
+            Window::sized(Snapshot { tasks: tasks.clone().into(), ..busy(Vec::new()) }, 1440.0, 480.0);
+        let from = Pos2::new(60.0, 425.0);
+        window.harness.hover_at(from);
+        window.harness.drag_at(from);
+        window.settle();
+        window.harness.hover_at(from + vec2(slip, 0.0));
+        window.settle();
+        assert!(window.harness.get_by_label_contains("Empty slot").rect().contains(from));
+        window.harness.drop_at(from + vec2(slip, 0.0));
+        window.settle();
+        assert_eq!(matches!(window.commands()[..], [Command::Spawn(_)]), starts);
+    }
 }
 
 #[test]

@@ -186,6 +186,17 @@ fn in_the_tasks_view_an_agents_keys_reach_only_the_tasks_own() {
 }
 
 #[test]
+fn a_low_window_keeps_room_for_the_diff() {
+    let long = "A line\n".repeat(40);
+    let assessment = Some(Assessment { passed: Some(false), output: long.clone(), ..Assessment::default() });
+    let agents = vec![Agent { assessment, last_message: Some(long), ..in_review() }];
+    let mut window = Window::sized(Snapshot { agents, ..busy(Vec::new()) }, 700.0, 480.0);
+    window.shifted(Key::V);
+    window.tell(changes("first", 20));
+    assert!(window.place("Added: line 5").y < 450.0);
+}
+
+#[test]
 fn unsent_comments_outlive_the_window() {
     let mut window = reviewing(3);
     window.press(&[Key::L, Key::C]);

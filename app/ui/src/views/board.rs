@@ -15,7 +15,7 @@ const COLUMNS: [(&str, &[Stage], &str); 5] = [
     ("Idle", &[Stage::Starting, Stage::Idle], ""),
     ("Working", &[Stage::Working], "Drop a task on an agent"),
     ("Needs input", &[Stage::NeedsInput], "Nobody is waiting"),
-    ("Review", &[Stage::Review, Stage::Completing], "Nothing to review"),
+    ("Review", &[Stage::Review, Stage::Completing], "No agent is in review"),
     ("Settled", &[Stage::Complete, Stage::Paused, Stage::Stopped], "No agent has ended"),
 ];
 const LEAST_CARD_WIDTH: f32 = 160.0;
@@ -238,7 +238,13 @@ fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
     }
     if agent.stage.is_settled() {
         if agent.task.is_some() {
-            excerpt(ui, "Its task is still open", tokens.small().color(tokens.attention()), 1);
+            let has_review = scene.snapshot.decisions.iter().any(|open| open.agent_id == agent.id);
+            excerpt(
+                ui,
+                if has_review { "Its work waits for review" } else { "Its task is still open" },
+                tokens.small().color(tokens.attention()),
+                1,
+            );
         }
         let mut line = Line::next(ui, LINE + GAP, tokens);
         for (text, action) in [("Resume", Action::Resume), ("More…", Action::Menu)] {

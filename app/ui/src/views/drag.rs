@@ -20,6 +20,10 @@ pub fn dragged_task(ui: &Ui) -> Option<String> {
 /// Makes `rect` take drops for an agent, or for the empty slot. Returns what a drop would do now.
 pub fn target(ui: &Ui, scene: &mut Scene<'_>, rect: Rect, agent: Option<&Agent>) -> Option<&'static str> {
     let dragged = DragAndDrop::payload::<Dragged>(ui.ctx()).filter(|_| ui.rect_contains_pointer(rect))?;
+    // The sidebar's slot appears with the drag, and may do so under a click that has only slipped.
+    if agent.is_none() && ui.pointer_latest_pos()?.distance(scene.state.pressed_at) < 1.5 * ROW {
+        return None;
+    }
     let (effect, intent) = match (&*dragged, agent) {
         (Dragged::Pane(id), Some(other)) if *id != other.id => (
             "Drop to swap places",

@@ -46,12 +46,16 @@ pub fn line(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
     let (response, mut line) =
         row(ui, tokens, Id::unique(("decision line", decision.id)), Sense::CLICK, false, || label(decision));
     line.right().text(&deadline(decision).unwrap_or_default(), tokens.small());
+    // A path's start is the same for all of an agent's files.
+    let folder =
+        scene.snapshot.agent(&decision.agent_id).and_then(|agent| decision.text.strip_prefix(&agent.cwd));
+    let text = folder.and_then(|rest| rest.strip_prefix('/')).unwrap_or(&decision.text);
     line.left()
         .space(GAP - 2.0)
         .dot(color(tokens, decision))
         .text(&decision.agent, tokens.name())
         .host(&decision.host)
-        .text(&decision.text, tokens.small());
+        .text(text, tokens.small());
     if response.clicked() {
         select(scene, decision);
     }
@@ -72,12 +76,19 @@ pub fn whole(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, top: f32) 
                 request(ui, scene, decision);
                 note_sight(ui, scene, decision, start, top);
                 answers(ui, scene, decision, has_keys);
+                // With its answers scrolled away, a digit would seem to belong to the next card.
+                if ui.cursor().top() - ROW < ui.clip_rect().top() {
+                    scene.state.queue.drafts.entry(decision.id).or_default().shown = None;
+                }
                 offer_alike(ui, scene, decision, has_keys);
                 footer(ui, scene, decision, has_keys);
             });
         },
     );
     let response = labelled(shown.response, Role::Group, || label(decision));
+    if is_selected {
+        turn_page(ui, response.rect, std::mem::take(&mut scene.state.queue.pages_to_scroll));
+    }
     if has_keys && scene.state.reveal {
         ui.scroll_to_rect(
             response
@@ -93,6 +104,16 @@ pub fn whole(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, top: f32) 
     }
 }
 
+/// Never past either end of the card.
+fn turn_page(ui: &Ui, card: Rect, pages: f32) {
+    let sight = ui.clip_rect();
+    let (up, down) = ((card.top() - sight.top()).min(0.0), (card.bottom() - sight.bottom()).max(0.0));
+    let distance = (pages * (sight.height() - 2.0 * ROW)).clamp(up, down);
+    if distance != 0.0 {
+        ui.scroll_with_delta(vec2(0.0, -distance));
+    }
+}
+
 /// Keeps track of whether the request, which ends at the cursor, has been there to read.
 fn note_sight(ui: &Ui, scene: &mut Scene<'_>, decision: &Decision, start: f32, top: f32) {
     let is_uncovered = scene.state.overlay.is_none();
@@ -102,7 +123,7 @@ fn note_sight(ui: &Ui, scene: &mut Scene<'_>, decision: &Decision, start: f32, t
     if (std::mem::replace(&mut draft.place, place) - place).abs() > 1.0 {
         (draft.shown, draft.has_shown_its_start, draft.has_shown_its_end) = (None, false, false);
     }
-    let is_in_sight = is_uncovered && start <= sight.max && end + 4.0 * ROW >= sight.min;
+    let is_in_sight = is_uncovered && start <= sight.max;
     draft.shown = draft.shown.or(Some(ui.input(|input| input.time))).filter(|_| is_in_sight);
     draft.has_shown_its_start |= is_uncovered && sight.contains(start + LINE);
     draft.has_shown_its_end |= is_uncovered && draft.has_shown_its_start && sight.contains(end);
@@ -198,10 +219,10 @@ fn answers(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bo
         let state = &mut *scene.state;
         let draft = state.queue.drafts.entry(decision.id).or_default();
         if choice.effect == Effect::Write && draft.is_writing && !draft.is_sent {
-            let hint = if choice.digit == 3 && decision.questions.is_empty() {
-                "Why? Enter sends, with or without one"
-            } else {
-                "Enter sends"
+            let (hint, verb) = match decision.kind {
+                _ if choice.digit != 3 || !decision.questions.is_empty() => ("Enter sends", "Send"),
+                DecisionKind::Plan => ("What should change? Enter sends", "Send it back"),
+                _ => ("Why? Enter denies, with or without one", "Deny"),
             };
             let field = Field {
                 id: choices::text_field(decision),
@@ -217,7 +238,7 @@ fn answers(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bo
             }
             let is_clicked = !sends_with_ticks && {
                 ui.add_space(GAP - 2.0);
-                Line::next(ui, ROW, tokens).right().button("Send", Look::Normal).clicked()
+                Line::next(ui, ROW, tokens).right().button(verb, Look::Normal).clicked()
             };
             if edited.submitted || is_clicked {
                 edited.response.surrender_focus();
@@ -244,11 +265,14 @@ fn offer_alike(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys
     let is_offered = |other: &&Decision| {
         decision.alike.contains(&other.id) && (!is_ticked || together.contains(&other.id))
     };
-    let others = names(scene.snapshot.decisions.iter().filter(is_offered).map(|other| &*other.agent));
-    if others.is_empty() {
-        return;
-    }
-    let text = format!("The same answer for {others}");
+    let others =
+        Vec::from_iter(scene.snapshot.decisions.iter().filter(is_offered).map(|other| &*other.agent));
+    // The count is first, since the names may be cut off.
+    let text = match others[..] {
+        [] => return,
+        [one] => format!("The same answer for {one}"),
+        _ => format!("The same for {} more: {}", others.len(), names(others)),
+    };
     let (response, mut line) =
         row(ui, tokens, ui.scope_id().with("alike"), Sense::CLICK, is_ticked, || text.clone());
     if has_keys {
@@ -256,7 +280,7 @@ fn offer_alike(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys
     }
     line.tick(is_ticked);
     line.text(&text, tokens.small().color(tokens.text()));
-    if response.clicked() {
+    if response.on_hover_text(&text).clicked() {
         choices::toggle_alike(scene, decision);
     }
 }

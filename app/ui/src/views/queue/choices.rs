@@ -192,6 +192,7 @@ fn require_reading(state: &mut State, decision: &Decision, now: f64) -> bool {
         "That card has only just appeared. Read it, then answer"
     } else if !draft.has_shown_its_end {
         state.queue.pages_to_scroll = if draft.has_shown_its_start { 1.0 } else { -1.0 };
+        state.queue.selected = Some(decision.id);
         "There is more to read before you answer"
     } else {
         return true;

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use bridgeview_fleet::Snapshot;
 use bridgeview_store::{Decision, DecisionId};
-use egui::{ScrollArea, Ui, vec2};
+use egui::{ScrollArea, Ui};
 
 use self::choices::Draft;
 pub use self::choices::{start_over, toggle_alike};
@@ -18,6 +18,7 @@ use crate::widgets::{Line, Look, paragraph, section};
 
 /// Past this many, only the selected card is shown whole.
 const MOST_WHOLE_CARDS: usize = 3;
+const SECONDS_HELD: f32 = 20.0;
 
 #[derive(Default)]
 pub struct QueueState {
@@ -45,12 +46,22 @@ impl QueueState {
     }
 }
 
+/// A pointer that was left lying there does not count.
+fn is_under_a_hand(ui: &Ui) -> bool {
+    let left = SECONDS_HELD - ui.input(|input| input.pointer.time_since_last_movement());
+    let is_held = left > 0.0 && ui.rect_contains_pointer(ui.max_rect());
+    if is_held {
+        ui.request_repaint_after_secs(left);
+    }
+    is_held
+}
+
 /// Follows the supervisor's order, except while the pointer or the keys are in the queue.
 pub fn arrange(ui: &Ui, scene: &mut Scene<'_>) {
     let (state, decisions) = (&mut *scene.state, &scene.snapshot.decisions);
     let is_open = |id: &DecisionId| decisions.iter().any(|decision| decision.id == *id);
     let queue = &mut state.queue;
-    let is_held = state.focus == Focus::Queue || ui.rect_contains_pointer(ui.max_rect());
+    let is_held = state.focus == Focus::Queue || is_under_a_hand(ui);
     let place = queue.order.iter().position(|id| Some(*id) == queue.selected).filter(|_| is_held);
     queue.order.retain(|id| is_held && is_open(id));
     // One that has just been snoozed goes to the end, and the selection stays behind.
@@ -124,10 +135,6 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         });
     }
     ScrollArea::vertical().auto_shrink(false).content_margin(egui::Margin::symmetric(2, 0)).show(ui, |ui| {
-        let pages = std::mem::take(&mut scene.state.queue.pages_to_scroll);
-        if pages != 0.0 {
-            ui.scroll_with_delta(vec2(0.0, -pages * (ui.clip_rect().height() - 2.0 * ROW)));
-        }
         let top = ui.cursor().top();
         for decision in
             order.iter().filter_map(|id| snapshot.decisions.iter().find(|decision| decision.id == *id))

@@ -79,7 +79,8 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         (list.with_max_x(list.right() - GAP), code)
     } else {
         let files = review.diff.as_ref().map_or(0, |diff| diff.files.len());
-        area.split_top_bottom_at_y(area.top() + (files.min(4) + 1) as f32 * ROW + GAP)
+        let most = ((area.height() / ROW / 4.0) as usize).clamp(1, 4);
+        area.split_top_bottom_at_y(area.top() + (files.min(most) + 1) as f32 * ROW + GAP)
     };
     let mut is_touched = files(&mut region(ui, "Changed files", list), tokens, review, reveals);
     ui.painter().rect_filled(code, CARD_RADIUS, tokens.pane());
@@ -106,38 +107,47 @@ fn files(ui: &mut Ui, tokens: Tokens, review: &mut Review, reveals: bool) -> boo
         excerpt(ui, &text, tokens.small().color(tokens.attention()), 3);
     }
     let (mut picked, mut toggled) = (None, None);
-    ScrollArea::vertical().auto_shrink(false).show_rows(ui, ROW, diff.files.len(), |ui, places| {
-        current.filter(|_| reveals).inspect(|current| scroll_to_row(ui, places.start, *current));
-        for place in places {
-            let file = &diff.files[place];
-            let (response, mut line): (_, Line<'_>) =
-                row(ui, tokens, Id::unique(("file", place)), Sense::CLICK, current == Some(place), || {
-                    format!("File {}", file.path)
-                });
-            if file.doubtful {
-                let place_of_tick = line.rect.with_max_x(line.rect.left() + ROW - GAP);
-                let tick = line
-                    .tick(review.included.contains(&file.path))
-                    .clickable(place_of_tick, &format!("Include {}", file.path));
-                toggled = toggled.or(tick.clicked().then_some(place));
+    ScrollArea::vertical().auto_shrink(false).min_scrolled_height(ROW).show_rows(
+        ui,
+        ROW,
+        diff.files.len(),
+        |ui, places| {
+            current.filter(|_| reveals).inspect(|current| scroll_to_row(ui, places.start, *current));
+            for place in places {
+                let file = &diff.files[place];
+                let (response, mut line): (_, Line<'_>) = row(
+                    ui,
+                    tokens,
+                    Id::unique(("file", place)),
+                    Sense::CLICK,
+                    current == Some(place),
+                    || format!("File {}", file.path),
+                );
+                if file.doubtful {
+                    let place_of_tick = line.rect.with_max_x(line.rect.left() + ROW - GAP);
+                    let tick = line
+                        .tick(review.included.contains(&file.path))
+                        .clickable(place_of_tick, &format!("Include {}", file.path));
+                    toggled = toggled.or(tick.clicked().then_some(place));
+                }
+                let (letter, color) = match file.change {
+                    Change::Added => ("A", tokens.success()),
+                    Change::Modified => ("M", tokens.weak()),
+                    Change::Deleted => ("D", tokens.danger()),
+                    Change::Renamed => ("R", tokens.working()),
+                };
+                let (folder, name) = file.path.rsplit_once('/').unwrap_or(("", &file.path));
+                line.right()
+                    .text(if file.binary { "binary" } else { "" }, tokens.small())
+                    .line_counts(file.added, file.removed);
+                line.left()
+                    .text(letter, tokens.code().color(color))
+                    .text(name, tokens.body())
+                    .text(folder, tokens.small());
+                picked = picked.or(response.on_hover_text(&file.path).clicked().then_some(place));
             }
-            let (letter, color) = match file.change {
-                Change::Added => ("A", tokens.success()),
-                Change::Modified => ("M", tokens.weak()),
-                Change::Deleted => ("D", tokens.danger()),
-                Change::Renamed => ("R", tokens.working()),
-            };
-            let (folder, name) = file.path.rsplit_once('/').unwrap_or(("", &file.path));
-            line.right()
-                .text(if file.binary { "binary" } else { "" }, tokens.small())
-                .line_counts(file.added, file.removed);
-            line.left()
-                .text(letter, tokens.code().color(color))
-                .text(name, tokens.body())
-                .text(folder, tokens.small());
-            picked = picked.or(response.on_hover_text(&file.path).clicked().then_some(place));
-        }
-    });
+        },
+    );
     toggled.map(|file| review.toggle(file));
     picked.inspect(|file| review.go_to_file(*file)).or(toggled).is_some()
 }

@@ -18,13 +18,16 @@ const STEPS: [(Step, &str); 5] = [
 ];
 
 pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
-    let tokens = scene.tokens;
+    // In a low window the diff comes first.
+    let (tokens, lines) =
+        (scene.tokens, ((ui.available_height() / LINE - 16.0) / 4.0).floor().clamp(1.0, 7.0));
     card(tokens.card(), tokens.line()).show(ui, |ui| {
         heading(ui, scene, agent);
         if let Some(message) = &agent.last_message {
             ScrollArea::vertical()
                 .id_salt("summary")
-                .max_height(5.0 * LINE)
+                .max_height(lines.min(5.0) * LINE)
+                .min_scrolled_height(LINE)
                 .auto_shrink([false, true])
                 .show(ui, |ui| paragraph(ui, message, tokens.body()));
         }
@@ -35,7 +38,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
             None => trial(ui, tokens, agent),
         }
         if let Some(failure) = agent.failure() {
-            output(ui, tokens, failure, 7.0);
+            output(ui, tokens, failure, lines);
         }
     });
     ui.add_space(GAP);
@@ -115,6 +118,7 @@ fn output(ui: &mut Ui, tokens: Tokens, text: &str, lines: f32) {
     let area = ScrollArea::vertical()
         .id_salt("output")
         .max_height(lines * LINE)
+        .min_scrolled_height(LINE)
         .auto_shrink([false, true])
         .stick_to_bottom(true);
     area.show(ui, |ui| paragraph(ui, text.trim_end(), tokens.code().color(tokens.text())));
