@@ -27,10 +27,9 @@ impl App {
             let intent = self.intents.remove(0);
             if let Intent::Command(Command::Spawn(spawn)) | Intent::Launch(Command::Spawn(spawn), _) = &intent
             {
-                // Who has clicked for one pane goes on to type in it.
+                // Who has asked for one pane goes on to type in it.
                 let is_bare = spawn.count == 1 && spawn.task.is_none();
-                self.state.awaits_pane |=
-                    is_bare && self.state.uses_pointer && self.state.layout.view == View::Grid;
+                self.state.awaits_pane |= is_bare && self.state.layout.view == View::Grid;
             }
             let (mut scene, _) = self.scene();
             match intent {
@@ -343,13 +342,14 @@ fn next_decision(scene: &mut Scene<'_>) {
     if state.came_from.is_none() {
         state.came_from = state.attached().cloned();
     }
-    if scene.snapshot.awake_decisions().next().is_some() {
+    let unread =
+        scene.snapshot.agents.iter().find(|agent| agent.unread && state.attached() != Some(&agent.id));
+    let has_been_through = state.focus == Focus::Queue && state.queue.is_at_its_end();
+    if scene.snapshot.awake_decisions().next().is_some() && !(has_been_through && unread.is_some()) {
         state.queue.step(usize::from(state.focus == Focus::Queue) as isize, true);
         (state.focus, state.reveal) = (Focus::Queue, true);
         return;
     }
-    let unread =
-        scene.snapshot.agents.iter().find(|agent| agent.unread && state.attached() != Some(&agent.id));
     match unread.map(|agent| agent.id.clone()).or_else(|| state.came_from.take()) {
         Some(id) if state.attached() != Some(&id) => scene.intents.push(Intent::Open(id)),
         _ => state.toast("Nothing needs you", false),

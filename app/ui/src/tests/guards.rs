@@ -93,7 +93,7 @@ fn a_dependency_that_was_typed_and_not_picked_stops_the_form() {
 }
 
 #[test]
-fn one_agent_started_by_a_click_is_attached_and_by_keys_is_not() {
+fn one_new_agent_gets_the_keys() {
     for by_click in [true, false] {
         let mut window = Window::new(Snapshot::default());
         if by_click {
@@ -102,10 +102,10 @@ fn one_agent_started_by_a_click_is_attached_and_by_keys_is_not() {
             window.press(&[Key::N, Key::Enter])
         }
         window.press(&[Key::B]);
-        assert_eq!(window.shows("the pane is starting"), by_click);
+        assert!(window.shows("the pane is starting"));
         let started = serde_json::to_value([agent("Cy", Stage::Starting)]).unwrap();
         window.tell(News::Done(window.commands().remove(0), started));
-        assert_eq!(window.shows("Keys go to Cy"), by_click);
+        assert!(window.shows("Keys go to Cy"));
     }
 }
 
@@ -262,6 +262,32 @@ fn a_click_that_slips_onto_the_slot_starts_nothing() {
         window.harness.drop_at(from + vec2(slip, 0.0));
         window.settle();
         assert_eq!(matches!(window.commands()[..], [Command::Spawn(_)]), starts);
+    }
+}
+
+#[test]
+fn a_review_that_waits_does_not_hide_an_unread_reply() {
+    let mut snapshot = busy(vec![Decision { kind: DecisionKind::Review, ..permission(1, "Done") }]);
+    snapshot.agents[0].unread = true;
+    let mut window = Window::new(snapshot);
+    window.chord(Key::J);
+    assert!(window.shows("Keys go to the decisions"));
+    window.chord(Key::J);
+    assert!(window.shows("Keys go to Ada"));
+}
+
+#[test]
+fn beside_an_unfolded_queue_every_filter_is_in_reach_and_the_queue_folds_again() {
+    let mut window = Window::sized(busy(vec![permission(1, "ls")]), 700.0, 480.0);
+    for (view, first, second) in
+        [("Tasks", "Open tasks", "Ready tasks"), ("History", "All history", "Claude history")]
+    {
+        window.click(view);
+        window.click("Show 1 decisions");
+        assert!(!window.shows(second));
+        window.click(first);
+        assert!(window.shows(second));
+        window.click("Fold the decisions");
     }
 }
 

@@ -99,7 +99,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, panes: &mut Panes) {
     if queue_width == RAIL {
         queue::rail(&mut queue, scene)
     } else {
-        queue::show(&mut queue, scene)
+        queue::show(&mut queue, scene, side_widths(window.width(), least_pane.x, Focus::Agents).1 == RAIL)
     }
     bars::status(&region(ui, "Status bar", bottom.shrink2(vec2(PADDING, 0.0))), scene);
     notices::toasts(ui, scene, center);

@@ -125,7 +125,10 @@ fn toolbar(ui: &mut Ui, scene: &mut Scene<'_>) {
     let asks_period =
         line.right().named_button(&format!("{} ▾", history.period.label()), "Dates", Look::Quiet).clicked();
     let is_roomy = line.left().rect.width() > DIALOG_WIDTH * 0.85;
-    for shelf in Shelf::all() {
+    // With no room for them all, the one that is shown leads to the next.
+    let is_cramped = line.rect.width() < DIALOG_WIDTH * 0.7;
+    let shown = history.shelf;
+    for shelf in Shelf::all().into_iter().filter(|shelf| !is_cramped || *shelf == shown) {
         let name = match shelf {
             Shelf::All => "All",
             Shelf::Provider(provider) => provider.label,
@@ -138,7 +141,11 @@ fn toolbar(ui: &mut Ui, scene: &mut Scene<'_>) {
         } else {
             Look::Small
         };
-        if line.named_button(name, &format!("{name} history"), look).clicked() {
+        let text = if is_cramped { format!("{name} ›") } else { name.into() };
+        if line.named_button(&text, &format!("{name} history"), look).clicked() {
+            let next =
+                || Shelf::all().into_iter().skip_while(|other| *other != shelf).nth(1).unwrap_or(Shelf::All);
+            let shelf = if is_cramped { next() } else { shelf };
             (history.shelf, history.selected, history.subagent) = (shelf, None, None);
         }
         line.rect.min.x -= GAP;
@@ -200,16 +207,19 @@ fn item(ui: &mut Ui, scene: &mut Scene<'_>, id: &str, label: &str, is_selected: 
 
 fn rows(ui: &mut Ui, scene: &mut Scene<'_>, limit: u32) {
     let (tokens, history) = (scene.tokens, &mut scene.state.history);
-    // It is always there, so that the first tick moves nothing.
-    let mut line = Line::next(ui, ROW, tokens);
-    if !history.ticked.is_empty() && line.right().button("Untick all", Look::Small).clicked() {
-        history.ticked.clear();
+    let mut list = ui.available_rect_before_wrap();
+    // Below the list, so that the first tick moves nothing.
+    if !history.ticked.is_empty() {
+        let foot;
+        (list, foot) = list.split_top_bottom_at_y(list.bottom() - ROW);
+        let (mut line, ticked) =
+            (Line::new(ui, foot, tokens), count(history.ticked.len(), "session", "sessions"));
+        if line.right().button("Untick all", Look::Small).clicked() {
+            history.ticked.clear();
+        }
+        line.left().space(GAP).label(&format!("{ticked} ticked"), tokens.small());
     }
-    let ticked = match history.ticked.len() {
-        0 => "Tick several to hand them off as one".into(),
-        ticked => format!("{} ticked", count(ticked, "session", "sessions")),
-    };
-    line.left().space(GAP).label(&ticked, tokens.small());
+    let ui = &mut ui.new_child(UiBuilder::new().id_salt("rows").max_rect(list));
     let (terms, length) = (Terms::of(&history.text), history.sessions().len());
     let current = history.sessions().iter().position(|session| Some(session) == history.selected());
     items(ui, scene, length, current, |ui, scene, row| {

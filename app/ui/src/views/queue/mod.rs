@@ -40,6 +40,10 @@ impl QueueState {
             Some(self.order[if wraps { next % self.order.len() } else { next.min(self.order.len() - 1) }]);
     }
 
+    pub fn is_at_its_end(&self) -> bool {
+        self.selected.as_ref() == self.order.last()
+    }
+
     /// Its answer was refused, so it can be answered again.
     pub fn reopen(&mut self, id: DecisionId) {
         self.drafts.entry(id).and_modify(|draft| draft.is_sent = false);
@@ -116,11 +120,16 @@ pub fn write_answer(scene: &mut Scene<'_>, now: f64) {
     }
 }
 
-pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, can_fold: bool) {
     let (tokens, snapshot, order) = (scene.tokens, scene.snapshot, scene.state.queue.order.clone());
     let awake = snapshot.awake_decisions().count();
     let mut head = section(ui, tokens, "Decisions", awake);
-    head.right().space(GAP - 2.0).key(&scene.keymap.hint(Action::NextDecision));
+    head.right().space(GAP - 2.0);
+    if !can_fold {
+        head.key(&scene.keymap.hint(Action::NextDecision));
+    } else if head.named_button("Fold", "Fold the decisions", Look::Small).clicked() {
+        scene.act(Action::Detach);
+    }
     if head.named_button("Log", Action::DecisionLog.label(), Look::Small).clicked() {
         scene.act(Action::DecisionLog);
     }

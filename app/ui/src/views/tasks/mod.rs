@@ -144,17 +144,16 @@ fn toolbar(ui: &mut Ui, scene: &mut Scene<'_>) {
         scene.state.focus = Focus::Agents;
     }
     let mut line = Line::next(ui, ROW + 2.0 * GAP, tokens);
-    for (standing, name) in STANDINGS {
-        let picked = &mut scene.state.backlog.filter.standing;
-        if line
-            .named_button(
-                name,
-                &format!("{name} tasks"),
-                if *picked == standing { Look::Normal } else { Look::Quiet },
-            )
-            .clicked()
-        {
-            *picked = standing;
+    // With no room for them all, the one that is shown leads to the next.
+    let (is_cramped, shown) = (line.rect.width() < DIALOG_WIDTH * 0.8, scene.state.backlog.filter.standing);
+    for (index, (standing, name)) in
+        STANDINGS.into_iter().enumerate().filter(|(_, (it, _))| !is_cramped || *it == shown)
+    {
+        let text = if is_cramped { format!("{name} ›") } else { name.into() };
+        let look = if shown == standing { Look::Normal } else { Look::Quiet };
+        if line.named_button(&text, &format!("{name} tasks"), look).clicked() {
+            scene.state.backlog.filter.standing =
+                STANDINGS[(index + usize::from(is_cramped)) % STANDINGS.len()].0;
         }
         line.rect.min.x -= GAP;
     }
