@@ -365,7 +365,7 @@ impl AgentRecord {
             |completion: &Completion| completion.approved_at >= self.life.last_worked && !self.life.is_busy();
         self.details.completion.as_ref().filter(|completion| {
             completion.is_running()
-                || completion.step == Step::Done && self.life.is_ending()
+                || completion.step == Step::Done && !completion.keeps_session && self.life.is_ending()
                 || is_latest(completion)
         })
     }

@@ -102,6 +102,19 @@ fn work_is_measured_although_its_workflow_is_not_trusted() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn later_work_of_a_kept_session_is_not_shown_as_merged_once_it_is_stopped() {
+    let rig = Rig::with_repository();
+    rig.work("Ada", "echo more >>a.txt", &[]);
+    rig.ok(&["complete", "Ada", "--keep-session"]);
+    rig.ok(&["send", "Ada", "DO echo more >>b.txt", "--wait"]);
+    rig.wait("Ada", "review");
+    rig.ok(&["stop", "Ada"]);
+    let agent = rig.wait("Ada", "stopped");
+    assert_eq!(agent["completion"], Value::Null);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn a_conflict_a_failed_check_and_a_dirty_base_each_lose_nothing() {
     let rig = Rig::with_repository();
     rig.configure("[workflow]\ncheck = '! grep broken b.txt'");

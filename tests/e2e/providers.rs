@@ -207,7 +207,8 @@ fn tell_story(row: &Row) {
     step("kill and resume");
     let before = rig.wait("Ada", "idle");
     signal(&before["pid"], Signal::KILL);
-    assert_eq!(reach("stopped,complete")["exit_code"], 128 + 9);
+    // It has had prompts since its task was closed, so it is not complete.
+    assert_eq!(reach("stopped")["exit_code"], 128 + 9);
     rig.ok(&["resume", "Ada"]);
     // Hermes merges a failed prompt into the next, whose keyword must then outdo the failure's.
     say(rig, "PLAIN back again");

@@ -153,6 +153,12 @@ impl App {
     }
 
     fn take(&mut self, context: &Context, news: News) {
+        if matches!(&news, News::Done(command, _) if perform::fills_a_dialog(command))
+            && self.state.overlay.take_if(|overlay| overlay.is_placeholder()).is_some()
+            && self.state.focus == Focus::Pane
+        {
+            self.state.focus = Focus::Agents;
+        }
         match news {
             News::Update(update) => {
                 if matches!(update, Update::Snapshot(_)) {
@@ -202,6 +208,7 @@ impl App {
                 }
             }
             News::Done(Command::AddTask { .. }, task) => {
+                self.state.toast(format!("Added {}", task["id"].as_str().unwrap_or_default()), false);
                 (self.state.task, self.state.reveal) = (task["id"].as_str().map(str::to_owned), true)
             }
             News::Done(Command::ClosedDecisions { .. }, closed) => {
@@ -292,6 +299,7 @@ impl App {
     }
 
     pub(crate) fn fail(&mut self, command: Option<Command>, cause: String) {
+        self.state.overlay.take_if(|overlay| overlay.is_placeholder());
         match command {
             Some(command) if self.state.history.awaits(&command) => {
                 self.state.history.take(command, Err(cause))

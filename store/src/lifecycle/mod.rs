@@ -203,7 +203,8 @@ impl Life {
             Fact::Titled(title) => self.title = Some(title.clone()),
             Fact::Prompted { text } => {
                 self.start_turn();
-                self.pledged = None;
+                // What it does from here on is not part of a task that was closed.
+                (self.pledged, self.task_closed) = (None, false);
                 let first_line =
                     || text.lines().next().map(|line| line.chars().take(LONGEST_TITLE).collect());
                 self.title = self.title.take().or_else(first_line);
@@ -394,6 +395,7 @@ impl Life {
             _ if self.pledged.is_some() => return,
             Stage::Working | Stage::Completing => {
                 self.start_turn();
+                self.task_closed &= stage == Stage::Completing;
                 self.tool = note.cloned();
             }
             Stage::NeedsInput => {

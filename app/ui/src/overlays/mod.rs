@@ -50,6 +50,10 @@ impl Overlay {
         (state.overlay, state.is_dialog_new) = (Some(self), true);
     }
 
+    pub fn is_placeholder(&self) -> bool {
+        matches!(self, Self::Picker(picker) if picker.is_placeholder)
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Self::Picker(picker) => &picker.title,

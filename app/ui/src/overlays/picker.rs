@@ -38,6 +38,8 @@ pub struct Picker {
     pub query: Option<String>,
     /// Set for a menu of the top bar.
     pub corner: Option<Align2>,
+    /// It holds the keys for a dialog whose items have not come yet.
+    pub is_placeholder: bool,
     /// For what is typed: items that come after those that match.
     pub searches: Option<fn(&str) -> Vec<Item>>,
     pub(super) searches_added: usize,
@@ -134,7 +136,7 @@ impl Picker {
             }
             ui.add_space(GAP);
         }
-        if self.matches.is_empty() {
+        if self.matches.is_empty() && !self.is_placeholder {
             Line::next(ui, ROW, tokens).space(GAP).label("Nothing matches", tokens.small());
         }
         let typed_count = ui.input(|input| {

@@ -74,9 +74,16 @@ impl Fields<'_> {
     /// Returns whether Enter was pressed in it.
     fn edit(&mut self, ui: &mut Ui, label: &str, hint: &str, rows: usize, text: &mut String) -> bool {
         let id = if label == "Title" { first_field() } else { Id::unique(("task", label)) };
-        Field { id, label, hint, ink: self.tokens.body(), rows }
-            .show(ui, self.tokens, text, self.to_focus)
-            .submitted
+        let edited = Field { id, label, hint, ink: self.tokens.body(), rows }.show(
+            ui,
+            self.tokens,
+            text,
+            self.to_focus,
+        );
+        if edited.response.gained_focus() {
+            edited.response.scroll_to_me(None);
+        }
+        edited.submitted
     }
 
     fn text(&mut self, ui: &mut Ui, label: &str, hint: &str, rows: usize, text: &mut String) {

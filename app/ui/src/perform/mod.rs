@@ -32,6 +32,9 @@ impl App {
                 self.state.awaits_pane |= is_bare && self.state.layout.view == View::Grid;
             }
             let (mut scene, _) = self.scene();
+            if matches!(&intent, Intent::Command(command) if fills_a_dialog(command)) {
+                menus::placeholder(&mut scene);
+            }
             match intent {
                 Intent::Action(action) => self.perform(context, action),
                 Intent::Command(command) => self.send(command),
@@ -261,6 +264,10 @@ impl App {
             },
         }
     }
+}
+
+pub fn fills_a_dialog(command: &Command) -> bool {
+    matches!(command, Command::Worktrees { .. } | Command::TmuxSessions { .. } | Command::Notes { .. })
 }
 
 fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour: Option<&Agent>) {

@@ -193,6 +193,52 @@ fn auto_mode_shows_and_can_be_ended_from_another_project() {
 }
 
 #[test]
+fn auto_mode_on_an_epic_says_so_and_can_be_widened() {
+    let mut snapshot = busy(Vec::new());
+    let auto = bridgeview_store::Auto { count: 2, ..Default::default() };
+    snapshot.projects[0].auto = Some(bridgeview_store::Auto { epic: Some("shop-1".into()), ..auto.clone() });
+    let mut window = Window::new(snapshot);
+    window.click("Auto: 2 on an epic");
+    window.click("Take tasks outside the epic too");
+    assert_eq!(window.commands(), [Command::Auto { project: SHOP.into(), auto: Some(auto) }]);
+}
+
+#[test]
+fn keys_for_a_dialog_that_is_on_its_way_reach_nothing_else() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.press(&[Key::W, Key::ArrowDown, Key::Enter]);
+    assert!(window.shows("Keys go to the dialog"));
+    window.tell(News::Done(window.commands().remove(0), serde_json::json!([])));
+    assert!(window.shows("No agent of shop has a worktree") && window.shows("Keys move in the grid"));
+    window.press(&[Key::W]);
+    window.tell(News::Failed(window.commands().pop(), "No".into()));
+    assert!(window.shows("Keys move in the grid"));
+}
+
+#[test]
+fn a_long_project_name_leaves_the_top_bar_its_buttons() {
+    let mut snapshot = busy(Vec::new());
+    snapshot.projects[0].name = "customer-portal-frontend-redesign 2027".into();
+    let mut window = Window::sized(snapshot, 700.0, 480.0);
+    window.harness.state_mut().state.layout.project = Some(SHOP.into());
+    window.settle();
+    let [tab, auto] = ["History", "Auto off"].map(|label| window.harness.get_by_label(label).rect());
+    assert!(tab.right() <= auto.left());
+}
+
+#[test]
+fn the_task_form_scrolls_to_the_field_that_has_the_keys() {
+    let mut window = Window::sized(busy(Vec::new()), 700.0, 320.0);
+    window.press(&[Key::T]);
+    window.press(&[Key::Tab; 5]);
+    window.read();
+    assert!(
+        window.harness.get_by_label("Labels").rect().bottom()
+            < window.harness.get_by_label("Add task").rect().top()
+    );
+}
+
+#[test]
 fn a_mistyped_folder_comes_back_to_be_mended() {
     let mut window = Window::new(busy(Vec::new()));
     let locate = |folder: &str| Command::Locate { folder: folder.into() };

@@ -24,6 +24,7 @@ fn auto_label(scene: &Scene<'_>) -> String {
     match modes.iter().filter(|auto| auto.halted.is_none()).map(|auto| auto.count).sum::<u32>() {
         _ if modes.is_empty() => "Auto off".into(),
         0 => "Auto stopped".into(),
+        count if modes.iter().all(|auto| auto.epic.is_some()) => format!("Auto: {count} on an epic"),
         count => format!("Auto: {count}"),
     }
 }
@@ -37,11 +38,17 @@ pub fn top(ui: &Ui, scene: &mut Scene<'_>) {
         .as_deref()
         .map_or("All projects", |path| scene.snapshot.project_name(path));
     let auto = auto_label(scene);
+    // The views and the buttons have their room first.
+    let letters = ((ui.max_rect().width() - DIALOG_WIDTH * 1.1) / 8.0).clamp(12.0, 48.0) as usize;
+    let short = match project.char_indices().nth(letters) {
+        Some((end, _)) => format!("{}…", &project[..end]),
+        None => project.into(),
+    };
     let mut buttons = vec![
         (line.right().named_button("New ▾", "New", Look::Primary), Action::NewAgent),
         (line.button(&auto, Look::Normal), Action::Auto),
         (
-            line.left().named_button(&format!("{project} ▾"), &format!("Project: {project}"), Look::Normal),
+            line.left().named_button(&format!("{short} ▾"), &format!("Project: {project}"), Look::Normal),
             Action::PickProject,
         ),
     ];
@@ -100,8 +107,8 @@ pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
         _ if state.layout.view == View::Tasks => (
             "Keys move in the tasks".into(),
             vec![
-                (plain(Action::Find), "filter"),
                 (plain(Action::Zoom), "read"),
+                (plain(Action::Find), "filter"),
                 (plain(Action::Edit), "edit"),
                 (plain(Action::Assign), "assign"),
             ],
@@ -117,10 +124,10 @@ pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
         _ if state.layout.view == View::Review => (
             "Keys move in the diff".into(),
             vec![
+                (plain(Action::Zoom), "whole summary"),
                 (plain(Action::Comment), "comment"),
                 (plain(Action::SendComments), "send"),
                 (plain(Action::Approve), "approve"),
-                (plain(Action::Zoom), "whole summary"),
             ],
         ),
         (_, None) => (
@@ -141,9 +148,12 @@ pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
         ),
     };
     let mut line = Line::new(ui, ui.max_rect(), tokens);
-    for (key, meaning) in
-        hints.iter().rev().take(if ui.max_rect().width() > DIALOG_WIDTH * 1.5 { 3 } else { 1 })
-    {
+    let fitting = match ui.max_rect().width() / DIALOG_WIDTH {
+        2.0.. => 4,
+        1.5.. => 3,
+        _ => 1,
+    };
+    for (key, meaning) in hints.iter().rev().take(fitting) {
         line.right().text(meaning, tokens.small()).key(key).space(PADDING);
     }
     line.label(

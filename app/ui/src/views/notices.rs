@@ -65,6 +65,10 @@ pub fn banners(ui: &mut Ui, scene: &mut Scene<'_>) {
     }
     if let Some(problem) = &scene.state.settings_problem {
         notice(ui, tokens, &format!("The configuration needs mending: {problem}"), tokens.attention(), false);
+        if Line::next(ui, ROW, tokens).right().button("Open the settings", Look::Normal).clicked() {
+            scene.act(Action::Settings);
+        }
+        ui.add_space(GAP);
     }
     if let [earlier @ .., last] = &scene.snapshot.problems[..] {
         let more = if earlier.is_empty() {

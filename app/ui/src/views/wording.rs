@@ -184,6 +184,7 @@ pub fn why_not_ready(snapshot: &Snapshot, task: &Task) -> String {
         .map(|id| format!("“{}”", snapshot.task(id).map_or(id, |other| &other.title)))
         .collect();
     match &task.agent {
+        _ if task.status == bridgeview_store::TaskStatus::Closed => format!("{} is closed", task.id),
         Some(agent) => format!("{} is claimed by {agent}", task.id),
         None if titles.is_empty() => format!("{} is {}", task.id, task.status),
         None => format!("{} is blocked: it waits for {}", task.id, titles.join(", ")),

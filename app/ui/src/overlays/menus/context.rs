@@ -94,11 +94,10 @@ pub fn periods(scene: &mut Scene<'_>) {
 }
 
 pub fn notes(scene: &mut Scene<'_>, typed: &str, notes: Vec<Note>) {
+    let project = scene.target_name();
     if notes.is_empty() {
-        return scene.state.toast(
-            if typed.trim().is_empty() { "The project has no notes yet" } else { "No note has those words" },
-            false,
-        );
+        let lack = if typed.trim().is_empty() { "no notes yet" } else { "no note with those words" };
+        return scene.state.toast(format!("The memory of {project} has {lack}"), false);
     }
     let item = |note: Note| {
         Item::new(
@@ -107,7 +106,7 @@ pub fn notes(scene: &mut Scene<'_>, typed: &str, notes: Vec<Note>) {
             Intent::ShowNote(note.into()),
         )
     };
-    Picker::new("Notes", notes.into_iter().map(item).collect()).open(scene);
+    Picker::new(format!("Notes of {project}"), notes.into_iter().map(item).collect()).open(scene);
 }
 
 pub fn note(scene: &mut Scene<'_>, Note { title, path, text, .. }: Note) {

@@ -161,6 +161,10 @@ pub fn new_agent(scene: &mut Scene<'_>) {
     Picker { corner: Some(Align2::RIGHT_TOP), note, ..Picker::new(title, items) }.open(scene);
 }
 
+pub fn placeholder(scene: &mut Scene<'_>) {
+    Picker { is_placeholder: true, ..Picker::new("Looking…", Vec::new()) }.open(scene);
+}
+
 pub fn projects(scene: &mut Scene<'_>) {
     let each =
         scene.snapshot.projects.iter().map(|project| {
@@ -179,8 +183,9 @@ fn task_endings(task: &Task) -> impl Iterator<Item = Item> {
         "makes it ready again",
         Intent::Command(Command::ReleaseTask { task: task.id.clone() }),
     );
+    let hint = if task.status == TaskStatus::InProgress { "without merging its work" } else { &task.id };
     let close =
-        Item::new("Close the task", &task.id, Intent::Command(Command::CloseTask { task: task.id.clone() }));
+        Item::new("Close the task", hint, Intent::Command(Command::CloseTask { task: task.id.clone() }));
     let reopen = Item::new(
         "Reopen the task",
         &task.id,

@@ -75,7 +75,14 @@ pub fn auto(scene: &mut Scene<'_>, epic: Option<&Task>) {
         let command = Command::Auto { project: other.path.clone(), auto: None };
         Item::new(format!("Turn it off in {}", other.name), "", Intent::Command(command))
     });
-    let items = off.into_iter().chain(AUTO_COUNTS.map(keep)).chain(off_elsewhere).collect();
+    let widen = running.as_ref().filter(|auto| auto.epic.is_some()).map(|auto| {
+        Item::new(
+            "Take tasks outside the epic too",
+            "",
+            set(Some(Auto { epic: None, count: auto.count, ..base.clone() })),
+        )
+    });
+    let items = off.into_iter().chain(AUTO_COUNTS.map(keep)).chain(widen).chain(off_elsewhere).collect();
     let scope = base.epic.as_deref().unwrap_or(scene.snapshot.project_name(&path));
     let note = Some(format!(
         "Starts an agent on each of the most urgent ready tasks of {scope}, also with the window closed. An agent in review counts as at work."
@@ -130,7 +137,9 @@ pub fn worktrees(scene: &mut Scene<'_>, all: Vec<Losses>) {
         )
     });
     let stay = Item::new("Keep them all", "", Intent::Action(Action::Detach));
-    Picker::new("Worktrees", [stay, sweep].into_iter().chain(each).collect()).open(scene);
+    let title = format!("Worktrees of {}", scene.target_name());
+    let note = Some("One is in use while its agent runs or holds a task.".into());
+    Picker { note, ..Picker::new(title, [stay, sweep].into_iter().chain(each).collect()) }.open(scene);
 }
 
 pub fn confirm_removal(scene: &mut Scene<'_>, all: Vec<Losses>) {

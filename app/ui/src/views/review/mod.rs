@@ -53,6 +53,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
     let absence = match (&review.diff, &review.failure) {
         (Some(diff), _) if !diff.files.is_empty() => None,
         (_, Some(failure)) => Some(("The diff cannot be read", capitalized(failure))),
+        (Some(_), _) if agent.completion.is_some() => Some(("No changes wait", String::new())),
         (Some(_), _) => Some(("No changes", format!("{} has changed no file.", agent.name))),
         _ if review.is_loading => Some(("Reading the changes…", String::new())),
         _ if agent.in_repository => {

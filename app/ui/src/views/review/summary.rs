@@ -51,8 +51,11 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
         agent.completion.as_ref().is_some_and(|completion| completion.failure.is_none()),
         super::waiting(scene),
     );
+    let diff = scene.state.reviews.get(&agent.id).and_then(|review| review.diff.as_ref());
+    let keeps_going = agent.completion.as_ref().is_some_and(|it| it.step == Step::Done && it.keeps_session);
+    let has_more = keeps_going && diff.is_some_and(|diff| !diff.files.is_empty());
     let buttons = [
-        (!has_landed, "Approve…".into(), Look::Primary, Action::Approve),
+        (!has_landed || has_more, "Approve…".into(), Look::Primary, Action::Approve),
         (
             comments > 0 && agent.stage != Stage::Complete,
             format!("Send {}", count(comments, "comment", "comments")),
