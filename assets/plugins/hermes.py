@@ -172,8 +172,10 @@ class Bridge:
                 lambda answer: str(answer["choose"][0][0]) if "choose" in answer else "The user declined to answer.",
             )
 
-    def post_tool_call(self, turn_id: str = "", tool_call_id: str = "", **_: Any) -> None:
+    def post_tool_call(self, turn_id: str = "", tool_call_id: str = "", **event: Any) -> None:
         self.close_dialog(tool_call_id)
+        if event.get("tool_name") in ("write_file", "patch") and event.get("status") == "ok":
+            tell("edited", files=json.loads(event["result"]).get("files_modified", []))
         if turn_id == self.turn:
             tell("thinking")
 

@@ -75,7 +75,7 @@ pub struct Completion {
     pub approved_at: Timestamp,
     pub step: Step,
     pub candidate: Option<Candidate>,
-    /// No check command was set when its turn came.
+    /// No check command was set when its turn came, or there was nothing to check.
     pub has_no_check: bool,
     pub outcome: Option<String>,
     /// Why it stopped at its step.

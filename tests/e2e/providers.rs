@@ -308,6 +308,18 @@ fn a_session_whose_folder_is_gone_works_in_the_one_that_it_is_resumed_in() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn in_a_shared_checkout_a_file_that_hermes_wrote_is_its_own() {
+    let mut rig = Rig::with_repository();
+    rig.add_hermes(60);
+    rig.ok(&["task", "add", "EDIT"]);
+    rig.ok(&["spawn", "hermes", "--name", "Ada", "--task", "shop-1", "--no-worktree"]);
+    rig.wait("Ada", "review");
+    let file = &rig.json(&["diff", "Ada"])["files"][0];
+    assert_eq!((&file["path"], &file["doubtful"]), (&"notes.txt".into(), &false.into()));
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn claude() {
     tell_story(&CLAUDE);
 }

@@ -181,6 +181,9 @@ impl App {
                 self.state.toasts.clear();
                 self.state.toast(format!("New agents and tasks go to {}", self.state.location.folder), false)
             }
+            News::Done(Command::Archive { agent, is_archived: true }, _) => {
+                perform::archived(&mut self.scene().0, &agent)
+            }
             News::Done(Command::AddHost(host), _) => self.state.toast(format!("Added {}", host.name), false),
             News::Done(Command::TmuxSessions { host, .. }, sessions) if self.can_open_a_dialog(context) => {
                 menus::tmux(&mut self.scene().0, host, serde_json::from_value(sessions).unwrap_or_default())
@@ -287,7 +290,7 @@ impl App {
             && has_landed(agent)
             && self.snapshot.agent(&agent.id).is_some_and(|before| !has_landed(before))
         {
-            self.state.reviews.get_mut(&agent.id).map(views::Review::take_comments);
+            self.state.reviews.entry(agent.id.clone()).and_modify(views::Review::forget_marks);
         }
         let stage = |app: &Self| Some(app.snapshot.agent(app.state.layout.selected.as_ref()?)?.stage);
         let before = stage(self);
@@ -387,6 +390,7 @@ impl App {
         scene.state.reviews.retain(|id, review| {
             Some(id) == shown
                 || review.comments().next().is_some()
+                || !review.included.is_empty()
                 || scene.snapshot.agent(id).is_some_and(|agent| agent.stage == Stage::Review)
         });
     }

@@ -31,7 +31,10 @@ impl Landing {
             let changes = self.site.changes(&self.environment)?;
             found = self.site.measure(&changes, &self.environment);
             if changes.files.iter().any(|file| file.doubtful) {
-                return Ok((None, "The check runs once you have said which files are its own".into()));
+                return Ok((
+                    None,
+                    "Some files may not be its own, so nothing is tried before your approval".into(),
+                ));
             }
             let candidate = self.candidate(&changes, &[], true)?;
             step = Step::Check;
@@ -60,8 +63,9 @@ impl Landing {
                 Step::Check
             }
             (Step::Check, candidate) => {
-                completion.has_no_check = self.workflow.check.is_none();
-                self.check(candidate.clone().or_else(|| self.own_commit()).as_ref()).map(|_| Step::Merge)?
+                completion.has_no_check =
+                    self.check(candidate.clone().or_else(|| self.own_commit()).as_ref())?.is_none();
+                Step::Merge
             }
             (Step::Merge, None) => {
                 completion.outcome = Some("There was nothing to commit".into());

@@ -174,6 +174,7 @@ fn symbol(character: char, size: Vec2) -> Option<Ink> {
     Some(match character {
         '⏺' => solid(move |point| centered(point).length() < 0.95),
         '⏹' => solid(move |point| centered(point).abs().max_elem() < 0.8),
+        '⬝' => solid(move |point| centered(point).abs().max_elem() < 0.3),
         '⏸' => solid(move |point| {
             (0.2..0.75).contains(&centered(point).x.abs()) && centered(point).y.abs() < 1.0
         }),
@@ -224,6 +225,11 @@ mod tests {
         assert_eq!(small('╔'), "..... .#### .#... .#.## .#.#.");
         assert_eq!(small('╬'), ".#.#. ##.## ..... ##.## .#.#.");
         assert_eq!(small('╟'), ".#.#. .#.#. .#.## .#.#. .#.#.");
+    }
+
+    #[test]
+    fn the_very_small_square_of_spinners_is_drawn() {
+        assert_eq!(picture('⬝', vec2(6.0, 6.0), 1.0).join(" "), "...... ...... ..##.. ..##.. ...... ......");
     }
 
     #[test]

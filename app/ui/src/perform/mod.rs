@@ -286,11 +286,6 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
         Action::Resume => scene.command(Command::Resume { agent: agent.id.clone() }),
         Action::Edit => Overlay::Text(TextPrompt::rename(agent)).open(scene.state),
         Action::Archive => {
-            if agent.stage.is_settled() && !agent.archived {
-                // An archived agent shows only while it is selected.
-                scene.state.layout.selected = next_to_archive(scene, agent).map(|next| next.id.clone());
-                scene.state.toast(format!("Archived {}. The palette still finds it", agent.name), false);
-            }
             scene.command(Command::Archive { agent: agent.id.clone(), is_archived: !agent.archived })
         }
         Action::FollowUp if !agent.takes_prompts || agent.stage.is_settled() => {
@@ -306,6 +301,15 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
         })),
         _ => work::on_agent(scene, action, agent),
     }
+}
+
+pub fn archived(scene: &mut Scene<'_>, id: &str) {
+    let Some(agent) = scene.snapshot.agent(id) else { return };
+    // An archived agent shows only while it is selected.
+    if scene.state.is_selected(agent) && scene.state.focus != Focus::Pane {
+        scene.state.layout.selected = next_to_archive(scene, agent).map(|next| next.id.clone());
+    }
+    scene.state.toast(format!("Archived {}. The palette still finds it", agent.name), false);
 }
 
 /// Its neighbour among the settled, so that the same key clears one after another.

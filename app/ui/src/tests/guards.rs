@@ -287,7 +287,10 @@ fn one_key_archives_one_settled_agent_after_another() {
     for agent in ["cy", "di"] {
         window.harness.key_press_modifiers(Modifiers::SHIFT, Key::X);
         window.settle();
-        assert_eq!(window.commands(), [Command::Archive { agent: agent.into(), is_archived: true }]);
+        let archive = || Command::Archive { agent: agent.into(), is_archived: true };
+        assert_eq!(window.commands(), [archive()]);
+        assert_eq!(window.shows("Archived Cy"), agent == "di", "only once it is done");
+        window.tell(News::Done(archive(), serde_json::Value::Null));
     }
 }
 

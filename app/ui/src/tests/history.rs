@@ -127,6 +127,13 @@ fn a_resume_asks_when_the_folder_is_gone_or_the_session_is_live() {
     );
     window.tell(News::Done(
         Command::ResumeSession(wanted.clone()),
+        json!(Resumed::FolderGone(Some(SHOP.into()))),
+    ));
+    window.press(&[Key::Enter]);
+    assert!(window.serve().1.is_empty(), "the folder that is gone is not offered");
+    window.press(&[Key::Escape]);
+    window.tell(News::Done(
+        Command::ResumeSession(wanted.clone()),
         json!(Resumed::LiveElsewhere(agent("Cy", Stage::Idle).into())),
     ));
     window.click("Resume it here too");

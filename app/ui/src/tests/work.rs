@@ -197,6 +197,27 @@ fn a_low_window_keeps_room_for_the_diff() {
 }
 
 #[test]
+fn a_tick_outlasts_a_look_at_another_agent() {
+    let mut window = reviewing(3);
+    window.tell(News::Update(Update::Agent(Agent { stage: Stage::Idle, ..in_review() }.into())));
+    window.click("Include notes.txt");
+    window.press(&[Key::B]);
+    window.shifted(Key::V);
+    window.tell(changes("first", 3));
+    window.press(&[Key::Y]);
+    assert!(window.shows("Commits 2 files"));
+}
+
+#[test]
+fn a_task_that_was_closed_by_hand_does_not_look_merged() {
+    let worktree = Some(bridgeview_store::Worktree { exists: true, ..Default::default() });
+    let agents = vec![Agent { worktree, stage: Stage::Complete, task: None, ..in_review() }];
+    let mut window = Window::new(Snapshot { agents, ..busy(Vec::new()) });
+    window.press(&[Key::B]);
+    assert!(window.shows("closed with no merge"));
+}
+
+#[test]
 fn unsent_comments_outlive_the_window() {
     let mut window = reviewing(3);
     window.press(&[Key::L, Key::C]);
@@ -221,13 +242,13 @@ fn a_failure_is_offered_to_the_agent_unless_it_lies_in_the_users_checkout() {
 }
 
 #[test]
-fn a_check_that_was_not_set_gets_no_tick() {
+fn a_step_with_nothing_to_do_gets_no_tick() {
     for (has_no_check, mark) in [(true, "– Check"), (false, "✓ Check")] {
         let mut window = reviewing(3);
         let completion = Some(Completion { step: Step::Done, has_no_check, ..Completion::default() });
         let bo = Agent { completion, ..window.harness.state().snapshot.agent("bo").unwrap().clone() };
         window.tell(News::Update(Update::Agent(bo.into())));
-        assert!(window.shows(mark));
+        assert!(window.shows(mark) && window.shows("– Commit") && window.shows("– Merge"));
     }
 }
 
@@ -261,8 +282,13 @@ fn a_long_diff_draws_only_what_is_in_sight() {
 #[test]
 fn a_failed_step_shows_and_can_be_sent_to_the_agent() {
     let mut window = reviewing(1);
-    let completion =
-        Completion { step: Step::Check, failure: Some("2 tests failed".into()), ..Completion::default() };
+    let candidate = Some(bridgeview_store::Candidate { commit: "abc".into(), ..Default::default() });
+    let completion = Completion {
+        step: Step::Check,
+        candidate,
+        failure: Some("2 tests failed".into()),
+        ..Completion::default()
+    };
     window.tell(News::Update(Update::Agent(Agent { completion: Some(completion), ..in_review() }.into())));
     assert!(["✓ Commit", "✗ Check", "○ Merge", "2 tests failed"].iter().all(|text| window.shows(text)));
     window.click("Send the failure");

@@ -138,7 +138,10 @@ fn pane(ui: &mut Ui, scene: &mut Scene<'_>, panes: &mut Panes, agent: &Agent, re
         CornerRadius { sw: 0, se: 0, ..CornerRadius::same(CARD_RADIUS) },
         head_fill,
     );
-    let (title, has_rung) = panes.show(ui, scene, agent, body.shrink2(TEXT_MARGIN));
+    // A live program is not resized for the strip, but a last screen can make way.
+    let strip = if agent.stage.is_settled() && prompt_status(agent).is_some() { LINE } else { 0.0 };
+    let (title, has_rung) =
+        panes.show(ui, scene, agent, body.with_min_y(body.top() + strip).shrink2(TEXT_MARGIN));
 
     let header = labelled(
         ui.interact(head, ui.scope_id().with("header"), Sense::CLICK | Sense::DRAG),

@@ -150,7 +150,11 @@ pub fn is_held_up_by_user(agent: &Agent) -> bool {
 
 /// How the trial merge and check of its work went.
 pub fn verdict(agent: &Agent, tokens: Tokens) -> Option<(String, Color32)> {
+    let is_unmerged = agent.stage == Stage::Complete
+        && agent.completion.is_none()
+        && agent.worktree.as_ref().is_some_and(|worktree| worktree.exists);
     let (text, color) = match agent.assessment.as_ref().map(|trial| trial.passed) {
+        _ if is_unmerged => ("closed with no merge", tokens.attention()),
         _ if agent.has_failed_its_check() => ("check failed", tokens.danger()),
         _ if agent.failure().is_some() => ("cannot be merged", tokens.danger()),
         Some(Some(true)) => ("check passed", tokens.success()),

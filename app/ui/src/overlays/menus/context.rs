@@ -119,13 +119,13 @@ pub fn folder_gone(scene: &mut Scene<'_>, wanted: Resumption, folder: Option<Str
         .history
         .session(&wanted.session)
         .and_then(|session| scene.snapshot.project(session.project.as_ref()?));
-    let other = own.map(|project| project.path.clone()).filter(|project| Some(project) != folder.as_ref());
-    let other = other.unwrap_or(scene.state.target().folder);
-    let there = Command::ResumeSession(Resumption { folder: Some(other.clone()), ..wanted.clone() });
-    let items = vec![
-        Item::new("Resume it in", other, Intent::Command(there)),
-        Item::new("Resume it in another folder…", "", Intent::ResumeElsewhere(wanted)),
-    ];
+    let mut others = own.map(|project| project.path.clone()).into_iter().chain([scene.state.target().folder]);
+    let there = others.find(|other| Some(other) != folder.as_ref()).map(|other| {
+        let command = Command::ResumeSession(Resumption { folder: Some(other.clone()), ..wanted.clone() });
+        Item::new("Resume it in", other, Intent::Command(command))
+    });
+    let elsewhere = Item::new("Resume it in another folder…", "", Intent::ResumeElsewhere(wanted));
+    let items = there.into_iter().chain([elsewhere]).collect();
     let title = if folder.is_some() {
         "The session’s folder is gone"
     } else {

@@ -79,9 +79,10 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
             .split_left_right_at_x(area.left() + (area.width() * 0.24).clamp(SIDEBAR.0 - RAIL, SIDEBAR.1));
         (list.with_max_x(list.right() - GAP), code)
     } else {
-        let files = review.diff.as_ref().map_or(0, |diff| diff.files.len());
+        let files = review.diff.as_ref().map_or(&[][..], |diff| &diff.files);
+        let note = usize::from(files.iter().any(|file| file.doubtful));
         let most = ((area.height() / ROW / 4.0) as usize).clamp(1, 4);
-        area.split_top_bottom_at_y(area.top() + (files.min(most) + 1) as f32 * ROW + GAP)
+        area.split_top_bottom_at_y(area.top() + (files.len().min(most) + note + 1) as f32 * ROW + GAP)
     };
     let mut is_touched = files(&mut region(ui, "Changed files", list), tokens, review, reveals);
     ui.painter().rect_filled(code, CARD_RADIUS, tokens.pane());

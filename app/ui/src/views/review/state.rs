@@ -177,6 +177,10 @@ impl Review {
         (!all.is_empty()).then(|| format!("Please address these review comments.\n\n{all}"))
     }
 
+    pub fn forget_marks(&mut self) {
+        (self.comments, self.included, self.rows) = Default::default();
+    }
+
     /// Of just what is shown.
     pub fn approval(&self, agent: &Agent, keep_session: bool) -> Approval {
         let fingerprint = self.diff.as_ref().map(|diff| diff.fingerprint.clone());

@@ -130,10 +130,13 @@ fn output(ui: &mut Ui, tokens: Tokens, text: &str, lines: f32) {
 fn steps(ui: &mut Ui, tokens: Tokens, completion: &Completion) {
     let mut line = Line::next(ui, LINE + GAP, tokens);
     for (step, name) in STEPS {
+        let is_skipped = match step {
+            Step::Check => completion.has_no_check,
+            Step::Commit | Step::Merge => completion.candidate.as_ref().is_none_or(|it| it.commit == it.onto),
+            _ => false,
+        };
         let (sign, color): (&str, Color32) = match completion.failure {
-            _ if step < completion.step && step == Step::Check && completion.has_no_check => {
-                ("–", tokens.weak())
-            }
+            _ if step < completion.step && is_skipped => ("–", tokens.weak()),
             _ if step < completion.step => ("✓", tokens.success()),
             _ if step > completion.step => ("○", tokens.weak()),
             Some(_) => ("✗", tokens.danger()),
