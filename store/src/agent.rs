@@ -363,9 +363,15 @@ impl AgentRecord {
     pub fn completion(&self) -> Option<&Completion> {
         let is_latest =
             |completion: &Completion| completion.approved_at >= self.life.last_worked && !self.life.is_busy();
+        // A CLI may look busy as it exits.
+        let has_ended_it = |completion: &Completion| {
+            !completion.keeps_session
+                && completion.launch.is_none_or(|launch| launch == self.launch)
+                && self.life.is_ending()
+        };
         self.details.completion.as_ref().filter(|completion| {
             completion.is_running()
-                || completion.step == Step::Done && !completion.keeps_session && self.life.is_ending()
+                || completion.step == Step::Done && has_ended_it(completion)
                 || is_latest(completion)
         })
     }

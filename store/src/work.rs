@@ -73,6 +73,8 @@ pub struct Completion {
     pub include: Vec<String>,
     pub keeps_session: bool,
     pub approved_at: Timestamp,
+    /// The agent's at that time.
+    pub launch: Option<u32>,
     pub step: Step,
     pub candidate: Option<Candidate>,
     /// No check command was set when its turn came, or there was nothing to check.

@@ -88,6 +88,13 @@ fn a_passed_trial_is_repeated_when_the_base_moves_under_it() {
     rig.sh("touch broken; git add .; git commit -qm Broken");
     rig.ok(&["diff", "Cy"]);
     fails_at("Cy", "check");
+    rig.fails(&["complete", "Cy"], "failed");
+    rig.sh("git rm -q broken; git commit -qm Mended");
+    rig.ok(&["diff", "Cy"]);
+    assert_eq!(
+        [&rig.assessment("Cy")["passed"], &rig.agent("Cy")["completion"]],
+        [&json!(true), &Value::Null]
+    );
 }
 
 #[test]
@@ -102,15 +109,19 @@ fn work_is_measured_although_its_workflow_is_not_trusted() {
 
 #[test]
 #[ignore = "needs tests/run"]
-fn later_work_of_a_kept_session_is_not_shown_as_merged_once_it_is_stopped() {
-    let rig = Rig::with_repository();
-    rig.work("Ada", "echo more >>a.txt", &[]);
-    rig.ok(&["complete", "Ada", "--keep-session"]);
-    rig.ok(&["send", "Ada", "DO echo more >>b.txt", "--wait"]);
-    rig.wait("Ada", "review");
-    rig.ok(&["stop", "Ada"]);
-    let agent = rig.wait("Ada", "stopped");
-    assert_eq!(agent["completion"], Value::Null);
+fn later_work_of_a_kept_or_resumed_session_is_not_shown_as_merged_once_it_is_stopped() {
+    for steps in
+        [&[&["complete", "Ada", "--keep-session"][..]][..], &[&["complete", "Ada"], &["resume", "Ada"]]]
+    {
+        let rig = Rig::with_repository();
+        rig.work("Ada", "echo more >>a.txt", &[]);
+        steps.iter().for_each(|step| drop(rig.ok(step)));
+        rig.ok(&["send", "Ada", "DO echo more >>b.txt", "--wait"]);
+        rig.wait("Ada", "review");
+        rig.ok(&["stop", "Ada"]);
+        let agent = rig.wait("Ada", "stopped");
+        assert_eq!(agent["completion"], Value::Null);
+    }
 }
 
 #[test]

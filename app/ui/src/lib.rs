@@ -10,6 +10,7 @@ mod hosts;
 mod keyboard;
 mod keymap;
 mod link;
+mod news;
 mod overlays;
 mod pane;
 mod perform;

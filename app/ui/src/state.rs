@@ -271,6 +271,11 @@ impl<'a> Scene<'a> {
         self.snapshot.project_name(&self.state.target().project).into()
     }
 
+    /// The one that has the selected task.
+    pub fn agent_of_task(&self) -> Option<&'a Agent> {
+        self.snapshot.agent(self.snapshot.task(self.state.task.as_ref()?)?.agent_id.as_ref()?)
+    }
+
     pub fn select(&mut self, agent: &Agent) {
         (self.state.layout.selected, self.state.focus) = (Some(agent.id.clone()), Focus::Agents);
     }

@@ -80,11 +80,14 @@ impl Supervisor {
             move || Ok((site.changes(&Environment::current())?, site.tip_of_base(&Environment::current()))),
             move |supervisor, (changes, base): (Changes, Option<String>)| {
                 supervisor.amend(&agent.id, |details| {
-                    details
+                    let outdated = details
                         .assessment
                         .take_if(|trial| (&trial.fingerprint, &trial.onto) != (&changes.fingerprint, &base));
+                    // Its failure would hide the result of the next trial.
                     details.completion.take_if(|failed| {
-                        failed.failure.is_some() && failed.fingerprint != changes.fingerprint
+                        let is_tried_again = outdated.is_some() && failed.step < Step::Merge;
+                        failed.failure.is_some()
+                            && (is_tried_again || failed.fingerprint != changes.fingerprint)
                     });
                     details.shown =
                         is_for_a_person.then(|| changes.fingerprint.clone()).or(details.shown.take());
@@ -150,6 +153,7 @@ impl Supervisor {
             task: agent.task.clone(),
             // Not before the work that it approves, although the clock may have been set back.
             approved_at: Timestamp::now().max(agent.life.last_worked),
+            launch: Some(agent.launch),
             keeps_session,
             ..completion
         });

@@ -307,7 +307,9 @@ pub fn archived(scene: &mut Scene<'_>, id: &str) {
     let Some(agent) = scene.snapshot.agent(id) else { return };
     // An archived agent shows only while it is selected.
     if scene.state.is_selected(agent) && scene.state.focus != Focus::Pane {
-        scene.state.layout.selected = next_to_archive(scene, agent).map(|next| next.id.clone());
+        scene.state.layout.selected = next_to_archive(scene, agent)
+            .filter(|_| scene.state.layout.view == View::Board)
+            .map(|next| next.id.clone());
     }
     scene.state.toast(format!("Archived {}. The palette still finds it", agent.name), false);
 }

@@ -81,15 +81,13 @@ fn in_tasks(scene: &mut Scene<'_>, action: Action, task: Option<&Task>) -> bool 
         _ if action.changes_an_agent() => scene.state.toast("Go to an agent first", false),
         _ if task.is_some_and(|task| on_task(scene, action, task)) => {}
         // The only agent in sight is the task's own.
-        _ if action.is_about_an_agent() || action == Action::FollowUp => {
-            match task.and_then(|task| scene.snapshot.agent(task.agent_id.as_ref()?)) {
-                Some(agent) => {
-                    scene.select(agent);
-                    return false;
-                }
-                None => scene.state.toast("Go to an agent first", false),
+        _ if action.is_about_an_agent() || action == Action::FollowUp => match scene.agent_of_task() {
+            Some(agent) => {
+                scene.select(agent);
+                return false;
             }
-        }
+            None => scene.state.toast("Go to an agent first", false),
+        },
         _ => return false,
     }
     true

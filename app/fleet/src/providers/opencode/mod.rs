@@ -3,7 +3,7 @@
 mod archive;
 mod athena;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bridgeview_assets::OPENCODE_PLUGIN;
@@ -62,7 +62,8 @@ impl OpenCode {
     /// What goes before the command, for a past session that is opened in another folder.
     fn move_first(&self, launch: &Launch<'_>) -> Option<[String; 5]> {
         let agent = launch.agent;
-        let session = agent.life.session_id.as_ref().filter(|_| agent.launch == 1)?;
+        let names_a_folder = agent.arguments.iter().any(|word| Path::new(&agent.cwd).join(word).is_dir());
+        let session = agent.life.session_id.as_ref().filter(|_| agent.launch == 1 || !names_a_folder)?;
         let folder = archive::folder_of((self.sessions_root)(launch.environment)?, session)?;
         let file = launch.folder.join("session.json");
         (folder != agent.cwd)

@@ -28,7 +28,10 @@ const ROOMY_CONTEXT: f32 = 0.5;
 const IN_CHECKOUT: &str = "it works in your checkout, with no worktree";
 
 fn action_item(scene: &Scene<'_>, action: Action) -> Item {
-    let agent = scene.selected();
+    let agent = match (scene.state.layout.view, scene.state.focus) {
+        (View::Tasks, Focus::Agents) if !action.changes_an_agent() => scene.agent_of_task(),
+        _ => scene.selected(),
+    };
     let has_ended = agent.is_some_and(|agent| agent.stage.is_settled());
     let has_pane = agent.is_some_and(|agent| !agent.discovered);
     let is_live = has_pane && !has_ended;
@@ -41,6 +44,9 @@ fn action_item(scene: &Scene<'_>, action: Action) -> Item {
         Action::ResumeAll => (false, !scene.cut_off().is_empty()),
         Action::Snooze | Action::AnswerAlike | Action::StartOver => {
             (false, scene.state.focus == Focus::Queue)
+        }
+        Action::Attach | Action::Assign | Action::Zoom if scene.state.layout.view == View::Tasks => {
+            (false, true)
         }
         Action::FollowUp | Action::Assign => {
             (true, is_live && agent.is_some_and(|agent| agent.takes_prompts))
@@ -66,7 +72,7 @@ fn action_item(scene: &Scene<'_>, action: Action) -> Item {
                 .is_some_and(|review| review.comments().next().is_some()),
         ),
         Action::Zoom | Action::MoveEarlier | Action::MoveLater => (true, has_pane),
-        Action::Menu | Action::Edit => (scene.state.layout.view != View::Tasks, agent.is_some()),
+        Action::Menu | Action::Edit => (scene.state.layout.view != View::Tasks, scene.selected().is_some()),
         _ => (false, true),
     };
     let hint = agent.filter(|_| is_about_agent).map_or("", |agent| &agent.name);
@@ -333,6 +339,7 @@ pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
         item.label = match item.intent {
             Some(Intent::Action(Edit)) => "Rename the agent…",
             Some(Intent::Action(Handoff)) => "Hand off its work…",
+            Some(Intent::Action(Zoom)) if scene.state.layout.view == View::Review => "Read its summary whole",
             Some(Intent::Action(Zoom)) => "Zoom the pane",
             _ => continue,
         }

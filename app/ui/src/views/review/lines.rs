@@ -53,7 +53,9 @@ pub fn show(ui: &mut Ui, tokens: Tokens, review: &mut Review, reveals: bool) -> 
     let (diff, rows) = review.diff.as_ref().zip(review.rows.as_ref())?;
     let mut area = ScrollArea::vertical().id_salt("diff").auto_shrink(false);
     if std::mem::take(&mut review.jumps) {
-        area = area.vertical_scroll_offset(rows.starts[review.cursor] as f32 * LINE);
+        // Clear of the file's name, which stays at the top.
+        let above = usize::from(diff.lines.get(review.cursor).is_some_and(|line| line.kind != Kind::File));
+        area = area.vertical_scroll_offset(rows.starts[review.cursor].saturating_sub(above) as f32 * LINE);
     }
     let mut clicked = None;
     area.show_viewport(ui, |ui, sight| {
