@@ -7,7 +7,7 @@ use bridgeview_fleet::Location;
 use bridgeview_fleet::config::Launcher;
 use bridgeview_fleet::hosts::split;
 use bridgeview_fleet::protocol::{Command, Spawn};
-use bridgeview_store::{Agent, TaskId};
+use bridgeview_store::{Agent, Project, TaskId};
 use bridgeview_terminal::protocol::Scroll;
 use egui::{Context, ViewportCommand};
 
@@ -183,11 +183,7 @@ impl App {
             Action::NewWithContext => menus::context(scene, None),
             Action::Review => work::next_review(scene),
             Action::Auto | Action::AutoOnEpic => menus::auto(scene, None),
-            Action::Trust => match scene
-                .snapshot
-                .project(&scene.state.target().project)
-                .filter(|project| project.untrusted.is_some())
-            {
+            Action::Trust => match untrusted_project(scene) {
                 Some(project) => menus::trust(scene, project),
                 None => scene.state.toast("Nothing waits for your trust", false),
             },
@@ -270,6 +266,14 @@ pub fn fills_a_dialog(command: &Command) -> bool {
     matches!(command, Command::Worktrees { .. } | Command::TmuxSessions { .. } | Command::Notes { .. })
 }
 
+/// That of new agents, or else any other in sight.
+fn untrusted_project<'a>(scene: &Scene<'a>) -> Option<&'a Project> {
+    let shown = scene.snapshot.projects.iter().filter(|project| scene.state.shows(&project.path));
+    shown
+        .filter(|project| project.untrusted.is_some())
+        .min_by_key(|project| project.path != scene.state.target().project)
+}
+
 fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour: Option<&Agent>) {
     let layout = &mut scene.state.layout;
     match action {
@@ -280,6 +284,9 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
         Action::Menu => menus::agent(scene, agent),
         Action::Handoff => HandoffDraft::open(scene, vec![agent.id.clone()]),
         Action::Continue => menus::continue_in(scene, agent),
+        Action::Stop if agent.stage.is_settled() => {
+            scene.state.toast(format!("{} has already ended", agent.name), false)
+        }
         Action::Stop if agent.tmux.is_some() => scene.command(Command::Stop { agent: agent.id.clone() }),
         Action::Stop => menus::confirm_stop(scene, agent),
         Action::Interrupt => scene.command(Command::Interrupt { agent: agent.id.clone() }),

@@ -145,7 +145,7 @@ pub fn open_review(scene: &mut Scene<'_>, agent: &Agent) {
     scene.select(agent);
     let review = scene.state.reviews.entry(agent.id.clone()).or_default();
     review.reload();
-    review.jumps = true;
+    (review.jumps, review.is_renewed) = (true, false);
     if agent.unread {
         scene.command(Command::MarkRead { agent: agent.id.clone() });
     }

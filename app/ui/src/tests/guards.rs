@@ -124,15 +124,6 @@ fn a_task_for_an_agent_that_stays_in_the_checkout_says_so_and_is_not_the_default
 }
 
 #[test]
-fn a_message_keeps_clear_of_the_line_that_is_being_typed() {
-    let mut window = Window::new(busy(Vec::new()));
-    window.tell(News::Failed(None, "Refused".into()));
-    assert!(window.place("Refused").y > 700.0);
-    window.press(&[Key::Enter]);
-    assert!(window.shows("Keys go to Ada") && window.place("Refused").y < 200.0);
-}
-
-#[test]
 fn a_typed_answer_goes_with_the_ticked_ones() {
     let questions = vec![Question { options: vec!["A".into()], multiple: true, ..Question::default() }];
     let mut window =
@@ -165,21 +156,6 @@ fn a_tasks_type_is_what_was_typed_or_else_the_usual() {
         window.press(&[Key::Enter]);
         assert!(matches!(&window.commands()[..], [Command::AddTask { task, .. }] if task.kind == kind));
     }
-}
-
-#[test]
-fn a_long_column_scrolls_alone_under_its_heading() {
-    let mut snapshot = busy(Vec::new());
-    snapshot.agents.extend((0..12).map(|number| agent(&format!("Idle{number:02}"), Stage::Idle)));
-    let mut window = Window::sized(snapshot, 1600.0, 700.0);
-    window.press(&[Key::B]);
-    let places =
-        |window: &Window| [window.place("Card of Bo"), window.harness.get_by_label("Working").rect().min];
-    let before = places(&window);
-    window.press(&[Key::J; 12]);
-    window.read();
-    assert!(window.place("Card of Idle11").y < 700.0);
-    assert_eq!(places(&window), before);
 }
 
 #[test]
@@ -216,26 +192,23 @@ fn keys_for_a_dialog_that_is_on_its_way_reach_nothing_else() {
 }
 
 #[test]
-fn a_long_project_name_leaves_the_top_bar_its_buttons() {
+fn the_palette_reaches_the_untrusted_workflow_of_any_project_in_sight() {
     let mut snapshot = busy(Vec::new());
-    snapshot.projects[0].name = "customer-portal-frontend-redesign 2027".into();
-    let mut window = Window::sized(snapshot, 700.0, 480.0);
-    window.harness.state_mut().state.layout.project = Some(SHOP.into());
-    window.settle();
-    let [tab, auto] = ["History", "Auto off"].map(|label| window.harness.get_by_label(label).rect());
-    assert!(tab.right() <= auto.left());
+    snapshot.projects[1].untrusted = Some("check = 'make'".into());
+    let mut window = Window::new(snapshot);
+    window.chord(Key::P);
+    window.write("read and trust");
+    window.press(&[Key::Enter]);
+    assert!(window.shows("check = 'make'"));
 }
 
 #[test]
-fn the_task_form_scrolls_to_the_field_that_has_the_keys() {
-    let mut window = Window::sized(busy(Vec::new()), 700.0, 320.0);
-    window.press(&[Key::T]);
-    window.press(&[Key::Tab; 5]);
-    window.read();
-    assert!(
-        window.harness.get_by_label("Labels").rect().bottom()
-            < window.harness.get_by_label("Add task").rect().top()
-    );
+fn an_agent_that_has_ended_is_not_offered_a_stop() {
+    let mut window = Window::new(Snapshot { agents: vec![agent("Ada", Stage::Stopped)], ..busy(Vec::new()) });
+    window.press(&[Key::B]);
+    window.click("Card of Ada, Stopped");
+    window.press(&[Key::X]);
+    assert!(window.shows("Ada has already ended") && !window.shows("Stop Ada?"));
 }
 
 #[test]
@@ -248,21 +221,6 @@ fn a_mistyped_folder_comes_back_to_be_mended() {
     assert!(window.jobs.try_iter().any(|job| job == Job::OpenFolder("/work/blog".into())));
     window.tell(News::Done(locate("/work/blog"), serde_json::json!(Location::of_project("/work/blog"))));
     assert!(window.shows("go to /work/blog") && !window.shows("No such folder"));
-}
-
-#[test]
-fn paging_stops_at_the_answers_of_the_selected_card() {
-    let decisions = vec![permission(1, &"echo\n".repeat(40)), permission(2, "ls"), permission(3, "pwd")];
-    let mut window = Window::sized(busy(decisions), 900.0, 480.0);
-    window.chord(Key::J);
-    for _ in 0..6 {
-        window.press(&[Key::PageDown]);
-        window.read();
-    }
-    let allow = window.harness.query_all_by_label("Allow").next().unwrap().rect();
-    assert!((60.0..450.0).contains(&allow.top()), "{allow}");
-    window.press(&[Key::Num1]);
-    window.has_answered(1, Answer::Allow);
 }
 
 #[test]
@@ -323,35 +281,6 @@ fn a_review_that_waits_does_not_hide_an_unread_reply() {
     assert!(window.shows("Keys go to the decisions"));
     window.chord(Key::J);
     assert!(window.shows("Keys go to Ada"));
-}
-
-#[test]
-fn beside_an_unfolded_queue_every_filter_is_in_reach_and_the_queue_folds_again() {
-    let mut window = Window::sized(busy(vec![permission(1, "ls")]), 700.0, 480.0);
-    for (view, first, second) in
-        [("Tasks", "Open tasks", "Ready tasks"), ("History", "All history", "Claude history")]
-    {
-        window.click(view);
-        window.click("Show 1 decisions");
-        assert!(!window.shows(second));
-        window.click(first);
-        assert!(window.shows(second));
-        window.click("Fold the decisions");
-    }
-}
-
-#[test]
-fn in_a_low_window_a_menus_last_row_and_the_selected_card_stay_in_sight() {
-    let mut snapshot = busy(Vec::new());
-    snapshot.agents = (1..=9).map(|number| agent(&format!("A{number}"), Stage::Idle)).collect();
-    let mut window = Window::sized(snapshot, 700.0, 360.0);
-    let is_in_sight =
-        |window: &Window, label: &str| window.harness.get_by_label_contains(label).rect().bottom() <= 360.0;
-    window.press(&[Key::B, Key::M, Key::ArrowUp]);
-    assert!(is_in_sight(&window, "Stop the agent"));
-    window.press(&[Key::Escape]);
-    window.tell(News::Update(Update::Agent(agent("A1", Stage::Paused).into())));
-    assert!(is_in_sight(&window, "Card of A1"));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The views, driven through their accessibility labels with a made-up snapshot.
 
+mod fitting;
 mod guards;
 mod history;
 mod hosts;

@@ -143,6 +143,14 @@ fn a_comment_follows_its_line() {
     window.tell(News::Diff("bo".into(), Ok(changes.into())));
     window.press(&[Key::J, Key::J, Key::C]);
     assert!(window.shows("Comment on src/a.rs:2"));
+    window.press(&[Key::Escape]);
+    window.shifted(Key::C);
+    assert!(
+        matches!(&window.commands()[..], [Command::Send { text, .. }] if text.contains("src/a.rs:1\n> line 2"))
+    );
+    assert!(window.shows("not the ones you saw"));
+    window.press(&[Key::G, Key::V]);
+    assert!(!window.shows("not the ones you saw"), "it has been seen now");
 }
 
 #[test]

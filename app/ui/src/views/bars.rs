@@ -3,7 +3,7 @@
 use bridgeview_store::{Activity, Stage};
 use egui::Ui;
 
-use super::wording::count;
+use super::wording::{count, shortened};
 use crate::actions::Action;
 use crate::state::{Focus, Scene, View};
 use crate::tokens::{DIALOG_WIDTH, PADDING, ROW};
@@ -40,10 +40,7 @@ pub fn top(ui: &Ui, scene: &mut Scene<'_>) {
     let auto = auto_label(scene);
     // The views and the buttons have their room first.
     let letters = ((ui.max_rect().width() - DIALOG_WIDTH * 1.1) / 8.0).clamp(12.0, 48.0) as usize;
-    let short = match project.char_indices().nth(letters) {
-        Some((end, _)) => format!("{}…", &project[..end]),
-        None => project.into(),
-    };
+    let short = shortened(project, letters);
     let mut buttons = vec![
         (line.right().named_button("New ▾", "New", Look::Primary), Action::NewAgent),
         (line.button(&auto, Look::Normal), Action::Auto),

@@ -158,7 +158,7 @@ fn task_row(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task, is_selected: bool) 
             && scene.state.layout.project.is_none()
             && task.project != scene.state.location.project =>
         {
-            snapshot.project_name(&task.project).into()
+            super::wording::shortened(snapshot.project_name(&task.project), 10)
         }
         None => String::new(),
     };

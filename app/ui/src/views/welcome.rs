@@ -17,6 +17,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         area.center() - vec2(0.0, ROW),
         vec2((DIALOG_WIDTH * 0.78).min(area.width() - 2.0 * PADDING), ROW * 11.0),
     );
+    let rect = rect.translate(vec2(0.0, (area.top() - rect.top()).max(0.0)));
     let ui = &mut ui.new_child(UiBuilder::new().max_rect(rect));
     let target = scene.state.target();
     paragraph(ui, "No agents are running", tokens.heading());

@@ -148,6 +148,10 @@ pub fn is_held_up_by_user(agent: &Agent) -> bool {
         .is_some_and(|completion| completion.step == Step::Merge && completion.failure.is_some())
 }
 
+pub fn shortened(name: &str, letters: usize) -> String {
+    name.char_indices().nth(letters).map_or(name.into(), |(end, _)| format!("{}…", &name[..end]))
+}
+
 /// How the trial merge and check of its work went.
 pub fn verdict(agent: &Agent, tokens: Tokens) -> Option<(String, Color32)> {
     let is_unmerged = agent.stage == Stage::Complete

@@ -168,9 +168,13 @@ impl Review {
 
     /// All comments as one prompt.
     pub fn take_comments(&mut self) -> Option<String> {
+        let place_now = |anchor: &Anchor| {
+            let now = self.diff.as_ref().and_then(|diff| self.anchor(self.line_of(diff, anchor)));
+            now.as_ref().filter(|now| now.is_like(anchor)).unwrap_or(anchor).place()
+        };
         let each = self.comments().map(|(anchor, text)| match &*anchor.quote {
             "" => format!("{}\n{}", anchor.place(), text.trim()),
-            quote => format!("{}\n> {quote}\n{}", anchor.place(), text.trim()),
+            quote => format!("{}\n> {quote}\n{}", place_now(anchor), text.trim()),
         });
         let all = each.collect::<Vec<_>>().join("\n\n");
         (self.comments, self.rows) = (Vec::new(), None);

@@ -1,0 +1,94 @@
+//! What matters stays in sight, also in a small window.
+
+use super::*;
+
+#[test]
+fn a_message_keeps_clear_of_the_line_that_is_being_typed() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.tell(News::Failed(None, "Refused".into()));
+    assert!(window.place("Refused").y > 700.0);
+    window.press(&[Key::Enter]);
+    assert!(window.shows("Keys go to Ada") && window.place("Refused").y < 200.0);
+}
+
+#[test]
+fn a_long_column_scrolls_alone_under_its_heading() {
+    let mut snapshot = busy(Vec::new());
+    snapshot.agents.extend((0..12).map(|number| agent(&format!("Idle{number:02}"), Stage::Idle)));
+    let mut window = Window::sized(snapshot, 1600.0, 700.0);
+    window.press(&[Key::B]);
+    let places =
+        |window: &Window| [window.place("Card of Bo"), window.harness.get_by_label("Working").rect().min];
+    let before = places(&window);
+    window.press(&[Key::J; 12]);
+    window.read();
+    assert!(window.place("Card of Idle11").y < 700.0);
+    assert_eq!(places(&window), before);
+}
+
+#[test]
+fn a_long_project_name_leaves_the_top_bar_its_buttons() {
+    let mut snapshot = busy(Vec::new());
+    snapshot.projects[0].name = "customer-portal-frontend-redesign 2027".into();
+    let mut window = Window::sized(snapshot, 700.0, 480.0);
+    window.harness.state_mut().state.layout.project = Some(SHOP.into());
+    window.settle();
+    let [tab, auto] = ["History", "Auto off"].map(|label| window.harness.get_by_label(label).rect());
+    assert!(tab.right() <= auto.left());
+}
+
+#[test]
+fn the_task_form_scrolls_to_the_field_that_has_the_keys() {
+    let mut window = Window::sized(busy(Vec::new()), 700.0, 320.0);
+    window.press(&[Key::T]);
+    window.press(&[Key::Tab; 5]);
+    window.read();
+    assert!(
+        window.harness.get_by_label("Labels").rect().bottom()
+            < window.harness.get_by_label("Add task").rect().top()
+    );
+}
+
+#[test]
+fn paging_stops_at_the_answers_of_the_selected_card() {
+    let decisions = vec![permission(1, &"echo\n".repeat(40)), permission(2, "ls"), permission(3, "pwd")];
+    let mut window = Window::sized(busy(decisions), 900.0, 480.0);
+    window.chord(Key::J);
+    for _ in 0..6 {
+        window.press(&[Key::PageDown]);
+        window.read();
+    }
+    let allow = window.harness.query_all_by_label("Allow").next().unwrap().rect();
+    assert!((60.0..450.0).contains(&allow.top()), "{allow}");
+    window.press(&[Key::Num1]);
+    window.has_answered(1, Answer::Allow);
+}
+
+#[test]
+fn beside_an_unfolded_queue_every_filter_is_in_reach_and_the_queue_folds_again() {
+    let mut window = Window::sized(busy(vec![permission(1, "ls")]), 700.0, 480.0);
+    for (view, first, second) in
+        [("Tasks", "Open tasks", "Ready tasks"), ("History", "All history", "Claude history")]
+    {
+        window.click(view);
+        window.click("Show 1 decisions");
+        assert!(!window.shows(second));
+        window.click(first);
+        assert!(window.shows(second));
+        window.click("Fold the decisions");
+    }
+}
+
+#[test]
+fn in_a_low_window_a_menus_last_row_and_the_selected_card_stay_in_sight() {
+    let mut snapshot = busy(Vec::new());
+    snapshot.agents = (1..=9).map(|number| agent(&format!("A{number}"), Stage::Idle)).collect();
+    let mut window = Window::sized(snapshot, 700.0, 360.0);
+    let is_in_sight =
+        |window: &Window, label: &str| window.harness.get_by_label_contains(label).rect().bottom() <= 360.0;
+    window.press(&[Key::B, Key::M, Key::ArrowUp]);
+    assert!(is_in_sight(&window, "Stop the agent"));
+    window.press(&[Key::Escape]);
+    window.tell(News::Update(Update::Agent(agent("A1", Stage::Paused).into())));
+    assert!(is_in_sight(&window, "Card of A1"));
+}
