@@ -36,13 +36,13 @@ fn a_remote_agent_is_typed_in_and_answered_in_the_window_and_outlasts_a_cut() {
     there.wait_for_file("typed", "hello there\n");
     window.wait_for_title("Bridgeview");
     let answer = || {
-        until("it is queued here", || {
+        let decision = until("it is queued here", || {
             rig.list(&["decisions"]).into_iter().find(|decision| decision["host"] == "box")
         });
-        until("it is answered", || {
-            window.act("key ctrl+shift+j sleep 0.7 key 1 sleep 0.7");
-            there.list(&["decisions"]).is_empty().then_some(())
-        });
+        window.keys("ctrl+shift+d");
+        window.wait_for_title("Bridgeview (1)");
+        window.keys("ctrl+shift+j");
+        window.answer("1", &decision["id"].to_string());
     };
     answer();
     there.wait_for_file("first", "Yes\n");

@@ -108,12 +108,9 @@ fn hermes_is_set_up_from_the_window_once_the_user_agrees() {
     rig.ok(&["setup", "--remove", "hermes"]);
     rig.configure("[agent]\nkind = 'hermes'");
     let window = Window::open(&rig);
-    window.keys("n Return");
-    // Until the dialog is there, these keys do nothing.
-    until("it is agreed", || {
-        window.act("key k Return sleep 1");
-        rig.root.join("home/.hermes/plugins/bridgeview").exists().then_some(())
-    });
+    window.open_dialog("n Return");
+    window.keys("k Return");
+    until("it is agreed", || rig.root.join("home/.hermes/plugins/bridgeview").exists().then_some(()));
     let agent = until("it has started", || rig.list(&["agents"]).pop());
     rig.wait(agent["id"].as_str().unwrap(), "idle");
 }

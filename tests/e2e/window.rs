@@ -174,7 +174,7 @@ fn work_is_commented_on_and_approved_by_keyboard_alone() {
     rig.work("Ada", "echo worse >a.txt", &[]);
     assert_eq!(rig.assessment("Ada")["passed"], false);
     let window = Window::open(&rig);
-    // Until the diff has come, these keys only bring up a message.
+    // Until the diff has come, these keys only bring up a message, and go nowhere until Esc.
     let press_until = |keys: &str, what: &str, has_happened: &dyn Fn() -> bool| {
         until(what, || {
             window.keys(keys);
@@ -185,13 +185,15 @@ fn work_is_commented_on_and_approved_by_keyboard_alone() {
     window.keys("v");
     window.wait_for_layout("view", |view| view == "Review");
     let prompts = || rig.read("../home/prompts").unwrap();
-    press_until("End c 4 2 Return shift+c Escape v", "the comment has arrived", &|| {
+    press_until("Escape End c 4 2 Return shift+c", "the comment has arrived", &|| {
         prompts().contains("a.txt:1 > worse 42")
     });
+    let sent = prompts();
+    assert!(sent.lines().skip(1).all(|prompt| prompt.starts_with("Please address")), "{sent}");
     rig.ok(&["send", "Ada", "DO echo better >a.txt", "--wait"]);
     rig.wait_for_field("Ada", "stage", "review");
     until("the check passes", || (rig.agent("Ada")["assessment"]["passed"] == true).then_some(()));
-    press_until("y Return", "it is being completed", &|| rig.agent("Ada")["completion"].is_object());
+    press_until("Escape y Return", "it is being completed", &|| rig.agent("Ada")["completion"].is_object());
     rig.assert_nothing_is_left_over();
     assert_eq!(
         (rig.commits(), rig.read("a.txt")),

@@ -207,6 +207,11 @@ impl Action {
         matches!(self, Interrupt | Pause | Archive | Resume | Continue | SendFailure | SendComments)
     }
 
+    pub fn is_followed_by_text(self) -> bool {
+        use Action::*;
+        matches!(self, Comment | FollowUp | Edit | Find)
+    }
+
     pub fn is_about_an_agent(self) -> bool {
         use Action::*;
         self.changes_an_agent()

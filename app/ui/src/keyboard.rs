@@ -96,9 +96,10 @@ impl App {
         let (escaped, clicked, has_window) =
             ui.input(|input| (input.key_pressed(Key::Escape), input.pointer.any_pressed(), input.focused));
         // A field that goes in mid-sentence must not turn the rest into commands.
-        let was_editing = self.pacer.was_editing || self.state.field_vanished;
+        let was_editing = self.pacer.was_editing || self.state.keys_astray.is_some();
         let has_moved_on = has_field || escaped || clicked;
-        self.state.field_vanished = was_editing && !has_moved_on;
+        let cause = self.state.keys_astray.unwrap_or("the text field has gone");
+        self.state.keys_astray = (was_editing && !has_moved_on).then_some(cause);
         self.state.uses_pointer |= clicked;
         self.state.pressed_at =
             ui.input(|input| input.pointer.press_origin()).unwrap_or(self.state.pressed_at);

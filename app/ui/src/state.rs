@@ -204,8 +204,8 @@ pub struct State {
     pub awaits_pane: bool,
     /// A dialog has opened and has not been drawn yet.
     pub is_dialog_new: bool,
-    /// The text field in use has gone, and keys go nowhere until Esc, a chord or a click.
-    pub field_vanished: bool,
+    /// Why keys that were meant for a field or a dialog go nowhere, until Esc, a chord or a click.
+    pub keys_astray: Option<&'static str>,
     pub toasts: Vec<Toast>,
     /// By host, whether it can be reached. One that is being tried for the first time is not here.
     pub links: HashMap<String, Result<(), String>>,
@@ -224,6 +224,11 @@ impl State {
         self.toasts.retain(|other| other.text != toast.text);
         self.toasts.push(toast);
         self.toasts.drain(..self.toasts.len().saturating_sub(3));
+    }
+
+    /// What is typed next was meant for it, and must not act as commands or reach a pane.
+    pub fn nothing_has_opened(&mut self) {
+        self.keys_astray = (!self.uses_pointer).then_some("nothing has opened for them");
     }
 
     pub fn attached(&self) -> Option<&AgentId> {

@@ -4,9 +4,11 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use serde_json::Value;
+use x11rb::protocol::xproto::{ConnectionExt, ImageFormat};
 
 use super::{Guarded, Rig, signal, until};
 
@@ -135,17 +137,32 @@ impl<'a> Window<'a> {
         })
     }
 
+    /// Presses keys whose dialog opens later, and waits until that has dimmed the window.
+    #[track_caller]
+    pub fn open_dialog(&self, keys: &str) {
+        let (server, _) = x11rb::connect(Some(&self.rig.environment["DISPLAY"])).unwrap();
+        let corner = || {
+            let image =
+                server.get_image(ImageFormat::Z_PIXMAP, self.id.parse().unwrap(), 2, 2, 1, 1, 0xff_ffff);
+            image.unwrap().reply().unwrap().data
+        };
+        let plain = until("the window is drawn", || Some(corner()).filter(|pixel| pixel[..3] != [0; 3]));
+        self.keys(keys);
+        until("a dialog is open", || (corner() != plain).then_some(()));
+    }
+
     /// Presses a digit until it is taken: a card that has only just appeared ignores it.
     #[track_caller]
     pub fn answer(&self, digit: &str, decision: &str) {
+        let is_open =
+            || self.rig.list(&["decisions"]).iter().any(|open| open["id"].as_i64() == decision.parse().ok());
+        let mut next_press = Instant::now() + Duration::from_millis(700);
         until(&format!("{digit} answers decision {decision}"), || {
-            let is_open = self
-                .rig
-                .list(&["decisions"])
-                .iter()
-                .any(|open| Some(open["id"].as_i64().unwrap()) == decision.parse().ok());
-            if is_open {
-                self.act(&format!("key {digit} sleep 0.7"));
+            let is_open = is_open();
+            if is_open && Instant::now() > next_press {
+                self.keys(digit);
+                // One more while the answer is on its way would go elsewhere.
+                next_press = Instant::now() + Duration::from_secs(5);
             }
             (!is_open).then_some(())
         });

@@ -36,7 +36,13 @@ impl App {
                 menus::placeholder(&mut scene);
             }
             match intent {
-                Intent::Action(action) => self.perform(context, action),
+                Intent::Action(action) => {
+                    self.perform(context, action);
+                    let has_opened = self.state.overlay.is_some() || self.state.field_to_focus.is_some();
+                    if action.is_followed_by_text() && !has_opened {
+                        self.state.nothing_has_opened();
+                    }
+                }
                 Intent::Command(command) => self.send(command),
                 Intent::Launch(command, launch) => drop(self.link.jobs.send(Job::Launch(command, launch))),
                 Intent::Open(id) => {
@@ -92,7 +98,7 @@ impl App {
 
     fn perform(&mut self, context: &Context, action: Action) {
         if !matches!(action, Action::LargerText | Action::SmallerText | Action::ResetText) {
-            (self.state.overlay, self.state.field_vanished, self.state.awaits_pane) = (None, false, false);
+            (self.state.overlay, self.state.keys_astray, self.state.awaits_pane) = (None, None, false);
             context.memory_mut(egui::Memory::stop_text_input);
         }
         if action == Action::Paste {

@@ -13,6 +13,21 @@ fn in_the_queue_an_agents_keys_act_on_the_one_that_asks() {
 }
 
 #[test]
+fn text_for_a_field_that_did_not_open_goes_nowhere() {
+    let shell = Agent { takes_prompts: false, ..agent("Ada", Stage::Idle) };
+    let cases =
+        [(vec![shell.clone()], Key::R), (vec![shell], Key::C), (vec![], Key::E), (vec![], Key::Slash)];
+    for (agents, key) in cases {
+        let mut window = Window::new(Snapshot { agents, ..busy(Vec::new()) });
+        window.press(&[key, Key::N, Key::Enter]);
+        assert_eq!(window.commands(), [], "{key:?}");
+        assert!(window.shows("Keys go nowhere"), "{key:?}");
+        window.press(&[Key::Escape, Key::N, Key::Enter]);
+        assert!(matches!(window.commands()[..], [Command::Spawn(_)]), "{key:?}");
+    }
+}
+
+#[test]
 fn a_pause_asks_first_only_when_it_would_cut_a_turn_short() {
     for (stage, asks) in
         [(Stage::Working, true), (Stage::NeedsInput, true), (Stage::Idle, false), (Stage::Review, false)]

@@ -67,6 +67,25 @@ impl Window {
 }
 
 #[test]
+fn keys_typed_ahead_of_the_diff_neither_act_nor_attach() {
+    for key in [Key::C, Key::Y] {
+        let mut window = Window::new(Snapshot { agents: vec![in_review()], ..busy(Vec::new()) });
+        window.press(&[Key::V]);
+        assert_eq!(window.commands(), [Command::Diff { agent: "bo".into() }]);
+        window.press(&[key, Key::B]);
+        window.tell(changes("first", 3));
+        window.press(&[Key::Y, Key::Enter]);
+        assert_eq!(window.commands(), []);
+        assert!(
+            window.shows("Keys go nowhere: nothing has opened") && window.shows("File src/a.rs"),
+            "{key:?}"
+        );
+        window.press(&[Key::Escape, Key::Y, Key::Enter]);
+        assert_eq!(window.commands(), approval("first", &[], false));
+    }
+}
+
+#[test]
 fn line_comments_outlive_a_reload_and_go_back_as_one_prompt() {
     let mut window = reviewing(3);
     window.press(&[Key::J, Key::J, Key::J, Key::C]);

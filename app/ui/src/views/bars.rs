@@ -78,7 +78,7 @@ pub fn status(ui: &Ui, scene: &mut Scene<'_>) {
     let (destination, hints) = match (state.focus, scene.selected()) {
         _ if state.overlay.is_some() => ("Keys go to the dialog".into(), escape()),
         _ if ui.memory(|memory| memory.focused().is_some()) => ("Keys go to the text field".into(), escape()),
-        _ if state.field_vanished => ("Keys go nowhere: the text field has gone".into(), escape()),
+        _ if let Some(cause) = state.keys_astray => (format!("Keys go nowhere: {cause}"), escape()),
         _ if state.awaits_pane => ("Keys go nowhere: the pane is starting".into(), escape()),
         _ if state.prefix_pending => {
             ("The next key goes to Bridgeview".into(), vec![(plain(Action::Help), "all keys")])

@@ -17,6 +17,7 @@ const AUTO_COUNTS: [u32; 6] = [1, 2, 3, 4, 6, 8];
 pub fn approve(scene: &mut Scene<'_>, agent: &Agent) {
     let review = scene.state.reviews.entry(agent.id.clone()).or_default();
     if review.diff.is_none() && agent.in_repository {
+        scene.state.nothing_has_opened();
         return scene.state.toast("Its changes have not been shown", false);
     }
     review.is_renewed = false;
