@@ -38,7 +38,8 @@ impl App {
             }
             News::Done(Command::Locate { .. }, location) => {
                 self.open_folder(serde_json::from_value(location).unwrap_or_default());
-                self.state.toasts.clear();
+                // That of the try before, whose dialog came back.
+                self.state.toasts.pop_if(|toast| toast.is_error);
                 self.state.toast(format!("New agents and tasks go to {}", self.state.location.folder), false)
             }
             News::Done(Command::Archive { agent, is_archived: true }, _) => {
@@ -218,7 +219,7 @@ impl App {
                 Overlay::Text(TextPrompt::host(&host)).open(&mut self.state)
             }
             Some(Command::Locate { folder }) if has_room => {
-                Overlay::Text(TextPrompt::folder(None).with_text(folder)).open(&mut self.state)
+                Overlay::Text(TextPrompt::folder(None, folder)).open(&mut self.state)
             }
             Some(Command::ResumeSession(wanted)) if wanted.folder.is_some() && has_room => {
                 Overlay::Text(TextPrompt::resume_in(wanted)).open(&mut self.state)

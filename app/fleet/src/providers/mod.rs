@@ -142,9 +142,9 @@ pub(crate) struct Launch<'a> {
 #[derive(Default)]
 pub(crate) struct Plan {
     pub command: Vec<String>,
+    /// A program that gets the command as its last arguments, and runs it.
+    pub wrapper: Vec<String>,
     pub environment: Vec<(&'static str, std::ffi::OsString)>,
-    /// The pane's child is then `Provider::wrap`, which runs the command.
-    pub is_wrapped: bool,
     /// What is known before the program has said anything.
     pub facts: Vec<Fact>,
 }
@@ -179,7 +179,7 @@ pub(crate) trait Provider: Sync {
         self.describe().kind
     }
 
-    /// Runs in the pane, and returns the exit code.
+    /// What `bridgeview wrap` runs in the pane, as a plan's wrapper. Returns the exit code.
     fn wrap(&self, _hook_command: &str, _command: &[String]) -> Result<i32> {
         bail!("{} is not wrapped", self.kind())
     }

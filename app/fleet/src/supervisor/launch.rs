@@ -284,12 +284,7 @@ impl Supervisor {
             tools: tools.as_ref(),
         })?;
         environment.check_program(&plan.command[0], &agent.cwd, provider.how_to_install())?;
-        if plan.is_wrapped {
-            plan.command.splice(
-                ..0,
-                [&*binary.to_string_lossy(), "wrap", &agent.kind, hook_command].map(str::to_owned),
-            );
-        }
+        plan.command.splice(..0, std::mem::take(&mut plan.wrapper));
         plan.facts.insert(0, Fact::Launched);
         Ok(plan)
     }

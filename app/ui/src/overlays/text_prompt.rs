@@ -36,13 +36,9 @@ pub struct TextPrompt {
 }
 
 impl TextPrompt {
-    pub fn folder(host: Option<String>) -> Self {
+    pub fn folder(host: Option<String>, text: String) -> Self {
         let title = host.iter().fold("Open a folder".into(), |title, host| format!("{title} on {host}"));
-        Self { title, text: String::new(), purpose: Purpose::Folder(host) }
-    }
-
-    pub fn with_text(self, text: String) -> Self {
-        Self { text, ..self }
+        Self { title, text, purpose: Purpose::Folder(host) }
     }
 
     /// With what was typed, after a failure.

@@ -82,7 +82,9 @@ impl App {
                     Overlay::Text(TextPrompt::resume_in(wanted)).open(scene.state)
                 }
                 Intent::Project(project) => scene.state.layout.project = project,
-                Intent::AskForFolder(host) => Overlay::Text(TextPrompt::folder(host)).open(scene.state),
+                Intent::AskForFolder(host) => {
+                    Overlay::Text(TextPrompt::folder(host, String::new())).open(scene.state)
+                }
                 Intent::HostMenu(name) => menus::host(&mut scene, &name),
                 Intent::AskForHost => Overlay::Text(TextPrompt::host(&Default::default())).open(scene.state),
                 Intent::AddHost(host) => drop(self.link.jobs.send(Job::AddHost(host))),
@@ -329,9 +331,7 @@ pub fn archived(scene: &mut Scene<'_>, id: &str) {
 
 /// Its neighbour among the settled, so that the same key clears one after another.
 fn next_to_archive<'a>(scene: &Scene<'a>, agent: &Agent) -> Option<&'a Agent> {
-    let mut settled = scene.agents();
-    settled.retain(|other| other.stage.is_settled());
-    settled.sort_by_key(|other| std::cmp::Reverse(other.since));
+    let mut settled = views::settled(scene.agents());
     let place = settled.iter().position(|other| other.id == agent.id)?;
     settled.remove(place);
     settled.get(place).or(settled.last()).copied()

@@ -27,6 +27,13 @@ pub fn follow_up_field(agent: &str) -> Id {
     Id::unique(("follow-up", agent))
 }
 
+/// In the order of their column.
+pub fn settled(mut agents: Vec<&Agent>) -> Vec<&Agent> {
+    agents.retain(|agent| agent.stage.is_settled());
+    agents.sort_by_key(|agent| std::cmp::Reverse(agent.since));
+    agents
+}
+
 pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
     let fit = ((ui.available_width() + GAP) / (LEAST_CARD_WIDTH + GAP)) as usize;
     let area = || ScrollArea::vertical().auto_shrink(false);
@@ -59,7 +66,7 @@ fn heading<'a>(ui: &mut Ui, scene: &Scene<'a>, index: usize) -> Vec<&'a Agent> {
 fn group(ui: &mut Ui, scene: &mut Scene<'_>, index: usize, mut agents: Vec<&Agent>, across: usize) {
     let ((_, stages, when_empty), tokens) = (COLUMNS[index], scene.tokens);
     if stages[0].is_settled() {
-        agents.sort_by_key(|agent| std::cmp::Reverse(agent.since));
+        agents = settled(agents);
         agents.truncate(MOST_SETTLED);
     }
     let has_slot = index == 0;

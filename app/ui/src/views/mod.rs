@@ -17,7 +17,7 @@ mod wording;
 
 use egui::{Align, Layout, Rect, Role, Stroke, Ui, UiBuilder, vec2};
 
-pub use self::board::follow_up_field;
+pub use self::board::{follow_up_field, settled};
 pub use self::history::{History, Period, search_field as history_field};
 pub use self::queue::{QueueState, press_digit, start_over, toggle_alike, write_answer};
 pub use self::review::{Anchor, Diff, Review, waiting as waiting_for_review};

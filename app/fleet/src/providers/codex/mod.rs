@@ -86,7 +86,13 @@ impl Provider for Codex {
         let server = launch.tools.into_iter().flat_map(|tools| server_option(tools, launch));
         let command = std::iter::once(self.kind().into()).chain(server).chain(arguments).collect();
         let environment = Vec::from_iter(launch.tools.map(|tools| (SKILLS, tools.skills.clone().into())));
-        Ok(Plan { command, environment, is_wrapped: true, facts: vec![Fact::Expected] })
+        let wrapper = [&*launch.binary.to_string_lossy(), "wrap", self.kind(), launch.hook_command];
+        Ok(Plan {
+            command,
+            environment,
+            wrapper: wrapper.map(Into::into).into(),
+            facts: vec![Fact::Expected],
+        })
     }
 
     fn wrap(&self, hook_command: &str, command: &[String]) -> Result<i32> {

@@ -88,19 +88,15 @@ impl Provider for OpenCode {
                 [self.arguments_for_fresh_session(arguments), vec!["--session".into(), session.clone()]]
                     .concat();
         }
-        let moving = self.move_first(launch);
-        if moving.is_some() {
-            launch.environment.check_program(self.kind(), &launch.agent.cwd, self.how_to_install)?;
-        }
         let mut environment = vec![("OPENCODE_TUI_CONFIG", config.into())];
         if let Some(tools) = launch.tools {
             environment.push((CONTENT, with_tools(tools, launch.environment)?.into()));
         }
         Ok(Plan {
-            command: moving.into_iter().flatten().chain([self.kind().into()]).chain(arguments).collect(),
+            command: [self.kind().into()].into_iter().chain(arguments).collect(),
+            wrapper: self.move_first(launch).map(Vec::from).unwrap_or_default(),
             environment,
             facts: vec![Fact::Expected, Fact::Listener(None)],
-            ..Plan::default()
         })
     }
 
