@@ -61,6 +61,7 @@ function shownSession(api) {
 }
 
 /**
+ * Returns a function that counts a session's running turn as interrupted.
  * @param {Api} api
  * @param {Hook} hook
  */
@@ -78,9 +79,16 @@ function followTurns(api, hook) {
   const tellNews = (event) => {
     if (told !== (told = JSON.stringify(event))) hook.tell(event);
   };
+  /** @param {string} sessionID */
+  const markInterrupted = (sessionID) => {
+    const turn = turns.get(sessionID);
+    if (turn) turn.ending = { event: "interrupted" };
+  };
 
   api.event.on("message.updated", ({ properties: { info } }) => {
     if (isSubagent(api, info.sessionID)) return;
+    // There is no session.error for an abort that comes before the model is asked.
+    if (info.role === "assistant" && info.error?.name === "MessageAbortedError") markInterrupted(info.sessionID);
     if (info.role === "user") {
       if (session !== info.sessionID) hook.tell({ event: "session", id: (session = info.sessionID) });
       prompts.add(info.id);
@@ -128,6 +136,7 @@ function followTurns(api, hook) {
       tellNews(status.type === "retry" ? { event: "retry", reason: status.message } : { event: "thinking" });
     }
   });
+  return markInterrupted;
 }
 
 /**
@@ -208,7 +217,7 @@ async function prompt(api, options, text) {
  */
 async function listen(api, options) {
   const hook = new Hook(options.hook);
-  followTurns(api, hook);
+  const markInterrupted = followTurns(api, hook);
   const rejectRequests = followRequests(api, hook);
   while (!api.state.ready) await new Promise((resolve) => setTimeout(resolve, 100));
   for (;;) {
@@ -219,6 +228,8 @@ async function listen(api, options) {
       if (order.order === "prompt") {
         await prompt(api, options, order.text);
       } else if (order.order === "interrupt" && sessionID) {
+        // Between two steps of a turn, an abort leaves no trace.
+        markInterrupted(sessionID);
         await api.client.session.abort({ sessionID });
         // An abort leaves dialogs on screen.
         await rejectRequests();

@@ -416,6 +416,33 @@ fn codex_shows_a_change_whole_saves_the_rule_shown_and_leaves_no_server() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn an_opencode_turn_that_is_cut_off_before_the_model_is_asked_counts_as_interrupted() {
+    let mut rig = Rig::new();
+    rig.add_opencode();
+    let hold = r#"export const Hold = async () => ({
+        "experimental.chat.messages.transform": () => new Promise(() => Bun.write("held", "")) });"#;
+    rig.write_in_home(".config/opencode/plugin/hold.js", hold);
+    rig.ok(&["spawn", "opencode", "--name", "Ada"]);
+    for by_key in [true, false] {
+        say(&rig, "Hello");
+        rig.wait_for_file("held", "");
+        std::fs::remove_file(rig.project.join("held")).unwrap();
+        rig.wait("Ada", "working");
+        if by_key {
+            rig.press_in_dialog(&["Escape"], || rig.agent("Ada")["stage"] == "idle");
+        } else {
+            until("it takes the interrupt", || {
+                rig.command(&["interrupt", "Ada"]).output().unwrap().status.success().then_some(())
+            });
+        }
+        rig.wait_for_field("Ada", "stage", "idle");
+        until("it counts as interrupted", || (rig.agent("Ada")["interrupted"] == true).then_some(()));
+    }
+    assert_eq!(rig.count_events("Ada", "stop"), 0);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn opencode_relays_a_subagent_shows_retries_and_follows_a_new_session() {
     let mut rig = Rig::new();
     rig.add_opencode();
