@@ -234,6 +234,10 @@ fn tell_story(row: &Row) {
         // It may have been pressed once too often.
         rig.ok(&["keys", "Ada", "Ctrl+U"]);
     });
+    // Its screen is blank before its server has the new thread.
+    if row.kind == CODEX.kind {
+        until("the thread is new", || (rig.agent("Ada")["session_id"] != before["session_id"]).then_some(()));
+    }
     say(rig, "PLAIN on a blank page");
     assert_ne!(reach("idle")["session_id"], before["session_id"]);
     let requests = rig.read("../model.jsonl").unwrap();
