@@ -119,11 +119,15 @@ fn a_session_in_another_terminal_registers_and_is_answered() {
     let tmux = |arguments: &[&str]| {
         assert!(rig.program("tmux", &[&["-S", "../tmux"], arguments].concat()).status().unwrap().success())
     };
+    let stale = rig.state.join("outsiders/1");
+    std::fs::create_dir_all(stale.parent().unwrap()).unwrap();
+    std::fs::write(&stale, "0fedcba9").unwrap();
     // The time-out ends it, should the test fail.
     tmux(&["new", "-d", "timeout --foreground 90 claude --permission-mode manual MOCK_BASH"]);
     let (id, decision) = rig.decision("permission");
     let name = decision["agent"].as_str().unwrap();
     assert_eq!(rig.agent(name)["discovered"], true);
+    assert!(!stale.exists());
     rig.fails(&["send", name, "hello"], "another terminal");
     rig.ok(&["answer", &id, "--allow"]);
     rig.wait_for_file("made.txt", "");

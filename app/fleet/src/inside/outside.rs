@@ -2,6 +2,7 @@
 //! the supervisor and waiting hooks see its end as they see any other.
 
 use std::fs::{self, File};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
@@ -29,9 +30,13 @@ pub(super) fn join(home: &Home, kind: &str, Outsider { pid, cwd }: Outsider) -> 
     let turn = File::open(home.outsiders())?;
     turn.lock()?;
     let note = home.outsiders().join(pid.to_string());
-    if let Some(known) = fs::read_to_string(&note).ok().filter(|id| home.pane(id, 1).is_alive()) {
+    let live_agent = |note: &Path| fs::read_to_string(note).ok().filter(|id| home.pane(id, 1).is_alive());
+    if let Some(known) = live_agent(&note) {
         return Ok(known);
     }
+    // Left by stand-ins that were killed, as at a restart.
+    let notes = fs::read_dir(home.outsiders())?.flatten().map(|entry| entry.path());
+    notes.filter(|other| live_agent(other).is_none()).for_each(|stale| _ = fs::remove_file(stale));
     // No other id starts with a zero.
     let id = format!("0{:.7}", uuid::Uuid::new_v4().simple().to_string());
     let lock = home.pane(&id, 1).lock().take()?;
