@@ -3,7 +3,8 @@
 use bridgeview_fleet::Snapshot;
 use bridgeview_fleet::protocol::Command;
 use bridgeview_store::{NewTask, Task, TaskChange, TaskId, TaskStatus};
-use egui::{Id, Key, Modifiers, Sense, Ui};
+use egui::text::{CCursor, CCursorRange};
+use egui::{Id, Key, Modifiers, Sense, TextEdit, Ui};
 
 use super::first_field;
 use crate::state::{Intent, Scene};
@@ -70,6 +71,12 @@ struct Fields<'a> {
     is_submitted: bool,
 }
 
+fn select_all(ui: &Ui, field: Id, text: &str) {
+    let mut state = TextEdit::load_state(ui.ctx(), field).unwrap_or_default();
+    state.cursor.set_char_range(Some(CCursorRange::two(CCursor::new(0), CCursor::new(text.chars().count()))));
+    state.store(ui.ctx(), field);
+}
+
 impl Fields<'_> {
     /// Returns whether Enter was pressed in it.
     fn edit(&mut self, ui: &mut Ui, label: &str, hint: &str, rows: usize, text: &mut String) -> bool {
@@ -82,6 +89,10 @@ impl Fields<'_> {
         );
         if edited.response.gained_focus() {
             edited.response.scroll_to_me(None);
+            // A task has one type, so what is typed after Tab replaces it.
+            if label == "Type" && !edited.response.is_pointer_button_down_on() && !edited.response.clicked() {
+                select_all(ui, id, text);
+            }
         }
         edited.submitted
     }

@@ -395,6 +395,19 @@ fn tasks_are_filtered_drawn_as_a_graph_and_edited_and_a_refused_edit_comes_back(
 }
 
 #[test]
+fn a_type_that_is_typed_after_tab_replaces_the_old_one() {
+    let mut snapshot = busy(Vec::new());
+    snapshot.tasks[0].kind = "bug".into();
+    let mut window = Window::new(snapshot);
+    window.shifted(Key::T);
+    window.press(&[Key::E]);
+    window.press(&[Key::Tab; 4]);
+    window.enter("epic");
+    let change = TaskChange { kind: Some("epic".into()), ..TaskChange::default() };
+    assert_eq!(window.commands(), [Command::EditTask { task: "shop-1".into(), change }]);
+}
+
+#[test]
 fn a_project_offers_its_import_and_is_trusted_only_once_its_workflow_has_been_read() {
     let (mut snapshot, text) = (busy(Vec::new()), "check = 'make'\n".repeat(50));
     (snapshot.projects[0].untrusted, snapshot.projects[0].importable) =
