@@ -12,6 +12,7 @@ pub enum Direction {
 pub enum Action {
     Palette,
     Help,
+    Dismiss,
     Settings,
     Grid,
     Board,
@@ -125,6 +126,7 @@ pub const GROUPS: [(&str, &[Entry]); 6] = [
         entry(Action::Trust, "trust", "Read and trust the project’s workflow…", "", ""),
         entry(Action::Settings, "settings", "Edit the settings: theme, font, keys", "", "Comma"),
         entry(Action::Help, "help", "Show all keys", "App+Slash", "Questionmark"),
+        entry(Action::Dismiss, "dismiss", "Dismiss the messages, or else a banner", "", "Q"),
         entry(Action::ResumeAll, "resume_all", "Resume the agents that were cut off", "", ""),
         entry(Action::Demo, "demo", "Open the demo", "", ""),
     ]),

@@ -207,6 +207,8 @@ pub struct State {
     /// Why keys that were meant for a field or a dialog go nowhere, until Esc, a chord or a click.
     pub keys_astray: Option<&'static str>,
     pub toasts: Vec<Toast>,
+    /// For one frame. The first banner that can be dismissed takes it.
+    pub dismisses_banner: bool,
     /// By host, whether it can be reached. One that is being tried for the first time is not here.
     pub links: HashMap<String, Result<(), String>>,
     pub offline: Option<String>,
@@ -276,9 +278,15 @@ impl<'a> Scene<'a> {
         self.snapshot.project_name(&self.state.target().project).into()
     }
 
-    /// The one that has the selected task.
-    pub fn agent_of_task(&self) -> Option<&'a Agent> {
-        self.snapshot.agent(self.snapshot.task(self.state.task.as_ref()?)?.agent_id.as_ref()?)
+    /// The Tasks view shows no agent but the selected task's, and changes none unasked.
+    pub fn agent_for(&self, action: Action) -> Option<&'a Agent> {
+        match (self.state.layout.view, self.state.focus) {
+            (View::Tasks, Focus::Agents) if action.changes_an_agent() => None,
+            (View::Tasks, Focus::Agents) => {
+                self.snapshot.agent(self.snapshot.task(self.state.task.as_ref()?)?.agent_id.as_ref()?)
+            }
+            _ => self.selected(),
+        }
     }
 
     pub fn select(&mut self, agent: &Agent) {

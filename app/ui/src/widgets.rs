@@ -208,6 +208,30 @@ impl<'a> Line<'a> {
         self.ui.painter().galley(rect.center() - galley.size() / 2.0, galley, ink.color);
         response
     }
+
+    /// Returns the one that was picked. In less than `width`, the one that is shown leads to the next.
+    pub fn filters<T: Copy + PartialEq>(
+        &mut self,
+        all: &[(T, &str)],
+        shown: T,
+        noun: &str,
+        width: f32,
+    ) -> Option<T> {
+        let is_cramped = self.rect.width() < width;
+        let others = if self.rect.width() > DIALOG_WIDTH * 0.85 { Look::Quiet } else { Look::Small };
+        let mut picked = None;
+        for (index, (filter, name)) in
+            all.iter().enumerate().filter(|(_, (it, _))| !is_cramped || *it == shown)
+        {
+            let text = if is_cramped { format!("{name} ›") } else { name.to_string() };
+            let look = if *filter == shown { Look::Normal } else { others };
+            if self.named_button(&text, &format!("{name} {noun}"), look).clicked() {
+                picked = Some(all[(index + usize::from(is_cramped)) % all.len()].0);
+            }
+            self.rect.min.x -= GAP;
+        }
+        picked
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -206,6 +206,9 @@ impl App {
             Action::NewTask => Overlay::Task.open(scene.state),
             Action::Settings => work::edit_settings(scene, panes.home.config()),
             Action::Help => Overlay::Help.open(scene.state),
+            Action::Dismiss => {
+                scene.state.dismisses_banner = std::mem::take(&mut scene.state.toasts).is_empty()
+            }
             Action::Demo => drop(self.link.jobs.send(Job::Demo)),
             Action::LargerText | Action::SmallerText | Action::ResetText => {
                 let (zoom, size) = (&mut scene.state.layout.text_zoom, scene.config.terminal.font_size);

@@ -78,10 +78,8 @@ fn in_tasks(scene: &mut Scene<'_>, action: Action, task: Option<&Task>) -> bool 
         Action::Attach | Action::Assign | Action::Menu | Action::Edit if task.is_none() => {
             scene.act(Action::NewTask)
         }
-        _ if action.changes_an_agent() => scene.state.toast("Go to an agent first", false),
         _ if task.is_some_and(|task| on_task(scene, action, task)) => {}
-        // The only agent in sight is the task's own.
-        _ if action.is_about_an_agent() || action == Action::FollowUp => match scene.agent_of_task() {
+        _ if action.is_about_an_agent() || action == Action::FollowUp => match scene.agent_for(action) {
             Some(agent) => {
                 scene.select(agent);
                 return false;

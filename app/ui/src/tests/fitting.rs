@@ -33,8 +33,39 @@ fn a_long_project_name_leaves_the_top_bar_its_buttons() {
     let mut window = Window::sized(snapshot, 700.0, 480.0);
     window.harness.state_mut().state.layout.project = Some(SHOP.into());
     window.settle();
-    let [tab, auto] = ["History", "Auto off"].map(|label| window.harness.get_by_label(label).rect());
-    assert!(tab.right() <= auto.left());
+    let [tab, search, auto] = ["History", "Search or run a command", "Auto off"]
+        .map(|label| window.harness.get_by_label(label).rect());
+    assert!(tab.right() <= search.left() && search.right() <= auto.left());
+}
+
+#[test]
+fn from_a_small_laptops_width_on_the_board_has_its_five_columns() {
+    for width in (1340..2000).step_by(26) {
+        let mut window = Window::sized(busy(Vec::new()), width as f32, 768.0);
+        window.press(&[Key::B]);
+        assert_eq!(window.place("Card of Ada").y, window.place("Card of Bo").y, "at {width}");
+    }
+}
+
+#[test]
+fn a_key_dismisses_the_messages_and_then_one_banner_at_a_time() {
+    let mut snapshot = Snapshot { problems: vec!["A spool file was set aside".into()], ..busy(Vec::new()) };
+    snapshot.projects[0].untrusted = Some("check = 'make'".into());
+    let mut window = Window::new(snapshot.clone());
+    window.tell(News::Failed(None, "Refused".into()));
+    window.press(&[Key::Q]);
+    assert!(!window.shows("Refused") && window.commands().is_empty());
+    window.press(&[Key::Q]);
+    assert_eq!(window.commands(), [Command::DismissProblems]);
+    window.tell(News::Update(Update::Snapshot(Snapshot { problems: Vec::new(), ..snapshot.clone() }.into())));
+    assert!(window.shows("not trusted"));
+    window.press(&[Key::Q]);
+    assert!(!window.shows("not trusted"));
+
+    // With nothing to dismiss, it does not wait for the next banner.
+    window.press(&[Key::Q]);
+    window.tell(News::Update(Update::Snapshot(snapshot.into())));
+    assert!(window.shows("set aside") && window.commands().is_empty());
 }
 
 #[test]

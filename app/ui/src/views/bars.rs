@@ -3,11 +3,11 @@
 use bridgeview_store::{Activity, Stage};
 use egui::Ui;
 
-use super::wording::{count, shortened};
+use super::wording::count;
 use crate::actions::Action;
 use crate::state::{Focus, Scene, View};
-use crate::tokens::{DIALOG_WIDTH, PADDING, ROW};
-use crate::widgets::{Line, Look};
+use crate::tokens::{DIALOG_WIDTH, GAP, PADDING, ROW};
+use crate::widgets::{Line, Look, cut};
 
 const VIEWS: [(&str, View, Action); 5] = [
     ("Grid", View::Grid, Action::Grid),
@@ -38,17 +38,21 @@ pub fn top(ui: &Ui, scene: &mut Scene<'_>) {
         .as_deref()
         .map_or("All projects", |path| scene.snapshot.project_name(path));
     let auto = auto_label(scene);
-    // The views and the buttons have their room first.
-    let letters = ((ui.max_rect().width() - DIALOG_WIDTH * 1.1) / 8.0).clamp(12.0, 48.0) as usize;
-    let short = shortened(project, letters);
     let mut buttons = vec![
         (line.right().named_button("New ▾", "New", Look::Primary), Action::NewAgent),
         (line.button(&auto, Look::Normal), Action::Auto),
-        (
-            line.left().named_button(&format!("{short} ▾"), &format!("Project: {project}"), Look::Normal),
-            Action::PickProject,
-        ),
     ];
+    // The views and the buttons have their room first.
+    let ink = scene.tokens.title();
+    let others = VIEWS.iter().map(|(name, ..)| *name).chain(["Search", " ▾"]);
+    let taken: f32 =
+        others.map(|text| cut(ui, text, &ink, f32::INFINITY, 1).size().x + 2.0 * PADDING + GAP).sum();
+    let room = (line.rect.width() - taken - PADDING).clamp(2.0 * ROW, DIALOG_WIDTH * 0.6);
+    let short = String::from_iter(cut(ui, project, &ink, room, 1).rows.iter().map(|row| row.text()));
+    buttons.push((
+        line.left().named_button(&format!("{short} ▾"), &format!("Project: {project}"), Look::Normal),
+        Action::PickProject,
+    ));
     line.space(PADDING);
     for (name, view, action) in VIEWS {
         let is_shown = scene.state.layout.view == view;
@@ -60,7 +64,7 @@ pub fn top(ui: &Ui, scene: &mut Scene<'_>) {
     if is_roomy {
         line.right().space(PADDING / 2.0).key(&scene.keymap.hint(Action::Palette)).space(-PADDING / 2.0);
     }
-    if line.rect.width() > 2.5 * ROW {
+    if line.rect.width() > 2.0 * ROW {
         buttons.push((
             line.right().named_button(if is_roomy { label } else { "Search" }, label, Look::Quiet),
             Action::Palette,

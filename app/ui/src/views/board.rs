@@ -19,6 +19,7 @@ const COLUMNS: [(&str, &[Stage], &str); 5] = [
     ("Settled", &[Stage::Complete, Stage::Paused, Stage::Stopped], "No agent has ended"),
 ];
 const LEAST_CARD_WIDTH: f32 = 160.0;
+pub const LEAST_WIDTH: f32 = COLUMNS.len() as f32 * (LEAST_CARD_WIDTH + GAP) - GAP;
 const CROWDED_CONTEXT: f32 = 0.8;
 /// The palette finds the older ones.
 const MOST_SETTLED: usize = 30;

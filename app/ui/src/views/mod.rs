@@ -38,6 +38,9 @@ fn side_widths(width: f32, pane_width: f32, focus: Focus) -> (f32, f32) {
     let columns = ((room - least) / (pane_width + GAP)).floor().max(1.0);
     let spare = room - least - columns * (pane_width + GAP);
     if spare >= 0.0 {
+        // They grow no further than leaves the board its columns, where those can be had.
+        let beside_board = room - GAP - least - board::LEAST_WIDTH;
+        let spare = if beside_board >= 0.0 { spare.min(beside_board) } else { spare };
         let share = (spare / (SIDEBAR.1 + QUEUE.1 - least)).min(1.0);
         return (
             egui::lerp(SIDEBAR.0..=SIDEBAR.1, share).floor(),
@@ -104,5 +107,5 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, panes: &mut Panes) {
     bars::status(&region(ui, "Status bar", bottom.shrink2(vec2(PADDING, 0.0))), scene);
     notices::toasts(ui, scene, center);
     drag::ghost(ui, scene);
-    scene.state.reveal = false;
+    (scene.state.reveal, scene.state.dismisses_banner) = (false, false);
 }

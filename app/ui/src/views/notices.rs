@@ -28,6 +28,12 @@ fn notice(ui: &mut Ui, tokens: Tokens, text: &str, color: Color32, can_dismiss: 
     frame.inner
 }
 
+/// Returns whether it was dismissed, by its button or the key.
+fn warning(ui: &mut Ui, scene: &mut Scene<'_>, text: &str) -> bool {
+    notice(ui, scene.tokens, text, scene.tokens.attention(), true)
+        || std::mem::take(&mut scene.state.dismisses_banner)
+}
+
 /// One line, whose whole text is behind its button. Returns whether that was clicked.
 fn banner(ui: &mut Ui, tokens: Tokens, text: &str, color: Color32, button: &str) -> bool {
     let shown = card(tokens.tint(color), tokens.faded(color)).show(ui, |ui| {
@@ -76,7 +82,7 @@ pub fn banners(ui: &mut Ui, scene: &mut Scene<'_>) {
         } else {
             format!(" ({} more in `bridgeview status`)", earlier.len())
         };
-        if notice(ui, tokens, &(capitalized(last) + &more), tokens.attention(), true) {
+        if warning(ui, scene, &(capitalized(last) + &more)) {
             scene.command(Command::DismissProblems);
         }
     }
@@ -89,13 +95,13 @@ pub fn banners(ui: &mut Ui, scene: &mut Scene<'_>) {
 }
 
 fn offer_to_resume(ui: &mut Ui, scene: &mut Scene<'_>) {
-    let (tokens, agents) = (scene.tokens, scene.cut_off());
+    let agents = scene.cut_off();
     if agents.iter().all(|agent| Some(agent.since) <= scene.state.layout.resume_offered) {
         return;
     }
     let verb = if agents.len() == 1 { "was" } else { "were" };
     let text = format!("{} {verb} cut off while running", names(agents.iter().map(|agent| &*agent.name)));
-    match offer(ui, tokens, &text, "Resume all", "Not now") {
+    match offer(ui, scene, &text, "Resume all", "Not now") {
         Some(true) => scene.act(Action::ResumeAll),
         Some(false) => scene.state.layout.resume_offered = Some(jiff::Timestamp::now()),
         None => {}
@@ -103,13 +109,14 @@ fn offer_to_resume(ui: &mut Ui, scene: &mut Scene<'_>) {
 }
 
 /// Returns whether it was taken or declined, once it is either.
-fn offer(ui: &mut Ui, tokens: Tokens, text: &str, yes: &str, no: &str) -> Option<bool> {
+fn offer(ui: &mut Ui, scene: &mut Scene<'_>, text: &str, yes: &str, no: &str) -> Option<bool> {
+    let tokens = scene.tokens;
     let shown = card(tokens.tint(tokens.accent()), tokens.faded(tokens.accent())).show(ui, |ui| {
         let mut line = Line::next(ui, ROW, tokens);
         let (declined, taken) =
             (line.right().button(no, Look::Quiet).clicked(), line.button(yes, Look::Primary).clicked());
         line.left().label(text, tokens.body().color(tokens.strong()));
-        (declined || taken).then_some(taken)
+        (declined || taken || std::mem::take(&mut scene.state.dismisses_banner)).then_some(taken)
     });
     ui.add_space(GAP);
     shown.inner
@@ -118,13 +125,7 @@ fn offer(ui: &mut Ui, tokens: Tokens, text: &str, yes: &str, no: &str) -> Option
 fn about_project(ui: &mut Ui, scene: &mut Scene<'_>, project: &Project) {
     let (tokens, name, path) = (scene.tokens, &project.name, || project.path.clone());
     if let Some(cause) = project.auto.as_ref().and_then(|auto| auto.halted.as_ref())
-        && notice(
-            ui,
-            tokens,
-            &format!("Auto mode in {name} has stopped launching after {cause}"),
-            tokens.attention(),
-            true,
-        )
+        && warning(ui, scene, &format!("Auto mode in {name} has stopped launching after {cause}"))
     {
         scene.command(Command::Auto { project: path(), auto: None });
     }
@@ -138,18 +139,8 @@ fn about_project(ui: &mut Ui, scene: &mut Scene<'_>, project: &Project) {
         );
     }
     if project.untrusted.is_some() && !scene.state.distrusted.contains(&project.path) {
-        match ui
-            .push_id("trust", |ui| {
-                offer(
-                    ui,
-                    tokens,
-                    &format!("{name} has a workflow that you have not trusted"),
-                    "Read it…",
-                    "Not now",
-                )
-            })
-            .inner
-        {
+        let text = format!("{name} has a workflow that you have not trusted");
+        match ui.push_id("trust", |ui| offer(ui, scene, &text, "Read it…", "Not now")).inner {
             Some(true) => menus::trust(scene, project),
             Some(false) => scene.state.distrusted.push(path()),
             None => {}
@@ -160,7 +151,7 @@ fn about_project(ui: &mut Ui, scene: &mut Scene<'_>, project: &Project) {
             "{name} has tasks in {}",
             file.strip_prefix(&project.path).unwrap_or(file).trim_start_matches('/')
         );
-        if let Some(is_taken) = offer(ui, tokens, &text, "Import them", "No, thanks") {
+        if let Some(is_taken) = offer(ui, scene, &text, "Import them", "No, thanks") {
             scene.command(Command::ImportTasks { project: path(), file: is_taken.then(|| file.clone()) });
         }
     }

@@ -28,10 +28,7 @@ const ROOMY_CONTEXT: f32 = 0.5;
 const IN_CHECKOUT: &str = "it works in your checkout, with no worktree";
 
 fn action_item(scene: &Scene<'_>, action: Action) -> Item {
-    let agent = match (scene.state.layout.view, scene.state.focus) {
-        (View::Tasks, Focus::Agents) if !action.changes_an_agent() => scene.agent_of_task(),
-        _ => scene.selected(),
-    };
+    let agent = scene.agent_for(action);
     let has_ended = agent.is_some_and(|agent| agent.stage.is_settled());
     let has_pane = agent.is_some_and(|agent| !agent.discovered);
     let is_live = has_pane && !has_ended;

@@ -124,31 +124,13 @@ fn toolbar(ui: &mut Ui, scene: &mut Scene<'_>) {
     let mut line = Line::next(ui, ROW + 2.0 * GAP, tokens);
     let asks_period =
         line.right().named_button(&format!("{} ▾", history.period.label()), "Dates", Look::Quiet).clicked();
-    let is_roomy = line.left().rect.width() > DIALOG_WIDTH * 0.85;
-    // With no room for them all, the one that is shown leads to the next.
-    let is_cramped = line.rect.width() < DIALOG_WIDTH * 0.7;
-    let shown = history.shelf;
-    for shelf in Shelf::all().into_iter().filter(|shelf| !is_cramped || *shelf == shown) {
-        let name = match shelf {
-            Shelf::All => "All",
-            Shelf::Provider(provider) => provider.label,
-            Shelf::Runs => "Runs",
-        };
-        let look = if shelf == history.shelf {
-            Look::Normal
-        } else if is_roomy {
-            Look::Quiet
-        } else {
-            Look::Small
-        };
-        let text = if is_cramped { format!("{name} ›") } else { name.into() };
-        if line.named_button(&text, &format!("{name} history"), look).clicked() {
-            let next =
-                || Shelf::all().into_iter().skip_while(|other| *other != shelf).nth(1).unwrap_or(Shelf::All);
-            let shelf = if is_cramped { next() } else { shelf };
-            (history.shelf, history.selected, history.subagent) = (shelf, None, None);
-        }
-        line.rect.min.x -= GAP;
+    let shelves = Vec::from_iter(Shelf::all().into_iter().map(|shelf| match shelf {
+        Shelf::All => (shelf, "All"),
+        Shelf::Provider(provider) => (shelf, provider.label),
+        Shelf::Runs => (shelf, "Runs"),
+    }));
+    if let Some(shelf) = line.left().filters(&shelves, history.shelf, "history", DIALOG_WIDTH * 0.7) {
+        (history.shelf, history.selected, history.subagent) = (shelf, None, None);
     }
     let (indexing, bar) = (scene.snapshot.indexing, line.rect);
     if indexing.done > 0 {

@@ -144,19 +144,8 @@ fn toolbar(ui: &mut Ui, scene: &mut Scene<'_>) {
         scene.state.focus = Focus::Agents;
     }
     let mut line = Line::next(ui, ROW + 2.0 * GAP, tokens);
-    // With no room for them all, the one that is shown leads to the next.
-    let (is_cramped, shown) = (line.rect.width() < DIALOG_WIDTH * 0.8, scene.state.backlog.filter.standing);
-    for (index, (standing, name)) in
-        STANDINGS.into_iter().enumerate().filter(|(_, (it, _))| !is_cramped || *it == shown)
-    {
-        let text = if is_cramped { format!("{name} ›") } else { name.into() };
-        let look = if shown == standing { Look::Normal } else { Look::Quiet };
-        if line.named_button(&text, &format!("{name} tasks"), look).clicked() {
-            scene.state.backlog.filter.standing =
-                STANDINGS[(index + usize::from(is_cramped)) % STANDINGS.len()].0;
-        }
-        line.rect.min.x -= GAP;
-    }
+    let standing = &mut scene.state.backlog.filter.standing;
+    *standing = line.filters(&STANDINGS, *standing, "tasks", DIALOG_WIDTH * 0.8).unwrap_or(*standing);
     for (text, look, action) in
         [("New task", Look::Normal, Action::NewTask), ("Import…", Look::Quiet, Action::Import)]
     {
