@@ -232,6 +232,44 @@ fn the_supervisor_keeps_its_home_private_and_leaves_when_idle() {
 }
 
 #[test]
+fn a_pane_that_is_ending_by_itself_can_be_stopped() {
+    let rig = Rig::new();
+    let agent = rig.script("Ada", "cat");
+    rig.ok(&["shutdown"]);
+    signal(&agent["pid"], Signal::KILL);
+    until("its holder has gone", || (!is_running(&agent["holder_pid"])).then_some(()));
+    // A holder's last instant: the socket is gone, the lock is held, and the exit has not been read.
+    let (exit, aside) = (rig.spooled().pop().unwrap(), rig.root.join("exit"));
+    std::fs::rename(&exit, &aside).unwrap();
+    let lock = std::fs::File::open(pane_folder(&rig, &agent).join("lock")).unwrap();
+    lock.lock().unwrap();
+
+    let mut stop = Guarded(rig.command(&["stop", "Ada"]).stdout(Stdio::null()).spawn().unwrap());
+    rig.wait_for_events("Ada", "stop requested", 1);
+    std::fs::rename(aside, exit).unwrap();
+    drop(lock);
+    assert_eq!(rig.wait("Ada", "stopped")["exit_code"], 137);
+    assert!(stop.0.wait().unwrap().success());
+}
+
+#[test]
+fn an_unreachable_pane_keeps_no_other_from_being_shut_down() {
+    let rig = Rig::new();
+    let agents = rig.list(&["spawn", "exec", "--count", "8", "--", "cat"]);
+    std::fs::remove_file(pane_folder(&rig, &agents[0]).join("socket")).unwrap();
+    let refusal = rig.finish(&["shutdown", "--agents"]);
+    signal(&agents[0]["pid"], Signal::KILL);
+
+    let cause = format!("cannot reach the pane of {}", agents[0]["name"].as_str().unwrap());
+    assert!(!refusal.status.success() && String::from_utf8_lossy(&refusal.stderr).contains(&cause));
+    until("all have ended", || rig.list(&["agents"]).is_empty().then_some(()));
+}
+
+fn pane_folder(rig: &Rig, agent: &Value) -> std::path::PathBuf {
+    rig.state.join(format!("panes/{}/1", agent["id"].as_str().unwrap()))
+}
+
+#[test]
 fn a_newer_binary_replaces_the_supervisor_and_ends_no_agent() {
     let rig = Rig::new();
     let older = rig.root.join("older");

@@ -176,13 +176,15 @@ impl Supervisor {
             Command::Adopt { socket, session, .. } => return self.adopt_tmux(socket, session, environment),
             Command::DismissProblems => json!(std::mem::take(&mut self.problems)),
             Command::Shutdown { agents } => {
+                let mut stopped = Ok(());
                 for id in self.live.keys().filter(|_| agents).cloned().collect::<Vec<_>>() {
                     match self.record(&id)? {
                         // It is not ours to end, nor to wait for.
                         agent if agent.details.is_discovered => drop(self.live.remove(&id)),
-                        agent => self.stop(&agent)?,
+                        agent => stopped = stopped.and(self.stop(&agent)),
                     }
                 }
+                stopped?;
                 self.closing = Some(agents);
                 Value::Null
             }

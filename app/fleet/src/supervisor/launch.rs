@@ -344,7 +344,10 @@ impl Supervisor {
         }
         has_pane(agent)?;
         match Connection::open(&pane).and_then(|mut holder| holder.send(&ToHolder::Stop)) {
-            Err(error) if pane.is_alive() => bail!("cannot reach the pane of {}: {error}", agent.name),
+            // A holder that has left its last screen is on its way out, though it still has the lock.
+            Err(error) if pane.is_alive() && pane.last_screen().is_err() => {
+                bail!("cannot reach the pane of {}: {error}", agent.name)
+            }
             _ => self.observe(
                 &agent.id,
                 Observation::new(Source::Process, "stop requested", [Fact::Ending { is_wanted: true }]),
