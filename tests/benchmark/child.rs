@@ -29,8 +29,7 @@ pub fn spawn(rig: &Rig, arguments: &[&str]) -> Value {
 }
 
 pub fn connect(rig: &Rig, agent: &Value) -> Connection {
-    Connection::open(&bridgeview_fleet::Home::at(rig.state.clone()).pane(agent["id"].as_str().unwrap(), 1))
-        .unwrap()
+    Connection::open(&rig.pane(agent)).unwrap()
 }
 
 pub fn watch(rig: &Rig, agent: &Value, size: Size) -> Connection {

@@ -2,20 +2,16 @@
 
 use std::path::Path;
 
+use bridgeview_terminal::Connection;
 use bridgeview_terminal::protocol::{FromHolder, Input, ToHolder};
 use bridgeview_terminal::screen::{Screen, Size};
-use bridgeview_terminal::{Connection, Pane};
 use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::rig::{Rig, is_running, signal, until};
 
-fn pane(rig: &Rig, agent: &Value) -> Pane {
-    bridgeview_fleet::Home::at(rig.state.clone()).pane(agent["id"].as_str().unwrap(), 1)
-}
-
 fn viewer(rig: &Rig, agent: &Value, size: Size) -> Connection {
-    let mut viewer = Connection::open(&pane(rig, agent)).unwrap();
+    let mut viewer = Connection::open(&rig.pane(agent)).unwrap();
     viewer.send(&ToHolder::Resize { size, cell_pixels: (8, 16) }).unwrap();
     viewer.look(false).unwrap();
     viewer
@@ -93,7 +89,7 @@ fn attach_drives_a_pane_and_restores_the_terminal_on_every_exit() {
     rig.script("Inner", r"printf '\033[?1002h\033[>1u\033[?25linner\n'; cat");
     let script = r#"for turn in 1 2 3; do before=$(stty -g); sh -c 'echo $$ >pid; exec bridgeview attach Inner'; [ "$before" = "$(stty -g)" ] && echo restored $turn; read go; done"#;
     let outer = rig.list(&["spawn", "shell", "--name", "Outer", "--", "-c", script]).remove(0);
-    let head = || Connection::open(&pane(&rig, &outer)).unwrap().look(false).unwrap().screen.head;
+    let head = || Connection::open(&rig.pane(&outer)).unwrap().look(false).unwrap().screen.head;
     let exits: [&dyn Fn(); 3] = [
         &|| drop(rig.ok(&["keys", "Outer", "Ctrl+]"])),
         &|| signal(&rig.read("pid").unwrap().parse().unwrap(), Signal::TERM),

@@ -5,7 +5,6 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use bridgeview_fleet::Home;
 use bridgeview_terminal::protocol::{
     FindFrom, FromHolder, Input, Place, Scroll, Select, ToHolder, Typing, Unit,
 };
@@ -71,8 +70,8 @@ fn assert_holds(now: &Value, then: &Value, place: &str) {
 
 /// Returns all that a new holder says in reply, until its program ends.
 fn converse(rig: &Rig, said: &[u8]) -> Vec<u8> {
-    let id = rig.script("Viewed", PROGRAM)["id"].as_str().unwrap().to_owned();
-    let (mut holder, mut replies) = (Home::at(rig.state.clone()).pane(&id, 1).connect().unwrap(), Vec::new());
+    let agent = rig.script("Viewed", PROGRAM);
+    let (mut holder, mut replies) = (rig.pane(&agent).connect().unwrap(), Vec::new());
     holder.write_all(said).and_then(|()| holder.read_to_end(&mut replies)).unwrap();
     replies
 }

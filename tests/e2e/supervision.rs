@@ -241,8 +241,7 @@ fn a_pane_that_is_ending_by_itself_can_be_stopped() {
     // A holder's last instant: the socket is gone, the lock is held, and the exit has not been read.
     let (exit, aside) = (rig.spooled().pop().unwrap(), rig.root.join("exit"));
     std::fs::rename(&exit, &aside).unwrap();
-    let lock = std::fs::File::open(pane_folder(&rig, &agent).join("lock")).unwrap();
-    lock.lock().unwrap();
+    let lock = rig.pane(&agent).lock().take().unwrap();
 
     let mut stop = Guarded(rig.command(&["stop", "Ada"]).stdout(Stdio::null()).spawn().unwrap());
     rig.wait_for_events("Ada", "stop requested", 1);
@@ -256,17 +255,14 @@ fn a_pane_that_is_ending_by_itself_can_be_stopped() {
 fn an_unreachable_pane_keeps_no_other_from_being_shut_down() {
     let rig = Rig::new();
     let agents = rig.list(&["spawn", "exec", "--count", "8", "--", "cat"]);
-    std::fs::remove_file(pane_folder(&rig, &agents[0]).join("socket")).unwrap();
+    let socket = rig.state.join(format!("panes/{}/1/socket", agents[0]["id"].as_str().unwrap()));
+    std::fs::remove_file(socket).unwrap();
     let refusal = rig.finish(&["shutdown", "--agents"]);
     signal(&agents[0]["pid"], Signal::KILL);
 
     let cause = format!("cannot reach the pane of {}", agents[0]["name"].as_str().unwrap());
     assert!(!refusal.status.success() && String::from_utf8_lossy(&refusal.stderr).contains(&cause));
     until("all have ended", || rig.list(&["agents"]).is_empty().then_some(()));
-}
-
-fn pane_folder(rig: &Rig, agent: &Value) -> std::path::PathBuf {
-    rig.state.join(format!("panes/{}/1", agent["id"].as_str().unwrap()))
 }
 
 #[test]

@@ -14,6 +14,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use bridgeview_fleet::Home;
+use bridgeview_terminal::Pane;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -282,6 +284,11 @@ impl Rig {
         let pid = &self.json(&["status"])["supervisor_pid"];
         signal(pid, Signal::KILL);
         until("the supervisor is dead", || (!is_running(pid)).then_some(()));
+    }
+
+    /// The pane of its first launch.
+    pub fn pane(&self, agent: &Value) -> Pane {
+        Home::at(self.state.clone()).pane(agent["id"].as_str().unwrap(), 1)
     }
 
     pub fn spooled(&self) -> Vec<PathBuf> {
