@@ -365,9 +365,7 @@ impl AgentRecord {
             |completion: &Completion| completion.approved_at >= self.life.last_worked && !self.life.is_busy();
         // A CLI may look busy as it exits.
         let has_ended_it = |completion: &Completion| {
-            !completion.keeps_session
-                && completion.launch.is_none_or(|launch| launch == self.launch)
-                && self.life.is_ending()
+            !completion.keeps_session && completion.launch == Some(self.launch) && self.life.is_ending()
         };
         self.details.completion.as_ref().filter(|completion| {
             completion.is_running()

@@ -121,28 +121,22 @@ fn fixtures() -> PathBuf {
 #[test]
 fn every_released_format_is_read_whole() {
     let folders = Vec::from_iter(fs::read_dir(fixtures()).unwrap().map(|entry| entry.unwrap().path()));
-    assert!(folders.len() >= 2);
+    assert!(!folders.is_empty());
     folders.iter().for_each(|folder| check(folder));
 }
 
 #[test]
-fn a_database_is_backed_up_before_it_is_migrated_and_not_migrated_without() {
-    let rig = open(&fixtures().join("format-2"));
-    let look = |name: &str| -> (u32, u32) {
-        let count = "SELECT user_version, (SELECT count(*) FROM tasks) FROM pragma_user_version";
-        rusqlite::Connection::open(rig.state.join(name))
-            .unwrap()
-            .query_row(count, [], |row| row.try_into())
-            .unwrap()
+fn a_released_database_gets_the_schema_of_a_new_one() {
+    let schema = |rig: Rig| {
+        rig.ok(&["task", "list"]);
+        rig.ok(&["shutdown"]);
+        let database = rusqlite::Connection::open(rig.state.join("bridgeview.db")).unwrap();
+        let sql = "SELECT concat_ws(' ', o.name, c.cid, c.name, c.type, c.\"notnull\", c.dflt_value, c.pk, iif(o.type = 'index', o.sql, ''))
+            FROM sqlite_schema o LEFT JOIN pragma_table_info(o.name) c ORDER BY 1";
+        let mut rows = database.prepare(sql).unwrap();
+        rows.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect::<Vec<String>>()
     };
-    let obstacle = rig.state.join("bridgeview.db.format-2.new");
-    fs::create_dir(&obstacle).unwrap();
-    rig.fails(&["status"], "cannot be backed up");
-    assert_eq!(look("bridgeview.db"), (2, 4));
-    fs::remove_dir(obstacle).unwrap();
-    rig.ok(&["status"]);
-    assert_eq!(look("bridgeview.db.format-2"), (2, 4));
-    assert!(look("bridgeview.db").0 > 2);
+    assert_eq!(schema(open(&fixtures().join("format-3"))), schema(Rig::new()));
 }
 
 /// `BRIDGEVIEW_TEST_FIXTURE` names a new folder to keep it in.

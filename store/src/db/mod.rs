@@ -23,12 +23,10 @@ use serde::de::DeserializeOwned;
 
 pub use self::decisions::{DecisionRecord, Outcome};
 
-/// Append only: a database's `user_version` is how many of these it has had.
-const MIGRATIONS: &[&str] = &[
-    include_str!("../migrations/0001_initial.sql"),
-    include_str!("../migrations/0002_hosts.sql"),
-    include_str!("../migrations/0003_retention.sql"),
-];
+/// The first released format. A database's `user_version` is its format.
+const BASELINE_FORMAT: u32 = 3;
+/// Append only. The first makes the baseline format, and each later one the next.
+const MIGRATIONS: &[&str] = &[include_str!("../migrations/0003_baseline.sql")];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -70,16 +68,27 @@ pub struct Store {
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_with(path, MIGRATIONS)
+    }
+
+    fn open_with(path: &Path, migrations: &[&str]) -> Result<Self> {
         salvage::check_files(path)?;
         let store = Self::on(Connection::open(path)?);
         store.connection.set_db_config(LEAVE_AS_FOUND, true)?;
         let version: u32 = store.connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        let Some(pending) = MIGRATIONS.get(version as usize..) else {
-            let known = MIGRATIONS.len();
+        let newest = BASELINE_FORMAT + migrations.len() as u32 - 1;
+        if version > newest {
             return refuse(format!(
-                "a newer Bridgeview wrote it (format {version}; this one reads up to {known}). Upgrade Bridgeview"
+                "a newer Bridgeview wrote it (format {version}; this one reads up to {newest}). Upgrade Bridgeview"
             ));
-        };
+        }
+        if (1..BASELINE_FORMAT).contains(&version) {
+            return refuse(format!(
+                "it has format {version}, which was never released. Move it away to start a new one"
+            ));
+        }
+        let pending =
+            Vec::from_iter(migrations.iter().zip(BASELINE_FORMAT..).filter(|(_, format)| *format > version));
         // FULL, because a spool file is deleted as soon as its transaction has committed.
         store.connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
@@ -95,7 +104,7 @@ impl Store {
                 }
             })?;
         }
-        for (migration, version) in pending.iter().zip(version + 1..) {
+        for (migration, version) in pending {
             store.atomically(|| {
                 store.connection.execute_batch(migration)?;
                 Ok::<_, Error>(store.connection.pragma_update(None, "user_version", version)?)

@@ -108,13 +108,8 @@ impl Store {
             return Ok(());
         };
         let width = select.column_count() - 1;
-        // An older format lacks the last ones.
-        let columns: Vec<String> = self.rows(
-            "SELECT name FROM pragma_table_info(?) LIMIT ?",
-            params![table, width as i64],
-            |row| row.get(0),
-        )?;
-        let (columns, marks) = (columns.join(", "), vec!["?"; width].join(", "));
+        let columns = Vec::from_iter(select.column_names().take(width)).join(", ");
+        let marks = vec!["?"; width].join(", ");
         let Ok(mut insert) =
             self.connection.prepare(&format!("INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})"))
         else {

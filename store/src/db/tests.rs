@@ -154,6 +154,27 @@ fn a_database_is_in_wal_mode_and_a_newer_one_is_refused() {
     );
     store.connection.pragma_update(None, "user_version", 99).unwrap();
     refused(Store::open(&path).map(drop), "newer Bridgeview");
+    store.connection.pragma_update(None, "user_version", 2).unwrap();
+    refused(Store::open(&path).map(drop), "format 2, which was never released");
+}
+
+#[test]
+fn a_database_is_backed_up_before_it_is_migrated_and_not_migrated_without() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("db");
+    Store::open_with(&path, &MIGRATIONS[..1]).unwrap().add_project("/work/shop").unwrap();
+    let migrate = || Store::open_with(&path, &[MIGRATIONS[0], "DELETE FROM projects"]).map(drop);
+    let format_and_projects = |name: &str| -> (u32, u32) {
+        let sql = "SELECT user_version, (SELECT count(*) FROM projects) FROM pragma_user_version";
+        Connection::open(folder.path().join(name)).unwrap().query_row(sql, [], |row| row.try_into()).unwrap()
+    };
+    let obstacle = folder.path().join("db.format-3.new");
+    std::fs::create_dir(&obstacle).unwrap();
+    refused(migrate(), "cannot be backed up");
+    assert_eq!(format_and_projects("db"), (3, 1));
+    std::fs::remove_dir(obstacle).unwrap();
+    migrate().unwrap();
+    assert_eq!([format_and_projects("db.format-3"), format_and_projects("db")], [(3, 1), (4, 0)]);
 }
 
 #[test]

@@ -39,7 +39,9 @@ CREATE TABLE tasks (
     closed_at TEXT,
     labels TEXT NOT NULL, -- JSON
     files TEXT NOT NULL, -- JSON
-    comments TEXT NOT NULL -- JSON
+    comments TEXT NOT NULL, -- JSON
+    -- The name of the agent that closed it, once that has been forgotten.
+    former_agent TEXT
 ) STRICT;
 CREATE INDEX tasks_by_parent ON tasks (parent);
 
@@ -63,6 +65,7 @@ CREATE TABLE decisions (
 ) STRICT;
 CREATE UNIQUE INDEX open_decisions ON decisions (agent, key) WHERE outcome IS NULL;
 CREATE INDEX decisions_by_key ON decisions (key);
+CREATE INDEX closed_decisions ON decisions (closed_at) WHERE outcome IS NOT NULL;
 
 CREATE TABLE prompts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -88,3 +91,20 @@ CREATE TABLE events (
     spool_file TEXT UNIQUE
 ) STRICT;
 CREATE INDEX events_by_agent ON events (agent, id);
+-- So that a rule does not read an agent's whole history.
+CREATE INDEX events_of_rules ON events (agent, kind) WHERE kind GLOB 'rule *';
+
+CREATE TABLE hosts (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE COLLATE NOCASE,
+    destination TEXT NOT NULL,
+    program TEXT
+) STRICT;
+
+-- Commands from other machines, so that one whose answer was lost can be asked about.
+CREATE TABLE requests (
+    token TEXT PRIMARY KEY,
+    at TEXT NOT NULL,
+    response TEXT -- JSON
+) STRICT;
+CREATE INDEX requests_by_time ON requests (at);
