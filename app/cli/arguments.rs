@@ -358,6 +358,18 @@ pub struct Complete {
     /// Approve only the changes that `diff --json` gave this fingerprint
     #[arg(long)]
     pub fingerprint: Option<String>,
+    /// Merge into this branch, in place of the one that the agent started from
+    #[arg(long, value_name = "BRANCH")]
+    pub onto: Option<String>,
+    /// Close the task even if nothing is committed while files have changed
+    #[arg(long)]
+    pub allow_empty: bool,
+    /// Skip the pre-commit, prepare-commit-msg, commit-msg and pre-push hooks
+    #[arg(long)]
+    pub no_verify: bool,
+    /// Stop its merge or check, in place of approving
+    #[arg(long, conflicts_with_all = ["keep_session", "include", "only_sure", "fingerprint", "onto", "allow_empty", "no_verify"])]
+    pub cancel: bool,
 }
 
 #[derive(Args)]

@@ -2,8 +2,8 @@
 
 use anyhow::{Context as _, Result, bail};
 use bridgeview_fleet::protocol::{Approval, Command};
-use bridgeview_fleet::work::Changes;
-use bridgeview_store::{Agent, Auto, Project};
+use bridgeview_git::{Changes, FileChange};
+use bridgeview_store::{Agent, Auto, Completion, Project};
 use serde::Serialize;
 
 use crate::agents::follow;
@@ -54,30 +54,85 @@ pub fn diff(context: &Context, agent: String) -> Result<()> {
     for file in changes.files.iter().filter(|file| file.doubtful) {
         warn(&format!("the change to {} may not be {}'s own", file.path, agent.name));
     }
+    if let Some(worktree) =
+        agent.worktree.as_ref().filter(|worktree| changes.base.as_ref() != Some(&worktree.base))
+    {
+        let next = changes
+            .base
+            .as_ref()
+            .map_or("choose another with `complete --onto`".into(), |base| format!("this goes into {base}"));
+        warn(&format!("the branch {} is gone; {next}", worktree.base));
+    }
+    if !changes.left_out.is_empty() {
+        warn(&format!("changed, and no part of this diff: {}", changes.left_out.join(", ")));
+    }
+    warn_of_deletion(&changes.deletes);
     context.output.show(&changes, || {
-        match changes.files.iter().map(|file| file.patch.as_str()).collect::<String>() {
-            patch if patch.is_empty() => format!("{} has changed nothing.", agent.name),
-            patch => patch.replace("\r\n", "¶\n").trim_end_matches('\n').into(),
+        let patches = |files: &[FileChange]| String::from_iter(files.iter().map(|file| file.patch.as_str()));
+        let mut text = patches(&changes.files);
+        for commit in &changes.commits {
+            text += &format!("\ncommit {}\n\n    {}\n", commit.id, commit.message.replace('\n', "\n    "));
+            if !commit.files.is_empty() {
+                text += &format!("\nOnly the history has these versions:\n{}", patches(&commit.files));
+            }
+        }
+        match changes.files.is_empty() {
+            true => format!("{} has changed nothing.", agent.name),
+            false => text.replace("\r\n", "¶\n").trim_end_matches('\n').into(),
         }
     })
 }
 
+fn warn_of_deletion(folders: &[String]) {
+    if !folders.is_empty() {
+        warn(&format!("removing its worktree deletes these large folders for good: {}", folders.join(", ")));
+    }
+}
+
 pub fn complete(context: &Context, given: arguments::Complete) -> Result<()> {
-    let arguments::Complete { agent, keep_session, include, only_sure, fingerprint } = given;
-    let include = Some(include).filter(|include| only_sure || !include.is_empty());
-    let agent = follow_completion(
-        context,
-        &context.request(Command::Complete(Approval { agent, fingerprint, include, keep_session }))?,
-    )?;
+    let arguments::Complete {
+        agent,
+        keep_session,
+        include,
+        only_sure,
+        fingerprint,
+        onto,
+        allow_empty,
+        no_verify,
+        cancel,
+    } = given;
+    if cancel {
+        return cancel_completion(context, agent);
+    }
+    let include = Some(include).filter(|include| only_sure || allow_empty || !include.is_empty());
+    let approval =
+        Approval { agent, fingerprint, include, keep_session, onto, allow_empty, no_verify, deletes: None };
+    let agent = follow_completion(context, &context.request(Command::Complete(approval))?)?;
     let outcome = agent.completion.as_ref().and_then(|completion| completion.outcome.as_deref());
     context
         .output
         .show(&agent, || format!("{}. {} is {}.", outcome.unwrap_or("Done"), agent.name, agent.stage))
 }
 
-pub fn follow_completion(context: &Context, agent: &Agent) -> Result<Agent> {
+fn cancel_completion(context: &Context, agent: String) -> Result<()> {
+    let agent = wait_for_completion(context, &context.request(Command::CancelCompletion { agent })?)?;
+    context.output.show(&agent, || match &agent.completion {
+        Some(Completion { failure: Some(failure), .. }) => {
+            format!("The work of {} was not merged: {failure}", agent.name)
+        }
+        Some(Completion { outcome: Some(outcome), .. }) => format!("{outcome}."),
+        _ => format!("The check of {} was cancelled.", agent.name),
+    })
+}
+
+fn wait_for_completion(context: &Context, agent: &Agent) -> Result<Agent> {
     let _ = follow(context, &agent.id, None, |agent| !agent.is_completing())?;
-    let agent: Agent = context.request(Command::Agent { agent: agent.id.clone() })?;
+    context.request(Command::Agent { agent: agent.id.clone() })
+}
+
+pub fn follow_completion(context: &Context, agent: &Agent) -> Result<Agent> {
+    agent.completion.iter().filter(|it| !it.keeps_session).for_each(|it| warn_of_deletion(&it.deletes));
+    let agent = wait_for_completion(context, agent)?;
     match agent.completion.as_ref().and_then(|completion| completion.failure.as_ref()) {
         Some(failure) => bail!("the work of {} was not merged, and nothing is lost: {failure}", agent.name),
         None => Ok(agent),

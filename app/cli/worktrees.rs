@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result, ensure};
 use bridgeview_fleet::protocol::Command;
-use bridgeview_fleet::work::Losses;
+use bridgeview_git::RemovalPreview;
 use bridgeview_store::Agent;
 use clap::Subcommand;
 
@@ -28,25 +28,26 @@ pub enum WorktreeAction {
     },
 }
 
-fn describe(losses: &Losses) -> String {
-    let worktree = &losses.worktree;
+fn describe(preview: &RemovalPreview) -> String {
+    let worktree = &preview.worktree;
     let state = match &worktree.recovery {
-        _ if worktree.exists => losses.standing().into(),
+        _ if worktree.exists => preview.standing().into(),
         Some(recovery) => format!("removed; its last state is {recovery}"),
         None => "removed".into(),
     };
     format!(
         "{}  {}  ({state}){}",
-        losses.agent,
+        preview.agent,
         worktree.path,
-        losses.lines().iter().map(|line| format!("\n    {line}")).collect::<String>()
+        preview.lines().iter().chain(&preview.notes).map(|line| format!("\n    {line}")).collect::<String>()
     )
 }
 
 pub fn run(context: &Context, action: WorktreeAction) -> Result<()> {
-    let list = |project: String| context.request::<Vec<Losses>>(Command::Worktrees { project });
-    let remove = |losses: Losses| context.request::<Losses>(Command::RemoveWorktree(losses.into()));
-    let show = |all: Vec<Losses>, when_empty: &str| {
+    let list = |project: String| context.request::<Vec<RemovalPreview>>(Command::Worktrees { project });
+    let remove =
+        |preview: RemovalPreview| context.request::<RemovalPreview>(Command::RemoveWorktree(preview.into()));
+    let show = |all: Vec<RemovalPreview>, when_empty: &str| {
         context.output.show(&all, || {
             all.iter().map(describe).reduce(|text, next| text + "\n" + &next).unwrap_or(when_empty.into())
         })
@@ -55,26 +56,27 @@ pub fn run(context: &Context, action: WorktreeAction) -> Result<()> {
         WorktreeAction::List => show(list(context.location()?.project)?, "No agent has a worktree."),
         WorktreeAction::Remove { agent, force } => {
             let agent: Agent = context.request(Command::Agent { agent })?;
-            let losses = list(agent.project)?
+            let preview = list(agent.project)?
                 .into_iter()
-                .find(|losses| losses.agent_id == agent.id)
+                .find(|preview| preview.agent_id == agent.id)
                 .with_context(|| format!("{} has no worktree", agent.name))?;
             ensure!(
-                force || losses.lines().is_empty(),
-                "removing it would lose this; --force removes it and keeps a recovery ref\n{}",
-                describe(&losses)
+                force || preview.lines().is_empty(),
+                "it holds this; --force removes it and keeps a recovery ref\n{}",
+                describe(&preview)
             );
-            let removed = remove(losses)?;
+            let removed = remove(preview)?;
             context.output.show(&removed, || describe(&removed))
         }
         WorktreeAction::Sweep { force } => {
             let mut removed = Vec::new();
-            for losses in list(context.location()?.project)?.into_iter().filter(Losses::can_be_swept) {
-                match force || losses.ignored.is_empty() {
-                    true => removed.extend(remove(losses).inspect_err(|error| warn(&format!("{error:#}")))),
+            for preview in list(context.location()?.project)?.into_iter().filter(RemovalPreview::can_be_swept)
+            {
+                match force || preview.ignored.is_empty() {
+                    true => removed.extend(remove(preview).inspect_err(|error| warn(&format!("{error:#}")))),
                     false => warn(&format!(
                         "kept for its ignored files, unless you give --force: {}",
-                        describe(&losses)
+                        describe(&preview)
                     )),
                 }
             }

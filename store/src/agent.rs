@@ -1,5 +1,7 @@
 //! Agents, as they are stored and as clients see them.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -183,6 +185,8 @@ pub struct Details {
     pub tmux: Option<TmuxSession>,
     pub visit: Option<Visit>,
     pub worktree: Option<Worktree>,
+    /// The variables of its launch that choose git's configuration and author. None of them is a secret.
+    pub git_variables: Option<BTreeMap<String, String>>,
     /// The user wants it in the checkout where it was started.
     pub shares_checkout: bool,
     pub is_lead: bool,
@@ -222,6 +226,8 @@ pub struct Agent {
     pub since: Timestamp,
     pub doing: Option<String>,
     pub last_message: Option<String>,
+    /// What it wrote when it last asked for a review. It becomes the body of the commit.
+    pub summary: Option<String>,
     pub usage: Usage,
     pub short_of: Option<Shortage>,
     pub unread: bool,
@@ -314,6 +320,7 @@ impl AgentRecord {
             since: life.since,
             doing: life.doing().map(str::to_owned),
             last_message: life.last_message.clone(),
+            summary: life.summary().map(str::to_owned),
             usage: life.usage.clone(),
             short_of: life.shortage(),
             unread: life.is_unread(),

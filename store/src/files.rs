@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use globset::{Glob, GlobMatcher};
+use globset::{Glob, GlobBuilder, GlobMatcher};
 
 const MOST_GLOBS: usize = 200;
 const LONGEST_GLOB: usize = 500;
@@ -29,15 +29,47 @@ pub fn declare(lists: &[String]) -> Result<Vec<String>, String> {
     if globs.len() > MOST_GLOBS || globs.iter().any(|glob| glob.len() > LONGEST_GLOB) {
         return Err(format!("declare at most {MOST_GLOBS} globs of up to {LONGEST_GLOB} bytes"));
     }
-    for glob in &globs {
-        if glob.starts_with('/') || glob.split('/').any(|part| part == "..") {
+    globs.iter().try_for_each(|glob| FileGlob::new(glob).map(drop))?;
+    Ok(globs.into_iter().collect())
+}
+
+/// A glob as `--files` reads it, for choosing real files. `*` stays within one folder, `**` spans
+/// any number, and a name with no wildcard at its end also covers all that is in such a folder.
+pub struct FileGlob {
+    text: String,
+    matcher: GlobMatcher,
+    covers_folder: bool,
+}
+
+impl FileGlob {
+    pub fn new(written: &str) -> Result<Self, String> {
+        let text = written.trim_start_matches("./").trim_end_matches('/');
+        if written.starts_with('/') || text.split('/').any(|part| part == "..") {
             return Err(format!(
-                "{glob:?} is not a path within the project; give it from the project's root"
+                "{written:?} is not a path within the project; give it from the project's root"
             ));
         }
-        Glob::new(glob).map_err(|error| format!("{glob:?} is not a glob: {}", error.kind()))?;
+        let glob = GlobBuilder::new(text).literal_separator(true).build();
+        let matcher =
+            glob.map_err(|error| format!("{written:?} is not a glob: {}", error.kind()))?.compile_matcher();
+        let covers_folder = written.ends_with('/') || !text.rsplit('/').next().unwrap_or(text).contains(WILD);
+        Ok(Self { text: text.into(), matcher, covers_folder })
     }
-    Ok(globs.into_iter().collect())
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The file or folder that holds all that it can match.
+    pub fn fixed_start(&self) -> String {
+        Vec::from_iter(self.text.split('/').take_while(|name| !name.contains(WILD))).join("/")
+    }
+
+    pub fn matches(&self, file: &Path) -> bool {
+        let mut paths = file.ancestors().take(if self.covers_folder { usize::MAX } else { 1 });
+        // Brackets are also part of real names, as in `[id]`.
+        paths.any(|path| path == Path::new(&self.text) || self.matcher.is_match(path))
+    }
 }
 
 enum Part {
@@ -168,6 +200,30 @@ mod tests {
             assert_eq!([one.meets(&other), other.meets(&one)], [meets; 2], "{} {}", one.text, other.text);
         }
         assert!(!Claim::file("src/*").meets(&Claim::file("src/a")), "a file's name is no glob");
+    }
+
+    #[test]
+    fn a_file_glob_takes_the_files_that_the_same_declaration_covers() {
+        let files = [".env", "web/.env.local", "web/a/b.js", ".venv/lib/x.py", "app/[id]/key"];
+        for (glob, expected) in [
+            ("**/.env*", &[".env", "web/.env.local"][..]),
+            (".env*", &[".env"]),
+            ("web/*", &["web/.env.local"]),
+            ("./.venv", &[".venv/lib/x.py"]),
+            ("web/", &["web/.env.local", "web/a/b.js"]),
+            ("app/[id]/key", &["app/[id]/key"]),
+        ] {
+            let matcher = FileGlob::new(glob).unwrap();
+            assert_eq!(
+                Vec::from_iter(files.into_iter().filter(|file| matcher.matches(file.as_ref()))),
+                expected
+            );
+            let claim = Claim::glob(glob);
+            assert_eq!(
+                Vec::from_iter(files.into_iter().filter(|file| claim.meets(&Claim::file(file)))),
+                expected
+            );
+        }
     }
 
     #[test]

@@ -13,12 +13,16 @@ pub struct Worktree {
     pub branch: String,
     /// The branch that it came from and goes into.
     pub base: String,
+    /// The commit of the base that the agent's own work begins on.
+    pub fork: Option<String>,
     /// The folder where its agent would have worked without it.
     pub origin: String,
     /// False before it is made and after it is removed.
     pub exists: bool,
     /// The ref that holds its last state.
     pub recovery: Option<String>,
+    /// After its removal, the folder that keeps the files that git does not have.
+    pub saved: Option<String>,
 }
 
 words! {
@@ -58,8 +62,10 @@ pub struct Candidate {
     pub onto: String,
     /// The agent's work alone, before the merge.
     pub own: String,
-    /// In a shared checkout, the files that it takes.
+    /// The files that it changes.
     pub paths: Vec<String>,
+    /// The agent's commits were to be kept, and could not be.
+    pub is_squashed: bool,
 }
 
 /// Stored after each step, so that the next supervisor goes on with it.
@@ -72,6 +78,9 @@ pub struct Completion {
     /// The doubtful files that are the agent's after all.
     pub include: Vec<String>,
     pub keeps_session: bool,
+    pub skips_hooks: bool,
+    /// The large folders that the approval named. Removing the worktree deletes only these for good.
+    pub deletes: Vec<String>,
     pub approved_at: Timestamp,
     /// The agent's at that time.
     pub launch: Option<u32>,
@@ -87,6 +96,11 @@ pub struct Completion {
 impl Completion {
     pub fn is_running(&self) -> bool {
         self.step != Step::Done && self.failure.is_none()
+    }
+
+    pub fn add_to_outcome(&mut self, sentence: &str) {
+        self.outcome =
+            Some(self.outcome.take().map_or(sentence.into(), |start| format!("{start}. {sentence}")));
     }
 }
 
@@ -104,6 +118,8 @@ pub struct Assessment {
     pub failed_step: Option<Step>,
     /// The tip of the base at the time.
     pub onto: Option<String>,
+    /// The large folders that an approval would delete.
+    pub deletes: Vec<String>,
     pub files: usize,
     /// Lines.
     pub added: usize,

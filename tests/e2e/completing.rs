@@ -286,7 +286,7 @@ fn work_that_a_merge_would_lose_or_leak_is_refused() {
     rig.work("Nested", "git init -q lib; (cd lib; touch x; git add .; git commit -qm x)", &[]);
     rig.fails(&["complete", "Nested"], "lib is a repository of its own");
     assert_eq!(rig.list(&["worktree", "list"])[0]["repositories"], json!(["lib"]));
-    rig.work("Leaky", "rm .gitignore", &[]);
+    rig.work("Leaky", "rm .gitignore; echo more >>key.local", &[]);
     rig.fails(&["complete", "Leaky"], "key.local was copied");
 
     let folder = rig.work("Ada", "touch new", &[]);

@@ -24,7 +24,7 @@ fn nothing_is_removed_unasked_and_removal_lists_its_losses_and_keeps_a_ref() {
     }
     let swept = rig.list(&["worktree", "sweep", "--force"]);
     assert_eq!((swept.len(), &swept[0]["agent"]), (1, &"Bo".into()));
-    for loss in ["file: a.txt", "file: new.txt", " Unmerged\n", "not recoverable: x.local"] {
+    for loss in ["file: a.txt", "file: new.txt", " Unmerged\n", "kept for 14 days: x.local"] {
         rig.fails(&["worktree", "remove", "Ada"], loss);
     }
     assert_eq!(std::fs::read_to_string(folder.join("a.txt")).unwrap(), "edit\n");

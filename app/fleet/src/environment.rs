@@ -71,8 +71,7 @@ impl Environment {
         Self(std::env::vars_os().collect())
     }
 
-    /// Adds what the user's shell sets in `folder`. What is set already stays, and its PATH comes
-    /// first. A shell that fails or hangs adds nothing.
+    /// Adds what the user's shell sets in `folder`. A shell that fails or hangs adds nothing.
     pub fn with_login_shell(mut self, folder: &Path) -> Self {
         // Bash reads .bashrc only when it is no login shell.
         let answers = std::thread::scope(|scope| {
@@ -81,7 +80,13 @@ impl Environment {
                 .map(|flags| scope.spawn(move || own.ask_shell(folder, flags)))
                 .map(|asked| asked.join().ok().flatten())
         });
-        for (name, value) in answers.into_iter().flatten().flatten() {
+        answers.into_iter().flatten().for_each(|variables| self.add_missing(variables));
+        self
+    }
+
+    /// What is set already stays, and its PATH comes first.
+    pub(crate) fn add_missing(&mut self, variables: Variables) {
+        for (name, value) in variables {
             if name == "PATH" && self.get("PATH").is_some_and(|path| path == FINDERS_PATH) {
                 self.set("PATH", value);
             } else if name == "PATH" {
@@ -90,7 +95,6 @@ impl Environment {
                 self.0.entry(name).or_insert(value);
             }
         }
-        self
     }
 
     /// Asks the shell only if the program is not on this PATH.
@@ -176,6 +180,10 @@ impl Environment {
 
     pub(crate) fn variables(&self) -> &BTreeMap<OsString, OsString> {
         &self.0
+    }
+
+    pub(crate) fn for_git(&self) -> bridgeview_git::Env {
+        bridgeview_git::Env::new(self.0.clone())
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&OsStr> {

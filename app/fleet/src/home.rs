@@ -5,13 +5,18 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use bridgeview_git::worktree::slug;
 use bridgeview_terminal::Pane;
 use directories::ProjectDirs;
+
+use crate::text::digest;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Home {
     root: PathBuf,
     config: PathBuf,
+    /// Holds the worktrees and the check checkouts.
+    checkouts: PathBuf,
 }
 
 impl Home {
@@ -29,12 +34,17 @@ impl Home {
     /// Panes are told the root alone, so the platform's own root keeps its separate configuration.
     pub fn at(root: PathBuf) -> Self {
         let platform = Self::of_platform().filter(|home| home.root == root);
-        platform.unwrap_or_else(|| Self { config: root.join("config.toml"), root })
+        platform.unwrap_or_else(|| Self { config: root.join("config.toml"), checkouts: root.clone(), root })
     }
 
     fn of_platform() -> Option<Self> {
         let folders = ProjectDirs::from("", "", "bridgeview")?;
-        Some(Self { root: folders.data_dir().into(), config: folders.config_dir().join("config.toml") })
+        let root = folders.data_dir();
+        // make and node-gyp break on a space in a path, and macOS has one in "Application Support".
+        let has_space = |path: &Path| path.to_string_lossy().contains(' ');
+        let elsewhere = std::env::home_dir().map(|home| home.join(".local/share/bridgeview"));
+        let checkouts = elsewhere.filter(|path| has_space(root) && !has_space(path)).unwrap_or(root.into());
+        Some(Self { root: root.into(), config: folders.config_dir().join("config.toml"), checkouts })
     }
 
     pub fn create(&self) -> Result<()> {
@@ -137,14 +147,19 @@ impl Home {
         self.agent_folder(agent).join("agent.json")
     }
 
-    /// What was uncommitted in its checkout when the agent began.
-    pub(crate) fn baseline(&self, agent: &str) -> PathBuf {
-        self.agent_folder(agent).join("baseline.json")
+    pub(crate) fn worktrees(&self) -> PathBuf {
+        self.checkouts.join("worktrees")
     }
 
-    /// The clone in which a project's checks run.
-    pub(crate) fn bench(&self, project_name: &str) -> PathBuf {
-        self.root.join("checks").join(project_name.replace('/', "-"))
+    /// Keeps the files of removed worktrees. It is among the worktrees, so that moving one here is a rename.
+    pub(crate) fn trash(&self) -> PathBuf {
+        self.worktrees().join("_removed")
+    }
+
+    /// The worktree in which a project's hooks and checks run.
+    pub(crate) fn check_folder(&self, project: &str) -> PathBuf {
+        let name = slug(project.rsplit('/').next().unwrap_or_default());
+        self.checkouts.join("checks").join(format!("{name}-{:.8}", digest(project.as_bytes())))
     }
 
     pub(crate) fn launch_folder(&self, agent: &str, launch: u32) -> PathBuf {

@@ -31,7 +31,6 @@ pub mod supervisor;
 mod text;
 mod tmux;
 mod waiter;
-pub mod work;
 
 pub use client::{Client, Watch};
 pub use environment::Environment;

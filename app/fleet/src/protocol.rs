@@ -3,6 +3,7 @@
 //! The supervisor opens with `Hello`. Each `Command` gets one `Response`; after `Watch`, the
 //! connection carries `Update`s instead.
 
+use bridgeview_git::RemovalPreview;
 use bridgeview_store::history::{Indexing, Query};
 use bridgeview_store::{
     Agent, AgentId, Answer, Auto, Decision, DecisionId, Event, Host, NewTask, Project, Task, TaskChange,
@@ -13,7 +14,6 @@ use serde::{Deserialize, Serialize};
 use crate::binary::Build;
 use crate::context::Briefing;
 use crate::runs::NewRun;
-use crate::work::Losses;
 use crate::{Environment, Location, Snapshot};
 
 pub(crate) const VERSION: u32 = 1;
@@ -76,6 +76,13 @@ pub struct Approval {
     /// Which doubtful files are the agent's. If there are any, this must be given.
     pub include: Option<Vec<String>>,
     pub keep_session: bool,
+    /// The branch to merge into, in place of the worktree's base.
+    pub onto: Option<String>,
+    /// Close the task although nothing is committed and files have changed.
+    pub allow_empty: bool,
+    pub no_verify: bool,
+    /// The large folders that the user was told of. Left out, all that there are.
+    pub deletes: Option<Vec<String>>,
 }
 
 /// Where an agent is named, an id, a name or a unique prefix will do.
@@ -193,6 +200,10 @@ pub enum Command {
     },
     /// Answers with the agent, whose `completion` then tells how it goes.
     Complete(Approval),
+    /// Stops its completion or its trial, and answers with the agent.
+    CancelCompletion {
+        agent: String,
+    },
     Pause {
         agent: String,
     },
@@ -206,12 +217,12 @@ pub enum Command {
         project: String,
         text: Option<String>,
     },
-    /// Answers with the `Losses` of each.
+    /// Answers with the `RemovalPreview` of each.
     Worktrees {
         project: String,
     },
     /// Removes it if that loses just what is listed here. Answers with the same.
-    RemoveWorktree(Box<Losses>),
+    RemoveWorktree(Box<RemovalPreview>),
     /// Answers with `Resumed`.
     ResumeSession(Resumption),
     /// Hands an agent's work to another provider, and answers with the agent that goes on with it.
@@ -365,6 +376,7 @@ impl Command {
                 | Self::Answer { .. }
                 | Self::Attend { .. }
                 | Self::Complete(_)
+                | Self::CancelCompletion { .. }
                 | Self::Auto { .. }
                 | Self::Trust { .. }
                 | Self::RemoveWorktree(_)

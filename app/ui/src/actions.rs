@@ -64,6 +64,7 @@ pub enum Action {
     SendFailure,
     Include,
     Approve,
+    CancelMerge,
     Archive,
     ResumeAll,
     Snooze,
@@ -183,6 +184,7 @@ pub const GROUPS: [(&str, &[Entry]); 6] = [
         entry(Action::Include, "include", "Tick a doubtful file or a session", "", "Space"),
         entry(Action::Period, "period", "Pick the history’s dates…", "", "Shift+D"),
         entry(Action::Approve, "approve", "Approve the work…", "", "Y"),
+        entry(Action::CancelMerge, "cancel_merge", "Cancel the merge or check", "", ""),
     ]),
     ("In a pane", &[
         entry(Action::Copy, "copy", "Copy", "App+C", ""),
@@ -206,7 +208,10 @@ impl Action {
     /// It asks nothing first, so it must not fall to an agent that is not in sight.
     pub fn changes_an_agent(self) -> bool {
         use Action::*;
-        matches!(self, Interrupt | Pause | Archive | Resume | Continue | SendFailure | SendComments)
+        matches!(
+            self,
+            Interrupt | Pause | Archive | Resume | Continue | SendFailure | SendComments | CancelMerge
+        )
     }
 
     pub fn is_followed_by_text(self) -> bool {

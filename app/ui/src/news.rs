@@ -99,8 +99,10 @@ impl App {
             News::Done(Command::Worktrees { .. }, all) if self.can_open_a_dialog(context) => {
                 menus::worktrees(&mut self.scene().0, serde_json::from_value(all).unwrap_or_default())
             }
-            News::Done(Command::RemoveWorktree(losses), _) => {
-                self.state.toast(format!("Removed the worktree of {}", losses.agent), false)
+            News::Done(Command::RemoveWorktree(preview), removed) => {
+                let notes: Vec<String> = serde_json::from_value(removed["notes"].clone()).unwrap_or_default();
+                let sentences = [vec![format!("Removed the worktree of {}", preview.agent)], notes].concat();
+                self.state.toast(sentences.join(". "), false)
             }
             News::Done(command, answer) if self.state.history.awaits(&command) => {
                 self.state.history.take(command, Ok(answer))

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use bridgeview_fleet::config::{Config, Launcher};
 use bridgeview_fleet::context::Note;
 use bridgeview_fleet::protocol::{Command, Resumption, Spawn};
-use bridgeview_fleet::work::Losses;
 use bridgeview_fleet::{Home, Location, Snapshot};
+use bridgeview_git::RemovalPreview;
 use bridgeview_store::{Agent, AgentId, Host, Task, TaskId};
 use egui::Rect;
 use jiff::Timestamp;
@@ -120,8 +120,10 @@ pub enum Intent {
     TaskMenu(TaskId),
     OnTask(Action, TaskId),
     Review(AgentId),
+    /// Picks the branch for an agent's approval. With none, it asks which.
+    ChooseBase(AgentId, Option<String>),
     /// Lists what would be lost, and asks.
-    RemoveWorktrees(Vec<Losses>),
+    RemoveWorktrees(Vec<RemovalPreview>),
     /// Asks which kind of agent, under this title.
     PickKind(&'static str, Box<Spawn>),
     /// Of sessions or agents.

@@ -36,6 +36,21 @@ impl Store {
         Ok(())
     }
 
+    /// Moves all that belongs to the project `from` to `to`. A new `to` also gets its settings and task prefix.
+    pub fn move_project(&self, from: &str, to: &str) -> Result<()> {
+        self.atomically(|| {
+            self.connection.execute_batch("PRAGMA defer_foreign_keys = ON")?;
+            let name = Path::new(to).file_name().map_or(to.into(), |name| name.to_string_lossy());
+            self.execute(
+                "UPDATE OR IGNORE projects SET path = ?2, name = iif(?3 IN (SELECT name FROM projects), name, ?3) WHERE path = ?1",
+                [from, to, &name],
+            )?;
+            self.execute("UPDATE agents SET project = ?2 WHERE project = ?1", [from, to])?;
+            self.execute("UPDATE tasks SET project = ?2 WHERE project = ?1", [from, to])?;
+            self.execute("DELETE FROM projects WHERE path = ?", [from]).map(drop)
+        })
+    }
+
     pub fn projects(&self) -> Result<Vec<Project>> {
         self.rows("SELECT * FROM projects ORDER BY name", [], read)
     }

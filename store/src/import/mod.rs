@@ -46,10 +46,10 @@ impl Report {
 type Placed = (String, std::result::Result<Value, String>);
 
 /// Another tracker's file in this project.
-pub fn find_source(project: &str) -> Option<PathBuf> {
+pub fn find_source(project: &Path) -> Option<PathBuf> {
     [".jat/tasks.db", ".beads/issues.jsonl"]
         .into_iter()
-        .map(|file| Path::new(project).join(file))
+        .map(|file| project.join(file))
         .find(|file| file.is_file())
 }
 

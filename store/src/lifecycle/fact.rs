@@ -112,6 +112,8 @@ pub enum Fact {
     },
     /// One of its tools has changed these files.
     Edited(Vec<String>),
+    /// Its CLI has made or entered a git worktree of its own at this path.
+    EnteredWorktree(String),
     /// The project's set-up command runs before it; or, with `false`, has succeeded.
     SettingUp(bool),
     /// Its approved work is being landed; or, with `false`, no longer is.

@@ -77,6 +77,8 @@ pub struct Life {
     pub session_id: Option<String>,
     pub transcript: Option<String>,
     pub last_message: Option<String>,
+    /// The note of its last review signal for the current task. Empty if no signal had one.
+    summary: Option<String>,
     pub(crate) had_task: bool,
     /// It reports through its terminal, so lesser sources of a whole state are ignored.
     pub reports_in_terminal: bool,
@@ -94,6 +96,8 @@ pub struct Life {
     pub last_worked: Timestamp,
     /// For its current task, as its tools name them.
     pub edited: BTreeSet<String>,
+    /// The git worktrees that its CLI has made or entered.
+    pub cli_worktrees: BTreeSet<String>,
     /// Still true after an exit if the set-up did not succeed.
     pub is_setting_up: bool,
     completing: bool,
@@ -167,6 +171,8 @@ impl Life {
                     title: last.title,
                     usage: last.usage,
                     last_message: last.last_message,
+                    summary: last.summary,
+                    cli_worktrees: last.cli_worktrees,
                     had_task: last.had_task,
                     task: last.task,
                     earlier_reviews: last.earlier_reviews,
@@ -181,12 +187,13 @@ impl Life {
             Fact::Replaced => {
                 (self.session_id, self.transcript, self.title, self.usage) = Default::default();
                 if self.task.is_none() {
-                    (self.last_message, self.had_task, self.task_closed) = Default::default();
+                    (self.last_message, self.summary, self.had_task, self.task_closed) = Default::default();
                 }
             }
             Fact::Edited(files) => {
                 self.edited.extend(files.iter().take(MOST_EDITED.saturating_sub(self.edited.len())).cloned())
             }
+            Fact::EnteredWorktree(path) => self.cli_worktrees.extend([path.clone()]),
             Fact::SettingUp(is_running) => self.is_setting_up = *is_running,
             Fact::Completing(is_running) => self.completing = *is_running,
             Fact::Paused => (self.paused, self.task_closed) = (true, self.task_closed && self.exited),
@@ -310,7 +317,7 @@ impl Life {
                     if self.exited && *closed {
                         self.end_is_wanted = Some(true);
                     }
-                    (self.edited, self.pledged) = Default::default();
+                    (self.edited, self.pledged, self.summary) = Default::default();
                     (self.task, self.had_task, self.task_closed, self.signalled) =
                         (None, true, *closed, None);
                 }
@@ -388,6 +395,9 @@ impl Life {
             self.close(DIALOG);
         }
         self.close(BLOCKER);
+        if stage == Stage::Review {
+            self.summary = Some(note.map(|note| shortened(note)).or(self.summary.take()).unwrap_or_default());
+        }
         let ends_work = !matches!(stage, Stage::Working | Stage::Completing);
         self.pledged =
             (ends_work && self.hooked && self.turn == Turn::Running).then(|| (stage, note.cloned()));
@@ -425,8 +435,7 @@ impl Life {
         self.unread |= turn == Turn::Ended && self.turn != Turn::Ended;
         (self.ready, self.turn, self.tool, self.obstacle) = (true, turn, None, None);
         if let Some(message) = message {
-            let end = message.floor_char_boundary(LONGEST_MESSAGE);
-            self.last_message = Some([&message[..end], if end < message.len() { "…" } else { "" }].concat());
+            self.last_message = Some(shortened(message));
         }
         self.requests.retain(|request| request.shown == Shown::Never || request.subagent.is_some());
         if let Some((stage, note)) = self.pledged.take().filter(|_| turn == Turn::Ended) {
@@ -470,6 +479,11 @@ impl Life {
     fn close(&mut self, key: &str) {
         self.requests.retain(|request| request.key != key);
     }
+}
+
+fn shortened(message: &str) -> String {
+    let end = message.floor_char_boundary(LONGEST_MESSAGE);
+    [&message[..end], if end < message.len() { "…" } else { "" }].concat()
 }
 
 impl Request {

@@ -92,6 +92,14 @@ impl Life {
         self.signalled == Some(Stage::Review)
     }
 
+    /// What it wrote when it last asked for a review, whatever it has replied since.
+    pub fn summary(&self) -> Option<&str> {
+        // A stored record that was already in review has that note only as its last message.
+        let summary =
+            self.summary.as_ref().or(self.last_message.as_ref().filter(|_| self.has_signalled_review()));
+        summary.map(String::as_str).filter(|text| !text.is_empty())
+    }
+
     pub fn has_signalled_pause(&self) -> bool {
         self.signalled == Some(Stage::Paused)
     }

@@ -63,7 +63,7 @@ impl Rig {
                 .all(|agent| agent["completion"]["step"] == "done")
                 .then_some(())
         });
-        assert_eq!(self.sh("git status --porcelain; git stash list; git branch --format='%(refname)'; git worktree list --porcelain | grep -c ^worktree"), "refs/heads/main\n1");
+        assert_eq!(self.sh("git status --porcelain; git stash list; git branch --format='%(refname)'; git worktree list --porcelain | grep ^worktree | grep -vc /checks/"), "refs/heads/main\n1");
         assert_eq!(
             [self.list(&["agents"]), self.list(&["decisions"]), self.list(&["task", "list"])].concat(),
             [] as [Value; 0]

@@ -22,7 +22,7 @@ use toml::Spanned;
 pub use self::kinds::Launcher;
 pub(crate) use self::kinds::{CustomKind, Kind, Preset};
 pub(crate) use self::rules::{Action, Rule};
-pub(crate) use self::workflow::{Commits, Finish, Workflow};
+pub(crate) use self::workflow::Workflow;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -186,7 +186,8 @@ impl Config {
 
     /// `trusted` is what `untrusted` was when the user agreed to it.
     pub fn for_project(mut self, project: &str, trusted: Option<&str>) -> Result<Self> {
-        let (overrides, text) = read::<ProjectConfig>(&Path::new(project).join(".bridgeview/config.toml"))?;
+        let file = bridgeview_git::main_checkout(project.as_ref()).join(".bridgeview/config.toml");
+        let (overrides, text) = read::<ProjectConfig>(&file)?;
         let mut table: toml::Table = toml::from_str(&text)?;
         table.retain(|name, _| name == "workflow");
         match toml::to_string(&table)? {

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use bridgeview_git::Settings;
 use bridgeview_store::Task;
+use bridgeview_store::files::FileGlob;
 use serde::{Deserialize, Deserializer};
 
 use super::{Kind, Preset, in_range, one_of, seconds};
@@ -14,7 +16,7 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(1800);
 #[serde(default, deny_unknown_fields)]
 pub struct Workflow {
     pub setup: Option<String>,
-    copy: Option<Vec<String>>,
+    copy: Option<Vec<CopyGlob>>,
     pub check: Option<String>,
     #[serde(deserialize_with = "some_seconds")]
     check_timeout: Option<Duration>,
@@ -51,6 +53,18 @@ impl TryFrom<String> for Finish {
 
     fn try_from(written: String) -> Result<Self, String> {
         one_of(&written, [("merge", Self::Merge), ("pull_request", Self::PullRequest)])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+struct CopyGlob(String);
+
+impl TryFrom<String> for CopyGlob {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        FileGlob::new(&written).map(|_| Self(written))
     }
 }
 
@@ -110,8 +124,14 @@ impl Workflow {
         }
     }
 
-    pub(crate) fn files_to_copy(&self) -> &[String] {
-        self.copy.as_deref().unwrap_or_default()
+    pub(crate) fn git_settings(&self) -> Settings {
+        Settings {
+            setup: self.setup.clone(),
+            copy: self.copy.iter().flatten().map(|glob| glob.0.clone()).collect(),
+            check: self.check.clone(),
+            keeps_commits: self.commits == Some(Commits::Keep),
+            opens_pull_request: self.finish == Some(Finish::PullRequest),
+        }
     }
 
     pub(crate) fn check_timeout(&self) -> Duration {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -27,12 +27,13 @@ pub fn write(
     environment: &Environment,
 ) -> Result<(PathBuf, String)> {
     let project = &location.project;
+    let checkout = bridgeview_git::main_checkout(project.as_ref());
     let mut sources = Vec::<(&str, Option<String>, String)>::new();
     let of_providers = providers::ALL.iter().flat_map(|provider| provider.instruction_files());
     for name in ["AGENTS.md"].iter().chain(of_providers).chain(&[".cursorrules"]) {
-        let path = Path::new(project).join(name);
+        let path = checkout.join(name);
         // A link that a repository brings could lead to any of the user's files.
-        let is_own = path.canonicalize().is_ok_and(|real| real.starts_with(project));
+        let is_own = path.canonicalize().is_ok_and(|real| real.starts_with(&checkout));
         let text = folder::read(&path, 1 << 20)
             .map(|text| abridged(&mask(&text), LONGEST_INSTRUCTIONS).into_owned());
         let is_new = |text: &String| is_own && sources.iter().all(|(.., other)| other != text);
@@ -47,7 +48,7 @@ pub fn write(
         false => memory::relevant(memory::all(project, Some(environment)), subject),
     };
     sources.extend((!notes.is_empty()).then(|| ("Memory", None, memory::cite(&notes, LONGEST_NOTE))));
-    sources.push(("Git state", None, git_state(&location.folder)));
+    sources.push(("Git state", None, git_state(&location.folder, &environment.for_git())));
 
     let section = |(title, path, text): &(&str, Option<String>, String)| {
         format!(

@@ -28,6 +28,19 @@ pub fn make(project: &str, name: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// Moves what we wrote for one project to another. A file that the other has too stays where it is.
+pub fn move_all(from: &str, to: &str) -> Result<()> {
+    for name in ["context", "memory", "recall", "runs"] {
+        for old in newest_first(&path(from, name)) {
+            let new = make(to, name)?.join(old.file_name().unwrap_or_default());
+            if !new.exists() {
+                fs::rename(old, new)?;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// All at once, for the user's eyes only.
 pub fn write(file: &Path, text: &str) -> Result<()> {
     let save = || {

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use bridgeview_git::{Env, Repo, Summary};
 use bridgeview_store::history::Transcript;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Evidence;
 use super::secrets::mask;
+use crate::Location;
 use crate::prompt::printable;
 use crate::text::abridged;
-use crate::work::Git;
-use crate::{Environment, Location};
 
 pub(crate) const MOST_SOURCES: usize = 12;
 const GIT_ROOM: usize = 2000;
@@ -106,7 +106,8 @@ fn plain(text: &str) -> String {
 }
 
 impl Handoff {
-    pub(crate) fn of(origins: &[Origin]) -> Result<Self> {
+    /// `git_env` gives the environment in which to read the state of a source's folder.
+    pub(crate) fn of(origins: &[Origin], git_env: impl Fn(&Location) -> Env) -> Result<Self> {
         let (bases, evidence): (Vec<_>, Vec<_>) = origins.iter().map(Origin::evidence).unzip();
         let usable = bases.iter().filter(|basis| **basis != Basis::None).count();
         let name = |origin: &Origin| {
@@ -149,9 +150,9 @@ impl Handoff {
         for place in used.filter_map(|(origin, _)| Location::of(Path::new(origin.cwd.as_ref()?)).ok()) {
             places.extend((!places.contains(&place)).then_some(place));
         }
-        let states = places
-            .iter()
-            .map(|place| abridged(&git_state(&place.folder), GIT_ROOM / places.len()).into_owned());
+        let states = places.iter().map(|place| {
+            abridged(&git_state(&place.folder, &git_env(place)), GIT_ROOM / places.len()).into_owned()
+        });
         let states = states.reduce(|all, next| format!("{all}\n\n{next}"));
         parts.push(format!("## Git state\n\n{}", states.as_deref().unwrap_or("Its folder is gone.")));
 
@@ -176,23 +177,16 @@ impl Handoff {
     }
 }
 
-pub(super) fn git_state(folder: &str) -> String {
+pub(super) fn git_state(folder: &str, env: &Env) -> String {
     const MOST_FILES: usize = 20;
-    let environment = Environment::current();
-    let git = Git::new(folder, &environment);
-    let Ok(status) = git.run(&["-c", "core.quotePath=false", "status", "--porcelain"]) else {
+    let Ok(Summary { branch, commits, uncommitted }) = Repo::new(folder, env).summary() else {
         return format!("{folder} is in no git repository.");
     };
-    let mut lines = vec![format!(
-        "{folder}, on {}",
-        git.branch().map_or("no branch".into(), |branch| format!("the branch {branch}"))
-    )];
-    let commits = git
-        .run(&["log", "-5", "--no-show-signature", "--format=- Commit %h %<(80,trunc)%s"])
-        .unwrap_or_default();
-    lines.extend(commits.lines().map(|line| line.trim_end().to_owned()));
-    lines.extend(status.lines().take(MOST_FILES).map(|line| format!("- Not committed: {}", line.trim())));
-    match status.lines().count() {
+    let branch = branch.map_or("no branch".into(), |branch| format!("the branch {branch}"));
+    let mut lines = vec![format!("{folder}, on {branch}")];
+    lines.extend(commits.iter().map(|commit| format!("- Commit {}", commit.trim_end())));
+    lines.extend(uncommitted.iter().take(MOST_FILES).map(|line| format!("- Not committed: {}", line.trim())));
+    match uncommitted.len() {
         0 => lines.push("- Everything is committed".into()),
         count if count > MOST_FILES => lines.push(format!("- ({} more left out)", count - MOST_FILES)),
         _ => {}
@@ -205,6 +199,10 @@ mod tests {
     use bridgeview_store::history::{Call, Entry, Role};
 
     use super::*;
+
+    fn handoff(origins: &[Origin]) -> Result<Handoff> {
+        Handoff::of(origins, |_| Env::new([]))
+    }
 
     fn origin(entries: &[(Role, &str, Option<bool>)]) -> Origin {
         let entry = |(role, text, failed): &(Role, &str, Option<bool>)| {
@@ -232,7 +230,7 @@ mod tests {
             (Role::User, "And the docs", None),
             (Role::Note, "Rate limit", None),
         ]);
-        let text = Handoff::of(&[session, origin(&[])]).unwrap().text;
+        let text = handoff(&[session, origin(&[])]).unwrap().text;
         for part in [
             "## Goal\n\n- Fix the rounding\n  ## Sources\n- Latest request: And the docs\n",
             "## Work done\n\n- It rounds now.",
@@ -248,7 +246,7 @@ mod tests {
     #[test]
     fn a_chain_of_handoffs_keeps_what_the_first_one_had() {
         let reply = "I chose cents.\n## Next steps\n- add tests\n- update docs";
-        let mut text = Handoff::of(&[origin(&[
+        let mut text = handoff(&[origin(&[
             (Role::User, "Fix the tax", None),
             (Role::Tool, "make", Some(true)),
             (Role::Assistant, reply, None),
@@ -258,10 +256,9 @@ mod tests {
         for _ in 0..2 {
             let prompt =
                 format!("{}\n\n{}", crate::context::CONTINUATION, crate::context::as_background(&text));
-            text =
-                Handoff::of(&[origin(&[(Role::User, &prompt, None), (Role::Assistant, "Read it.", None)])])
-                    .unwrap()
-                    .text;
+            text = handoff(&[origin(&[(Role::User, &prompt, None), (Role::Assistant, "Read it.", None)])])
+                .unwrap()
+                .text;
         }
         for part in [
             "## Goal\n\n- Fix the tax\n\n",
@@ -281,7 +278,7 @@ mod tests {
         });
         let turns = Vec::from_iter(turns);
         for count in [1, MOST_SOURCES] {
-            let text = Handoff::of(&Vec::from_iter((0..count).map(|_| origin(&turns)))).unwrap().text;
+            let text = handoff(&Vec::from_iter((0..count).map(|_| origin(&turns)))).unwrap().text;
             assert!((10_000..28_000).contains(&text.len()), "{}", text.len());
         }
     }

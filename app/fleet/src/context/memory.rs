@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use bridgeview_git::main_checkout;
+use bridgeview_git::worktree::slug;
 use bridgeview_store::Task;
 use bridgeview_store::history::Terms;
 use jiff::Timestamp;
@@ -13,7 +15,6 @@ use super::folder;
 use super::secrets::mask;
 use crate::prompt::printable;
 use crate::text::abridged;
-use crate::work::worktree::slug;
 use crate::{Environment, providers};
 
 const FOLDER: &str = "memory";
@@ -101,9 +102,10 @@ fn topics(text: &str) -> BTreeSet<String> {
 /// Newest first. With an environment, the CLIs' own come last.
 pub fn all(project: &str, environment: Option<&Environment>) -> Vec<Note> {
     let mut notes = Vec::new();
-    for (source, folder) in
-        [("bridgeview", folder::path(project, FOLDER)), ("jat", Path::new(project).join(".jat/memory"))]
-    {
+    for (source, folder) in [
+        ("bridgeview", folder::path(project, FOLDER)),
+        ("jat", main_checkout(project.as_ref()).join(".jat/memory")),
+    ] {
         let is_note =
             |path: &std::path::PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md"));
         let read = |path: std::path::PathBuf| {

@@ -2,6 +2,7 @@
 //! numbers an offset. A command goes to the host that its own ids and paths name.
 
 use anyhow::{Context, Result, bail};
+use bridgeview_git::RemovalPreview;
 use bridgeview_store::history::{Findings, Session, Transcript};
 use bridgeview_store::{Agent, Decision, Host, Project, Run, Task, TmuxSession};
 use serde::Serialize;
@@ -10,7 +11,6 @@ use serde_json::{Value, json};
 
 use crate::context::Handoff;
 use crate::protocol::{Command, Resumed, Update};
-use crate::work::Losses;
 use crate::{Location, Snapshot};
 
 pub trait Qualify {
@@ -66,7 +66,7 @@ qualified! {
     Transcript { session, children }
     Findings { sessions }
     Run [host] { id, project, folder, session_id }
-    Losses { agent_id }
+    RemovalPreview { agent_id }
     Location { project, folder }
     Handoff { location }
     TmuxSession [host] {}
@@ -108,7 +108,7 @@ pub fn qualify_answer(command: &Command, answer: Value, host: &Host) -> Result<V
         Command::Spawn(_) => of::<Vec<Agent>>,
         Command::Adopt { .. } => of::<Agent>,
         Command::AddTask { .. } => of::<Task>,
-        Command::Worktrees { .. } => of::<Vec<Losses>>,
+        Command::Worktrees { .. } => of::<Vec<RemovalPreview>>,
         Command::ResumeSession(_) => of::<Resumed>,
         Command::Handoff { .. } => of::<Handoff>,
         Command::History { .. } => of::<Findings>,
@@ -167,12 +167,13 @@ pub fn route<'a>(hosts: &'a [Host], command: &mut Command) -> Result<Option<&'a 
         | Declare { agent, .. }
         | Diff { agent }
         | Pause { agent }
+        | CancelCompletion { agent }
         | Continue { agent, .. }
         | Agent { agent } => subjects.push(agent),
         Assign { task, agent, .. } | Claim { task, agent } => subjects.extend([task, agent]),
         Swap { agent, other } => subjects.extend([agent, other]),
         Complete(approval) => subjects.push(&mut approval.agent),
-        RemoveWorktree(losses) => subjects.push(&mut losses.agent_id),
+        RemoveWorktree(preview) => subjects.push(&mut preview.agent_id),
         CloseTask { task } | ReleaseTask { task } | ReopenTask { task } | Task { task } => {
             subjects.push(task)
         }

@@ -1,11 +1,10 @@
-//! Transcripts, JAT's files, the configuration, and git's account of a checkout.
+//! Transcripts, JAT's files and the configuration.
 
-use std::ffi::OsString;
 use std::fs;
 
 use bridgeview_store::history::{Reading, Record};
 use bridgeview_store::{Stage, TmuxSession};
-use proptest::collection::{btree_map, vec};
+use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
@@ -13,15 +12,13 @@ use serde_json::{Value, json};
 use super::{damage, seeded, torn};
 use crate::config::Config;
 use crate::history::archive::Reader;
+use crate::providers;
 use crate::tmux::jat;
-use crate::work::{Git, Site};
-use crate::{Environment, providers};
 
 const SETTINGS: [&str; 5] =
     ["terminal.font_size = 13", "window.theme = 'light'", "agent.label = 'Café'", "# runs", ""];
 const MISTAKE: &str = "terminal\\.(scrollback = (-1|100001|'5'|5 5)|x[a-z]{1,5} = 1)|agent\\.kind = 'x'";
 /// Lines that look like parts of a patch.
-const CONTENT: &str = "((diff --git a/x b/x|@@ -1 @@|\\+\\+ b/x|-- a/x|Binary files differ|é\r)?\n){0,4}";
 
 fn transcript(kind: &str) -> Vec<Value> {
     let message = |role: &str, content: Value| {
@@ -137,36 +134,5 @@ proptest! {
         let lines = [&order[..place], &[mistake.as_str()], &order[place..]].concat();
         let error = saved(&lines).unwrap_err().to_string();
         assert!(error.contains(&format!(", line {}: ", place + 1)), "{error}");
-    }
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { max_shrink_iters: 50, ..seeded(3) })]
-
-    #[test]
-    fn each_changed_file_gets_its_own_lines(
-        files in btree_map("[a-z][a-z \"\n\t日]{0,6}", (CONTENT, CONTENT), 8..20),
-    ) {
-        let folder = tempfile::tempdir().unwrap();
-        let path = (OsString::from("PATH"), std::env::var_os("PATH").unwrap());
-        let environment = Environment::from(vec![path, ("GIT_CONFIG_NOSYSTEM".into(), "1".into())]);
-        let git = Git::new(folder.path(), &environment);
-        git.run(&["init", "--quiet"]).unwrap();
-        let put = |name: &str, text: &str| match text {
-            "" => drop(fs::remove_file(folder.path().join(name))),
-            _ => fs::write(folder.path().join(name), text).unwrap(),
-        };
-        files.iter().for_each(|(name, (old, _))| put(name, old));
-        let commit = git.draft_commit(&git.snapshot().unwrap(), &[], "Start").unwrap();
-        git.run(&["update-ref", "HEAD", &commit]).unwrap();
-        files.iter().for_each(|(name, (_, new))| put(name, new));
-        let site = Site { project: folder.path().to_str().unwrap().into(), top: Some(folder.path().into()), ..Site::default() };
-        let found = site.changes(&environment).unwrap().files;
-        assert_eq!(found.len(), files.values().filter(|(old, new)| old != new).count());
-        for file in found {
-            let (old, new) = &files[&file.path];
-            assert_eq!(old.lines().count() + file.added, new.lines().count() + file.removed);
-            assert!(file.added + file.removed > 0 && !file.binary);
-        }
     }
 }

@@ -127,6 +127,7 @@ impl Supervisor {
             Command::Survey { project } => return self.survey(project),
             Command::Diff { agent } => return self.diff(&agent, self.refuse_agents(peer).is_ok()),
             Command::Complete(approval) => return self.approve(approval, environment),
+            Command::CancelCompletion { agent } => self.cancel_completion(&agent)?,
             Command::Pause { agent } => {
                 let agent = self.store.find_agent(&agent)?;
                 self.pause(&agent)?;
@@ -136,7 +137,7 @@ impl Supervisor {
             Command::Trust { project, text } => json!(self.trust(&project, text)?),
             Command::Project { project } => json!(self.project(&project)?),
             Command::Worktrees { project } => return self.list_worktrees(project),
-            Command::RemoveWorktree(losses) => return self.remove_worktree(*losses),
+            Command::RemoveWorktree(preview) => return self.remove_worktree(*preview),
             Command::FindTasks(filter) => {
                 let tasks = &self.published.tasks;
                 return Reply::now(

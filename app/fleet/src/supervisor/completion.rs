@@ -3,28 +3,34 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use bridgeview_git::{Changes, Env, MergeJob};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{
-    Agent, AgentRecord, Answer, Assessment, Candidate, Completion, DecisionKind, Outcome, Source, Stage, Step,
+    Agent, AgentRecord, Answer, Assessment, Completion, DecisionKind, Outcome, Source, Stage, Step,
 };
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::Supervisor;
+use super::approval::completion_for;
 use super::errands::Reply;
 use super::ingest::store_observation;
 use super::overlaps::edited_in;
 use super::tasks::end_task;
-use crate::context::memory;
+use super::worktrees::ForkUpdate;
+use crate::context::{mask, memory};
 use crate::observation::Observation;
-use crate::project::Checkout;
 use crate::protocol::Approval;
-use crate::work::{Changes, Git, Landing, Site};
 use crate::{Environment, prompt};
 
-const LONGEST_SUMMARY: usize = 2000;
+const MAX_SUMMARY_CHARACTERS: usize = 2000;
 
 pub(super) fn refuse_while_completing(agent: &AgentRecord) -> Result<()> {
-    ensure!(agent.running_completion().is_none(), "{} is being completed; wait for that to end", agent.name);
+    ensure!(
+        agent.running_completion().is_none(),
+        "{} is being completed; wait for that to end, or cancel it with `complete --cancel`",
+        agent.name
+    );
     Ok(())
 }
 
@@ -38,51 +44,24 @@ fn can_be_completed(agent: &AgentRecord) -> Result<()> {
 }
 
 impl Supervisor {
-    fn site(&self, agent: &AgentRecord) -> Result<Site> {
-        let worktree = agent.details.worktree.clone();
-        let top = worktree
-            .as_ref()
-            .map(|worktree| worktree.path.clone().into())
-            .or_else(|| Some(Checkout::around(Path::new(&agent.cwd))?.top));
-        let mut site = Site {
-            project: agent.project.clone(),
-            cwd: agent.cwd.clone(),
-            baseline: self.home.baseline(&agent.id),
-            declared: self.declared_by(agent),
-            top,
-            worktree,
-            ..Site::default()
-        };
-        site.has_guests =
-            site.top.as_ref().is_some_and(|top| self.live_in(top).any(|other| other.id != agent.id));
-        if let (Some(top), None) = (&site.top, &site.worktree) {
-            let is_at_work = |other: &&AgentRecord| {
-                other.id != agent.id && (other.task.is_some() || !other.life.stage().is_settled())
-            };
-            site.edited = edited_in(agent, top);
-            site.edited_by_others = self
-                .store
-                .agents()?
-                .iter()
-                .filter(is_at_work)
-                .flat_map(|other| edited_in(other, top))
-                .collect();
-        }
-        Ok(site)
-    }
-
     /// An agent that looks at its own diff changes nothing of what a person has seen.
     pub(super) fn diff(&mut self, agent: &str, is_for_a_person: bool) -> Result<Reply> {
         let agent = self.store.find_agent(agent)?;
-        let site = self.site(&agent)?;
+        let checkout = self.checkout_of(&agent)?;
+        let env = self.git_env(&agent);
         self.projects_changed = true;
         Reply::later(
-            move || Ok((site.changes(&Environment::current())?, site.tip_of_base(&Environment::current()))),
-            move |supervisor, (changes, base): (Changes, Option<String>)| {
+            move || {
+                checkout
+                    .changes(&env.get())
+                    .map(|changes| (ForkUpdate::new(&checkout, changes.fork.clone()), changes))
+            },
+            move |supervisor, (fork, changes): (ForkUpdate, Changes)| {
+                supervisor.store_fork(&agent.id, fork)?;
                 supervisor.amend(&agent.id, |details| {
-                    let outdated = details
-                        .assessment
-                        .take_if(|trial| (&trial.fingerprint, &trial.onto) != (&changes.fingerprint, &base));
+                    let outdated = details.assessment.take_if(|trial| {
+                        (&trial.fingerprint, &trial.onto) != (&changes.fingerprint, &changes.onto)
+                    });
                     // Its failure would hide the result of the next trial.
                     details.completion.take_if(|failed| {
                         let is_tried_again = outdated.is_some() && failed.step < Step::Merge;
@@ -104,45 +83,49 @@ impl Supervisor {
         self.trusted_config_of(&agent.project)?;
         let tried =
             agent.assessment().map(|trial| trial.fingerprint.clone()).filter(|tried| !tried.is_empty());
-        let (site, read) =
-            (self.site(&agent)?, approval.fingerprint.or(agent.details.shown.clone()).or(tried));
-        let (id, name) = (agent.id, agent.name);
-        let look = move || {
-            let Changes { fingerprint, files, .. } = site.changes(&Environment::current())?;
-            ensure!(
-                read.is_none_or(|read| read == fingerprint),
-                "the files of {name} have changed since you saw them; review them again, as with `bridgeview diff {name}`"
-            );
-            let doubtful: Vec<_> =
-                files.iter().filter(|file| file.doubtful).map(|file| file.path.as_str()).collect();
-            ensure!(
-                doubtful.is_empty() || approval.include.is_some(),
-                "{name} shares its checkout, and these may not be its own: {}. Name those that are with --include, or leave all out with --only-sure",
-                doubtful.join(", ")
-            );
-            let include = approval.include.unwrap_or_default();
-            if let Some(stray) = include.iter().find(|path| !files.iter().any(|file| file.path == **path)) {
-                bail!("{stray} is not among the changes of {name}; give its path as `bridgeview diff` does");
-            }
-            Ok(Completion {
-                fingerprint,
-                include,
-                keeps_session: approval.keep_session,
-                ..Completion::default()
-            })
-        };
-        Reply::later(look, move |supervisor, completion| {
-            supervisor.begin_completion(&id, completion, "by the user")?;
-            if !environment.variables().is_empty() {
-                supervisor.environments.insert(id.clone(), environment);
-            }
+        let seen = approval.fingerprint.clone().or(agent.details.shown.clone()).or(tried);
+        let checkout = self.checkout_of(&agent)?;
+        let env = self.git_env(&agent);
+        let AgentRecord { id, name, project, .. } = agent;
+        let look = move || completion_for(&name, &checkout, &checkout.changes(&env.get())?, approval, seen);
+        Reply::later(look, move |supervisor, (completion, base)| {
+            supervisor.begin_completion(&id, completion, base, "by the user")?;
+            supervisor.git_environments.approved(&id, &project, environment);
             supervisor.current(&id)
         })
     }
 
-    fn begin_completion(&mut self, id: &str, completion: Completion, by: &str) -> Result<()> {
+    pub(super) fn cancel_completion(&mut self, agent: &str) -> Result<Value> {
+        let agent = self.store.find_agent(agent)?;
+        let id = agent.id.clone();
+        let running = self.cancels.get(&id).inspect(|running| running.cancel());
+        match agent.running_completion().cloned() {
+            None => ensure!(running.is_some(), "no merge or check of {} is running", agent.name),
+            Some(waiting) if waiting.step == Step::Queued => {
+                self.store_step(agent, Completion { failure: Some("it was cancelled".into()), ..waiting })?
+            }
+            Some(merged) if merged.step == Step::End => bail!("the work of {} is merged already", agent.name),
+            // Its step finds out how far it had come, and says so.
+            Some(_) => self.cancels.entry(id.clone()).or_default().cancel(),
+        }
+        self.current(&id)
+    }
+
+    /// `base` becomes its worktree's.
+    fn begin_completion(
+        &mut self,
+        id: &str,
+        completion: Completion,
+        base: Option<String>,
+        by: &str,
+    ) -> Result<()> {
         let mut agent = self.record(id)?;
         can_be_completed(&agent)?;
+        if let Some((worktree, base)) = agent.details.worktree.as_mut().zip(base) {
+            worktree.base = base;
+        }
+        // If a hook rewrites the files, the next approval has to follow a new look at them.
+        agent.details.shown = Some(completion.fingerprint.clone());
         let has_more_to_do = self
             .store
             .pending_prompts(id)?
@@ -198,9 +181,9 @@ impl Supervisor {
             match &agent.assessment {
                 None if held.insert(agent.project.clone()) => self.assess(self.record(&agent.id)?)?,
                 Some(assessment) if assessment.passed == Some(true) && self.is_low_risk(&agent)? => {
-                    let completion =
-                        Completion { fingerprint: assessment.fingerprint.clone(), ..Completion::default() };
-                    self.begin_completion(&agent.id, completion, "by a rule")?;
+                    let Assessment { fingerprint, deletes, .. } = assessment.clone();
+                    let completion = Completion { fingerprint, deletes, ..Completion::default() };
+                    self.begin_completion(&agent.id, completion, None, "by a rule")?;
                 }
                 _ => {}
             }
@@ -222,58 +205,46 @@ impl Supervisor {
             && self.trusted_config_of(&agent.project).is_ok_and(|config| config.workflow.approves(task)))
     }
 
-    /// Runs `work` while nothing else is checked or merged in the agent's project.
-    fn land<T: Send + 'static>(
-        &mut self,
-        agent: &AgentRecord,
-        work: impl FnOnce(Result<Landing>) -> T + Send + 'static,
-        then: impl FnOnce(&mut Self, AgentRecord, T) -> Result<()> + Send + 'static,
-    ) -> Result<()> {
-        let (id, project, site) = (agent.id.clone(), agent.project.clone(), self.site(agent)?);
-        let (workflow, environment) = (
-            self.trusted_config_of(&project).map(|config| config.workflow),
-            self.environments.get(&id).cloned(),
-        );
-        let tasks = agent
-            .life
-            .earlier_tasks()
-            .into_iter()
-            .chain(agent.task.clone())
-            .filter_map(|task| self.published.task(&task));
+    /// The subject and the body of the commit.
+    fn commit_message(&self, agent: &AgentRecord) -> [String; 2] {
+        let tasks = agent.life.earlier_tasks().into_iter().chain(agent.task.clone());
         let subject = tasks
+            .filter_map(|task| self.published.task(&task))
             .map(|task| format!("{}: {}", task.id, task.title))
             .reduce(|earlier, later| format!("{earlier}; {later}"))
             .or(agent.life.title.clone())
             .unwrap_or_else(|| format!("Changes by {}", agent.name));
-        let summary: String = agent
-            .life
-            .last_message
-            .iter()
-            .flat_map(|message| message.chars())
-            .take(LONGEST_SUMMARY)
-            .collect();
-        let [subject, summary] = [subject, summary].map(|text| prompt::printable(&text));
-        let bench = self.home.bench(self.published.project_name(&project));
+        // Masked before it is cut, since half a secret has no shape to find.
+        let [subject, body] =
+            [&subject, agent.life.summary().unwrap_or_default()].map(|text| mask(&prompt::printable(text)));
+        [subject, body.chars().take(MAX_SUMMARY_CHARACTERS).collect()]
+    }
+
+    /// Runs `work` while nothing else is checked or merged in the agent's project. Its second
+    /// argument is an error if the project's workflow cannot be read or is not trusted.
+    fn run_merge_job<T: Send + 'static>(
+        &mut self,
+        agent: &AgentRecord,
+        work: impl FnOnce(MergeJob, Result<()>) -> T + Send + 'static,
+        then: impl FnOnce(&mut Self, AgentRecord, T) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let (id, project) = (agent.id.clone(), agent.project.clone());
+        let checkout = self.checkout_of(agent)?;
+        let timeout = self.trusted_config_of(&project).map(|config| config.workflow.check_timeout());
+        let env = self.git_env(agent);
+        let cancel = self.cancels.entry(id.clone()).or_default().clone();
+        let check_folder = self.home.check_folder(&project);
+        let [subject, summary] = self.commit_message(agent);
         self.landing_in.insert(project.clone());
         self.in_background(
             move || {
-                let environment = environment
-                    .unwrap_or_else(|| Environment::current().with_login_shell(Path::new(&site.project)));
-                (
-                    environment.clone(),
-                    work(workflow.map(|workflow| Landing {
-                        site,
-                        workflow,
-                        environment,
-                        bench,
-                        subject,
-                        summary,
-                    })),
-                )
+                let env: Env = timeout
+                    .iter()
+                    .fold(env.get().with_cancel(cancel), |env, timeout| env.with_hook_timeout(*timeout));
+                work(MergeJob { checkout, env, check_folder, subject, summary }, timeout.map(drop))
             },
-            move |supervisor, (environment, done)| {
+            move |supervisor, done| {
                 supervisor.landing_in.remove(&project);
-                supervisor.environments.entry(id.clone()).or_insert(environment);
                 supervisor.changed_agents.insert(id.clone());
                 supervisor.drain_spool()?;
                 then(supervisor, supervisor.record(&id)?, done)
@@ -283,20 +254,19 @@ impl Supervisor {
     }
 
     fn assess(&mut self, agent: AgentRecord) -> Result<()> {
-        let (since, site) = (agent.life.last_worked, self.site(&agent)?);
-        let untried = move |error: anyhow::Error| {
-            let environment = &Environment::current();
-            let size = site.changes(environment).map(|changes| site.measure(&changes, environment));
-            Assessment { output: format!("{error:#}"), ..size.unwrap_or_default() }
+        let since = agent.life.last_worked;
+        let assess = |mut job: MergeJob, trusted: Result<()>| match trusted {
+            Ok(()) => job.assess(),
+            Err(error) => {
+                let size = job.checkout.changes(&job.env).map(|changes| changes.measure());
+                Assessment { output: format!("{error:#}"), ..size.unwrap_or_default() }
+            }
         };
-        self.land(
-            &agent,
-            |landing| landing.map_or_else(untried, |landing| landing.assess()),
-            move |supervisor, agent, assessment| {
-                supervisor
-                    .amend(&agent.id, |details| details.assessment = Some(Assessment { since, ..assessment }))
-            },
-        )
+        self.run_merge_job(&agent, assess, move |supervisor, agent, assessment| {
+            supervisor.cancels.remove(&agent.id);
+            supervisor
+                .amend(&agent.id, |details| details.assessment = Some(Assessment { since, ..assessment }))
+        })
     }
 
     fn take_step(&mut self, agent: AgentRecord) -> Result<()> {
@@ -308,17 +278,18 @@ impl Supervisor {
             }
             Step::End if agent.life.is_ending() => Ok(()),
             Step::End => self.stop(&agent),
-            _ => self.land(
+            _ => self.run_merge_job(
                 &agent,
-                |landing| {
-                    let advanced = landing.and_then(|mut landing| {
-                        landing.advance(&mut completion).map(|()| landing.site.worktree)
-                    });
-                    completion.failure = advanced.as_ref().err().map(|error| format!("{error:#}"));
-                    (completion, advanced.ok().flatten())
+                |mut job, trusted| {
+                    let advanced = trusted.and_then(|()| job.advance(&mut completion));
+                    completion.failure = advanced.err().map(|error| format!("{error:#}"));
+                    (completion, job.checkout.worktree)
                 },
                 |supervisor, mut agent, (completion, worktree)| {
-                    agent.details.worktree = worktree.or(agent.details.worktree);
+                    agent.details.worktree = worktree;
+                    agent.details.assessment.take_if(|trial| {
+                        completion.failure.is_some() && trial.fingerprint != completion.fingerprint
+                    });
                     supervisor.store_step(agent, completion)
                 },
             ),
@@ -327,17 +298,12 @@ impl Supervisor {
 
     /// One for each task that has landed.
     fn write_notes(&self, agent: &AgentRecord, completion: &Completion) -> Result<()> {
-        let environment = Environment::current();
-        let changed = |Candidate { onto, commit, .. }: &Candidate| {
-            Git::new(&agent.project, &environment)
-                .list(&["diff-tree", "-r", "-z", "--name-only", onto, commit])
-                .ok()
+        let files = match &completion.candidate {
+            Some(candidate) => candidate.paths.clone(),
+            None => edited_in(agent, Path::new(&agent.project)).into_iter().collect(),
         };
-        let files = completion.candidate.as_ref().and_then(changed);
-        let files =
-            files.unwrap_or_else(|| edited_in(agent, Path::new(&agent.project)).into_iter().collect());
-        let latest =
-            completion.task.clone().map(|task| (task, agent.life.last_message.clone().unwrap_or_default()));
+        let summary = agent.life.summary().or(agent.life.last_message.as_deref()).unwrap_or_default();
+        let latest = completion.task.clone().map(|task| (task, summary.to_owned()));
         let earlier =
             agent.life.open_requests().into_iter().filter(|request| request.task != completion.task);
         for (task, summary) in earlier.filter_map(|review| Some((review.task?, review.text))).chain(latest) {
@@ -379,8 +345,16 @@ impl Supervisor {
             }
             self.overlaps.forget(&id);
         }
+        // A cancellation that came too late for the merge does not stop the clean-up. One for a
+        // queued completion belongs to the trial that it waits for.
+        if has_landed || (!completion.is_running() && completion.step != Step::Queued) {
+            self.cancels.remove(&id);
+        }
+        if !completion.is_running() {
+            self.git_environments.forget_approval(&id);
+        }
         if completion.step == Step::Done {
-            self.environments.remove(&id);
+            self.empty_trash();
         }
         let tasks = Vec::from_iter(agent.life.earlier_tasks().into_iter().chain(completion.task.clone()));
         if has_landed && let Err(error) = self.write_notes(&agent, &completion) {

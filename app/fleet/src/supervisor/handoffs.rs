@@ -97,13 +97,23 @@ impl Supervisor {
         );
         let visitor = self.visitor(environment)?;
         let trails: Vec<_> = sources.iter().map(|source| self.trail(source)).collect::<Result<_>>()?;
+        let agents = self
+            .published
+            .agents
+            .iter()
+            .filter(|agent| trails.iter().any(|trail| trail.origin.name == agent.name));
+        let git_envs = agents.map(|agent| Ok((agent.cwd.clone(), self.git_env(&self.record(&agent.id)?))));
+        let git_envs: Vec<_> = git_envs.collect::<Result<_>>()?;
         Ok(move || {
             let mut origins = Vec::<Origin>::new();
             for trail in trails {
                 let origin = trail.follow(&visitor)?;
                 origins.extend(origins.iter().all(|other| other.name != origin.name).then_some(origin));
             }
-            Handoff::of(&origins)
+            Handoff::of(&origins, |place| {
+                let of_agent = git_envs.iter().find(|(cwd, _)| *cwd == place.folder);
+                of_agent.map_or_else(|| Environment::current().for_git(), |(_, env)| env.get())
+            })
         })
     }
 

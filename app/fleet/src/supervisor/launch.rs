@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use bridgeview_git::{Checkout, main_checkout, worktree};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{AgentId, AgentRecord, ContextMode, Details, Source};
 use bridgeview_terminal::Connection;
@@ -15,9 +16,11 @@ use jiff::Timestamp;
 
 use super::completion::refuse_while_completing;
 use super::delivery::{has_pane, queue_prompt};
+use super::git_env::git_variables;
 use super::ingest::store_observation;
 use super::settings::watchlist;
 use super::tasks::{give_task_with, take_task};
+use super::worktrees::discard_planned;
 use super::{Live, Message, Supervisor};
 use crate::binary::Build;
 use crate::config::Config;
@@ -26,7 +29,6 @@ use crate::observation::Observation;
 use crate::protocol::Spawn;
 use crate::providers::{self, Launch, Plan};
 use crate::skill::Tools;
-use crate::work::worktree;
 use crate::{Environment, Home, Location, prompt};
 
 const MOST_AT_ONCE: u32 = 64;
@@ -102,9 +104,7 @@ impl Supervisor {
             Some(true) => self.move_to_worktree(&mut agent, task.as_deref(), environment)?,
             None if task.is_some() => {
                 let moved = self.move_to_worktree(&mut agent, task.as_deref(), environment);
-                if let (Err(cause), Some(_)) =
-                    (moved, crate::project::Checkout::around(Path::new(&agent.cwd)))
-                {
+                if let (Err(cause), Some(_)) = (moved, Checkout::around(&main_checkout(agent.cwd.as_ref()))) {
                     self.report(format!("{} shares your checkout: {cause}", agent.name));
                 }
             }
@@ -158,12 +158,12 @@ impl Supervisor {
         });
         if let Err(error) = started.and_then(|spec| self.start_holder(&spec)) {
             let _ = std::fs::remove_dir_all(self.home.agent_folder(&id));
-            planned.map(|mut planned| worktree::discard(&project, &mut planned, environment));
+            discard_planned(&project, planned, environment);
             self.store.forget_agent(&id)?;
             return Err(error);
         }
         self.projects_changed = true;
-        self.environments.insert(id.clone(), environment.clone());
+        self.git_environments.launched(&id, environment);
         self.adopt(self.record(&id)?)?;
         Ok(id)
     }
@@ -192,7 +192,7 @@ impl Supervisor {
             self.observe(id, Observation::new(Source::Process, "launch failed", facts).detail(Some(&error)))?;
             return Err(error);
         }
-        self.environments.insert(id.clone(), environment.clone());
+        self.git_environments.launched(id, environment);
         self.adopt(self.record(id)?)
     }
 
@@ -206,10 +206,16 @@ impl Supervisor {
         let is_plain = agent.kind == providers::ANY_COMMAND && agent.details.worktree.is_none();
         let config = self.or_last_sound(self.config_of(&agent.project), is_plain)?;
         let mut needs_setup = agent.life.is_setting_up;
+        let mut warnings = Vec::new();
+        let git_env = environment.for_git().with_hook_timeout(config.workflow.check_timeout());
+        agent.details.git_variables = Some(git_variables(environment));
         if let Some(planned) = &mut agent.details.worktree {
-            let copy = config.workflow.files_to_copy();
-            needs_setup |= worktree::ensure(&agent.project, planned, copy, agent.task.is_some(), environment)
-                .context("cannot make its worktree")?;
+            let copy = config.workflow.git_settings().copy;
+            let created =
+                worktree::ensure(agent.project.as_ref(), planned, &copy, agent.task.is_some(), &git_env)
+                    .context("cannot make its worktree")?;
+            needs_setup |= created.is_some();
+            warnings.extend(created.into_iter().flat_map(|created| created.warnings));
         }
         ensure!(
             Path::new(&agent.cwd).is_dir(),
@@ -229,7 +235,7 @@ impl Supervisor {
         std::fs::create_dir_all(&folder)?;
         // What an agent changed under another provider is still its own.
         if agent.launch == 1 || !(is_resume || agent.life.had_turn) {
-            self.note_baseline(&agent);
+            self.record_baseline(&agent, || git_env);
         }
         let mut plan = self.plan(&agent, is_resume, &config, &environment, &folder)?;
         if let Some(setup) = config.workflow.setup.as_ref().filter(|_| needs_setup) {
@@ -256,6 +262,10 @@ impl Supervisor {
         let spec =
             HolderSpec { home: self.home.root().into(), agent: agent.id.clone(), launch: agent.launch, pane };
         store_observation(&self.store, agent, launched, Timestamp::now(), None)?;
+        for warning in warnings {
+            let warned = Observation::new(Source::Process, "worktree warning", []).detail(Some(warning));
+            store_observation(&self.store, self.record(&spec.agent)?, warned, Timestamp::now(), None)?;
+        }
         Ok(spec)
     }
 

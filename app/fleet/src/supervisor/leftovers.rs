@@ -13,7 +13,9 @@ const MOST_SETTLED: usize = 500;
 impl Supervisor {
     pub(super) fn release_settled(&mut self, agent: &AgentRecord) {
         if agent.task.is_none() && agent.running_completion().is_none() {
-            self.environments.remove(&agent.id);
+            if agent.details.worktree.as_ref().is_none_or(|worktree| !worktree.exists) {
+                self.git_environments.forget(&agent.id);
+            }
             self.overlaps.forget(&agent.id);
         }
         // Its bridge may have been killed while it listened.
@@ -45,7 +47,7 @@ impl Supervisor {
     pub(super) fn forget(&mut self, id: String) -> Result<()> {
         self.store.forget_agent(&id)?;
         self.changed_agents.remove(&id);
-        self.environments.remove(&id);
+        self.git_environments.forget(&id);
         self.broadcast(Update::AgentGone(id));
         // So that its decisions go too.
         self.tasks_changed = true;

@@ -1,6 +1,7 @@
 //! The supervisor: the only writer of the store. It holds nothing that it cannot rebuild.
 
 mod answers;
+mod approval;
 mod attention;
 mod auto;
 mod automation;
@@ -12,6 +13,7 @@ mod delivery;
 mod discovery;
 mod errands;
 mod files;
+mod git_env;
 mod guests;
 mod handoffs;
 mod history;
@@ -31,12 +33,14 @@ mod vigil;
 mod worktrees;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fs::File;
-use std::path::PathBuf;
+use std::fs::{File, Permissions};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use bridgeview_git::Cancel;
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{AgentId, Error, Source, Store};
 use bridgeview_terminal::protocol::Look;
@@ -49,6 +53,7 @@ use self::attention::Attention;
 use self::auto::Pilot;
 use self::discovery::Discovery;
 use self::files::Files;
+use self::git_env::GitEnvironments;
 use self::overlaps::Overlaps;
 pub(crate) use self::vigil::KEEP_AWAKE;
 use crate::binary::Build;
@@ -57,7 +62,7 @@ use crate::history::{self as native, Library, Lookout};
 use crate::observation::Observation;
 use crate::protocol::{self, Envelope, Hello, Response};
 use crate::providers::Hold;
-use crate::{Environment, Home, Snapshot};
+use crate::{Home, Snapshot};
 
 /// Names a file to which every ingested record is appended, for replay in tests and bug reports.
 pub(crate) const RECORD_VARIABLE: &str = "BRIDGEVIEW_RECORD";
@@ -168,8 +173,9 @@ struct Supervisor {
     pilots: HashMap<String, Pilot>,
     /// The projects in which a check or a step of a completion runs.
     landing_in: HashSet<String>,
-    /// For the checks and commits of each agent's work. Without one, the login shell is asked.
-    environments: HashMap<AgentId, Environment>,
+    /// For each agent whose trial runs, or whose completion is under way.
+    cancels: HashMap<AgentId, Cancel>,
+    git_environments: GitEnvironments,
     errands: usize,
     /// The tokens of commands that have not been answered yet.
     under_way: HashSet<String>,
@@ -221,6 +227,15 @@ fn log_to_stderr(log: PathBuf) {
     tracing_subscriber::fmt().with_writer(writer).log_internal_errors(false).init();
 }
 
+/// It holds prompts and tool inputs, and lies outside the private home.
+fn open_recording(path: &Path) -> std::io::Result<File> {
+    let file = File::options().create(true).append(true).mode(0o600).open(path)?;
+    if file.metadata()?.is_file() {
+        file.set_permissions(Permissions::from_mode(0o600))?;
+    }
+    Ok(file)
+}
+
 async fn serve(home: &Home, sources: &[native::Source], damage: Option<String>) -> Result<()> {
     let (sender, mut messages) = mpsc::unbounded_channel();
     let mut supervisor = Supervisor::start(home.clone(), sender.clone(), damage)?;
@@ -261,8 +276,7 @@ impl Supervisor {
         let was_damaged = damage.is_some();
         let store = Store::open(&home.database())
             .with_context(|| format!("cannot open {}", home.database().display()))?;
-        let recording = std::env::var_os(RECORD_VARIABLE)
-            .map(|path| File::options().create(true).append(true).open(path));
+        let recording = std::env::var_os(RECORD_VARIABLE).map(|path| open_recording(path.as_ref()));
         let last_event = store.recent_events(None, 1)?.pop().map_or(0, |event| event.id);
         let (build, hosts) = (Build::install(&home)?, store.hosts()?);
         let mut supervisor = Self {
@@ -291,7 +305,8 @@ impl Supervisor {
             overlaps: Overlaps::default(),
             pilots: HashMap::new(),
             landing_in: HashSet::new(),
-            environments: HashMap::new(),
+            cancels: HashMap::new(),
+            git_environments: GitEnvironments::default(),
             errands: 0,
             under_way: HashSet::new(),
             problems: Vec::from_iter(damage),
@@ -304,7 +319,11 @@ impl Supervisor {
         supervisor.build.link(&supervisor.home)?;
         supervisor.restore_lost_agents(was_damaged)?;
         // On a full disk, what is stored can still be shown, and agents stopped.
-        if let Err(error) = supervisor.recover().and(supervisor.adopt_waiters()).and(supervisor.publish()) {
+        let joined = supervisor.join_worktree_projects();
+        supervisor.empty_trash();
+        if let Err(error) =
+            joined.and(supervisor.recover()).and(supervisor.adopt_waiters()).and(supervisor.publish())
+        {
             supervisor.store.check()?;
             supervisor.retry_after(&error);
         }
@@ -419,7 +438,7 @@ impl Supervisor {
                 self.look_at(&self.record(&id)?);
             }
         }
-        self.run_surveys(now);
+        self.run_surveys(now)?;
         self.run_discovery(now)?;
         self.publish()?;
         let is_pilot_due =

@@ -5,12 +5,14 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use bridgeview_git::AgentCheckout;
 use bridgeview_store::files::{Claim, shared};
-use bridgeview_store::{Agent, AgentId, AgentRecord, Overlap, Worktree};
+use bridgeview_store::{Agent, AgentId, AgentRecord, Overlap};
 
 use super::Supervisor;
 use super::errands::Reply;
-use crate::{Environment, work};
+use super::git_env::LazyEnv;
+use super::worktrees::ForkUpdate;
 
 /// After a sign of work. A burst of tool calls costs one look.
 pub(super) const SURVEY_DELAY: Duration = Duration::from_secs(1);
@@ -69,13 +71,20 @@ pub(super) fn edited_in(agent: &AgentRecord, top: &Path) -> BTreeSet<String> {
     agent.life.edited.iter().filter_map(within).collect()
 }
 
-fn look_at(worktrees: Vec<(AgentId, Worktree)>) -> Vec<(AgentId, Vec<String>)> {
-    let environment = Environment::current();
-    // One that git cannot read just now keeps what was known of it.
-    worktrees
-        .into_iter()
-        .filter_map(|(id, worktree)| Some((id, work::changed_paths(&worktree, &environment).ok()?)))
-        .collect()
+/// The files that differ in one agent's worktree.
+struct Survey {
+    agent: AgentId,
+    paths: Vec<String>,
+    fork: ForkUpdate,
+}
+
+fn look_at(worktrees: Vec<(AgentId, AgentCheckout, LazyEnv)>) -> Vec<Survey> {
+    let survey = |(agent, checkout, env): (AgentId, AgentCheckout, LazyEnv)| {
+        // One that git cannot read just now keeps what was known of it.
+        let (paths, fork) = checkout.changed_paths(&env.get()).ok()?;
+        Some(Survey { agent, paths, fork: ForkUpdate::new(&checkout, fork) })
+    };
+    worktrees.into_iter().filter_map(survey).collect()
 }
 
 impl Supervisor {
@@ -115,31 +124,42 @@ impl Supervisor {
         view.overlaps = self.overlaps.of(&agent.id).into_iter().map(|(_, overlap)| overlap).collect();
     }
 
-    fn worktrees_of(&self, is_wanted: impl Fn(&Agent) -> bool) -> Vec<(AgentId, Worktree)> {
+    fn worktrees_of(
+        &self,
+        is_wanted: impl Fn(&Agent) -> bool,
+    ) -> Result<Vec<(AgentId, AgentCheckout, LazyEnv)>> {
         let live = self.published.agents.iter().filter(|agent| !agent.stage.is_settled() && is_wanted(agent));
-        live.filter_map(|agent| Some((agent.id.clone(), agent.worktree.clone()?))).collect()
+        let with_env = |agent: &Agent| {
+            let record = self.record(&agent.id)?;
+            Ok((agent.id.clone(), self.worktree_checkout(&record), self.git_env(&record)))
+        };
+        live.filter(|agent| agent.worktree.is_some()).map(with_env).collect()
     }
 
-    fn take_survey(&mut self, found: Vec<(AgentId, Vec<String>)>) -> Result<()> {
-        self.changed_agents.extend(found.iter().map(|(id, _)| id.clone()));
-        self.overlaps.surveyed.extend(found);
+    fn take_survey(&mut self, found: Vec<Survey>) -> Result<()> {
+        for Survey { agent, paths, fork } in found {
+            self.store_fork(&agent, fork)?;
+            self.changed_agents.insert(agent.clone());
+            self.overlaps.surveyed.insert(agent, paths);
+        }
         self.publish()
     }
 
-    pub(super) fn run_surveys(&mut self, now: Instant) {
+    pub(super) fn run_surveys(&mut self, now: Instant) -> Result<()> {
         let due: Vec<_> = self
             .live
             .iter_mut()
             .filter_map(|(id, live)| live.survey_at.take_if(|at| *at <= now).map(|_| id.clone()))
             .collect();
-        let worktrees = self.worktrees_of(|agent| due.contains(&agent.id));
+        let worktrees = self.worktrees_of(|agent| due.contains(&agent.id))?;
         if !worktrees.is_empty() {
             self.in_background(|| look_at(worktrees), Self::take_survey);
         }
+        Ok(())
     }
 
     pub(super) fn survey(&mut self, project: String) -> Result<Reply> {
-        let worktrees = self.worktrees_of(|agent| agent.project == project);
+        let worktrees = self.worktrees_of(|agent| agent.project == project)?;
         Reply::later(
             || Ok(look_at(worktrees)),
             move |supervisor, found| {

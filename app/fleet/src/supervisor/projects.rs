@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use bridgeview_git::{Checkout, main_checkout, project_of};
 use bridgeview_store::Project;
 use bridgeview_store::import::{self, Report};
 
 use super::Supervisor;
 use crate::config::Config;
+use crate::context::folder;
 
 impl Supervisor {
     pub(super) fn with_project(&self, config: Config, project: &str) -> Result<Config> {
@@ -40,12 +42,37 @@ impl Supervisor {
         projects.retain(|project| in_use.contains(&project.path) || Path::new(&project.path).is_dir());
         for project in &mut projects {
             let is_offered = !self.store.project_settings(&project.path)?.is_import_settled;
-            project.importable = import::find_source(&project.path)
+            project.importable = import::find_source(&main_checkout(project.path.as_ref()))
                 .filter(|_| is_offered)
                 .map(|file| file.to_string_lossy().into());
             self.read_settings(project);
         }
         Ok(projects)
+    }
+
+    /// A stored project may be one worktree of a bare repository or a submodule. It joins that
+    /// repository's project, with its tasks, agents and notes.
+    pub(super) fn join_worktree_projects(&mut self) -> Result<()> {
+        let mut moves = Vec::new();
+        for Project { path, .. } in self.store.projects()? {
+            let owner = project_of(path.as_ref());
+            if Checkout::is_linked_worktree(path.as_ref())
+                && let Some(to) = owner.to_str().filter(|owner| *owner != path)
+            {
+                moves.push((main_checkout(&owner) != Path::new(&path), path, to.to_owned()));
+            }
+        }
+        // The first one's settings are kept, so the main checkout goes first.
+        moves.sort();
+        for (_, from, to) in moves {
+            if let Err(error) = folder::move_all(&from, &to) {
+                self.report(format!(
+                    "Some notes and runs of {to} are still in {from}/.bridgeview: {error:#}"
+                ));
+            }
+            self.store.move_project(&from, &to)?;
+        }
+        Ok(())
     }
 
     fn read_settings(&self, project: &mut Project) {

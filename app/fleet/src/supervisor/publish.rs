@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use bridgeview_git::Checkout;
 use bridgeview_store::{
     Agent, Channel, ClosedDecision, Decision, DecisionKind, DecisionRecord, Outcome, Shown, queue_order,
 };
@@ -10,7 +11,6 @@ use jiff::Timestamp;
 use tokio::sync::mpsc;
 
 use super::{Supervisor, instant_of};
-use crate::project::Checkout;
 use crate::protocol::{self, Update};
 use crate::providers;
 
@@ -129,8 +129,10 @@ impl Supervisor {
         self.live.entry(id.into()).and_modify(|live| live.rule_at = rule_at.map(instant_of));
         let prompts = self.deliver(&self.record(id)?)?;
         let mut view = agent.view(provider.describe().takes_prompts, prompts);
-        (view.in_repository, view.branch) =
-            (checkout.is_some() || view.worktree.is_some(), checkout.as_ref().and_then(Checkout::branch));
+        view.in_repository = checkout.is_some() || view.worktree.is_some();
+        // A reftable repository does not say its branch in a file.
+        let of_worktree = || Some(view.worktree.as_ref()?.branch.clone());
+        view.branch = checkout.as_ref().and_then(|checkout| checkout.branch().or_else(of_worktree));
         self.compare_files(
             &agent,
             checkout.as_ref().map_or(Path::new(&agent.project), |checkout| &checkout.top),

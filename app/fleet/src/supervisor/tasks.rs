@@ -9,10 +9,10 @@ use jiff::Timestamp;
 use super::Supervisor;
 use super::delivery::queue_prompt;
 use super::ingest::store_observation;
+use super::worktrees::discard_planned;
 use crate::context::Briefing;
 use crate::observation::Observation;
 use crate::protocol::Spawn;
-use crate::work::worktree;
 use crate::{Environment, Location, prompt, providers};
 
 fn log_task(store: &Store, kind: &str, task: &Task) -> Result<()> {
@@ -148,7 +148,7 @@ impl Supervisor {
     /// What is uncommitted before an agent's task begins is not that task's.
     fn begin_afresh(&self, agent: &AgentRecord) {
         if agent.task.is_none() && agent.life.edited.is_empty() {
-            self.note_baseline(agent);
+            self.record_baseline(agent, || self.git_env(agent).get());
         }
     }
 
@@ -187,9 +187,7 @@ impl Supervisor {
             let spec = self.prepare(agent, false, environment)?;
             give_task(&self.store, task, self.record(&id)?).map(|()| spec)
         });
-        let spec = spec.inspect_err(|_| {
-            drop(planned.map(|mut planned| worktree::discard(&project, &mut planned, environment)))
-        })?;
+        let spec = spec.inspect_err(|_| discard_planned(&project, planned, environment))?;
         self.tasks_changed = true;
         self.launch_again(&spec, environment).map(|()| true)
     }
@@ -226,7 +224,7 @@ impl Supervisor {
                 self.record(&agent)?
                     .running_completion()
                     .is_none_or(|completion| completion.step >= Step::End),
-                "{id} is being completed; wait for that to end"
+                "{id} is being completed; wait for that to end, or cancel it with `complete --cancel`"
             );
             self.call_off(&agent, |prompt| prompt.task.as_ref() == Some(&task.id))?;
             self.changed_agents.insert(agent);

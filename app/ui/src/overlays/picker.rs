@@ -13,6 +13,7 @@ use crate::widgets::{Field, Line, Look, excerpt, row, take_key};
 
 const VISIBLE_ROWS: f32 = 15.5;
 const MOST_MENU_ROWS: f32 = 24.5;
+const MAX_NOTE_ROWS: usize = 12;
 const GRID_SIZES: [u32; 4] = [9, 6, 4, 2];
 
 pub struct Item {
@@ -118,7 +119,7 @@ impl Picker {
         if let Some(note) = &self.note {
             egui::Frame::new()
                 .inner_margin(egui::Margin::symmetric(GAP as i8, 0))
-                .show(ui, |ui| excerpt(ui, note, tokens.small(), 5));
+                .show(ui, |ui| excerpt(ui, note, tokens.small(), MAX_NOTE_ROWS));
             ui.add_space(GAP);
         }
         let mut moved = down || up;

@@ -63,6 +63,11 @@ impl App {
                     .agent(&id)
                     .into_iter()
                     .for_each(|agent| work::open_review(&mut scene, agent)),
+                Intent::ChooseBase(id, branch) => {
+                    if let Some(agent) = scene.snapshot.agent(&id) {
+                        work::choose_base(&mut scene, agent, branch)
+                    }
+                }
                 Intent::RemoveWorktrees(all) => menus::confirm_removal(&mut scene, all),
                 Intent::PickKind(title, spawn) => menus::kinds(&mut scene, title, &spawn),
                 Intent::Handoff(sources) => HandoffDraft::open(&mut scene, sources),
@@ -256,6 +261,7 @@ impl App {
             | Action::Approve
             | Action::SendComments
             | Action::SendFailure
+            | Action::CancelMerge
             | Action::Pause
             | Action::Shell
             | Action::Editor

@@ -149,6 +149,15 @@ pub fn open_review(scene: &mut Scene<'_>, agent: &Agent) {
     }
 }
 
+/// With no branch it asks for one.
+pub fn choose_base(scene: &mut Scene<'_>, agent: &Agent, branch: Option<String>) {
+    if branch.is_none() {
+        return menus::choose_base(scene, agent);
+    }
+    scene.state.reviews.entry(agent.id.clone()).or_default().onto = branch;
+    menus::approve(scene, agent);
+}
+
 pub fn on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent) {
     match action {
         Action::Approve if scene.state.layout.view == View::Review => {
@@ -181,6 +190,7 @@ pub fn on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent) {
                 None => scene.state.toast(format!("No check or merge of {} has failed", agent.name), false),
             },
         },
+        Action::CancelMerge => scene.command(Command::CancelCompletion { agent: agent.id.clone() }),
         Action::Pause => menus::pause(scene, agent),
         Action::Shell | Action::Editor => {
             let spawn = if action == Action::Shell {

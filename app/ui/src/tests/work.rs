@@ -1,7 +1,7 @@
 //! The Tasks and Review views, and the workflow's dialogs.
 
 use bridgeview_fleet::protocol::Approval;
-use bridgeview_fleet::work::{Changes, FileChange, Losses};
+use bridgeview_git::{Changes, FileChange, RemovalPreview};
 use bridgeview_store::{Assessment, Auto, Completion, Overlap, Step, TaskChange, Usage};
 use serde_json::json;
 
@@ -51,6 +51,8 @@ fn approval(fingerprint: &str, include: &[&str], keep_session: bool) -> [Command
         fingerprint: Some(fingerprint.into()),
         include,
         keep_session,
+        deletes: Some(Vec::new()),
+        ..Approval::default()
     })]
 }
 
@@ -434,13 +436,14 @@ fn a_project_offers_its_import_and_is_trusted_only_once_its_workflow_has_been_re
 #[test]
 fn a_worktree_goes_only_after_its_losses_are_listed() {
     let mut window = Window::new(busy(Vec::new()));
-    let losses = Losses { agent: "Bo".into(), files: vec!["draft.txt".into()], ..Losses::default() };
+    let preview =
+        RemovalPreview { agent: "Bo".into(), files: vec!["draft.txt".into()], ..RemovalPreview::default() };
     window.press(&[Key::W]);
-    window.tell(News::Done(window.commands().remove(0), json!([losses])));
+    window.tell(News::Done(window.commands().remove(0), json!([preview])));
     window.click("Remove that of Bo…");
     assert!(window.shows("Unmerged file: draft.txt") && window.commands().is_empty());
     window.press(&[Key::Y]);
-    assert_eq!(window.commands(), [Command::RemoveWorktree(losses.into())]);
+    assert_eq!(window.commands(), [Command::RemoveWorktree(preview.into())]);
 }
 
 #[test]

@@ -148,6 +148,24 @@ pub fn is_held_up_by_user(agent: &Agent) -> bool {
         .is_some_and(|completion| completion.step == Step::Merge && completion.failure.is_some())
 }
 
+/// Its trial or its merge is running, or waits to.
+pub fn can_be_cancelled(agent: &Agent) -> bool {
+    match &agent.completion {
+        Some(completion) => completion.is_running() && completion.step != Step::End,
+        None => agent.stage == Stage::Review && agent.in_repository && agent.assessment.is_none(),
+    }
+}
+
+/// The summary that its commit gets, and then any later reply.
+pub fn summary_and_reply(agent: &Agent) -> Option<String> {
+    match (&agent.summary, &agent.last_message) {
+        (Some(summary), Some(reply)) if summary != reply => {
+            Some(format!("{summary}\n\nIts latest reply: {reply}"))
+        }
+        (summary, reply) => summary.as_ref().or(reply.as_ref()).cloned(),
+    }
+}
+
 pub fn shortened(name: &str, letters: usize) -> String {
     name.char_indices().nth(letters).map_or(name.into(), |(end, _)| format!("{}…", &name[..end]))
 }

@@ -57,6 +57,7 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
         }],
         _ => Vec::new(),
     };
+    facts.extend(entered_worktree(event, payload));
     if payload["agent_id"].is_null() && payload["model"].is_string() {
         facts.push(Fact::Used(Usage { model: optional(payload, "model"), ..Usage::default() }));
     }
@@ -75,6 +76,20 @@ fn edited(payload: &Value) -> Option<Fact> {
         _ => return None,
     };
     Some(Fact::Edited(vec![optional(&payload["tool_input"], field)?]))
+}
+
+/// `EnterWorktree`, `--worktree` and an isolated subagent each work in a worktree under the main
+/// checkout's `.claude/worktrees`, even when the session began in another worktree.
+fn entered_worktree(event: &str, payload: &Value) -> Option<Fact> {
+    const FOLDER: &str = "/.claude/worktrees/";
+    let cwd = text(payload, "cwd");
+    if event == "PostToolUse" && text(payload, "tool_name") == "EnterWorktree" {
+        return Some(Fact::EnteredWorktree(cwd.into()));
+    }
+    // The session itself may only have changed its folder to look at somebody else's.
+    let (root, rest) =
+        cwd.rsplit_once(FOLDER).filter(|_| event == "SessionStart" || payload["agent_id"].is_string())?;
+    Some(Fact::EnteredWorktree(format!("{root}{FOLDER}{}", rest.split('/').next()?)))
 }
 
 fn read_status_line(payload: &Value) -> Observation {

@@ -1,5 +1,6 @@
 //! What each picker offers.
 
+mod approval;
 mod context;
 mod hosts;
 mod reading;
@@ -11,17 +12,20 @@ use bridgeview_store::files::{Claim, shared};
 use bridgeview_store::{Agent, Decision, PromptState, Stage, Task, TaskChange, TaskStatus};
 use egui::Align2;
 
+pub use self::approval::{approve, choose_base};
 pub use self::context::{
     confirm_cancel, context, continue_in, folder_gone, kinds, live_elsewhere, note, notes, periods,
 };
 pub use self::hosts::{host, hosts, tmux};
 pub use self::reading::{read_summary, read_task};
-pub use self::work::{approve, auto, confirm_removal, imported, trust, worktrees};
+pub use self::work::{auto, confirm_removal, imported, trust, worktrees};
 use super::picker::{Item, Picker};
 use crate::actions::{self, Action};
 use crate::link::{Launch, Objection};
 use crate::state::{Focus, Intent, Scene, View};
-use crate::views::{capitalized, is_held_up_by_user, names, stage_name, stays_in_checkout, why_not_ready};
+use crate::views::{
+    can_be_cancelled, capitalized, is_held_up_by_user, names, stage_name, stays_in_checkout, why_not_ready,
+};
 
 /// Past this share of its context, a session is no place for another task.
 const ROOMY_CONTEXT: f32 = 0.5;
@@ -62,6 +66,7 @@ fn action_item(scene: &Scene<'_>, action: Action) -> Item {
             true,
             is_live && agent.is_some_and(|agent| agent.failure().is_some() && !is_held_up_by_user(agent)),
         ),
+        Action::CancelMerge => (true, agent.is_some_and(can_be_cancelled)),
         Action::SendComments => (
             true,
             agent
@@ -314,6 +319,7 @@ pub fn agent(scene: &mut Scene<'_>, agent: &Agent) {
         Assign,
         Diff,
         SendFailure,
+        Action::CancelMerge,
         Handoff,
         Continue,
         Shell,

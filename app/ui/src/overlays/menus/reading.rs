@@ -4,6 +4,7 @@ use bridgeview_store::{Agent, Task, TaskId};
 
 use crate::overlays::sheet::Sheet;
 use crate::state::Scene;
+use crate::views::summary_and_reply;
 
 fn open(scene: &mut Scene<'_>, title: String, note: String, parts: impl IntoIterator<Item = String>) {
     let text = Vec::from_iter(parts.into_iter().filter(|part| !part.trim().is_empty())).join("\n\n");
@@ -12,8 +13,9 @@ fn open(scene: &mut Scene<'_>, title: String, note: String, parts: impl IntoIter
 }
 
 pub fn read_summary(scene: &mut Scene<'_>, agent: &Agent) {
-    let outcome = agent.failure().or(agent.assessment.as_ref().map(|trial| &*trial.output));
-    let parts = agent.last_message.clone().into_iter().chain(outcome.map(Into::into));
+    let merged = agent.completion.as_ref().and_then(|completion| completion.outcome.as_deref());
+    let outcome = agent.failure().or(merged).or(agent.assessment.as_ref().map(|trial| &*trial.output));
+    let parts = summary_and_reply(agent).into_iter().chain(outcome.map(Into::into));
     open(scene, agent.name.clone(), "Its summary, and how its work was tried".into(), parts);
 }
 

@@ -1,61 +1,18 @@
-//! The menus of the workflow: approval, auto mode, trust, imports and worktrees.
+//! The menus of the workflow: auto mode, trust, imports and worktrees.
 
 use bridgeview_fleet::protocol::Command;
-use bridgeview_fleet::work::Losses;
+use bridgeview_git::{DAYS_KEPT, RemovalPreview};
 use bridgeview_store::import::Report;
-use bridgeview_store::{Agent, Auto, DecisionKind, Project, Task};
+use bridgeview_store::{Auto, Project, Task};
 use egui::Align2;
 
 use crate::actions::Action;
 use crate::overlays::picker::{Item, Picker};
 use crate::overlays::sheet::Sheet;
 use crate::state::{Intent, Scene};
-use crate::views::{count, names};
+use crate::views::count;
 
 const AUTO_COUNTS: [u32; 6] = [1, 2, 3, 4, 6, 8];
-
-pub fn approve(scene: &mut Scene<'_>, agent: &Agent) {
-    let review = scene.state.reviews.entry(agent.id.clone()).or_default();
-    if review.diff.is_none() && agent.in_repository {
-        scene.state.nothing_has_opened();
-        return scene.state.toast("Its changes have not been shown", false);
-    }
-    review.is_renewed = false;
-    let files = review.diff.as_ref().map_or(&[][..], |diff| &diff.files);
-    let left_out: Vec<_> = files
-        .iter()
-        .filter(|file| file.doubtful && !review.included.contains(&file.path))
-        .map(|file| &*file.path)
-        .collect();
-    let (taken, comments) = (count(files.len() - left_out.len(), "file", "files"), review.comments().count());
-    let held = scene.snapshot.decisions.iter().filter(|open| {
-        open.agent_id == agent.id && open.kind == DecisionKind::Review && open.task != agent.task
-    });
-    let tasks: Vec<_> = held.filter_map(|open| open.task.as_deref()).chain(agent.task.as_deref()).collect();
-    let fault = if agent.has_failed_its_check() { "Its check failed" } else { "It could not be merged" };
-    let notes = [
-        agent.failure().map(|_| format!("{fault}; an approval tries again.")),
-        agent.in_repository.then(|| {
-            agent.worktree.as_ref().map_or(format!("Commits {taken}."), |worktree| {
-                format!("Commits {taken} for {}.", worktree.base)
-            })
-        }),
-        (!left_out.is_empty())
-            .then(|| format!("Leaves out {}, which may be somebody else’s.", names(left_out))),
-        (!tasks.is_empty()).then(|| format!("Closes {}.", names(tasks))),
-        (comments > 0).then(|| format!("{} not been sent.", count(comments, "comment has", "comments have"))),
-    ];
-    let item = |label: &str, hint: &str, keep: bool| {
-        Item::new(label, hint, Intent::Command(Command::Complete(review.approval(agent, keep))))
-    };
-    let items = vec![
-        item("Approve", "and end its session", false),
-        item("Approve, and keep the session", "", true),
-        Item::new("Not yet", "", Intent::Action(Action::Detach)),
-    ];
-    let note = Some(notes.into_iter().flatten().collect::<Vec<_>>().join(" "));
-    Picker { note, ..Picker::new(format!("Approve the work of {}?", agent.name), items) }.open(scene);
-}
 
 pub fn auto(scene: &mut Scene<'_>, epic: Option<&Task>) {
     let path = epic.map_or_else(|| scene.state.target().project, |epic| epic.project.clone());
@@ -120,21 +77,21 @@ pub fn imported(scene: &mut Scene<'_>, report: Report, can_open: bool) {
     }
 }
 
-pub fn worktrees(scene: &mut Scene<'_>, all: Vec<Losses>) {
+pub fn worktrees(scene: &mut Scene<'_>, all: Vec<RemovalPreview>) {
     if all.is_empty() {
         return scene.state.toast(format!("No agent of {} has a worktree", scene.target_name()), false);
     }
-    let merged: Vec<_> = all.iter().filter(|losses| losses.can_be_swept()).cloned().collect();
+    let merged: Vec<_> = all.iter().filter(|preview| preview.can_be_swept()).cloned().collect();
     let sweep = Item::new(
         "Remove the merged ones…",
         merged.len().to_string(),
         (!merged.is_empty()).then_some(Intent::RemoveWorktrees(merged)),
     );
-    let each = all.into_iter().map(|losses| {
+    let each = all.into_iter().map(|preview| {
         Item::new(
-            format!("Remove that of {}…", losses.agent),
-            format!("{} · {}", losses.standing(), losses.worktree.branch),
-            (!losses.in_use).then(|| Intent::RemoveWorktrees(vec![losses])),
+            format!("Remove that of {}…", preview.agent),
+            format!("{} · {}", preview.standing(), preview.worktree.branch),
+            (!preview.in_use).then(|| Intent::RemoveWorktrees(vec![preview])),
         )
     });
     let stay = Item::new("Keep them all", "", Intent::Action(Action::Detach));
@@ -143,20 +100,22 @@ pub fn worktrees(scene: &mut Scene<'_>, all: Vec<Losses>) {
     Picker { note, ..Picker::new(title, [stay, sweep].into_iter().chain(each).collect()) }.open(scene);
 }
 
-pub fn confirm_removal(scene: &mut Scene<'_>, all: Vec<Losses>) {
-    let describe = |losses: &Losses| {
-        let lines = Some(losses.lines())
+pub fn confirm_removal(scene: &mut Scene<'_>, all: Vec<RemovalPreview>) {
+    let describe = |preview: &RemovalPreview| {
+        let lines = Some(preview.lines())
             .filter(|lines| !lines.is_empty())
             .unwrap_or(vec!["Nothing would be lost".into()]);
-        format!("{}\n  {}\n", losses.worktree.path, lines.join("\n  "))
+        format!("{}\n  {}\n", preview.worktree.path, lines.join("\n  "))
     };
     let sheet = Sheet {
         title: format!("Remove {}?", count(all.len(), "worktree", "worktrees")),
-        note: "The last state of each stays under refs/bridgeview/recovery. Ignored files do not.".into(),
+        note: format!(
+            "The last state of each stays under refs/bridgeview/recovery, and its ignored files are kept for {DAYS_KEPT} days."
+        ),
         text: all.iter().map(describe).collect(),
         consent: Some((
             "Remove",
-            all.into_iter().map(|losses| Command::RemoveWorktree(losses.into())).collect(),
+            all.into_iter().map(|preview| Command::RemoveWorktree(preview.into())).collect(),
         )),
         ..Sheet::default()
     };

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bridgeview_fleet::visible;
-use bridgeview_fleet::work::{Change, Changes, FileChange};
+use bridgeview_git::{Change, Changes, Commit, FileChange};
 use unicode_width::UnicodeWidthChar;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,8 +28,15 @@ pub struct DiffLine {
 #[derive(Default)]
 pub struct Diff {
     pub fingerprint: String,
-    /// With their patches taken out.
+    /// With their patches taken out. After the changed files come the commits that are kept, each
+    /// with the versions of files that only it has.
     pub files: Vec<FileChange>,
+    merged_count: usize,
+    pub base: Option<String>,
+    pub branches: Vec<String>,
+    pub opens_pull_request: bool,
+    pub deletes: Vec<String>,
+    pub left_out: Vec<String>,
     /// Where each file begins among the lines.
     pub starts: Vec<usize>,
     pub lines: Vec<DiffLine>,
@@ -37,14 +44,47 @@ pub struct Diff {
 
 impl From<Changes> for Diff {
     fn from(changes: Changes) -> Self {
-        let mut diff = Self { fingerprint: changes.fingerprint, ..Self::default() };
-        changes.files.into_iter().for_each(|file| diff.add(file));
+        let Changes {
+            fingerprint,
+            files,
+            commits,
+            base,
+            branches,
+            opens_pull_request,
+            deletes,
+            left_out,
+            ..
+        } = changes;
+        let merged_count = files.len();
+        let mut diff = Self {
+            fingerprint,
+            merged_count,
+            base,
+            branches,
+            opens_pull_request,
+            deletes,
+            left_out,
+            ..Self::default()
+        };
+        files.into_iter().for_each(|file| diff.add(file, ""));
+        for Commit { id, message, files } in commits.into_iter().filter(|_| merged_count > 0) {
+            diff.add(FileChange { path: format!("Commit {id:.7}"), ..FileChange::default() }, &message);
+            for file in files {
+                let note = "A later commit replaces this version, and the history keeps it";
+                diff.add(FileChange { path: format!("{} in {id:.7}", file.path), ..file }, note);
+            }
+        }
         diff
     }
 }
 
 impl Diff {
-    fn add(&mut self, mut change: FileChange) {
+    /// The files that the merge changes.
+    pub fn merged_files(&self) -> &[FileChange] {
+        &self.files[..self.merged_count]
+    }
+
+    fn add(&mut self, mut change: FileChange, note: &str) {
         let (file, patch) = (self.files.len(), std::mem::take(&mut change.patch));
         self.starts.push(self.lines.len());
         let mut push = |kind: Kind, old: Option<u32>, new: Option<u32>, text: &str| {
@@ -58,6 +98,7 @@ impl Diff {
             _ => change.path.clone(),
         };
         push(Kind::File, None, None, &title);
+        note.lines().for_each(|line| push(Kind::Note, None, None, line));
         if change.binary {
             push(Kind::Note, None, None, "A binary file, or text over 16 MiB");
         }

@@ -7,14 +7,14 @@ mod summary;
 mod syntax;
 
 use bridgeview_fleet::protocol::Command;
-use bridgeview_fleet::work::{Change, count_lines};
+use bridgeview_git::{Change, count_lines};
 use bridgeview_store::{Agent, DecisionKind};
 use egui::{Id, ScrollArea, Sense, Ui};
 
 pub use self::diff::Diff;
 pub use self::state::{Anchor, Review};
 use super::region;
-use super::wording::{capitalized, count};
+use super::wording::{capitalized, count, names};
 use crate::actions::Action;
 use crate::state::{Focus, Scene};
 use crate::tokens::{CARD_RADIUS, GAP, RAIL, ROW, SIDEBAR, Tokens};
@@ -54,6 +54,13 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
         (Some(diff), _) if !diff.files.is_empty() => None,
         (_, Some(failure)) => Some(("The diff cannot be read", capitalized(failure))),
         (Some(_), _) if agent.completion.is_some() => Some(("No changes wait", String::new())),
+        (Some(diff), _) if !diff.left_out.is_empty() => {
+            let changed = names(diff.left_out.iter().map(String::as_str));
+            Some((
+                "Nothing to merge",
+                format!("{changed} changed, and no commit of this work would hold that."),
+            ))
+        }
         (Some(_), _) => Some(("No changes", format!("{} has changed no file.", agent.name))),
         _ if review.is_loading => Some(("Reading the changes…", String::new())),
         _ if agent.in_repository => {
@@ -100,8 +107,8 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>) {
 /// Returns whether it was clicked.
 fn files(ui: &mut Ui, tokens: Tokens, review: &mut Review, reveals: bool) -> bool {
     let (Some(diff), current) = (&review.diff, review.file()) else { return false };
-    let (added, removed) = count_lines(&diff.files);
-    section(ui, tokens, "Files", diff.files.len()).right().space(GAP).line_counts(added, removed);
+    let (added, removed) = count_lines(diff.merged_files());
+    section(ui, tokens, "Files", diff.merged_files().len()).right().space(GAP).line_counts(added, removed);
     let doubtful = diff.files.iter().filter(|file| file.doubtful).count();
     if doubtful > 0 {
         let text =

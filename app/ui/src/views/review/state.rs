@@ -51,6 +51,8 @@ pub struct Review {
     pub jumps: bool,
     pub lines_a_page: usize,
     pub included: BTreeSet<String>,
+    /// The branch that the user has picked in place of the base.
+    pub onto: Option<String>,
     comments: Vec<(Anchor, String)>,
     pub(super) rows: Option<Rows>,
 }
@@ -182,17 +184,26 @@ impl Review {
     }
 
     pub fn forget_marks(&mut self) {
-        (self.comments, self.included, self.rows) = Default::default();
+        (self.comments, self.included, self.onto, self.rows) = Default::default();
     }
 
     /// Of just what is shown.
-    pub fn approval(&self, agent: &Agent, keep_session: bool) -> Approval {
-        let fingerprint = self.diff.as_ref().map(|diff| diff.fingerprint.clone());
+    pub fn approval(&self, agent: &Agent) -> Approval {
+        let diff = self.diff.as_ref();
+        // In a shared checkout there are no branches to pick from.
+        let offered = |branch: &String| diff.is_some_and(|diff| diff.branches.contains(branch));
         Approval {
             agent: agent.id.clone(),
-            fingerprint,
+            fingerprint: diff.map(|diff| diff.fingerprint.clone()),
             include: Some(self.included.iter().cloned().collect()),
-            keep_session,
+            onto: self
+                .onto
+                .iter()
+                .chain(diff.and_then(|diff| diff.base.as_ref()))
+                .find(|branch| offered(branch))
+                .cloned(),
+            deletes: Some(diff.map(|diff| diff.deletes.clone()).unwrap_or_default()),
+            ..Approval::default()
         }
     }
 

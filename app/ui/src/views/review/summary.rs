@@ -6,7 +6,10 @@ use egui::{Color32, ScrollArea, Ui};
 use crate::actions::Action;
 use crate::state::Scene;
 use crate::tokens::{DIALOG_WIDTH, GAP, LINE, ROW, Tokens};
-use crate::views::wording::{capitalized, count, is_held_up_by_user, overlaps, stage_name, subject, verdict};
+use crate::views::wording::{
+    can_be_cancelled, capitalized, count, is_held_up_by_user, overlaps, stage_name, subject,
+    summary_and_reply, verdict,
+};
 use crate::widgets::{Line, Look, card, excerpt, paragraph};
 
 const STEPS: [(Step, &str); 5] = [
@@ -23,7 +26,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
         (scene.tokens, ((ui.available_height() / LINE - 16.0) / 4.0).floor().clamp(1.0, 7.0));
     card(tokens.card(), tokens.line()).show(ui, |ui| {
         heading(ui, scene, agent);
-        if let Some(message) = &agent.last_message {
+        if let Some(message) = &summary_and_reply(agent) {
             ScrollArea::vertical()
                 .id_salt("summary")
                 .max_height(lines.min(5.0) * LINE)
@@ -68,10 +71,23 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
             Look::Normal,
             Action::SendFailure,
         ),
+        (
+            agent.is_completing() && can_be_cancelled(agent),
+            "Cancel merge".into(),
+            Look::Normal,
+            Action::CancelMerge,
+        ),
         (agent.stage.is_settled() && !has_landed, "Resume".into(), Look::Normal, Action::Resume),
         (waiting.iter().any(|other| other.id != agent.id), "Next".into(), Look::Quiet, Action::Review),
         (true, "More…".into(), Look::Quiet, Action::Menu),
     ];
+    let place = match &agent.worktree {
+        Some(worktree) => {
+            let base = diff.filter(|_| !has_landed).map_or(Some(&worktree.base), |diff| diff.base.as_ref());
+            format!("{} → {}", worktree.branch, base.cloned().unwrap_or(format!("{} (gone)", worktree.base)))
+        }
+        None => format!("in {}", agent.cwd),
+    };
     let title = subject(scene, agent);
     let name = |line: &mut Line<'_>| {
         line.left()
@@ -97,10 +113,6 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) {
     if !is_narrow {
         name(&mut line);
     }
-    let place = match &agent.worktree {
-        Some(worktree) => format!("{} → {}", worktree.branch, worktree.base),
-        None => format!("in {}", agent.cwd),
-    };
     excerpt(ui, &format!("{} · {} · {place}", scene.kind_label(agent), stage_name(agent)), tokens.small(), 1);
 }
 
@@ -148,5 +160,5 @@ fn steps(ui: &mut Ui, tokens: Tokens, completion: &Completion) {
         Some(_) => "Not merged; nothing is lost",
         None => completion.outcome.as_deref().unwrap_or(completion.step.label()),
     };
-    excerpt(ui, status, tokens.small().color(tokens.text()), 3);
+    paragraph(ui, status, tokens.small().color(tokens.text()));
 }

@@ -1,0 +1,222 @@
+//! Which branch a worktree's work goes into, and where that work begins, while both sides move.
+
+use anyhow::{Context, Result};
+use bridgeview_store::Worktree;
+
+use crate::repo::{Repo, branch_ref};
+
+const MAX_EARLIER_TIPS: &str = "--max-count=200";
+/// Reflog messages that start with or contain one of these record a commit that was made there.
+const COMMIT_ACTIONS: [&str; 3] = ["commit", "cherry-pick", "revert"];
+const REBASE_ACTIONS: [&str; 5] = ["(pick)", "(continue)", "(reword)", "(squash)", "(fixup)"];
+
+/// Where the agent's own work begins.
+pub(crate) struct Fork {
+    /// The newest commits under HEAD that are not the agent's. There are several once it has
+    /// merged a base that was rewritten, and none before a repository's first commit.
+    pub commits: Vec<String>,
+    /// Their files together.
+    pub tree: String,
+    /// The fork commit to store from now on.
+    pub to_store: Option<String>,
+}
+
+impl Fork {
+    pub fn at(repo: &Repo, commit: Option<String>) -> Result<Self> {
+        let tree = repo.tree_or_empty(commit.as_deref())?;
+        Ok(Self { commits: Vec::from_iter(commit.clone()), tree, to_store: commit })
+    }
+
+    pub fn find(repo: &Repo, worktree: &Worktree, base: Option<&str>, head: &str) -> Result<Self> {
+        let tip = base.map(|base| repo.tip(base)).transpose()?;
+        let stored = stored_fork(repo, worktree, tip.as_deref(), head)?;
+        if stored == head {
+            return Self::at(repo, Some(stored));
+        }
+        let current = Vec::from_iter([stored.clone()].into_iter().chain(tip.clone()));
+        let all = [current.clone(), other_tips(repo, worktree, base)?].concat();
+        let mut commits = merge_bases(repo, head, &all)?;
+        // The agent's commits may have been pushed, or tried out on the base and taken off again.
+        let has_own = has_own_commits(repo, &commits, &stored)?;
+        if has_own {
+            commits = merge_bases(repo, head, &current)?;
+        }
+        let mut fork = match &commits[..] {
+            [] => Self::at(repo, Some(stored.clone()))?,
+            [only] => Self::at(repo, Some(skip_copies(repo, only, &stored, head)?))?,
+            _ => Self::of_several(repo, commits, tip.as_deref())?,
+        };
+        if has_own || fork.to_store.is_none() {
+            fork.to_store = Some(stored);
+        }
+        Ok(fork)
+    }
+
+    fn of_several(repo: &Repo, mut commits: Vec<String>, tip: Option<&str>) -> Result<Self> {
+        // Where they conflict, the one that the base still has counts.
+        for place in 1..commits.len() {
+            if tip.map(|tip| repo.contains(tip, &commits[place])).transpose()? == Some(true) {
+                commits.swap(0, place);
+            }
+        }
+        let mut joined = commits[0].clone();
+        for other in &commits[1..] {
+            let merged = repo.merge_commits(&joined, other)?;
+            let tree = repo.undo(&joined, &merged.tree, |change| merged.conflicts.contains(&change.path))?;
+            joined = repo.draft_commit(&tree, &[&joined, other], "fork")?;
+        }
+        Ok(Self { tree: repo.tree_of(&joined)?, commits, to_store: None })
+    }
+
+    pub fn parents(&self) -> Vec<&str> {
+        self.commits.iter().map(String::as_str).collect()
+    }
+}
+
+/// A worktree that has none stored, or whose commit is gone, has it in its branch's reflog.
+fn stored_fork(repo: &Repo, worktree: &Worktree, tip: Option<&str>, head: &str) -> Result<String> {
+    if let Some(fork) = worktree.fork.as_deref().map(|fork| repo.find_commit(fork)).transpose()?.flatten() {
+        return Ok(fork);
+    }
+    // The branch of a recovered worktree began with the agent's work in it.
+    let created = match worktree.recovery {
+        None => reflog(repo, &branch_ref(&worktree.branch))?.pop(),
+        Some(_) => None,
+    };
+    match created.filter(|(_, message)| message.starts_with("branch: Created")) {
+        Some((commit, _)) => Ok(commit),
+        None => merge_bases(repo, head, &Vec::from_iter(tip.map(str::to_owned)))?.pop().with_context(|| {
+            format!("cannot tell where the work began; make the branch {} again", worktree.base)
+        }),
+    }
+}
+
+/// Each entry is a commit and its message, newest first.
+pub(crate) fn reflog(repo: &Repo, name: &str) -> Result<Vec<(String, String)>> {
+    if repo.resolve(name)?.is_none() {
+        return Ok(Vec::new());
+    }
+    let lines =
+        repo.git(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", name, "--"]).lines()?;
+    let entries = lines.iter().filter_map(|line| line.split_once(' '));
+    Ok(entries.map(|(commit, message)| (commit.into(), message.into())).collect())
+}
+
+/// What else the agent may have rebased onto or merged: the base as it was earlier, the base on the
+/// remote, and its own pull request.
+fn other_tips(repo: &Repo, worktree: &Worktree, base: Option<&str>) -> Result<Vec<String>> {
+    let mut tips = Vec::new();
+    let mut names =
+        Vec::from([&worktree.branch, &worktree.base].map(|name| format!("refs/remotes/origin/{name}")));
+    if let Some(base) = base.map(branch_ref) {
+        tips = repo.git(&["rev-list", "--walk-reflogs", MAX_EARLIER_TIPS, &base, "--"]).lines()?;
+        names.extend(repo.git(&["for-each-ref", "--format=%(upstream)", &base]).lines()?);
+    }
+    tips.extend(repo.git(&["for-each-ref", "--format=%(objectname)"]).args(names).lines()?);
+    Ok(tips)
+}
+
+/// The newest ancestors of `head` that any of `tips` has.
+pub(crate) fn merge_bases(repo: &Repo, head: &str, tips: &[String]) -> Result<Vec<String>> {
+    if tips.is_empty() {
+        return Ok(Vec::new());
+    }
+    let found = repo.git(&["merge-base", "--all", head]).args(tips).optional()?;
+    Ok(found.unwrap_or_default().lines().map(str::to_owned).collect())
+}
+
+/// Whether a commit that was made in this worktree lies between `stored` and `commits`.
+fn has_own_commits(repo: &Repo, commits: &[String], stored: &str) -> Result<bool> {
+    if commits.iter().all(|commit| commit == stored) {
+        return Ok(false);
+    }
+    let between = repo.git(&["rev-list"]).args(commits).args(["--not", stored]).lines()?;
+    Ok(reflog(repo, "HEAD")?.iter().any(|(commit, message)| {
+        let action = message.split_once(": ").map_or(&**message, |(action, _)| action);
+        let is_new = COMMIT_ACTIONS.iter().any(|start| action.starts_with(start))
+            || REBASE_ACTIONS.iter().any(|end| action.ends_with(end))
+            || action == "am";
+        is_new && between.contains(commit)
+    }))
+}
+
+/// A rebase also copies the commits that the base has dropped since the fork. They are not the agent's.
+fn skip_copies(repo: &Repo, fork: &str, stored: &str, head: &str) -> Result<String> {
+    if repo.contains(head, stored)? {
+        return Ok(fork.into());
+    }
+    let marked = repo
+        .git(&["rev-list", "--cherry-mark", "--right-only", "--topo-order", "--reverse"])
+        .args([format!("{stored}...{head}"), format!("^{fork}")])
+        .lines()?;
+    Ok(marked.iter().map_while(|line| line.strip_prefix('=')).last().unwrap_or(fork).into())
+}
+
+/// The user's branches, the most recently changed first.
+pub(crate) fn branches(repo: &Repo) -> Result<Vec<String>> {
+    let format = "--format=%(refname:lstrip=2)";
+    let mut names = repo.git(&["for-each-ref", "--sort=-committerdate", format, "refs/heads"]).lines()?;
+    names.retain(|name| !name.starts_with("bridgeview/"));
+    Ok(names)
+}
+
+/// The base, or the branch that took its place. None if that is unclear.
+pub(crate) fn find_base(repo: &Repo, worktree: &Worktree) -> Result<Option<String>> {
+    if repo.find_branch(&worktree.base)?.is_some() {
+        return Ok(Some(worktree.base.clone()));
+    }
+    // A branch keeps its reflog when it is renamed.
+    let renamed = repo
+        .git(&[
+            "log",
+            "--walk-reflogs",
+            "--branches",
+            "--no-show-signature",
+            "--fixed-strings",
+            "--format=%gD",
+        ])
+        .arg(format!("--grep-reflog=renamed {} to ", branch_ref(&worktree.base)))
+        .lines()?;
+    if let [entry] = &renamed[..]
+        && let Some((name, _)) = entry.rsplit_once("@{")
+    {
+        return Ok(Some(name.trim_start_matches("refs/heads/").into()));
+    }
+    successor(repo, worktree)
+}
+
+/// A deleted base was merged into the default branch or the checked-out one, if just one of them has it.
+fn successor(repo: &Repo, worktree: &Worktree) -> Result<Option<String>> {
+    let Some(fork) = &worktree.fork else { return Ok(None) };
+    let default = repo.git(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]).optional()?;
+    let mut likely = match default.as_ref().and_then(|name| name.strip_prefix("refs/remotes/origin/")) {
+        Some(default) => vec![default.to_owned()],
+        None => vec!["main".into(), "master".into()],
+    };
+    likely.extend(repo.branch()?);
+    let mut found = Vec::new();
+    for name in branches(repo)?.into_iter().filter(|name| likely.contains(name)) {
+        if repo.contains(&branch_ref(&name), fork)? {
+            found.push(name);
+        }
+    }
+    Ok(found.pop().filter(|_| found.is_empty()))
+}
+
+/// The tree to apply the work from on `other`: their merge base if they have shared commits since
+/// the commits `forks`, or else `start`.
+pub(crate) fn later_start(
+    repo: &Repo,
+    head: &str,
+    other: &str,
+    forks: &[String],
+    start: &str,
+) -> Result<String> {
+    let [shared] = &merge_bases(repo, head, &[other.into()])?[..] else { return Ok(start.into()) };
+    for fork in forks {
+        if !repo.contains(shared, fork)? {
+            return Ok(start.into());
+        }
+    }
+    repo.tree_of(shared)
+}

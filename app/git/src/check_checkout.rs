@@ -1,0 +1,207 @@
+//! The worktree in which a project's hooks and checks run. It keeps its ignored files from one run
+//! to the next, so that builds stay warm.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::ignored::DEPENDENCY_FOLDERS;
+use crate::repo::{Repo, branch_ref, fields, nul_separated, path_from};
+use crate::scan::{Origin, Scan};
+use crate::{Checkout, MergeJob, copy, files, submodules, worktree};
+
+/// In its git folder: the tree on which the set-up and the hooks have just run.
+const PREPARED_FILE: &str = "bridgeview-prepared";
+/// In its git folder: the dependency folders that hold links to another checkout's.
+const BORROWED_FILE: &str = "bridgeview-borrowed";
+
+pub(crate) struct CheckCheckout<'a> {
+    job: &'a MergeJob,
+    pub repo: Repo,
+    /// The agent's checkout, whose sparse patterns and submodules this one gets.
+    agent: Repo,
+    user: Repo,
+}
+
+impl<'a> CheckCheckout<'a> {
+    pub fn new(job: &'a MergeJob) -> Result<Self> {
+        let folder =
+            job.check_folder.parent().context("the folder for checks has no parent")?.canonicalize()?;
+        let path = folder.join(job.check_folder.file_name().unwrap_or_default());
+        Ok(Self {
+            job,
+            repo: Repo::new(path, &job.env),
+            agent: job.checkout.repo(&job.env)?,
+            user: job.checkout.user_repo(&job.env),
+        })
+    }
+
+    /// Puts HEAD at `head`, and `tree` in the index and on disk. Then runs the set-up command.
+    /// `start` is what `tree` is compared with to find the work's files.
+    pub fn prepare(&self, head: &str, start: &str, tree: &str) -> Result<()> {
+        if !(self.is_reusable()? && self.check_out(head, start, tree).is_ok()) {
+            // A crash may have left it half made. A cancellation must not cost it its builds.
+            anyhow::ensure!(!self.job.env.cancel.is_cancelled(), "it was cancelled");
+            files::remove(&self.repo.path)?;
+            worktree::unregister(&self.user, &self.repo.path)?;
+            worktree::add(&self.agent, &self.repo.path, &["--detach", head])?;
+            self.check_out(head, start, tree)?;
+        }
+        submodules::populate(&self.repo, &[self.agent.path.clone(), self.user.path.clone()])?;
+        let settings = &self.job.checkout.settings;
+        copy::copy_ignored(&self.user, &self.repo.path, &settings.copy)?;
+        self.copy_installed_hooks()?;
+        settings.setup.as_ref().map(|setup| self.repo.shell(setup)).transpose().map(drop)
+    }
+
+    fn is_reusable(&self) -> Result<bool> {
+        let is_sparse = |repo: &Repo| anyhow::Ok(repo.config_flag("core.sparseCheckout")? == Some(true));
+        Ok(Checkout::is_linked_worktree(&self.repo.path)
+            && self.repo.common_folder().ok() == Some(self.user.common_folder()?)
+            && is_sparse(&self.repo)? == is_sparse(&self.agent)?)
+    }
+
+    fn check_out(&self, head: &str, start: &str, tree: &str) -> Result<()> {
+        let repo = self.repo.with_config(&["core.hooksPath=/dev/null"]);
+        // The project's lock is held, so no git that took this lock is running.
+        for name in [PREPARED_FILE, "index.lock"] {
+            files::remove(&repo.git_path(name)?)?;
+        }
+        self.return_dependencies()?;
+        worktree::link_keys(&self.agent, &repo)?;
+        let patterns = [&self.agent, &repo].map(|repo| repo.git_path("info/sparse-checkout"));
+        if let [Ok(from), Ok(to)] = patterns
+            && from.exists()
+            && to.exists()
+        {
+            fs::write(to, fs::read(from)?)?;
+        }
+        self.detach(head)?;
+        repo.git(&["read-tree", "--reset", "-u", "--no-recurse-submodules", tree]).run()?;
+        repo.git(&["clean", "--quiet", "--force", "--force", "-d"]).run()?;
+
+        // The work may have files outside the sparse patterns.
+        let changed = repo
+            .compare(start, tree)?
+            .into_iter()
+            .filter(|change| change.new.exists() && !change.new.is_submodule());
+        let missing = nul_separated(
+            changed.map(|change| change.path).filter(|path| files::metadata(&repo.path, path).is_none()),
+        );
+        if !missing.is_empty() {
+            repo.git(&["checkout-index", "--ignore-skip-worktree-bits", "-z", "--stdin"])
+                .input(missing)
+                .run()?;
+        }
+        Ok(())
+    }
+
+    /// Moves HEAD, and leaves the index and the files as they are.
+    pub fn detach(&self, head: &str) -> Result<()> {
+        self.repo
+            .with_config(&["core.hooksPath=/dev/null"])
+            .git(&["update-ref", "--no-deref", "HEAD", head])
+            .run()
+    }
+
+    /// Husky and its like install their hooks as ignored files, which a new checkout lacks.
+    fn copy_installed_hooks(&self) -> Result<()> {
+        let hooks = self.user.git_path("hooks")?;
+        let Ok(within) = hooks.strip_prefix(&self.user.path) else { return Ok(()) };
+        if within.starts_with(".git") || within.starts_with("..") || within.as_os_str().is_empty() {
+            return Ok(());
+        }
+        let mut installed = self
+            .user
+            .git(&["--literal-pathspecs", "ls-files", "-z", "--others", "--"])
+            .arg(within)
+            .paths()?;
+        installed.retain(|path| self.user.path.join(path).is_file());
+        copy::copy_files(&self.user.path, &self.repo.path, &installed)
+    }
+
+    /// Runs hooks as they expect to run: on a branch, and with the project's tools installed.
+    pub fn with_hook_environment<T>(&self, head: &str, run: impl FnOnce() -> Result<T>) -> Result<T> {
+        let branch = branch_ref(&format!("{}-hooks", self.job.checkout.branch));
+        let quiet = self.repo.uncancellable().with_config(&["core.hooksPath=/dev/null"]);
+        quiet.git(&["update-ref", &branch, head]).run()?;
+        quiet.git(&["symbolic-ref", "HEAD", &branch]).run()?;
+        let result = self.borrow_dependencies().and_then(|()| run());
+        let cleaned = quiet
+            .git(&["update-ref", "--no-deref", "HEAD", head])
+            .run()
+            .and_then(|()| quiet.git(&["update-ref", "-d", &branch]).run())
+            .and_then(|()| self.return_dependencies());
+        result.and_then(|value| cleaned.map(|()| value))
+    }
+
+    /// A hook such as `npx lint-staged` needs packages. Where no set-up command has installed them,
+    /// it gets the agent's or else the user's. A folder of links is ignored as the real one is.
+    fn borrow_dependencies(&self) -> Result<()> {
+        let record = self.repo.git_path(BORROWED_FILE)?;
+        let mut borrowed = Vec::<PathBuf>::new();
+        for source in [&self.agent, &self.user].into_iter().filter(|source| source.path.join(".git").exists())
+        {
+            for path in Scan::new(source, Origin::User)?.ignored {
+                let is_dependency = DEPENDENCY_FOLDERS.iter().any(|name| path.ends_with(name));
+                let folder = self.repo.path.join(&path);
+                let is_free = folder.symlink_metadata().is_err()
+                    && path
+                        .parent()
+                        .and_then(|parent| files::metadata(&self.repo.path, parent))
+                        .is_some_and(|parent| parent.is_dir());
+                let Some(entries) =
+                    source.path.join(&path).read_dir().ok().filter(|_| is_dependency && is_free)
+                else {
+                    continue;
+                };
+                borrowed.push(path);
+                fs::write(&record, nul_separated(&borrowed))?;
+                fs::create_dir(&folder)?;
+                for entry in entries {
+                    let entry = entry?;
+                    std::os::unix::fs::symlink(entry.path(), folder.join(entry.file_name()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn return_dependencies(&self) -> Result<()> {
+        let record = self.repo.uncancellable().git_path(BORROWED_FILE)?;
+        for path in fields(&files::read_or_empty(&record)?).map(path_from) {
+            if !files::is_obstructed(&self.repo.path, &path) {
+                files::remove(&self.repo.path.join(path))?;
+            }
+        }
+        Ok(files::remove(&record)?)
+    }
+
+    /// Spares the check that follows a second run of the set-up command.
+    pub fn mark_prepared(&self, tree: &str) -> Result<()> {
+        Ok(fs::write(self.repo.git_path(PREPARED_FILE)?, tree)?)
+    }
+
+    /// Returns the end of the check's output.
+    pub fn run_check(&self, command: &str, onto: Option<&str>, commit: &str) -> Result<String> {
+        let tree = self.agent.tree_of(commit)?;
+        if self.take_mark()? == tree.as_bytes() {
+            self.detach(commit)?;
+        } else {
+            self.prepare(commit, onto.unwrap_or(commit), &tree)?;
+        }
+        self.repo.shell(command)
+    }
+
+    fn take_mark(&self) -> Result<Vec<u8>> {
+        let Some(checkout) = Checkout::around(&self.repo.path).filter(|found| found.top == self.repo.path)
+        else {
+            return Ok(Vec::new());
+        };
+        let file: &Path = &checkout.git_folder.join(PREPARED_FILE);
+        let tree = files::read_or_empty(file)?;
+        files::remove(file)?;
+        Ok(tree)
+    }
+}

@@ -1,0 +1,282 @@
+//! The steps from approved changes to the base branch. Each can be run again after a crash.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use bridgeview_store::{Assessment, Candidate, Completion, Step};
+
+use crate::base::{Fork, find_base};
+use crate::candidate::Purpose;
+use crate::check_checkout::CheckCheckout;
+use crate::fast_forward::{fast_forward, recover};
+use crate::hooks::Rewritten;
+use crate::repo::{Repo, branch_ref};
+use crate::{AgentCheckout, Env, files};
+
+/// A trial, or one step of a completion. A project runs one at a time.
+pub struct MergeJob {
+    pub checkout: AgentCheckout,
+    pub env: Env,
+    /// Where the project's hooks and checks run.
+    pub check_folder: PathBuf,
+    pub subject: String,
+    pub summary: String,
+}
+
+impl MergeJob {
+    fn lock_project(&mut self) -> Result<()> {
+        self.check_folder.parent().map(files::create_private_folder).transpose()?;
+        if self.env.lock.is_none() {
+            self.env = self.env.clone().locked(&self.check_folder.with_added_extension("lock"))?;
+        }
+        Ok(())
+    }
+
+    /// Tries the merge and the check. It changes nothing, unless a commit hook rewrites the work.
+    pub fn assess(&mut self) -> Assessment {
+        let mut found = Assessment::default();
+        let result = self.lock_project().and_then(|()| match self.trial(&mut found) {
+            // Nobody has approved anything yet, so the review can show what the hooks made.
+            Err(error) if error.is::<Rewritten>() => self.trial(&mut found),
+            result => result,
+        });
+        match result {
+            Ok((passed, output)) => Assessment { passed, output, failed_step: None, ..found },
+            Err(error) => Assessment {
+                passed: Some(false),
+                output: format!("{error:#}"),
+                failed_step: found.failed_step.or(Some(Step::Commit)),
+                ..found
+            },
+        }
+    }
+
+    fn trial(&self, found: &mut Assessment) -> Result<(Option<bool>, String)> {
+        let has_check = self.checkout.settings.check.is_some();
+        let mut candidate = None;
+        if self.checkout.top.is_some() {
+            let work = self.checkout.work(&self.env)?;
+            let changes = self.checkout.describe(&work)?;
+            *found = changes.measure();
+            if changes.files.iter().any(|file| file.doubtful) {
+                return Ok((
+                    None,
+                    "Some files may not be its own, so nothing is tried before your approval".into(),
+                ));
+            }
+            // Hooks can run the agent's code. A project with a check has agreed to that before a review.
+            candidate =
+                self.candidate(work, &changes, &[], Purpose { is_trial: true, runs_hooks: has_check })?;
+        }
+        found.failed_step = Some(Step::Check);
+        Ok(match self.check(candidate.as_ref())? {
+            Some(output) => (Some(true), output),
+            None if has_check => (None, "There is no change to check".into()),
+            None => (None, "No check command is set. Add `check` under [workflow] in the settings".into()),
+        })
+    }
+
+    /// Does the completion's step, and moves it to the next.
+    pub fn advance(&mut self, completion: &mut Completion) -> Result<()> {
+        self.lock_project()?;
+        let runs_hooks = !completion.skips_hooks;
+        completion.step = match (completion.step, completion.candidate.clone()) {
+            (Step::Commit, _) => {
+                let candidate = self.commit(completion, runs_hooks);
+                if candidate.as_ref().is_err_and(|error| error.is::<Rewritten>()) {
+                    // The failure is about the new files, and has to stay in sight beside them.
+                    completion.fingerprint = self.checkout.changes(&self.env)?.fingerprint;
+                }
+                completion.candidate = candidate?;
+                Step::Check
+            }
+            (Step::Check, candidate) => {
+                let candidate =
+                    candidate.map_or_else(|| self.own_commit(), |candidate| Ok(Some(candidate)))?;
+                completion.has_no_check = self.check(candidate.as_ref())?.is_none();
+                Step::Merge
+            }
+            (Step::Merge, None) => {
+                completion.outcome = Some("There was nothing to commit".into());
+                Step::End
+            }
+            (Step::Merge, Some(candidate)) => {
+                completion.outcome = self.merge(&candidate, runs_hooks)?;
+                if candidate.is_squashed && completion.outcome.is_some() {
+                    completion.add_to_outcome(
+                        "Its commits were squashed, since they do not apply to the base as it is now",
+                    );
+                }
+                if completion.outcome.is_some() { Step::End } else { Step::Commit }
+            }
+            (Step::Release, candidate) => {
+                let released = match completion.keeps_session {
+                    true => self.update_worktree(candidate.as_ref()).map(|()| Vec::new()),
+                    false => self.checkout.remove_merged(candidate.as_ref(), &completion.deletes, &self.env),
+                };
+                // The work is merged, so what goes wrong here is no failure of the completion.
+                let notes = released
+                    .unwrap_or_else(|error| vec![format!("Its worktree is left as it was: {error:#}")]);
+                notes.iter().for_each(|note| completion.add_to_outcome(note));
+                Step::Done
+            }
+            (step, _) => bail!("{step} is not a step of git's"),
+        };
+        Ok(())
+    }
+
+    fn commit(&self, completion: &Completion, runs_hooks: bool) -> Result<Option<Candidate>> {
+        if self.checkout.top.is_none() {
+            return self.checkout.changes(&self.env).map(|_| None);
+        }
+        let work = self.checkout.work(&self.env)?;
+        let changes = self.checkout.describe(&work)?;
+        ensure!(
+            changes.fingerprint == completion.fingerprint,
+            "its files have changed since they were approved; review them again"
+        );
+        self.candidate(work, &changes, &completion.include, Purpose { is_trial: false, runs_hooks })
+    }
+
+    /// In a shared checkout the agent may have committed by itself, and that is checked too.
+    fn own_commit(&self) -> Result<Option<Candidate>> {
+        if self.checkout.top.is_none() || self.checkout.worktree.is_some() {
+            return Ok(None);
+        }
+        Ok(self
+            .checkout
+            .repo(&self.env)?
+            .resolve("HEAD")?
+            .map(|commit| Candidate { commit, ..Candidate::default() }))
+    }
+
+    /// None if there is no check, or nothing to check.
+    fn check(&self, candidate: Option<&Candidate>) -> Result<Option<String>> {
+        let Some(command) = &self.checkout.settings.check else { return Ok(None) };
+        match candidate {
+            Some(Candidate { commit, onto, .. }) => CheckCheckout::new(self)?
+                .run_check(command, Some(onto.as_str()).filter(|onto| !onto.is_empty()), commit)
+                .map(Some),
+            None if self.checkout.top.is_none() => {
+                Repo::new(&self.checkout.project, &self.env).shell(command).map(Some)
+            }
+            None => Ok(None),
+        }
+    }
+
+    /// What was done, or None if the base has moved on since the check.
+    fn merge(&self, candidate: &Candidate, runs_hooks: bool) -> Result<Option<String>> {
+        // After a cancellation or a crash, what has happened still has to be found out.
+        let repo = self.checkout.user_repo(&self.env).uncancellable();
+        let base = match &self.checkout.worktree {
+            Some(worktree) => find_base(&repo, worktree)?,
+            None if self.checkout.settings.opens_pull_request => self.checkout.repo(&self.env)?.branch()?,
+            None => return self.commit_in_place(candidate),
+        };
+        // The Commit step says that there is no base.
+        let Some(base) = base else { return Ok(None) };
+        if self.checkout.settings.opens_pull_request {
+            let outcome = self.open_pull_request(&base, candidate, runs_hooks)?;
+            let rest = if self.checkout.worktree.is_none() {
+                ". The files stay uncommitted in your checkout"
+            } else {
+                ""
+            };
+            return Ok(outcome.map(|outcome| outcome + rest));
+        }
+
+        let Candidate { commit, onto, .. } = candidate;
+        let has_base = repo
+            .worktrees()?
+            .into_iter()
+            .find(|listed| listed.branch.as_ref() == Some(&base) && listed.path.is_dir());
+        let checkout = has_base.map(|listed| Repo::new(listed.path, &self.env));
+        checkout.as_ref().map(|checkout| recover(&checkout.uncancellable())).transpose()?;
+        let tip = repo.tip(&base)?;
+        let mut problem = None;
+        match checkout {
+            _ if commit == onto => {
+                return Ok((tip == *onto).then(|| format!("This work was already in {base}")));
+            }
+            _ if repo.contains(&tip, commit)? => {}
+            _ if tip != *onto => return Ok(None),
+            _ if repo.is_rebasing(&base)? => bail!("{base} is being rebased; finish that first"),
+            Some(checkout) => {
+                problem = fast_forward(&checkout, onto, commit)?.or_else(|| post_commit(&checkout))
+            }
+            None => self.move_ref(&repo, &branch_ref(&base), candidate)?,
+        }
+        Ok(Some(with_problem(format!("Merged into {base} as {commit:.7}"), problem)))
+    }
+
+    /// Not interrupted by a cancellation, which would leave it unknown whether the ref has moved.
+    fn move_ref(&self, repo: &Repo, name: &str, Candidate { commit, onto, .. }: &Candidate) -> Result<()> {
+        ensure!(!self.env.cancel.is_cancelled(), "it was cancelled");
+        repo.git(&["update-ref", "-m", &self.subject, name, commit, onto]).runs_hooks().run()
+    }
+
+    /// In a shared checkout the files are there already, so only HEAD and the index move.
+    fn commit_in_place(&self, candidate: &Candidate) -> Result<Option<String>> {
+        let Candidate { commit, onto, .. } = candidate;
+        let cancellable = self.checkout.repo(&self.env)?;
+        let repo = cancellable.uncancellable();
+        let head = repo.resolve("HEAD")?;
+        if commit == onto {
+            return Ok(Some("There was nothing to commit".into()));
+        }
+        if head.as_ref().map(|head| repo.contains(head, commit)).transpose()? != Some(true) {
+            if head.unwrap_or_default() != *onto {
+                return Ok(None);
+            }
+            if !self.checkout.cli_worktrees.is_empty() {
+                self.checkout
+                    .work(&self.env)?
+                    .gather_cli_worktrees()
+                    .context("the checkout cannot take the work of its worktree")?;
+            }
+            self.move_ref(&repo, "HEAD", candidate)?;
+        }
+        let before = repo.tree_or_empty(Some(onto.as_str()).filter(|onto| !onto.is_empty()))?;
+        let paths = Vec::from_iter(repo.compare(&before, commit)?.into_iter().map(|change| change.path));
+        let problem = repo.unstage(&paths).err().map(|error| format!("the index was not updated: {error:#}"));
+        Ok(Some(with_problem(
+            format!("Committed as {commit:.7}"),
+            problem.or_else(|| post_commit(&cancellable)),
+        )))
+    }
+
+    /// Brings the worktree of a session that goes on to where its work went.
+    fn update_worktree(&mut self, candidate: Option<&Candidate>) -> Result<()> {
+        let (Some(Candidate { own, commit, .. }), Some(worktree)) =
+            (candidate, self.checkout.worktree.clone())
+        else {
+            return Ok(());
+        };
+        let repo = self.checkout.repo(&self.env)?;
+        let work =
+            self.checkout.worktree_work(&repo, Some(worktree.base), Fork::at(&repo, Some(own.clone()))?)?;
+        self.checkout.save_unmerged_commits(&work)?;
+        work.gather_cli_worktrees()?;
+        // A pull request's commit lacks what the user has not pushed, and the worktree needs that.
+        let last = if self.checkout.settings.opens_pull_request { own } else { commit };
+        for (mode, target) in [("--mixed", own), ("--keep", last)] {
+            if work.head.as_ref() != Some(last) {
+                repo.git(&["reset", "--quiet", "--no-recurse-submodules", mode, target]).run()?;
+            }
+            self.checkout.worktree.iter_mut().for_each(|worktree| worktree.fork = Some(target.clone()));
+        }
+        Ok(())
+    }
+}
+
+/// As for `git commit`, the hook's exit code does not count.
+fn post_commit(checkout: &Repo) -> Option<String> {
+    checkout.hook("post-commit").refusal().err().map(|error| format!("{error:#}"))
+}
+
+fn with_problem(outcome: String, problem: Option<String>) -> String {
+    match problem.as_ref().and_then(|problem| problem.lines().next()) {
+        Some(problem) => format!("{outcome}. After that, {problem}"),
+        None => outcome,
+    }
+}

@@ -1,0 +1,139 @@
+//! The difference between two trees, file by file.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::files::display;
+use crate::repo::{Repo, fields, nul_separated};
+use crate::tree::{RawChange, parse_raw};
+
+/// Git takes a larger file for a binary one, and shows none of its lines.
+const MAX_TEXT_FILE: &str = "core.bigFileThreshold=16m";
+const MAX_PATCH_BYTES: usize = 64 << 20;
+const SECTION: &str = "\ndiff --git ";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Added,
+    #[default]
+    Modified,
+    Deleted,
+    Renamed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FileChange {
+    pub path: String,
+    pub old_path: Option<String>,
+    pub change: Change,
+    pub binary: bool,
+    /// Somebody else may have made the change, or a part of it.
+    pub doubtful: bool,
+    pub added: usize,
+    pub removed: usize,
+    pub patch: String,
+}
+
+/// The lines that were added, and those that were removed.
+pub fn count_lines(files: &[FileChange]) -> (usize, usize) {
+    (files.iter().map(|file| file.added).sum(), files.iter().map(|file| file.removed).sum())
+}
+
+impl FileChange {
+    fn set_patch<'a>(&mut self, sections: impl Iterator<Item = &'a str>) {
+        (self.added, self.removed, self.binary, self.patch) = Default::default();
+        for section in sections {
+            let (head, hunks) = section.split_once("\n@@").unwrap_or((section, ""));
+            self.added += hunks.matches("\n+").count();
+            self.removed += hunks.matches("\n-").count();
+            self.binary |= head.contains("\nBinary files ");
+            self.patch.extend([&SECTION[1..], section, "\n"]);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Diff {
+    pub files: Vec<FileChange>,
+    /// Names the exact content of every file on both sides.
+    pub raw: Vec<u8>,
+}
+
+impl Diff {
+    /// The paths in it get `prefix` in front.
+    pub fn between(repo: &Repo, old: &str, new: &str, prefix: &Path, finds_renames: bool) -> Result<Self> {
+        if old == new {
+            return Ok(Self::default());
+        }
+        let repo = repo.with_config(&[MAX_TEXT_FILE, "core.quotePath=false"]);
+        let diff_tree = || {
+            repo.git(&["--literal-pathspecs", "diff-tree", "-r", "--ignore-submodules=none"])
+                .arg(if finds_renames { "--find-renames" } else { "--no-renames" })
+                .arg(Path::new("--src-prefix=a").join(prefix).join(""))
+                .arg(Path::new("--dst-prefix=b").join(prefix).join(""))
+                .args([old, new])
+                .max_stdout(MAX_PATCH_BYTES)
+        };
+        let raw = diff_tree().arg("-z").bytes()?;
+        let changes = parse_raw(&raw);
+        let mut files = pair(&changes, &format!("\n{}", diff_tree().arg("--patch").text()?), prefix);
+
+        // A diff driver, such as git-crypt's, can show what is stored as binary.
+        let binary = Vec::from_iter(changes.iter().zip(&mut files).filter(|(_, file)| file.binary));
+        let has_driver = have_diff_drivers(&repo, binary.iter().map(|(change, _)| change.path.as_path()))?;
+        for ((change, file), _) in binary.into_iter().zip(has_driver).filter(|(_, has_driver)| *has_driver) {
+            let paths = change.renamed_from.iter().chain([&change.path]);
+            // If the driver fails or shows no difference, the file stays binary.
+            let converted = diff_tree().args(["--patch", "--textconv", "--"]).args(paths).text();
+            if let Some(patch) = converted.ok().filter(|patch| patch.contains("\n@@")) {
+                file.set_patch(format!("\n{patch}").split(SECTION).skip(1));
+            }
+        }
+        Ok(Self { files, raw: [prefix.as_os_str().as_bytes(), &raw].concat() })
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.raw.extend(other.raw);
+    }
+}
+
+fn have_diff_drivers<'a>(repo: &Repo, paths: impl Iterator<Item = &'a Path>) -> Result<Vec<bool>> {
+    let input = nul_separated(paths);
+    if input.is_empty() {
+        return Ok(Vec::new());
+    }
+    // Each answer is the path, the attribute and its value.
+    let answers = repo.git(&["check-attr", "-z", "--stdin", "diff"]).input(input).bytes()?;
+    let values = fields(&answers).skip(2).step_by(3);
+    Ok(values.map(|value| !matches!(value, b"unspecified" | b"unset" | b"set")).collect())
+}
+
+/// Pairs git's raw list with its patch, which names the same files in the same order.
+fn pair(changes: &[RawChange], patch: &str, prefix: &Path) -> Vec<FileChange> {
+    let mut sections = patch.split(SECTION).skip(1);
+    let describe = |raw: &RawChange| {
+        let change = match raw {
+            RawChange { renamed_from: Some(_), .. } => Change::Renamed,
+            _ if !raw.old.exists() => Change::Added,
+            _ if !raw.new.exists() => Change::Deleted,
+            _ => Change::Modified,
+        };
+        let mut file = FileChange {
+            path: display(prefix.join(&raw.path)),
+            old_path: raw.renamed_from.as_ref().map(|path| display(prefix.join(path))),
+            change,
+            ..FileChange::default()
+        };
+        // A file that becomes a link is a deletion and an addition.
+        let changes_type = raw.old.exists() && raw.new.exists() && raw.old.mode[..2] != raw.new.mode[..2];
+        file.set_patch(sections.by_ref().take(if changes_type { 2 } else { 1 }));
+        file
+    };
+    changes.iter().map(describe).collect()
+}

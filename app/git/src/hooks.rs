@@ -1,0 +1,163 @@
+//! Runs the repository's commit hooks on work that is staged in the check checkout.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::agent_checkout::Work;
+use crate::check_checkout::CheckCheckout;
+use crate::process::with_output;
+use crate::repo::{Call, Repo};
+use crate::scan::{Origin, Scan, tracked};
+use crate::{MergeJob, files};
+
+const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
+/// In the agent's folder: the work's tree as hooks that succeeded left it.
+const HOOK_RESULT_FILE: &str = "hook-result";
+
+/// The hooks changed files, and the agent's checkout now has those changes.
+#[derive(Debug)]
+pub(crate) struct Rewritten(String);
+
+impl fmt::Display for Rewritten {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Rewritten {}
+
+impl Repo {
+    /// Does nothing if the repository has no such hook.
+    pub(crate) fn hook(&self, name: &str) -> Call<'_> {
+        self.git(&["hook", "run", "--ignore-missing", name, "--"])
+            .runs_hooks()
+            .named(format!("the {name} hook"))
+    }
+
+    /// Whether a checkout of this repository may have any of these hooks.
+    pub(crate) fn may_have_hooks(&self, names: &[&str]) -> Result<bool> {
+        let folder = self.git_path("hooks")?;
+        let is_installed = |name: &&str| {
+            folder.join(name).metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
+        };
+        let configured = self.git(&["config", "--type=path", "core.hooksPath"]).optional()?;
+        // A relative folder is a part of the tree, so the work may add a hook to it.
+        Ok(names.iter().any(is_installed)
+            || configured.is_some_and(|folder| Path::new(&folder).is_relative())
+            || self.git(&["config", "--get-regexp", r"^hook\..*\.event$"]).optional()?.is_some())
+    }
+}
+
+/// What the hooks made of a commit.
+struct HookRun {
+    /// The commit message, or why they refused.
+    message: Result<String>,
+    tree: String,
+}
+
+impl MergeJob {
+    /// Runs the hooks for a commit of `tree` on `onto`, and returns its message as they leave it.
+    pub(crate) fn run_commit_hooks(
+        &self,
+        work: &Work,
+        onto: Option<&str>,
+        tree: &str,
+        message: &str,
+    ) -> Result<String> {
+        if !self.checkout.user_repo(&self.env).may_have_hooks(&COMMIT_HOOKS)? {
+            return Ok(message.into());
+        }
+        let repo = work.repo();
+        let head = onto.map_or_else(
+            || repo.draft_commit(&repo.tree_or_empty(None)?, &[], "start"),
+            |onto| Ok(onto.into()),
+        )?;
+        let checkout = CheckCheckout::new(self)?;
+        checkout.prepare(&head, &head, tree)?;
+        let run = checkout.with_hook_environment(&head, || run_staged(&checkout.repo, tree, message))?;
+
+        // A hook that stamps a time or a version changes files in every run. Its first result was reviewed.
+        let result_file = self.checkout.state.join(HOOK_RESULT_FILE);
+        let is_reviewed_result =
+            run.message.is_ok() && files::read_or_empty(&result_file)? == work.tree.as_bytes();
+        if run.tree == tree || is_reviewed_result {
+            if run.tree == tree && run.message.is_ok() && self.checkout.settings.check.is_some() {
+                checkout.mark_prepared(tree)?;
+            }
+            return run.message;
+        }
+
+        let changed = files::listed(repo.compare(tree, &run.tree)?.iter().map(|change| &change.path));
+        let refusal = run.message.as_ref().err().map(|error| format!("{error:#}")).unwrap_or_default();
+        let rewritten = repo.merge_trees(tree, &work.tree, &run.tree)?;
+        let write_back = || {
+            anyhow::ensure!(
+                rewritten.conflicts.is_empty(),
+                "the base has changed the same lines; merge it into the work"
+            );
+            work.gather_cli_worktrees()?;
+            repo.apply_difference(&work.tree, &rewritten.tree)
+        };
+        write_back().with_context(|| {
+            with_output(
+                &format!("the commit hooks change {changed}, and the agent's files cannot take that"),
+                &refusal,
+            )
+        })?;
+        if run.message.is_ok() {
+            std::fs::write(result_file, &rewritten.tree)?;
+        }
+        Err(Rewritten(with_output(
+            &format!("the commit hooks changed {changed}; review the result, then approve it"),
+            &refusal,
+        ))
+        .into())
+    }
+}
+
+/// Runs the hooks one by one, since `git commit` would also run `post-commit`, which may publish
+/// work that nobody has approved.
+fn run_staged(repo: &Repo, tree: &str, message: &str) -> Result<HookRun> {
+    let on_disk = || Scan::new(repo, Origin::Agent)?.tree(tree, |_| true);
+    let before = on_disk()?;
+    let file = repo.git_path("COMMIT_EDITMSG")?;
+    std::fs::write(&file, message)?;
+    let index = files::display(repo.git_path("index")?);
+    // Without a name git cannot commit, and says so then.
+    let author = repo.git(&["var", "GIT_AUTHOR_IDENT"]).text().unwrap_or_default();
+    let mut variables = vec![("GIT_INDEX_FILE", index.as_str()), ("GIT_EDITOR", ":")];
+    if let Some((name, (email, _))) =
+        author.split_once(" <").and_then(|(name, rest)| Some((name, rest.split_once('>')?)))
+    {
+        variables.extend([("GIT_AUTHOR_NAME", name), ("GIT_AUTHOR_EMAIL", email)]);
+    }
+    let hook = |name: &str| repo.hook(name).variables(variables.iter().copied());
+    let mut refusal = None;
+    for call in [
+        hook("pre-commit"),
+        hook("prepare-commit-msg").arg(&file).arg("message"),
+        hook("commit-msg").arg(&file),
+    ] {
+        // A hook that was killed has left its files in no state to keep, so that error ends the run.
+        refusal = call.refusal()?;
+        if refusal.is_some() {
+            break;
+        }
+    }
+
+    // Some hooks stage what they change, and some leave it unstaged.
+    let staged = repo.write_tree()?;
+    let tracked = BTreeSet::from_iter(tracked(repo)?.into_iter().map(|file| file.path));
+    let mut edited = repo.compare(&before, &on_disk()?)?;
+    edited.retain(|change| tracked.contains(&change.path));
+    let tree = repo.edit_tree(&staged, edited.iter().map(|change| (change.path.as_path(), &change.new)))?;
+    let message = match refusal {
+        Some(refusal) => Err(refusal),
+        None => Ok(repo.git(&["stripspace"]).input(std::fs::read(file)?).text()? + "\n"),
+    };
+    Ok(HookRun { message, tree })
+}

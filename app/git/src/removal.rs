@@ -1,0 +1,285 @@
+//! Removes a worktree, once all that is in it is merged or saved.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use bridgeview_store::{Candidate, Worktree};
+use serde::{Deserialize, Serialize};
+
+use crate::agent_checkout::Work;
+use crate::base::{Fork, find_base};
+use crate::files::{display, listed};
+use crate::ignored::Ignored;
+use crate::leftover_processes::end_leftover_processes;
+use crate::repo::{Repo, branch_ref};
+use crate::snapshot::Snapshot;
+use crate::trash::{DAYS_KEPT, Removal};
+use crate::worktree::{delete_branch, unregister};
+use crate::{AgentCheckout, Env};
+
+/// The start of a recovery commit's message. The branch follows.
+pub(crate) const RECOVERY_SUBJECT: &str = "The last state of";
+
+/// What removing a worktree would take out of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RemovalPreview {
+    pub agent: String,
+    pub agent_id: String,
+    #[serde(flatten)]
+    pub worktree: Worktree,
+    /// Its agent is live, or still has a task.
+    pub in_use: bool,
+    /// What the base branch does not have. The recovery ref keeps these.
+    pub files: Vec<String>,
+    pub commits: Vec<String>,
+    /// The trash keeps these, but for the ignored folders that are also in `deletes`.
+    pub ignored: Vec<String>,
+    pub repositories: Vec<String>,
+    pub deletes: Vec<String>,
+    /// After the removal, what it did.
+    pub notes: Vec<String>,
+}
+
+impl RemovalPreview {
+    fn is_merged(&self) -> bool {
+        self.files.is_empty() && self.commits.is_empty() && self.repositories.is_empty()
+    }
+
+    pub fn can_be_swept(&self) -> bool {
+        self.is_merged() && !self.in_use
+    }
+
+    pub fn standing(&self) -> &'static str {
+        if self.in_use {
+            "in use"
+        } else if self.is_merged() {
+            "merged"
+        } else {
+            "not merged"
+        }
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let kept = Vec::from_iter(self.ignored.iter().filter(|path| !self.deletes.contains(path)).cloned());
+        let lists = [
+            ("Unmerged file".into(), &self.files),
+            ("Unmerged commit".into(), &self.commits),
+            (format!("Ignored, kept for {DAYS_KEPT} days"), &kept),
+            (format!("A repository of its own, kept for {DAYS_KEPT} days"), &self.repositories),
+            ("Ignored, deleted for good".into(), &self.deletes),
+        ];
+        lists
+            .iter()
+            .flat_map(|(kind, list)| list.iter().map(move |entry| format!("{kind}: {entry}")))
+            .collect()
+    }
+}
+
+impl AgentCheckout {
+    fn own_worktree(&self) -> Result<Worktree> {
+        self.worktree.clone().context("it has no worktree")
+    }
+
+    /// None if its folder was deleted by hand.
+    fn work_if_present(&self, env: &Env) -> Result<Option<Work>> {
+        Path::new(&self.own_worktree()?.path).exists().then(|| self.work(env)).transpose()
+    }
+
+    /// Fills in the lists of `preview`.
+    pub fn preview_removal(&self, mut preview: RemovalPreview, env: &Env) -> Result<RemovalPreview> {
+        let (repo, worktree) = (self.user_repo(env), self.own_worktree()?);
+        let base = find_base(&repo, &worktree)?;
+        let mut heads = Vec::from_iter(repo.find_branch(&worktree.branch)?);
+        let (fork, tree) = match (self.work_if_present(env)?, heads.first()) {
+            (Some(work), _) => {
+                let ignored = Ignored::sort(&work.snapshot, &repo.path);
+                preview.ignored = ignored.saved.iter().chain(&ignored.large).map(display).collect();
+                preview.deletes = ignored.large.iter().map(display).collect();
+                preview.repositories = unsaved_within(&work).iter().map(display).collect();
+                heads.extend(work.head);
+                (work.fork, work.tree)
+            }
+            (None, Some(tip)) => (Fork::find(&repo, &worktree, base.as_deref(), tip)?, repo.tree_of(tip)?),
+            (None, None) => return Ok(preview),
+        };
+        // By content, since a squash leaves no commit in common.
+        let base = base.map(|base| branch_ref(&base));
+        let base_tree = base.as_ref().map_or(Ok(fork.tree.clone()), |base| repo.tree_of(base))?;
+        let merged = repo.merge_trees(&fork.tree, &base_tree, &tree)?;
+        if merged.tree != base_tree || !merged.conflicts.is_empty() {
+            preview.files =
+                repo.compare(&fork.tree, &tree)?.iter().map(|change| display(&change.path)).collect();
+            let log = repo.git(&["log", "--no-show-signature", "--format=%h %s"]).args(heads);
+            preview.commits = log.arg("--not").args(fork.commits).args(base).arg("--").lines()?;
+        }
+        Ok(preview)
+    }
+
+    /// Removes it whatever is in it, and keeps its last state under a recovery ref. `deletes` names
+    /// the large folders that may go for good. Returns sentences that say what else was done.
+    pub fn remove_worktree(&mut self, deletes: &[String], env: &Env) -> Result<Vec<String>> {
+        let mut notes = self.end_processes(env)?;
+        let work = self.work_if_present(env)?;
+        self.save_for_recovery(work.as_ref(), env)?;
+        notes.extend(self.move_to_trash(work.as_ref(), deletes, env)?);
+        Ok(notes)
+    }
+
+    /// Removes it only if its files are just those that were merged as `candidate`.
+    pub(crate) fn remove_merged(
+        &mut self,
+        candidate: Option<&Candidate>,
+        deletes: &[String],
+        env: &Env,
+    ) -> Result<Vec<String>> {
+        let Some(worktree) = self.worktree.clone().filter(|worktree| worktree.exists) else {
+            return Ok(Vec::new());
+        };
+        if !Path::new(&worktree.path).exists() {
+            return Ok(Vec::from_iter(self.move_to_trash(None, deletes, env)?));
+        }
+        ensure!(!self.has_other_panes, "another pane is open in it");
+        let mut notes = self.end_processes(env)?;
+        let mut remove = || {
+            let work = match candidate {
+                Some(Candidate { own, .. }) => {
+                    let repo = self.repo(env)?;
+                    self.worktree_work(
+                        &repo,
+                        Some(worktree.base.clone()),
+                        Fork::at(&repo, Some(own.clone()))?,
+                    )?
+                }
+                None => self.work(env)?,
+            };
+            let unsaved = listed(unsaved_within(&work));
+            ensure!(unsaved.is_empty(), "{unsaved} has work that exists nowhere else");
+            let late = work.repo().compare(&work.fork.tree, &work.tree)?;
+            ensure!(
+                late.is_empty(),
+                "{} changed after the approval",
+                listed(late.iter().map(|change| &change.path))
+            );
+            self.save_unmerged_commits(&work)?;
+            self.move_to_trash(Some(&work), deletes, env)
+        };
+        notes.extend(remove().unwrap_or_else(|error| Some(format!("Its worktree is kept: {error:#}"))));
+        Ok(notes)
+    }
+
+    fn end_processes(&self, env: &Env) -> Result<Vec<String>> {
+        let path = PathBuf::from(self.own_worktree()?.path);
+        let is_locked =
+            self.user_repo(env).worktrees()?.iter().any(|listed| listed.path == path && listed.is_locked);
+        ensure!(!is_locked, "it is locked; `git worktree unlock` allows its removal");
+        Ok(end_leftover_processes(&path, &self.process_marker))
+    }
+
+    /// A squash leaves the agent's own commits out of the base.
+    pub(crate) fn save_unmerged_commits(&mut self, work: &Work) -> Result<()> {
+        let repo = work.repo();
+        let merged = work.base.as_ref().map(|base| repo.find_branch(base)).transpose()?.flatten();
+        let unmerged = repo
+            .git(&["rev-list", "-1", "HEAD"])
+            .args(repo.find_branch(&self.branch)?)
+            .arg("--not")
+            .args(merged)
+            .arg("--");
+        if unmerged.text()?.is_empty() { Ok(()) } else { self.save_for_recovery(Some(work), &repo.env) }
+    }
+
+    /// Keeps a commit that has all of its files, with every commit of the agent's behind it.
+    fn save_for_recovery(&mut self, work: Option<&Work>, env: &Env) -> Result<()> {
+        let repo = self.user_repo(env);
+        let mut state = repo.find_branch(&self.branch)?;
+        if let Some(work) = work {
+            let mut parents = Vec::from_iter(work.head.iter().chain(&state).map(String::as_str));
+            parents.dedup();
+            state = Some(repo.draft_commit(
+                &work.tree,
+                &parents,
+                &format!("{RECOVERY_SUBJECT} {}", self.branch),
+            )?);
+        }
+        if let Some((state, worktree)) = state.zip(self.worktree.as_mut()) {
+            let name = format!("refs/{}-{state:.7}", worktree.branch.replacen('/', "/recovery/", 1));
+            repo.git(&["update-ref", "--create-reflog", &name, &state]).run()?;
+            worktree.recovery = Some(name);
+        }
+        Ok(())
+    }
+
+    /// Git has the files of `work` by now. Returns a sentence that says where the rest is kept.
+    fn move_to_trash(
+        &mut self,
+        work: Option<&Work>,
+        deletes: &[String],
+        env: &Env,
+    ) -> Result<Option<String>> {
+        let path = PathBuf::from(self.own_worktree()?.path);
+        let removal = Removal::new(&self.trash, &path);
+        let user = self.user_repo(env);
+        // Once the folder has moved, the removal has to be finished.
+        let repo = user.uncancellable();
+        if let Some(work) = work {
+            let mut safe = deletable(&work.snapshot, &user, deletes)?;
+            for worktree in work.cli_worktrees.iter().filter(|worktree| !worktree.has_conflict) {
+                if let Ok(within) = worktree.path().strip_prefix(&path) {
+                    safe.extend(
+                        deletable(&worktree.snapshot, &user, &[])?.iter().map(|file| within.join(file)),
+                    );
+                }
+            }
+            // A submodule that git itself fetched has its commits in the worktree's git folder.
+            let modules = Some(work.repo().git_path("modules")?)
+                .filter(|folder| folder.exists() && !unsaved_within(work).is_empty());
+            removal.begin(&path)?;
+            if let Some(modules) = modules {
+                std::fs::rename(&modules, removal.folder().join(".git-modules")).with_context(|| {
+                    format!("cannot move {} to {}", modules.display(), removal.folder().display())
+                })?;
+            }
+            removal.delete(safe);
+        }
+        let kept = removal.finish()?;
+        for listed in repo.worktrees()?.iter().filter(|listed| listed.path.starts_with(&path)) {
+            unregister(&repo, &listed.path)?;
+        }
+        if let Some(worktree) = &mut self.worktree {
+            worktree.exists = false;
+            worktree.saved = kept.as_ref().map(|(folder, _)| display(folder));
+        }
+        // A crash while hooks ran leaves their branch behind.
+        for branch in [self.branch.clone(), format!("{}-hooks", self.branch)] {
+            delete_branch(&repo, &branch)?;
+        }
+        Ok(kept.map(|(folder, files)| {
+            format!("Kept for {DAYS_KEPT} days in {}: {}", folder.display(), listed(files))
+        }))
+    }
+}
+
+/// The repositories and worktrees inside the worktree whose work its tree does not hold.
+fn unsaved_within(work: &Work) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(work.snapshot.unsaved_repositories().map(Path::to_owned));
+    for worktree in &work.cli_worktrees {
+        let is_unsaved = worktree.has_conflict || worktree.snapshot.unsaved_repositories().next().is_some();
+        paths.extend(
+            worktree.path().strip_prefix(&work.repo().path).ok().filter(|_| is_unsaved).map(Path::to_owned),
+        );
+    }
+    paths
+}
+
+/// What exists elsewhere or can be built again, from the top of the snapshot's checkout.
+fn deletable(snapshot: &Snapshot, user: &Repo, deletes: &[String]) -> Result<Vec<PathBuf>> {
+    let Ignored { mut large, duplicates, .. } = Ignored::sort(snapshot, &user.path);
+    large.retain(|folder| deletes.contains(&display(folder)));
+    let mut paths = [large, duplicates].concat();
+    for part in snapshot.parts().filter(|part| !part.is_unsaved) {
+        paths.extend(part.repo.files_matching(&part.on_disk)?.iter().map(|file| part.path.join(file)));
+        paths.push(part.path.join(".git"));
+    }
+    Ok(paths)
+}

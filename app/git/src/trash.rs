@@ -1,0 +1,82 @@
+//! Keeps, for a while, the files of a removed worktree that git does not have.
+//!
+//! The whole worktree is moved here, and then only what is known to be safe is deleted. So a file
+//! that nothing has accounted for is kept.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+use crate::files;
+
+pub const DAYS_KEPT: u64 = 14;
+
+/// A worktree on its way into the trash. Its name is fixed, so that a crash does not lose track of it.
+pub(crate) struct Removal {
+    trash: PathBuf,
+    name: String,
+}
+
+impl Removal {
+    pub fn new(trash: &Path, worktree: &Path) -> Self {
+        Self { trash: trash.into(), name: files::display(worktree.file_name().unwrap_or_default()) }
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.trash.join(format!("{}.removing", self.name))
+    }
+
+    pub fn begin(&self, worktree: &Path) -> Result<()> {
+        files::create_private_folder(&self.trash)
+            .and_then(|()| fs::rename(worktree, self.folder()))
+            .with_context(|| format!("cannot move it to {}", self.trash.display()))
+    }
+
+    /// Deletes these files and folders, each given from the top of the worktree.
+    pub fn delete(&self, paths: impl IntoIterator<Item = PathBuf>) {
+        let folder = self.folder();
+        for path in paths.into_iter().filter(|path| !files::is_obstructed(&folder, path)) {
+            // What cannot be deleted stays, and is reported as kept.
+            let _ = files::remove(&folder.join(path));
+        }
+    }
+
+    /// Returns where the files that are left are kept, and which they are.
+    pub fn finish(self) -> Result<Option<(PathBuf, Vec<PathBuf>)>> {
+        let folder = self.folder();
+        let mut kept = Vec::new();
+        for entry in WalkDir::new(&folder).contents_first(true).sort_by_file_name().into_iter().flatten() {
+            if entry.file_type().is_dir() {
+                // This removes only an empty one.
+                let _ = fs::remove_dir(entry.path());
+            } else {
+                kept.push(entry.path().strip_prefix(&folder)?.to_owned());
+            }
+        }
+        if !folder.exists() {
+            return Ok(None);
+        }
+        // A resumed agent's worktree has the same name as its last one.
+        let mut names = (1..).map(|number| self.trash.join(format!("{}.{number}", self.name)));
+        let target = names.find(|path| !path.exists()).context("there is no free name")?;
+        File::open(&folder)?.set_modified(SystemTime::now())?;
+        fs::rename(folder, &target)?;
+        Ok(Some((target, kept)))
+    }
+}
+
+/// Deletes what has been kept for longer than `DAYS_KEPT` at the time `now`.
+pub fn empty_trash(trash: &Path, now: SystemTime) -> Result<()> {
+    for entry in trash.read_dir().into_iter().flatten() {
+        let path = entry?.path();
+        let age = now.duration_since(path.symlink_metadata()?.modified()?).unwrap_or_default();
+        if age > Duration::from_hours(24 * DAYS_KEPT) && path.extension().is_none_or(|end| end != "removing")
+        {
+            files::remove(&path).with_context(|| format!("cannot delete {}", path.display()))?;
+        }
+    }
+    Ok(())
+}
