@@ -62,6 +62,19 @@ install_agents() {
     export BRIDGEVIEW_TEST_AGENTS=$TOOLS/agents
 }
 
+# Reftable repositories need git 2.45, which is newer than Debian 12's.
+install_new_git() {
+    BRIDGEVIEW_TEST_NEW_GIT=$(command -v git)
+    if [[ $(git init -h 2>&1) != *ref-format* ]]; then
+        BRIDGEVIEW_TEST_NEW_GIT=$TOOLS/git/bin/git
+        [[ -x $BRIDGEVIEW_TEST_NEW_GIT ]] || micromamba create --yes --quiet --prefix "$TOOLS/git" --channel conda-forge 'git>=2.45' || {
+            echo "Put git 2.45 or later on the PATH, or micromamba to install it." >&2
+            return 1
+        }
+    fi
+    export BRIDGEVIEW_TEST_NEW_GIT
+}
+
 # The JavaScript plugin is checked beside the types of the API that it uses.
 check_plugins() {
     install_pip ruff==0.14.4 mypy==1.18.2

@@ -21,6 +21,8 @@ pub struct Worktree {
     pub exists: bool,
     /// The ref that holds its last state.
     pub recovery: Option<String>,
+    /// The last commit that an approval pushed to its pull request.
+    pub pushed: Option<String>,
     /// After its removal, the folder that keeps the files that git does not have.
     pub saved: Option<String>,
 }

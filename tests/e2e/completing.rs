@@ -210,31 +210,6 @@ fn a_kept_session_goes_on_from_the_base_and_work_with_no_task_can_be_completed()
 
 #[test]
 #[ignore = "needs tests/run"]
-fn a_pull_request_takes_the_place_of_the_merge() {
-    let rig = Rig::with_repository();
-    rig.configure("[workflow]\nfinish = 'pull_request'");
-    rig.sh("git clone -q --bare . ../origin; git remote add origin \"$PWD/../origin\"");
-    rig.script_on_path(
-        "gh",
-        r#"[ "$2" = list ] || { printf '%s\n' "$@" "$(cat)" >"$HOME/gh"; echo https://example.com/pull/1; }"#,
-    );
-    rig.work("Ada", "echo x >x.txt", &[]);
-    let branch = rig.agent("Ada")["branch"].as_str().unwrap().to_owned();
-    assert!(rig.ok(&["complete", "Ada"]).contains("https://example.com/pull/1"));
-    assert_eq!(
-        rig.read("../home/gh").unwrap(),
-        format!(
-            "pr\ncreate\n--head\n{branch}\n--base\nmain\n--title=shop-1: Work of Ada\n--body-file\n-\nDid it.\n"
-        )
-    );
-    assert_eq!(
-        (rig.sh(&format!("git -C ../origin show {branch}:x.txt")), rig.commits()),
-        ("x".into(), vec!["Start".into()])
-    );
-}
-
-#[test]
-#[ignore = "needs tests/run"]
 fn completions_go_one_at_a_time_and_outlive_the_supervisor_while_their_check_does_not() {
     let rig = Rig::with_repository();
     rig.configure(

@@ -10,6 +10,7 @@ mod completing;
 mod context;
 mod damage;
 mod faults;
+mod git;
 mod guests;
 mod history;
 mod history_live;

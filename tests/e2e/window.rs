@@ -203,6 +203,44 @@ fn work_is_commented_on_and_approved_by_keyboard_alone() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn the_work_of_real_claude_code_is_approved_in_the_window_onto_a_branch_that_is_picked() {
+    let mut rig = Rig::with_repository();
+    rig.add_claude(true);
+    let _display = Display::start(&mut rig);
+    rig.configure("[workflow]\ncheck = 'test -e made.txt'");
+    rig.script_file(".git/hooks/commit-msg", r#"echo 'Seen-by: hook' >>"$1""#);
+    rig.sh("git switch -qc feature; git commit -q --allow-empty -m Feature");
+    rig.ok(&["task", "add", "Make the file", "--description", "Please MOCK_BASH now"]);
+    rig.ok(&[
+        "spawn",
+        "claude",
+        "--name",
+        "Ada",
+        "--task",
+        "shop-1",
+        "--",
+        "--permission-mode",
+        "acceptEdits",
+    ]);
+    rig.wait("Ada", "review");
+    assert_eq!(rig.assessment("Ada")["passed"], true);
+    rig.sh("git switch -q main; git branch release; git branch -qD feature");
+
+    let window = Window::open(&rig);
+    window.keys("v");
+    window.wait_for_diff();
+    window.open_dialog("y");
+    window.type_text("rele\n");
+    window.keys("Return");
+    rig.wait("Ada", "complete");
+    assert_eq!(
+        rig.sh("git log -1 --format=%B --name-only release | grep .; git log --format=%s release^"),
+        "shop-1: Make the file\nSeen-by: hook\nmade.txt\nStart"
+    );
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn a_session_is_searched_for_handed_off_and_resumed_by_keyboard_alone() {
     let mut rig = Rig::new();
     let _display = Display::start(&mut rig);

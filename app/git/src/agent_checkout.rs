@@ -107,15 +107,26 @@ impl AgentCheckout {
         self.worktree_work(&repo, base, fork)
     }
 
-    pub(crate) fn worktree_work(&self, repo: &Repo, base: Option<String>, fork: Fork) -> Result<Work> {
-        let mut snapshot = Snapshot::of_worktree(repo, &fork.tree, &Generated::load(repo)?)?;
+    /// What its worktree has beyond the commit `approved`.
+    pub(crate) fn work_since(&self, approved: &str, env: &Env) -> Result<Work> {
+        let repo = self.repo(env)?;
+        let base = self.worktree.as_ref().map(|worktree| worktree.base.clone());
+        self.worktree_work(&repo, base, Fork::at(&repo, Some(approved.into()))?)
+    }
+
+    fn worktree_work(&self, repo: &Repo, base: Option<String>, fork: Fork) -> Result<Work> {
+        let generated = Generated::load(repo)?;
+        let mut snapshot = Snapshot::of_worktree(repo, &fork.tree, &generated)?;
         // A copied file shows once the agent stops git from ignoring it.
         if !self.settings.copy.is_empty() {
             let user = self.user_repo(&repo.env);
             let changes = repo.compare(&fork.tree, &snapshot.outer.tree)?;
             let mut copied =
                 copy::among(&user, &self.settings.copy, changes.into_iter().map(|change| change.path))?;
-            copied.retain(|path| files::is_same(&user.path.join(path), &repo.path.join(path)));
+            copied.retain(|path| {
+                let copy = repo.path.join(path);
+                generated.predates_agent(&copy) || files::is_same(&user.path.join(path), &copy)
+            });
             snapshot.outer.tree =
                 repo.undo(&fork.tree, &snapshot.outer.tree, |change| copied.contains(&change.path))?;
         }

@@ -1,12 +1,13 @@
 //! Which branch a worktree's work goes into, and where that work begins, while both sides move.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use bridgeview_store::Worktree;
 
 use crate::repo::{Repo, branch_ref};
 
 const MAX_EARLIER_TIPS: &str = "--max-count=200";
-/// Reflog messages that start with or contain one of these record a commit that was made there.
 const COMMIT_ACTIONS: [&str; 3] = ["commit", "cherry-pick", "revert"];
 const REBASE_ACTIONS: [&str; 5] = ["(pick)", "(continue)", "(reword)", "(squash)", "(fixup)"];
 
@@ -27,6 +28,8 @@ impl Fork {
         Ok(Self { commits: Vec::from_iter(commit.clone()), tree, to_store: commit })
     }
 
+    /// The fork is the newest ancestor of `head` that came from the base. Every rule here must
+    /// leave all of the agent's own changes after it: in doubt, the diff shows too much.
     pub fn find(repo: &Repo, worktree: &Worktree, base: Option<&str>, head: &str) -> Result<Self> {
         let tip = base.map(|base| repo.tip(base)).transpose()?;
         let stored = stored_fork(repo, worktree, tip.as_deref(), head)?;
@@ -37,19 +40,44 @@ impl Fork {
         let all = [current.clone(), other_tips(repo, worktree, base)?].concat();
         let mut commits = merge_bases(repo, head, &all)?;
         // The agent's commits may have been pushed, or tried out on the base and taken off again.
-        let has_own = has_own_commits(repo, &commits, &stored)?;
+        let has_own = commits.iter().any(|commit| *commit != stored)
+            && newest_own(repo, &commits, &[&stored])?.is_some();
         if has_own {
             commits = merge_bases(repo, head, &current)?;
         }
         let mut fork = match &commits[..] {
             [] => Self::at(repo, Some(stored.clone()))?,
-            [only] => Self::at(repo, Some(skip_copies(repo, only, &stored, head)?))?,
+            [only] if repo.contains(head, &stored)? => Self::at(repo, Some(only.clone()))?,
+            [only] => Self::after_rewrite(repo, only, &stored, head)?,
             _ => Self::of_several(repo, commits, tip.as_deref())?,
         };
         if has_own || fork.to_store.is_none() {
             fork.to_store = Some(stored);
         }
         Ok(fork)
+    }
+
+    /// The agent has rebased, amended or reset, so that `head` no longer has the commit `stored`.
+    fn after_rewrite(repo: &Repo, merge_base: &str, stored: &str, head: &str) -> Result<Self> {
+        // A rebase also copies the commits that the base has dropped. They are not the agent's.
+        let marked = repo
+            .git(&["rev-list", "--cherry-mark", "--right-only", "--topo-order", "--reverse"])
+            .args([format!("{stored}...{head}"), format!("^{merge_base}")])
+            .lines()?;
+        let last_copy = marked.iter().map_while(|line| line.strip_prefix('=')).last();
+        if !repo.contains(stored, merge_base)? {
+            return Self::at(repo, Some(last_copy.unwrap_or(merge_base).into()));
+        }
+        // It has gone back. If it folded the fork commit into its own, its work still begins there.
+        let differing =
+            BTreeSet::from_iter(repo.compare(stored, head)?.into_iter().map(|change| change.path));
+        let has_its_files =
+            repo.compare(merge_base, stored)?.iter().any(|change| !differing.contains(&change.path));
+        let log = reflog(repo, "HEAD")?;
+        let is_amended =
+            log.windows(2).any(|pair| pair[0].1.starts_with("commit (amend)") && pair[1].0 == stored);
+        let commit = last_copy.unwrap_or(if has_its_files || is_amended { stored } else { merge_base });
+        Ok(Self { to_store: None, ..Self::at(repo, Some(commit.into()))? })
     }
 
     fn of_several(repo: &Repo, mut commits: Vec<String>, tip: Option<&str>) -> Result<Self> {
@@ -103,11 +131,12 @@ pub(crate) fn reflog(repo: &Repo, name: &str) -> Result<Vec<(String, String)>> {
 }
 
 /// What else the agent may have rebased onto or merged: the base as it was earlier, the base on the
-/// remote, and its own pull request.
+/// remote, and the pull request that an approval opened.
 fn other_tips(repo: &Repo, worktree: &Worktree, base: Option<&str>) -> Result<Vec<String>> {
     let mut tips = Vec::new();
-    let mut names =
-        Vec::from([&worktree.branch, &worktree.base].map(|name| format!("refs/remotes/origin/{name}")));
+    let pull_request = worktree.pushed.as_ref().map(|_| &worktree.branch);
+    let names = pull_request.into_iter().chain([&worktree.base]);
+    let mut names = Vec::from_iter(names.map(|name| format!("refs/remotes/origin/{name}")));
     if let Some(base) = base.map(branch_ref) {
         tips = repo.git(&["rev-list", "--walk-reflogs", MAX_EARLIER_TIPS, &base, "--"]).lines()?;
         names.extend(repo.git(&["for-each-ref", "--format=%(upstream)", &base]).lines()?);
@@ -125,31 +154,22 @@ pub(crate) fn merge_bases(repo: &Repo, head: &str, tips: &[String]) -> Result<Ve
     Ok(found.unwrap_or_default().lines().map(str::to_owned).collect())
 }
 
-/// Whether a commit that was made in this worktree lies between `stored` and `commits`.
-fn has_own_commits(repo: &Repo, commits: &[String], stored: &str) -> Result<bool> {
-    if commits.iter().all(|commit| commit == stored) {
-        return Ok(false);
-    }
-    let between = repo.git(&["rev-list"]).args(commits).args(["--not", stored]).lines()?;
-    Ok(reflog(repo, "HEAD")?.iter().any(|(commit, message)| {
-        let action = message.split_once(": ").map_or(&**message, |(action, _)| action);
-        let is_new = COMMIT_ACTIONS.iter().any(|start| action.starts_with(start))
-            || REBASE_ACTIONS.iter().any(|end| action.ends_with(end))
-            || action == "am";
-        is_new && between.contains(commit)
-    }))
+/// Whether this reflog message says that its commit was made in that worktree.
+pub(crate) fn is_commit_entry(message: &str) -> bool {
+    let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
+    COMMIT_ACTIONS.iter().any(|start| action.starts_with(start))
+        || REBASE_ACTIONS.iter().any(|end| action.ends_with(end))
+        || action == "am"
+        || detail.starts_with("Merge made by")
 }
 
-/// A rebase also copies the commits that the base has dropped since the fork. They are not the agent's.
-fn skip_copies(repo: &Repo, fork: &str, stored: &str, head: &str) -> Result<String> {
-    if repo.contains(head, stored)? {
-        return Ok(fork.into());
-    }
-    let marked = repo
-        .git(&["rev-list", "--cherry-mark", "--right-only", "--topo-order", "--reverse"])
-        .args([format!("{stored}...{head}"), format!("^{fork}")])
-        .lines()?;
-    Ok(marked.iter().map_while(|line| line.strip_prefix('=')).last().unwrap_or(fork).into())
+/// The newest commit that was made in this worktree, of those that `tips` have and `excluded` do not.
+pub(crate) fn newest_own(repo: &Repo, tips: &[String], excluded: &[&str]) -> Result<Option<String>> {
+    let log = reflog(repo, "HEAD")?;
+    let made_here = log.iter().filter(|(_, message)| is_commit_entry(message));
+    let made_here = BTreeSet::from_iter(made_here.map(|(commit, _)| commit));
+    let commits = repo.git(&["rev-list", "--topo-order"]).args(tips).arg("--not").args(excluded).lines()?;
+    Ok(commits.into_iter().find(|commit| made_here.contains(commit)))
 }
 
 /// The user's branches, the most recently changed first.

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use bridgeview_store::Candidate;
 
 use crate::agent_checkout::Work;
-use crate::base::later_start;
 use crate::files::{display, listed};
+use crate::generated::Generated;
 use crate::repo::Repo;
 use crate::{Changes, MergeJob, copy};
 
@@ -45,10 +45,9 @@ impl MergeJob {
         let onto = onto.as_deref();
         let onto_tree = repo.tree_or_empty(onto)?;
 
-        // The agent may have pushed some of its commits to its pull request by itself.
-        let start = match (work.head.as_deref().zip(onto), self.checkout.settings.opens_pull_request) {
-            (Some((head, onto)), true) => later_start(repo, head, onto, &work.fork.commits, &work.fork.tree)?,
-            _ => work.fork.tree.clone(),
+        let start = match onto.filter(|_| self.checkout.settings.opens_pull_request) {
+            Some(onto) => self.start_on_remote(&work, onto)?,
+            None => work.fork.tree.clone(),
         };
         let merged = repo.merge_trees(&start, &onto_tree, &work.tree)?;
         if !merged.conflicts.is_empty() {
@@ -62,7 +61,14 @@ impl MergeJob {
             );
         }
 
-        let mut builder = Builder { work: &work, is_trial: purpose.is_trial, message: self.message() };
+        refuse_new_filters(&work, &merged.tree, &name)?;
+        let messages = self.messages(changes);
+        let mut builder = Builder {
+            work: &work,
+            generated: Generated::load(repo)?,
+            is_trial: purpose.is_trial,
+            message: messages[0].clone(),
+        };
         let mut candidate = Candidate { onto: onto.unwrap_or_default().into(), ..Candidate::default() };
         let history = self.checkout.commits_to_keep(&work)?;
         if merged.tree == onto_tree {
@@ -71,7 +77,7 @@ impl MergeJob {
             return Ok(Some(candidate));
         }
         if purpose.runs_hooks {
-            builder.message = self.run_commit_hooks(&work, onto, &merged.tree, &builder.message)?;
+            builder.message = self.run_commit_hooks(&work, onto, &merged.tree, &messages)?;
         }
         candidate.paths =
             repo.compare(&onto_tree, &merged.tree)?.iter().map(|change| display(&change.path)).collect();
@@ -87,8 +93,21 @@ impl MergeJob {
         Ok(Some(candidate))
     }
 
-    fn message(&self) -> String {
-        format!("{}\n\n{}", self.subject, self.summary).trim().to_owned() + "\n"
+    /// The usual message, and then those to try if the `commit-msg` hook refuses it.
+    fn messages(&self, changes: &Changes) -> Vec<String> {
+        let Self { subject, summary, .. } = self;
+        let mut messages = vec![format!("{subject}\n\n{summary}")];
+        if let Some((id, title)) =
+            self.task.as_ref().and_then(|id| Some((id, subject.strip_prefix(&format!("{id}: "))?)))
+        {
+            let as_task = |message: String| format!("{}\n\nTask: {id}", message.trim());
+            messages.push(as_task(format!("{title}\n\n{summary}")));
+            messages.extend((!summary.is_empty()).then(|| as_task(summary.clone())));
+        } else {
+            messages.extend((!summary.is_empty()).then(|| summary.clone()));
+        }
+        messages.extend(changes.commits.last().map(|commit| commit.message.clone()));
+        messages.iter().map(|message| format!("{}\n", message.trim())).collect()
     }
 
     fn target(&self, work: &Work, purpose: Purpose) -> Result<Target> {
@@ -105,13 +124,7 @@ impl MergeJob {
             (true, _) if purpose.is_trial => self.last_fetched_target(base()?),
             (true, _) => Ok(self.fetch_target(base()?)?.into()),
             (false, Some(_)) => Ok(Target { tip: Some(work.repo().tip(base()?)?), name: base()?.clone() }),
-            (false, None) => {
-                ensure!(
-                    !work.repo().is_mid_operation()?,
-                    "a merge, rebase or cherry-pick is under way in the checkout; finish it first"
-                );
-                Ok(Target { tip: work.head.clone(), name: "HEAD".into() })
-            }
+            (false, None) => Ok(Target { tip: work.head.clone(), name: "HEAD".into() }),
         }
     }
 
@@ -133,11 +146,17 @@ impl MergeJob {
     }
 
     fn refuse_what_cannot_merge(&self, work: &Work, changes: &Changes) -> Result<()> {
-        let snapshots = [&work.snapshot].into_iter().chain(work.cli_worktrees.iter().map(|it| &it.snapshot));
-        let unsaved = listed(snapshots.flat_map(|snapshot| snapshot.unsaved_repositories()));
+        ensure!(
+            changes.files.is_empty() && self.checkout.worktree.is_none()
+                || !work.repo().is_mid_operation()?,
+            "a merge, rebase or cherry-pick is under way in its checkout.\nFinish or abort it first"
+        );
+        let snapshots =
+            || [&work.snapshot].into_iter().chain(work.cli_worktrees.iter().map(|it| &it.snapshot));
+        let unsaved = listed(snapshots().flat_map(|snapshot| snapshot.unsaved_repositories()));
         ensure!(
             unsaved.is_empty(),
-            "{unsaved} is a repository of its own, with work that exists nowhere else.\nCommit and push it there, or remove its .git to make it part of this one"
+            "{unsaved} is a repository of its own, with uncommitted files, a stash or unpushed commits.\nCommit and push them there. If it is not meant to be a submodule, remove its .git to make its files part of this one"
         );
         if let Some(worktree) = work.cli_worktrees.iter().find(|worktree| worktree.has_conflict) {
             bail!(
@@ -145,8 +164,27 @@ impl MergeJob {
                 worktree.path().display()
             );
         }
-        let all = changes.files.iter().chain(changes.commits.iter().flat_map(|commit| &commit.files));
-        let paths = all.filter(|_| self.checkout.worktree.is_some()).map(|file| PathBuf::from(&file.path));
+        if self.checkout.worktree.is_none() {
+            return Ok(());
+        }
+        let merged = work.repo().compare(&work.fork.tree, &work.tree)?;
+        for change in merged.iter().filter(|change| change.new.is_submodule()) {
+            let mut is_checked_out = false;
+            for part in
+                snapshots().flat_map(|snapshot| &snapshot.inner).filter(|part| part.path == change.path)
+            {
+                is_checked_out |= part.repo.resolve("HEAD")?.as_ref() == Some(&change.new.id);
+            }
+            ensure!(
+                is_checked_out,
+                "the submodule {} moves to {:.7}, which may exist nowhere else.\nPush that commit, and check it out with `git submodule update --init`",
+                change.path.display(),
+                change.new.id
+            );
+        }
+        let in_history =
+            changes.commits.iter().flat_map(|commit| &commit.files).map(|file| PathBuf::from(&file.path));
+        let paths = merged.into_iter().map(|change| change.path).chain(in_history);
         let copied = copy::among(&self.checkout.user_repo(&self.env), &self.checkout.settings.copy, paths)?;
         ensure!(
             copied.is_empty(),
@@ -157,8 +195,33 @@ impl MergeJob {
     }
 }
 
+/// The base may have begun to encrypt a path, or to keep it in LFS, since the agent's file was stored.
+fn refuse_new_filters(work: &Work, merged: &str, base: &str) -> Result<()> {
+    let repo = work.repo();
+    if !repo.compare(&work.tree, merged)?.iter().any(|change| change.path.ends_with(".gitattributes")) {
+        return Ok(());
+    }
+    let mut changes = repo.compare(&work.fork.tree, &work.tree)?;
+    changes.retain(|change| change.new.is_file());
+    let filters = |tree: &str| {
+        let index = repo.with_scratch_index(None)?;
+        index.git(&["read-tree", tree]).run()?;
+        index.attribute(&["--cached", "filter"], changes.iter().map(|change| change.path.as_path()))
+    };
+    let pairs = filters(&work.tree)?.into_iter().zip(filters(merged)?);
+    let unfiltered = listed(
+        changes.iter().zip(pairs).filter(|(_, (old, new))| old != new).map(|(change, _)| &change.path),
+    );
+    ensure!(
+        unfiltered.is_empty(),
+        "{base} now has another filter for {unfiltered}.\nMerge {base} into its branch, and run `git add --renormalize .`"
+    );
+    Ok(())
+}
+
 struct Builder<'a> {
     work: &'a Work,
+    generated: Generated,
     is_trial: bool,
     message: String,
 }
@@ -199,19 +262,32 @@ impl Builder<'_> {
     /// The agent's commits on `onto`, ending in `tree`. None if they cannot get there without
     /// commits that the review did not show.
     fn keep(&self, history: &[String], onto: &str, tree: &str) -> Result<Option<String>> {
-        let mut is_on_base = true;
+        let Some(head) = history.last() else { return Ok(None) };
+        let mut is_unchanged = true;
         for fork in &self.work.fork.commits {
-            is_on_base &= self.repo().contains(onto, fork)?;
+            // It has folded the fork commit into one of its own.
+            if !self.repo().contains(head, fork)? {
+                return Ok(None);
+            }
+            is_unchanged &= self.repo().contains(onto, fork)?;
         }
-        let Some(head) = history.last().filter(|_| is_on_base) else {
+        for commit in history {
+            is_unchanged &= self.without_generated(commit)? == self.repo().tree_of(commit)?;
+        }
+        if !is_unchanged {
             return self.replay(history, onto, tree);
-        };
+        }
         let own = self.finish(head, &self.work.tree)?;
         if self.repo().contains(&own, onto)? {
             Ok(Some(own))
         } else {
             self.commit(tree, &[onto, &own]).map(Some)
         }
+    }
+
+    fn without_generated(&self, commit: &str) -> Result<String> {
+        let tree = self.repo().tree_of(commit)?;
+        self.repo().undo(&self.work.fork.tree, &tree, |change| self.generated.has(&change.path, &change.new))
     }
 
     fn replay(&self, history: &[String], onto: &str, tree: &str) -> Result<Option<String>> {
@@ -227,8 +303,11 @@ impl Builder<'_> {
             if parent.is_empty() || parent.contains(' ') {
                 return Ok(None);
             }
-            let picked =
-                repo.merge_trees(&repo.tree_of(parent)?, &repo.tree_of(&tip)?, &repo.tree_of(commit)?)?;
+            let picked = repo.merge_trees(
+                &self.without_generated(parent)?,
+                &repo.tree_of(&tip)?,
+                &self.without_generated(commit)?,
+            )?;
             if !picked.conflicts.is_empty() {
                 return Ok(None);
             }

@@ -11,7 +11,7 @@ use crate::agent_checkout::Work;
 use crate::diff::{Diff, FileChange, count_lines};
 use crate::files::display;
 use crate::generated::Generated;
-use crate::ignored::{Ignored, is_build_output};
+use crate::ignored::Ignored;
 use crate::snapshot::Part;
 use crate::{AgentCheckout, Env, base};
 
@@ -100,19 +100,17 @@ impl AgentCheckout {
             opens_pull_request: self.settings.opens_pull_request,
             ..Changes::default()
         };
-        let mut left_out = BTreeSet::from_iter(work.of_others.iter().cloned());
-        if self.worktree.is_some() {
-            let ignored = Ignored::sort(&work.snapshot, &self.user_repo(&repo.env).path);
-            let generated = Generated::load(repo)?;
-            let is_written =
-                |path: &PathBuf| !is_build_output(path) && !generated.predates_agent(&repo.path.join(path));
-            left_out.extend(ignored.saved.into_iter().filter(is_written));
+        let ignored = self
+            .worktree
+            .as_ref()
+            .map(|_| Ignored::classify(&work.snapshot, &self.user_repo(&repo.env).path));
+        if let Some(ignored) = &ignored {
             changes.deletes = ignored.large.iter().map(display).collect();
             changes.branches = base::branches(repo)?;
             changes.onto = work.base.as_ref().map(|base| repo.tip(base)).transpose()?;
             changes.fork.clone_from(&work.fork.to_store);
         }
-        left_out.extend(self.edits_outside(work));
+        let left_out = self.left_out(work, ignored.as_ref())?;
         changes.left_out = left_out.iter().take(MAX_LEFT_OUT).map(display).collect();
         Ok(changes)
     }
@@ -126,18 +124,6 @@ impl AgentCheckout {
             .git(&["rev-list", "--reverse", "--topo-order", head, "--not"])
             .args(&work.fork.commits)
             .lines()
-    }
-
-    /// Files in the project that its tools have edited, and that are ignored or in another checkout.
-    fn edits_outside<'a>(&'a self, work: &'a Work) -> impl Iterator<Item = PathBuf> {
-        let top = &work.repo().path;
-        let is_left_out = move |file: &&PathBuf| match file.strip_prefix(top) {
-            _ if work.cli_worktrees.iter().any(|worktree| file.starts_with(worktree.path())) => false,
-            Ok(path) => work.snapshot.outer.ignored.iter().any(|ignored| path.starts_with(ignored)),
-            Err(_) => file.starts_with(&self.project),
-        };
-        let files = self.edited.iter().filter(is_left_out).filter(|file| file.exists());
-        files.map(move |file| file.strip_prefix(top).unwrap_or(file).into())
     }
 }
 
@@ -161,7 +147,11 @@ fn describe_commit(work: &Work, id: String) -> Result<(Commit, Vec<u8>)> {
     let written =
         repo.git(&["diff-tree", "-r", "-z", "-c", "--root", "--name-only", "--no-commit-id", &id]).paths()?;
     let mut replaced = repo.compare(&id, &work.tree)?;
-    replaced.retain(|later| later.old.exists() && written.contains(&later.path));
+    // What the set-up made is taken out of the commits that are kept.
+    let generated = Generated::load(repo)?;
+    replaced.retain(|later| {
+        later.old.exists() && written.contains(&later.path) && !generated.has(&later.path, &later.old)
+    });
     let tree = repo.edit_tree(&parent, replaced.iter().map(|later| (later.path.as_path(), &later.old)))?;
     let Diff { files, raw } = Diff::between(repo, &parent, &tree, Path::new(""), false)?;
     Ok((Commit { id, message, files }, raw))

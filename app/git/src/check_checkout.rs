@@ -16,6 +16,8 @@ const PREPARED_FILE: &str = "bridgeview-prepared";
 /// In its git folder: the dependency folders that hold links to another checkout's.
 const BORROWED_FILE: &str = "bridgeview-borrowed";
 
+const HOOK_BRANCHES: &str = "bridgeview/hooks";
+
 pub(crate) struct CheckCheckout<'a> {
     job: &'a MergeJob,
     pub repo: Repo,
@@ -51,7 +53,7 @@ impl<'a> CheckCheckout<'a> {
         submodules::populate(&self.repo, &[self.agent.path.clone(), self.user.path.clone()])?;
         let settings = &self.job.checkout.settings;
         copy::copy_ignored(&self.user, &self.repo.path, &settings.copy)?;
-        self.copy_installed_hooks()?;
+        copy::copy_installed_hooks(&self.user, &self.repo.path)?;
         settings.setup.as_ref().map(|setup| self.repo.shell(setup)).transpose().map(drop)
     }
 
@@ -105,26 +107,21 @@ impl<'a> CheckCheckout<'a> {
             .run()
     }
 
-    /// Husky and its like install their hooks as ignored files, which a new checkout lacks.
-    fn copy_installed_hooks(&self) -> Result<()> {
-        let hooks = self.user.git_path("hooks")?;
-        let Ok(within) = hooks.strip_prefix(&self.user.path) else { return Ok(()) };
-        if within.starts_with(".git") || within.starts_with("..") || within.as_os_str().is_empty() {
-            return Ok(());
-        }
-        let mut installed = self
-            .user
-            .git(&["--literal-pathspecs", "ls-files", "-z", "--others", "--"])
-            .arg(within)
-            .paths()?;
-        installed.retain(|path| self.user.path.join(path).is_file());
-        copy::copy_files(&self.user.path, &self.repo.path, &installed)
-    }
-
-    /// Runs hooks as they expect to run: on a branch, and with the project's tools installed.
-    pub fn with_hook_environment<T>(&self, head: &str, run: impl FnOnce() -> Result<T>) -> Result<T> {
-        let branch = branch_ref(&format!("{}-hooks", self.job.checkout.branch));
+    /// Runs hooks as they expect to run: with the project's tools installed, and on a branch. Its
+    /// name ends in the base's, from which a hook may take a ticket number.
+    pub fn with_hook_environment<T>(
+        &self,
+        base: Option<&str>,
+        head: &str,
+        run: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let branch = branch_ref(&format!("{HOOK_BRANCHES}/{}", base.unwrap_or("detached")));
         let quiet = self.repo.uncancellable().with_config(&["core.hooksPath=/dev/null"]);
+        for left_by_crash in
+            quiet.git(&["for-each-ref", "--format=%(refname)", &branch_ref(HOOK_BRANCHES)]).lines()?
+        {
+            quiet.git(&["update-ref", "-d", &left_by_crash]).run()?;
+        }
         quiet.git(&["update-ref", &branch, head]).run()?;
         quiet.git(&["symbolic-ref", "HEAD", &branch]).run()?;
         let result = self.borrow_dependencies().and_then(|()| run());

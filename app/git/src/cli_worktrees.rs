@@ -11,8 +11,8 @@ use crate::repo::Repo;
 use crate::snapshot::{Part, Snapshot};
 use crate::{AgentCheckout, Checkout, files};
 
-/// In such a worktree's git folder: its tree when its work was last copied to the agent's checkout.
-const COPIED_FILE: &str = "bridgeview-copied";
+/// In such a worktree's git folder: its tree when its work was last merged or gathered.
+const GATHERED_FILE: &str = "bridgeview-gathered";
 
 pub(crate) struct CliWorktree {
     pub snapshot: Snapshot,
@@ -28,9 +28,9 @@ impl CliWorktree {
 
 /// The tree that the work in this worktree began from.
 fn start_of(repo: &Repo, agent_head: Option<&str>) -> Result<String> {
-    let copied = String::from_utf8(files::read_or_empty(&repo.git_path(COPIED_FILE)?)?)?;
-    if !copied.is_empty() && repo.resolve(&format!("{copied}^{{tree}}"))?.is_some() {
-        return Ok(copied);
+    let gathered = String::from_utf8(files::read_or_empty(&repo.git_path(GATHERED_FILE)?)?)?;
+    if !gathered.is_empty() && repo.resolve(&format!("{gathered}^{{tree}}"))?.is_some() {
+        return Ok(gathered);
     }
     let head = repo.head()?;
     let created = match reflog(repo, "HEAD")?.pop() {
@@ -80,9 +80,14 @@ impl Work {
     /// changes files there. The work's tree stays the same.
     pub fn gather_cli_worktrees(&self) -> Result<()> {
         self.repo().apply_difference(&self.snapshot.outer.tree, &self.tree)?;
+        self.mark_cli_worktrees_gathered()
+    }
+
+    /// From now on only newer changes in those worktrees are work to merge.
+    pub fn mark_cli_worktrees_gathered(&self) -> Result<()> {
         for worktree in self.cli_worktrees.iter().filter(|worktree| !worktree.has_conflict) {
             let Part { repo, tree, .. } = &worktree.snapshot.outer;
-            std::fs::write(repo.git_path(COPIED_FILE)?, tree)?;
+            std::fs::write(repo.git_path(GATHERED_FILE)?, tree)?;
         }
         Ok(())
     }

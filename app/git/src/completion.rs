@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use bridgeview_store::{Assessment, Candidate, Completion, Step};
 
-use crate::base::{Fork, find_base};
+use crate::base::find_base;
 use crate::candidate::Purpose;
 use crate::check_checkout::CheckCheckout;
-use crate::fast_forward::{fast_forward, recover};
+use crate::fast_forward::{fast_forward, recover_from_crash};
 use crate::hooks::Rewritten;
 use crate::repo::{Repo, branch_ref};
-use crate::{AgentCheckout, Env, files};
+use crate::{AgentCheckout, Checkout, Env, files, submodules};
 
 /// A trial, or one step of a completion. A project runs one at a time.
 pub struct MergeJob {
@@ -19,6 +19,8 @@ pub struct MergeJob {
     pub env: Env,
     /// Where the project's hooks and checks run.
     pub check_folder: PathBuf,
+    /// The task whose id begins the subject.
+    pub task: Option<String>,
     pub subject: String,
     pub summary: String,
 }
@@ -80,6 +82,10 @@ impl MergeJob {
     pub fn advance(&mut self, completion: &mut Completion) -> Result<()> {
         self.lock_project()?;
         let runs_hooks = !completion.skips_hooks;
+        if self.checkout.worktree.is_none() {
+            // Its files stay uncommitted, so each approval is a whole change and gets its own pull request.
+            self.checkout.branch = format!("{}-{:.7}", self.checkout.branch, completion.fingerprint);
+        }
         completion.step = match (completion.step, completion.candidate.clone()) {
             (Step::Commit, _) => {
                 let candidate = self.commit(completion, runs_hooks);
@@ -102,21 +108,31 @@ impl MergeJob {
             }
             (Step::Merge, Some(candidate)) => {
                 completion.outcome = self.merge(&candidate, runs_hooks)?;
+                if self.checkout.settings.opens_pull_request && completion.outcome.is_some() {
+                    self.checkout
+                        .worktree
+                        .iter_mut()
+                        .for_each(|it| it.pushed = Some(candidate.commit.clone()));
+                }
                 if candidate.is_squashed && completion.outcome.is_some() {
                     completion.add_to_outcome(
-                        "Its commits were squashed, since they do not apply to the base as it is now",
+                        "Its commits were squashed, since they could not be kept without changes that are not its own",
                     );
                 }
                 if completion.outcome.is_some() { Step::End } else { Step::Commit }
             }
             (Step::Release, candidate) => {
-                let released = match completion.keeps_session {
-                    true => self.update_worktree(candidate.as_ref()).map(|()| Vec::new()),
-                    false => self.checkout.remove_merged(candidate.as_ref(), &completion.deletes, &self.env),
-                };
                 // The work is merged, so what goes wrong here is no failure of the completion.
-                let notes = released
-                    .unwrap_or_else(|error| vec![format!("Its worktree is left as it was: {error:#}")]);
+                let notes = match completion.keeps_session {
+                    true => self
+                        .update_worktree(candidate.as_ref())
+                        .context("Its worktree was not brought up to date"),
+                    false => self
+                        .checkout
+                        .remove_merged(candidate.as_ref(), &completion.deletes, &self.env)
+                        .context("Its worktree is kept"),
+                };
+                let notes = notes.unwrap_or_else(|error| vec![format!("{error:#}")]);
                 notes.iter().for_each(|note| completion.add_to_outcome(note));
                 Step::Done
             }
@@ -133,7 +149,7 @@ impl MergeJob {
         let changes = self.checkout.describe(&work)?;
         ensure!(
             changes.fingerprint == completion.fingerprint,
-            "its files have changed since they were approved; review them again"
+            "its diff is no longer the one that was approved, since its files or its base have changed; review it again"
         );
         self.candidate(work, &changes, &completion.include, Purpose { is_trial: false, runs_hooks })
     }
@@ -186,12 +202,8 @@ impl MergeJob {
         }
 
         let Candidate { commit, onto, .. } = candidate;
-        let has_base = repo
-            .worktrees()?
-            .into_iter()
-            .find(|listed| listed.branch.as_ref() == Some(&base) && listed.path.is_dir());
-        let checkout = has_base.map(|listed| Repo::new(listed.path, &self.env));
-        checkout.as_ref().map(|checkout| recover(&checkout.uncancellable())).transpose()?;
+        let checkout = self.checkout_with(&repo, &base)?;
+        checkout.as_ref().map(|checkout| recover_from_crash(&checkout.uncancellable())).transpose()?;
         let tip = repo.tip(&base)?;
         let mut problem = None;
         match checkout {
@@ -207,6 +219,16 @@ impl MergeJob {
             None => self.move_ref(&repo, &branch_ref(&base), candidate)?,
         }
         Ok(Some(with_problem(format!("Merged into {base} as {commit:.7}"), problem)))
+    }
+
+    /// The checkout that has this branch, if one does.
+    fn checkout_with(&self, user: &Repo, branch: &str) -> Result<Option<Repo>> {
+        // Git's list has the git folder in place of a main checkout whose git folder is elsewhere.
+        let is_users = user.branch()?.as_deref() == Some(branch) && Checkout::around(&user.path).is_some();
+        let listed = user.worktrees()?.into_iter().filter(|listed| listed.branch.as_deref() == Some(branch));
+        let mut paths =
+            is_users.then(|| user.path.clone()).into_iter().chain(listed.map(|listed| listed.path));
+        Ok(paths.find(|path| path.is_dir()).map(|path| Repo::new(path, &self.env)))
     }
 
     /// Not interrupted by a cancellation, which would leave it unknown whether the ref has moved.
@@ -246,26 +268,35 @@ impl MergeJob {
     }
 
     /// Brings the worktree of a session that goes on to where its work went.
-    fn update_worktree(&mut self, candidate: Option<&Candidate>) -> Result<()> {
-        let (Some(Candidate { own, commit, .. }), Some(worktree)) =
-            (candidate, self.checkout.worktree.clone())
+    fn update_worktree(&mut self, candidate: Option<&Candidate>) -> Result<Vec<String>> {
+        let Some(Candidate { own, commit, onto, .. }) =
+            candidate.filter(|_| self.checkout.worktree.is_some())
         else {
-            return Ok(());
+            return Ok(Vec::new());
         };
-        let repo = self.checkout.repo(&self.env)?;
-        let work =
-            self.checkout.worktree_work(&repo, Some(worktree.base), Fork::at(&repo, Some(own.clone()))?)?;
-        self.checkout.save_unmerged_commits(&work)?;
+        let work = self.checkout.work_since(own, &self.env)?;
+        let repo = work.repo();
+        let note = self.checkout.save_unmerged_commits(&work)?;
         work.gather_cli_worktrees()?;
+        submodules::mark_unmoved(&work.snapshot)?;
+        if repo.ignores_modes()? {
+            repo.set_modes(&repo.compare(onto, commit)?)?;
+        }
         // A pull request's commit lacks what the user has not pushed, and the worktree needs that.
         let last = if self.checkout.settings.opens_pull_request { own } else { commit };
+        let branch = &self.checkout.branch;
+        if repo.branch()?.as_ref() != Some(branch) {
+            // The branch that the agent has switched to may be the user's, and must not be reset.
+            repo.git(&["branch", "--force", branch, "HEAD"]).run()?;
+            repo.git(&["symbolic-ref", "HEAD", &branch_ref(branch)]).run()?;
+        }
         for (mode, target) in [("--mixed", own), ("--keep", last)] {
             if work.head.as_ref() != Some(last) {
                 repo.git(&["reset", "--quiet", "--no-recurse-submodules", mode, target]).run()?;
             }
             self.checkout.worktree.iter_mut().for_each(|worktree| worktree.fork = Some(target.clone()));
         }
-        Ok(())
+        Ok(Vec::from_iter(note))
     }
 }
 

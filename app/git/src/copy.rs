@@ -54,9 +54,16 @@ pub(crate) fn among(
     paths: impl Iterator<Item = PathBuf>,
 ) -> Result<Vec<PathBuf>> {
     let globs = parse(globs)?;
-    let input = nul_separated(
-        paths.filter(|path| is_chosen(&globs, path) && files::metadata(&user.path, path).is_some()),
-    );
+    // Git refuses to be asked about a path in a submodule.
+    let is_in_other_repository = |path: &Path| {
+        let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+        folders.any(|folder| user.path.join(folder).join(".git").exists())
+    };
+    let input = nul_separated(paths.filter(|path| {
+        is_chosen(&globs, path)
+            && files::metadata(&user.path, path).is_some()
+            && !is_in_other_repository(path)
+    }));
     if input.is_empty() {
         return Ok(Vec::new());
     }
@@ -65,7 +72,21 @@ pub(crate) fn among(
     Ok(fields(&output.stdout).map(path_from).collect())
 }
 
-pub(crate) fn copy_files(from: &Path, to: &Path, paths: &[PathBuf]) -> Result<()> {
+/// Husky and its like install their hooks as untracked files, which a new checkout lacks. Returns
+/// whether there were any.
+pub(crate) fn copy_installed_hooks(user: &Repo, to: &Path) -> Result<bool> {
+    let hooks = user.git_path("hooks")?;
+    let Ok(within) = hooks.strip_prefix(&user.path) else { return Ok(false) };
+    if within.starts_with(".git") || within.starts_with("..") || within.as_os_str().is_empty() {
+        return Ok(false);
+    }
+    let mut installed =
+        user.git(&["--literal-pathspecs", "ls-files", "-z", "--others", "--"]).arg(within).paths()?;
+    installed.retain(|path| user.path.join(path).is_file());
+    copy_files(&user.path, to, &installed).map(|()| !installed.is_empty())
+}
+
+fn copy_files(from: &Path, to: &Path, paths: &[PathBuf]) -> Result<()> {
     let copied = BTreeSet::from_iter(paths.iter().flat_map(|path| path.ancestors()));
     for path in paths {
         let (source, copy) = (from.join(path), to.join(path));

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::files::display;
-use crate::repo::{Repo, fields, nul_separated};
+use crate::repo::Repo;
 use crate::tree::{RawChange, parse_raw};
 
 /// Git takes a larger file for a binary one, and shows none of its lines.
@@ -85,8 +85,8 @@ impl Diff {
 
         // A diff driver, such as git-crypt's, can show what is stored as binary.
         let binary = Vec::from_iter(changes.iter().zip(&mut files).filter(|(_, file)| file.binary));
-        let has_driver = have_diff_drivers(&repo, binary.iter().map(|(change, _)| change.path.as_path()))?;
-        for ((change, file), _) in binary.into_iter().zip(has_driver).filter(|(_, has_driver)| *has_driver) {
+        let drivers = repo.attribute(&["diff"], binary.iter().map(|(change, _)| change.path.as_path()))?;
+        for ((change, file), _) in binary.into_iter().zip(drivers).filter(|(_, driver)| driver.is_some()) {
             let paths = change.renamed_from.iter().chain([&change.path]);
             // If the driver fails or shows no difference, the file stays binary.
             let converted = diff_tree().args(["--patch", "--textconv", "--"]).args(paths).text();
@@ -101,17 +101,6 @@ impl Diff {
         self.files.extend(other.files);
         self.raw.extend(other.raw);
     }
-}
-
-fn have_diff_drivers<'a>(repo: &Repo, paths: impl Iterator<Item = &'a Path>) -> Result<Vec<bool>> {
-    let input = nul_separated(paths);
-    if input.is_empty() {
-        return Ok(Vec::new());
-    }
-    // Each answer is the path, the attribute and its value.
-    let answers = repo.git(&["check-attr", "-z", "--stdin", "diff"]).input(input).bytes()?;
-    let values = fields(&answers).skip(2).step_by(3);
-    Ok(values.map(|value| !matches!(value, b"unspecified" | b"unset" | b"set")).collect())
 }
 
 /// Pairs git's raw list with its patch, which names the same files in the same order.

@@ -14,13 +14,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::files;
 use crate::repo::Repo;
+use crate::scan::{Tracked, tracked};
 use crate::tree::RawChange;
 
 /// In the checkout's git folder. Each link in it is named by its file's place among the changes.
 const BACKUP_FOLDER: &str = "bridgeview-merge";
+/// Beside it: files that a rollback could not show to be git's own, and so did not delete.
+const ASIDE_FOLDER: &str = "bridgeview-set-aside";
 const JOURNAL_FILE: &str = "journal.json";
 /// If the supervisor dies, git gets this long to leave the checkout whole.
 const GRACE: Duration = Duration::from_secs(60);
+
+/// A lock that was taken later than this after the journal was written is somebody else's.
+const MAX_START_DELAY: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
 struct Journal {
@@ -35,13 +41,17 @@ pub(crate) fn fast_forward(repo: &Repo, onto: &str, commit: &str) -> Result<Opti
     let folder = repo.git_path(BACKUP_FOLDER)?;
     let changes = repo.compare(onto, commit)?;
     let staged = BTreeSet::from_iter(repo.staged(onto)?.into_iter().map(|change| change.path));
+    let flagged =
+        BTreeSet::from_iter(tracked(repo)?.into_iter().filter(Tracked::is_flagged).map(|file| file.path));
     let back_up = || {
         files::create_private_folder(&folder)?;
         let mut journal = Journal { onto: onto.into(), commit: commit.into(), staged: BTreeSet::new() };
         for (place, RawChange { path, .. }) in changes.iter().enumerate() {
             journal.staged.extend(staged.contains(path).then_some(place));
             if files::metadata(&repo.path, path).is_some_and(|file| !file.is_dir()) {
-                link_or_copy(&repo.path.join(path), &folder.join(place.to_string()))?;
+                // A new link changes the file's ctime, and git takes a flagged file for modified then.
+                let save = if flagged.contains(path) { copy } else { link_or_copy };
+                save(&repo.path.join(path), &folder.join(place.to_string()))?;
             }
         }
         let draft = folder.join("draft");
@@ -91,9 +101,23 @@ fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
     }
 }
 
+/// Undoes a fast-forward that an earlier supervisor left unfinished, if there is one.
+pub(crate) fn recover_from_crash(repo: &Repo) -> Result<()> {
+    // Git takes this lock as it starts, and writes to it only at its end. SIGKILL or a power cut leaves it.
+    let lock = repo.git_path("index.lock")?;
+    let journal = repo.git_path(BACKUP_FOLDER)?.join(JOURNAL_FILE);
+    if let (Ok(journal), Ok(file)) = (journal.metadata(), lock.metadata())
+        && file.len() == 0
+        && file.modified()?.duration_since(journal.modified()?).is_ok_and(|delay| delay < MAX_START_DELAY)
+    {
+        fs::remove_file(lock)?;
+    }
+    recover(repo).map(drop)
+}
+
 /// Undoes a fast-forward that did not finish, if there was one. Returns the files that somebody
 /// else has changed since it began, which stay as they are.
-pub(crate) fn recover(repo: &Repo) -> Result<Vec<PathBuf>> {
+fn recover(repo: &Repo) -> Result<Vec<PathBuf>> {
     let folder = repo.git_path(BACKUP_FOLDER)?;
     let mut changed = Vec::new();
     if let Ok(bytes) = fs::read(folder.join(JOURNAL_FILE)) {
@@ -124,14 +148,22 @@ fn roll_back(repo: &Repo, folder: &Path, journal: &Journal) -> Result<Vec<PathBu
     let replaced = Vec::from_iter(changes.iter().enumerate().filter(is_replaced).map(|(_, change)| change));
 
     let new_files = replaced.iter().map(|change| (change.path.as_path(), &change.new));
-    let written = repo.files_matching(&repo.edit_tree(&repo.tree_or_empty(None)?, new_files)?)?;
+    // This needs the clean filters, which may be what has failed.
+    let written = repo.files_matching(&repo.edit_tree(&repo.tree_or_empty(None)?, new_files)?).ok();
     let mut changed = Vec::new();
     for RawChange { path, new, .. } in replaced {
         let is_half_written = || {
             let whole = repo.git(&["cat-file", "blob", &new.id]).bytes()?;
             anyhow::Ok(fs::read(top.join(path)).is_ok_and(|start| whole.starts_with(&start)))
         };
-        if written.contains(path) || (new.is_file() && is_half_written()?) {
+        if written.as_ref().is_some_and(|written| written.contains(path))
+            || (new.is_file() && is_half_written()?)
+        {
+            fs::remove_file(top.join(path))?;
+        } else if written.is_none() {
+            let aside = folder.with_file_name(ASIDE_FOLDER).join(&journal.commit).join(path);
+            files::create_private_folder(aside.parent().unwrap_or(folder))?;
+            files::remove(&aside).and_then(|()| link_or_copy(&top.join(path), &aside))?;
             fs::remove_file(top.join(path))?;
         } else {
             changed.push(path.clone());

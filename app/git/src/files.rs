@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, Metadata, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use tempfile::TempDir;
@@ -29,7 +29,7 @@ pub(crate) fn metadata(top: &Path, path: &Path) -> Option<Metadata> {
     top.join(path).symlink_metadata().ok().filter(|_| !is_obstructed(top, path))
 }
 
-/// Whether both are files with the same bytes, or links with the same target.
+/// Whether both are files with the same bytes and executable bit, or links with the same target.
 pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
     use std::io::{BufReader, Read};
     let compare = || {
@@ -41,7 +41,7 @@ pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
         io::Result::Ok(
             first.is_file()
                 && second.is_file()
-                && first.len() == second.len()
+                && (first.len(), first.mode() & 0o100) == (second.len(), second.mode() & 0o100)
                 && bytes(one)?.zip(bytes(other)?).all(|pair| matches!(pair, (Ok(a), Ok(b)) if a == b)),
         )
     };

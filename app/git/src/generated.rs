@@ -6,10 +6,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::files;
 use crate::repo::{Repo, fields, path_from};
 use crate::snapshot::Snapshot;
 use crate::tree::Entry;
+use crate::{files, submodules};
 
 /// In the worktree's git folder, so that it goes when the worktree does.
 const RECORD_FILE: &str = "bridgeview-generated";
@@ -48,9 +48,11 @@ impl Generated {
     }
 }
 
-fn uncommitted(repo: &Repo) -> Result<BTreeSet<Vec<u8>>> {
-    let repo = repo.with_scratch_objects()?;
-    let snapshot = Snapshot::of_worktree(&repo, &repo.tree_of("HEAD")?, &Generated::default())?;
+fn snapshot(repo: &Repo) -> Result<Snapshot> {
+    Snapshot::of_worktree(&repo.with_scratch_objects()?, &repo.tree_of("HEAD")?, &Generated::default())
+}
+
+fn uncommitted(snapshot: &Snapshot) -> Result<BTreeSet<Vec<u8>>> {
     let mut records = BTreeSet::new();
     for part in snapshot.parts() {
         let changes = part.repo.compare(&part.start, &part.tree)?;
@@ -62,7 +64,9 @@ fn uncommitted(repo: &Repo) -> Result<BTreeSet<Vec<u8>>> {
 /// Records all uncommitted changes but those in `earlier`.
 fn record_since(repo: &Repo, earlier: &BTreeSet<Vec<u8>>) -> Result<()> {
     let mut records = Generated::load(repo)?.records;
-    records.extend(uncommitted(repo)?.difference(earlier).cloned());
+    let snapshot = snapshot(repo)?;
+    records.extend(uncommitted(&snapshot)?.difference(earlier).cloned());
+    submodules::mark_unmoved(&snapshot)?;
     Ok(std::fs::write(repo.git_path(RECORD_FILE)?, Vec::from_iter(records).join(&0))?)
 }
 
@@ -76,7 +80,7 @@ pub(crate) fn record_initial(repo: &Repo, has_written: bool) -> Result<()> {
 
 /// Runs the set-up of a worktree, and records what it changes.
 pub fn record_generated<T>(repo: &Repo, set_up: impl FnOnce() -> T) -> Result<T> {
-    let earlier = uncommitted(repo)?;
+    let earlier = uncommitted(&snapshot(repo)?)?;
     let result = set_up();
     record_since(repo, &earlier).map(|()| result)
 }

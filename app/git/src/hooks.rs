@@ -11,7 +11,7 @@ use crate::agent_checkout::Work;
 use crate::check_checkout::CheckCheckout;
 use crate::process::with_output;
 use crate::repo::{Call, Repo};
-use crate::scan::{Origin, Scan, tracked};
+use crate::scan::{Origin, Scan};
 use crate::{MergeJob, files};
 
 const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
@@ -60,16 +60,17 @@ struct HookRun {
 }
 
 impl MergeJob {
-    /// Runs the hooks for a commit of `tree` on `onto`, and returns its message as they leave it.
+    /// Runs the hooks for a commit of `tree` on `onto`, and returns the first of `messages` that they
+    /// accept, as they leave it.
     pub(crate) fn run_commit_hooks(
         &self,
         work: &Work,
         onto: Option<&str>,
         tree: &str,
-        message: &str,
+        messages: &[String],
     ) -> Result<String> {
         if !self.checkout.user_repo(&self.env).may_have_hooks(&COMMIT_HOOKS)? {
-            return Ok(message.into());
+            return Ok(messages[0].clone());
         }
         let repo = work.repo();
         let head = onto.map_or_else(
@@ -78,7 +79,9 @@ impl MergeJob {
         )?;
         let checkout = CheckCheckout::new(self)?;
         checkout.prepare(&head, &head, tree)?;
-        let run = checkout.with_hook_environment(&head, || run_staged(&checkout.repo, tree, message))?;
+        let run = checkout.with_hook_environment(work.base.as_deref(), &head, || {
+            run_staged(&checkout.repo, &head, tree, messages)
+        })?;
 
         // A hook that stamps a time or a version changes files in every run. Its first result was reviewed.
         let result_file = self.checkout.state.join(HOOK_RESULT_FILE);
@@ -100,6 +103,15 @@ impl MergeJob {
                 "the base has changed the same lines; merge it into the work"
             );
             work.gather_cli_worktrees()?;
+            // In a shared checkout, a file that is not as the work has it holds the user's changes.
+            let mut replaced = repo.compare(&work.tree, &rewritten.tree)?;
+            replaced.retain(|change| change.old.is_file() && self.checkout.worktree.is_none());
+            let expected = replaced.iter().map(|change| (change.path.as_path(), &change.old));
+            let unchanged = repo.files_matching(&repo.edit_tree(&repo.tree_or_empty(None)?, expected)?)?;
+            let in_use = files::listed(
+                replaced.iter().map(|change| &change.path).filter(|path| !unchanged.contains(*path)),
+            );
+            anyhow::ensure!(in_use.is_empty(), "{in_use} has other changes that are not committed");
             repo.apply_difference(&work.tree, &rewritten.tree)
         };
         write_back().with_context(|| {
@@ -121,11 +133,9 @@ impl MergeJob {
 
 /// Runs the hooks one by one, since `git commit` would also run `post-commit`, which may publish
 /// work that nobody has approved.
-fn run_staged(repo: &Repo, tree: &str, message: &str) -> Result<HookRun> {
+fn run_staged(repo: &Repo, head: &str, tree: &str, messages: &[String]) -> Result<HookRun> {
     let on_disk = || Scan::new(repo, Origin::Agent)?.tree(tree, |_| true);
     let before = on_disk()?;
-    let file = repo.git_path("COMMIT_EDITMSG")?;
-    std::fs::write(&file, message)?;
     let index = files::display(repo.git_path("index")?);
     // Without a name git cannot commit, and says so then.
     let author = repo.git(&["var", "GIT_AUTHOR_IDENT"]).text().unwrap_or_default();
@@ -136,28 +146,47 @@ fn run_staged(repo: &Repo, tree: &str, message: &str) -> Result<HookRun> {
         variables.extend([("GIT_AUTHOR_NAME", name), ("GIT_AUTHOR_EMAIL", email)]);
     }
     let hook = |name: &str| repo.hook(name).variables(variables.iter().copied());
-    let mut refusal = None;
-    for call in [
-        hook("pre-commit"),
-        hook("prepare-commit-msg").arg(&file).arg("message"),
-        hook("commit-msg").arg(&file),
-    ] {
-        // A hook that was killed has left its files in no state to keep, so that error ends the run.
-        refusal = call.refusal()?;
-        if refusal.is_some() {
-            break;
+    // A hook that was killed has left its files in no state to keep, so that error ends the run.
+    let message = match hook("pre-commit").refusal()? {
+        Some(refusal) => Err(refusal),
+        None => first_accepted(repo, messages, hook)?,
+    };
+
+    // `git add -A` in a hook also stages what the set-up made.
+    let of_set_up = repo.compare(tree, &before)?;
+    let staged = repo.undo(tree, &repo.write_tree()?, |change| {
+        of_set_up.iter().any(|made| (&made.path, &made.new) == (&change.path, &change.new))
+    })?;
+    // Some hooks leave their changes unstaged. Those count for the work's files, and for no others.
+    let of_work = BTreeSet::from_iter(repo.compare(head, tree)?.into_iter().map(|change| change.path));
+    let mut edited = repo.compare(&before, &on_disk()?)?;
+    edited.retain(|change| of_work.contains(&change.path));
+    let tree = repo.edit_tree(&staged, edited.iter().map(|change| (change.path.as_path(), &change.new)))?;
+    Ok(HookRun { message, tree })
+}
+
+/// The inner error is the hooks' refusal of the first message, if they refuse all.
+fn first_accepted<'a>(
+    repo: &Repo,
+    messages: &[String],
+    hook: impl Fn(&str) -> Call<'a>,
+) -> Result<Result<String>> {
+    let file = repo.git_path("COMMIT_EDITMSG")?;
+    let mut refusals = Vec::new();
+    for message in messages {
+        std::fs::write(&file, message)?;
+        let mut refusal = hook("prepare-commit-msg").arg(&file).arg("message").refusal()?;
+        if refusal.is_none() {
+            refusal = hook("commit-msg").arg(&file).refusal()?;
+        }
+        match refusal {
+            Some(refusal) => refusals.push(refusal),
+            None => return Ok(Ok(repo.git(&["stripspace"]).input(std::fs::read(file)?).text()? + "\n")),
         }
     }
-
-    // Some hooks stage what they change, and some leave it unstaged.
-    let staged = repo.write_tree()?;
-    let tracked = BTreeSet::from_iter(tracked(repo)?.into_iter().map(|file| file.path));
-    let mut edited = repo.compare(&before, &on_disk()?)?;
-    edited.retain(|change| tracked.contains(&change.path));
-    let tree = repo.edit_tree(&staged, edited.iter().map(|change| (change.path.as_path(), &change.new)))?;
-    let message = match refusal {
-        Some(refusal) => Err(refusal),
-        None => Ok(repo.git(&["stripspace"]).input(std::fs::read(file)?).text()? + "\n"),
-    };
-    Ok(HookRun { message, tree })
+    Ok(Err(anyhow::anyhow!(
+        "{}\nThe subject was {:?}. Give the task a title that the hook accepts, or begin the review summary with such a line",
+        refusals[0],
+        messages[0].lines().next().unwrap_or_default()
+    )))
 }

@@ -43,8 +43,9 @@ fn is_build_name(name: &OsStr) -> bool {
     DEPENDENCY_FOLDERS.iter().chain(&BUILD_FOLDERS).any(|known| name == *known)
 }
 
-pub(crate) fn is_build_output(path: &Path) -> bool {
-    path.iter().any(is_build_name)
+/// Whether it is among packages or in a cache. What is in `build` or `dist` may be the task's result.
+pub(crate) fn is_tool_output(path: &Path) -> bool {
+    path.iter().any(|name| is_build_name(name) && name != "build" && name != "dist")
 }
 
 fn is_large(folder: &Path) -> bool {
@@ -68,7 +69,7 @@ pub(crate) struct Ignored {
 }
 
 impl Ignored {
-    pub fn sort(snapshot: &Snapshot, user_checkout: &Path) -> Self {
+    pub fn classify(snapshot: &Snapshot, user_checkout: &Path) -> Self {
         let top = &snapshot.outer.repo.path;
         let all = snapshot.parts().flat_map(|part| part.ignored.iter().map(|path| part.path.join(path)));
         let all = BTreeSet::from_iter(all);
@@ -79,18 +80,18 @@ impl Ignored {
             };
             path.parent().filter(ignores_itself).unwrap_or(path).to_owned()
         };
-        let mut sorted = Self::default();
+        let mut ignored = Self::default();
         for path in BTreeSet::from_iter(all.iter().map(whole)) {
             let full = top.join(&path);
             let is_folder = full.symlink_metadata().is_ok_and(|found| found.is_dir());
             if is_folder && path.file_name().is_some_and(is_build_name) && is_large(&full) {
-                sorted.large.push(path);
+                ignored.large.push(path);
             } else if files::is_same(&full, &user_checkout.join(&path)) {
-                sorted.duplicates.push(path);
+                ignored.duplicates.push(path);
             } else {
-                sorted.saved.push(path);
+                ignored.saved.push(path);
             }
         }
-        sorted
+        ignored
     }
 }

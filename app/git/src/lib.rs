@@ -18,6 +18,7 @@ mod generated;
 mod hooks;
 mod ignored;
 mod layout;
+mod left_out;
 mod leftover_processes;
 mod process;
 #[cfg(test)]

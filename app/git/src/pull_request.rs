@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use bridgeview_store::Candidate;
 
 use crate::MergeJob;
+use crate::agent_checkout::Work;
+use crate::base::{later_start, newest_own};
 use crate::candidate::Target;
 use crate::check_checkout::CheckCheckout;
 use crate::repo::{Repo, branch_ref};
@@ -66,6 +68,23 @@ impl MergeJob {
         Ok(Target { tip: repo.find_branch(base)?, name: base.into() })
     }
 
+    /// The tree to apply the work from on `onto`. The agent may have pushed to its branch by itself,
+    /// and what it has taken back since must not stay in the pull request.
+    pub(crate) fn start_on_remote(&self, work: &Work, onto: &str) -> Result<String> {
+        let Some((head, worktree)) = work.head.as_deref().zip(self.checkout.worktree.as_ref()) else {
+            return Ok(work.fork.tree.clone());
+        };
+        let repo = work.repo();
+        let approved =
+            worktree.pushed.as_deref().map(|commit| repo.find_commit(commit)).transpose()?.flatten();
+        let base = repo.resolve(&tracking_ref(&worktree.base))?;
+        let excluded = Vec::from_iter([head].into_iter().chain(approved.as_deref()).chain(base.as_deref()));
+        match newest_own(repo, &[onto.into()], &excluded)? {
+            Some(taken_back) => repo.tree_of(&taken_back),
+            None => later_start(repo, head, onto, &work.fork.commits, &work.fork.tree),
+        }
+    }
+
     /// What was done, or None if the commit has to be built again on what the remote has now.
     pub(crate) fn open_pull_request(
         &self,
@@ -88,7 +107,7 @@ impl MergeJob {
             if !is_current {
                 return Ok(None);
             }
-            self.push(&repo, candidate, runs_hooks)?;
+            self.push(&repo, base, candidate, runs_hooks)?;
         }
 
         let gh = |arguments: &[&str]| {
@@ -108,7 +127,13 @@ impl MergeJob {
         open().map(Some).with_context(|| format!("{branch} was pushed, and no pull request was opened"))
     }
 
-    fn push(&self, user: &Repo, Candidate { commit, onto, .. }: &Candidate, runs_hooks: bool) -> Result<()> {
+    fn push(
+        &self,
+        user: &Repo,
+        base: &str,
+        Candidate { commit, onto, .. }: &Candidate,
+        runs_hooks: bool,
+    ) -> Result<()> {
         // A remote that is a relative path starts from the user's checkout, wherever git runs.
         let url = user.git(&["remote", "get-url", "--push", REMOTE]).text()?;
         let folder =
@@ -130,11 +155,15 @@ impl MergeJob {
                 .runs_hooks()
                 .run()
         };
+        // LFS uploads its files from the pre-push hook, and the commit is of no use without them.
+        if !runs_hooks && user.common_folder()?.join("lfs/objects").exists() {
+            user.git(&["lfs", "push", REMOTE, commit]).runs_hooks().run()?;
+        }
         if !(runs_hooks && user.may_have_hooks(&["pre-push"])?) {
             return push(user);
         }
         let checkout = CheckCheckout::new(self)?;
         checkout.prepare(commit, onto, &user.tree_of(commit)?)?;
-        checkout.with_hook_environment(commit, || push(&checkout.repo))
+        checkout.with_hook_environment(Some(base), commit, || push(&checkout.repo))
     }
 }

@@ -1,19 +1,21 @@
 //! Removes a worktree, once all that is in it is merged or saved.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bridgeview_store::{Candidate, Worktree};
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use crate::agent_checkout::Work;
 use crate::base::{Fork, find_base};
-use crate::files::{display, listed};
+use crate::files::{self, display, listed};
 use crate::ignored::Ignored;
 use crate::leftover_processes::end_leftover_processes;
 use crate::repo::{Repo, branch_ref};
 use crate::snapshot::Snapshot;
-use crate::trash::{DAYS_KEPT, Removal};
+use crate::trash::{DAYS_KEPT, TrashEntry};
 use crate::worktree::{delete_branch, unregister};
 use crate::{AgentCheckout, Env};
 
@@ -93,7 +95,7 @@ impl AgentCheckout {
         let mut heads = Vec::from_iter(repo.find_branch(&worktree.branch)?);
         let (fork, tree) = match (self.work_if_present(env)?, heads.first()) {
             (Some(work), _) => {
-                let ignored = Ignored::sort(&work.snapshot, &repo.path);
+                let ignored = Ignored::classify(&work.snapshot, &repo.path);
                 preview.ignored = ignored.saved.iter().chain(&ignored.large).map(display).collect();
                 preview.deletes = ignored.large.iter().map(display).collect();
                 preview.repositories = unsaved_within(&work).iter().map(display).collect();
@@ -143,28 +145,26 @@ impl AgentCheckout {
         let mut notes = self.end_processes(env)?;
         let mut remove = || {
             let work = match candidate {
-                Some(Candidate { own, .. }) => {
-                    let repo = self.repo(env)?;
-                    self.worktree_work(
-                        &repo,
-                        Some(worktree.base.clone()),
-                        Fork::at(&repo, Some(own.clone()))?,
-                    )?
-                }
+                Some(Candidate { own, .. }) => self.work_since(own, env)?,
                 None => self.work(env)?,
             };
             let unsaved = listed(unsaved_within(&work));
             ensure!(unsaved.is_empty(), "{unsaved} has work that exists nowhere else");
-            let late = work.repo().compare(&work.fork.tree, &work.tree)?;
+            let mut late = work.repo().compare(&work.fork.tree, &work.tree)?;
+            if work.repo().ignores_modes()? {
+                // The index and the disk then disagree on a mode that was merged.
+                late.retain(|change| change.old.id != change.new.id);
+            }
             ensure!(
                 late.is_empty(),
                 "{} changed after the approval",
                 listed(late.iter().map(|change| &change.path))
             );
-            self.save_unmerged_commits(&work)?;
-            self.move_to_trash(Some(&work), deletes, env)
+            let saved = self.save_unmerged_commits(&work)?;
+            work.mark_cli_worktrees_gathered()?;
+            Ok(Vec::from_iter(saved.into_iter().chain(self.move_to_trash(Some(&work), deletes, env)?)))
         };
-        notes.extend(remove().unwrap_or_else(|error| Some(format!("Its worktree is kept: {error:#}"))));
+        notes.extend(remove().unwrap_or_else(|error| vec![format!("Its worktree is kept: {error:#}")]));
         Ok(notes)
     }
 
@@ -176,8 +176,9 @@ impl AgentCheckout {
         Ok(end_leftover_processes(&path, &self.process_marker))
     }
 
-    /// A squash leaves the agent's own commits out of the base.
-    pub(crate) fn save_unmerged_commits(&mut self, work: &Work) -> Result<()> {
+    /// A squash leaves the agent's own commits out of the base. Returns a sentence about any that
+    /// were no part of the approved work.
+    pub(crate) fn save_unmerged_commits(&mut self, work: &Work) -> Result<Option<String>> {
         let repo = work.repo();
         let merged = work.base.as_ref().map(|base| repo.find_branch(base)).transpose()?.flatten();
         let unmerged = repo
@@ -186,7 +187,15 @@ impl AgentCheckout {
             .arg("--not")
             .args(merged)
             .arg("--");
-        if unmerged.text()?.is_empty() { Ok(()) } else { self.save_for_recovery(Some(work), &repo.env) }
+        let abandoned = self.abandoned(work)?.files;
+        if unmerged.text()?.is_empty() && abandoned.is_empty() {
+            return Ok(None);
+        }
+        self.save_for_recovery(Some(work), &repo.env)?;
+        let recovery = self.worktree.as_ref().and_then(|worktree| worktree.recovery.as_ref());
+        Ok(recovery.filter(|_| !abandoned.is_empty()).map(|name| {
+            format!("Its changes to {} in a stash or on another branch were not merged, and are kept under {name}", listed(abandoned))
+        }))
     }
 
     /// Keeps a commit that has all of its files, with every commit of the agent's behind it.
@@ -194,8 +203,9 @@ impl AgentCheckout {
         let repo = self.user_repo(env);
         let mut state = repo.find_branch(&self.branch)?;
         if let Some(work) = work {
-            let mut parents = Vec::from_iter(work.head.iter().chain(&state).map(String::as_str));
-            parents.dedup();
+            let mut others = BTreeSet::from_iter(self.abandoned(work)?.commits.into_iter().chain(state));
+            others.retain(|commit| Some(commit) != work.head.as_ref());
+            let parents = Vec::from_iter(work.head.iter().chain(&others).map(String::as_str));
             state = Some(repo.draft_commit(
                 &work.tree,
                 &parents,
@@ -218,7 +228,7 @@ impl AgentCheckout {
         env: &Env,
     ) -> Result<Option<String>> {
         let path = PathBuf::from(self.own_worktree()?.path);
-        let removal = Removal::new(&self.trash, &path);
+        let entry = TrashEntry::new(&self.trash, &path);
         let user = self.user_repo(env);
         // Once the folder has moved, the removal has to be finished.
         let repo = user.uncancellable();
@@ -234,15 +244,15 @@ impl AgentCheckout {
             // A submodule that git itself fetched has its commits in the worktree's git folder.
             let modules = Some(work.repo().git_path("modules")?)
                 .filter(|folder| folder.exists() && !unsaved_within(work).is_empty());
-            removal.begin(&path)?;
+            entry.begin(&path)?;
             if let Some(modules) = modules {
-                std::fs::rename(&modules, removal.folder().join(".git-modules")).with_context(|| {
-                    format!("cannot move {} to {}", modules.display(), removal.folder().display())
+                std::fs::rename(&modules, entry.folder().join(".git-modules")).with_context(|| {
+                    format!("cannot move {} to {}", modules.display(), entry.folder().display())
                 })?;
             }
-            removal.delete(safe);
+            entry.delete(safe);
         }
-        let kept = removal.finish()?;
+        let kept = entry.finish()?;
         for listed in repo.worktrees()?.iter().filter(|listed| listed.path.starts_with(&path)) {
             unregister(&repo, &listed.path)?;
         }
@@ -250,10 +260,7 @@ impl AgentCheckout {
             worktree.exists = false;
             worktree.saved = kept.as_ref().map(|(folder, _)| display(folder));
         }
-        // A crash while hooks ran leaves their branch behind.
-        for branch in [self.branch.clone(), format!("{}-hooks", self.branch)] {
-            delete_branch(&repo, &branch)?;
-        }
+        delete_branch(&repo, &self.branch)?;
         Ok(kept.map(|(folder, files)| {
             format!("Kept for {DAYS_KEPT} days in {}: {}", folder.display(), listed(files))
         }))
@@ -274,11 +281,20 @@ fn unsaved_within(work: &Work) -> Vec<PathBuf> {
 
 /// What exists elsewhere or can be built again, from the top of the snapshot's checkout.
 fn deletable(snapshot: &Snapshot, user: &Repo, deletes: &[String]) -> Result<Vec<PathBuf>> {
-    let Ignored { mut large, duplicates, .. } = Ignored::sort(snapshot, &user.path);
+    let top = &snapshot.outer.repo.path;
+    let Ignored { mut large, mut duplicates, saved } = Ignored::classify(snapshot, &user.path);
     large.retain(|folder| deletes.contains(&display(folder)));
+    // A repository has to stay whole, although the user's may have some of its files.
+    let walks = saved.iter().map(|path| WalkDir::new(top.join(path)).follow_root_links(false).into_iter());
+    for entry in
+        walks.flat_map(|walk| walk.filter_entry(|entry| !entry.path().join(".git").exists())).flatten()
+    {
+        let path = entry.path().strip_prefix(top)?;
+        duplicates.extend(files::is_same(entry.path(), &user.path.join(path)).then(|| path.to_owned()));
+    }
     let mut paths = [large, duplicates].concat();
     for part in snapshot.parts().filter(|part| !part.is_unsaved) {
-        paths.extend(part.repo.files_matching(&part.on_disk)?.iter().map(|file| part.path.join(file)));
+        paths.extend(part.repo.restorable_files(&part.on_disk)?.iter().map(|file| part.path.join(file)));
         paths.push(part.path.join(".git"));
     }
     Ok(paths)

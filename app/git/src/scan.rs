@@ -1,6 +1,7 @@
 //! Finds what differs between a checkout's files and its index, whatever hides it from `git status`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Permissions;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -8,8 +9,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::repo::{Repo, fields, nul_separated, path_from};
-use crate::tree::Entry;
+use crate::tree::{Entry, RawChange};
 use crate::{Checkout, files, submodules};
+
+const LOSSLESS_FILTERS: [&str; 2] = ["lfs", "git-crypt"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Origin {
@@ -39,6 +42,13 @@ pub(crate) struct Tracked {
     pub path: PathBuf,
 }
 
+impl Tracked {
+    /// It is marked assume-unchanged or skip-worktree.
+    pub fn is_flagged(&self) -> bool {
+        self.tag != b'H'
+    }
+}
+
 pub(crate) fn tracked(repo: &Repo) -> Result<Vec<Tracked>> {
     let parse = |field: &[u8]| {
         let (head, path) = field.split_at(field.iter().position(|byte| *byte == b'\t')?);
@@ -51,9 +61,9 @@ pub(crate) fn tracked(repo: &Repo) -> Result<Vec<Tracked>> {
     Ok(fields(&repo.git(&["ls-files", "-z", "--stage", "-v"]).bytes()?).filter_map(parse).collect())
 }
 
-/// A file that was committed against its attributes (CRLF under `eol=lf`, or no LFS pointer) looks
-/// modified in every checkout, although it has the very bytes that were committed.
-fn unnormalized<'a>(repo: &Repo, modified: impl Iterator<Item = &'a Tracked>) -> Result<Vec<&'a Path>> {
+/// The files that have the very bytes of their blobs. One that was committed against its attributes
+/// (CRLF under `eol=lf`, or no LFS pointer) looks modified in every checkout all the same.
+fn same_as_blob<'a>(repo: &Repo, modified: impl Iterator<Item = &'a Tracked>) -> Result<Vec<&'a Path>> {
     let suspects = Vec::from_iter(modified.filter(|file| {
         let has_same_mode = |found: std::fs::Metadata| {
             found.is_file() && (found.permissions().mode() & 0o100 != 0) == (file.entry.mode == "100755")
@@ -84,7 +94,7 @@ impl Scan {
             let keeps_modes =
                 |file: std::fs::Metadata| file.is_file() && file.permissions().mode() & 0o100 == 0;
             if top.join(".git").metadata().is_ok_and(keeps_modes) {
-                has_staged_modes = repo.config_flag("core.fileMode")? == Some(false);
+                has_staged_modes = repo.ignores_modes()?;
                 index = index.with_config(&["core.fileMode=true"]);
             }
         }
@@ -99,7 +109,7 @@ impl Scan {
         scan.clear_flags(&tracked)?;
         scan.find_submodules(&tracked)?;
         scan.read_status()?;
-        for path in unnormalized(repo, tracked.iter().filter(|file| scan.unstaged.contains_key(&file.path)))?
+        for path in same_as_blob(repo, tracked.iter().filter(|file| scan.unstaged.contains_key(&file.path)))?
         {
             scan.unstaged.remove(path);
         }
@@ -218,6 +228,66 @@ impl Scan {
 }
 
 impl Repo {
+    pub(crate) fn ignores_modes(&self) -> Result<bool> {
+        Ok(self.config_flag("core.fileMode")? == Some(false))
+    }
+
+    /// Gives files the modes that a change gave them, which git does not where it ignores modes.
+    pub(crate) fn set_modes(&self, changes: &[RawChange]) -> Result<()> {
+        for RawChange { path, new, .. } in changes.iter().filter(|change| change.old.mode != change.new.mode)
+        {
+            if let Some(file) =
+                files::metadata(&self.path, path).filter(|file| file.is_file() && new.is_file())
+            {
+                let plain = file.permissions().mode() & !0o111;
+                let mode = if new.mode == "100755" { plain | (plain & 0o444) >> 2 } else { plain };
+                std::fs::set_permissions(self.path.join(path), Permissions::from_mode(mode))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The value of an attribute for each path. The last of `arguments` is its name.
+    pub(crate) fn attribute<'a>(
+        &self,
+        arguments: &[&str],
+        paths: impl Iterator<Item = &'a Path>,
+    ) -> Result<Vec<Option<String>>> {
+        let input = nul_separated(paths);
+        if input.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Each answer is the path, the attribute and its value.
+        let answers = self.git(&["check-attr", "-z", "--stdin"]).args(arguments).input(input).bytes()?;
+        let values =
+            fields(&answers).skip(2).step_by(3).map(|value| String::from_utf8_lossy(value).into_owned());
+        Ok(values
+            .map(|value| Some(value).filter(|value| !matches!(&**value, "unspecified" | "unset" | "set")))
+            .collect())
+    }
+
+    /// The files that a checkout of `tree` would bring back as they are. A filter may drop a part of
+    /// a file, as nbstripout drops a notebook's outputs.
+    pub(crate) fn restorable_files(&self, tree: &str) -> Result<BTreeSet<PathBuf>> {
+        let mut files = self.files_matching(tree)?;
+        let filters = self.attribute(&["filter"], files.iter().map(PathBuf::as_path))?;
+        let may_lose = |filter: &String| !LOSSLESS_FILTERS.iter().any(|name| filter.starts_with(name));
+        let filtered = files.iter().zip(filters).filter(|(_, filter)| filter.as_ref().is_some_and(may_lose));
+        let filtered = BTreeSet::from_iter(filtered.map(|(path, _)| path.clone()));
+        if !filtered.is_empty() {
+            let index = self.with_scratch_index(None)?;
+            index.git(&["read-tree", tree]).run()?;
+            let all = tracked(&index)?;
+            files.retain(|path| !filtered.contains(path));
+            files.extend(
+                same_as_blob(self, all.iter().filter(|file| filtered.contains(&file.path)))?
+                    .into_iter()
+                    .map(Path::to_owned),
+            );
+        }
+        Ok(files)
+    }
+
     /// The files of `tree` that are on disk with just that content. Each is read again, so the
     /// answer depends on nothing that the checkout's index says.
     pub(crate) fn files_matching(&self, tree: &str) -> Result<BTreeSet<PathBuf>> {
@@ -231,7 +301,7 @@ impl Repo {
             .iter()
             .filter(|file| !file.entry.is_submodule())
             .partition(|file| different.contains(&file.path));
-        let unnormalized = unnormalized(self, modified.into_iter())?;
-        Ok(same.iter().map(|file| file.path.as_path()).chain(unnormalized).map(Path::to_owned).collect())
+        let same_as_blob = same_as_blob(self, modified.into_iter())?;
+        Ok(same.iter().map(|file| file.path.as_path()).chain(same_as_blob).map(Path::to_owned).collect())
     }
 }

@@ -9,13 +9,14 @@ use bridgeview_store::files::Claim;
 
 use crate::agent_checkout::Work;
 use crate::base::Fork;
-use crate::files::display;
+use crate::files::{self, display};
 use crate::repo::Repo;
 use crate::scan::{Origin, Scan};
 use crate::snapshot::{Part, Snapshot};
 use crate::{AgentCheckout, Env};
 
 const BASELINE_FILE: &str = "baseline.json";
+const BASELINE_COMMIT_FILE: &str = "baseline-commit";
 
 /// For each file that was changed before the agent began, its change time. None if it was deleted.
 type Baseline = BTreeMap<String, Option<(i64, i64)>>;
@@ -35,11 +36,18 @@ impl AgentCheckout {
     /// Records what is uncommitted now, so that it is not taken for the agent's work later.
     pub fn record_baseline(&self, env: &Env) -> Result<()> {
         let repo = self.repo(env)?;
-        let start = repo.tree_or_empty(repo.resolve("HEAD")?.as_deref())?;
+        let head = repo.resolve("HEAD")?;
+        std::fs::write(self.state.join(BASELINE_COMMIT_FILE), head.as_deref().unwrap_or_default())?;
+        let start = repo.tree_or_empty(head.as_deref())?;
         let paths = Scan::new(&repo, Origin::User)?.changed_paths(&start)?;
         let baseline: Baseline =
             paths.iter().map(|path| (display(path), change_time(&repo.path.join(path)))).collect();
         Ok(std::fs::write(self.state.join(BASELINE_FILE), serde_json::to_vec(&baseline)?)?)
+    }
+
+    pub(crate) fn baseline_commit(&self, repo: &Repo) -> Result<Option<String>> {
+        let id = String::from_utf8(files::read_or_empty(&self.state.join(BASELINE_COMMIT_FILE))?)?;
+        if id.is_empty() { Ok(None) } else { repo.find_commit(&id) }
     }
 
     /// With `include`, only those doubtful files are in the tree. No other file of the user's is

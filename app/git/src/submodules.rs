@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use crate::files;
 use crate::repo::Repo;
 use crate::scan::tracked;
+use crate::snapshot::Snapshot;
 
 /// In a submodule's git folder: the commit that was checked out for the agent.
 const INITIAL_FILE: &str = "bridgeview-initial";
@@ -72,6 +73,16 @@ fn check_out(repo: &Repo, commit: &str, copies: &[PathBuf]) -> Result<()> {
         url.map(|url| repo.git(&["config", "remote.origin.url"]).arg(url).run()).transpose()?;
     }
     Ok(std::fs::write(repo.git_path(INITIAL_FILE)?, commit)?)
+}
+
+/// From now on, the commits that the submodules are at are not the agent's change.
+pub(crate) fn mark_unmoved(snapshot: &Snapshot) -> Result<()> {
+    for part in snapshot.inner.iter().filter(|part| !part.is_unsaved) {
+        if let Some(head) = part.repo.resolve("HEAD")? {
+            std::fs::write(part.repo.git_path(INITIAL_FILE)?, head)?;
+        }
+    }
+    Ok(())
 }
 
 /// The submodule's commit, if the agent has not moved it. A merge or a rebase leaves a submodule

@@ -3,6 +3,7 @@
 //! The whole worktree is moved here, and then only what is known to be safe is deleted. So a file
 //! that nothing has accounted for is kept.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -11,16 +12,17 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use crate::files;
+use crate::ignored::is_tool_output;
 
 pub const DAYS_KEPT: u64 = 14;
 
 /// A worktree on its way into the trash. Its name is fixed, so that a crash does not lose track of it.
-pub(crate) struct Removal {
+pub(crate) struct TrashEntry {
     trash: PathBuf,
     name: String,
 }
 
-impl Removal {
+impl TrashEntry {
     pub fn new(trash: &Path, worktree: &Path) -> Self {
         Self { trash: trash.into(), name: files::display(worktree.file_name().unwrap_or_default()) }
     }
@@ -47,13 +49,16 @@ impl Removal {
     /// Returns where the files that are left are kept, and which they are.
     pub fn finish(self) -> Result<Option<(PathBuf, Vec<PathBuf>)>> {
         let folder = self.folder();
-        let mut kept = Vec::new();
-        for entry in WalkDir::new(&folder).contents_first(true).sort_by_file_name().into_iter().flatten() {
+        let mut kept = BTreeSet::new();
+        for entry in WalkDir::new(&folder).contents_first(true).into_iter().flatten() {
             if entry.file_type().is_dir() {
                 // This removes only an empty one.
                 let _ = fs::remove_dir(entry.path());
             } else {
-                kept.push(entry.path().strip_prefix(&folder)?.to_owned());
+                // A folder of packages is named once, and last, so that it hides no other file.
+                let path = entry.path().strip_prefix(&folder)?;
+                let packages = path.ancestors().filter(|folder| is_tool_output(folder)).last();
+                kept.insert((packages.is_some(), packages.unwrap_or(path).to_owned()));
             }
         }
         if !folder.exists() {
@@ -64,7 +69,7 @@ impl Removal {
         let target = names.find(|path| !path.exists()).context("there is no free name")?;
         File::open(&folder)?.set_modified(SystemTime::now())?;
         fs::rename(folder, &target)?;
-        Ok(Some((target, kept)))
+        Ok(Some((target, kept.into_iter().map(|(_, path)| path).collect())))
     }
 }
 
@@ -79,4 +84,27 @@ pub fn empty_trash(trash: &Path, now: SystemTime) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_removal_that_a_crash_cut_short_is_finished_and_kept_for_fourteen_days() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (trash, worktree) = (scratch.path().join("trash"), scratch.path().join("work"));
+        fs::create_dir_all(worktree.join("empty")).unwrap();
+        fs::write(worktree.join("notes"), "precious").unwrap();
+        File::open(&worktree).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        TrashEntry::new(&trash, &worktree).begin(&worktree).unwrap();
+        empty_trash(&trash, SystemTime::now()).unwrap();
+
+        let (folder, kept) = TrashEntry::new(&trash, &worktree).finish().unwrap().unwrap();
+        assert_eq!(kept, [Path::new("notes")]);
+        for (hours, is_kept) in [(14 * 24 - 1, true), (14 * 24 + 1, false)] {
+            empty_trash(&trash, SystemTime::now() + Duration::from_hours(hours)).unwrap();
+            assert_eq!(folder.join("notes").exists(), is_kept);
+        }
+    }
 }

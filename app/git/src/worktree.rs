@@ -97,17 +97,18 @@ pub fn ensure(
     layout::record_project(&user.common_folder()?, project)?;
     link_keys(&source, &repo)?;
     repo.git(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]).run()?;
-    if recovered {
-        // What was uncommitted is uncommitted again.
-        repo.git(&["update-ref", "HEAD", "HEAD^"]).run()?;
-    }
 
     let mut warnings =
         Vec::from_iter(submodules::populate(&repo, &[source.path.clone(), user.path.clone()]).err());
-    let has_copied = copy::copy_ignored(&user, &repo.path, copy)?;
+    let has_copied =
+        copy::copy_ignored(&user, &repo.path, copy)? | copy::copy_installed_hooks(&user, &repo.path)?;
     let hooks = source.git_path("hooks")?;
     warnings.extend(run_post_checkout(&repo, &hooks).err());
     generated::record_initial(&repo, has_copied || hooks.join("post-checkout").exists())?;
+    if recovered {
+        // What was uncommitted is uncommitted again. Any earlier, it would be taken for the hook's output.
+        repo.git(&["update-ref", "HEAD", "HEAD^"]).run()?;
+    }
     worktree.exists = true;
     Ok(Some(Created { warnings: warnings.iter().map(|warning| format!("{warning:#}")).collect() }))
 }

@@ -137,6 +137,25 @@ impl<'a> Window<'a> {
         })
     }
 
+    /// Returns once the Review view lists a file that was added, whose `A` is the only green there.
+    #[track_caller]
+    pub fn wait_for_diff(&self) {
+        let (server, _) = x11rb::connect(Some(&self.rig.environment["DISPLAY"])).unwrap();
+        until("the diff is shown", || {
+            let image = server.get_image(
+                ImageFormat::Z_PIXMAP,
+                self.id.parse().unwrap(),
+                240,
+                230,
+                60,
+                300,
+                0xff_ffff,
+            );
+            let pixels = image.unwrap().reply().unwrap().data;
+            pixels.chunks(4).any(|pixel| pixel[1] > pixel[0].max(pixel[2]).saturating_add(30)).then_some(())
+        });
+    }
+
     /// Presses keys whose dialog opens later, and waits until that has dimmed the window.
     #[track_caller]
     pub fn open_dialog(&self, keys: &str) {

@@ -134,9 +134,14 @@ impl Rig {
     }
 
     pub fn script_on_path(&self, name: &str, script: &str) {
-        let write = r#"printf '#!/bin/sh\n%s\n' "$2" >"../bin/$1" && chmod +x "../bin/$1""#;
+        self.script_file(&format!("../bin/{name}"), script);
+    }
+
+    /// Writes an executable shell script at this path from the project.
+    pub fn script_file(&self, path: &str, script: &str) {
+        let write = r#"mkdir -p "${1%/*}" && printf '#!/bin/sh\n%s\n' "$2" >"$1" && chmod +x "$1""#;
         // By another process: one forked from ours would hold the file open, and so busy.
-        assert!(self.program("sh", &["-c", write, "sh", name, script]).status().unwrap().success());
+        assert!(self.program("sh", &["-c", write, "sh", path, script]).status().unwrap().success());
     }
 
     pub fn program(&self, program: &str, arguments: &[&str]) -> Command {

@@ -69,4 +69,35 @@ impl Rig {
             [] as [Value; 0]
         );
     }
+
+    /// The paths in its diff.
+    #[track_caller]
+    pub fn diff_paths(&self, name: &str) -> Vec<String> {
+        let diff = self.json(&["diff", name]);
+        diff["files"].as_array().unwrap().iter().map(|file| file["path"].as_str().unwrap().into()).collect()
+    }
+
+    /// Approves its work, and returns the outcome.
+    #[track_caller]
+    pub fn complete(&self, name: &str, options: &[&str]) -> String {
+        self.json(&[&["complete", name], options].concat())["completion"]["outcome"].as_str().unwrap().into()
+    }
+
+    /// Has an agent that is already running do this, and returns once the work is in review.
+    #[track_caller]
+    pub fn work_on(&self, name: &str, script: &str) {
+        let reviews = self.count_events(name, "signalled review");
+        self.ok(&["send", name, &format!("DO {script}")]);
+        self.wait_for_events(name, "signalled review", reviews + 1);
+    }
+
+    /// Gives the project a bare `origin`, by a relative path, and a `gh` that logs to `~/gh`.
+    pub fn add_remote(&self) {
+        self.sh("git clone -q --bare . ../origin; git remote add origin ../origin; git fetch -q");
+        self.script_on_path(
+            "gh",
+            r#"if [ "$2" = create ]; then printf '%s\n' "$@" "$(cat)" >"$HOME/gh"; fi
+            if [ -e "$HOME/gh" ]; then echo https://example.com/pull/1; fi"#,
+        );
+    }
 }

@@ -18,7 +18,6 @@ use crate::tmux::jat;
 const SETTINGS: [&str; 5] =
     ["terminal.font_size = 13", "window.theme = 'light'", "agent.label = 'Café'", "# runs", ""];
 const MISTAKE: &str = "terminal\\.(scrollback = (-1|100001|'5'|5 5)|x[a-z]{1,5} = 1)|agent\\.kind = 'x'";
-/// Lines that look like parts of a patch.
 
 fn transcript(kind: &str) -> Vec<Value> {
     let message = |role: &str, content: Value| {

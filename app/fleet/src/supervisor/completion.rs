@@ -124,8 +124,9 @@ impl Supervisor {
         if let Some((worktree, base)) = agent.details.worktree.as_mut().zip(base) {
             worktree.base = base;
         }
-        // If a hook rewrites the files, the next approval has to follow a new look at them.
-        agent.details.shown = Some(completion.fingerprint.clone());
+        let deletes = Some(completion.deletes.join(", ")).filter(|names| !names.is_empty());
+        let detail =
+            deletes.map_or(by.into(), |names| format!("{by}; removing its worktree deletes {names}"));
         let has_more_to_do = self
             .store
             .pending_prompts(id)?
@@ -153,7 +154,7 @@ impl Supervisor {
             })?;
             let approved =
                 Observation::new(Source::Process, "approved", [Fact::Completing(true), Fact::Seen])
-                    .detail(Some(by));
+                    .detail(Some(detail));
             store_observation(&self.store, agent, approved, Timestamp::now(), None)
         })
     }
@@ -163,7 +164,7 @@ impl Supervisor {
         let mut completing: Vec<_> =
             self.published.agents.iter().filter(|agent| agent.is_completing()).cloned().collect();
         completing.sort_by_key(|agent| agent.completion.as_ref().map(|completion| completion.approved_at));
-        let mut held = self.landing_in.clone();
+        let mut held = self.merging_in.clone();
         for agent in completing {
             if held.insert(agent.project) {
                 self.take_step(self.record(&agent.id)?)?;
@@ -234,17 +235,18 @@ impl Supervisor {
         let env = self.git_env(agent);
         let cancel = self.cancels.entry(id.clone()).or_default().clone();
         let check_folder = self.home.check_folder(&project);
+        let task = agent.task.clone();
         let [subject, summary] = self.commit_message(agent);
-        self.landing_in.insert(project.clone());
+        self.merging_in.insert(project.clone());
         self.in_background(
             move || {
                 let env: Env = timeout
                     .iter()
                     .fold(env.get().with_cancel(cancel), |env, timeout| env.with_hook_timeout(*timeout));
-                work(MergeJob { checkout, env, check_folder, subject, summary }, timeout.map(drop))
+                work(MergeJob { checkout, env, check_folder, task, subject, summary }, timeout.map(drop))
             },
             move |supervisor, done| {
-                supervisor.landing_in.remove(&project);
+                supervisor.merging_in.remove(&project);
                 supervisor.changed_agents.insert(id.clone());
                 supervisor.drain_spool()?;
                 then(supervisor, supervisor.record(&id)?, done)
@@ -287,9 +289,11 @@ impl Supervisor {
                 },
                 |supervisor, mut agent, (completion, worktree)| {
                     agent.details.worktree = worktree;
-                    agent.details.assessment.take_if(|trial| {
-                        completion.failure.is_some() && trial.fingerprint != completion.fingerprint
-                    });
+                    let approved = agent.running_completion().map(|before| before.fingerprint.clone());
+                    if approved.as_ref() != Some(&completion.fingerprint) {
+                        // A hook has rewritten the files, so the next approval has to follow a new look at them.
+                        (agent.details.shown, agent.details.assessment) = (approved, None);
+                    }
                     supervisor.store_step(agent, completion)
                 },
             ),
@@ -314,11 +318,11 @@ impl Supervisor {
 
     /// The task closes in the transaction that records the merge.
     fn store_step(&mut self, mut agent: AgentRecord, completion: Completion) -> Result<()> {
-        let (id, project, has_landed) =
+        let (id, project, is_merged) =
             (agent.id.clone(), agent.project.clone(), completion.step == Step::End);
         let mut facts = vec![Fact::Completing(completion.is_running())];
         // Work with no task settles as work with one does.
-        facts.extend((has_landed && completion.task.is_none()).then(|| Fact::TaskEnded {
+        facts.extend((is_merged && completion.task.is_none()).then(|| Fact::TaskEnded {
             task: String::new(),
             closed: true,
             is_current: true,
@@ -337,7 +341,7 @@ impl Supervisor {
                 failure.lines().next().unwrap_or_default()
             )
         });
-        if has_landed {
+        if is_merged {
             (agent.details.shown, agent.details.assessment, agent.details.declared) = (None, None, None);
             // Theirs may now conflict. Other trials are repeated only once their diff is asked for.
             for (other, _) in self.overlaps.of(&id) {
@@ -347,7 +351,7 @@ impl Supervisor {
         }
         // A cancellation that came too late for the merge does not stop the clean-up. One for a
         // queued completion belongs to the trial that it waits for.
-        if has_landed || (!completion.is_running() && completion.step != Step::Queued) {
+        if is_merged || (!completion.is_running() && completion.step != Step::Queued) {
             self.cancels.remove(&id);
         }
         if !completion.is_running() {
@@ -357,23 +361,23 @@ impl Supervisor {
             self.empty_trash();
         }
         let tasks = Vec::from_iter(agent.life.earlier_tasks().into_iter().chain(completion.task.clone()));
-        if has_landed && let Err(error) = self.write_notes(&agent, &completion) {
+        if is_merged && let Err(error) = self.write_notes(&agent, &completion) {
             self.report(format!("No note was kept of the work of {}: {error:#}", agent.name));
         }
         agent.details.completion = Some(completion);
-        self.tasks_changed |= has_landed;
+        self.tasks_changed |= is_merged;
         self.changed_agents.insert(id);
         self.store.atomically(|| {
             store_observation(&self.store, agent, step, Timestamp::now(), None)?;
             tasks
                 .into_iter()
-                .filter(|_| has_landed)
+                .filter(|_| is_merged)
                 .try_for_each(|task| end_task(&self.store, &task, true).map(drop))
                 .context("cannot close the task")
         })?;
         match failure {
             Some(failure) => self.count_failure(&project, &failure),
-            None if has_landed => self.count_success(&project),
+            None if is_merged => self.count_success(&project),
             None => Ok(()),
         }
     }

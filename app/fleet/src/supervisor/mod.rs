@@ -172,7 +172,7 @@ struct Supervisor {
     /// By project.
     pilots: HashMap<String, Pilot>,
     /// The projects in which a check or a step of a completion runs.
-    landing_in: HashSet<String>,
+    merging_in: HashSet<String>,
     /// For each agent whose trial runs, or whose completion is under way.
     cancels: HashMap<AgentId, Cancel>,
     git_environments: GitEnvironments,
@@ -304,7 +304,7 @@ impl Supervisor {
             has_moved: true,
             overlaps: Overlaps::default(),
             pilots: HashMap::new(),
-            landing_in: HashSet::new(),
+            merging_in: HashSet::new(),
             cancels: HashMap::new(),
             git_environments: GitEnvironments::default(),
             errands: 0,

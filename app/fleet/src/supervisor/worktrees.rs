@@ -27,13 +27,13 @@ impl ForkUpdate {
     }
 }
 
-struct Removal {
+struct RemovalJob {
     checkout: AgentCheckout,
     env: LazyEnv,
     preview: RemovalPreview,
 }
 
-impl Removal {
+impl RemovalJob {
     /// What cannot be read is never taken for merged.
     fn preview(&self) -> RemovalPreview {
         self.checkout.preview_removal(self.preview.clone(), &self.env.get()).unwrap_or_else(|error| {
@@ -152,7 +152,7 @@ impl Supervisor {
     }
 
     /// None if it has no worktree.
-    fn removal_of(&self, agent: &Agent) -> Result<Option<Removal>> {
+    fn removal_of(&self, agent: &Agent) -> Result<Option<RemovalJob>> {
         let Some(worktree) = agent.worktree.clone().filter(|worktree| worktree.exists) else {
             return Ok(None);
         };
@@ -164,14 +164,14 @@ impl Supervisor {
             ..RemovalPreview::default()
         };
         let record = self.record(&agent.id)?;
-        Ok(Some(Removal { checkout: self.checkout_of(&record)?, env: self.git_env(&record), preview }))
+        Ok(Some(RemovalJob { checkout: self.checkout_of(&record)?, env: self.git_env(&record), preview }))
     }
 
     pub(super) fn list_worktrees(&mut self, project: String) -> Result<Reply> {
         let agents = self.published.agents.iter().filter(|agent| agent.project == project);
         let all: Vec<_> =
             agents.filter_map(|agent| self.removal_of(agent).transpose()).collect::<Result<_>>()?;
-        Reply::of(move || Ok(Vec::from_iter(all.iter().map(Removal::preview))))
+        Reply::of(move || Ok(Vec::from_iter(all.iter().map(RemovalJob::preview))))
     }
 
     pub(super) fn remove_worktree(&mut self, agreed: RemovalPreview) -> Result<Reply> {

@@ -1,8 +1,8 @@
 //! The Tasks and Review views, and the workflow's dialogs.
 
 use bridgeview_fleet::protocol::Approval;
-use bridgeview_git::{Changes, FileChange, RemovalPreview};
-use bridgeview_store::{Assessment, Auto, Completion, Overlap, Step, TaskChange, Usage};
+use bridgeview_git::{Changes, Commit, FileChange, RemovalPreview};
+use bridgeview_store::{Assessment, Auto, Completion, Overlap, Step, TaskChange, Usage, Worktree};
 use serde_json::json;
 
 use super::*;
@@ -457,4 +457,94 @@ fn no_key_in_the_tasks_view_pauses_an_agent_that_is_not_in_sight() {
     assert_eq!(pause(&mut window), [Command::Pause { agent: "ada".into() }]);
     window.click("Tasks");
     assert_eq!(pause(&mut window), []);
+}
+
+fn in_worktree(change: impl FnOnce(&mut Changes)) -> Window {
+    let mut window = reviewing(3);
+    let worktree = Some(Worktree { base: "feature".into(), exists: true, ..Worktree::default() });
+    window.tell(News::Update(Update::Agent(Agent { worktree, ..in_review() }.into())));
+    let mut changes = Changes {
+        files: vec![FileChange { path: "src/a.rs".into(), ..FileChange::default() }],
+        base: Some("feature".into()),
+        branches: ["feature", "main"].map(Into::into).into(),
+        ..Changes::default()
+    };
+    change(&mut changes);
+    window.tell(News::Diff("bo".into(), Ok(changes.into())));
+    window
+}
+
+#[track_caller]
+fn approved(window: &mut Window) -> Approval {
+    match &window.commands()[..] {
+        [Command::Complete(approval)] => approval.clone(),
+        others => panic!("{others:?}"),
+    }
+}
+
+#[test]
+fn an_approval_names_its_branch_and_the_folders_that_it_deletes() {
+    let mut window = in_worktree(|changes| changes.deletes = vec!["web/node_modules".into()]);
+    window.press(&[Key::Y]);
+    assert!(window.shows("Merges 1 file into feature") && window.shows("large folders: web/node_modules"));
+    window.click("Merge into another branch…");
+    window.enter("mai");
+    assert!(window.shows("Merges 1 file into main"));
+    window.press(&[Key::Enter]);
+    let approval = approved(&mut window);
+    assert_eq!(
+        (approval.onto, approval.deletes),
+        (Some("main".into()), Some(vec!["web/node_modules".into()]))
+    );
+}
+
+#[test]
+fn a_base_that_is_gone_is_asked_for_before_the_approval() {
+    let mut window = in_worktree(|changes| (changes.base, changes.branches) = (None, vec!["main".into()]));
+    assert!(window.shows("feature (gone)"));
+    window.press(&[Key::Y]);
+    assert!(window.shows("feature, the branch that it started from, is gone"));
+    window.press(&[Key::Enter]);
+    assert_eq!(window.commands(), []);
+    window.press(&[Key::Enter]);
+    assert_eq!(approved(&mut window).onto.as_deref(), Some("main"));
+}
+
+#[test]
+fn closing_with_nothing_committed_takes_more_than_enter_when_files_have_changed() {
+    let mut window =
+        in_worktree(|changes| (changes.files, changes.left_out) = (Vec::new(), vec!["out.local".into()]));
+    window.press(&[Key::Y]);
+    assert!(window.shows("Nothing would be committed, although out.local changed"));
+    window.press(&[Key::Enter]);
+    assert_eq!(window.commands(), []);
+    window.press(&[Key::Y, Key::ArrowDown, Key::Enter]);
+    assert!(approved(&mut window).allow_empty);
+}
+
+#[test]
+fn kept_commits_are_shown_and_not_counted_as_files() {
+    let key =
+        FileChange { path: "key".into(), patch: "@@ -0,0 +1 @@\n+SECRET\n".into(), ..FileChange::default() };
+    let commit = Commit { id: "0123456789".into(), message: "First".into(), files: vec![key] };
+    let mut window = in_worktree(|changes| changes.commits = vec![commit]);
+    assert!(window.shows("File Commit 0123456") && window.shows("File key in 0123456"));
+    window.press(&[Key::Y]);
+    assert!(window.shows("Merges 1 file into"));
+}
+
+#[test]
+fn the_summary_stays_beside_a_later_reply_and_a_running_merge_can_be_cancelled() {
+    let mut window = reviewing(3);
+    let agent = Agent {
+        stage: Stage::Completing,
+        summary: Some("Rounds once".into()),
+        last_message: Some("You are welcome".into()),
+        completion: Some(Completion { step: Step::Merge, ..Completion::default() }),
+        ..in_review()
+    };
+    window.tell(News::Update(Update::Agent(agent.into())));
+    assert!(window.shows("Rounds once\n\nIts latest reply: You are welcome"));
+    window.click("Cancel merge");
+    assert_eq!(window.commands(), [Command::CancelCompletion { agent: "bo".into() }]);
 }

@@ -1,0 +1,9 @@
+//! Review and merge in the repositories that people really have.
+
+mod base;
+mod diff;
+mod hooks;
+mod interruptions;
+mod pull_requests;
+mod removal;
+mod repositories;

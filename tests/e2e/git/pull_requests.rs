@@ -1,0 +1,130 @@
+//! `finish = "pull_request"`, with a real remote.
+
+use crate::rig::Rig;
+
+fn with_remote(settings: &str) -> Rig {
+    let rig = Rig::with_repository();
+    rig.configure(&format!("[workflow]\nfinish = 'pull_request'\n{settings}"));
+    rig.add_remote();
+    rig
+}
+
+/// The subjects and files of the pull request's commits, newest first.
+fn pushed(rig: &Rig) -> String {
+    rig.sh("git -C ../origin log --format=%s --name-only --branches='bridgeview/*' --not main | grep .")
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_pull_request_holds_only_the_tasks_work_and_nothing_is_committed_to_the_base() {
+    for (settings, place, work, subject) in [
+        ("", "--worktree", "true", "shop-1: Work of Ada"),
+        ("commits = 'keep'", "--worktree", "git add .; git commit -qm Hers", "Hers"),
+        ("", "--no-worktree", "bridgeview declare hers", "shop-1: Work of Ada"),
+    ] {
+        let rig = with_remote(settings);
+        rig.sh("touch private; git add .; git commit -qm Unpushed");
+        rig.work("Ada", &format!("touch hers; {work}"), &[place]);
+        assert!(rig.complete("Ada", &[]).starts_with("Opened https://example.com/pull/1"));
+        assert_eq!(pushed(&rig), format!("{subject}\nhers"));
+        assert_eq!(rig.commits(), ["Start", "Unpushed"]);
+        let branch =
+            rig.sh("git -C ../origin branch --list 'bridgeview/shop-1-*' --format='%(refname:short)'");
+        assert_eq!(
+            rig.read("../home/gh").unwrap(),
+            format!(
+                "pr\ncreate\n--head\n{branch}\n--base\nmain\n--title=shop-1: Work of Ada\n--body-file\n-\nDid it.\n"
+            )
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_later_push_goes_on_top_of_what_others_have_pushed() {
+    let rig = with_remote("");
+    rig.work("Ada", "echo one >hers", &[]);
+    rig.complete("Ada", &["--keep-session"]);
+    let branch = rig.agent("Ada")["branch"].as_str().unwrap().to_owned();
+    let review = |script: &str| {
+        rig.sh(&format!("cd ../mate; git pull -q; {script}; git add .; git commit -qm Suggestion; git push -q; git -C ../shop fetch -q"))
+    };
+    rig.sh(&format!("git clone -q -b {branch} ../origin ../mate"));
+    review("touch theirs");
+    rig.work_on("Ada", "echo two >hers");
+    assert!(rig.complete("Ada", &["--keep-session"]).starts_with("Updated"));
+    assert_eq!(pushed(&rig), "Changes by Ada\nhers\nSuggestion\ntheirs\nshop-1: Work of Ada\nhers");
+
+    review("echo theirs >hers");
+    rig.work_on("Ada", "echo three >hers");
+    rig.fails(&["complete", "Ada"], &format!("conflicts with origin/{branch} in hers"));
+    rig.work_on("Ada", &format!("git commit -qam Three; git merge -q -X ours --no-edit origin/{branch}"));
+    assert_eq!(rig.diff_paths("Ada"), ["hers"]);
+    rig.complete("Ada", &[]);
+    assert_eq!(rig.sh(&format!("git -C ../origin show {branch}:hers")), "three");
+    assert_eq!(pushed(&rig).matches("Suggestion").count(), 2);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn pre_push_sees_the_work_that_is_pushed_and_its_refusal_is_shown() {
+    let rig = with_remote("");
+    rig.script_file(
+        ".git/hooks/pre-push",
+        r#"read -r _ commit _; test "$commit" = "$(git rev-parse HEAD)" && ! grep -r BROKEN ."#,
+    );
+    rig.sh("echo BROKEN >mine");
+    rig.work("Ada", "echo BROKEN >hers", &[]);
+    rig.fails(&["complete", "Ada"], "./hers:BROKEN");
+    rig.work_on("Ada", "echo sound >hers");
+    rig.ok(&["diff", "Ada"]);
+    rig.sh("mv ../bin/gh ../gh");
+    rig.script_on_path("gh", "echo Not logged in >&2; false");
+    rig.fails(
+        &["complete", "Ada"],
+        "was pushed, and no pull request was opened: `gh pr` failed with code 1\nNot logged in",
+    );
+    rig.sh("mv ../gh ../bin/gh");
+    assert!(rig.complete("Ada", &[]).starts_with("Opened"));
+    assert_eq!(pushed(&rig), "shop-1: Work of Ada\nhers");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_base_that_the_remote_lacks_is_named() {
+    let rig = with_remote("");
+    rig.sh("git switch -qc local");
+    rig.work("Ada", "touch hers", &[]);
+    rig.fails(&["complete", "Ada"], "origin has no branch local");
+    rig.complete("Ada", &["--onto", "main"]);
+    assert!(rig.read("../home/gh").unwrap().contains("--base\nmain\n"));
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn what_the_agent_pushed_and_took_back_does_not_stay_in_the_pull_request() {
+    let rig = with_remote("");
+    rig.work("Ada", "echo debug >debug; git add .; git commit -qm Debug; git push -q ~/../origin HEAD; git reset -q --hard HEAD~; touch hers", &[]);
+    rig.complete("Ada", &[]);
+    assert_eq!(pushed(&rig), "shop-1: Work of Ada\ndebug\nhers\nDebug\ndebug");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn lfs_files_are_uploaded_with_or_without_hooks() {
+    for options in [&[][..], &["--no-verify"]] {
+        let rig = with_remote("");
+        rig.sh("git remote set-url origin file://$PWD/../origin; git lfs install; git lfs track '*.big'; git add .; git commit -qm LFS; git push -q origin main");
+        rig.work("Ada", "echo large >data.big", &[]);
+        rig.complete("Ada", options);
+        assert_eq!(rig.sh("find ../origin/lfs/objects -type f -exec cat {} +"), "large");
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn what_an_agent_committed_in_a_shared_checkout_is_not_closed_unasked() {
+    let rig = with_remote("");
+    rig.work("Ada", "touch hers; git add .; git commit -qm Hers", &["--no-worktree"]);
+    rig.fails(&["complete", "Ada"], "files changed while Ada worked: hers");
+}
