@@ -30,19 +30,28 @@ fn git_folder_of(top: &Path) -> Option<PathBuf> {
     folder.join("HEAD").is_file().then_some(folder)
 }
 
-/// A value under `[core]`, in the form that git itself writes.
+/// The last value under `[core]`. Git reads `bare` and `worktree` from no included file either.
 fn core_setting(git_folder: &Path, name: &str) -> Option<String> {
-    ["config.worktree", "config"].iter().filter_map(|file| read(&git_folder.join(file))).find_map(|text| {
-        let section = text.lines().map(str::trim).skip_while(|line| *line != "[core]").skip(1);
-        let mut settings =
-            section.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
-        settings.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim().trim_matches('"').into())
-    })
+    let text =
+        Vec::from_iter(["config", "config.worktree"].iter().filter_map(|file| read(&git_folder.join(file))));
+    let mut is_core = false;
+    let mut value = None;
+    for line in text.iter().flat_map(|text| text.trim_start_matches('\u{feff}').lines()).map(str::trim) {
+        if line.starts_with('[') {
+            is_core = line.eq_ignore_ascii_case("[core]");
+        } else if let Some((key, written)) = line.split_once('=')
+            && is_core
+            && key.trim().eq_ignore_ascii_case(name)
+        {
+            value = Some(written.trim().trim_matches('"').into());
+        }
+    }
+    value
 }
 
 fn is_bare(git_folder: &Path) -> bool {
     git_folder.join("objects").is_dir()
-        && core_setting(git_folder, "bare").is_some_and(|value| value == "true")
+        && core_setting(git_folder, "bare").is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
 /// The bare repository that this folder is, or that its `.git` leads to.

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
+use bridgeview_assets::{DARK, Rgb};
 use rustix::process::Signal;
 use serde_json::Value;
 use x11rb::protocol::xproto::{ConnectionExt, ImageFormat};
@@ -137,37 +138,27 @@ impl<'a> Window<'a> {
         })
     }
 
-    /// Returns once the Review view lists a file that was added, whose `A` is the only green there.
+    fn pixel(&self, x: i16, y: i16) -> Rgb {
+        let (server, _) = x11rb::connect(Some(&self.rig.environment["DISPLAY"])).unwrap();
+        let image = server.get_image(ImageFormat::Z_PIXMAP, self.id.parse().unwrap(), x, y, 1, 1, 0xff_ffff);
+        let data = image.unwrap().reply().unwrap().data;
+        [data[2], data[1], data[0]]
+    }
+
+    /// Returns once the Review view has drawn the box of a short diff.
     #[track_caller]
     pub fn wait_for_diff(&self) {
-        let (server, _) = x11rb::connect(Some(&self.rig.environment["DISPLAY"])).unwrap();
-        until("the diff is shown", || {
-            let image = server.get_image(
-                ImageFormat::Z_PIXMAP,
-                self.id.parse().unwrap(),
-                240,
-                230,
-                60,
-                300,
-                0xff_ffff,
-            );
-            let pixels = image.unwrap().reply().unwrap().data;
-            pixels.chunks(4).any(|pixel| pixel[1] > pixel[0].max(pixel[2]).saturating_add(30)).then_some(())
-        });
+        // The grid has the same colour there, and no card above it.
+        let is_shown = || self.pixel(700, 110) == DARK.card && self.pixel(900, 700) == DARK.pane;
+        until("the diff is shown", || is_shown().then_some(()));
     }
 
     /// Presses keys whose dialog opens later, and waits until that has dimmed the window.
     #[track_caller]
     pub fn open_dialog(&self, keys: &str) {
-        let (server, _) = x11rb::connect(Some(&self.rig.environment["DISPLAY"])).unwrap();
-        let corner = || {
-            let image =
-                server.get_image(ImageFormat::Z_PIXMAP, self.id.parse().unwrap(), 2, 2, 1, 1, 0xff_ffff);
-            image.unwrap().reply().unwrap().data
-        };
-        let plain = until("the window is drawn", || Some(corner()).filter(|pixel| pixel[..3] != [0; 3]));
+        let plain = until("the window is drawn", || Some(self.pixel(2, 2)).filter(|pixel| *pixel != [0; 3]));
         self.keys(keys);
-        until("a dialog is open", || (corner() != plain).then_some(()));
+        until("a dialog is open", || (self.pixel(2, 2) != plain).then_some(()));
     }
 
     /// Presses a digit until it is taken: a card that has only just appeared ignores it.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use bridgeview_git::{Changes, Env, MergeJob};
+use bridgeview_git::{Changes, MergeJob};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{
     Agent, AgentRecord, Answer, Assessment, Completion, DecisionKind, Outcome, Source, Stage, Step,
@@ -213,12 +213,12 @@ impl Supervisor {
             .filter_map(|task| self.published.task(&task))
             .map(|task| format!("{}: {}", task.id, task.title))
             .reduce(|earlier, later| format!("{earlier}; {later}"))
-            .or(agent.life.title.clone())
+            // A session's title may be the start of its first prompt.
+            .or(agent.life.title.as_deref().map(mask))
             .unwrap_or_else(|| format!("Changes by {}", agent.name));
         // Masked before it is cut, since half a secret has no shape to find.
-        let [subject, body] =
-            [&subject, agent.life.summary().unwrap_or_default()].map(|text| mask(&prompt::printable(text)));
-        [subject, body.chars().take(MAX_SUMMARY_CHARACTERS).collect()]
+        let body = mask(&prompt::printable(agent.life.summary().unwrap_or_default()));
+        [prompt::printable(&subject), body.chars().take(MAX_SUMMARY_CHARACTERS).collect()]
     }
 
     /// Runs `work` while nothing else is checked or merged in the agent's project. Its second
@@ -240,7 +240,7 @@ impl Supervisor {
         self.merging_in.insert(project.clone());
         self.in_background(
             move || {
-                let env: Env = timeout
+                let env = timeout
                     .iter()
                     .fold(env.get().with_cancel(cancel), |env, timeout| env.with_hook_timeout(*timeout));
                 work(MergeJob { checkout, env, check_folder, task, subject, summary }, timeout.map(drop))

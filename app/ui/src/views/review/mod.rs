@@ -140,6 +140,8 @@ fn files(ui: &mut Ui, tokens: Tokens, review: &mut Review, reveals: bool) -> boo
                     toggled = toggled.or(tick.clicked().then_some(place));
                 }
                 let (letter, color) = match file.change {
+                    // These are the kept commits.
+                    _ if place >= diff.merged_files().len() => ("·", tokens.weak()),
                     Change::Added => ("A", tokens.success()),
                     Change::Modified => ("M", tokens.weak()),
                     Change::Deleted => ("D", tokens.danger()),
