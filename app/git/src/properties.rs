@@ -185,10 +185,13 @@ impl Case {
     }
 
     fn use_git(&mut self) {
-        let commit = "git read-tree HEAD; git -c core.fileMode=true -c core.ignoreStat=false add --all; git commit -qm Step --allow-empty";
+        let commit =
+            "git read-tree HEAD; git -c core.ignoreStat=false add --all; git commit -qm Step --allow-empty";
         let script = match self.rng.u8(..6) {
             0 => "git ls-files -z -- . ':!base' | git update-index -z --assume-unchanged --stdin".into(),
             1 => "git ls-files -z -- . ':!base' | git update-index -z --skip-worktree --stdin".into(),
+            // There a mode in the index counts as a change too, and the disk alone would not say what to expect.
+            _ if self.agent.ignores_modes().unwrap() => return,
             2 => format!("{commit}; git merge -q --no-edit {}", self.base),
             // A rebase overwrites ignored files that an earlier commit had, so it is left out then.
             3 if !read_files(&self.agent.path).keys().any(|path| is_ignored(path)) => {

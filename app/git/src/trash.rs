@@ -55,9 +55,12 @@ impl TrashEntry {
                 // This removes only an empty one.
                 let _ = fs::remove_dir(entry.path());
             } else {
-                // A folder of packages is named once, and last, so that it hides no other file.
+                // A folder of packages, or a `.git`, is named once, and last, so that it hides no other file.
                 let path = entry.path().strip_prefix(&folder)?;
-                let packages = path.ancestors().filter(|folder| is_tool_output(folder)).last();
+                let packages = path
+                    .ancestors()
+                    .filter(|folder| is_tool_output(folder) || folder.ends_with(".git"))
+                    .last();
                 kept.insert((packages.is_some(), packages.unwrap_or(path).to_owned()));
             }
         }
