@@ -65,11 +65,12 @@ impl RemovalPreview {
     pub fn lines(&self) -> Vec<String> {
         let kept = Vec::from_iter(self.ignored.iter().filter(|path| !self.deletes.contains(path)).cloned());
         let lists = [
+            // This comes first, since a long list would hide the one thing that cannot be undone.
+            ("Ignored, deleted for good".into(), &self.deletes),
             ("Unmerged file".into(), &self.files),
             ("Unmerged commit".into(), &self.commits),
             (format!("Ignored, kept for {DAYS_KEPT} days"), &kept),
             (format!("A repository of its own, kept for {DAYS_KEPT} days"), &self.repositories),
-            ("Ignored, deleted for good".into(), &self.deletes),
         ];
         lists
             .iter()

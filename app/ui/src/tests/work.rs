@@ -436,11 +436,16 @@ fn a_project_offers_its_import_and_is_trusted_only_once_its_workflow_has_been_re
 #[test]
 fn a_worktree_goes_only_after_its_losses_are_listed() {
     let mut window = Window::new(busy(Vec::new()));
-    let preview =
-        RemovalPreview { agent: "Bo".into(), files: vec!["draft.txt".into()], ..RemovalPreview::default() };
+    let preview = RemovalPreview {
+        agent: "Bo".into(),
+        files: vec!["draft.txt".into()],
+        deletes: vec!["target".into()],
+        ..RemovalPreview::default()
+    };
     window.press(&[Key::W]);
     window.tell(News::Done(window.commands().remove(0), json!([preview])));
     window.click("Remove that of Bo…");
+    assert_eq!(preview.lines()[0], "Ignored, deleted for good: target");
     assert!(window.shows("Unmerged file: draft.txt") && window.commands().is_empty());
     window.press(&[Key::Y]);
     assert_eq!(window.commands(), [Command::RemoveWorktree(preview.into())]);

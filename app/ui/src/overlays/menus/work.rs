@@ -110,7 +110,7 @@ pub fn confirm_removal(scene: &mut Scene<'_>, all: Vec<RemovalPreview>) {
     let sheet = Sheet {
         title: format!("Remove {}?", count(all.len(), "worktree", "worktrees")),
         note: format!(
-            "The last state of each stays under refs/bridgeview/recovery, and its ignored files are kept for {DAYS_KEPT} days."
+            "The last state of each stays under refs/bridgeview/recovery, and its ignored files are kept for {DAYS_KEPT} days, except folders listed as deleted."
         ),
         text: all.iter().map(describe).collect(),
         consent: Some((
