@@ -1,11 +1,23 @@
 // Bridgeview's bridge inside OpenCode's terminal interface. The events and orders are those of
 // app/fleet/src/providers/bridge.rs.
 import { spawn } from "node:child_process";
+import { resolve as resolvePath } from "node:path";
+import { argv } from "node:process";
+import { setTimeout as sleep } from "node:timers/promises";
 
 /** @typedef {import("@opencode-ai/plugin/tui").TuiPluginApi} Api */
-/** @typedef {{hook: string, agent: string | null, model: string | null}} Options */
+/** @typedef {{hook: string}} Options */
 /** @typedef {{order: "prompt", text: string} | {order: "interrupt"}} Order */
 /** @typedef {"allow" | "always" | {deny?: {reason: string | null}, choose?: string[][]}} Answer */
+/**
+ * What is selected below OpenCode's input box.
+ * @typedef {object} Selection
+ * @property {{current(): {name: string} | undefined}} agent
+ * @property {{ready: boolean, current(): Model | undefined, variant: {current(): string | undefined}}} model
+ */
+/** @typedef {{providerID: string, modelID: string}} Model */
+
+const POLL_MILLIS = 100;
 
 class Hook {
   /** @param {string} command */
@@ -61,6 +73,17 @@ function shownSession(api) {
 }
 
 /**
+ * The files that a finished tool call wrote, moved or deleted.
+ * @param {string} tool
+ * @param {{input: Record<string, unknown>, metadata: Record<string, unknown>}} call
+ */
+function editedFiles(tool, { input, metadata }) {
+  const patched = tool === "apply_patch" && Array.isArray(metadata.files) ? metadata.files : [];
+  const paths = ["edit", "write"].includes(tool) ? [input.filePath] : patched.flatMap((file) => [file.filePath, file.movePath]);
+  return paths.filter((path) => typeof path === "string");
+}
+
+/**
  * Returns a function that counts a session's running turn as interrupted.
  * @param {Api} api
  * @param {Hook} hook
@@ -69,6 +92,10 @@ function followTurns(api, hook) {
   /** @type {Map<string, {reply?: string, ending?: object}>} */
   const turns = new Map();
   const prompts = new Set();
+  const reportedParts = new Set();
+  /** @type {Map<string, number>} */
+  const sessionCreatedAt = new Map();
+  const copiedMessages = new Set();
   let session = "";
   let title = "";
   let told = "";
@@ -79,13 +106,27 @@ function followTurns(api, hook) {
   const tellNews = (event) => {
     if (told !== (told = JSON.stringify(event))) hook.tell(event);
   };
+  /**
+   * OpenCode updates old parts again, and two parts with the same content are still two events.
+   * @param {{id: string}} part
+   * @param {object} event
+   */
+  const tellOnce = ({ id }, event) => {
+    if (reportedParts.has(id)) return;
+    reportedParts.add(id);
+    told = "";
+    hook.tell(event);
+  };
   /** @param {string} sessionID */
   const markInterrupted = (sessionID) => {
     const turn = turns.get(sessionID);
     if (turn) turn.ending = { event: "interrupted" };
   };
 
+  api.event.on("session.created", ({ properties: { info } }) => sessionCreatedAt.set(info.id, info.time.created));
   api.event.on("message.updated", ({ properties: { info } }) => {
+    // A fork replays its history, whose prompts are not receipts and whose edits are not new.
+    if (info.time.created < (sessionCreatedAt.get(info.sessionID) ?? 0)) copiedMessages.add(info.id);
     if (isSubagent(api, info.sessionID)) return;
     // There is no session.error for an abort that comes before the model is asked.
     if (info.role === "assistant" && info.error?.name === "MessageAbortedError") markInterrupted(info.sessionID);
@@ -105,16 +146,20 @@ function followTurns(api, hook) {
     if (isNamed && title !== info.title) hook.tell({ event: "title", title: (title = info.title) });
   });
   api.event.on("message.part.updated", ({ properties: { part } }) => {
+    if (copiedMessages.has(part.messageID)) return;
     const turn = turns.get(part.sessionID);
     if (part.type === "text" && prompts.has(part.messageID)) {
-      if (!part.synthetic) tellNews({ event: "prompt", text: part.text });
+      // This is the receipt. OpenCode has stored the message by now, unlike when promptAsync returns.
+      if (!part.synthetic) tellOnce(part, { event: "prompt", text: part.text });
     } else if (turn && part.type === "text") {
       turn.reply = part.text;
     } else if (turn && part.type === "tool" && part.state.status === "running") {
       const { command, filePath, description } = part.state.input;
       tellNews({ event: "tool", doing: `${part.tool} ${command ?? filePath ?? description ?? ""}`.trim() });
-    } else if (part.type === "tool" && part.state.status === "completed" && ["edit", "write"].includes(part.tool)) {
-      tellNews({ event: "edited", files: [part.state.input.filePath] });
+    } else if (part.type === "tool" && part.state.status === "completed" && !part.state.time.compacted) {
+      const folder = api.state.session.get(part.sessionID)?.directory ?? api.state.path.directory;
+      const files = editedFiles(part.tool, part.state).map((path) => resolvePath(folder, path));
+      if (files.length) tellOnce(part, { event: "edited", files });
     }
   });
   api.event.on("session.error", ({ properties: { sessionID, error } }) => {
@@ -196,47 +241,139 @@ function followRequests(api, hook) {
 }
 
 /**
+ * The plugin API does not expose the selection, and submitting through the input box would run
+ * `/name` or `exit` as a command. So an empty slot reads it from the Solid contexts around it.
+ * Returns a function that gives the selection: undefined until the slot renders, null if there is none.
  * @param {Api} api
- * @param {Options} options
- * @param {string} text
  */
-async function prompt(api, options, text) {
-  const sessionID = shownSession(api) ?? (await api.client.session.create({}, { throwOnError: true })).data.id;
-  api.route.navigate("session", { sessionID });
-  // Without these, the turn would run as the default agent, even in a session that only plans.
-  const last = api.state.session.messages(sessionID).findLast((message) => message.role === "user");
-  const [providerID, ...modelID] = options.model?.split("/") ?? [];
-  const model = last?.model ?? (providerID ? { providerID, modelID: modelID.join("/") } : undefined);
-  const agent = last?.agent ?? options.agent ?? undefined;
-  await api.client.session.promptAsync({ sessionID, agent, model, parts: [{ type: "text", text }] }, { throwOnError: true });
+async function findSelection(api) {
+  /** @type {Selection | null | undefined} */
+  let selection;
+  // @ts-expect-error OpenCode provides this module at run time.
+  const solid = await import("solid-js").catch(() => null);
+  const app = () => {
+    const contexts = solid?.getOwner()?.context ?? {};
+    const values = Object.getOwnPropertySymbols(contexts).map((key) => contexts[key]);
+    selection = values.find((value) => value?.agent?.current && value.model?.current && value.model.variant?.current) ?? null;
+    return null;
+  };
+  api.slots.register({ slots: { app } });
+  return () => selection;
+}
+
+/** Sends prompts to the session on screen, with the agent, model and variant on screen. */
+class Prompter {
+  /**
+   * @param {Api} api
+   * @param {Hook} hook
+   * @param {() => Selection | null | undefined} selection
+   */
+  constructor(api, hook, selection) {
+    this.api = api;
+    this.hook = hook;
+    this.selection = selection;
+    /** @type {string | null | undefined} */
+    this.reported = undefined;
+    // With --fork, the home screen shows until the copy of the session is ready.
+    this.awaitsFork = argv.includes("--fork");
+  }
+
+  whyHeld() {
+    const { renderer, route, state, ui } = this.api;
+    const selection = this.selection();
+    const id = "params" in route.current ? route.current.params?.sessionID : undefined;
+    if (id) this.awaitsFork = false;
+    if (ui.dialog.open) return "a dialog is open in its pane";
+    if (route.current.name === "session") {
+      const session = state.session.get(String(id));
+      if (!session) return "its session is still loading";
+      if (session.parentID) return "its pane shows a subagent's session";
+    } else if (route.current.name !== "home") {
+      return "its pane does not show a session";
+    } else if (this.awaitsFork) {
+      return "its session is still loading";
+    } else if (renderer.currentFocusedEditor?.traits.status === "SHELL") {
+      // Leaving the home screen keeps a draft, but would turn this one into a prompt.
+      return "a shell command is being typed in its pane";
+    }
+    if (selection === null) return "its mode cannot be read; type in its pane";
+    if (!selection?.model.ready || !selection.agent.current()) return "it is still starting";
+    return selection.model.current() ? null : "it has no model; connect a provider in its pane";
+  }
+
+  /** OpenCode has no event for a change of screen, so this polls until the plugin is unloaded. */
+  async reportHolds() {
+    while (!this.api.lifecycle.signal.aborted) {
+      const reason = this.whyHeld();
+      if (reason !== this.reported) this.hook.tell({ event: "held", reason: (this.reported = reason) });
+      await sleep(POLL_MILLIS);
+    }
+  }
+
+  /** A session that was just opened shows the previous mode until its messages have loaded. */
+  async isLoaded() {
+    const sessionID = shownSession(this.api);
+    if (!sessionID || this.api.state.session.messages(sessionID).length) return true;
+    const { data } = await this.api.client.session.messages({ sessionID, limit: 1 }, { throwOnError: true });
+    return data.length === 0 && sessionID === shownSession(this.api);
+  }
+
+  /** @param {string} text */
+  async send(text) {
+    const { client, lifecycle, route } = this.api;
+    // An order can cross the report of a hold. The screen can also change while isLoaded waits.
+    while (this.whyHeld() || !(await this.isLoaded()) || this.whyHeld()) {
+      await sleep(POLL_MILLIS, undefined, { signal: lifecycle.signal });
+    }
+    const selection = /** @type {Selection} */ (this.selection());
+    const agent = selection.agent.current()?.name;
+    const { providerID, modelID } = /** @type {Model} */ (selection.model.current());
+    const variant = selection.model.variant.current();
+    let sessionID = shownSession(this.api);
+    if (!sessionID) {
+      const model = { providerID, id: modelID, variant };
+      sessionID = (await client.session.create({ agent, model }, { throwOnError: true })).data.id;
+      route.navigate("session", { sessionID });
+    }
+    const model = { providerID, modelID };
+    await client.session.promptAsync({ sessionID, agent, model, variant, parts: [{ type: "text", text }] }, { throwOnError: true });
+  }
 }
 
 /**
  * @param {Api} api
  * @param {Options} options
+ * @param {() => Selection | null | undefined} selection
  */
-async function listen(api, options) {
+async function listen(api, options, selection) {
   const hook = new Hook(options.hook);
   const markInterrupted = followTurns(api, hook);
   const rejectRequests = followRequests(api, hook);
-  while (!api.state.ready) await new Promise((resolve) => setTimeout(resolve, 100));
+  const prompter = new Prompter(api, hook, selection);
+  /** @param {Order} order */
+  const obey = async (order) => {
+    const sessionID = shownSession(api);
+    if (order.order === "prompt") {
+      await prompter.send(order.text);
+    } else if (order.order === "interrupt" && sessionID) {
+      // Between two steps of a turn, an abort leaves no trace.
+      markInterrupted(sessionID);
+      await api.client.session.abort({ sessionID });
+      // An abort leaves dialogs on screen.
+      await rejectRequests();
+    }
+  };
+
+  while (!api.state.ready) await sleep(POLL_MILLIS);
+  prompter.reportHolds();
   for (;;) {
     const order = /** @type {Order | null} */ (await hook.wait({ event: "listen" }, api.lifecycle.signal));
     if (!order) return;
-    try {
-      const sessionID = shownSession(api);
-      if (order.order === "prompt") {
-        await prompt(api, options, order.text);
-      } else if (order.order === "interrupt" && sessionID) {
-        // Between two steps of a turn, an abort leaves no trace.
-        markInterrupted(sessionID);
-        await api.client.session.abort({ sessionID });
-        // An abort leaves dialogs on screen.
-        await rejectRequests();
-      }
-    } catch (error) {
-      hook.tell({ event: "failed", message: `OpenCode refused the ${order.order}: ${error}` });
-    }
+    const done = obey(order).catch((error) => {
+      if (!api.lifecycle.signal.aborted) hook.tell({ event: "failed", message: `OpenCode refused the ${order.order}: ${error}` });
+    });
+    // A prompt that has to wait must not keep an interrupt from being heard.
+    if (order.order !== "prompt") await done;
   }
 }
 
@@ -247,6 +384,6 @@ export default {
    * @param {Options} options
    */
   async tui(api, options) {
-    listen(api, options);
+    listen(api, options, await findSelection(api));
   },
 };
