@@ -96,6 +96,7 @@ impl Store {
         let known = tasks.len();
         let mut places: HashMap<_, _> =
             tasks.iter().enumerate().map(|(place, task)| (task.id.to_ascii_lowercase(), place)).collect();
+        let mut bookkeeping = HashSet::new();
         for (place, value) in records {
             let value = value.map(record::plain);
             let name = value
@@ -103,6 +104,13 @@ impl Store {
                 .ok()
                 .and_then(|value| value["id"].as_str())
                 .map_or(place.clone(), |id| format!("{place} ({id})"));
+            if let Ok(value) = &value
+                && let Some(mark) = record::bookkeeping_mark(value)
+            {
+                bookkeeping.extend(value["id"].as_str().map(|id| id.trim().to_ascii_lowercase()));
+                report.skipped.push(format!("{name}: it is Beads' bookkeeping ({mark}), not work"));
+                continue;
+            }
             let (task, warnings) = match value.and_then(|value| record::read(&value)) {
                 Ok(read) => read,
                 Err(cause) => {
@@ -133,6 +141,7 @@ impl Store {
             };
             report.skipped.push(format!("{name}: {cause}"));
         }
+        unlink_bookkeeping(&mut tasks[known..], &bookkeeping, &mut report.warnings);
         link(&mut tasks, known, &places, &mut report.warnings);
         report.imported = tasks.len() - known;
         self.atomically(|| {
@@ -140,6 +149,18 @@ impl Store {
             tasks[known..].iter().try_for_each(|task| self.save_task(task))?;
             Ok::<_, Error>(report)
         })
+    }
+}
+
+/// Nothing here would ever close such a record, so no task may wait for one.
+fn unlink_bookkeeping(tasks: &mut [Task], bookkeeping: &HashSet<String>, warnings: &mut Vec<String>) {
+    let is_bookkeeping = |id: &TaskId| bookkeeping.contains(&id.to_ascii_lowercase());
+    for task in tasks {
+        let mut others = Vec::from_iter(task.after.extract_if(.., |id| is_bookkeeping(id)));
+        others.extend(task.parent.take_if(|id| is_bookkeeping(id)));
+        for other in others {
+            warnings.push(format!("{}: its link to {other} was left out, since that is not work", task.id));
+        }
     }
 }
 

@@ -28,6 +28,11 @@ const REMARKS: [&str; 9] = [
     "model",
 ];
 
+/// The types that Beads keeps for its own coordination. Newer versions mark some with a `gt:` label.
+const BOOKKEEPING_TYPES: [&str; 10] =
+    ["agent", "convoy", "event", "gate", "merge_request", "message", "molecule", "rig", "role", "slot"];
+const BOOKKEEPING_FLAGS: [&str; 4] = ["ephemeral", "is_template", "pinned", "wisp"];
+
 /// Keys in lower case, and numbers and truth values as text, however the program wrote them.
 pub fn plain(value: Value) -> Value {
     match value {
@@ -75,6 +80,23 @@ fn time(record: &Value, field: &str, warnings: &mut Vec<String>) -> Option<Times
             .then(|| format!("its {field} {written:?} was left out, since it is not an ISO 8601 time")),
     );
     time
+}
+
+/// What marks the record as Beads' bookkeeping, if anything does.
+///
+/// Our own export has `type` and no `issue_type`, so a task of ours may be of any type.
+pub fn bookkeeping_mark(record: &Value) -> Option<String> {
+    let is_set = |flag: &&str| matches!(word(record, flag).as_deref(), Some("true" | "1"));
+    if let Some(flag) = BOOKKEEPING_FLAGS.into_iter().find(is_set) {
+        return Some(flag.into());
+    }
+    if word(record, "status").as_deref() == Some("pinned") {
+        return Some("pinned".into());
+    }
+    let kind = word(record, "issue_type")?;
+    let labels = texts(record, "labels");
+    let labelled = labels.iter().filter_map(|label| Some(label.strip_prefix("gt:")?.replace('-', "_")));
+    std::iter::once(kind).chain(labelled).find(|kind| BOOKKEEPING_TYPES.contains(&kind.as_str()))
 }
 
 /// The task, and what was left out of it.

@@ -153,3 +153,24 @@ fn keys_in_any_case_numbers_and_counted_times_read_like_a_clean_record() {
         crate::TaskStatus::Blocked
     );
 }
+
+#[test]
+fn beads_bookkeeping_is_counted_as_left_out_and_blocks_no_work() {
+    let store = store();
+    let text = r#"{"id":"a","title":"Work","issue_type":"task","pinned":false,"dependencies":[{"depends_on_id":"G","type":"blocks"},{"depends_on_id":"m","type":"parent-child"}]}
+{"id":"b","title":"Ours","type":"event"}
+{"id":"g","title":"Wait for CI","issue_type":"gate"}
+{"id":"m","title":"Release","issue_type":"molecule"}
+{"id":"c","title":"worker-7","issue_type":"agent"}
+{"id":"d","title":"Merge","issue_type":"Merge-Request"}
+{"id":"e","title":"Hello","issue_type":"task","labels":["gt:message"]}
+{"id":"f","title":"Step","issue_type":"task","ephemeral":true}
+{"id":"h","title":"Template","issue_type":"epic","is_template":1}
+{"id":"i","title":"Context","status":"pinned"}"#;
+    let report = import(&store, text).unwrap();
+    assert_eq!(report.summary(), "Imported 2 tasks; 0 already here, 8 left out.");
+    assert_eq!(report.skipped[0], "line 3 (g): it is Beads' bookkeeping (gate), not work");
+    assert_eq!(report.warnings.len(), 2, "{:?}", report.warnings);
+    let work = store.task("a").unwrap();
+    assert!(work.is_ready() && work.parent.is_none());
+}
