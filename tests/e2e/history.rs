@@ -80,6 +80,40 @@ fn claude_sessions_fold_their_subagents_and_count_each_reply_once() {
 }
 
 #[test]
+fn a_title_is_the_sessions_own_and_no_markup_also_in_an_older_index() {
+    let rig = Rig::new();
+    let summary = |text: &str, leaf: &str| json!({ "type": "summary", "summary": text, "leafUuid": leaf });
+    let mut last = says("m", "Done.");
+    last["uuid"] = "leaf".into();
+    let foreign = summary("Cache tuning", "elsewhere");
+    rig.save_claude("own", &[summary("Menu repair", "leaf"), foreign.clone(), rig.prompt("Repair it"), last]);
+    rig.save_claude("other", &[foreign, rig.prompt("Repair the menu")]);
+    let prompts = ["<bash-input>make</bash-input>", "<system-reminder>Be brief</system-reminder>Mend these"];
+    rig.save_claude("shell", &prompts.map(|prompt| rig.prompt(prompt)));
+    rig.save_codex(
+        "codex",
+        json!({}),
+        &[typed("<environment_context>x</environment_context>"), typed("Build it")],
+    );
+    let titles = || {
+        let sessions = rig.list(&["history"]);
+        let mut titles = Vec::from_iter(sessions.iter().map(|row| row["title"].as_str().unwrap().to_owned()));
+        titles.sort();
+        titles
+    };
+    let expected = ["Build it", "Mend these", "Menu repair", "Repair the menu"];
+    assert_eq!(titles(), expected);
+
+    // The first readers put no version before their stamps.
+    rig.kill_supervisor();
+    let file = rig.sh(r#"echo "$BRIDGEVIEW_HOME"/history/*.db"#);
+    let sql = "UPDATE sessions SET stamp = substr(stamp, instr(stamp, ' ') + 1);
+        UPDATE readings SET reading = json_set(reading, '$.about.title', 'Cache tuning')";
+    Connection::open(file).unwrap().execute_batch(sql).unwrap();
+    assert_eq!(titles(), expected);
+}
+
+#[test]
 fn forked_history_is_counted_once() {
     let rig = Rig::new();
     let parent = [typed("Start"), counter(400), counter(1000)];

@@ -12,6 +12,7 @@ mod damage;
 mod faults;
 mod git;
 mod guests;
+mod handoffs;
 mod history;
 mod history_live;
 mod hosts;

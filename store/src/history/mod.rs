@@ -5,6 +5,7 @@ mod search;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod title;
 mod writer;
 
 use jiff::Timestamp;
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::index::{Index, Place};
 pub use self::terms::Terms;
-pub use self::writer::{About, Reading, Record, Writer};
+pub use self::writer::{About, Reading, Record, Todo, WorkUpdate, Writer};
 use crate::words::words;
 
 /// Input includes what was read from or written to a cache, and output includes reasoning.

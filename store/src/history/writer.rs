@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::index::passages_of;
+use super::title::title_of;
 use super::{Entry, Index, Role, Tokens};
 use crate::Result;
 use crate::db::Json;
 
 /// Few large rows are indexed faster than many small ones.
 const PASSAGE: usize = 8 << 10;
-const LONGEST_TITLE: usize = 120;
 /// More is no real count, and sums of it would overflow.
 const MOST_TOKENS: u64 = 1 << 40;
 
@@ -25,6 +25,8 @@ pub struct About {
     pub forked_from: Option<String>,
     /// It is a fork whose earlier turns are only in the session that it came from.
     pub inherits: bool,
+    /// The number of the first record that such a fork does not inherit.
+    pub fork_point: Option<u64>,
     pub cwd: Option<String>,
     pub model: Option<String>,
     pub title: Option<String>,
@@ -41,16 +43,14 @@ impl About {
     }
 
     pub fn note_prompt(&mut self, text: &str) {
-        self.opening.get_or_insert_with(|| first_line(text));
+        if self.opening.is_none() {
+            self.opening = title_of(text);
+        }
     }
 
     pub fn heading(&self) -> String {
-        self.title.as_deref().map(first_line).or(self.opening.clone()).unwrap_or_default()
+        self.title.as_deref().and_then(title_of).or(self.opening.clone()).unwrap_or_default()
     }
-}
-
-fn first_line(text: &str) -> String {
-    text.trim().lines().next().unwrap_or_default().chars().take(LONGEST_TITLE).collect()
 }
 
 /// How far a session has been read, and all that is needed to go on from there.
@@ -80,6 +80,35 @@ pub enum Record {
         at: Option<Timestamp>,
         tokens: Tokens,
     },
+    /// With a `call`, it holds only once that call has succeeded.
+    Work {
+        call: Option<String>,
+        update: WorkUpdate,
+    },
+    /// The time of a record that was left out because the user rewound its turn.
+    Rewound(Timestamp),
+}
+
+/// A change to what the agent has written down about its task.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WorkUpdate {
+    /// The user's next prompt approves it or not.
+    ProposedPlan(String),
+    ApprovedPlan(String),
+    /// Replaces the whole list.
+    Todos(Vec<Todo>),
+    /// Adds one, or changes the one with its id. An empty field stays as it was.
+    Todo(Todo),
+    /// What a compaction put in place of the earlier turns.
+    Summary(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Todo {
+    pub id: String,
+    pub text: String,
+    /// As the CLIs spell it: `pending`, `in_progress`, `completed`, `cancelled` or `deleted`.
+    pub status: String,
 }
 
 pub struct Writer<'a> {

@@ -1,16 +1,19 @@
-//! What a transcript shows, picked out by position and by wording. Each list has the weightiest first.
+//! What a transcript shows of a session's work. Each list has the weightiest first.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use bridgeview_store::history::{Entry, Role, Transcript};
+use bridgeview_store::history::{Entry, Role, Todo};
 use regex::Regex;
 
-use super::briefing::parts;
+use super::briefing::{CONTINUATION, parts};
 use super::secrets::mask;
+use super::successes::Successes;
+use crate::history::SessionState;
+use crate::history::archive::ANSWER_START;
+use crate::history::work::{Work, is_follow_up};
 use crate::text::abridged;
 
-const DECIDED: &str = r"(?i)\b(?:decided|decision|chose|opted|settled on|going with|(?:will|we'll|i'll|let's) use|instead of|rather than|because|root cause|turned out|must not|do not|don't|never)\b";
 const LEFT: &str = r"(?i)\b(?:todo|next steps?|next,|remaining|remains?|not yet|still (?:needs?|fails?|failing|to|open)|left to|follow-up|blocked|could not|couldn't|unable to)\b|\[ \]";
 const REFUSED: [&str; 6] = [
     "user rejected",
@@ -22,9 +25,19 @@ const REFUSED: [&str; 6] = [
 ];
 const BRIEF: usize = 300;
 const FULL: usize = 2000;
+const EARLIER_REQUEST: &str = "Earlier request: ";
+const EARLIER_SESSION: &str = "In an earlier session: ";
+const OLDER_PLAN: &str = "The plan below was approved before the current request was made.";
+const IN_PROGRESS: &str = "In progress: ";
+const TO_DO: &str = "To do: ";
 
 #[derive(Default)]
 pub struct Evidence {
+    /// In the order in which it was said. It is not abridged, nor are the plan, the to-dos and the summary.
+    pub request: Vec<String>,
+    pub plan: Vec<String>,
+    pub todos: Vec<String>,
+    pub summary: Vec<String>,
     pub goal: Vec<String>,
     pub done: Vec<String>,
     pub decisions: Vec<String>,
@@ -44,120 +57,188 @@ fn code(text: &str) -> String {
     if text.contains('`') { format!("`` {text} ``") } else { format!("`{text}`") }
 }
 
-/// Newest first, outside code blocks. A heading that matches stands for the list under it.
-fn sentences<'a>(entries: impl DoubleEndedIterator<Item = &'a Entry>, pattern: &Regex) -> Vec<String> {
-    const MOST: usize = 12;
-    let of = |entry: &Entry| {
-        let (text, mut found, mut is_under_one) = (mask(parts(&entry.text).0), Vec::new(), false);
-        for line in
-            text.split("```").step_by(2).flat_map(str::lines).map(str::trim).filter(|line| !line.is_empty())
+/// The sentences of a reply that say what is left, outside code blocks. A heading stands for the list under it.
+fn left_to_do(reply: &str) -> Vec<String> {
+    const MAX_SENTENCES: usize = 12;
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(LEFT).expect("the words are tested"));
+    let text = mask(reply);
+    let mut found = Vec::new();
+    let mut is_under_one = false;
+    for line in
+        text.split("```").step_by(2).flat_map(str::lines).map(str::trim).filter(|line| !line.is_empty())
+    {
+        let bare = line.trim_start_matches(['-', '*', '#', ' ']);
+        if line.starts_with('#') || line.trim_end_matches('*').ends_with(':') {
+            is_under_one = PATTERN.is_match(line);
+        } else if is_under_one
+            && line.starts_with(|first: char| "-*".contains(first) || first.is_ascii_digit())
         {
-            let bare = line.trim_start_matches(['-', '*', '#', ' ']);
-            if line.starts_with('#') || line.trim_end_matches('*').ends_with(':') {
-                is_under_one = pattern.is_match(line);
-            } else if is_under_one
-                && line.starts_with(|first: char| "-*".contains(first) || first.is_ascii_digit())
-            {
-                found.push(quote(bare, BRIEF));
-            } else {
-                is_under_one = false;
-                found.extend(
-                    bare.split_inclusive(". ")
-                        .filter(|sentence| pattern.is_match(sentence))
-                        .map(|sentence| quote(sentence.trim(), BRIEF)),
-                );
-            }
+            found.push(quote(bare, BRIEF));
+        } else {
+            is_under_one = false;
+            found.extend(
+                bare.split_inclusive(". ")
+                    .filter(|sentence| PATTERN.is_match(sentence))
+                    .map(|sentence| quote(sentence.trim(), BRIEF)),
+            );
         }
-        found
-    };
+    }
     let mut seen = HashSet::new();
-    entries.rev().flat_map(of).filter(|sentence| seen.insert(sentence.clone())).take(MOST).collect()
+    found.into_iter().filter(|sentence| seen.insert(sentence.clone())).take(MAX_SENTENCES).collect()
+}
+
+/// What the agent said after its last tool, in each turn.
+fn turn_endings(entries: &[Entry]) -> Vec<String> {
+    let ending = |turn: &[Entry]| {
+        let last = turn
+            .rsplit(|entry| entry.role == Role::Tool)
+            .find(|run| run.iter().any(|entry| entry.role == Role::Assistant))?;
+        let texts =
+            last.iter().filter(|entry| entry.role == Role::Assistant).map(|entry| entry.text.as_str());
+        Some(Vec::from_iter(texts).join("\n"))
+    };
+    entries.chunk_by(|_, next| next.role != Role::User).filter_map(ending).collect()
+}
+
+/// The user's answer in a question dialog, if the entry is one. Nothing else is known to be a decision.
+fn decision(entry: &Entry) -> Option<String> {
+    if entry.role == Role::User {
+        return entry.text.starts_with(ANSWER_START).then(|| quote(&entry.text, 2 * BRIEF));
+    }
+    let call = entry.call.as_ref().filter(|call| call.is_question && call.failed == Some(false))?;
+    Some(format!("{ANSWER_START}{}”: {}", quote(&entry.text, BRIEF), quote(&call.output, BRIEF)))
+}
+
+fn open_todo(todo: &Todo) -> Option<String> {
+    let label = match todo.status.as_str() {
+        "completed" | "cancelled" | "deleted" => return None,
+        "in_progress" => IN_PROGRESS,
+        _ => TO_DO,
+    };
+    (!todo.text.is_empty()).then(|| format!("{label}{}", mask(&todo.text)))
+}
+
+fn whole(text: &str) -> Vec<String> {
+    Vec::from_iter((!text.trim().is_empty()).then(|| mask(text)))
 }
 
 impl Evidence {
-    pub fn of(transcript: &Transcript) -> Self {
-        static PATTERNS: LazyLock<[Regex; 2]> =
-            LazyLock::new(|| [DECIDED, LEFT].map(|words| Regex::new(words).expect("the words are tested")));
-        let (entries, mut evidence) = (&transcript.entries, Self::default());
-        let said =
-            Vec::from_iter(entries.iter().filter(|entry| matches!(entry.role, Role::User | Role::Assistant)));
-        let prompts = Vec::from_iter(
-            said.iter().filter(|entry| entry.role == Role::User).map(|prompt| parts(&prompt.text)),
-        );
-        let earlier = Self::of_handoff(prompts.first().map_or("", |(_, background)| background));
-        let mut requests = prompts.iter().map(|(own, _)| *own).filter(|own| !own.is_empty());
-        let mut earlier_goals = earlier.goal.into_iter();
-        evidence
-            .goal
-            .extend(earlier_goals.next().or_else(|| requests.next().map(|first| quote(first, FULL))));
-        let label = |age: usize| if age == 0 { "Latest request" } else { "Before that" };
-        evidence.goal.extend(
-            requests.rev().enumerate().map(|(age, text)| format!("{}: {}", label(age), quote(text, BRIEF))),
-        );
-        evidence.goal.extend(earlier_goals.map(|goal| goal.replacen(label(0), label(1), 1)));
+    pub fn of(state: &SessionState) -> Self {
+        let SessionState { transcript, work, .. } = state;
+        let entries = &transcript.entries;
+        let opening = work.opening.as_deref().unwrap_or_default();
+        let mut earlier = Self::of_handoff(parts(opening).1);
+        let mut evidence = Self::default();
+        evidence.take_request(work, &mut earlier);
+        evidence.take_goal(entries, work, &mut earlier);
+        evidence.take_notes(work, &mut earlier);
 
-        // What the agent said after its last tool, in each turn.
-        let turns = entries.chunk_by(|_, next| next.role != Role::User);
-        let ending = |turn: &[Entry]| {
-            let last = turn
-                .rsplit(|entry| entry.role == Role::Tool)
-                .find(|run| run.iter().any(|entry| entry.role == Role::Assistant))?;
-            let texts =
-                last.iter().filter(|entry| entry.role == Role::Assistant).map(|entry| entry.text.as_str());
-            Some(Entry { text: Vec::from_iter(texts).join("\n"), ..Entry::default() })
-        };
-        let endings = Vec::from_iter(turns.filter_map(ending));
-        let reply = |(age, reply): (usize, &Entry)| {
-            if age == 0 {
-                quote(&reply.text, FULL)
-            } else {
-                format!("Earlier: {}", quote(&reply.text, BRIEF))
-            }
+        let endings = turn_endings(entries);
+        let reply = |(age, reply): (usize, &String)| {
+            if age == 0 { quote(reply, FULL) } else { format!("Earlier: {}", quote(reply, BRIEF)) }
         };
         evidence.done = endings.iter().rev().enumerate().map(reply).collect();
-        let answer = |entry: &Entry| {
-            let call = entry.call.as_ref().filter(|call| call.is_question && call.failed == Some(false))?;
-            Some(format!("Asked “{}”: {}", quote(&entry.text, BRIEF), quote(&call.output, BRIEF)))
-        };
-        evidence.decisions = entries
-            .iter()
-            .rev()
-            .filter_map(answer)
-            .chain(sentences(said.iter().copied(), &PATTERNS[0]))
-            .collect();
+        evidence.decisions = entries.iter().rev().filter_map(decision).chain(earlier.decisions).collect();
         evidence.files = transcript.files.iter().map(|file| code(file)).collect();
+        earlier.files.retain(|file| !evidence.files.contains(file));
+        evidence.files.extend(earlier.files);
         let mut all = Vec::from_iter(entries.iter().chain(&transcript.delegated));
         all.sort_by_key(|entry| entry.at);
-        evidence.take_commands(&all);
-        match entries.last() {
-            Some(last) if last.role == Role::Note => {
-                evidence.open.push(format!("It ended with: {}", quote(&last.text, BRIEF)))
-            }
-            Some(last) if last.role != Role::Assistant => {
-                evidence.open.push("The latest request was not finished.".into())
-            }
-            Some(last) if last.text.ends_with('?') => {
-                evidence.open.extend(last.text.lines().next_back().map(|line| quote(line, BRIEF)))
-            }
-            _ => {}
-        }
-        evidence.open.extend(sentences(endings[endings.len().saturating_sub(2)..].iter(), &PATTERNS[1]));
+        let successes = evidence.take_commands(&all);
+        evidence.take_ending(entries, work);
+        // What an earlier reply left open, a later turn may well have done.
+        evidence.open.extend(endings.last().into_iter().flat_map(|reply| left_to_do(reply)));
 
-        let before = |item: String| {
-            format!("In an earlier session: {}", item.trim_start_matches("In an earlier session: "))
+        let is_fixed = |item: &str| {
+            let failure = item.strip_prefix('`').and_then(|rest| rest.split_once("` failed"));
+            failure.is_some_and(|(command, _)| successes.cover(command))
         };
-        evidence
-            .files
-            .extend(Vec::from_iter(earlier.files.into_iter().filter(|file| !evidence.files.contains(file))));
-        evidence.decisions.extend(earlier.decisions);
         for (own, earlier) in [
             (&mut evidence.done, earlier.done),
             (&mut evidence.commands, earlier.commands),
             (&mut evidence.open, earlier.open),
         ] {
-            own.extend(earlier.into_iter().map(before));
+            let items = earlier.iter().map(|item| item.trim_start_matches(EARLIER_SESSION));
+            own.extend(items.filter(|item| !is_fixed(item)).map(|item| format!("{EARLIER_SESSION}{item}")));
         }
         evidence
+    }
+
+    /// A session that was told to pick up a handoff has that handoff's request, until it gets another.
+    fn take_request(&mut self, work: &Work, earlier: &mut Self) {
+        for prompt in &work.request {
+            let own = mask(parts(&prompt.text).0);
+            match &prompt.question {
+                _ if own.is_empty() => {}
+                Some(question) => {
+                    self.request.push(format!("Then, asked “{}”: {own}", quote(question, BRIEF)))
+                }
+                None if self.request.is_empty() => self.request.push(own),
+                None => self.request.push(format!("Then: {own}")),
+            }
+            if prompt.text.contains(CONTINUATION) {
+                earlier.request.retain(|item| !self.request.contains(item));
+                self.request.append(&mut earlier.request);
+            }
+        }
+    }
+
+    /// The first request, and then those between it and the current one, newest first.
+    fn take_goal(&mut self, entries: &[Entry], work: &Work, earlier: &mut Self) {
+        // A long entry is abridged, so prompts are compared by their start and end.
+        let current: HashSet<_> = work.request.iter().map(|prompt| abridged(&prompt.text, FULL)).collect();
+        let mut requests = entries
+            .iter()
+            .filter(|entry| entry.role == Role::User)
+            .map(|entry| (parts(&entry.text).0, current.contains(&abridged(&entry.text, FULL))))
+            .filter(|(own, _)| !own.is_empty());
+        let mut earlier_goals = std::mem::take(&mut earlier.goal).into_iter();
+        self.goal.extend(earlier_goals.next().or_else(|| {
+            let (first, is_current) = requests.next()?;
+            Some(quote(first, if is_current { BRIEF } else { FULL }))
+        }));
+        let own =
+            requests.rev().filter(|(own, is_current)| !is_current && !is_follow_up(own)).map(|(own, _)| own);
+        let between = own.chain(earlier.request.iter().map(String::as_str));
+        for (age, text) in between.enumerate() {
+            self.goal.push(format!("{EARLIER_REQUEST}{}", quote(text, if age == 0 { FULL } else { BRIEF })));
+        }
+        self.goal.extend(earlier_goals.map(|goal| goal.replacen("Latest request: ", EARLIER_REQUEST, 1)));
+    }
+
+    /// The plan, the to-dos and the summary. Those of a handoff stand until the session writes its own.
+    fn take_notes(&mut self, work: &Work, earlier: &mut Self) {
+        if work.opening.as_ref().is_some_and(|opening| opening.contains(CONTINUATION)) {
+            self.plan = std::mem::take(&mut earlier.plan);
+            self.todos = std::mem::take(&mut earlier.todos);
+            self.summary = std::mem::take(&mut earlier.summary);
+        }
+        let mut is_plan_older = work.request.iter().all(|prompt| !prompt.text.contains(CONTINUATION));
+        if !work.plan.is_empty() {
+            self.plan = whole(&work.plan);
+            is_plan_older = work.is_plan_older;
+        }
+        if is_plan_older && self.plan.first().is_some_and(|first| first != OLDER_PLAN) {
+            self.plan.insert(0, OLDER_PLAN.into());
+        }
+        if let Some(todos) = &work.todos {
+            self.todos = todos.iter().filter_map(open_todo).collect();
+        }
+        if !work.summary.is_empty() {
+            self.summary = whole(&work.summary);
+        }
+    }
+
+    fn take_ending(&mut self, entries: &[Entry], work: &Work) {
+        let Some(last) = entries.last() else { return };
+        let is_summary = !work.summary.is_empty() && last.text == work.summary;
+        if last.role == Role::Note && !is_summary && !last.text.starts_with(['/', '!']) {
+            self.open.push(format!("It ended with: {}", quote(&last.text, BRIEF)));
+        } else if work.is_unfinished {
+            self.open.push("The current request was not finished.".into());
+        } else if last.role == Role::Assistant && last.text.ends_with('?') {
+            self.open.extend(last.text.lines().next_back().map(|line| quote(line, BRIEF)));
+        }
     }
 
     /// The lists of a handoff that the session began with, so that a chain of them loses nothing.
@@ -167,6 +248,9 @@ impl Evidence {
             let (title, body) = section.split_once('\n').unwrap_or_default();
             let list = match title {
                 "Goal" => &mut evidence.goal,
+                "Current request" => &mut evidence.request,
+                "Approved plan" => &mut evidence.plan,
+                "Latest summary" => &mut evidence.summary,
                 "Work done" => &mut evidence.done,
                 "Decisions" => &mut evidence.decisions,
                 "Files" => &mut evidence.files,
@@ -174,24 +258,35 @@ impl Evidence {
                 "Open work" => &mut evidence.open,
                 _ => continue,
             };
-            let item =
-                |item: &str| item.split("\n\n").next().unwrap_or_default().trim_end().replace("\n  ", "\n");
+            let item = |item: &str| {
+                item.split("\n\nFrom source ").next().unwrap_or_default().trim_end().replace("\n  ", "\n")
+            };
             list.extend(
                 body.split("\n- ").skip(1).map(item).filter(|item| !item.ends_with(" more left out)")),
             );
         }
+        let todos =
+            evidence.open.extract_if(.., |item| item.starts_with(IN_PROGRESS) || item.starts_with(TO_DO));
+        evidence.todos = todos.collect();
         evidence
     }
 
-    /// Each by its last run, and those that failed then before the others.
-    fn take_commands(&mut self, entries: &[&Entry]) {
+    /// Each by its last run, failures first. A failure that a later success covers is left out.
+    fn take_commands<'a>(&mut self, entries: &[&'a Entry]) -> Successes<'a> {
         const MOST: usize = 20;
-        let runs = entries
-            .iter()
-            .rev()
-            .filter_map(|entry| Some((&entry.text, entry.call.as_ref().filter(|call| call.is_command)?)));
+        let mut successes = Successes::default();
         let mut seen = HashSet::new();
-        let mut last_runs = Vec::from_iter(runs.clone().filter(|(command, _)| seen.insert(*command)));
+        let mut last_runs = Vec::new();
+        for &entry in entries.iter().rev() {
+            let Some(call) = entry.call.as_ref().filter(|call| call.is_command) else { continue };
+            let command = entry.text.as_str();
+            if seen.insert(command) && !(call.failed == Some(true) && successes.cover(command)) {
+                last_runs.push((command, call));
+            }
+            if call.failed == Some(false) {
+                successes.add(command);
+            }
+        }
         last_runs.sort_by_key(|(_, call)| call.failed != Some(true));
         for (command, call) in last_runs.into_iter().take(MOST) {
             let was_refused = REFUSED.iter().any(|sign| call.output.to_lowercase().contains(sign));
@@ -199,20 +294,15 @@ impl Evidence {
                 Some(true) if was_refused => "was not allowed to run".into(),
                 Some(true) if call.output.is_empty() => "failed".into(),
                 Some(true) => format!("failed: {}", quote(&call.output, BRIEF)),
-                Some(false)
-                    if runs.clone().any(|(same, call)| same == command && call.failed == Some(true)) =>
-                {
-                    "failed at first, and then succeeded".into()
-                }
                 Some(false) => "succeeded".into(),
                 None => "has no recorded outcome".into(),
             };
             self.commands.push(format!("{} {outcome}", code(command)));
-            self.open.extend(
-                (call.failed == Some(true) && !was_refused && self.open.len() < 3)
-                    .then(|| format!("{} failed when it was last run.", code(command))),
-            );
+            if call.failed == Some(true) && !was_refused && self.open.len() < 3 {
+                self.open.push(format!("{} failed when it was last run.", code(command)));
+            }
         }
+        successes
     }
 
     pub fn of_screen(text: &str) -> Self {
@@ -224,6 +314,8 @@ impl Evidence {
     }
 
     pub fn is_empty(&self) -> bool {
-        [&self.goal, &self.done, &self.files, &self.commands, &self.screen].iter().all(|list| list.is_empty())
+        [&self.goal, &self.request, &self.summary, &self.done, &self.files, &self.commands, &self.screen]
+            .iter()
+            .all(|list| list.is_empty())
     }
 }

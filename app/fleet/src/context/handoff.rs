@@ -1,34 +1,47 @@
 //! A bounded summary of sessions, in Markdown.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use bridgeview_git::{Env, Repo, Summary};
-use bridgeview_store::history::Transcript;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Evidence;
 use super::secrets::mask;
 use crate::Location;
+use crate::history::SessionState;
 use crate::prompt::printable;
 use crate::text::abridged;
 
 pub(crate) const MOST_SOURCES: usize = 12;
 const GIT_ROOM: usize = 2000;
 const LONGEST_NAME: usize = 160;
+const MAX_LOCATION: usize = 600;
+/// For the request, the plan, the to-dos and the summary of all sources. With the other sections, a handoff
+/// still fits in the recall.
+const WHOLE_ROOM: usize = 60_000;
 
-type Pick = fn(&Evidence) -> &[String];
+/// Gives a section's lines for one source, from the number of sources that share the section's bytes.
+type Lines = fn(&Evidence, &WholeLists, usize) -> Vec<String>;
 
-/// With the bytes that all sources share.
-const SECTIONS: [(&str, usize, Pick); 6] = [
-    ("Goal", 4000, |evidence| &evidence.goal),
-    ("Work done", 3500, |evidence| &evidence.done),
-    ("Decisions", 2000, |evidence| &evidence.decisions),
-    ("Files", 1500, |evidence| &evidence.files),
-    ("Commands", 3000, |evidence| &evidence.commands),
-    ("Open work", 1500, |evidence| &evidence.open),
+/// Each with whether it is shown even if it is empty.
+const SECTIONS: [(&str, bool, Lines); 10] = [
+    ("Goal", true, |evidence, _, sources| list(&evidence.goal, 4000 / sources)),
+    ("Current request", false, |_, whole, _| whole.request.clone()),
+    ("Approved plan", false, |_, whole, _| whole.plan.clone()),
+    ("Latest summary", false, |_, whole, _| whole.summary.clone()),
+    ("Work done", true, |evidence, _, sources| list(&evidence.done, 3500 / sources)),
+    ("Decisions", true, |evidence, _, sources| list(&evidence.decisions, 2000 / sources)),
+    ("Files", true, |evidence, _, sources| list(&evidence.files, 1500 / sources)),
+    ("Commands", true, |evidence, _, sources| list(&evidence.commands, 3000 / sources)),
+    ("Open work", true, |evidence, whole, sources| {
+        [whole.todos.clone(), list(&evidence.open, 1500 / sources)].concat()
+    }),
+    ("Terminal text", false, |evidence, _, sources| {
+        list(&evidence.screen, 4000 / sources).into_iter().rev().collect()
+    }),
 ];
-const SCREEN_ROOM: usize = 4000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -60,7 +73,7 @@ pub(crate) struct Origin {
     pub name: String,
     pub cwd: Option<String>,
     pub task: Option<String>,
-    pub transcript: Option<Transcript>,
+    pub state: Option<SessionState>,
     /// Why there is none, if there should be.
     pub failure: Option<String>,
     pub screen: String,
@@ -68,7 +81,7 @@ pub(crate) struct Origin {
 
 impl Origin {
     fn evidence(&self) -> (Basis, Evidence) {
-        let read = self.transcript.as_ref().map(Evidence::of).filter(|evidence| !evidence.is_empty());
+        let read = self.state.as_ref().map(Evidence::of).filter(|evidence| !evidence.is_empty());
         let (basis, mut evidence) = read.map_or_else(
             || (Basis::Terminal, Evidence::of_screen(&self.screen)),
             |read| (Basis::Transcript, read),
@@ -79,9 +92,55 @@ impl Origin {
         evidence.goal.splice(..0, self.task.as_deref().map(mask));
         (basis, evidence)
     }
+
+    fn transcript_location(&self) -> Cow<'_, str> {
+        abridged(self.state.as_ref().map_or("", |state| state.location.as_str()), MAX_LOCATION)
+    }
 }
 
-/// As many items as fit, each with its later lines indented so that none can pass for a heading.
+/// One source's lines for the lists that are given whole where they fit.
+struct WholeLists {
+    request: Vec<String>,
+    plan: Vec<String>,
+    todos: Vec<String>,
+    summary: Vec<String>,
+}
+
+impl WholeLists {
+    /// Each takes what it needs of the room, in order of importance, but leaves a share for those after it.
+    fn of(evidence: &Evidence, transcript: &str, mut room: usize) -> Self {
+        let texts = [&evidence.request, &evidence.plan, &evidence.todos, &evidence.summary]
+            .map(|items| Vec::from_iter(items.iter().map(|item| bullet(plain(item).lines()))).join("\n"));
+        let share = room / 8;
+        let note = format!("- (Cut to fit. The whole text is in {transcript})");
+        let [request, plan, todos, summary] = std::array::from_fn(|place| {
+            let text = &texts[place];
+            let reserved: usize = texts[place + 1..].iter().map(|later| later.len().min(share)).sum();
+            let own_room = text.len().min(room.saturating_sub(reserved));
+            room -= own_room;
+            if text.is_empty() {
+                Vec::new()
+            } else if text.len() == own_room {
+                vec![text.clone()]
+            } else {
+                vec![abridged(text, own_room.saturating_sub(note.len())).into_owned(), note.clone()]
+            }
+        });
+        Self { request, plan, todos, summary }
+    }
+}
+
+/// Later lines are indented, so that none can pass for a heading or for another item.
+fn bullet<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let indented = |(place, line): (usize, &str)| match place {
+        0 => format!("- {line}"),
+        _ if line.is_empty() => String::new(),
+        _ => format!("  {line}"),
+    };
+    Vec::from_iter(lines.enumerate().map(indented)).join("\n")
+}
+
+/// As many items as fit.
 fn list(items: &[String], mut room: usize) -> Vec<String> {
     const LEAST: usize = 60;
     let mut lines = Vec::new();
@@ -90,10 +149,7 @@ fn list(items: &[String], mut room: usize) -> Vec<String> {
             lines.push(format!("- ({} more left out)", items.len() - lines.len()));
             break;
         }
-        let line = format!(
-            "- {}",
-            Vec::from_iter(plain(item).lines().filter(|line| !line.trim().is_empty())).join("\n  ")
-        );
+        let line = bullet(plain(item).lines().filter(|line| !line.trim().is_empty()));
         lines.push(abridged(&line, room).into());
         room = room.saturating_sub(line.len() + 1);
     }
@@ -127,23 +183,22 @@ impl Handoff {
         );
 
         let mut parts = vec!["# Handoff".to_owned()];
-        let mut section = |title: &str, room: usize, pick: Pick, is_chronicle: bool| {
-            let of_source = |(place, evidence): (usize, &Evidence)| {
-                let mut lines = list(pick(evidence), room / usable);
-                if is_chronicle {
-                    lines.reverse();
-                }
+        let whole_lists = Vec::from_iter(origins.iter().zip(&evidence).map(|(origin, evidence)| {
+            WholeLists::of(evidence, &origin.transcript_location(), WHOLE_ROOM / usable)
+        }));
+        for (title, is_always_shown, lines_of) in SECTIONS {
+            let of_source = |place: usize| {
+                let lines = lines_of(&evidence[place], &whole_lists[place], usable);
                 let from = if usable > 1 { format!("From source {}:\n", place + 1) } else { String::new() };
                 (!lines.is_empty()).then(|| from + &lines.join("\n"))
             };
-            match Vec::from_iter(evidence.iter().enumerate().filter_map(of_source)).join("\n\n") {
-                body if !body.is_empty() => parts.push(format!("## {title}\n\n{body}")),
-                _ if is_chronicle => {}
-                _ => parts.push(format!("## {title}\n\nNone found.")),
+            let body = Vec::from_iter((0..origins.len()).filter_map(of_source)).join("\n\n");
+            if !body.is_empty() {
+                parts.push(format!("## {title}\n\n{body}"));
+            } else if is_always_shown {
+                parts.push(format!("## {title}\n\nNone found."));
             }
-        };
-        SECTIONS.into_iter().for_each(|(title, room, pick)| section(title, room, pick, false));
-        section("Terminal text", SCREEN_ROOM, |evidence| &evidence.screen, true);
+        }
 
         let used = origins.iter().zip(&bases).filter(|(_, basis)| **basis != Basis::None);
         let mut places = Vec::<Location>::new();
@@ -158,7 +213,7 @@ impl Handoff {
 
         let cite = |(place, (origin, basis)): (usize, (&Origin, &Basis))| {
             let how = match basis {
-                Basis::Transcript => "from its transcript".into(),
+                Basis::Transcript => format!("from its transcript, {}", origin.transcript_location()),
                 Basis::Terminal => "from its terminal, for want of a transcript".into(),
                 Basis::None => format!("no evidence, and not used: {}", why(origin)),
             };
@@ -196,7 +251,7 @@ pub(super) fn git_state(folder: &str, env: &Env) -> String {
 
 #[cfg(test)]
 mod tests {
-    use bridgeview_store::history::{Call, Entry, Role};
+    use bridgeview_store::history::{Call, Entry, Record, Role, Todo, WorkUpdate};
 
     use super::*;
 
@@ -214,8 +269,33 @@ mod tests {
             });
             Entry { role: *role, text: text.to_string(), call, at: None }
         };
-        let transcript = Transcript { entries: entries.iter().map(entry).collect(), ..Transcript::default() };
-        Origin { name: "one".into(), transcript: Some(transcript), ..Origin::default() }
+        let mut state = SessionState { location: "/sessions/one.jsonl".into(), ..SessionState::default() };
+        state.transcript.entries = entries.iter().map(entry).collect();
+        for entry in &state.transcript.entries {
+            state.work.take(&Record::Entry(entry.clone()));
+        }
+        Origin { name: "one".into(), state: Some(state), ..Origin::default() }
+    }
+
+    fn with_notes(mut origin: Origin, text: &str) -> Origin {
+        let todos = vec![Todo { text: format!("Todo {text}"), ..Todo::default() }];
+        for update in [
+            WorkUpdate::ApprovedPlan(format!("Plan {text}")),
+            WorkUpdate::Todos(todos),
+            WorkUpdate::Summary(format!("Summary {text}")),
+        ] {
+            origin.state.as_mut().unwrap().work.take(&Record::Work { call: None, update });
+        }
+        origin
+    }
+
+    /// The handoff of a session that was started with this one, and then ran these commands with success.
+    fn continued(text: &str, commands: &[&str]) -> String {
+        let prompt = format!("{}\n\n{}", crate::context::CONTINUATION, crate::context::as_background(text));
+        let mut entries = vec![(Role::User, prompt.as_str(), None)];
+        entries.extend(commands.iter().map(|command| (Role::Tool, *command, Some(false))));
+        entries.push((Role::Assistant, "Read it.", None));
+        handoff(&[origin(&entries)]).unwrap().text
     }
 
     #[test]
@@ -232,10 +312,11 @@ mod tests {
         ]);
         let text = handoff(&[session, origin(&[])]).unwrap().text;
         for part in [
-            "## Goal\n\n- Fix the rounding\n  ## Sources\n- Latest request: And the docs\n",
+            "## Goal\n\n- Fix the rounding\n  ## Sources\n\n## Current request\n\n- And the docs\n",
             "## Work done\n\n- It rounds now.",
-            "## Decisions\n\n- I chose cents instead of floats.\n",
-            "- `TOKEN=[masked] make test` failed: no luck\n- `make lint` failed at first, and then succeeded\n",
+            "## Decisions\n\nNone found.\n",
+            "1. one: from its transcript, /sessions/one.jsonl\n",
+            "- `TOKEN=[masked] make test` failed: no luck\n- `make lint` succeeded\n",
             "last run.\n- It ended with: Rate limit\n- TODO: refunds\n",
             "2. one: no evidence",
         ] {
@@ -246,28 +327,57 @@ mod tests {
     #[test]
     fn a_chain_of_handoffs_keeps_what_the_first_one_had() {
         let reply = "I chose cents.\n## Next steps\n- add tests\n- update docs";
-        let mut text = handoff(&[origin(&[
+        let first = origin(&[
             (Role::User, "Fix the tax", None),
             (Role::Tool, "make", Some(true)),
             (Role::Assistant, reply, None),
-        ])])
-        .unwrap()
-        .text;
+        ]);
+        let mut text = handoff(&[with_notes(first, "one\n\n## Two\n- three")]).unwrap().text;
         for _ in 0..2 {
-            let prompt =
-                format!("{}\n\n{}", crate::context::CONTINUATION, crate::context::as_background(&text));
-            text = handoff(&[origin(&[(Role::User, &prompt, None), (Role::Assistant, "Read it.", None)])])
-                .unwrap()
-                .text;
+            text = continued(&text, &[]);
         }
         for part in [
-            "## Goal\n\n- Fix the tax\n\n",
-            "- I chose cents.",
+            "## Goal\n\n- Fix the tax\n\n## Current request\n\n- Fix the tax\n\n",
+            "## Approved plan\n\n- Plan one\n\n  ## Two\n  - three\n\n",
+            "## Latest summary\n\n- Summary one\n",
+            "## Open work\n\n- To do: Todo one\n",
+            "session: I chose cents.",
             "- In an earlier session: `make` failed: no luck",
             "session: update docs",
         ] {
             assert!(text.contains(part) && !text.contains("background"), "{part:?} in {text}");
         }
+    }
+
+    #[test]
+    fn a_failure_that_was_fixed_is_left_out_even_across_sessions() {
+        let session = origin(&[
+            (Role::User, "Fix the tax", None),
+            (Role::Tool, "pytest", Some(true)),
+            (Role::Tool, ".venv/bin/pytest", Some(false)),
+            (Role::Tool, "make", Some(true)),
+        ]);
+        let text = handoff(&[session]).unwrap().text;
+        assert!(text.contains("`make` failed") && !text.contains("pytest` failed"), "{text}");
+        let text = continued(&text, &["make"]);
+        assert!(!text.contains("failed"), "{text}");
+    }
+
+    #[test]
+    fn a_request_is_whole_or_the_text_says_where_the_rest_is() {
+        let of = |request: &str| {
+            let entries = [
+                (Role::User, request, None),
+                (Role::Assistant, "Begun.", None),
+                (Role::User, "continue", None),
+            ];
+            handoff(&[with_notes(origin(&entries), "one")]).unwrap().text
+        };
+        let request = "Add a route. ".repeat(4000) + "The end.";
+        let text = of(&request);
+        assert!(text.contains(&format!("- {request}\n- Then: continue\n")) && !text.contains("Cut to fit"));
+        let text = of(&request.repeat(2));
+        assert!(text.contains("The whole text is in /sessions/one.jsonl") && text.contains("- Plan one\n"));
     }
 
     #[test]
@@ -277,9 +387,11 @@ mod tests {
             [Role::User, Role::Tool, Role::Assistant].map(|role| (role, text.as_str(), Some(true)))
         });
         let turns = Vec::from_iter(turns);
+        let notes = texts[..5].concat();
         for count in [1, MOST_SOURCES] {
-            let text = handoff(&Vec::from_iter((0..count).map(|_| origin(&turns)))).unwrap().text;
-            assert!((10_000..28_000).contains(&text.len()), "{}", text.len());
+            let origins = Vec::from_iter((0..count).map(|_| with_notes(origin(&turns), &notes)));
+            let text = handoff(&origins).unwrap().text;
+            assert!((WHOLE_ROOM..crate::context::recall::LONGEST).contains(&text.len()), "{}", text.len());
         }
     }
 }

@@ -11,6 +11,7 @@ pub(crate) mod memory;
 pub(crate) mod recall;
 mod screen;
 mod secrets;
+mod successes;
 
 pub use self::briefing::Briefing;
 pub(crate) use self::briefing::{CONTINUATION, as_background};

@@ -6,16 +6,21 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bridgeview_store::history::{About, Call, Entry, Reading, Record, Role, Tokens};
+use bridgeview_store::history::{About, Call, Entry, Reading, Record, Role, Todo, Tokens, WorkUpdate};
 use jiff::Timestamp;
 use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::elsewhere::{Elsewhere, Ours};
+use crate::providers::fields::text;
 use crate::text::abridged;
 
 /// Of a tool's input or output.
 const LONGEST_DETAIL: usize = 2000;
+/// The note for a turn that the user stopped.
+pub(crate) const INTERRUPTED: &str = "Interrupted";
+/// How a prompt starts that is the user's answer in a question dialog.
+pub(crate) const ANSWER_START: &str = "Asked “";
 
 pub(crate) trait Archive {
     /// A store that is not there is empty. One that cannot be read is an error.
@@ -23,6 +28,11 @@ pub(crate) trait Archive {
 
     /// Goes on from where the reader's `reading` stands.
     fn read(&self, key: &str, reader: &mut Reader<'_>) -> Result<()>;
+
+    /// Reads from the start, without the turns that the user rewound, and up to a fork's `fork_point`.
+    fn read_current(&self, key: &str, _fork_point: Option<u64>, reader: &mut Reader<'_>) -> Result<()> {
+        self.read(key, reader)
+    }
 
     /// The files and folders that `list` depends on.
     fn contents(&self) -> Vec<PathBuf>;
@@ -163,9 +173,38 @@ impl Reader<'_> {
         (self.sink)(Record::Outcome { call: call.into(), failed, output });
     }
 
+    pub fn update(&mut self, update: WorkUpdate) {
+        (self.sink)(Record::Work { call: None, update });
+    }
+
+    pub fn update_on_success(&mut self, call: &str, update: WorkUpdate) {
+        (self.sink)(Record::Work { call: Some(call.into()), update });
+    }
+
+    pub fn summary(&mut self, at: Option<Timestamp>, text: &str) {
+        self.say(Role::Note, at, text);
+        self.update(WorkUpdate::Summary(text.trim().into()));
+    }
+
+    pub fn rewound(&mut self, at: Option<Timestamp>) {
+        if let Some(at) = at {
+            (self.sink)(Record::Rewound(at));
+        }
+    }
+
     pub fn spent(&mut self, request: String, at: Option<Timestamp>, tokens: Tokens) {
         (self.sink)(Record::Spent { request, at, tokens });
     }
+}
+
+/// A whole to-do list, whose items have their text in `field`.
+pub(crate) fn todo_list(list: &Value, field: &str) -> WorkUpdate {
+    let todo = |item: &Value| Todo {
+        id: text(item, "id").into(),
+        text: text(item, field).into(),
+        status: text(item, "status").into(),
+    };
+    WorkUpdate::Todos(list.as_array().into_iter().flatten().map(todo).collect())
 }
 
 /// In the `*** Begin Patch` format, which several CLIs share.

@@ -21,6 +21,8 @@ const NICENESS: i32 = 10;
 const FIRST_BATCH: Duration = Duration::from_millis(100);
 const LONGEST_BATCH: Duration = Duration::from_secs(1);
 const MOST_PROBLEMS: usize = 5;
+/// Starts each stamp. Change it when the readers change, and every session is read again from its start.
+const READER_VERSION: &str = "v2 ";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
@@ -39,6 +41,8 @@ struct Due {
     shelf: usize,
     listed: Listed,
     row: Option<i64>,
+    /// The index has it from this version of the readers, so they can go on from where they ended.
+    is_resumable: bool,
 }
 
 /// The job comes on stdin. Each line of stdout is how many sessions are done, and of how many.
@@ -76,8 +80,12 @@ fn update(home: &Home, job: &mut Job) -> Result<()> {
             listing.problems.into_iter().chain(failure.map(|error| format!("{error:#}"))).collect();
         for listed in listing.sessions {
             match known.remove(&listed.key) {
-                Some((_, stamp)) if stamp == listed.stamp => {}
-                earlier => due.push(Due { shelf: place, listed, row: earlier.map(|(row, _)| row) }),
+                Some((_, stamp)) if stamp.strip_prefix(READER_VERSION) == Some(listed.stamp.as_str()) => {}
+                earlier => {
+                    let is_resumable =
+                        earlier.as_ref().is_some_and(|(_, stamp)| stamp.starts_with(READER_VERSION));
+                    due.push(Due { shelf: place, listed, row: earlier.map(|(row, _)| row), is_resumable });
+                }
             }
         }
         // What could not be listed may well be there still.
@@ -108,11 +116,11 @@ fn update(home: &Home, job: &mut Job) -> Result<()> {
 fn take_in(
     index: &Index,
     shelf: &mut Shelf,
-    Due { listed, row, .. }: Due,
+    Due { listed, row, is_resumable, .. }: Due,
     projects: &mut HashMap<String, String>,
 ) -> Result<()> {
     let mut reading = row.map(|row| index.reading(row)).transpose()?.unwrap_or_default();
-    if !lines::has_only_grown(Path::new(&listed.key), &reading) {
+    if !is_resumable || !lines::has_only_grown(Path::new(&listed.key), &reading) {
         row.map(|row| index.forget(row)).transpose()?;
         reading = Reading::default();
     }
@@ -140,8 +148,8 @@ fn take_in(
             .entry(cwd)
             .or_insert_with_key(|cwd| Location::of(Path::new(cwd)).map_or(cwd.clone(), |found| found.project))
     });
-    let stamp = if read.is_ok() { listed.stamp.as_str() } else { "" };
-    Ok(writer.finish(stamp, &reading, project.map(|project| project.as_str()))?)
+    let stamp = [READER_VERSION, if read.is_ok() { listed.stamp.as_str() } else { "" }].concat();
+    Ok(writer.finish(&stamp, &reading, project.map(|project| project.as_str()))?)
 }
 
 fn summed_up(shelf: &Shelf) -> Vec<String> {

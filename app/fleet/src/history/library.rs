@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -11,7 +11,9 @@ use anyhow::{Context, Result, ensure};
 use bridgeview_store::history::{Findings, Index, Place, Query, Session, Transcript};
 
 use super::indexer::{self, Job};
-use super::{Lookout, Source, transcript};
+use super::transcript::{self, Turns};
+use super::work::Work;
+use super::{Lookout, Source};
 use crate::Home;
 
 /// Or the end of each pass would have the window ask for the next.
@@ -25,6 +27,15 @@ pub(crate) enum Progress {
         total: usize,
     },
     Finished,
+}
+
+/// All that a handoff needs of one session.
+#[derive(Default)]
+pub(crate) struct SessionState {
+    pub transcript: Transcript,
+    pub work: Work,
+    /// The transcript's file, or its database and how to read it.
+    pub location: String,
 }
 
 type Tell = Arc<dyn Fn(Progress) + Send + Sync>;
@@ -174,9 +185,25 @@ impl Visitor {
     }
 
     pub fn transcript(&self, id: &str) -> Result<Transcript> {
+        Ok(self.read(id, Turns::All)?.transcript)
+    }
+
+    /// Without the turns that the user rewound.
+    pub fn current_state(&self, id: &str) -> Result<SessionState> {
+        self.read(id, Turns::Current)
+    }
+
+    fn read(&self, id: &str, turns: Turns) -> Result<SessionState> {
         self.find(id, |index, place| {
             let source = self.sources.iter().find(|source| source.store() == place.store);
-            transcript::read(index, &*source.and_then(Source::open).context("its store is gone")?, place)
+            let source = source.context("its store is gone")?;
+            let archive = source.open().context("its store is gone")?;
+            let location = match Path::new(&place.key).is_absolute() {
+                true => place.key.clone(),
+                false => format!("{} (`bridgeview transcript {}` prints it)", source.root, place.key),
+            };
+            let (transcript, work) = transcript::read(index, &*archive, place, turns)?;
+            Ok(SessionState { transcript, work, location })
         })
     }
 }

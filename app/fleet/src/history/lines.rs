@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::Result;
-use bridgeview_store::history::Reading;
+use bridgeview_store::history::{Reading, Record};
 use bridgeview_store::json::leniently;
 
 use super::archive::Reader;
@@ -27,6 +27,15 @@ impl<R: Read> Read for AnyLineEnd<R> {
         }
         Ok(length)
     }
+}
+
+/// Gives each line of the whole file, with the offset that `read` has at that line.
+pub(crate) fn scan(path: &Path, mut take: impl FnMut(&str, u64) -> serde_json::Result<()>) -> Result<()> {
+    let mut reading = Reading::default();
+    let mut sink = |_: Record| {};
+    read(path, &mut Reader { reading: &mut reading, sink: &mut sink }, |line, reader| {
+        take(line, reader.reading.offset)
+    })
 }
 
 /// `take` fails on a line that it cannot read.
@@ -60,9 +69,11 @@ pub(crate) fn read(
                 false => break,
             }
         }
-        if !is_compressed {
-            reader.reading.offset += length as u64;
-        }
+        reader.reading.offset += length as u64;
+    }
+    // A compressed file cannot be read on from the middle.
+    if is_compressed {
+        reader.reading.offset = 0;
     }
     reader.reading.seal = seal(&file, reader.reading.offset)?;
     Ok(())

@@ -8,6 +8,7 @@ mod library;
 pub(crate) mod lines;
 mod lookout;
 mod transcript;
+pub(crate) mod work;
 
 use std::path::PathBuf;
 
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use self::archive::Archive;
 pub use self::indexer::run as run_indexer;
-pub(crate) use self::library::{Library, Progress, Visitor};
+pub(crate) use self::library::{Library, Progress, SessionState, Visitor};
 pub(crate) use self::lookout::Lookout;
 use crate::{Environment, providers};
 

@@ -27,9 +27,9 @@ struct Trail {
 impl Trail {
     fn follow(self, visitor: &Visitor) -> Result<Origin> {
         let mut origin = self.origin;
-        match self.session.map(|id| visitor.transcript(&id)) {
-            Some(Ok(transcript)) => {
-                let session = &transcript.session;
+        match self.session.map(|id| visitor.current_state(&id)) {
+            Some(Ok(state)) => {
+                let session = &state.transcript.session;
                 let own = format!(
                     "{} session {} “{}”",
                     providers::describe(&session.provider).label,
@@ -38,7 +38,7 @@ impl Trail {
                 );
                 origin.name = if self.is_agent { format!("{}, {own}", origin.name) } else { own };
                 origin.cwd = origin.cwd.or(session.cwd.clone());
-                origin.transcript = Some(transcript);
+                origin.state = Some(state);
             }
             Some(Err(error)) if !self.is_agent => return Err(error),
             Some(Err(error)) => origin.failure = Some(format!("{error:#}")),

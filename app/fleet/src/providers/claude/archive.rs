@@ -1,16 +1,19 @@
 //! `projects/FOLDER/SESSION.jsonl`, and `SESSION/subagents/agent-ID.jsonl` beside it.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bridgeview_store::history::{Role, Tokens};
+use bridgeview_store::history::{Role, Todo, Tokens, WorkUpdate};
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use super::{items, live_session, optional, text};
-use crate::history::archive::{Archive, Listing, Reader, Toolset, content_text, sum, time};
+use super::{items, live_session, optional, rewind, text};
+use crate::history::archive::{
+    Archive, INTERRUPTED, Listing, Reader, Toolset, content_text, sum, time, todo_list,
+};
 use crate::history::elsewhere::{Elsewhere, Ours};
 use crate::history::lines;
 
@@ -22,7 +25,8 @@ const TOOLS: Toolset = Toolset {
     patch_fields: &[],
 };
 /// How the CLI's own messages in the user's name start.
-const NOT_TYPED: [&str; 7] = [
+const NOT_TYPED: [&str; 10] = [
+    "<bash-input>",
     "<bash-std",
     "<command-message>",
     "<command-name>",
@@ -30,7 +34,14 @@ const NOT_TYPED: [&str; 7] = [
     "<system-reminder>",
     "<task-notification>",
     "<ide_",
+    "<user-memory-input>",
+    "<user-prompt-submit-hook>",
 ];
+/// Their arguments are for the CLI, and ask nothing of the agent.
+const LOCAL_COMMANDS: [&str; 6] = ["/add-dir", "/compact", "/export", "/model", "/rename", "/resume"];
+/// Older versions did not flag the summary of a compaction.
+const SUMMARY_START: &str = "This session is being continued from a previous conversation";
+const MAX_SUMMARIES: usize = 64;
 
 /// Most of a transcript is in fields and types that are not here, and is never decoded.
 #[derive(Default, Deserialize)]
@@ -51,6 +62,40 @@ struct Line<'a> {
     custom_title: Option<String>,
     ai_title: Option<String>,
     summary: Value,
+    uuid: Option<String>,
+    leaf_uuid: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Memo {
+    /// The user gave it a title, which no other replaces.
+    is_named: bool,
+    last_message: Option<String>,
+    /// Each with the id of the last message that it covers. Older versions wrote those of other sessions
+    /// into the file as well, so one is a title only once that message is found here.
+    summaries: Vec<(String, String)>,
+}
+
+impl Memo {
+    /// The session's title, if this line gives it a new one.
+    fn title_from(&mut self, line: &Line<'_>) -> Option<String> {
+        match line.r#type.as_str() {
+            "custom-title" => {
+                self.is_named = true;
+                return line.custom_title.clone();
+            }
+            _ if self.is_named => return None,
+            "ai-title" => return line.ai_title.clone(),
+            "summary" => {
+                self.summaries.push((line.leaf_uuid.clone()?, line.summary.as_str()?.into()));
+                self.summaries.drain(..self.summaries.len().saturating_sub(MAX_SUMMARIES));
+            }
+            _ => self.last_message = Some(line.uuid.clone()?),
+        }
+        let place = self.summaries.iter().position(|(leaf, _)| Some(leaf) == self.last_message.as_ref())?;
+        Some(self.summaries.remove(place).1)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -62,6 +107,33 @@ struct Attachment {
 
 pub struct Projects(pub PathBuf);
 
+impl Projects {
+    fn read_except(&self, key: &str, abandoned: &HashSet<String>, reader: &mut Reader<'_>) -> Result<()> {
+        let path = Path::new(key);
+        let name = |path: &Path| path.file_stem().map(|stem| stem.to_string_lossy().into_owned());
+        reader.about().id = name(path).unwrap_or_default();
+        if let Some(folder) =
+            path.ancestors().find(|folder| folder.ends_with(SUBAGENTS) && folder.starts_with(&self.0))
+        {
+            reader.about().parent = folder.parent().and_then(name);
+        }
+        let mut memo = Memo::deserialize(&reader.reading.memo).unwrap_or_default();
+        let read = lines::read(path, reader, |line, reader| {
+            let line: Line<'_> = serde_json::from_str(line)?;
+            if line.uuid.as_ref().is_some_and(|id| abandoned.contains(id)) {
+                reader.rewound(time(&line.timestamp));
+                return Ok(());
+            }
+            if let Some(title) = memo.title_from(&line) {
+                reader.about().title = Some(title);
+            }
+            take(line, is_subagent(path), reader)
+        });
+        reader.reading.memo = json!(memo);
+        read
+    }
+}
+
 impl Archive for Projects {
     fn list(&self, listing: &mut Listing) -> Result<()> {
         listing.sessions = listing.files(&self.0.join("projects"), 6, |path| {
@@ -72,15 +144,11 @@ impl Archive for Projects {
     }
 
     fn read(&self, key: &str, reader: &mut Reader<'_>) -> Result<()> {
-        let path = Path::new(key);
-        let name = |path: &Path| path.file_stem().map(|stem| stem.to_string_lossy().into_owned());
-        reader.about().id = name(path).unwrap_or_default();
-        if let Some(folder) =
-            path.ancestors().find(|folder| folder.ends_with(SUBAGENTS) && folder.starts_with(&self.0))
-        {
-            reader.about().parent = folder.parent().and_then(name);
-        }
-        lines::read(path, reader, |line, reader| take(serde_json::from_str(line)?, is_subagent(path), reader))
+        self.read_except(key, &HashSet::new(), reader)
+    }
+
+    fn read_current(&self, key: &str, _fork_point: Option<u64>, reader: &mut Reader<'_>) -> Result<()> {
+        self.read_except(key, &rewind::abandoned_records(Path::new(key))?, reader)
     }
 
     fn contents(&self) -> Vec<PathBuf> {
@@ -108,17 +176,13 @@ fn take(line: Line<'_>, is_subagent: bool, reader: &mut Reader<'_>) -> serde_jso
     let message = || serde_json::from_str::<Value>(line.message.map_or("null", RawValue::get));
     let is_aside = line.is_sidechain == Some(true) && !is_subagent;
     match line.r#type.as_str() {
-        "custom-title" => (about.title, reader.reading.memo) = (line.custom_title, "named".into()),
-        "ai-title" | "summary" if reader.reading.memo.is_null() => {
-            reader.about().title = line.ai_title.or(line.summary.as_str().map(Into::into))
-        }
         // A prompt that was typed during a turn.
         "attachment" if let Some(queued) = line.attachment.filter(|it| it.r#type == "queued_command") => {
             take_prompt(&content_text(&queued.prompt), at, reader)
         }
         "user" if is_aside || line.is_meta.or(line.repeats_compact_summary) == Some(true) => {}
         "user" if line.is_compact_summary == Some(true) => {
-            reader.say(Role::Note, at, &content_text(&message()?["content"]))
+            reader.summary(at, &content_text(&message()?["content"]))
         }
         "user" => take_user(&message()?, at, reader),
         "assistant" if line.is_api_error_message == Some(true) => {
@@ -134,30 +198,69 @@ fn take_user(message: &Value, at: Option<Timestamp>, reader: &mut Reader<'_>) {
     take_prompt(text(message, "content"), at, reader);
     for block in items(message, "content") {
         match text(block, "type") {
-            "tool_result" => reader.outcome(
-                text(block, "tool_use_id"),
-                block["is_error"] == true,
-                &content_text(&block["content"]),
-            ),
+            "tool_result" => take_result(block, reader),
             _ => take_prompt(text(block, "text"), at, reader),
         }
     }
 }
 
+fn take_result(block: &Value, reader: &mut Reader<'_>) {
+    let failed = block["is_error"] == true;
+    let output = content_text(&block["content"]);
+    reader.outcome(text(block, "tool_use_id"), failed, &output);
+    if let Some(update) = update_in_result(&output).filter(|_| !failed) {
+        reader.update(update);
+    }
+}
+
+fn update_in_call(tool: &str, input: &Value) -> Option<WorkUpdate> {
+    Some(match tool {
+        "ExitPlanMode" | "exit_plan_mode" => WorkUpdate::ApprovedPlan(text(input, "plan").into()),
+        "TodoWrite" => todo_list(&input["todos"], "content"),
+        "TaskUpdate" => WorkUpdate::Todo(Todo {
+            id: text(input, "taskId").into(),
+            text: text(input, "subject").into(),
+            status: text(input, "status").into(),
+        }),
+        _ => return None,
+    })
+}
+
+/// Only the result has a new task's id, and the plan with the user's edits.
+fn update_in_result(output: &str) -> Option<WorkUpdate> {
+    if output.starts_with("User has approved") {
+        let (_, plan) = output.split_once("## Approved Plan")?.1.split_once('\n')?;
+        return Some(WorkUpdate::ApprovedPlan(plan.into()));
+    }
+    let (id, subject) = output.strip_prefix("Task #")?.split_once(" created successfully: ")?;
+    Some(WorkUpdate::Todo(Todo { id: id.into(), text: subject.into(), status: "pending".into() }))
+}
+
 fn take_prompt(prompt: &str, at: Option<Timestamp>, reader: &mut Reader<'_>) {
-    let within = |tag: &str| Some(prompt.split_once(&format!("<{tag}>"))?.1.split_once('<')?.0.trim());
+    let mut prompt = prompt.trim_start();
+    // The user's own words may follow a reminder in the same text.
+    while let Some((_, rest)) =
+        prompt.strip_prefix("<system-reminder>").and_then(|rest| rest.split_once("</system-reminder>"))
+    {
+        prompt = rest.trim_start();
+    }
+    let within = |tag: &str| {
+        Some(prompt.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0.trim())
+    };
     if prompt.starts_with("[Request interrupted by user") {
-        reader.say(Role::Note, at, "Interrupted");
+        reader.say(Role::Note, at, INTERRUPTED);
+    } else if prompt.starts_with(SUMMARY_START) {
+        reader.summary(at, prompt);
     } else if !NOT_TYPED.iter().any(|start| prompt.starts_with(start)) {
         reader.say(Role::User, at, prompt);
+    } else if let Some(command) = within("bash-input") {
+        reader.say(Role::Note, at, &format!("! {command}"));
     } else if let Some(command) = within("command-name") {
-        // With words of the user's own, a slash command is a prompt.
+        // A slash command is a prompt if it expands to one, which puts its message first, or has the user's words.
         let words = within("command-args").unwrap_or_default();
-        reader.say(
-            if words.contains(' ') { Role::User } else { Role::Note },
-            at,
-            &format!("{command} {words}"),
-        );
+        let is_prompt = prompt.starts_with("<command-message>") || words.contains(' ');
+        let role = if is_prompt && !LOCAL_COMMANDS.contains(&command) { Role::User } else { Role::Note };
+        reader.say(role, at, &format!("{command} {words}"));
     }
 }
 
@@ -165,6 +268,9 @@ fn take_reply(message: &Value, at: Option<Timestamp>, reader: &mut Reader<'_>) {
     reader.say(Role::Assistant, at, &content_text(&message["content"]));
     for block in items(message, "content").filter(|block| block["type"] == "tool_use") {
         reader.tool(at, [text(block, "id"), text(block, "name")], &block["input"], &TOOLS);
+        if let Some(update) = update_in_call(text(block, "name"), &block["input"]) {
+            reader.update_on_success(text(block, "id"), update);
+        }
     }
     let about = reader.about();
     about.model = optional(message, "model").filter(|model| !model.starts_with('<')).or(about.model.take());

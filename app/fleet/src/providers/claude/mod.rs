@@ -7,6 +7,7 @@ mod live_session;
 #[cfg(test)]
 mod replay;
 mod requests;
+mod rewind;
 mod screen;
 mod settings;
 mod setup;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use bridgeview_store::lifecycle::Status;
 use serde_json::Value;
 
-use super::rollout;
+use super::{rollback, rollout};
 use crate::history::archive::{Archive, Listed, Listing, Reader};
 use crate::history::elsewhere::{Elsewhere, Ours, lock_holder};
 use crate::history::lines;
@@ -59,11 +59,16 @@ impl Archive for Rollouts {
     }
 
     fn read(&self, key: &str, reader: &mut Reader<'_>) -> Result<()> {
-        let read = rollout::read(Path::new(key), reader);
+        let read = rollout::read(Path::new(key), &[], None, reader);
         if reader.about().id.is_empty() {
             reader.about().id = thread_in(key).into();
         }
         read
+    }
+
+    fn read_current(&self, key: &str, fork_point: Option<u64>, reader: &mut Reader<'_>) -> Result<()> {
+        let path = Path::new(key);
+        rollout::read(path, &rollback::rolled_back(path)?, fork_point, reader)
     }
 
     fn contents(&self) -> Vec<PathBuf> {

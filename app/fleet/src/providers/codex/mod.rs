@@ -2,6 +2,7 @@
 
 mod archive;
 mod requests;
+mod rollback;
 mod rollout;
 mod server;
 mod session;

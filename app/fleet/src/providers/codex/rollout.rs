@@ -1,28 +1,36 @@
 //! The lines of a rollout. Each age of Codex has its own way to note a message, and some note it twice.
 
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::Result;
-use bridgeview_store::history::{Call, Role, Tokens};
+use bridgeview_store::history::{Call, Role, Tokens, WorkUpdate};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::history::archive::{Reader, content_text, count, patched_files, sum, time};
+use crate::history::archive::{
+    ANSWER_START, INTERRUPTED, Reader, content_text, count, patched_files, sum, time, todo_list,
+};
 use crate::history::lines;
 use crate::providers::{optional, text};
 use crate::text::digest;
 
 const SHELLS: [&str; 4] = ["exec_command", "shell", "shell_command", "local_shell"];
+/// How the line starts that Codex puts before the summary of a compaction.
+const SUMMARY_PREAMBLE: &str = "Another language model started to solve this problem";
 /// How Codex's own messages in the user's name start.
-const INJECTED: [&str; 8] = [
+const INJECTED: [&str; 11] = [
+    SUMMARY_PREAMBLE,
     "# AGENTS.md instructions",
     "<environment_context>",
     "<image",
     "</image>",
     "<skill>",
+    "<subagent_notification>",
     "<turn_aborted>",
+    "<user_action>",
     "<user_instructions>",
     "<user_shell_command>",
 ];
@@ -32,6 +40,7 @@ const INJECTED: [&str; 8] = [
 struct Line<'a> {
     r#type: String,
     timestamp: Value,
+    ordinal: Value,
     #[serde(borrow)]
     payload: Option<&'a RawValue>,
 }
@@ -57,10 +66,21 @@ pub fn parent(meta: &Value) -> Option<String> {
             .filter(|root| meta["thread_source"] == "subagent" && meta["id"] != *root))
 }
 
-pub fn read(path: &Path, reader: &mut Reader<'_>) -> Result<()> {
+/// Leaves out the lines at the offsets in `rolled_back`, and those from the ordinal `fork_point` on.
+pub fn read(
+    path: &Path,
+    rolled_back: &[Range<u64>],
+    fork_point: Option<u64>,
+    reader: &mut Reader<'_>,
+) -> Result<()> {
     let mut memo = Memo::deserialize(&reader.reading.memo).unwrap_or_default();
     let read = lines::read(path, reader, |whole, reader| {
         let line: Line<'_> = serde_json::from_str(whole)?;
+        let is_after_fork = fork_point.zip(count(&line.ordinal)).is_some_and(|(end, own)| own >= end);
+        if is_after_fork || rolled_back.iter().any(|range| range.contains(&reader.reading.offset)) {
+            reader.rewound(time(&line.timestamp));
+            return Ok(());
+        }
         // The oldest rollouts have no envelope.
         let payload = || serde_json::from_str::<Value>(line.payload.map_or(whole, RawValue::get));
         let mut taker = Taker { memo: &mut memo, at: time(&line.timestamp), reader };
@@ -68,7 +88,7 @@ pub fn read(path: &Path, reader: &mut Reader<'_>) -> Result<()> {
             "session_meta" | "" => taker.meta(&payload()?),
             "turn_context" => taker.reader.about().model = optional(&payload()?, "model"),
             "event_msg" => taker.event(&payload()?),
-            "compacted" => taker.reader.say(Role::Note, taker.at, text(&payload()?, "message")),
+            "compacted" => taker.compaction(text(&payload()?, "message")),
             kind if kind == "response_item" || line.payload.is_none() => taker.response(&payload()?),
             _ => {}
         }
@@ -91,6 +111,7 @@ impl Taker<'_, '_> {
         if about.id.is_empty() {
             (about.id, about.cwd, about.parent) = (id.clone(), optional(meta, "cwd"), parent(meta));
             (about.forked_from, about.inherits) = (origin.clone(), meta["history_base"].is_object());
+            about.fork_point = count(&meta["history_base"]["end_ordinal_exclusive"]);
             about.was_active(time(&meta["timestamp"]).or(self.at));
             self.memo.has_items = meta["history_mode"] == "paginated";
         } else if about.id != id {
@@ -99,9 +120,17 @@ impl Taker<'_, '_> {
         self.memo.lineage = origin.filter(|_| !about.inherits).unwrap_or(id);
     }
 
+    fn compaction(&mut self, message: &str) {
+        let summary = message.strip_prefix(SUMMARY_PREAMBLE).and_then(|rest| rest.split_once('\n'));
+        self.reader.summary(self.at, summary.map_or(message, |(_, summary)| summary));
+    }
+
     fn say(&mut self, way: &str, role: Role, message: &str) {
-        if message.trim().is_empty() {
+        if message.trim().is_empty() || (role == Role::User && is_injected(message)) {
             return;
+        }
+        if let Some(plan) = proposed_plan(message).filter(|_| role == Role::Assistant) {
+            self.reader.update(WorkUpdate::ProposedPlan(plan.into()));
         }
         let message = &answers_in(message).unwrap_or(message.into());
         let (mark, (last, ways)) =
@@ -119,7 +148,7 @@ impl Taker<'_, '_> {
             "agent_message" => self.say("event", Role::Assistant, text(event, "message")),
             "item_completed" => self.item(&event["item"]),
             "token_count" if event["info"].is_object() => self.count(&event["info"]),
-            "turn_aborted" => self.reader.say(Role::Note, self.at, "Interrupted"),
+            "turn_aborted" => self.reader.say(Role::Note, self.at, INTERRUPTED),
             "task_complete" => self.reader.say(Role::Note, self.at, text(&event["error"], "message")),
             "error" => self.reader.say(Role::Note, self.at, text(event, "message")),
             _ => {}
@@ -132,6 +161,13 @@ impl Taker<'_, '_> {
         match text(item, "type") {
             "UserMessage" => self.say("item", Role::User, &content_text(&item["content"])),
             "AgentMessage" => self.say("item", Role::Assistant, &content_text(&item["content"])),
+            "Plan" => {
+                // Without items, the reply itself has the plan.
+                if self.memo.has_items {
+                    self.say("item", Role::Assistant, text(item, "text"));
+                }
+                self.reader.update(WorkUpdate::ProposedPlan(text(item, "text").into()));
+            }
             "CommandExecution" => {
                 self.call(id, "shell", &command_line(&item["command"]), Vec::new());
                 if item["exit_code"].is_number() {
@@ -176,7 +212,7 @@ impl Taker<'_, '_> {
             ("message", "user") if !self.memo.has_items => {
                 let blocks =
                     crate::providers::items(item, "content").filter_map(|block| block["text"].as_str());
-                let typed = blocks.filter(|text| !INJECTED.iter().any(|start| text.starts_with(start)));
+                let typed = blocks.filter(|text| !is_injected(text));
                 self.say("response", Role::User, &Vec::from_iter(typed).join("\n"));
             }
             ("local_shell_call", _) => {
@@ -185,13 +221,21 @@ impl Taker<'_, '_> {
             ("function_call" | "custom_tool_call", _) => {
                 let input = item["arguments"].as_str().unwrap_or(text(item, "input"));
                 let fields: Value = serde_json::from_str(input).unwrap_or_default();
-                let command = [&fields["cmd"], &fields["command"], &fields["input"]]
-                    .into_iter()
-                    .find(|field| !field.is_null());
+                let command = [
+                    &fields["cmd"],
+                    &fields["command"],
+                    &fields["input"],
+                    &fields["questions"][0]["question"],
+                ]
+                .into_iter()
+                .find(|field| !field.is_null());
                 let input = command.map_or(input.into(), command_line);
                 match patched_files(&input) {
                     files if files.is_empty() || tool == "exec" => self.call(id, tool, &input, Vec::new()),
                     files => self.call(id, "apply_patch", &files.join(", "), files.clone()),
+                }
+                if tool == "update_plan" {
+                    self.reader.update_on_success(id, todo_list(&fields["plan"], "step"));
                 }
             }
             ("function_call_output" | "custom_tool_call_output", _) => {
@@ -240,14 +284,23 @@ impl Taker<'_, '_> {
     }
 }
 
+fn is_injected(message: &str) -> bool {
+    INJECTED.iter().any(|start| message.trim_start().starts_with(start))
+}
+
+fn proposed_plan(reply: &str) -> Option<&str> {
+    Some(reply.split_once("<proposed_plan>")?.1.rsplit_once("</proposed_plan>")?.0.trim())
+}
+
 /// The reply to a question that did not hold the turn up comes as a message.
 fn answers_in(message: &str) -> Option<String> {
     let list = message
         .strip_prefix("<send_user_message_question_reply>")?
         .trim_end()
         .strip_suffix("</send_user_message_question_reply>")?;
-    let each =
-        |reply: &Value| format!("Asked “{}”, I chose: {}", text(reply, "question"), text(reply, "answer"));
+    let each = |reply: &Value| {
+        format!("{ANSWER_START}{}”, I chose: {}", text(reply, "question"), text(reply, "answer"))
+    };
     Some(Vec::from_iter(serde_json::from_str::<Vec<Value>>(list).ok()?.iter().map(each)).join("\n"))
 }
 

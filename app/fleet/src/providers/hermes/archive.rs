@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bridgeview_store::history::{Role, Tokens};
+use bridgeview_store::history::{Role, Todo, Tokens, WorkUpdate};
 use bridgeview_store::lifecycle::Status;
+use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::history::archive::{Archive, Listed, Listing, Reader, Toolset, content_text, sum, time};
+use crate::history::archive::{
+    Archive, Listed, Listing, Reader, Toolset, content_text, sum, time, todo_list,
+};
 use crate::history::database::Database;
 use crate::history::elsewhere::{Elsewhere, Ours, busy_since};
 use crate::providers::{optional, text};
@@ -35,7 +38,15 @@ const TOOLS: Toolset = Toolset {
 };
 const LAST: &str = "FROM messages WHERE session_id = sessions.id ORDER BY timestamp DESC LIMIT 1";
 /// How Hermes's own messages in the user's name start.
-const NOT_TYPED: [&str; 4] = ["[ASYNC DELEGATION", "[CONTEXT COMPACTION", "[IMPORTANT:", "[SYSTEM:"];
+const NOT_TYPED: [&str; 4] = ["[ASYNC DELEGATION", "[IMPORTANT:", "[SYSTEM:", "[System:"];
+/// A summary may have either role, and may share its message with text from the conversation.
+const SUMMARY_STARTS: [&str; 2] = ["[CONTEXT COMPACTION", "[CONTEXT SUMMARY]:"];
+const SUMMARY_END: &str = "--- END OF CONTEXT SUMMARY";
+const MERGED_START: &str = "[PRIOR CONTEXT";
+const MERGED_END: &str = "[END OF PRIOR CONTEXT";
+const TODOS_START: &str = "[Your active task list was preserved";
+/// A compaction stores up to this many of the session's first messages again, after the latest ones.
+const REPEATED_MESSAGES: usize = 4;
 
 pub struct State(Database);
 
@@ -77,7 +88,18 @@ impl Archive for State {
         let sql = format!(
             "SELECT * FROM {table} WHERE session_id = ? AND (coalesce(active, 1) OR compacted) ORDER BY id"
         );
-        self.0.each(&sql, [key], |message| take(&message, reader))?;
+        let mut first_messages = Vec::new();
+        self.0.each(&sql, [key], |message| {
+            let identity =
+                ["role", "content", "tool_calls", "tool_call_id"].map(|field| message[field].clone());
+            if first_messages.contains(&identity) {
+                return;
+            }
+            if message["compacted"] == 1 && first_messages.len() < REPEATED_MESSAGES {
+                first_messages.push(identity);
+            }
+            take(&message, reader);
+        })?;
         // There is only the session's total, which counts on its last day.
         let tokens = Tokens { input: sum(&session, &INPUT), output: sum(&session, &["output_tokens"]) };
         reader.spent(format!("hermes {key}"), time(&session["updated_at"]), tokens);
@@ -129,14 +151,21 @@ fn take(message: &Value, reader: &mut Reader<'_>) {
         "user" if NOT_TYPED.iter().any(|start| content.starts_with(start)) => {
             reader.say(Role::Note, at, content)
         }
-        "user" => reader.say(Role::User, at, content),
-        "assistant" => reader.say(Role::Assistant, at, content),
+        "user" if content.starts_with(TODOS_START) => {
+            reader.update(WorkUpdate::Todos(content.lines().filter_map(listed_todo).collect()));
+        }
+        "user" => take_text(Role::User, at, content, reader),
+        "assistant" => take_text(Role::Assistant, at, content, reader),
         "tool" => {
             let result: Value = serde_json::from_str(content).unwrap_or_default();
             let error = optional(&result, "error");
             let failed = error.is_some() || result["exit_code"].as_i64().unwrap_or(0) != 0;
             let output = error.as_deref().or(result["output"].as_str()).unwrap_or(content);
             reader.outcome(text(message, "tool_call_id"), failed, output);
+            // A call may change single items, but its result has the whole list.
+            if result["todos"].is_array() && result["summary"].is_object() {
+                reader.update(todo_list(&result["todos"], "content"));
+            }
         }
         _ => {}
     }
@@ -146,6 +175,32 @@ fn take(message: &Value, reader: &mut Reader<'_>) {
         let input = serde_json::from_str(text(&call["function"], "arguments")).unwrap_or_default();
         reader.tool(at, [text(&call, "id"), text(&call["function"], "name")], &input, &TOOLS);
     }
+}
+
+fn take_text(role: Role, at: Option<Timestamp>, content: &str, reader: &mut Reader<'_>) {
+    fn after_first_line(text: &str) -> &str {
+        text.split_once('\n').map_or("", |(_, rest)| rest.trim_start())
+    }
+    let (before, summary) = match content.split_once(MERGED_END) {
+        Some((own, rest)) if content.starts_with(MERGED_START) => {
+            (after_first_line(own), after_first_line(rest))
+        }
+        _ if SUMMARY_STARTS.iter().any(|start| content.starts_with(start)) => ("", content),
+        _ => return reader.say(role, at, content),
+    };
+    let (summary, end) = summary.split_once(SUMMARY_END).unwrap_or((summary, ""));
+    // The first line of a newer summary only instructs the model.
+    let summary = if summary.starts_with(SUMMARY_STARTS[0]) { after_first_line(summary) } else { summary };
+    reader.summary(at, summary);
+    reader.say(role, at, before);
+    reader.say(role, at, after_first_line(end));
+}
+
+/// A line such as `- [>] 2. Quote the fields (in_progress)`.
+fn listed_todo(line: &str) -> Option<Todo> {
+    let (id, rest) = line.strip_prefix("- [")?.split_once("] ")?.1.split_once(". ")?;
+    let (text, status) = rest.strip_suffix(')')?.rsplit_once(" (")?;
+    Some(Todo { id: id.into(), text: text.into(), status: status.into() })
 }
 
 #[cfg(test)]

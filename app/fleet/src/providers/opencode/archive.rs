@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bridgeview_store::history::{Role, Tokens};
+use bridgeview_store::history::{Role, Tokens, WorkUpdate};
 use bridgeview_store::lifecycle::Status;
 use serde_json::Value;
 
 use crate::Environment;
-use crate::history::archive::{Archive, Listed, Listing, Reader, Toolset, sum, time};
+use crate::history::archive::{Archive, Listed, Listing, Reader, Toolset, sum, time, todo_list};
 use crate::history::database::Database;
 use crate::history::elsewhere::{Elsewhere, Ours};
 use crate::providers::{optional, text};
@@ -66,11 +66,11 @@ impl Archive for Store {
     }
 
     fn read(&self, key: &str, reader: &mut Reader<'_>) -> Result<()> {
-        if Path::new(key).is_absolute() {
-            self.read_tree(Path::new(key), reader)
-        } else {
-            self.read_rows(key, reader)
-        }
+        self.read_until(key, None, reader)
+    }
+
+    fn read_current(&self, key: &str, _fork_point: Option<u64>, reader: &mut Reader<'_>) -> Result<()> {
+        self.read_until(key, self.first_reverted(key)?.as_deref(), reader)
     }
 
     fn contents(&self) -> Vec<PathBuf> {
@@ -132,11 +132,35 @@ fn title(session: &Value) -> Option<String> {
 }
 
 impl Store {
-    fn read_rows(&self, id: &str, reader: &mut Reader<'_>) -> Result<()> {
+    /// `/undo` only marks a message. It and all later ones are deleted at the next prompt.
+    fn first_reverted(&self, key: &str) -> Result<Option<String>> {
+        let json = |text: &str| {
+            serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).unwrap_or_default()
+        };
+        if Path::new(key).is_absolute() {
+            return Ok(optional(&json(&std::fs::read_to_string(key)?)["revert"], "messageID"));
+        }
+        let sql =
+            format!("SELECT revert FROM {} WHERE id = ?", self.database.table("session", &["id", "revert"])?);
+        let row = self.database.rows(&sql, [key])?.pop().unwrap_or_default();
+        Ok(optional(&json(text(&row, "revert")), "messageID"))
+    }
+
+    /// Leaves out the message with the id `end`, and all later ones.
+    fn read_until(&self, key: &str, end: Option<&str>, reader: &mut Reader<'_>) -> Result<()> {
+        if Path::new(key).is_absolute() {
+            self.read_tree(Path::new(key), end, reader)
+        } else {
+            self.read_rows(key, end, reader)
+        }
+    }
+
+    fn read_rows(&self, id: &str, end: Option<&str>, reader: &mut Reader<'_>) -> Result<()> {
         let sql = "SELECT id, parent_id parentID, directory, title, time_created, time_updated FROM session WHERE id = ?";
         self.database.each(sql, [id], |row| {
             take_session(&row, [&row["time_created"], &row["time_updated"]], reader)
         })?;
+        let mut is_reverted = false;
         for row in self
             .database
             .rows("SELECT id FROM message WHERE session_id = ? ORDER BY time_created, id", [id])?
@@ -145,7 +169,12 @@ impl Store {
             self.database.each("SELECT data FROM message WHERE id = ?", [id], |row| {
                 message = parse(text(&row, "data"), reader)
             })?;
+            is_reverted |= end == Some(id);
             let Some(message) = message else { continue };
+            if is_reverted {
+                take_reverted(&message, reader);
+                continue;
+            }
             self.database.each("SELECT data FROM part WHERE message_id = ? ORDER BY id", [id], |row| {
                 parse(text(&row, "data"), reader).inspect(|part| take_part(&message, part, reader));
             })?;
@@ -154,7 +183,7 @@ impl Store {
         Ok(())
     }
 
-    fn read_tree(&self, path: &Path, reader: &mut Reader<'_>) -> Result<()> {
+    fn read_tree(&self, path: &Path, end: Option<&str>, reader: &mut Reader<'_>) -> Result<()> {
         let name = path.file_stem().unwrap_or_default();
         reader.about().id = name.to_string_lossy().into();
         if let Some(session) = parse(&std::fs::read_to_string(path)?, reader) {
@@ -170,8 +199,14 @@ impl Store {
         let read = |path: &Path, reader: &mut Reader<'_>| {
             parse(&std::fs::read_to_string(path).unwrap_or_default(), reader)
         };
+        let mut is_reverted = false;
         for path in files(self.tree.join("message").join(name)) {
+            is_reverted |= end.is_some_and(|end| path.file_stem().is_some_and(|id| id == end));
             let Some(message) = read(&path, reader) else { continue };
+            if is_reverted {
+                take_reverted(&message, reader);
+                continue;
+            }
             for path in files(self.tree.join("part").join(path.file_stem().unwrap_or_default())) {
                 read(&path, reader).inspect(|part| take_part(&message, part, reader));
             }
@@ -195,19 +230,43 @@ fn take_session(session: &Value, times: [&Value; 2], reader: &mut Reader<'_>) {
     times.into_iter().for_each(|at| about.was_active(time(at)));
 }
 
+fn take_reverted(message: &Value, reader: &mut Reader<'_>) {
+    reader.rewound(time(&message["time"]["created"]));
+    reader.rewound(time(&message["time"]["completed"]));
+}
+
+/// The file that OpenCode's own message names when the user leaves plan mode through its dialog.
+fn approved_plan_file(message: &str) -> Option<&str> {
+    Some(message.strip_prefix("The plan at ")?.split_once(" has been approved")?.0)
+}
+
 fn take_part(message: &Value, part: &Value, reader: &mut Reader<'_>) {
     let at = time(&message["time"]["created"]);
     match text(part, "type") {
-        "text" if part["synthetic"] == true => {}
+        "text" if part["synthetic"] == true => {
+            if let Some(file) = approved_plan_file(text(part, "text")) {
+                reader.update(WorkUpdate::ApprovedPlan(format!("The plan is in the file {file}")));
+            }
+        }
+        "text" if message["summary"] == true && message["error"].is_null() => {
+            reader.summary(at, text(part, "text"))
+        }
         "text" if message["summary"] == true => reader.say(Role::Note, at, text(part, "text")),
-        "text" => reader.say(
-            if message["role"] == "user" { Role::User } else { Role::Assistant },
-            at,
-            text(part, "text"),
-        ),
+        "text" => {
+            let role = if message["role"] == "user" { Role::User } else { Role::Assistant };
+            // Any reply of the plan agent may be the plan. A prompt to that agent approves none.
+            if message["agent"] == "plan" || message["mode"] == "plan" {
+                let plan = if role == Role::User { "" } else { text(part, "text") };
+                reader.update(WorkUpdate::ProposedPlan(plan.into()));
+            }
+            reader.say(role, at, text(part, "text"));
+        }
         "tool" => {
             let (id, state) = (text(part, "callID"), &part["state"]);
             reader.tool(at, [id, text(part, "tool")], &state["input"], &TOOLS);
+            if part["tool"] == "todowrite" {
+                reader.update_on_success(id, todo_list(&state["input"]["todos"], "content"));
+            }
             match text(state, "status") {
                 "completed" => reader.outcome(
                     id,
