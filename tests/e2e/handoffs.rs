@@ -4,7 +4,7 @@ use rusqlite::Connection;
 use serde_json::{Value, json};
 
 use crate::rig::Rig;
-use crate::rig::sessions::{AT, event, reply, says};
+use crate::rig::sessions::{AT, event, lines, reply, says};
 
 #[track_caller]
 fn assert_handoff(rig: &Rig, session: &str, present: &[&str], absent: &[&str]) {
@@ -119,7 +119,7 @@ fn codex_hands_over_its_plan_todos_and_summary_without_the_turns_it_went_back_on
         record["ordinal"] = json!(place + 1);
     }
     rig.save_codex("one", json!({ "history_mode": "paginated" }), &records);
-    // Editing an earlier prompt forks the thread from before it.
+    // A fork may start from an earlier turn.
     let fork = json!({ "forked_from_id": "one", "history_base": { "end_ordinal_exclusive": 4 } });
     rig.save_codex("fork", fork, &turn("Write JSON instead"));
     let present = [
@@ -132,6 +132,22 @@ fn codex_hands_over_its_plan_todos_and_summary_without_the_turns_it_went_back_on
 
     let present = ["Build the export", "Write JSON instead"];
     assert_handoff(&rig, "fork", &present, &["Approved plan", "Quote", "Rows stream"]);
+}
+
+#[test]
+fn a_codex_rewind_into_a_new_rollout_keeps_the_turns_before_it_and_no_others() {
+    let rig = Rig::new();
+    let typed = |ordinal: u64, text: &str| {
+        let mut record = event(json!({ "type": "user_message", "message": text }));
+        record["ordinal"] = ordinal.into();
+        record
+    };
+    rig.save_codex("one", json!({}), &[typed(1, "Speed up the search"), typed(2, "Drop the orders table")]);
+    let base = json!({ "thread_id": "one", "end_ordinal_exclusive": 2 });
+    let meta = json!({ "id": "one", "timestamp": "2026-03-02T10:00:00Z", "history_base": base });
+    let records = [json!({ "type": "session_meta", "payload": meta }), typed(3, "Cache the results")];
+    rig.write_in_home(".codex/sessions/rollout-one_two.jsonl", &lines(&records));
+    assert_handoff(&rig, "one", &["Speed up the search", "Cache the results"], &["orders"]);
 }
 
 #[test]

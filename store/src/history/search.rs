@@ -209,6 +209,13 @@ impl Index {
             .pop())
     }
 
+    /// Another session in the same store, by a part of its key.
+    pub fn find_sibling(&self, of: &Place, key_part: &str) -> Result<Option<Place>> {
+        let sql = "SELECT id FROM sessions WHERE store = ? AND id != ? AND instr(key, ?) LIMIT 1";
+        let row = self.0.rows(sql, (&of.store, of.row, key_part), |row| row.get::<_, i64>(0))?.pop();
+        row.map_or(Ok(None), |row| self.place(row))
+    }
+
     /// By its native id, or the start of that.
     pub fn find(&self, stores: &[String], id: &str) -> Result<Option<Place>> {
         let sql =

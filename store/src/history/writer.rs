@@ -25,7 +25,9 @@ pub struct About {
     pub forked_from: Option<String>,
     /// It is a fork whose earlier turns are only in the session that it came from.
     pub inherits: bool,
-    /// The number of the first record that such a fork does not inherit.
+    /// A part of the key that has those turns. A rewind leaves several keys with one id.
+    pub base_key: Option<String>,
+    /// The number of the first record there that it does not inherit.
     pub fork_point: Option<u64>,
     pub cwd: Option<String>,
     pub model: Option<String>,

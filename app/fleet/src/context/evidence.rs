@@ -57,7 +57,7 @@ fn code(text: &str) -> String {
     if text.contains('`') { format!("`` {text} ``") } else { format!("`{text}`") }
 }
 
-/// The sentences of a reply that say what is left, outside code blocks. A heading stands for the list under it.
+/// The sentences outside code blocks that say what is left. A heading stands for the list under it.
 fn left_to_do(reply: &str) -> Vec<String> {
     const MAX_SENTENCES: usize = 12;
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(LEFT).expect("the words are tested"));

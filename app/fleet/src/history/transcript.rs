@@ -123,11 +123,12 @@ pub(super) fn read(
     let mut forks = vec![(place.clone(), End::default())];
     while let Some((fork, end)) = forks.last().filter(|_| forks.len() < DEEPEST_FORK) {
         let about = index.reading(fork.row)?.about;
-        let origin = about
-            .forked_from
-            .filter(|_| about.inherits)
-            .map(|id| index.find(std::slice::from_ref(&place.store), &id));
-        let Some(origin) = origin.transpose()?.flatten() else { break };
+        let origin = match (&about.base_key, &about.forked_from) {
+            (Some(key_part), _) => index.find_sibling(fork, key_part)?,
+            (None, Some(id)) if about.inherits => index.find(std::slice::from_ref(&place.store), id)?,
+            _ => None,
+        };
+        let Some(origin) = origin else { break };
         // Records are numbered on through a line of forks, so the earliest point holds for all before it.
         let fork_point = about.fork_point.into_iter().chain(end.fork_point).min();
         forks.push((origin, End { time: about.started_at, fork_point }));

@@ -256,7 +256,8 @@ fn take_prompt(prompt: &str, at: Option<Timestamp>, reader: &mut Reader<'_>) {
     } else if let Some(command) = within("bash-input") {
         reader.say(Role::Note, at, &format!("! {command}"));
     } else if let Some(command) = within("command-name") {
-        // A slash command is a prompt if it expands to one, which puts its message first, or has the user's words.
+        // A slash command is a prompt if it has the user's words, or expands to one. That puts its
+        // message first.
         let words = within("command-args").unwrap_or_default();
         let is_prompt = prompt.starts_with("<command-message>") || words.contains(' ');
         let role = if is_prompt && !LOCAL_COMMANDS.contains(&command) { Role::User } else { Role::Note };

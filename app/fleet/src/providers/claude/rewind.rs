@@ -1,4 +1,6 @@
-//! Finds the turns that `/rewind` abandoned. They stay in the file, and the next prompt names an earlier parent.
+//! Finds the turns that `/rewind` abandoned.
+//!
+//! They stay in the file, and the next prompt names an earlier parent.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;

@@ -111,6 +111,8 @@ impl Taker<'_, '_> {
         if about.id.is_empty() {
             (about.id, about.cwd, about.parent) = (id.clone(), optional(meta, "cwd"), parent(meta));
             (about.forked_from, about.inherits) = (origin.clone(), meta["history_base"].is_object());
+            // A rewind starts a new rollout of the same thread. This id ends the name of the one before.
+            about.base_key = optional(&meta["history_base"], "thread_id").map(|id| format!("{id}.jsonl"));
             about.fork_point = count(&meta["history_base"]["end_ordinal_exclusive"]);
             about.was_active(time(&meta["timestamp"]).or(self.at));
             self.memo.has_items = meta["history_mode"] == "paginated";
