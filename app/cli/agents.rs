@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_fleet::context::Briefing;
+use bridgeview_fleet::launching::Origin;
 use bridgeview_fleet::protocol::{Command, Spawn, Update};
 use bridgeview_fleet::{Snapshot, Watch, launching, providers};
 use bridgeview_store::{Agent, Event, Project, Prompt, PromptState, Stage};
@@ -20,6 +21,7 @@ pub fn show_agents(agents: &[Agent]) -> String {
         let task = agent.task.clone().unwrap_or_else(|| "-".into());
         let marks = [
             (agent.silent, " (silent)"),
+            (agent.unmerged_files > 0, " (unmerged changes)"),
             (agent.archived, " (archived)"),
             (agent.discovered, " (elsewhere)"),
         ];
@@ -65,15 +67,16 @@ pub fn spawn(
     );
     let briefing = Briefing { mode, recall, attached: attach.map(text_argument).transpose()? };
     let config = context.config();
+    let (kind, arguments, preset) = context.launcher(kind, arguments);
     launching::memory_warning(&config, std::iter::repeat_n(&*kind, count.min(1000) as usize))
         .as_deref()
         .map(warn);
-    let environment = launching::environment(&config, &kind, Path::new(&location.folder));
     let worktree = (worktree || no_worktree).then_some(worktree);
     let spawn = Command::Spawn(Spawn {
         location,
         kind,
         arguments,
+        preset,
         count,
         name,
         task,
@@ -83,7 +86,7 @@ pub fn spawn(
         purpose: None,
         briefing,
     });
-    let agents: Vec<Agent> = context.request_with(spawn, environment)?;
+    let agents: Vec<Agent> = context.request(spawn)?;
     if let Some(agent) = agents.iter().find(|agent| agent.worktree.is_some())
         && context
             .request::<Project>(Command::Project { project: agent.project.clone() })?
@@ -198,6 +201,10 @@ pub fn explain(context: &Context, agent: String) -> Result<()> {
             "{name} is {stage} ({activity}) since {}, on evidence from its {source}.\n",
             clock(agent.since)
         );
+        if agent.unmerged_files > 0 {
+            text += &format!("It has changes that are not merged; `bridgeview diff {name}` shows them.\n");
+        }
+        text.extend(agent.limitation.iter().map(|limitation| format!("{limitation}.\n")));
         for prompt in &agent.prompts {
             text += &format!(
                 "Prompt {} is {}: {}.\n",
@@ -240,10 +247,10 @@ pub fn end(context: &Context, command: Command) -> Result<()> {
     context.output.show(&agent, || format!("{} is {}.", agent.name, agent.stage))
 }
 
-pub fn resume(context: &Context, agent: String) -> Result<()> {
+pub fn resume(context: &Context, agent: String, is_forced: bool) -> Result<()> {
     let agent: Agent = context.request(Command::Agent { agent })?;
     launching::memory_warning(&context.config(), [&*agent.kind]).as_deref().map(warn);
-    let agent = launching::resume(&context.home, &agent)?;
+    let agent: Agent = context.request(Command::Resume { agent: agent.id, is_forced })?;
     context.output.show(&agent, || format!("{} is running again.", agent.name))
 }
 
@@ -253,7 +260,7 @@ pub fn resume_all(context: &Context) -> Result<()> {
     launching::memory_warning(&context.config(), agents.iter().map(|agent| &*agent.kind))
         .as_deref()
         .map(warn);
-    let outcomes = launching::resume_in_turn(&context.home, &agents);
+    let outcomes = launching::resume_in_turn(&context.home, &agents, Origin::of_command());
     let resumed: Vec<_> = outcomes
         .filter_map(|outcome| outcome.inspect_err(|error| warn(&format!("{error:#}"))).ok())
         .collect();

@@ -283,7 +283,7 @@ pub enum Action {
 
 #[derive(Args)]
 pub struct Spawn {
-    #[arg(help = kinds(|_| true, " for any command, or one from the configuration"))]
+    #[arg(help = kinds(|_| true, " for any command, one from the configuration, or a preset's label"))]
     pub kind: String,
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub count: u32,
@@ -332,8 +332,8 @@ pub struct Resume {
     /// Resume the session in this folder instead of its own
     #[arg(long = "in", value_name = "DIR", conflicts_with_all = ["agent", "all"])]
     pub folder: Option<PathBuf>,
-    /// Although the session is live in another terminal
-    #[arg(long, conflicts_with_all = ["agent", "all"])]
+    /// Although it would use another account, or the session is live in another terminal
+    #[arg(long, conflicts_with = "all")]
     pub force: bool,
     /// For the session's new agent
     #[arg(long, conflicts_with_all = ["agent", "all"])]

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::Result;
 use bridgeview_fleet::context::{Basis, Handoff, Note, Recall};
-use bridgeview_fleet::launching;
 use bridgeview_fleet::protocol::Command;
 use bridgeview_store::Agent;
 use clap::Subcommand;
@@ -63,10 +62,8 @@ pub fn recall(context: &Context, text: Option<String>, clear: bool) -> Result<()
 }
 
 pub fn continue_in(context: &Context, agent: String, kind: String, arguments: Vec<String>) -> Result<()> {
-    let agent: Agent = context.request(Command::Agent { agent })?;
-    let environment = launching::environment(&context.config(), &kind, Path::new(agent.origin()));
-    let command = Command::Continue { agent: agent.id, kind, arguments };
-    let agent: Agent = context.request_with(command, environment)?;
+    let (kind, arguments, preset) = context.launcher(kind, arguments);
+    let agent: Agent = context.request(Command::Continue { agent, kind, arguments, preset })?;
     context.output.show(&agent, || {
         format!(
             "{} has the work, in {}. The handoff is now the recall; the one before is kept in .bridgeview/recall.",

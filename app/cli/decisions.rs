@@ -77,6 +77,9 @@ fn describe(decision: &Decision) -> String {
         lines.push(format!("--alike also answers {}", others.join(", ")));
     }
     lines.extend(decision.snoozed_until.map(|until| format!("Snoozed until {}", local(until, "%a %H:%M"))));
+    if decision.channel == Channel::Task {
+        lines.push("--allow accepts it, and --deny closes it".into());
+    }
     if decision.channel == Channel::Pane {
         let host = decision.host.iter().map(|host| format!("--host {host} ")).collect::<String>();
         lines.push(format!("Answer it in the pane: bridgeview {host}attach {}", decision.agent_id));

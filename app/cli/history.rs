@@ -1,10 +1,8 @@
 //! Finding, reading and resuming the CLIs' own sessions.
 
-use std::path::Path;
-
 use anyhow::{Result, bail, ensure};
 use bridgeview_fleet::protocol::{Command, Resumed, Resumption};
-use bridgeview_fleet::{Environment, Location, abridged};
+use bridgeview_fleet::{Location, abridged};
 use bridgeview_store::history::{Entry, Findings, Query, Role, Session, Transcript};
 use clap::Args;
 use jiff::civil::Date;
@@ -149,9 +147,8 @@ pub fn resume(
 ) -> Result<()> {
     let session = session.unwrap_or_default();
     let folder = folder.map(|folder| Location::of(&folder)).transpose()?.map(|location| location.folder);
-    let environment = Environment::current().with_login_shell(Path::new(folder.as_deref().unwrap_or(".")));
     let command = Command::ResumeSession(Resumption { session, folder, is_forced: force, name, arguments });
-    match context.request_with(command, environment)? {
+    match context.request(command)? {
         Resumed::Agent(agent) => {
             context.output.show(&agent, || format!("{} has the session, in {}.", agent.name, agent.cwd))
         }

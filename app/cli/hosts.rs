@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_fleet::hosts::{Caller, Invocation, Printed, Reach, Remote};
 use bridgeview_fleet::protocol::Command;
 use bridgeview_fleet::visible;
-use bridgeview_store::{Agent, Host};
+use bridgeview_store::{Actor, Agent, Host};
 use clap::Subcommand;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -185,7 +185,8 @@ pub fn destination(
 }
 
 pub fn run_there(context: &Context, remote: &Remote, action: Option<Action>) -> Result<()> {
-    let own_agent = context.own_agent()?.filter(|agent| agent.takes_prompts).map(|agent| agent.name);
+    let actor: Actor = context.request(Command::Actor)?;
+    let own_agent = (actor != Actor::User).then(|| actor.name().to_owned());
     match action {
         None | Some(Action::Demo | Action::Desktop { .. } | Action::Host { .. } | Action::Mcp) => {
             bail!("that runs only on this machine; leave out --host")

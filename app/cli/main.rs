@@ -28,8 +28,9 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 use bridgeview_fleet::config::Config;
 use bridgeview_fleet::hosts::Caller;
+use bridgeview_fleet::launching::{self, Origin};
 use bridgeview_fleet::protocol::Command;
-use bridgeview_fleet::{Client, Environment, Home, Location, inside, providers, supervisor};
+use bridgeview_fleet::{Client, Home, Location, inside, providers, supervisor};
 use serde::de::DeserializeOwned;
 
 use crate::arguments::{Action, Arguments, Resume};
@@ -94,6 +95,15 @@ impl Context {
         Config::load(self.home.config()).unwrap_or_default()
     }
 
+    /// The kind, arguments and preset that a kind or a preset's label stands for. A name that is neither
+    /// is passed on, since the supervisor also reports a broken configuration.
+    fn launcher(&self, name: String, arguments: Vec<String>) -> (String, Vec<String>, Option<String>) {
+        match self.config().find_launcher(&name, arguments.clone()) {
+            Ok(launcher) => (launcher.kind, launcher.arguments, launcher.preset),
+            Err(_) => (name, arguments, None),
+        }
+    }
+
     /// The agent whose pane this runs in.
     fn identity(&self) -> Result<String> {
         Ok(inside::Identity::of_this_process(&self.home)?.agent)
@@ -105,11 +115,7 @@ impl Context {
     }
 
     fn request<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
-        let environment = command.environment_from(&Environment::current());
-        self.request_with(command, environment)
-    }
-
-    fn request_with<T: DeserializeOwned>(&self, command: Command, environment: Environment) -> Result<T> {
+        let environment = launching::environment(&self.home, &command, Origin::of_command());
         Client::connect(&self.home)?.request_with(command, environment)
     }
 }
@@ -157,7 +163,7 @@ fn run(Arguments { directory, host, json, mut action }: Arguments) -> Result<()>
         Action::Explain { agent } => agents::explain(context, agent),
         Action::Interrupt { agent } => agents::interrupt(context, agent),
         Action::Stop { agent } => agents::end(context, Command::Stop { agent }),
-        Action::Resume(Resume { agent: Some(agent), .. }) => agents::resume(context, agent),
+        Action::Resume(Resume { agent: Some(agent), force, .. }) => agents::resume(context, agent, force),
         Action::Resume(Resume { all: true, .. }) => agents::resume_all(context),
         Action::Resume(resume) => history::resume(context, resume),
         Action::History(search) => history::search(context, search),

@@ -1,11 +1,9 @@
 //! Runs of a CLI with no pane.
 
-use std::path::Path;
-
 use anyhow::{Result, bail};
 use bridgeview_fleet::protocol::Command;
 use bridgeview_fleet::runs::{self, NewRun};
-use bridgeview_fleet::{Client, abridged, launching, providers};
+use bridgeview_fleet::{Client, abridged, providers};
 use bridgeview_store::Run;
 use clap::{Args, Subcommand};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -48,10 +46,9 @@ pub enum RunsAction {
 
 pub fn start(context: &Context, Start { kind, prompt, timeout, detach, arguments }: Start) -> Result<()> {
     let (location, prompt) = (context.location()?, text_argument(prompt)?);
-    let environment = launching::environment(&context.config(), &kind, Path::new(&location.folder));
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     let command = Command::StartRun(NewRun { location, kind, prompt, arguments, timeout });
-    let run: Run = context.request_with(command, environment)?;
+    let run: Run = context.request(command)?;
     if detach {
         return context.output.show(&run, || {
             format!("Started the run {0}. `bridgeview runs show {0}` has its result.", run.id)

@@ -6,8 +6,9 @@ use anyhow::Result;
 use bridgeview_fleet::config::Config;
 use bridgeview_fleet::doctor::{self, Check, Cli};
 use bridgeview_fleet::hosts::Remote;
+use bridgeview_fleet::launching::Origin;
 use bridgeview_fleet::protocol::{Command, Update};
-use bridgeview_fleet::{Client, Watch, launching, providers};
+use bridgeview_fleet::{Client, Watch, providers};
 use bridgeview_store::Event;
 use serde_json::json;
 
@@ -32,7 +33,7 @@ pub fn events(context: &Context, follow: bool, limit: u32) -> Result<()> {
 }
 
 pub fn setup(context: &Context, provider: &str, skills: bool, remove: bool) -> Result<()> {
-    let environment = launching::environment(&context.config(), provider, Path::new("."));
+    let environment = Origin::of_command().environment_in(Path::new("."));
     let set_up = if skills { providers::set_up_skills } else { providers::set_up };
     let done = set_up(provider, &context.home, &environment, remove)?;
     context.output.show(&json!({ "provider": provider, "installed": !remove }), || done)

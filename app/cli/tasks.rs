@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 use bridgeview_fleet::protocol::Command;
 use bridgeview_store::import::Report;
-use bridgeview_store::{Agent, Comment, NewTask, Standing, Task, TaskChange, TaskFilter, TaskStatus};
+use bridgeview_store::{
+    Agent, Comment, NewTask, Proposal, Standing, Task, TaskChange, TaskFilter, TaskStatus,
+};
 use clap::{Args, Subcommand, value_parser};
 use serde_json::value::RawValue;
 
@@ -61,6 +63,8 @@ pub enum TaskAction {
     },
     /// Show one task whole
     Show { id: String },
+    /// Accept what an agent has proposed or changed, for auto mode and rules to act on
+    Accept { id: String },
     /// Close a task, so that those after it become ready
     Close { id: String },
     /// Make a closed task open again
@@ -134,7 +138,9 @@ impl Fields {
 pub fn run(context: &Context, action: TaskAction) -> Result<()> {
     let one = |command: Command, verb: &str| {
         let task: Task = context.request(command)?;
-        context.output.show(&task, || format!("{verb} {}: {}", task.id, task.title))
+        let is_proposed = task.status == TaskStatus::Open && task.awaited_proposal().is_some();
+        let note = if is_proposed { "\nIt is a proposal until a person accepts it." } else { "" };
+        context.output.show(&task, || format!("{verb} {}: {}{note}", task.id, task.title))
     };
     let edit = |task: String, change: TaskChange| one(Command::EditTask { task, change }, "Changed");
     let filter = |is_everywhere: bool, standing: Standing, query: String| {
@@ -174,17 +180,10 @@ pub fn run(context: &Context, action: TaskAction) -> Result<()> {
             );
             edit(id, change)
         }
-        TaskAction::Comment { id, text } => {
-            let agent = context.own_agent()?;
-            let author = agent.filter(|agent| agent.takes_prompts).map(|agent| agent.name);
-            edit(
-                id,
-                TaskChange {
-                    comment: Some(Comment::now(author, text_argument(text)?)),
-                    ..TaskChange::default()
-                },
-            )
-        }
+        TaskAction::Comment { id, text } => edit(
+            id,
+            TaskChange { comment: Some(Comment::now(None, text_argument(text)?)), ..TaskChange::default() },
+        ),
         TaskAction::Dep { action: DepAction::Add { id, after } } => {
             edit(id, TaskChange { add_after: after, ..TaskChange::default() })
         }
@@ -198,6 +197,7 @@ pub fn run(context: &Context, action: TaskAction) -> Result<()> {
         TaskAction::Ready => list(context, filter(false, Standing::Ready, String::new())?),
         TaskAction::Search { query, all } => list(context, filter(all, Standing::Any, query.join(" "))?),
         TaskAction::Show { id } => show(context, Command::Task { task: id }),
+        TaskAction::Accept { id } => one(Command::AcceptTask { task: id }, "Accepted"),
         TaskAction::Close { id } => one(Command::CloseTask { task: id }, "Closed"),
         TaskAction::Reopen { id } => one(Command::ReopenTask { task: id }, "Reopened"),
         TaskAction::Release { id } => one(Command::ReleaseTask { task: id }, "Released"),
@@ -226,6 +226,9 @@ fn import(context: &Context, file: PathBuf) -> Result<()> {
 fn status(task: &Task) -> String {
     match &task.agent {
         Some(agent) => format!("{} ({agent})", task.status),
+        None if let Some(proposal) = task.awaited_proposal().filter(|_| task.status == TaskStatus::Open) => {
+            format!("proposed by {}", proposal.by.name())
+        }
         None if task.status == TaskStatus::Open && !task.is_ready() => match &task.waits_for[..] {
             [first, _, _, rest @ ..] if !rest.is_empty() => {
                 format!("waits for {first} and {} more", rest.len() + 2)
@@ -284,6 +287,9 @@ fn show(context: &Context, command: Command) -> Result<()> {
                 .filter(|(_, list)| !list.is_empty())
                 .map(|(name, list)| format!("\n{name} {}", list.join(", "))),
         );
+        if let Some(Proposal { by, change }) = &task.proposal {
+            text += &format!("\n{} {change} it, and no person has accepted that", by.name());
+        }
         text.extend(task.description.iter().map(|description| format!("\n\n{description}")));
         let comment = |comment: &Comment| {
             format!(

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::lifecycle::Life;
 use crate::words::words;
-use crate::{Assessment, Completion, Overlap, Step, TaskId, TmuxSession, Worktree};
+use crate::{Actor, Assessment, Completion, Overlap, Step, TaskId, TmuxSession, Worktree};
 
 pub type AgentId = String;
 
@@ -187,6 +187,13 @@ pub struct Details {
     pub worktree: Option<Worktree>,
     /// The variables of its launch that choose git's configuration and author. None of them is a secret.
     pub git_variables: Option<BTreeMap<String, String>>,
+    /// Who launched it. Once another agent has, that stays.
+    pub started_by: Option<Actor>,
+    pub account: Option<Account>,
+    /// How many of its files were not merged when it ended. None while it runs, and until git has said.
+    pub unmerged_files: Option<usize>,
+    /// It has left a task with no merge, so its files may hold more than its current task's work.
+    pub has_left_work: bool,
     /// The user wants it in the checkout where it was started.
     pub shares_checkout: bool,
     pub is_lead: bool,
@@ -200,6 +207,18 @@ pub struct Details {
     pub shown: Option<String>,
     pub assessment: Option<Assessment>,
     pub completion: Option<Completion>,
+}
+
+/// What a later launch needs to use the same account. It holds no secret.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Account {
+    /// The label of the preset that gives its variables and its command.
+    pub preset: Option<String>,
+    /// The variables that move the CLI's folders, with their paths.
+    pub homes: BTreeMap<String, String>,
+    /// The variables that choose an account, each with a salted checksum of 32 bits.
+    pub checksums: BTreeMap<String, String>,
 }
 
 /// A CLI that was started by hand in a shell pane. While it runs, the agent is of its kind.
@@ -264,6 +283,13 @@ pub struct Agent {
     pub holder_pid: Option<u32>,
     pub session_id: Option<String>,
     pub exit_code: Option<i32>,
+    pub started_by: Option<Actor>,
+    /// The label of the preset that gives its variables and its command.
+    pub preset: Option<String>,
+    /// What works differently for this agent, such as where its questions are answered.
+    pub limitation: Option<String>,
+    /// How many of its files were not merged when it ended.
+    pub unmerged_files: usize,
     pub lead: bool,
     pub auto: bool,
     pub worktree: Option<Worktree>,
@@ -305,6 +331,10 @@ impl Agent {
 }
 
 impl AgentRecord {
+    pub fn actor(&self) -> Actor {
+        Actor::Agent { id: self.id.clone(), name: self.name.clone() }
+    }
+
     pub fn view(&self, takes_prompts: bool, prompts: Vec<Prompt>) -> Agent {
         let life = &self.life;
         let stage = life.stage();
@@ -349,6 +379,10 @@ impl AgentRecord {
             holder_pid: self.holder_pid.filter(|_| !stage.is_settled()),
             session_id: life.session_id.clone(),
             exit_code: life.exit_code(),
+            started_by: self.details.started_by.clone(),
+            preset: self.details.account.as_ref().and_then(|account| account.preset.clone()),
+            limitation: life.limitation.clone().filter(|_| !stage.is_settled()),
+            unmerged_files: self.details.unmerged_files.filter(|_| stage.is_settled()).unwrap_or(0),
             lead: self.details.is_lead,
             auto: self.details.is_auto,
             worktree: self.details.worktree.clone(),

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::words::words;
-use crate::{AgentId, TaskId};
+use crate::{Actor, AgentId, ProposedTasks, TaskId};
 
 pub type DecisionId = i64;
 
@@ -19,6 +19,7 @@ words! {
         Blocker = "blocker",
         Error = "error",
         Review = "review",
+        Proposal = "proposal",
     }
 }
 
@@ -33,6 +34,8 @@ words! {
         /// No channel is safe: the person answers in the pane.
         #[default]
         Pane = "pane",
+        /// No agent waits for it, and the answer changes tasks.
+        Task = "task",
     }
 }
 
@@ -82,8 +85,9 @@ pub struct Request {
     /// Identifies the tool call, so that its end closes the request.
     pub call: Option<String>,
     pub subagent: Option<String>,
-    /// For a review, the task that it is about.
+    /// For a review or a proposal, the task that it is about.
     pub task: Option<TaskId>,
+    pub proposed: Option<ProposedTasks>,
     /// After these, the CLI goes on with no answer.
     pub seconds_to_answer: Option<u32>,
     /// What the provider needs to word an answer. None for an `ask`.
@@ -123,10 +127,15 @@ pub struct Decision {
 const OUTAGE: SignedDuration = SignedDuration::from_mins(10);
 
 impl Decision {
+    /// Whether this agent waits for the answer. One that has made a proposal goes on.
+    pub fn is_awaited_by(&self, agent: &str) -> bool {
+        self.agent_id == agent && self.kind != DecisionKind::Proposal
+    }
+
     /// The same request in the same project, word for word; or a turn that failed with this one.
     pub fn is_like(&self, other: &Self) -> bool {
         let is_twin = match self.kind {
-            DecisionKind::Review => false,
+            DecisionKind::Review | DecisionKind::Proposal => false,
             DecisionKind::Error => self.created_at.duration_until(other.created_at).abs() <= OUTAGE,
             _ => {
                 (&self.project, &self.title, &self.text, &self.questions, &self.always)
@@ -147,12 +156,16 @@ pub struct ClosedDecision {
     pub decision: Decision,
     /// None if it was answered in the pane, or withdrawn.
     pub answer: Option<Answer>,
+    pub answered_by: Option<Actor>,
     pub closed_at: Option<Timestamp>,
 }
 
 impl ClosedDecision {
     pub fn outcome(&self) -> String {
         match (&self.answer, self.closed_at.zip(self.decision.expires_at)) {
+            (Some(answer), _) if matches!(self.answered_by, Some(Actor::Rule { .. })) => {
+                format!("{} by a rule", answer.summary())
+            }
             (Some(answer), _) => answer.summary(),
             // The CLI's own count starts a moment before ours.
             (None, Some((closed, due))) if due.duration_since(closed).as_secs() < 1 => {
@@ -163,12 +176,13 @@ impl ClosedDecision {
     }
 }
 
-/// What expires comes first, then what else stops an agent, reviews, and snoozed ones; within each,
-/// priority, the work behind it, and age.
+/// What expires comes first, then what else stops an agent, reviews, proposals, and snoozed ones;
+/// within each, priority, the work behind it, and age.
 pub fn queue_order(decision: &Decision) -> impl Ord + use<> {
     let priority = decision.priority.unwrap_or(crate::NewTask::default().priority);
     let urgency = (
         decision.snoozed_until.is_some(),
+        decision.kind == DecisionKind::Proposal,
         decision.kind == DecisionKind::Review,
         decision.expires_at.unwrap_or(Timestamp::MAX),
     );
@@ -210,7 +224,7 @@ impl Request {
                 Err("it offers no rule to save; allow it once instead".into())
             }
             Answer::Allow if is_question => Err("it is a question; choose an option or give a text".into()),
-            Answer::Choose(_) if !is_question && self.channel == Channel::Waiter => {
+            Answer::Choose(_) if !is_question && self.channel != Channel::Prompt => {
                 Err(format!("it is a {}; allow or deny it", self.kind))
             }
             Answer::Choose(choices) => {
@@ -307,7 +321,13 @@ mod tests {
         let expiring = Decision { id: 2, expires_at: at(60), ..Decision::default() };
         assert!(queue_order(&expiring) < queue_order(&Decision { priority: Some(0), ..Decision::default() }));
         let closed = |second| {
-            ClosedDecision { decision: expiring.clone(), answer: None, closed_at: at(second) }.outcome()
+            ClosedDecision {
+                decision: expiring.clone(),
+                answer: None,
+                answered_by: None,
+                closed_at: at(second),
+            }
+            .outcome()
         };
         assert_eq!([closed(30), closed(60)], ["answered in the pane, or withdrawn", "not answered in time"]);
     }

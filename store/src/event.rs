@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentId, Source, Stage, TaskId};
+use crate::{Actor, AgentId, Source, Stage, TaskId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -14,6 +14,8 @@ pub struct Event {
     pub kind: String,
     pub detail: Option<String>,
     pub source: Option<Source>,
+    /// None if it was logged before actors were recorded.
+    pub actor: Option<Actor>,
     pub agent: Option<String>,
     pub agent_id: Option<AgentId>,
     /// The agent's stage afterwards.

@@ -2,6 +2,7 @@
 //!
 //! Internal to Bridgeview, with no stable API. Nothing here starts a process.
 
+mod actor;
 mod agent;
 mod db;
 mod decision;
@@ -18,6 +19,7 @@ mod names;
 mod project;
 #[cfg(test)]
 mod properties;
+mod proposal;
 mod run;
 mod task;
 mod task_list;
@@ -25,9 +27,10 @@ mod tmux;
 mod words;
 mod work;
 
+pub use actor::Actor;
 pub use agent::{
-    Activity, Agent, AgentId, AgentRecord, ContextMode, Details, Prompt, PromptState, Shortage, Source,
-    Stage, Usage, Visit,
+    Account, Activity, Agent, AgentId, AgentRecord, ContextMode, Details, Prompt, PromptState, Shortage,
+    Source, Stage, Usage, Visit,
 };
 pub use db::{DecisionRecord, Error, Outcome, Result, Store};
 pub use decision::{
@@ -39,6 +42,7 @@ pub use filter::{Standing, TaskFilter};
 pub use graph::descendants;
 pub use host::Host;
 pub use project::{Auto, Project, ProjectSettings};
+pub use proposal::{Proposal, ProposedChange, ProposedTasks};
 pub use run::{Run, RunStatus};
 pub use task::{Comment, NewTask, Task, TaskChange, TaskId, TaskStatus};
 pub use task_list::TaskList;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::words::words;
-use crate::{AgentId, files};
+use crate::{Actor, AgentId, Proposal, files};
 
 pub type TaskId = String;
 
@@ -133,6 +133,10 @@ pub struct Task {
     pub host: Option<String>,
     pub created_at: Timestamp,
     pub closed_at: Option<Timestamp>,
+    /// None if it was added before actors were recorded.
+    pub created_by: Option<Actor>,
+    /// What an agent has done to it that no person has accepted.
+    pub proposal: Option<Proposal>,
 }
 
 impl Task {

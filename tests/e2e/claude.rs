@@ -266,3 +266,43 @@ fn the_users_own_settings_argument_keeps_working() {
     rig.ok(&["send", "Ada", "hello", "--wait"]);
     rig.wait_for_file("theirs.txt", "");
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn plain_approval_of_a_plan_leaves_edits_to_be_asked_for() {
+    for (answer, asks) in [("--allow", true), ("--always", false)] {
+        let rig = prompted("plan", "MOCK_PLAN");
+        rig.ok(&["answer", &rig.decision("plan").0, answer]);
+        rig.ok(&["send", "Ada", "MOCK_WRITE", "--wait"]);
+        let agent = rig.wait("Ada", "idle,needs_input");
+        assert_eq!(
+            (agent["stage"] == "needs_input", rig.read("new.txt").is_none()),
+            (asks, asks),
+            "{answer}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_prompt_that_the_users_hook_blocks_is_not_delivered() {
+    for refusal in
+        ["echo No secrets >&2; exit 2", r#"echo '{"continue": false, "stopReason": "No secrets"}'"#]
+    {
+        let rig = Rig::with_claude(true);
+        let hook = serde_json::json!({ "type": "command", "command": format!("if grep -q password; then {refusal}; fi") });
+        let settings = serde_json::json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [hook] }] } });
+        rig.write_in_home(".claude/settings.json", &settings.to_string());
+        rig.start_claude("manual");
+        rig.ok(&["task", "add", "Use my password"]);
+        rig.ok(&["assign", "shop-1", "Ada"]);
+        assert!(rig.decision("error").1["text"].as_str().unwrap().contains("No secrets"));
+        assert_eq!(rig.agent("Ada")["prompts"][0]["state"], "lost");
+        assert_eq!([rig.list(&["decisions"]).len(), rig.count_events("Ada", "prompt delivered")], [1, 0]);
+
+        // The task was never begun, so the end of another turn is no review of it.
+        rig.ok(&["send", "Ada", "harmless words", "--wait"]);
+        rig.wait_for_model("harmless words");
+        assert_eq!(rig.wait("Ada", "idle,review")["stage"], "idle");
+    }
+}

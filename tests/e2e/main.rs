@@ -1,13 +1,17 @@
 //! End-to-end tests of the real binary. Those marked as ignored need what `tests/run` installs.
 
+mod accounts;
+mod actors;
 mod attention;
 mod auto_mode;
 mod automation;
 mod bad_input;
 mod cases;
 mod claude;
+mod codex;
 mod completing;
 mod context;
+mod custom_kinds;
 mod damage;
 mod faults;
 mod git;
@@ -19,7 +23,9 @@ mod hosts;
 mod installing;
 mod kills;
 mod launching;
+mod managed_settings;
 mod mcp;
+mod opencode;
 mod panes;
 mod providers;
 mod released;
@@ -28,6 +34,7 @@ mod runs;
 mod supervision;
 mod tasks;
 mod tmux;
+mod waiting;
 mod window;
 mod window_terminal;
 mod worktrees;

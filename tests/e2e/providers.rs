@@ -312,6 +312,22 @@ fn a_session_whose_folder_is_gone_works_in_the_one_that_it_is_resumed_in() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn ctrl_z_leaves_no_cli_suspended() {
+    for row in [CLAUDE, CODEX, OPENCODE, HERMES] {
+        eprintln!("{}", row.kind);
+        let mut rig = Rig::new();
+        (row.set_up)(&mut rig);
+        rig.ok(&[&["spawn", row.kind, "--name", "Ada", "--"], row.arguments].concat());
+        say(&rig, "before the key");
+        rig.wait("Ada", "idle");
+        rig.ok(&["keys", "Ada", "Ctrl+Z"]);
+        say(&rig, "after the key");
+        rig.request_with("after the key");
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn in_a_shared_checkout_a_file_that_hermes_wrote_is_its_own() {
     let mut rig = Rig::with_repository();
     rig.add_hermes(60);

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A `claude` that has hooks and nothing else: no OSC 7501 and no live-session file.
+"""A `claude` that has hooks, a transcript and nothing else: no OSC 7501 and no live-session file.
 
 It acts out faults that users of similar tools have met. A prompt's first word picks one:
 
@@ -22,15 +22,17 @@ import subprocess
 import sys
 import time
 import tty
+from datetime import datetime, timezone
 from pathlib import Path
 
 SETTINGS = json.loads(Path(sys.argv[sys.argv.index("--settings") + 1]).read_text())
 SESSION = sys.argv[sys.argv.index("--session-id") + 1]
+TRANSCRIPT = Path.home() / ".claude/projects/fake" / f"{SESSION}.jsonl"
 TOKEN = re.compile(r"\x1b\[200~.*?\x1b\[201~|(?!\x1b\[200~).", re.DOTALL)
 
 
 def hook(event, **fields):
-    payload = json.dumps({"session_id": SESSION, "hook_event_name": event, **fields})
+    payload = json.dumps({"session_id": SESSION, "transcript_path": str(TRANSCRIPT), "hook_event_name": event, **fields})
     for group in SETTINGS["hooks"][event]:
         subprocess.run(group["hooks"][0]["command"], shell=True, input=payload.encode(), check=True)
 
@@ -61,6 +63,10 @@ def turn(prompt, keys):
         print(json.dumps(prompt), file=log)
     show("\nThinking (esc to interrupt)")
     hook("UserPromptSubmit", prompt=prompt)
+    record = {"type": "user", "timestamp": datetime.now(timezone.utc).isoformat(), "message": {"content": prompt}}
+    TRANSCRIPT.parent.mkdir(parents=True, exist_ok=True)
+    with TRANSCRIPT.open("a") as transcript:
+        print(json.dumps(record), file=transcript)
     if "HANG" in prompt:
         hook("PostToolUse", tool_name="Read", tool_input={})
         next(key for key in keys if key == "\x1b")

@@ -59,7 +59,7 @@ const FOR_WORKERS: &[Tool] = &[
     tool("ready_tasks", &["task", "ready"], "The tasks that can start now, the most urgent first.", &[]),
     tool("show_task", &["task", "show"], "One task, with its description and comments.", &[TASK]),
     tool("claim", &["claim"], "Take a ready task, if you have none. It fails if another agent was first.", &[TASK]),
-    tool("add_task", &["task", "add"], "Add a follow-up task for work that is not part of yours.", &[
+    tool("add_task", &["task", "add"], "Propose a follow-up task for work that is not part of yours. It waits for a person to accept it, unless you are a lead and start it.", &[
         Parameter("title", Text, Positional, "One line"),
         Parameter("description", Text, Optional("description"), "All that an agent who starts afresh needs to know"),
         Parameter("priority", Number, Optional("priority"), "0 is the most urgent and 4 the least"),
@@ -218,8 +218,14 @@ impl Tool {
                     launchers.iter().map(|launcher| launcher.label.as_str()).collect::<Vec<_>>().join(", ")
                 )
             })?;
-            line.push(launcher.kind.clone());
-            positionals.clone_from(&launcher.arguments);
+            match &launcher.preset {
+                // The label brings the preset's arguments with it.
+                Some(label) => line.push(label.clone()),
+                None => {
+                    line.push(launcher.kind.clone());
+                    positionals.clone_from(&launcher.arguments);
+                }
+            }
         }
         Ok([line, vec!["--".into()], positionals].concat())
     }

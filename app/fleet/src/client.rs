@@ -87,11 +87,7 @@ impl Client {
 
     /// A failure shows as the connection's end.
     fn begin_watch(&mut self, after_event: Option<i64>) {
-        let envelope = Envelope {
-            command: Command::Watch { after_event },
-            environment: Environment::default(),
-            token: None,
-        };
+        let envelope = Envelope::new(Command::Watch { after_event }, Environment::default(), None);
         let _ = self.stream.get_mut().write_all(protocol::line(&envelope).as_bytes());
     }
 
@@ -126,7 +122,8 @@ impl Client {
         command: Command,
         environment: Environment,
     ) -> Result<T> {
-        let envelope = Envelope { token: Caller::token_for(&command)?, command, environment };
+        let token = Caller::token_for(&command);
+        let envelope = Envelope::new(command, environment, token);
         let lost = "the supervisor ended before it answered; check whether the command took effect";
         self.exchange(&envelope)?.context(lost)?.map_err(|cause| anyhow!(cause))
     }

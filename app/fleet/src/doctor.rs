@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use crate::config::{Config, Kind};
+use crate::launching::Origin;
 use crate::supervisor::KEEP_AWAKE;
 use crate::{Environment, launching, notification, providers};
 
@@ -35,14 +36,21 @@ impl Check {
 
 /// It looks where a launch would.
 pub fn examine(config: &Config, folder: &Path) -> (Vec<Cli>, Vec<Check>) {
-    let environment = &Environment::current().with_login_shell(folder);
+    let environment = &Origin::of_command().environment_in(folder);
     let built_in = providers::descriptions().filter(|provider| provider.is_cli).map(|provider| provider.kind);
     let kinds: Vec<&str> = built_in.chain(config.providers.keys().map(Kind::as_str)).collect();
-    let clis = std::thread::scope(|scope| {
+    let mut clis: Vec<Cli> = std::thread::scope(|scope| {
         let examinations: Vec<_> =
             kinds.iter().map(|kind| scope.spawn(move || cli(kind, config, environment))).collect();
         examinations.into_iter().filter_map(|examination| examination.join().ok()).collect()
     });
+    let programs = Vec::from_iter(kinds.iter().map(|kind| launching::program(config, kind).unwrap_or(kind)));
+    let wrappers = environment.shell_wrappers(&programs, folder);
+    for (cli, program) in clis.iter_mut().zip(programs) {
+        cli.problems.extend(wrappers.iter().find(|(name, _)| *name == program).map(|(_, wrapper)| {
+            format!("`{program}` is {wrapper} in your shell, which a launch bypasses; give a preset the same `command`, `env` or `arguments`")
+        }));
+    }
     let helper = environment.find(KEEP_AWAKE[0]).map(|path| path.display().to_string());
     let checks = vec![
         Check::new("notifications", notification::server().context("no desktop notification will show")),
@@ -81,13 +89,11 @@ fn cli(kind: &str, config: &Config, environment: &Environment) -> Cli {
             }
         });
         cli.problems.extend(provider.shortcomings(environment));
-    } else if config
-        .custom_kind(kind)
-        .is_some_and(|custom| custom.screen.idle.is_none() && custom.title.idle.is_none())
-    {
-        cli.problems.push(
-            "It has no `idle` rule, so it gets prompts and tasks only if it reports through OSC 7501".into(),
-        );
+    } else if let Some(custom) = config.custom_kind(kind).filter(|custom| custom.screen.idle.is_none()) {
+        cli.problems.push(match custom.title.idle {
+            Some(_) => "It has no `screen.idle` rule, so prompts wait until you have typed the first one in its pane",
+            None => "It has no `idle` rule, so it gets prompts and tasks only if it reports through OSC 7501",
+        }.into());
     }
     cli
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{Read, Seek};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
@@ -13,11 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
-const LOGIN_TIMEOUT: Duration = Duration::from_secs(5);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
-/// Nobody chose it, so it must not come before the user's own.
-const FINDERS_PATH: &str = "/usr/bin:/bin:/usr/sbin:/sbin";
-const MARKER: &str = "BRIDGEVIEW-ENVIRONMENT";
 
 /// They describe the terminal that the client runs in, which the pane is not.
 const OUTER_TERMINAL: &[&str] = &[
@@ -71,35 +66,15 @@ impl Environment {
         Self(std::env::vars_os().collect())
     }
 
-    /// Adds what the user's shell sets in `folder`. A shell that fails or hangs adds nothing.
-    pub fn with_login_shell(mut self, folder: &Path) -> Self {
-        // Bash reads .bashrc only when it is no login shell.
-        let answers = std::thread::scope(|scope| {
-            let (own, flags) = (&self, [["-l", "-i"].as_slice(), &["-i"]]);
-            flags
-                .map(|flags| scope.spawn(move || own.ask_shell(folder, flags)))
-                .map(|asked| asked.join().ok().flatten())
-        });
-        answers.into_iter().flatten().for_each(|variables| self.add_missing(variables));
-        self
-    }
-
     /// What is set already stays, and its PATH comes first.
     pub(crate) fn add_missing(&mut self, variables: Variables) {
         for (name, value) in variables {
-            if name == "PATH" && self.get("PATH").is_some_and(|path| path == FINDERS_PATH) {
-                self.set("PATH", value);
-            } else if name == "PATH" {
+            if name == "PATH" {
                 std::env::split_paths(&value).for_each(|folder| self.append_to_path(folder));
             } else {
                 self.0.entry(name).or_insert(value);
             }
         }
-    }
-
-    /// Asks the shell only if the program is not on this PATH.
-    pub(crate) fn finding(self, program: &str, folder: &Path) -> Self {
-        if self.find(program).is_some() { self } else { self.with_login_shell(folder) }
     }
 
     pub(crate) fn find(&self, program: &str) -> Option<PathBuf> {
@@ -122,38 +97,25 @@ impl Environment {
         Self(names.filter_map(|name| Some((name.into(), self.get(name)?.into()))).collect())
     }
 
-    fn ask_shell(&self, folder: &Path, flags: &[&str]) -> Option<Variables> {
-        let script = format!("printf {MARKER}; /usr/bin/env -0");
-        let (_, bytes) =
-            self.run(&self.shell(), &[flags, &["-c", &script]].concat(), folder, LOGIN_TIMEOUT).ok()?;
-        let start =
-            bytes.windows(MARKER.len()).position(|window| window == MARKER.as_bytes())? + MARKER.len();
-        let variable = |entry: &[u8]| {
-            let equals = entry.iter().position(|&byte| byte == b'=')?;
-            Some((OsStr::from_bytes(&entry[..equals]).into(), OsStr::from_bytes(&entry[equals + 1..]).into()))
-        };
-        let mut entries: Vec<_> = bytes[start..].split(|&byte| byte == 0).collect();
-        // What follows the last variable is the shell's farewell.
-        entries.pop();
-        Some(entries.into_iter().filter_map(variable).collect())
-    }
-
     /// What a short command prints. Its failure is an error.
     pub(crate) fn output(&self, program: &str, arguments: &[&str]) -> Result<String> {
         let (status, bytes) = self.run(program, arguments, Path::new("/"), COMMAND_TIMEOUT)?;
+        let status = status
+            .with_context(|| format!("`{program}` did not end within {} s", COMMAND_TIMEOUT.as_secs()))?;
         let text = String::from_utf8_lossy(&bytes).trim().to_owned();
         ensure!(status.success(), "`{program} {}` failed: {text}", arguments.join(" "));
         Ok(text)
     }
 
-    /// Runs a command with no terminal, and returns both of its outputs as one.
+    /// Runs a command with no terminal, and returns both of its outputs as one. If its time runs
+    /// out, it is killed and has no status.
     pub(crate) fn run(
         &self,
         program: &str,
         arguments: &[&str],
         folder: &Path,
         timeout: Duration,
-    ) -> Result<(ExitStatus, Vec<u8>)> {
+    ) -> Result<(Option<ExitStatus>, Vec<u8>)> {
         // A file, because a daemon that it starts would hold a pipe open.
         let mut output = tempfile::tempfile()?;
         let mut child = Command::new(std::env::current_exe()?)
@@ -169,13 +131,13 @@ impl Environment {
         let group = Pid::from_child(&child);
         let (finished, wait) = mpsc::channel();
         std::thread::spawn(move || finished.send(child.wait()));
-        let Ok(status) = wait.recv_timeout(timeout) else {
+        let status = wait.recv_timeout(timeout).ok().transpose()?;
+        if status.is_none() {
             let _ = kill_process_group(group, Signal::KILL);
-            bail!("`{program}` did not end within {} s", timeout.as_secs());
-        };
+        }
         let mut bytes = Vec::new();
         output.rewind().and_then(|()| output.read_to_end(&mut bytes))?;
-        Ok((status?, bytes))
+        Ok((status, bytes))
     }
 
     pub(crate) fn variables(&self) -> &BTreeMap<OsString, OsString> {

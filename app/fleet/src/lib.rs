@@ -2,6 +2,8 @@
 //!
 //! Internal to Bridgeview, with no stable API.
 
+mod access;
+mod account;
 mod ancestry;
 mod binary;
 mod client;
@@ -14,6 +16,7 @@ mod home;
 pub mod hosts;
 pub mod inside;
 pub mod launching;
+mod login_shell;
 mod notification;
 mod observation;
 mod process;

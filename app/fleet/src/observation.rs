@@ -39,8 +39,9 @@ impl Observation {
                 let signs = [(sight.is_flowing, "output"), (sight.has_rung, "bell")];
                 let seen = signs.iter().filter(|(is_seen, _)| *is_seen).map(|(_, sign)| *sign);
                 let detail = names.iter().map(String::as_str).chain(seen).collect::<Vec<_>>().join(", ");
+                let receipt = sight.has_taken_prompt.then_some(Fact::PromptTaken);
                 let facts =
-                    provider.read_sight(sight).map(Fact::Status).into_iter().chain([Fact::Sighted(names)]);
+                    provider.read_sight(sight).into_iter().chain(receipt).chain([Fact::Sighted(names)]);
                 Self::new(Source::Screen, "seen", Vec::from_iter(facts)).detail(Some(if detail.is_empty() {
                     "nothing"
                 } else {
@@ -57,7 +58,8 @@ impl Observation {
             Body::Holder(Notice::InterruptKey) => Self::new(Source::Terminal, "interrupt key", []),
             Body::Holder(Notice::Typed { id, submitted }) => {
                 let kind = if *submitted { "prompt typed" } else { "prompt withheld" };
-                Self::new(Source::Process, kind, []).detail(Some(format!("prompt {id}")))
+                Self::new(Source::Process, kind, Vec::from_iter(submitted.then_some(Fact::PromptTyped)))
+                    .detail(Some(format!("prompt {id}")))
             }
             Body::Holder(Notice::Exited { code }) => {
                 Self::new(Source::Process, "exited", [Fact::Exited { code: Some(*code) }])

@@ -33,6 +33,8 @@ pub struct Spawn {
     pub location: Location,
     pub kind: String,
     pub arguments: Vec<String>,
+    /// The label of the preset whose variables and command it gets.
+    pub preset: Option<String>,
     pub count: u32,
     pub name: Option<String>,
     pub task: Option<TaskId>,
@@ -93,10 +95,14 @@ pub enum Command {
     Spawn(Spawn),
     Resume {
         agent: String,
+        /// Although the environment has another account than its launch had.
+        #[serde(default)]
+        is_forced: bool,
     },
     Stop {
         agent: String,
     },
+    /// Answers once the turn has ended.
     Interrupt {
         agent: String,
     },
@@ -162,6 +168,10 @@ pub enum Command {
     AddTask {
         project: String,
         task: NewTask,
+    },
+    /// Accepts what agents have proposed or changed in it.
+    AcceptTask {
+        task: TaskId,
     },
     CloseTask {
         task: TaskId,
@@ -230,6 +240,7 @@ pub enum Command {
         agent: String,
         kind: String,
         arguments: Vec<String>,
+        preset: Option<String>,
     },
     /// With no text it is cleared.
     SaveRecall {
@@ -266,6 +277,8 @@ pub enum Command {
         agents: bool,
     },
 
+    /// Answers with the `Actor` that this client counts as.
+    Actor,
     Agent {
         agent: String,
     },
@@ -289,6 +302,9 @@ pub enum Command {
     History {
         query: Query,
         waits: bool,
+    },
+    Session {
+        session: String,
     },
     Transcript {
         session: String,
@@ -359,38 +375,12 @@ impl Command {
         )
     }
 
-    /// As much of a client's environment as it needs.
-    pub fn environment_from(&self, whole: &Environment) -> Environment {
-        match self {
-            _ if self.launches() => whole.clone(),
-            _ if self.reads_history() => whole.homes(),
-            _ => Environment::default(),
-        }
-    }
-
-    /// Whether it is refused from inside an agent.
-    pub(crate) fn is_for_a_person(&self) -> bool {
-        matches!(
-            self,
-            Self::Snooze { .. }
-                | Self::Answer { .. }
-                | Self::Attend { .. }
-                | Self::Complete(_)
-                | Self::CancelCompletion { .. }
-                | Self::Auto { .. }
-                | Self::Trust { .. }
-                | Self::RemoveWorktree(_)
-                | Self::Spawn(Spawn { lead: true, .. })
-                | Self::AddHost(_)
-                | Self::RemoveHost { .. }
-        )
-    }
-
     /// Whether a client that lost its answer needs to know if it was carried out.
     pub fn changes_things(&self) -> bool {
         let may_be_repeated = matches!(
             self,
-            Self::Agent { .. }
+            Self::Actor
+                | Self::Agent { .. }
                 | Self::Agents
                 | Self::Decisions
                 | Self::ClosedDecisions { .. }
@@ -424,7 +414,11 @@ impl Command {
     pub fn reads_history(&self) -> bool {
         matches!(
             self,
-            Self::History { .. } | Self::Transcript { .. } | Self::Handoff { .. } | Self::Notes { .. }
+            Self::History { .. }
+                | Self::Session { .. }
+                | Self::Transcript { .. }
+                | Self::Handoff { .. }
+                | Self::Notes { .. }
         )
     }
 }
@@ -437,6 +431,15 @@ pub(crate) struct Envelope {
     /// With one, it is carried out once at most, and `Settle` tells what became of it.
     #[serde(default)]
     pub token: Option<String>,
+    /// The agent that the client says it acts as. Saying so can only lose it rights.
+    #[serde(default)]
+    pub acts_as: Option<String>,
+}
+
+impl Envelope {
+    pub fn new(command: Command, environment: Environment, token: Option<String>) -> Self {
+        Self { command, environment, token, acts_as: crate::access::claimed_agent() }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

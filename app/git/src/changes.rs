@@ -52,6 +52,11 @@ pub struct Commit {
 }
 
 impl Changes {
+    /// How many of the files are the agent's for certain.
+    pub fn own_files(&self) -> usize {
+        self.files.iter().filter(|file| !file.doubtful).count()
+    }
+
     /// What can be said of them before anything is tried.
     pub fn measure(&self) -> Assessment {
         let (added, removed) = count_lines(&self.files);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bridgeview_fleet::config::Config;
 use bridgeview_fleet::protocol::Command;
 use bridgeview_fleet::{Home, Location, Snapshot};
-use bridgeview_store::{Agent, Stage};
+use bridgeview_store::Stage;
 use egui::{Context, Ui, ViewportCommand};
 
 use crate::attention::Attention;
@@ -118,35 +118,23 @@ impl App {
 
     pub(crate) fn send(&mut self, command: Command) {
         let Some(command) = self.send_abroad(command) else { return };
-        let like = |agent: &Agent| (vec![agent.kind.clone()], agent.origin().to_owned());
-        let started = match &command {
-            Command::Spawn(spawn) => {
-                Some((vec![spawn.kind.clone(); spawn.count as usize], spawn.location.folder.clone()))
-            }
-            Command::Resume { agent } => self.snapshot.agent(agent).map(like),
-            Command::Assign { agent, reuse, .. } => self.snapshot.agent(agent).map(|agent| {
-                if *reuse || agent.free { (Vec::new(), agent.origin().into()) } else { like(agent) }
-            }),
-            Command::Complete(approval) => {
-                self.snapshot.agent(&approval.agent).map(|agent| (Vec::new(), agent.origin().into()))
-            }
-            Command::Continue { agent, kind, .. } => {
-                self.snapshot.agent(agent).map(|agent| (vec![kind.clone()], agent.origin().into()))
-            }
+        let kinds = match &command {
+            Command::Spawn(spawn) => Some(vec![spawn.kind.clone(); spawn.count as usize]),
+            Command::Resume { agent, .. } => self.snapshot.agent(agent).map(|agent| vec![agent.kind.clone()]),
+            Command::Assign { agent, reuse, .. } => self
+                .snapshot
+                .agent(agent)
+                .map(|agent| Vec::from_iter((!*reuse && !agent.free).then(|| agent.kind.clone()))),
+            Command::Continue { kind, .. } => Some(vec![kind.clone()]),
             Command::ResumeSession(wanted) => {
                 let session = self.state.history.session(&wanted.session);
-                let folder = wanted.folder.clone().or(session.and_then(|session| session.cwd.clone()));
-                Some((
-                    Vec::from_iter(session.map(|session| session.provider.clone())),
-                    folder.unwrap_or("/".into()),
-                ))
+                Some(Vec::from_iter(session.map(|session| session.provider.clone())))
             }
-            Command::Adopt { .. } | Command::TmuxSessions { .. } => Some((Vec::new(), "/".into())),
-            Command::Auto { project, auto: Some(_) } => Some((Vec::new(), project.clone())),
-            _ => None,
+            Command::Auto { auto: None, .. } => None,
+            command => command.launches().then(Vec::new),
         };
-        let _ = self.link.jobs.send(match started {
-            Some((kinds, folder)) => Job::Launch(command, Launch { kinds, folder, ..Launch::default() }),
+        let _ = self.link.jobs.send(match kinds {
+            Some(kinds) => Job::Launch(command, Launch { kinds, ..Launch::default() }),
             None => Job::Command(command),
         });
     }

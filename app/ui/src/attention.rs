@@ -2,7 +2,7 @@
 
 use bridgeview_fleet::Snapshot;
 use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Agent, AgentId, DecisionId};
+use bridgeview_store::{Agent, AgentId, Decision, DecisionId};
 use egui::Context;
 use jiff::{SignedDuration, Timestamp};
 
@@ -33,8 +33,11 @@ impl App {
     }
 
     pub(crate) fn unseen_decisions(&self) -> usize {
-        let is_beheld = |agent: &AgentId| self.attention.beheld.as_ref() == Some(agent);
-        self.snapshot.awake_decisions().filter(|decision| !is_beheld(&decision.agent_id)).count()
+        self.snapshot.awake_decisions().filter(|decision| !self.is_in_attached_pane(decision)).count()
+    }
+
+    pub(crate) fn is_in_attached_pane(&self, decision: &Decision) -> bool {
+        self.attention.beheld.as_ref().is_some_and(|agent| decision.is_awaited_by(agent))
     }
 
     /// Tells the supervisor when a reply or a hidden dialog comes up in the attached pane.

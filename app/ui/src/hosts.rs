@@ -73,9 +73,7 @@ impl App {
         self.take_update(Some(&name), update);
         // Its own supervisor has no desktop to tell. What is there when the window opens is in sight.
         let is_news = |decision: &&Decision| {
-            is_its(&decision.host)
-                && !known.contains(&decision.id)
-                && self.attention.beheld.as_ref() != Some(&decision.agent_id)
+            is_its(&decision.host) && !known.contains(&decision.id) && !self.is_in_attached_pane(decision)
         };
         let news = Vec::from_iter(self.snapshot.awake_decisions().filter(is_news).cloned());
         if before.is_some() && !news.is_empty() {

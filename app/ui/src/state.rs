@@ -324,7 +324,7 @@ impl<'a> Scene<'a> {
     }
 
     pub fn kind_label(&self, agent: &'a Agent) -> &'a str {
-        self.config.label(&agent.kind, &agent.arguments)
+        agent.preset.as_deref().unwrap_or_else(|| self.config.label(&agent.kind, &agent.arguments))
     }
 
     /// Those that were live when the machine stopped.

@@ -2,8 +2,8 @@ use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Result, Store, Time, optional_time, refuse};
-use crate::{AgentId, Answer, DecisionId, Request};
+use super::{Json, Result, Store, Time, optional_json, optional_time, refuse};
+use crate::{Actor, AgentId, Answer, DecisionId, Request};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,7 +16,8 @@ pub enum Outcome {
 #[derive(Clone, Debug, PartialEq)]
 pub struct DecisionRecord {
     pub id: DecisionId,
-    pub agent: AgentId,
+    /// None for a proposal.
+    pub agent: Option<AgentId>,
     pub request: Request,
     pub created_at: Timestamp,
     pub snoozed_until: Option<Timestamp>,
@@ -24,6 +25,7 @@ pub struct DecisionRecord {
     pub is_announced: bool,
     pub closed_at: Option<Timestamp>,
     pub outcome: Option<Outcome>,
+    pub answered_by: Option<Actor>,
 }
 
 pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<DecisionRecord> {
@@ -35,14 +37,25 @@ pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<DecisionRecord> {
         snoozed_until: optional_time(row, "snoozed_until")?,
         is_announced: row.get("is_announced")?,
         closed_at: optional_time(row, "closed_at")?,
-        outcome: row.get::<_, Option<Json<_>>>("outcome")?.map(|json| json.0),
+        outcome: optional_json(row, "outcome")?,
+        answered_by: optional_json(row, "answered_by")?,
     })
 }
 
 impl Store {
     /// Makes an agent's open decisions those of `requests`. One that stays keeps its id.
     pub fn sync_decisions(&self, agent: &str, requests: &[Request], at: Timestamp) -> Result<()> {
-        let open = self.rows("SELECT * FROM decisions WHERE agent = ? AND outcome IS NULL", [agent], read)?;
+        self.sync_requests(Some(agent), requests, at)
+    }
+
+    pub(super) fn sync_requests(
+        &self,
+        agent: Option<&str>,
+        requests: &[Request],
+        at: Timestamp,
+    ) -> Result<()> {
+        let open =
+            self.rows("SELECT * FROM decisions WHERE agent IS ? AND outcome IS NULL", [agent], read)?;
         for decision in &open {
             // Other words are another decision: nobody approves what they have not read.
             let same = |request: &&Request| {
@@ -60,7 +73,7 @@ impl Store {
         for request in requests {
             self.execute(
                 "INSERT INTO decisions (agent, key, request, created_at) SELECT ?1, ?2, ?3, ?4
-                 WHERE NOT EXISTS (SELECT 1 FROM decisions WHERE agent = ?1 AND key = ?2 AND outcome IS NULL)",
+                 WHERE NOT EXISTS (SELECT 1 FROM decisions WHERE agent IS ?1 AND key = ?2 AND outcome IS NULL)",
                 params![agent, request.key, Json(request), Time(at)],
             )?;
         }
@@ -103,7 +116,8 @@ impl Store {
     }
 
     pub fn close_decision(&self, id: DecisionId, outcome: &Outcome) -> Result<()> {
-        let close = "UPDATE decisions SET outcome = ?, closed_at = ? WHERE id = ?";
-        self.execute(close, params![Json(outcome), Time(Timestamp::now()), id]).map(drop)
+        let close = "UPDATE decisions SET outcome = ?, closed_at = ?, answered_by = ? WHERE id = ?";
+        let answered_by = (*outcome != Outcome::Gone).then(|| Json(self.actor()));
+        self.execute(close, params![Json(outcome), Time(Timestamp::now()), answered_by, id]).map(drop)
     }
 }

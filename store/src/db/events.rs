@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 
-use super::{Result, Store, Time};
+use super::{Json, Result, Store, Time, optional_json};
 use crate::Event;
 
 const EVENTS: &str = "SELECT events.*, agents.name FROM events LEFT JOIN agents ON agents.id = events.agent";
@@ -19,6 +19,7 @@ pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Event> {
         kind: row.get("kind")?,
         detail: row.get("detail")?,
         source: row.get("source")?,
+        actor: optional_json(row, "actor")?,
         agent: row.get("name")?,
         agent_id: row.get("agent")?,
         stage: row.get("stage")?,
@@ -27,13 +28,13 @@ pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Event> {
 }
 
 impl Store {
-    /// The store gives it its id, and its agent's name.
+    /// The store gives it its id, its actor, and its agent's name.
     pub fn log(&self, event: &Event, spool_file: Option<&str>) -> Result<()> {
         let detail: Option<String> =
             event.detail.as_ref().map(|detail| detail.chars().take(LONGEST_DETAIL).collect());
         self.execute(
-            "INSERT INTO events (at, kind, detail, source, agent, stage, task, spool_file) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            params![Time(event.at), event.kind, detail, event.source, event.agent_id, event.stage, event.task, spool_file],
+            "INSERT INTO events (at, kind, detail, source, agent, stage, task, spool_file, actor) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![Time(event.at), event.kind, detail, event.source, event.agent_id, event.stage, event.task, spool_file, Json(self.actor())],
         )?;
         let id = self.connection.last_insert_rowid();
         if id % PRUNE_EVERY == 0 { self.prune(id) } else { Ok(()) }

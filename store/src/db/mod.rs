@@ -6,27 +6,30 @@ mod events;
 mod hosts;
 mod projects;
 mod prompts;
+mod proposals;
 mod salvage;
 mod tasks;
 #[cfg(test)]
 mod tests;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::Path;
 
 use jiff::Timestamp;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as LEAVE_AS_FOUND;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ErrorCode, Params, Row, Statement, ToSql};
+use rusqlite::{Connection, ErrorCode, Params, Row, RowIndex, Statement, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::decisions::{DecisionRecord, Outcome};
+use crate::Actor;
 
 /// The first released format. A database's `user_version` is its format.
 const BASELINE_FORMAT: u32 = 3;
 /// Append only. The first makes the baseline format, and each later one the next.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/0003_baseline.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/0003_baseline.sql"), include_str!("../migrations/0004_actors.sql")];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -64,6 +67,8 @@ pub(crate) fn refuse<T>(cause: impl Into<String>) -> Result<T> {
 pub struct Store {
     connection: Connection,
     damage: OnceCell<String>,
+    /// Whom the events, tasks and answers that are written now are attributed to.
+    actor: RefCell<Actor>,
 }
 
 impl Store {
@@ -138,7 +143,25 @@ impl Store {
     }
 
     pub(crate) fn on(connection: Connection) -> Self {
-        Self { connection, damage: OnceCell::new() }
+        Self { connection, damage: OnceCell::new(), actor: RefCell::default() }
+    }
+
+    pub fn actor(&self) -> Actor {
+        self.actor.borrow().clone()
+    }
+
+    /// Returns the one before, for the caller to put back.
+    #[must_use]
+    pub fn replace_actor(&self, actor: Actor) -> Actor {
+        self.actor.replace(actor)
+    }
+
+    /// Attributes the writes of `work` to `actor`. Calls may nest.
+    pub fn acting_as<T>(&self, actor: Actor, work: impl FnOnce() -> T) -> T {
+        let before = self.actor.replace(actor);
+        let done = work();
+        self.actor.replace(before);
+        done
     }
 
     /// Keeps all of the work or none. Calls may nest.
@@ -185,6 +208,10 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         serde_json::from_str(value.as_str()?).map(Json).map_err(FromSqlError::other)
     }
+}
+
+fn optional_json<T: DeserializeOwned>(row: &Row<'_>, column: impl RowIndex) -> rusqlite::Result<Option<T>> {
+    Ok(row.get::<_, Option<Json<T>>>(column)?.map(|json| json.0))
 }
 
 /// A column that holds a time, to the millisecond.

@@ -19,7 +19,7 @@ const CUT_LOOSE_ENDS: &str = "
     UPDATE tasks SET agent = NULL, status = replace(status, 'in_progress', 'open')
         WHERE agent NOT IN (SELECT id FROM agents);
     DELETE FROM dependencies WHERE task NOT IN (SELECT id FROM tasks) OR after NOT IN (SELECT id FROM tasks);
-    DELETE FROM decisions WHERE agent NOT IN (SELECT id FROM agents);
+    DELETE FROM decisions WHERE agent IS NOT NULL AND agent NOT IN (SELECT id FROM agents);
     DELETE FROM prompts WHERE agent NOT IN (SELECT id FROM agents) OR task NOT IN (SELECT id FROM tasks);";
 
 /// After this many reads in a row have failed, the step to the next row doubles.

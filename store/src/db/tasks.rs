@@ -1,8 +1,8 @@
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 
-use super::{Error, Json, Result, Store, Time, refuse};
-use crate::{NewTask, Task, TaskChange, TaskId, TaskStatus, graph};
+use super::{Error, Json, Result, Store, Time, optional_json, refuse};
+use crate::{Actor, Comment, NewTask, ProposedChange, Task, TaskChange, TaskId, TaskStatus, graph};
 
 const MOST_NAMED: usize = 5;
 
@@ -34,6 +34,8 @@ pub(super) fn read_alone(row: &Row<'_>) -> rusqlite::Result<Task> {
         labels: row.get::<_, Json<_>>(11)?.0,
         files: row.get::<_, Json<_>>(12)?.0,
         comments: row.get::<_, Json<_>>(13)?.0,
+        created_by: optional_json(row, 15)?,
+        proposal: optional_json(row, 16)?,
         ..Task::default()
     })
 }
@@ -67,7 +69,7 @@ impl Store {
             };
             // Nothing but its epic can wait for a new task.
             let may_close_a_cycle = task.parent.is_some() && !task.after.is_empty();
-            self.save_checked(task, may_close_a_cycle)
+            self.save_checked(self.attributed(task, ProposedChange::Added), may_close_a_cycle)
         })
     }
 
@@ -96,6 +98,15 @@ impl Store {
     pub fn edit_task(&self, id: &str, change: TaskChange) -> Result<Task> {
         let mut task = self.task(id)?;
         let may_close_a_cycle = change.parent.is_some() || !change.add_after.is_empty();
+        let actor = self.actor();
+        // An agent's comment on its own task instructs nobody else.
+        let is_own_comment = task.agent_id.as_deref().is_some_and(|owner| actor.agent_id() == Some(owner))
+            && change == TaskChange { comment: change.comment.clone(), ..TaskChange::default() };
+        if task.status == TaskStatus::Blocked && change.is_blocked == Some(false) {
+            task.propose(actor.clone(), ProposedChange::Reopened);
+        } else if !is_own_comment {
+            task.propose(actor.clone(), ProposedChange::Edited);
+        }
         task.title = change.title.unwrap_or(task.title);
         task.description = change.description.or(task.description);
         task.priority = change.priority.unwrap_or(task.priority);
@@ -114,7 +125,8 @@ impl Store {
         if change.comment.as_ref().is_some_and(|comment| comment.text.trim().is_empty()) {
             return refuse("the comment is empty");
         }
-        task.comments.extend(change.comment);
+        let author = (actor != Actor::User).then(|| actor.name().to_owned());
+        task.comments.extend(change.comment.map(|comment| Comment { author, ..comment }));
         task.status = match (change.is_blocked, task.status) {
             (Some(true), TaskStatus::Open) => TaskStatus::Blocked,
             (Some(true), TaskStatus::InProgress) => {
@@ -129,7 +141,7 @@ impl Store {
         self.save_checked(task, may_close_a_cycle)
     }
 
-    fn save_checked(&self, mut task: Task, may_close_a_cycle: bool) -> Result<Task> {
+    pub(super) fn save_checked(&self, mut task: Task, may_close_a_cycle: bool) -> Result<Task> {
         task.tidy().map_err(Error::Refused)?;
         if may_close_a_cycle {
             let mut all = self.tasks()?;
@@ -145,10 +157,10 @@ impl Store {
 
     pub(crate) fn save_task(&self, task: &Task) -> Result<()> {
         self.execute(
-            "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, NULL, ?9, ?10, ?11, ?12, ?13, NULL)
+            "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, NULL, ?9, ?10, ?11, ?12, ?13, NULL, ?14, ?15)
              ON CONFLICT (id) DO UPDATE
              SET title = ?3, description = ?4, status = ?5, priority = ?6, type = ?7, parent = ?8,
-                 labels = ?11, files = ?12, comments = ?13",
+                 labels = ?11, files = ?12, comments = ?13, proposal = ?15",
             params![
                 task.id,
                 task.project,
@@ -162,7 +174,9 @@ impl Store {
                 task.closed_at.map(Time),
                 Json(&task.labels),
                 Json(&task.files),
-                Json(&task.comments)
+                Json(&task.comments),
+                task.created_by.as_ref().map(Json),
+                task.proposal.as_ref().map(Json)
             ],
         )?;
         self.execute("DELETE FROM dependencies WHERE task = ?", [&task.id])?;
@@ -195,7 +209,10 @@ impl Store {
         let task = self.task(id)?;
         let id = &task.id;
         match (task.status, &task.agent) {
-            _ if task.is_ready() => Ok(task),
+            _ if task.is_ready() && self.may_start(&task)? => Ok(task),
+            _ if task.is_ready() => {
+                refuse(format!("{id} is a proposal, and waits for a person to accept it"))
+            }
             (TaskStatus::Closed, _) => refuse(format!("{id} is closed")),
             (TaskStatus::Blocked, _) => {
                 refuse(format!("{id} is blocked by hand; `bridgeview task edit {id} --unblock` frees it"))
@@ -237,8 +254,11 @@ impl Store {
     }
 
     pub fn reopen_task(&self, id: &str) -> Result<Task> {
-        let reopen = "UPDATE tasks SET status = 'open', agent = NULL, former_agent = NULL, closed_at = NULL WHERE id = ? AND status IN ('closed', 'blocked')";
-        self.execute(reopen, [id])?;
+        let mut task = self.task(id)?;
+        task.propose(self.actor(), ProposedChange::Reopened);
+        let reopen = "UPDATE tasks SET status = 'open', agent = NULL, former_agent = NULL, closed_at = NULL, proposal = ?
+            WHERE id = ? AND status IN ('closed', 'blocked')";
+        self.execute(reopen, params![task.proposal.map(Json), id])?;
         match self.task(id)? {
             task if task.status == TaskStatus::InProgress => {
                 refuse(format!("{} is in progress; release it instead", task.id))
@@ -248,6 +268,17 @@ impl Store {
     }
 
     pub fn close_task(&self, id: &str) -> Result<Task> {
+        // A task whose only child was declined must not count as a finished epic.
+        let task = self.task(id)?;
+        if task.status == TaskStatus::Open
+            && task.proposal.is_some_and(|proposal| proposal.change == ProposedChange::Added)
+        {
+            self.execute("UPDATE tasks SET parent = NULL WHERE id = ?", [id])?;
+        }
+        // No rule approves a proposed task, so a person has.
+        if task.status == TaskStatus::InProgress {
+            self.accept_task(id)?;
+        }
         let close = "UPDATE tasks SET status = 'closed', closed_at = ? WHERE id = ? AND status != 'closed'";
         self.execute(close, params![Time(Timestamp::now()), id])?;
         self.task(id)

@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::db::refuse;
 use crate::graph::{self, Link};
 use crate::json::leniently;
-use crate::{Error, Result, Store, Task, TaskId};
+use crate::{Error, ProposedChange, Result, Store, Task, TaskId};
 
 const LARGEST_FILE: u64 = 128 << 20;
 
@@ -146,7 +146,9 @@ impl Store {
         report.imported = tasks.len() - known;
         self.atomically(|| {
             self.change_project(project, |settings| settings.is_import_settled = true)?;
-            tasks[known..].iter().try_for_each(|task| self.save_task(task))?;
+            tasks[known..].iter().try_for_each(|task| {
+                self.save_task(&self.attributed(task.clone(), ProposedChange::Imported))
+            })?;
             Ok::<_, Error>(report)
         })
     }

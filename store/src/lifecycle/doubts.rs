@@ -16,6 +16,8 @@ pub(super) enum Doubt {
     StaleTurn,
     /// The last subagent has ended, and its parent should take up the result.
     Handover,
+    /// A turn has ended with a plan, and the pane should ask about it.
+    PlanDialog,
 }
 
 /// A deadline that lies too far ahead was set before the clock went back.
@@ -84,7 +86,7 @@ impl Life {
                     }
                     _ => {}
                 },
-                Doubt::Handover => {}
+                Doubt::Handover | Doubt::PlanDialog => {}
             }
         }
     }

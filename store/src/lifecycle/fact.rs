@@ -1,5 +1,7 @@
 //! Evidence about an agent, in terms that no provider owns.
 
+use std::path::PathBuf;
+
 use crate::{DecisionKind, Request, Stage, TaskId, Usage};
 
 /// A whole state, as a terminal report or a live-session file gives it.
@@ -99,6 +101,26 @@ pub enum Fact {
     },
     /// A person has given it something new to do, which answers a failure or a review.
     Instructed,
+    /// What was to follow its last turn has been dismissed or taken back.
+    FollowUpDropped,
+    /// Enter has been pressed after a prompt.
+    PromptTyped,
+    /// Its screen or its transcript shows that it has taken that prompt.
+    PromptTaken,
+    /// That prompt never reached the model, for this reason.
+    PromptRefused(String),
+    /// Its turn ends with this plan, and a dialog about it is about to open.
+    PlanProposed(String),
+    /// Its screen asks whether to carry out that plan.
+    PlanDialog {
+        open: bool,
+    },
+    /// Where its CLI keeps the sessions of this launch.
+    CliHome(PathBuf),
+    /// Why its bridge cannot send prompts now; or None, when it can again.
+    PromptsHeld(Option<String>),
+    /// What works differently in this launch, worded for its card.
+    Limited(String),
     /// A prompt's receipt is overdue; or, with `false`, no longer is.
     ReceiptOverdue(bool),
     TaskStarted {
@@ -116,6 +138,8 @@ pub enum Fact {
     EnteredWorktree(String),
     /// The project's set-up command runs before it; or, with `false`, has succeeded.
     SettingUp(bool),
+    /// The set-up command has ended the launch, with this output.
+    SetupFailed(String),
     /// Its approved work is being landed; or, with `false`, no longer is.
     Completing(bool),
     /// The user is ending it, to go on later.

@@ -10,6 +10,7 @@ mod reading;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -38,6 +39,8 @@ const BLOCKER: &str = "blocker";
 const FAILURE: &str = "failure";
 const REVIEW: &str = "review";
 const NO_RECEIPT: &str = "no-receipt";
+const SETUP: &str = "setup";
+const PLAN: &str = "plan";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 enum Turn {
@@ -100,6 +103,19 @@ pub struct Life {
     pub cli_worktrees: BTreeSet<String>,
     /// Still true after an exit if the set-up did not succeed.
     pub is_setting_up: bool,
+    /// The failure of its set-up has been put in the queue.
+    has_reported_setup: bool,
+    pub limitation: Option<String>,
+    pub cli_home: Option<PathBuf>,
+    prompts_held: Option<String>,
+    /// Its transcript says nothing before this about the prompt that was typed last.
+    pub typed_at: Timestamp,
+    /// The prompt that its hook has quoted, which one of the user's hooks may still block.
+    pub quoted_prompt: Option<i64>,
+    /// The plan that its last turn ended with.
+    plan: Option<String>,
+    /// It has finished its current task once, so that work waits for review unless more is under way.
+    has_finished_task: bool,
     completing: bool,
     paused: bool,
     /// A signal from within a turn, which counts once that has ended.
@@ -139,12 +155,17 @@ impl Life {
                 | Fact::Answered { .. }
                 | Fact::Completing(_)
                 | Fact::Paused
+                | Fact::FollowUpDropped
+                | Fact::SetupFailed(_)
         );
         if self.exited && !outlasts_exit {
             return;
         }
-        self.hooked |= source == Source::Hook;
+        // A status line can run where hooks are forbidden.
+        let tells_of_steps = !matches!(fact, Fact::Used(_) | Fact::Titled(_) | Fact::Limited(_));
+        self.hooked |= source == Source::Hook && tells_of_steps;
         self.silent &= source == Source::Process;
+        self.has_finished_task |= self.task.is_some() && self.awaits_review();
         let was_busy = self.is_busy();
         self.take(fact, source, at);
         if (was_busy && !self.is_busy()) || matches!(fact, Fact::Signalled { .. }) {
@@ -160,10 +181,23 @@ impl Life {
         }
     }
 
+    /// For a task whose prompt was quoted, and then blocked.
+    pub fn forget_task(&mut self, task: &str) {
+        self.task.take_if(|current| current == task);
+    }
+
+    pub fn dismiss_setup_failure(&mut self) {
+        self.close(SETUP);
+    }
+
     fn take(&mut self, fact: &Fact, source: Source, at: Timestamp) {
         match fact {
             Fact::Launched => {
-                let turn = if self.task.is_some() && self.awaits_review() { Turn::Ended } else { Turn::None };
+                let turn = match self.task {
+                    Some(_) if self.awaits_review() && !self.has_unfinished_follow_up() => Turn::Ended,
+                    Some(_) if self.has_finished_task => Turn::Interrupted,
+                    _ => Turn::None,
+                };
                 let last = std::mem::take(self);
                 *self = Self {
                     session_id: last.session_id,
@@ -180,6 +214,7 @@ impl Life {
                     had_turn: last.had_turn,
                     last_worked: last.last_worked,
                     edited: last.edited,
+                    has_finished_task: last.has_finished_task,
                     turn,
                     ..Self::default()
                 };
@@ -195,6 +230,45 @@ impl Life {
             }
             Fact::EnteredWorktree(path) => self.cli_worktrees.extend([path.clone()]),
             Fact::SettingUp(is_running) => self.is_setting_up = *is_running,
+            Fact::SetupFailed(output) => {
+                self.has_reported_setup = true;
+                self.requests.push(Request {
+                    key: SETUP.into(),
+                    kind: DecisionKind::Error,
+                    title: Some("The set-up command failed".into()),
+                    text: output.clone(),
+                    channel: Channel::Prompt,
+                    ..Request::default()
+                });
+            }
+            Fact::Limited(limitation) => self.limitation = Some(limitation.clone()),
+            Fact::PromptsHeld(reason) => self.prompts_held.clone_from(reason),
+            Fact::CliHome(folder) => self.cli_home = Some(folder.clone()),
+            Fact::PromptTyped => self.typed_at = at,
+            Fact::PromptTaken => {}
+            Fact::PromptRefused(reason) => {
+                self.typed_at = at;
+                self.close(NO_RECEIPT);
+                self.fail(&format!("The prompt was not delivered, because {reason}"));
+            }
+            Fact::PlanProposed(plan) => {
+                self.plan = Some(shortened(plan));
+                if self.requests.iter().any(|request| request.key == PLAN) {
+                    self.open_plan_dialog();
+                } else {
+                    self.doubt(Doubt::PlanDialog, true, at + GRACE);
+                }
+            }
+            Fact::PlanDialog { open: true } => {
+                self.doubt(Doubt::PlanDialog, false, at);
+                self.open_plan_dialog();
+            }
+            Fact::PlanDialog { open: false } => self.close(PLAN),
+            Fact::FollowUpDropped => {
+                if self.has_finished_task && self.turn == Turn::None {
+                    self.turn = Turn::Interrupted;
+                }
+            }
             Fact::Completing(is_running) => self.completing = *is_running,
             Fact::Paused => (self.paused, self.task_closed) = (true, self.task_closed && self.exited),
             Fact::Expected => self.doubt(Doubt::SilentStart, !self.is_setting_up, at + STARTUP_PATIENCE),
@@ -289,6 +363,9 @@ impl Life {
             }),
             Fact::Instructed => {
                 self.close(FAILURE);
+                if self.turn == Turn::Failed || self.has_unfinished_follow_up() {
+                    self.turn = Turn::None;
+                }
                 // Without hooks, a blocked program may well be showing a dialog of its own.
                 if self.hooked {
                     self.close(BLOCKER);
@@ -303,11 +380,12 @@ impl Life {
             Fact::ReceiptOverdue(false) => self.close(NO_RECEIPT),
             Fact::TaskStarted { task } => {
                 if let Some(earlier) =
-                    self.task.as_ref().filter(|earlier| *earlier != task && self.awaits_review())
+                    self.task.as_ref().filter(|earlier| *earlier != task && self.has_finished_task)
                 {
                     self.earlier_reviews
                         .push(Request { key: format!("{REVIEW} {earlier}"), ..self.review() });
                 }
+                self.has_finished_task &= self.task.as_ref() == Some(task);
                 (self.task, self.had_task, self.task_closed) = (Some(task.clone()), true, false);
             }
             Fact::TaskEnded { task, closed, is_current } => {
@@ -317,7 +395,8 @@ impl Life {
                     if self.exited && *closed {
                         self.end_is_wanted = Some(true);
                     }
-                    (self.edited, self.pledged, self.summary) = Default::default();
+                    (self.edited, self.pledged, self.summary, self.has_finished_task) = Default::default();
+                    self.close(SETUP);
                     (self.task, self.had_task, self.task_closed, self.signalled) =
                         (None, true, *closed, None);
                 }
@@ -414,7 +493,8 @@ impl Life {
                 self.open(BLOCKER, DecisionKind::Blocker, text, Channel::Prompt);
             }
             _ => {
-                self.end_turn(Turn::None, note);
+                let drops_follow_up = stage == Stage::Idle && self.has_finished_task;
+                self.end_turn(if drops_follow_up { Turn::Interrupted } else { Turn::None }, note);
                 self.unread |= note.is_some();
             }
         }
@@ -424,7 +504,7 @@ impl Life {
 
     fn start_turn(&mut self) {
         (self.ready, self.turn, self.signalled, self.unread) = (true, Turn::Running, None, false);
-        self.had_turn = true;
+        (self.had_turn, self.plan) = (true, None);
         self.doubts.retain(|(doubt, _)| *doubt != Doubt::Handover);
         for key in [FAILURE, BLOCKER, NO_RECEIPT] {
             self.close(key);
@@ -456,6 +536,11 @@ impl Life {
     fn fail(&mut self, message: &str) {
         self.end_turn(Turn::Failed, None);
         self.open(FAILURE, DecisionKind::Error, message, Channel::Prompt);
+    }
+
+    fn open_plan_dialog(&mut self) {
+        let text = self.plan.clone().unwrap_or_else(|| "It asks whether to implement its plan".into());
+        self.open(PLAN, DecisionKind::Plan, &text, Channel::Pane);
     }
 
     fn open_bare_dialog(&mut self) {

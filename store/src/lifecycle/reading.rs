@@ -1,7 +1,7 @@
 //! What a `Life` amounts to.
 
 use super::{Doubt, FAILURE, Life, REVIEW, Reported, Turn};
-use crate::{Activity, Channel, DecisionKind, Request, Shortage, Stage, TaskId};
+use crate::{Activity, Channel, DecisionKind, Request, Shortage, Source, Stage, TaskId};
 
 const FULL_CONTEXT: f32 = 0.9;
 /// How providers word their errors, in lower case and with spaces for underscores.
@@ -59,7 +59,7 @@ impl Life {
     }
 
     /// Why a prompt must wait, or None when the agent is known to be at its prompt.
-    pub fn why_not_ready(&self) -> Option<&'static str> {
+    pub fn why_not_ready(&self) -> Option<&str> {
         if self.exited {
             Some("the agent has stopped")
         } else if self.has_open_dialog() || !self.requests.is_empty() {
@@ -71,8 +71,13 @@ impl Life {
         } else if self.is_busy() {
             Some("the agent is working")
         } else {
-            None
+            self.prompts_held.as_deref()
         }
+    }
+
+    /// Whether the receipt for a typed prompt is not due yet. A screen may show it only once the turn ends.
+    pub fn may_delay_receipt(&self) -> bool {
+        self.prompts_held.is_some() || (self.is_busy() && self.source == Source::Screen)
     }
 
     /// Everything that belongs in the queue.
@@ -109,7 +114,22 @@ impl Life {
     }
 
     pub fn awaits_review(&self) -> bool {
-        self.signalled == Some(Stage::Review) || (self.task.is_some() && self.turn == Turn::Ended)
+        self.signalled == Some(Stage::Review)
+            || (self.task.is_some() && self.turn == Turn::Ended)
+            || self.has_unfinished_follow_up()
+    }
+
+    /// It finished its task once, and what came after that broke off. Only a person can judge such work.
+    pub fn has_unfinished_follow_up(&self) -> bool {
+        self.task.is_some() && self.has_finished_task && matches!(self.turn, Turn::Failed | Turn::Interrupted)
+    }
+
+    /// Its set-up command has ended it, and that is not in the queue yet.
+    pub fn has_unreported_setup_failure(&self) -> bool {
+        self.is_setting_up
+            && self.exit_code.is_some()
+            && self.end_is_wanted.is_none()
+            && !self.has_reported_setup
     }
 
     pub(super) fn review(&self) -> Request {
@@ -173,7 +193,8 @@ impl Life {
         let has_work = self.turn == Turn::Running
             || matches!(self.reported, Reported::Busy | Reported::Blocked { .. })
             || !self.subagents.is_empty()
-            || self.has_doubt(Doubt::Handover);
+            || self.has_doubt(Doubt::Handover)
+            || self.has_doubt(Doubt::PlanDialog);
         has_work && !self.exited
     }
 }

@@ -118,6 +118,12 @@ impl Child {
         }
     }
 
+    /// A shell's jobs have groups of their own, and stay suspended.
+    pub fn continue_group(&self) {
+        // It fails only once the child has gone.
+        let _ = kill_process_group(self.pid, Signal::CONT);
+    }
+
     /// The exit code once the child has ended; as in a shell, 128 plus the signal that killed it.
     pub fn exit_code(&self) -> Option<i32> {
         let (_, status) = waitpid(Some(self.pid), WaitOptions::NOHANG).ok()??;

@@ -22,6 +22,7 @@ struct Operation {
     steps: VecDeque<Vec<Input>>,
     expected: Condition,
     clears: Option<String>,
+    text: String,
     steps_typed: usize,
     give_up_at: Instant,
     next_step: Instant,
@@ -34,6 +35,7 @@ pub enum Step {
     /// The operation is over; `held` is what people typed meanwhile.
     Finish {
         id: i64,
+        text: String,
         submit: bool,
         held: Vec<Input>,
     },
@@ -124,8 +126,13 @@ impl Keyboard {
     /// Returns whether this typing has begun, now or before.
     pub fn begin(&mut self, typing: Typing, now: Condition) -> bool {
         if self.operation.is_none() && typing.expect == now && self.begun.insert(typing.id) {
+            let pasted = typing.steps.iter().flatten().filter_map(|input| match input {
+                Input::Paste(text) => Some(text.as_str()),
+                _ => None,
+            });
             self.operation = Some(Operation {
                 id: typing.id,
+                text: pasted.collect(),
                 steps: typing.steps.into(),
                 expected: now,
                 clears: typing.clears,
@@ -189,9 +196,9 @@ impl Keyboard {
             operation.steps_typed += 1;
             return Some(Step::Type(step));
         }
-        let Operation { id, held, .. } = self.operation.take()?;
+        let Operation { id, text, held, .. } = self.operation.take()?;
         // Text that was typed and not submitted is a draft like any other.
         self.line_length += if safe { 0 } else { 2 };
-        Some(Step::Finish { id, submit: safe, held })
+        Some(Step::Finish { id, text, submit: safe, held })
     }
 }

@@ -4,6 +4,7 @@ mod child;
 mod keyboard;
 mod lookout;
 mod requests;
+mod suspension;
 mod viewer;
 
 use std::collections::BTreeMap;
@@ -24,7 +25,8 @@ use self::child::Child;
 pub use self::child::account_shell;
 use self::keyboard::{Keyboard, Step, is_deliberate};
 use self::lookout::Lookout;
-pub use self::lookout::{Pattern, Sight, Watchlist};
+pub use self::lookout::{Pattern, Shows, Sight, Watchlist};
+use self::suspension::Suspension;
 use self::viewer::Viewer;
 use crate::emulator::{Effect, Emulator};
 use crate::input::{Key, KeyPress, Modifiers};
@@ -92,6 +94,7 @@ pub struct Holder<N> {
     emulator: Emulator,
     keyboard: Keyboard,
     lookout: Lookout,
+    suspension: Suspension,
     viewers: BTreeMap<Token, Viewer>,
     next_token: usize,
     /// The viewer that was last typed in, which sets the size.
@@ -143,6 +146,7 @@ impl<N: FnMut(Notice)> Holder<N> {
             emulator: Emulator::new(spec.size, spec.scrollback, spec.palette),
             keyboard: Keyboard::default(),
             lookout,
+            suspension: Suspension::default(),
             viewers: BTreeMap::new(),
             next_token: FIRST_VIEWER,
             driver: None,
@@ -198,6 +202,7 @@ impl<N: FnMut(Notice)> Holder<N> {
             self.emulator.synchronized_until(),
             self.keyboard.deadline().or(self.lookout.deadline()),
             self.kill_at,
+            self.suspension.deadline(),
             self.held_report.as_ref().map(|(_, due)| *due),
         ];
         timers.into_iter().flatten().chain(self.viewers.values().filter_map(Viewer::frame_due)).min()
@@ -306,6 +311,7 @@ impl<N: FnMut(Notice)> Holder<N> {
         if self.kill_at.take_if(|at| *at <= now).is_some() {
             self.child.signal(Signal::KILL);
         }
+        self.suspension.check(&self.child, now);
         if self.lookout.deadline().is_some_and(|at| at <= now) {
             self.look_out();
         }
@@ -325,10 +331,11 @@ impl<N: FnMut(Notice)> Holder<N> {
         }
         match self.keyboard.next_step(self.condition(), self.child.backlog(), || self.emulator.cursor_row()) {
             Some(Step::Type(inputs)) => inputs.iter().for_each(|input| self.write(input)),
-            Some(Step::Finish { id, submit, held }) => {
+            Some(Step::Finish { id, text, submit, held }) => {
                 (self.notify)(Notice::Typed { id, submitted: submit });
                 if submit {
                     self.reported_at = None;
+                    self.lookout.expect_receipt(Some(&text), &self.emulator);
                     self.write(&Input::Key(KeyPress::new(Key::Enter, Modifiers::empty())));
                 }
                 held.into_iter().for_each(|input| self.take_input(input));

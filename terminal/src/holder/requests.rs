@@ -90,11 +90,13 @@ impl<N: FnMut(Notice)> Holder<N> {
     pub(super) fn take_input(&mut self, input: Input) {
         self.keyboard.check_line(|| self.emulator.cursor_row());
         let Some(input) = self.keyboard.admit(input) else { return };
+        let bytes = input.encode(Modes::empty());
+        if is_deliberate(&input) && bytes.ends_with(b"\r") {
+            self.lookout.expect_receipt(None, &self.emulator);
+        }
+        self.suspension.saw_input(&bytes, Instant::now());
         self.write(&input);
-        if self.notice_interrupts
-            && self.report.is_none()
-            && matches!(input.encode(Modes::empty())[..], [0x1b | 0x03])
-        {
+        if self.notice_interrupts && self.report.is_none() && matches!(bytes[..], [0x1b | 0x03]) {
             (self.notify)(Notice::InterruptKey);
         }
     }

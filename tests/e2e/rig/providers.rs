@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::claude::MOCKS;
 use super::{Guarded, Rig};
@@ -21,6 +21,27 @@ impl Rig {
         let port = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         self.helpers.push(server);
         format!("http://127.0.0.1:{port}")
+    }
+
+    /// The body of the latest request that has this text and offers tools, as a turn's requests do.
+    #[track_caller]
+    pub fn request_with(&self, text: &str) -> String {
+        super::until(&format!("the model gets {text:?}"), || {
+            let log = self.read("../model.jsonl")?;
+            let offers_tools = |line: &&str| {
+                serde_json::from_str::<Value>(line).is_ok_and(|body| body["tools"][0].is_object())
+            };
+            log.lines().rev().filter(|line| line.contains(text)).find(offers_tools).map(str::to_owned)
+        })
+    }
+
+    /// Types a line into a CLI's input box. Its Enter follows once the text shows, or it would count as pasted.
+    pub fn submit(&self, name: &str, line: &str) {
+        let count = || self.ok(&["screen", name]).matches(line).count();
+        let before = count();
+        self.ok(&["keys", name, "--text", line]);
+        super::until("the line shows", || (count() > before).then_some(()));
+        self.ok(&["keys", name, "Right", "Enter"]);
     }
 
     pub fn write_in_home(&self, file: &str, text: &str) {

@@ -24,6 +24,9 @@ pub(crate) use self::kinds::{CustomKind, Kind, Preset};
 pub(crate) use self::rules::{Action, Rule};
 pub(crate) use self::workflow::Workflow;
 
+/// What the user is asked to trust when a trusted workflow has been taken out.
+const NO_WORKFLOW: &str = "# The [workflow] that you trusted has been removed or emptied.\n# Its check and its rules no longer apply.\n";
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -190,10 +193,12 @@ impl Config {
         let (overrides, text) = read::<ProjectConfig>(&file)?;
         let mut table: toml::Table = toml::from_str(&text)?;
         table.retain(|name, _| name == "workflow");
-        match toml::to_string(&table)? {
-            _ if overrides.workflow == Workflow::default() => {}
-            text if trusted == Some(&text) => self.workflow = overrides.workflow.over(self.workflow),
-            text => self.untrusted = Some(text),
+        let is_empty = overrides.workflow == Workflow::default();
+        let text = if is_empty { NO_WORKFLOW.into() } else { toml::to_string(&table)? };
+        if trusted.unwrap_or(NO_WORKFLOW) == text {
+            self.workflow = overrides.workflow.over(self.workflow);
+        } else {
+            self.untrusted = Some(text);
         }
         if let Some(Scrollback(lines)) = overrides.terminal.scrollback {
             self.terminal.scrollback = lines;
@@ -314,6 +319,11 @@ mod tests {
             ("[presets]\nkind = 'shell'", "[[double brackets]]"),
             ("[providers.a]\ncommand = 'a'\n[providers.A]\ncommand = 'b'", "a is there twice"),
             ("[[workflow.approve]]\npriorities = [1, 5]", "line 2: 5 is not between 0 and 4"),
+            ("[providers.a]\ncommand = 'a'\ninterrupt_key = 'Escp'", "line 3: there is no key"),
+            ("\n[[presets]]\nenv.A = 'b'", "line 2: a preset with `env` or `command` needs a label"),
+            ("[[presets]]\nlabel = 'Codex'\ncommand = 'x'", "needs a label that no other"),
+            ("[[presets]]\nlabel = 'A'\nkind = 'shell'\ncommand = 'x'", "which shell is not"),
+            ("[[presets]]\nlabel = 'A'\nenv.'A=B' = 'x'", "cannot be the name of a variable"),
             ("# fine\n[window\n", "line 2: "),
         ] {
             let message = load(text).unwrap_err().to_string();

@@ -152,7 +152,7 @@ impl Workflow {
                 && names_one_of(rule.labels.as_deref(), &task.labels)
         };
         let Choice { kind, model, arguments, .. } = self.agents.iter().flatten().find(fits)?.clone();
-        Some(Preset { kind, model, arguments, label: None })
+        Some(Preset { kind, model, arguments, ..Preset::default() })
     }
 
     pub(super) fn kinds(&self) -> impl Iterator<Item = &Kind> {

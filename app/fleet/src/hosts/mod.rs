@@ -132,14 +132,12 @@ impl Remote {
         let token = command.changes_things().then(|| uuid::Uuid::new_v4().to_string());
         let mut client =
             self.client().map_err(|error| if token.is_some() { error.context("not sent") } else { error })?;
-        let response = match (
-            client.exchange(&Envelope { command, token: token.clone(), environment: Default::default() })?,
-            token,
-        ) {
-            (Some(response), _) => response,
-            (None, Some(token)) => self.settle(&token, patience)?,
-            (None, None) => bail!("the link to {} was lost", self.host.name),
-        };
+        let response =
+            match (client.exchange(&Envelope::new(command, Default::default(), token.clone()))?, token) {
+                (Some(response), _) => response,
+                (None, Some(token)) => self.settle(&token, patience)?,
+                (None, None) => bail!("the link to {} was lost", self.host.name),
+            };
         response.map_err(|cause| anyhow!(cause))
     }
 

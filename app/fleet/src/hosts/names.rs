@@ -156,7 +156,7 @@ pub fn route<'a>(hosts: &'a [Host], command: &mut Command) -> Result<Option<&'a 
             [&mut spawn.location.project, &mut spawn.location.folder].into_iter().chain(&mut spawn.task),
         ),
         StartRun(run) => subjects.extend([&mut run.location.project, &mut run.location.folder]),
-        Resume { agent }
+        Resume { agent, .. }
         | Stop { agent }
         | Interrupt { agent }
         | Rename { agent, .. }
@@ -174,9 +174,11 @@ pub fn route<'a>(hosts: &'a [Host], command: &mut Command) -> Result<Option<&'a 
         Swap { agent, other } => subjects.extend([agent, other]),
         Complete(approval) => subjects.push(&mut approval.agent),
         RemoveWorktree(preview) => subjects.push(&mut preview.agent_id),
-        CloseTask { task } | ReleaseTask { task } | ReopenTask { task } | Task { task } => {
-            subjects.push(task)
-        }
+        AcceptTask { task }
+        | CloseTask { task }
+        | ReleaseTask { task }
+        | ReopenTask { task }
+        | Task { task } => subjects.push(task),
         AddTask { project, task } => {
             subjects.extend([project].into_iter().chain(&mut task.after).chain(&mut task.parent))
         }
@@ -204,12 +206,13 @@ pub fn route<'a>(hosts: &'a [Host], command: &mut Command) -> Result<Option<&'a 
         Runs { project } => subjects.extend(project),
         History { query, .. } => subjects.extend(&mut query.project),
         FindTasks(filter) => subjects.extend(&mut filter.project),
-        Transcript { session } | Locate { folder: session } => subjects.push(session),
+        Session { session } | Transcript { session } | Locate { folder: session } => subjects.push(session),
         Handoff { sources } => subjects.extend(sources),
         Visit { .. }
         | Behold { .. }
         | DismissProblems
         | Shutdown { .. }
+        | Actor
         | Agents
         | Decisions
         | ClosedDecisions { .. }

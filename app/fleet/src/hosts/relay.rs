@@ -4,22 +4,18 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 
 use super::streams::Streams;
 use super::{Stream, behalf, read_line};
-use crate::protocol::{self, Command, Envelope};
-use crate::{Client, Environment, Home};
+use crate::launching::{self, LOGIN, Origin};
+use crate::protocol::{self, Envelope};
+use crate::{Client, Home};
 
 /// The line starts with this. The version of the frames and the program's own follow.
 pub(super) const GREETING: &str = "bridgeview-relay ";
 pub(super) const VERSION: &str = "1";
-
-/// sshd gives a command a bare environment, and the client's own stays on its machine.
-pub(super) static LOGIN: LazyLock<Environment> =
-    LazyLock::new(|| Environment::current().with_login_shell(Path::new(".")));
 
 pub fn run() -> Result<()> {
     // Asked now, since an upgrade may replace the file.
@@ -58,7 +54,7 @@ fn serve(mut stream: UnixStream, home: &Home, program: &Path) -> Result<()> {
         Ok(Stream::Supervisor) => {
             let client = answer(&mut stream, Client::connect_for(home, &LOGIN))?;
             stream.write_all(protocol::line(&client.hello).as_bytes())?;
-            join(stream, client.into_stream(), pass_commands)
+            join(stream, client.into_stream(), |from, to| pass_commands(home, from, to))
         }
         Ok(Stream::Pane { agent, launch }) => {
             let holder =
@@ -79,7 +75,7 @@ fn serve(mut stream: UnixStream, home: &Home, program: &Path) -> Result<()> {
 fn join(
     mut client: UnixStream,
     mut server: UnixStream,
-    forward: fn(&mut UnixStream, &mut UnixStream) -> Result<()>,
+    forward: impl FnOnce(&mut UnixStream, &mut UnixStream) -> Result<()>,
 ) -> Result<()> {
     let (mut to_client, mut from_server) = (client.try_clone()?, server.try_clone()?);
     std::thread::spawn(move || {
@@ -92,19 +88,15 @@ fn join(
 }
 
 /// Gives each the environment that a client on this machine would have sent. A line that was cut is dropped.
-fn pass_commands(client: &mut UnixStream, supervisor: &mut UnixStream) -> Result<()> {
+fn pass_commands(home: &Home, client: &mut UnixStream, supervisor: &mut UnixStream) -> Result<()> {
     let mut client = BufReader::new(client);
     loop {
         let mut line = String::new();
         (&mut client).take(protocol::LONGEST_COMMAND).read_line(&mut line)?;
         anyhow::ensure!(line.ends_with('\n'), "the client has gone");
         if let Ok(mut envelope) = serde_json::from_str::<Envelope>(&line) {
-            envelope.environment = match &envelope.command {
-                Command::Spawn(spawn) => {
-                    Environment::current().with_login_shell(Path::new(&spawn.location.folder))
-                }
-                command => command.environment_from(&LOGIN),
-            };
+            // sshd gives a command a bare environment, and the client's own stays on its machine.
+            envelope.environment = launching::environment(home, &envelope.command, Origin::NoShell);
             line = protocol::line(&envelope);
         }
         supervisor.write_all(line.as_bytes())?;

@@ -54,7 +54,7 @@ proptest! {
         let environment = Environment::from(vec![(OsString::from("A"), OsString::from_vec(value))]);
         let spawn = Spawn { arguments: vec![text.clone()], prompt: Some(text.clone()), ..Spawn::default() };
         for command in [Command::Spawn(spawn), Command::Send { agent: "a".into(), text }, Command::Agents] {
-            let sent = Envelope { command, environment: environment.clone(), token: None };
+            let sent = Envelope::new(command, environment.clone(), None);
             let line = protocol::line(&sent);
             assert_eq!(line.find(['\n', '\r']), Some(line.len() - 1));
             let arrived: Envelope = serde_json::from_str(&line).unwrap();

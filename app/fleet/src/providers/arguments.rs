@@ -22,6 +22,21 @@ pub fn take_option(arguments: &mut Vec<String>, names: &[&str], has_value: bool)
     found
 }
 
+/// Removes every use of an option that takes a value, and returns the values in order.
+pub fn take_values(arguments: &mut Vec<String>, names: &[&str]) -> Vec<String> {
+    let mut values = Vec::new();
+    let mut rest = std::mem::take(arguments).into_iter();
+    while let Some(argument) = rest.next() {
+        match argument.split_once('=') {
+            Some((name, value)) if names.contains(&name) => values.push(value.into()),
+            // Without a value it stays, for the CLI to report.
+            _ if names.contains(&argument.as_str()) && rest.len() > 0 => values.extend(rest.next()),
+            _ => arguments.push(argument),
+        }
+    }
+    values
+}
+
 /// Drops prompts and subcommands. An option takes one value, unless it is among the `switches`,
 /// which take none, or the `lists`, which take any number.
 pub fn without_positionals(mut arguments: Vec<String>, switches: &[&str], lists: &[&str]) -> Vec<String> {

@@ -27,6 +27,22 @@ pub enum Event {
     Prompt {
         text: String,
     },
+    /// The prompt of the last order was not let through.
+    Refused {
+        reason: String,
+    },
+    /// Why prompts must wait; or none, when they no longer must.
+    Held {
+        reason: Option<String>,
+    },
+    /// The CLI runs with no bridge, and this is for its card.
+    Limited {
+        limitation: String,
+    },
+    /// The turn ends with a plan, about which the pane is going to ask.
+    Plan {
+        text: String,
+    },
     Thinking,
     Tool {
         doing: String,
@@ -68,6 +84,8 @@ pub struct Asked {
     pub questions: Vec<Question>,
     pub always: Option<Rule>,
     pub by_subagent: bool,
+    /// The turn goes on, and may end, without an answer.
+    pub outlasts_turn: bool,
     pub seconds_to_answer: Option<f64>,
 }
 
@@ -90,6 +108,10 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
             (vec![Fact::Session { id: id.clone(), transcript }], Some(id))
         }
         (Event::Prompt { text }, _) => (vec![Fact::Prompted { text: text.clone() }], Some(text)),
+        (Event::Refused { reason }, _) => (vec![Fact::PromptRefused(reason.clone())], Some(reason)),
+        (Event::Held { reason }, _) => (vec![Fact::PromptsHeld(reason.clone())], reason),
+        (Event::Limited { limitation }, _) => (vec![Fact::Limited(limitation.clone())], Some(limitation)),
+        (Event::Plan { text }, _) => (vec![Fact::PlanProposed(text)], None),
         (Event::Title { title }, _) => (vec![Fact::Titled(title.clone())], Some(title)),
         (Event::Thinking, _) => (vec![Fact::Thinking { obstacle: None }], None),
         (Event::Tool { doing }, _) => {
@@ -122,7 +144,7 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
 }
 
 fn request(
-    Asked { title, text, questions, always, by_subagent, seconds_to_answer }: Asked,
+    Asked { title, text, questions, always, by_subagent, outlasts_turn, seconds_to_answer }: Asked,
     key: &str,
 ) -> Request {
     let asked: Vec<_> = questions.iter().map(|question| question.text.as_str()).collect();
@@ -136,7 +158,7 @@ fn request(
         seconds_to_answer: seconds_to_answer.map(|seconds| seconds as u32).filter(|seconds| *seconds > 0),
         channel: Channel::Waiter,
         // A subagent's request may outlast its parent's turn.
-        shown: if by_subagent { Shown::Never } else { Shown::Soon },
+        shown: if by_subagent || outlasts_turn { Shown::Never } else { Shown::Soon },
         context: Some(json!({})),
         ..Request::default()
     }

@@ -9,6 +9,7 @@ mod exec;
 pub(crate) mod fields;
 mod hermes;
 mod opencode;
+mod receipts;
 mod shell;
 mod tmux;
 
@@ -23,11 +24,13 @@ use bridgeview_terminal::input::{Key, KeyPress, Modifiers};
 use bridgeview_terminal::protocol::{Input, Look, Typing};
 use bridgeview_terminal::screen::{Modes, Screen};
 use bridgeview_terminal::status::{Report, State};
+use jiff::Timestamp;
 use serde_json::Value;
 
 use self::arguments::{open_a_session, take_option, without_positionals};
 pub use self::exec::KIND as ANY_COMMAND;
 use self::fields::{items, json_lines, optional, text};
+pub(crate) use self::receipts::quotes;
 pub use self::shell::KIND as SHELL;
 use crate::config::Config;
 use crate::history::archive::Archive;
@@ -128,6 +131,8 @@ pub(crate) struct Outsider {
 pub(crate) struct Launch<'a> {
     /// Its `life` still holds the session of the launch before, if any.
     pub agent: &'a AgentRecord,
+    /// What takes the place of the first word of the plan's command.
+    pub program: &'a [String],
     pub is_resume: bool,
     pub config: &'a Config,
     pub environment: &'a Environment,
@@ -167,6 +172,17 @@ pub(crate) struct RunOutput {
 /// Why a prompt cannot be typed just now.
 pub(crate) type Hold = &'static str;
 
+/// For a CLI that can use any model provider.
+const MODEL_PROVIDER_KEYS: [&str; 7] = [
+    "ANTHROPIC_API_KEY",
+    "AWS_PROFILE",
+    "GEMINI_API_KEY",
+    "OPENAI_API_KEY",
+    "OPENAI_BASE_URL",
+    "OPENCODE_API_KEY",
+    "OPENROUTER_API_KEY",
+];
+
 const DRAFT: Hold = "you have an unsent draft in the pane";
 
 /// The defaults suit a program that has OSC 7501, `signal` and `ask`, or a `bridge`.
@@ -202,6 +218,11 @@ pub(crate) trait Provider: Sync {
     /// The variables that move its own folders.
     fn home_variables(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    /// The variables that choose whose account it uses. Their values may be secrets.
+    fn account_variables(&self, _environment: &Environment) -> Vec<String> {
+        Vec::new()
     }
 
     /// Where it keeps its sessions, for `archive`.
@@ -267,7 +288,7 @@ pub(crate) trait Provider: Sync {
         Watchlist::default()
     }
 
-    fn read_sight(&self, _sight: &Sight) -> Option<Status> {
+    fn read_sight(&self, _sight: &Sight) -> Option<Fact> {
         None
     }
 
@@ -276,8 +297,8 @@ pub(crate) trait Provider: Sync {
         true
     }
 
-    fn interrupt_key(&self) -> KeyPress {
-        KeyPress::new(Key::Char('c'), Modifiers::CTRL)
+    fn interrupt_key(&self, _kind: &str, _config: &Config) -> KeyPress {
+        ctrl_c()
     }
 
     fn how_to_install(&self) -> &'static str {
@@ -342,6 +363,16 @@ pub(crate) trait Provider: Sync {
         plain_typing(text, look)
     }
 
+    /// For a CLI that no hook tells of: the session that its processes have open.
+    fn find_session(&self, _cli_home: &Path, _is_its_process: &dyn Fn(u32) -> bool) -> Vec<Fact> {
+        Vec::new()
+    }
+
+    /// `PromptTaken` or `PromptRefused`, if the transcript tells what became of a prompt typed at `since`.
+    fn find_receipt(&self, _transcript: &Path, _prompt: &str, _since: Timestamp) -> Option<Fact> {
+        None
+    }
+
     /// With no hook to quote the prompt, the program's next word about itself is the receipt.
     fn is_receipt(&self, fact: &Fact, prompt: &Prompt) -> bool {
         prompt.state.awaits_receipt()
@@ -352,6 +383,10 @@ pub(crate) trait Provider: Sync {
                     | Fact::Status(Status::Busy { .. } | Status::Done { .. })
             )
     }
+}
+
+fn ctrl_c() -> KeyPress {
+    KeyPress::new(Key::Char('c'), Modifiers::CTRL)
 }
 
 fn status_of(report: &Report) -> Status {

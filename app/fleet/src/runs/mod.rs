@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use bridgeview_store::{Run, RunStatus};
+use bridgeview_store::{Actor, Run, RunStatus};
 use bridgeview_terminal::Lock;
 use jiff::Timestamp;
 use rustix::process::{Pid, Signal, kill_process};
@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use self::runner::Job;
 pub use self::runner::run as run_runner;
+use crate::access::ACTOR_VARIABLE;
 use crate::config::Config;
 use crate::context::folder;
 use crate::inside::Identity;
@@ -44,7 +45,13 @@ pub struct NewRun {
 }
 
 /// Returns once the CLI has started.
-pub(crate) fn start(new: NewRun, home: &Home, binary: &Path, environment: Environment) -> Result<Run> {
+pub(crate) fn start(
+    new: NewRun,
+    actor: &Actor,
+    home: &Home,
+    binary: &Path,
+    environment: Environment,
+) -> Result<Run> {
     let config = Config::load(home.config())?;
     let (kind, prompt) = (config.find_kind(&new.kind)?, prompt::as_plain_text(&new.prompt)?);
     let (provider, timeout) = (providers::of(kind), new.timeout.unwrap_or(config.runs.timeout));
@@ -69,6 +76,8 @@ pub(crate) fn start(new: NewRun, home: &Home, binary: &Path, environment: Enviro
     let runs = folder::make(&new.location.project, FOLDER)?;
     folder::prune(&runs, KEPT, |old| read(old).is_ok_and(|run| run.status != RunStatus::Running));
     let id = format!("{:.8}", uuid::Uuid::new_v4().simple().to_string());
+    // A run is an agent even when the user has started it.
+    environment.set(ACTOR_VARIABLE, actor.agent_id().map_or(format!("run-{id}"), Into::into));
     let run = Run {
         folder: runs.join(&id).to_string_lossy().into(),
         id,

@@ -23,8 +23,10 @@ impl Supervisor {
     /// Allowing the review of an agent's current task completes it.
     pub(super) fn approval_in(&self, id: DecisionId, answer: &Answer) -> Result<Option<Approval>> {
         let DecisionRecord { agent, request, .. } = self.store.open_decision(id)?;
-        let Some(task) =
-            request.task.filter(|_| request.kind == DecisionKind::Review && *answer == Answer::Allow)
+        let Some((task, agent)) = request
+            .task
+            .zip(agent)
+            .filter(|_| request.kind == DecisionKind::Review && *answer == Answer::Allow)
         else {
             return Ok(None);
         };
@@ -42,6 +44,9 @@ impl Supervisor {
         let DecisionRecord { agent, request, .. } = self.store.open_decision(id)?;
         let answer =
             request.accept(answer).map_err(|cause| anyhow!("decision {id} was not answered: {cause}"))?;
+        let Some(agent) = agent else {
+            return self.answer_proposal(id, &request.proposed.context("it proposes nothing")?.tasks, answer);
+        };
         let (store, agent) = (&self.store, self.record(&agent)?);
         let (agent_id, task) = (agent.id.clone(), request.task.clone().or(agent.task.clone()));
         let reply = match (&answer, request.kind) {
@@ -60,6 +65,11 @@ impl Supervisor {
             let mut facts = vec![Fact::Answered { key: request.key.clone() }];
             if request.kind == DecisionKind::Blocker && request.channel == Channel::Prompt {
                 facts.push(Fact::Signalled { stage: Stage::Idle, note: None });
+            }
+            match &reply {
+                Some(_) if request.kind == DecisionKind::Error => facts.push(Fact::Instructed),
+                None if request.kind == DecisionKind::Blocker => facts.push(Fact::FollowUpDropped),
+                _ => {}
             }
             let answered = Observation::new(Source::Process, "answered", facts)
                 .detail(Some(format!("decision {id}: {}", answer.summary())));
@@ -149,7 +159,7 @@ impl Supervisor {
         self.drain_spool()?;
         self.waiters.remove(key);
         match self.store.decision_of_waiter(key)? {
-            Some(DecisionRecord { agent, request, outcome: None, .. })
+            Some(DecisionRecord { agent: Some(agent), request, outcome: None, .. })
                 if request.channel == Channel::Waiter =>
             {
                 self.observe(
@@ -168,17 +178,19 @@ impl Supervisor {
     fn verdict(&self, key: &str) -> Result<Verdict> {
         let mut verdict = Verdict { version: 1, ..Verdict::default() };
         match self.store.decision_of_waiter(key)? {
-            Some(DecisionRecord { agent, request, outcome: Some(Outcome::Answered(answer)), .. }) => {
-                match answer {
-                    _ if request.context.is_some() => {
-                        verdict.output =
-                            providers::of(&self.record(&agent)?.kind).hook_output(&request, &answer)
-                    }
-                    Answer::Deny { .. } => verdict.refusal = Some(answer.summary()),
-                    Answer::Choose(choices) => verdict.output = choices.concat().join("\n"),
-                    Answer::Allow | Answer::Always => verdict.output = "allow".into(),
+            Some(DecisionRecord {
+                agent: Some(agent),
+                request,
+                outcome: Some(Outcome::Answered(answer)),
+                ..
+            }) => match answer {
+                _ if request.context.is_some() => {
+                    verdict.output = providers::of(&self.record(&agent)?.kind).hook_output(&request, &answer)
                 }
-            }
+                Answer::Deny { .. } => verdict.refusal = Some(answer.summary()),
+                Answer::Choose(choices) => verdict.output = choices.concat().join("\n"),
+                Answer::Allow | Answer::Always => verdict.output = "allow".into(),
+            },
             _ => verdict.refusal = Some("the question was withdrawn".into()),
         }
         Ok(verdict)

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use bridgeview_store::{AgentId, DecisionId, DecisionRecord};
+use bridgeview_store::{AgentId, DecisionId, DecisionKind, DecisionRecord};
 use rustix::process::{Pid, test_kill_process};
 
 use super::{Supervisor, instant_of};
@@ -49,7 +49,9 @@ impl Attention {
 
 impl Supervisor {
     pub(super) fn snooze(&mut self, id: DecisionId, seconds: u32) -> Result<()> {
-        self.changed_agents.insert(self.store.open_decision(id)?.agent);
+        let agent = self.store.open_decision(id)?.agent;
+        self.tasks_changed |= agent.is_none();
+        self.changed_agents.extend(agent);
         let until = (seconds > 0).then(|| jiff::Timestamp::now() + Duration::from_secs(seconds.into()));
         Ok(self.store.snooze_decision(id, until)?)
     }
@@ -68,8 +70,14 @@ impl Supervisor {
             self.published.decisions.iter().filter(|open| due.contains_key(&open.id)).collect();
         self.store
             .atomically(|| news.iter().try_for_each(|open| self.store.snooze_decision(open.id, None)))?;
-        self.changed_agents.extend(news.iter().map(|open| open.agent_id.clone()));
-        news.retain(|open| !attention.beheld.values().any(|agent| *agent == open.agent_id));
+        for open in &news {
+            if open.kind == DecisionKind::Proposal {
+                self.tasks_changed = true;
+            } else {
+                self.changed_agents.insert(open.agent_id.clone());
+            }
+        }
+        news.retain(|open| !attention.beheld.values().any(|agent| open.is_awaited_by(agent)));
         notification::announce(&news, &self.config.notifications);
         Ok(())
     }

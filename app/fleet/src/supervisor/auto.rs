@@ -8,8 +8,9 @@ use bridgeview_store::{Agent, Auto, Event, Project, Stage, Task, descendants};
 use jiff::Timestamp;
 
 use super::Supervisor;
+use crate::config::Launcher;
 use crate::protocol::Spawn;
-use crate::{Environment, Location, launching, providers};
+use crate::{Environment, Location, launching};
 
 const MOST_AGENTS: u32 = 64;
 const MOST_FAILURES: u32 = 3;
@@ -41,9 +42,10 @@ impl Supervisor {
             );
             let config = self.trusted_config_of(project)?;
             if let Some(kind) = &mut auto.kind {
-                *kind = config.find_kind(kind)?.into();
+                let launcher = config.find_launcher(kind, Vec::new())?;
+                *kind = config.find_kind(kind).map_or(launcher.label, Into::into);
                 ensure!(
-                    providers::describe(kind).takes_prompts,
+                    launcher.provider.takes_prompts,
                     "a {kind} would run a task's text as a command; pick an agent"
                 );
             }
@@ -123,6 +125,7 @@ impl Supervisor {
         self.published.tasks.iter().find(|task| {
             task.project == project
                 && task.is_ready()
+                && task.awaited_proposal().is_none()
                 && task.children.is_empty()
                 && task.kind != "epic"
                 && within.as_ref().is_none_or(|within| within.contains(task.id.as_str()))
@@ -131,8 +134,11 @@ impl Supervisor {
     }
 
     fn fill_a_place(&mut self, project: &str, auto: &Auto) -> Result<()> {
-        let is_finished =
-            |task: &&Task| task.project == project && task.is_ready() && !task.children.is_empty();
+        // An agent must not finish a person's task by giving it a child that is closed already.
+        let is_accepted = |id: &String| self.published.task(id).is_some_and(|child| child.proposal.is_none());
+        let is_finished = |task: &&Task| {
+            task.project == project && task.is_ready() && task.children.iter().any(is_accepted)
+        };
         for epic in
             self.published.tasks.iter().filter(is_finished).map(|epic| epic.id.clone()).collect::<Vec<_>>()
         {
@@ -148,7 +154,7 @@ impl Supervisor {
             pilot.is_asking_the_shell = true;
             let (folder, project) = (project.to_owned(), project.to_owned());
             self.in_background(
-                move || Environment::current().with_login_shell(Path::new(&folder)),
+                move || Environment::current().as_in_new_shell(Path::new(&folder)),
                 |supervisor, environment| {
                     let pilot = supervisor.pilots.entry(project).or_default();
                     pilot.environment.get_or_insert(environment);
@@ -172,10 +178,9 @@ impl Supervisor {
     /// Returns how long to wait before the next.
     fn start_on(&mut self, task: &Task, auto: &Auto, environment: &Environment) -> Result<Duration> {
         let config = self.trusted_config_of(&task.project)?;
-        let preset = config.workflow.agent_for(task).unwrap_or_else(|| config.agent.clone());
-        let (kind, arguments) = match &auto.kind {
-            Some(kind) => (kind.clone(), auto.arguments.clone()),
-            None => (preset.kind.as_str().into(), preset.all_arguments()),
+        let Launcher { kind, arguments, preset, .. } = match &auto.kind {
+            Some(kind) => config.find_launcher(kind, auto.arguments.clone())?,
+            None => config.launcher_of(config.workflow.agent_for(task).as_ref().unwrap_or(&config.agent)),
         };
         if launching::memory_warning(&config, [kind.as_str()]).is_some() {
             self.report(format!("Auto mode waits to start {}, since memory is short", task.id));
@@ -185,6 +190,7 @@ impl Supervisor {
             location: Location::of_project(&task.project),
             kind,
             arguments,
+            preset,
             count: 1,
             task: Some(task.id.clone()),
             ..Spawn::default()

@@ -1,7 +1,7 @@
 //! Runs the user's rules. Cooldowns and caps are read from the event log, so they outlast a restart.
 
 use anyhow::Result;
-use bridgeview_store::{AgentRecord, Source};
+use bridgeview_store::{Actor, AgentRecord, Source};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Supervisor;
@@ -50,7 +50,8 @@ impl Supervisor {
                 )?;
             } else {
                 // What it did may have ended the occasion for the others, which get another turn.
-                return self.fire(&rule, agent).map(|()| None);
+                let actor = Actor::Rule { name: rule.name.clone() };
+                return self.acting_as(actor, |supervisor| supervisor.fire(&rule, agent)).map(|()| None);
             }
         }
         Ok(later.into_iter().min())

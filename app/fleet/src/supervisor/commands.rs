@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{AgentRecord, Source, Task, TaskStatus, Visit, files};
+use bridgeview_store::{Actor, AgentRecord, Source, Standing, Task, TaskStatus, Visit, files};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ use crate::context::{memory, recall};
 use crate::observation::Observation;
 use crate::protocol::Update;
 use crate::protocol::{Command, Envelope};
-use crate::{Location, ancestry, in_home, prompt, runs};
+use crate::{Location, account, in_home, prompt, runs};
 
 impl Supervisor {
     pub(super) fn execute(
@@ -23,20 +23,21 @@ impl Supervisor {
         peer: Option<u32>,
     ) -> Result<Reply> {
         ensure!(self.closing.is_none() || !command.launches(), "the supervisor is shutting down; try again");
-        if command.is_for_a_person() {
-            self.refuse_agents(peer)?;
-        }
+        self.authorize(&command)?;
         Reply::now(match command {
             Command::Spawn(spawn) => {
                 let started = self.spawn(&spawn, &environment)?;
                 started.iter().map(|id| self.current(id)).collect::<Result<_>>()?
             }
-            Command::Resume { agent } => {
-                let agent = self.store.find_agent(&agent)?;
+            Command::Resume { agent, is_forced } => {
+                let mut agent = self.store.find_agent(&agent)?;
                 if let Some(session) = agent.details.tmux {
                     return self.adopt_tmux(Some(session.socket), session.name, environment);
                 }
-                self.refuse_second_resume(&agent, &environment)?;
+                self.refuse_second_resume(&agent, &account::with_homes(&agent, environment.clone()))?;
+                if is_forced {
+                    self.switch_account(&mut agent, &environment)?;
+                }
                 self.resume(agent.clone(), &environment)?;
                 self.current(&agent.id)?
             }
@@ -45,11 +46,7 @@ impl Supervisor {
                 self.stop(&agent)?;
                 self.current(&agent.id)?
             }
-            Command::Interrupt { agent } => {
-                let agent = self.store.find_agent(&agent)?;
-                self.interrupt(&agent)?;
-                self.current(&agent.id)?
-            }
+            Command::Interrupt { agent } => return self.interrupt(self.store.find_agent(&agent)?),
             Command::Rename { agent, name } => {
                 let agent = self.store.find_agent(&agent)?;
                 // Its tasks carry its name.
@@ -109,6 +106,7 @@ impl Supervisor {
             Command::AddTask { project, task } => {
                 json!(self.change_task("task added", |store| store.add_task(&project, &task))?)
             }
+            Command::AcceptTask { task } => json!(self.accept_task(&task)?),
             Command::CloseTask { task } => json!(self.end_task(&task, true)?),
             Command::ReleaseTask { task } => json!(self.end_task(&task, false)?),
             Command::EditTask { task, change } => {
@@ -125,7 +123,7 @@ impl Supervisor {
                 self.change(agent, "declared its files")?
             }
             Command::Survey { project } => return self.survey(project),
-            Command::Diff { agent } => return self.diff(&agent, self.refuse_agents(peer).is_ok()),
+            Command::Diff { agent } => return self.diff(&agent, self.store.actor() == Actor::User),
             Command::Complete(approval) => return self.approve(approval, environment),
             Command::CancelCompletion { agent } => self.cancel_completion(&agent)?,
             Command::Pause { agent } => {
@@ -140,16 +138,24 @@ impl Supervisor {
             Command::RemoveWorktree(preview) => return self.remove_worktree(*preview),
             Command::FindTasks(filter) => {
                 let tasks = &self.published.tasks;
-                return Reply::now(
-                    filter.places(tasks).into_iter().map(|place| &tasks[place]).collect::<Vec<_>>(),
-                );
+                let mut found = Vec::new();
+                for task in filter.places(tasks).into_iter().map(|place| &tasks[place]) {
+                    if filter.standing != Standing::Ready || self.store.may_start(task)? {
+                        found.push(task);
+                    }
+                }
+                return Reply::now(found);
             }
             Command::History { query, waits } => return self.search_history(query, waits, &environment),
+            Command::Session { session } => {
+                let visitor = self.visitor_for(std::slice::from_ref(&session), &environment)?;
+                return Reply::of(move || Ok(visitor.session(&session)?.0));
+            }
             Command::Transcript { session } => return self.transcript(session, &environment),
             Command::ResumeSession(wanted) => return self.resume_session(wanted, environment),
             Command::Handoff { sources } => return self.handoff(&sources, &environment),
-            Command::Continue { agent, kind, arguments } => {
-                return self.continue_in(&agent, &kind, arguments, environment);
+            Command::Continue { agent, kind, arguments, preset } => {
+                return self.continue_in(&agent, &kind, arguments, preset, environment);
             }
             Command::Recall { project } => return Reply::of(move || recall::read(&project)),
             Command::SaveRecall { project, text } => json!(recall::save(&project, text.as_deref())?),
@@ -189,6 +195,7 @@ impl Supervisor {
                 self.closing = Some(agents);
                 Value::Null
             }
+            Command::Actor => json!(self.store.actor()),
             Command::Agent { agent } => self.current(&self.store.find_agent(&agent)?.id)?,
             Command::Agents => return Reply::now(&self.published.agents),
             Command::Decisions => json!(self.published.decisions),
@@ -228,6 +235,9 @@ impl Supervisor {
         if let Some(task) = self.published.tasks.iter().find(is_held).filter(|_| is_archived) {
             bail!("{} still has {}; close or release that first", agent.name, task.id);
         }
+        if is_archived {
+            agent.life.dismiss_setup_failure();
+        }
         (agent.details.is_archived, agent.details.is_passing) = (is_archived, false);
         self.change(agent, if is_archived { "archived" } else { "unarchived" })
     }
@@ -237,28 +247,5 @@ impl Supervisor {
             self.observe(id, Observation::new(Source::Process, "reply read", [Fact::Seen]))?;
         }
         self.current(id)
-    }
-
-    /// A guard against accidents, not a sandbox. In a shell pane it is a person who types.
-    fn refuse_agents(&self, peer: Option<u32>) -> Result<()> {
-        let Some(peer) = peer else { return Ok(()) };
-        // An agent may have started this supervisor, whose panes are not therefore that agent's.
-        let lineage: Vec<_> = ancestry::lineage(peer).take_while(|pid| *pid != std::process::id()).collect();
-        let cli = self.discovery.live().find(|session| lineage.contains(&session.pid));
-        let adopter = cli.and_then(|cli| self.adopter_of(cli.pid));
-        for agent in &self.published.agents {
-            let pids = agent
-                .holder_pid
-                .zip(agent.pid)
-                .map(|(holder, child)| bridgeview_terminal::Pids { holder, child });
-            let is_inside = pids.is_some_and(|pids| ancestry::is_inside(peer, &lineage, pids));
-            if (is_inside && agent.takes_prompts)
-                || (agent.discovered && agent.pid.is_some_and(|pid| lineage.contains(&pid)))
-                || adopter.as_ref().is_some_and(|adopter| adopter.id == agent.id)
-            {
-                bail!("this is for a person to do, and is refused from inside the agent {}", agent.name);
-            }
-        }
-        Ok(())
     }
 }

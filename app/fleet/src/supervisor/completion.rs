@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bridgeview_git::{Changes, MergeJob};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{
-    Agent, AgentRecord, Answer, Assessment, Completion, DecisionKind, Outcome, Source, Stage, Step,
+    Actor, Agent, AgentRecord, Answer, Assessment, Completion, DecisionKind, Outcome, Source, Stage, Step,
 };
 use jiff::Timestamp;
 use serde_json::Value;
@@ -68,6 +68,7 @@ impl Supervisor {
                         failed.failure.is_some()
                             && (is_tried_again || failed.fingerprint != changes.fingerprint)
                     });
+                    details.unmerged_files = details.unmerged_files.map(|_| changes.own_files());
                     details.shown =
                         is_for_a_person.then(|| changes.fingerprint.clone()).or(details.shown.take());
                 })?;
@@ -145,7 +146,7 @@ impl Supervisor {
         self.store.atomically(|| {
             let mut reviews = self.store.open_decisions()?;
             reviews.retain(|open| {
-                open.agent == id
+                open.agent.as_deref() == Some(id)
                     && open.request.kind == DecisionKind::Review
                     && open.request.task == agent.task
             });
@@ -184,7 +185,9 @@ impl Supervisor {
                 Some(assessment) if assessment.passed == Some(true) && self.is_low_risk(&agent)? => {
                     let Assessment { fingerprint, deletes, .. } = assessment.clone();
                     let completion = Completion { fingerprint, deletes, ..Completion::default() };
-                    self.begin_completion(&agent.id, completion, None, "by a rule")?;
+                    self.acting_as(Actor::Rule { name: "approve".into() }, |supervisor| {
+                        supervisor.begin_completion(&agent.id, completion, None, "by a rule")
+                    })?;
                 }
                 _ => {}
             }
@@ -197,8 +200,10 @@ impl Supervisor {
         let Some(task) = agent.task.as_ref().and_then(|task| self.published.task(task)) else {
             return Ok(false);
         };
-        let life = self.record(&agent.id)?.life;
+        let AgentRecord { life, details, .. } = self.record(&agent.id)?;
         Ok(agent.in_repository
+            && task.proposal.is_none()
+            && !details.has_left_work
             && life.earlier_tasks().is_empty()
             && agent.completion.is_none()
             && agent.prompts.is_empty()
@@ -343,6 +348,7 @@ impl Supervisor {
         });
         if is_merged {
             (agent.details.shown, agent.details.assessment, agent.details.declared) = (None, None, None);
+            (agent.details.has_left_work, agent.details.unmerged_files) = (false, None);
             // Theirs may now conflict. Other trials are repeated only once their diff is asked for.
             for (other, _) in self.overlaps.of(&id) {
                 self.amend(&other, |details| details.assessment = None)?;

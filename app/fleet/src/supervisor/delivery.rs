@@ -15,13 +15,12 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::ingest::store_observation;
-use super::{Message, RETRY, Supervisor, instant_of};
+use super::{Message, RETRY, Supervisor};
 use crate::observation::Observation;
 use crate::providers::bridge::Order;
 use crate::waiter::Verdict;
 use crate::{protocol, providers};
 
-const RECEIPT_TIMEOUT: Duration = Duration::from_secs(15);
 /// The screen lags behind keys, so it says nothing sure about a draft before this.
 const ECHO_MILLIS: u64 = 500;
 
@@ -45,7 +44,7 @@ pub(super) fn has_pane(agent: &AgentRecord) -> Result<()> {
 }
 
 /// Prompts outlast a CLI that was started by hand, and must never reach its shell.
-fn why_not_ready(agent: &AgentRecord) -> Option<&'static str> {
+fn why_not_ready(agent: &AgentRecord) -> Option<&str> {
     agent.life.why_not_ready().or(can_take_prompts(agent).err().map(|_| "no agent runs in its pane"))
 }
 
@@ -67,32 +66,18 @@ pub(super) fn queue_prompt(
 impl Supervisor {
     /// Moves an agent's prompts on, and returns them with the reasons why they wait.
     pub(super) fn deliver(&mut self, agent: &AgentRecord) -> Result<Vec<Prompt>> {
-        let now = Timestamp::now();
-        let overdue = |prompt: &&Prompt| {
-            // Either way, since the clock may have been set back.
-            prompt.state == PromptState::Typed
-                && now.duration_since(prompt.changed_at).unsigned_abs() >= RECEIPT_TIMEOUT
-        };
         let pending = self.store.pending_prompts(&agent.id)?;
         if pending.is_empty() {
             self.live.entry(agent.id.clone()).and_modify(|live| (live.hold, live.deliver_at) = (None, None));
             return Ok(pending);
         }
-        for prompt in pending.iter().filter(overdue) {
-            let reason = "it was typed, and the agent gave no receipt; look at the pane";
-            self.store.set_prompt_state(prompt.id, PromptState::Unconfirmed, Some(reason))?;
-            self.observe(
-                &agent.id,
-                Observation::new(Source::Process, "no receipt", [Fact::ReceiptOverdue(true)]),
-            )?;
-        }
+        let check_at = self.check_receipts(&agent.id)?;
         let mut prompts = self.store.pending_prompts(&agent.id)?;
-        let mut reason = why_not_ready(&self.record(&agent.id)?);
+        let current = self.record(&agent.id)?;
+        let mut reason = why_not_ready(&current);
         if let Some(live) = self.live.get_mut(&agent.id) {
             match next(&prompts) {
-                Some(typed) if typed.state == PromptState::Typed => {
-                    live.deliver_at = Some(instant_of(typed.changed_at + RECEIPT_TIMEOUT))
-                }
+                Some(typed) if typed.state == PromptState::Typed => live.deliver_at = check_at,
                 Some(prompt) if reason.is_none() && agent.life.is_bridged => {
                     let (id, order) = (prompt.id, Order::Prompt { text: prompt.text.clone() });
                     if !self.order(agent, &order, |store| {
@@ -160,7 +145,8 @@ impl Supervisor {
             return self.end_task(&task, false).map(drop);
         }
         self.store.set_prompt_state(id, PromptState::Cancelled, None)?;
-        let facts = Vec::from_iter(prompt.state.awaits_receipt().then_some(Fact::ReceiptOverdue(false)));
+        let mut facts = Vec::from_iter(prompt.state.awaits_receipt().then_some(Fact::ReceiptOverdue(false)));
+        facts.extend(next(&self.store.pending_prompts(&agent)?).is_none().then_some(Fact::FollowUpDropped));
         self.observe(
             &agent,
             Observation::new(Source::Process, "prompt cancelled", facts).detail(Some(format!("prompt {id}"))),

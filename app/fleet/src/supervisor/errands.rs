@@ -92,9 +92,13 @@ impl Supervisor {
             let _ = response.send(result);
             published.and(stored.unwrap_or(Ok(())).map_err(Into::into))
         };
-        match self.execute(envelope, peer) {
+        let actor = match self.actor_of(peer, envelope.acts_as.as_deref()) {
+            Ok(actor) => actor,
+            Err(error) => return send(self, Err(error)),
+        };
+        match self.acting_as(actor.clone(), |supervisor| supervisor.execute(envelope, peer)) {
             Ok(Reply::Later(work)) => self.in_background(work, |supervisor, sequel| {
-                let result = supervisor.drain_spool().and_then(|()| sequel(supervisor));
+                let result = supervisor.drain_spool().and_then(|()| supervisor.acting_as(actor, sequel));
                 send(supervisor, result)
             }),
             Ok(Reply::Now(json)) => send(self, Ok(json))?,

@@ -14,6 +14,7 @@ use bridgeview_store::{AgentId, AgentRecord};
 
 use super::Supervisor;
 use crate::Environment;
+use crate::access::ACTOR_VARIABLE;
 
 const STORED_VARIABLES: [&str; 10] = [
     "GIT_ATTR_NOSYSTEM",
@@ -33,6 +34,12 @@ const SSH_AGENT: &str = "SSH_AUTH_SOCK";
 pub(super) fn git_variables(environment: &Environment) -> BTreeMap<String, String> {
     let value = |name: &&str| Some((name.to_string(), environment.get(name)?.to_str()?.to_owned()));
     STORED_VARIABLES.iter().filter_map(value).collect()
+}
+
+/// Hooks and checks run the agent's unreviewed code, so they act as that agent.
+pub(super) fn for_agent(mut environment: Environment, agent: &str) -> Env {
+    environment.set(ACTOR_VARIABLE, agent);
+    environment.for_git()
 }
 
 #[derive(Default)]
@@ -73,6 +80,7 @@ impl GitEnvironments {
 }
 
 pub(super) struct LazyEnv {
+    agent: AgentId,
     base: Arc<OnceLock<Environment>>,
     project: String,
     stored: Option<BTreeMap<String, String>>,
@@ -82,7 +90,7 @@ pub(super) struct LazyEnv {
 impl LazyEnv {
     /// This may wait for the login shell.
     pub fn get(&self) -> Env {
-        let login_shell = || Environment::current().with_login_shell(Path::new(&self.project));
+        let login_shell = || Environment::current().as_in_new_shell(Path::new(&self.project));
         let mut environment = self.base.get_or_init(login_shell).clone();
         if let Some(stored) = &self.stored {
             STORED_VARIABLES.iter().for_each(|name| environment.remove(name));
@@ -92,7 +100,7 @@ impl LazyEnv {
             environment.remove(SSH_AGENT);
         }
         environment.add_missing(self.approval.clone().into());
-        environment.for_git()
+        for_agent(environment, &self.agent)
     }
 }
 
@@ -101,6 +109,7 @@ impl Supervisor {
         let GitEnvironments { launched, login_shells, approvals } = &self.git_environments;
         let login_shell = || Arc::clone(login_shells.borrow_mut().entry(agent.project.clone()).or_default());
         LazyEnv {
+            agent: agent.id.clone(),
             base: launched.get(&agent.id).cloned().unwrap_or_else(login_shell),
             project: agent.project.clone(),
             stored: agent.details.git_variables.clone().filter(|_| !launched.contains_key(&agent.id)),

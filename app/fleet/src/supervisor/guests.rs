@@ -12,7 +12,7 @@ use super::ingest::{lose_typed_prompts, store_observation};
 use super::{Message, Supervisor};
 use crate::observation::Observation;
 use crate::protocol::Visited;
-use crate::{Environment, Location, providers};
+use crate::{Environment, Location, account, providers};
 
 impl Supervisor {
     /// `visit` names the CLI. The agent takes its place, and keeps the shell's in it.
@@ -31,6 +31,7 @@ impl Supervisor {
         ensure!(!providers::describe(&agent.kind).takes_prompts, "{} is no shell", agent.name);
         trade_places(&mut agent, &mut visit);
         agent.life.apply(&Fact::Replaced, Source::Process, Timestamp::now());
+        account::choose(&mut agent, None, &self.config, environment)?;
         let folder = self.home.visit_folder(id, agent.launch, visit.group);
         let plan = self.plan(&agent, false, &self.config, environment, &folder)?;
         agent.details.visit = Some(visit);
@@ -69,6 +70,7 @@ impl Supervisor {
             return Ok(());
         };
         self.dismiss_listener(&agent);
+        agent.details.account = None;
         trade_places(&mut agent, &mut visit);
         let ended = Observation::new(
             Source::Process,

@@ -14,7 +14,7 @@ use super::ingest::lose_typed_prompts;
 use crate::context::{Briefing, CONTINUATION, Handoff, MOST_SOURCES, Origin, as_background, recall};
 use crate::history::Visitor;
 use crate::protocol::Spawn;
-use crate::{Environment, Location, prompt, providers};
+use crate::{Environment, Location, account, prompt, providers};
 
 /// What the supervisor knows of a source, before any file is read.
 struct Trail {
@@ -95,7 +95,7 @@ impl Supervisor {
             "a handoff has 1 to {MOST_SOURCES} sources, not {}",
             sources.len()
         );
-        let visitor = self.visitor(environment)?;
+        let visitor = self.visitor_for(sources, environment)?;
         let trails: Vec<_> = sources.iter().map(|source| self.trail(source)).collect::<Result<_>>()?;
         let agents = self
             .published
@@ -126,6 +126,7 @@ impl Supervisor {
         agent: &str,
         kind: &str,
         arguments: Vec<String>,
+        preset: Option<String>,
         environment: Environment,
     ) -> Result<Reply> {
         let (agent, kind) = (self.store.find_agent(agent)?, self.config.find_kind(kind)?.to_owned());
@@ -142,13 +143,20 @@ impl Supervisor {
                 let briefing = Briefing { attached: Some(text.clone()), ..Briefing::default() };
                 let location = Location { project: agent.project, folder: agent.cwd };
                 supervisor.spawn_one(
-                    &Spawn { location, kind, arguments, briefing, ..Spawn::default() },
+                    &Spawn { location, kind, arguments, preset, briefing, ..Spawn::default() },
                     None,
                     false,
                     &environment,
                 )?
             } else {
-                supervisor.change_provider(AgentRecord { kind, arguments, ..agent }, &text, &environment)?
+                let mut agent = AgentRecord { kind, arguments, ..agent };
+                account::choose(
+                    &mut agent,
+                    preset.as_deref(),
+                    &supervisor.config_of(&project)?,
+                    &environment,
+                )?;
+                supervisor.change_provider(agent, &text, &environment)?
             };
             if let Err(error) = recall::save(&project, Some(&text)) {
                 supervisor.report(format!("The handoff was not saved as the recall: {error:#}"));

@@ -14,7 +14,7 @@ use super::{Sender, Supervisor};
 use crate::binary::Build;
 use crate::history::{Library, Progress, Source, Visitor};
 use crate::protocol::{Resumed, Resumption, Update};
-use crate::{Environment, Home, Location};
+use crate::{Environment, Home, Location, account};
 
 pub(super) fn library(home: &Home, build: &Build, sender: Sender) -> Arc<Library> {
     let tell = move |progress| {
@@ -43,6 +43,24 @@ impl Supervisor {
         let in_worktrees = self.published.agents.iter().filter(|agent| agent.worktree.is_some());
         let projects = in_worktrees.map(|agent| (agent.cwd.clone(), agent.project.clone())).collect();
         Ok(Visitor { library: self.library.clone(), sources, projects })
+    }
+
+    /// The latest of our agents that has had this session.
+    fn last_holder_of(&self, session: &str) -> Option<&Agent> {
+        let has_it = |agent: &&Agent| agent.session_id.as_deref() == Some(session);
+        self.published.agents.iter().filter(has_it).max_by_key(|agent| agent.since)
+    }
+
+    /// Also looks in the CLI homes of the agents that are named, or whose sessions are.
+    pub(super) fn visitor_for(&mut self, names: &[String], environment: &Environment) -> Result<Visitor> {
+        let mut visitor = self.visitor(environment)?;
+        for agent in names.iter().filter_map(|name| self.named_exactly(name).or(self.last_holder_of(name))) {
+            let own = account::with_homes(&self.record(&agent.id)?, environment.clone());
+            visitor.sources.extend(Source::all(&own));
+        }
+        visitor.sources.sort();
+        visitor.sources.dedup();
+        Ok(visitor)
     }
 
     /// One of ours comes before one in another terminal.
@@ -113,7 +131,7 @@ impl Supervisor {
     }
 
     pub(super) fn transcript(&mut self, id: String, environment: &Environment) -> Result<Reply> {
-        let visitor = self.visitor(environment)?;
+        let visitor = self.visitor_for(std::slice::from_ref(&id), environment)?;
         let id = self.named_exactly(&id).and_then(|agent| agent.session_id.clone()).unwrap_or(id);
         Reply::later(
             move || visitor.transcript(&id),
@@ -133,7 +151,8 @@ impl Supervisor {
     }
 
     pub(super) fn resume_session(&mut self, wanted: Resumption, environment: Environment) -> Result<Reply> {
-        let (visitor, id) = (self.visitor(&environment)?, wanted.session.clone());
+        let id = wanted.session.clone();
+        let visitor = self.visitor_for(std::slice::from_ref(&id), &environment)?;
         Reply::later(
             move || visitor.session(&id),
             move |supervisor, (session, key)| {
@@ -185,6 +204,9 @@ impl Supervisor {
             // Its file may have been moved or compressed since.
             agent.life.transcript = Some(key);
             let id = agent.id.clone();
+            if wanted.is_forced {
+                self.switch_account(&mut agent, environment)?;
+            }
             return self.resume(agent, environment).map(|()| Some(id));
         }
         let location = match (&wanted.folder, &session.cwd) {
@@ -206,6 +228,11 @@ impl Supervisor {
             agent.life.apply(&fact, Evidence::Transcript, Timestamp::now());
         }
         agent.life.had_turn = true;
+        let earlier = self.last_holder_of(&session.id).map(|earlier| self.record(&earlier.id)).transpose()?;
+        agent.details.account = earlier.and_then(|earlier| earlier.details.account);
+        if wanted.is_forced {
+            self.switch_account(&mut agent, environment)?;
+        }
         self.launch_new(agent, true, environment, |_, _| Ok(())).map(Some)
     }
 }

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{AgentRecord, Details, Event, Prompt, PromptState, Source, Store};
+use bridgeview_store::{Actor, AgentRecord, Details, Event, PromptState, Source, Store};
 use bridgeview_terminal::holder::Notice;
 use jiff::Timestamp;
 
 use super::Supervisor;
 use super::overlaps::SURVEY_DELAY;
+use super::receipts::PromptNews;
 use crate::observation::Observation;
-use crate::providers::bridge;
 use crate::spool::{self, Body, Record};
 use crate::{protocol, providers};
 
@@ -169,7 +169,10 @@ fn store_record(store: &Store, record: &Record, file: Option<&str>) -> Result<bo
             if submitted { (PromptState::Typed, None) } else { (PromptState::Lost, Some(withheld)) };
         store.set_prompt_state(id, state, reason)?;
     }
-    store_observation(store, agent, observation, record.at, file).map(|()| true)
+    // The spool is also read in the middle of a request, whose actor did not cause this.
+    store
+        .acting_as(Actor::System, || store_observation(store, agent, observation, record.at, file))
+        .map(|()| true)
 }
 
 /// A status line may be refreshed every second. It must neither fill the log nor count as a sign of life.
@@ -191,29 +194,33 @@ pub(super) fn store_observation(
     file: Option<&str>,
 ) -> Result<()> {
     let Observation { source, kind, detail, facts } = observation;
-    let provider = providers::of(&agent.kind);
     let pending = store.pending_prompts(&agent.id)?;
-    let typed = pending.iter().filter(|prompt| prompt.state != PromptState::Queued);
-    let is_receipt = |fact, prompt: &Prompt| {
-        if agent.life.is_bridged {
-            bridge::is_receipt(fact, &prompt.text)
-        } else {
-            provider.is_receipt(fact, prompt)
-        }
-    };
-    let received = typed.rev().find(|prompt| facts.iter().any(|fact| is_receipt(fact, prompt)));
-    let task = received.as_ref().and_then(|prompt| prompt.task.clone());
+    let PromptNews { quoted, received, refused } = PromptNews::find(&agent, &pending, &facts, source);
+    // A task starts before its turn does, so a quote need not wait for its proof.
+    let begun = quoted.or(received.filter(|prompt| agent.life.quoted_prompt != Some(prompt.id)));
+    let task = begun.and_then(|prompt| prompt.task.clone());
     agent.task = task.clone().or(agent.task);
     let started = task.map(|task| Fact::TaskStarted { task });
-    let confirmed = received.as_ref().map(|_| Fact::ReceiptOverdue(false));
+    let confirmed = received.map(|_| Fact::ReceiptOverdue(false));
+    if let Some((prompt, reason)) = refused {
+        store.set_prompt_state(prompt.id, PromptState::Lost, Some(reason))?;
+        prompt.task.iter().for_each(|task| agent.life.forget_task(task));
+    }
     for fact in started.iter().chain(&facts).chain(&confirmed) {
         agent.life.apply(fact, source, at);
+    }
+    if received.is_some()
+        || refused.is_some()
+        || facts.iter().any(|fact| matches!(fact, Fact::Prompted { .. }))
+    {
+        agent.life.quoted_prompt = quoted.map(|prompt| prompt.id);
     }
     if agent.life.stage().is_settled() {
         lose_typed_prompts(store, &agent.id)?;
     }
     store.save_agent(&agent)?;
     store.sync_decisions(&agent.id, &agent.life.open_requests(), at)?;
+    let actor = if source == Source::Process { store.actor() } else { agent.actor() };
     let event = Event {
         at,
         kind,
@@ -224,7 +231,7 @@ pub(super) fn store_observation(
         agent_id: Some(agent.id),
         ..Event::default()
     };
-    store.log(&event, file)?;
+    store.acting_as(actor, || store.log(&event, file))?;
     if let Some(prompt) = received {
         store.set_prompt_state(prompt.id, PromptState::Delivered, None)?;
         store.log(

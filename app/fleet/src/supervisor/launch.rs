@@ -7,21 +7,23 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bridgeview_git::{Checkout, main_checkout, worktree};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{AgentId, AgentRecord, ContextMode, Details, Source};
+use bridgeview_store::{Actor, AgentId, AgentRecord, ContextMode, Details, Source};
 use bridgeview_terminal::Connection;
 use bridgeview_terminal::holder::Spec;
 use bridgeview_terminal::protocol::ToHolder;
 use bridgeview_terminal::screen::Size;
 use jiff::Timestamp;
 
+use super::actors::actor_in_pane;
 use super::completion::refuse_while_completing;
 use super::delivery::{has_pane, queue_prompt};
-use super::git_env::git_variables;
+use super::git_env::{for_agent, git_variables};
 use super::ingest::store_observation;
 use super::settings::watchlist;
 use super::tasks::{give_task_with, take_task};
 use super::worktrees::discard_planned;
 use super::{Live, Message, Supervisor};
+use crate::access::ACTOR_VARIABLE;
 use crate::binary::Build;
 use crate::config::Config;
 use crate::inside::{HolderSpec, Identity, hook_command};
@@ -29,7 +31,7 @@ use crate::observation::Observation;
 use crate::protocol::Spawn;
 use crate::providers::{self, Launch, Plan};
 use crate::skill::Tools;
-use crate::{Environment, Home, Location, prompt};
+use crate::{Environment, Home, Location, account, prompt};
 
 const MOST_AT_ONCE: u32 = 64;
 /// Until a viewer gives its own.
@@ -81,11 +83,9 @@ impl Supervisor {
         let task =
             spawn.task.as_ref().map(|task| self.store.ready_task(task)).transpose()?.map(|task| task.id);
         let is_plain = spawn.kind == providers::ANY_COMMAND && task.is_none();
+        let config = self.or_last_sound(Config::load(self.home.config()), is_plain)?;
         let mut agent = AgentRecord {
-            kind: self
-                .or_last_sound(Config::load(self.home.config()), is_plain)?
-                .find_kind(&spawn.kind)?
-                .into(),
+            kind: config.find_kind(&spawn.kind)?.into(),
             project: spawn.location.project.clone(),
             cwd: spawn.location.folder.clone(),
             arguments: spawn.arguments.clone(),
@@ -100,6 +100,7 @@ impl Supervisor {
             ..self.store.new_agent(name)?
         };
         agent.life.title.clone_from(&spawn.purpose);
+        account::choose(&mut agent, spawn.preset.as_deref(), &config, environment)?;
         match spawn.worktree {
             Some(true) => self.move_to_worktree(&mut agent, task.as_deref(), environment)?,
             None if task.is_some() => {
@@ -175,6 +176,14 @@ impl Supervisor {
         self.launch_again(&spec, environment)
     }
 
+    /// For a forced resume. Only a person chooses another account.
+    pub(super) fn switch_account(&self, agent: &mut AgentRecord, environment: &Environment) -> Result<()> {
+        if self.store.actor() == Actor::User {
+            account::switch(agent, &Config::load(self.home.config())?, environment);
+        }
+        Ok(())
+    }
+
     /// Starts a launch that `prepare` has stored, in place of the one before.
     pub(super) fn launch_again(&mut self, spec: &HolderSpec, environment: &Environment) -> Result<()> {
         let id = &spec.agent;
@@ -205,9 +214,14 @@ impl Supervisor {
     ) -> Result<HolderSpec> {
         let is_plain = agent.kind == providers::ANY_COMMAND && agent.details.worktree.is_none();
         let config = self.or_last_sound(self.config_of(&agent.project), is_plain)?;
+        let mut pane_environment = account::restore(&mut agent, &config, environment)?;
+        if agent.details.started_by.as_ref().is_none_or(|actor| *actor == Actor::User) {
+            agent.details.started_by = Some(self.store.actor());
+        }
         let mut needs_setup = agent.life.is_setting_up;
         let mut warnings = Vec::new();
-        let git_env = environment.for_git().with_hook_timeout(config.workflow.check_timeout());
+        let git_env =
+            for_agent(environment.clone(), &agent.id).with_hook_timeout(config.workflow.check_timeout());
         agent.details.git_variables = Some(git_variables(environment));
         if let Some(planned) = &mut agent.details.worktree {
             let copy = config.workflow.git_settings().copy;
@@ -226,8 +240,10 @@ impl Supervisor {
         agent.build.clone_from(&self.build.0);
         (agent.details.is_archived, agent.details.is_discovered, agent.details.visit) = (false, false, None);
         agent.details.has_tools |= gets_tools(&agent);
+        agent.details.unmerged_files = None;
 
-        let mut environment = environment.clone().for_pane(&agent.cwd);
+        pane_environment.remove(ACTOR_VARIABLE);
+        let mut environment = pane_environment.for_pane(&agent.cwd);
         environment.set(Home::VARIABLE, self.home.root());
         environment.set(Identity::VARIABLE, format!("{}/{}", agent.id, agent.launch));
         environment.append_to_path(self.build.folder(&self.home));
@@ -283,8 +299,11 @@ impl Supervisor {
         let hook_command = &hook_command(binary, &self.home, &agent.id, agent.launch, &agent.kind)?;
         let tools =
             agent.details.has_tools.then(|| Tools::lay_out(folder, binary, environment)).transpose()?;
+        let program = account::preset(agent, config)?.and_then(|preset| preset.command.as_ref());
+        let program = program.map(|words| words.0.as_slice());
         let mut plan = provider.plan(&Launch {
             agent,
+            program: program.unwrap_or(std::slice::from_ref(&agent.kind)),
             is_resume,
             config,
             environment,
@@ -293,7 +312,13 @@ impl Supervisor {
             hook_command,
             tools: tools.as_ref(),
         })?;
-        environment.check_program(&plan.command[0], &agent.cwd, provider.how_to_install())?;
+        let mut how_to_install = provider.how_to_install();
+        if let Some(program) = program {
+            plan.command.splice(..1, program.iter().cloned());
+            how_to_install = "check the `command` of its preset";
+        }
+        environment.check_program(&plan.command[0], &agent.cwd, how_to_install)?;
+        plan.environment.extend(actor_in_pane(agent).agent_id().map(|id| (ACTOR_VARIABLE, id.into())));
         plan.command.splice(..0, std::mem::take(&mut plan.wrapper));
         plan.facts.insert(0, Fact::Launched);
         Ok(plan)

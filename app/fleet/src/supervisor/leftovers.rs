@@ -33,7 +33,7 @@ impl Supervisor {
             agent.task.is_some()
                 || agent.is_completing()
                 || agent.worktree.as_ref().is_some_and(|worktree| worktree.exists)
-                || self.published.decisions.iter().any(|open| open.agent_id == agent.id)
+                || self.published.decisions.iter().any(|open| open.is_awaited_by(&agent.id))
         };
         let old = settled.into_iter().skip(MOST_SETTLED).filter(|agent| !has_work(agent));
         for id in Vec::from_iter(old.map(|agent| agent.id.clone())) {

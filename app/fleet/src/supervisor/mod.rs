@@ -1,5 +1,6 @@
 //! The supervisor: the only writer of the store. It holds nothing that it cannot rebuild.
 
+mod actors;
 mod answers;
 mod approval;
 mod attention;
@@ -11,6 +12,7 @@ mod connection;
 mod damage;
 mod delivery;
 mod discovery;
+mod ended;
 mod errands;
 mod files;
 mod git_env;
@@ -23,7 +25,9 @@ mod launch;
 mod leftovers;
 mod overlaps;
 mod projects;
+mod proposals;
 mod publish;
+mod receipts;
 mod runs;
 mod settings;
 mod spares;
@@ -128,6 +132,8 @@ struct Live {
     deliver_at: Option<Instant>,
     /// When to look whether an interrupt key took effect, and how many more times.
     interrupt_check: Option<(Instant, u8)>,
+    /// Each `interrupt` that waits for the end of a turn, with when the turn before that one ended.
+    interrupts: Vec<(Timestamp, std::sync::mpsc::Sender<()>)>,
     /// When an automation rule is due.
     rule_at: Option<Instant>,
     /// When it will have been silent for too long.
@@ -165,6 +171,8 @@ struct Supervisor {
     /// Something has changed that completions or auto mode may be waiting for.
     has_moved: bool,
     overlaps: Overlaps,
+    /// Agents that have ended, and whose unmerged files are yet to be counted.
+    uncounted: BTreeSet<AgentId>,
     library: Arc<Library>,
     discovery: Discovery,
     /// The folders of the runs whose end is waited for.
@@ -303,6 +311,7 @@ impl Supervisor {
             projects_changed: true,
             has_moved: true,
             overlaps: Overlaps::default(),
+            uncounted: BTreeSet::new(),
             pilots: HashMap::new(),
             merging_in: HashSet::new(),
             cancels: HashMap::new(),
@@ -446,6 +455,7 @@ impl Supervisor {
         if (std::mem::take(&mut self.has_moved) || is_pilot_due) && self.closing.is_none() {
             self.move_work()?;
             self.run_auto_mode()?;
+            self.count_unmerged_files()?;
             self.forget_old_agents()?;
         }
         self.announce_decisions()

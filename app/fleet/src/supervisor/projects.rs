@@ -31,7 +31,7 @@ impl Supervisor {
         let config = self.config_of(project)?;
         ensure!(
             config.untrusted.is_none(),
-            "the project's .bridgeview/config.toml has a workflow that you have not trusted; read it in the window, or run `bridgeview trust --show` and then `bridgeview trust`"
+            "the project's .bridgeview/config.toml has a workflow that you have not trusted, or has lost one that you had; read it in the window, or run `bridgeview trust --show` and then `bridgeview trust`"
         );
         Ok(config)
     }
@@ -98,8 +98,10 @@ impl Supervisor {
 
     pub(super) fn trust(&mut self, project: &str, text: Option<String>) -> Result<Project> {
         self.projects_changed = true;
+        let is_current =
+            |text: &str| anyhow::Ok(Config::default().for_project(project, Some(text))?.untrusted.is_none());
         ensure!(
-            text.is_none() || text == Config::default().for_project(project, None)?.untrusted,
+            text.as_deref().map_or(Ok(true), is_current)?,
             "the project's configuration has changed since you read it; read it again"
         );
         self.store.change_project(project, |settings| settings.trusted = text)?;

@@ -5,11 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 use bridgeview_git::Checkout;
 use bridgeview_store::{
-    Agent, Channel, ClosedDecision, Decision, DecisionKind, DecisionRecord, Outcome, Shown, queue_order,
+    Actor, Agent, Channel, ClosedDecision, Decision, DecisionKind, DecisionRecord, Outcome, Shown,
+    queue_order,
 };
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
+use super::ended::may_have_unmerged_files;
 use super::{Supervisor, instant_of};
 use crate::protocol::{self, Update};
 use crate::providers;
@@ -32,7 +34,12 @@ impl Supervisor {
         Ok(())
     }
 
+    /// What follows from a change is the system's doing, whoever made that change.
     pub(super) fn publish(&mut self) -> Result<()> {
+        self.acting_as(Actor::System, Self::publish_changes)
+    }
+
+    fn publish_changes(&mut self) -> Result<()> {
         let changed = !self.changed_agents.is_empty() || self.tasks_changed;
         self.has_moved |= changed;
         if std::mem::take(&mut self.projects_changed) || self.tasks_changed {
@@ -44,6 +51,7 @@ impl Supervisor {
         }
         if self.tasks_changed {
             let mut tasks = self.store.tasks()?;
+            self.store.sync_proposals(&tasks)?;
             tasks.retain(|task| self.published.task(&task.id) != Some(task));
             self.tasks_changed = false;
             // A task's files are its agent's.
@@ -96,6 +104,7 @@ impl Supervisor {
 
     /// Brings timers, watches and deliveries in step with a changed agent, and returns its view.
     fn follow_up(&mut self, id: &str) -> Result<Agent> {
+        self.find_session(&self.record(id)?)?;
         let agent = self.record(id)?;
         let provider = providers::of(&agent.kind);
         let checkout = Checkout::around(Path::new(&agent.cwd));
@@ -106,6 +115,11 @@ impl Supervisor {
         }
         if agent.life.stage().is_settled() {
             self.release_settled(&agent);
+            self.report_failed_setup(&agent)?;
+            let has_just_ended = self.published.agent(id).is_none_or(|before| !before.stage.is_settled());
+            if has_just_ended && agent.details.unmerged_files.is_none() && may_have_unmerged_files(&agent) {
+                self.uncounted.insert(id.into());
+            }
             if agent.details.tmux.is_some()
                 && self.published.agent(id).is_some_and(|before| !before.stage.is_settled())
             {
@@ -116,6 +130,7 @@ impl Supervisor {
                 self.files.unwatch_all();
             }
         } else if let Some(live) = self.live.get_mut(id) {
+            live.interrupts.retain(|(before, _)| agent.life.is_busy() && agent.life.last_worked == *before);
             live.tick_at = agent.life.deadline(Timestamp::now()).map(instant_of);
             if let Some(checkout) = &checkout {
                 self.files.watch(&checkout.git_folder);
@@ -129,6 +144,9 @@ impl Supervisor {
         self.live.entry(id.into()).and_modify(|live| live.rule_at = rule_at.map(instant_of));
         let prompts = self.deliver(&self.record(id)?)?;
         let mut view = agent.view(provider.describe().takes_prompts, prompts);
+        if !may_have_unmerged_files(&agent) {
+            view.unmerged_files = 0;
+        }
         view.in_repository = checkout.is_some() || view.worktree.is_some();
         // A reftable repository does not say its branch in a file.
         let of_worktree = || Some(view.worktree.as_ref()?.branch.clone());
@@ -156,14 +174,26 @@ impl Supervisor {
             } else {
                 None
             };
-            Some(ClosedDecision { answer, closed_at: record.closed_at, decision: self.decision(record)? })
+            let answered_by = record.answered_by.clone();
+            Some(ClosedDecision {
+                answer,
+                answered_by,
+                closed_at: record.closed_at,
+                decision: self.decision(record)?,
+            })
         };
         Ok(self.store.closed_decisions(limit)?.into_iter().filter_map(closed).collect())
     }
 
     fn decision(&self, record: DecisionRecord) -> Option<Decision> {
         let DecisionRecord { id, request, created_at, snoozed_until, .. } = record;
-        let agent = self.published.agent(&record.agent)?;
+        // Whoever made a proposal may be forgotten by now, or may never have been on the board.
+        let proposer = request.proposed.map(|proposed| {
+            let id = proposed.by.agent_id().unwrap_or_default();
+            let name = self.published.agent(id).map_or(proposed.by.name(), |agent| &agent.name);
+            Agent { id: id.into(), name: name.into(), project: proposed.project, ..Agent::default() }
+        });
+        let agent = proposer.as_ref().or_else(|| self.published.agent(record.agent.as_ref()?))?;
         let task = request.task.as_ref().or(agent.task.as_ref()).and_then(|task| self.published.task(task));
         Some(Decision {
             id,

@@ -14,8 +14,9 @@ impl Supervisor {
         self.store.add_project(&new.location.project)?;
         self.projects_changed = true;
         let (home, binary) = (self.home.clone(), self.build.path(&self.home));
+        let actor = self.store.actor();
         Reply::later(
-            move || runs::start(new, &home, &binary, environment),
+            move || runs::start(new, &actor, &home, &binary, environment),
             |supervisor, run| {
                 supervisor.follow_run(&run);
                 supervisor.take_progress(Progress::Outdated);

@@ -13,9 +13,9 @@ use super::worktrees::discard_planned;
 use crate::context::Briefing;
 use crate::observation::Observation;
 use crate::protocol::Spawn;
-use crate::{Environment, Location, prompt, providers};
+use crate::{Environment, Location, account, prompt, providers};
 
-fn log_task(store: &Store, kind: &str, task: &Task) -> Result<()> {
+pub(super) fn log_task(store: &Store, kind: &str, task: &Task) -> Result<()> {
     let (detail, agent_id) = (Some(task.title.clone()), task.agent_id.clone());
     Ok(store.log(
         &Event {
@@ -90,6 +90,7 @@ pub(super) fn end_task(store: &Store, id: &str, closed: bool) -> Result<Task> {
     }
     if is_current {
         agent.details.declared = None;
+        agent.details.has_left_work |= agent.life.had_turn && agent.running_completion().is_none();
         agent.task = store.pending_prompts(&agent.id)?.into_iter().find_map(|prompt| prompt.task);
     }
     let ended = Observation::new(Source::Process, "left a task", facts).detail(Some(&task.id));
@@ -125,6 +126,8 @@ impl Supervisor {
             self.changed_agents.insert(id.clone());
             return Ok(id);
         }
+        let environment = account::with_homes(&agent, environment);
+        let preset = agent.details.account.and_then(|account| account.preset);
         let location = if is_at_home {
             Location {
                 project: agent.project,
@@ -138,6 +141,7 @@ impl Supervisor {
             location,
             kind: agent.kind,
             arguments,
+            preset,
             count: 1,
             task: Some(task.id),
             ..Spawn::default()

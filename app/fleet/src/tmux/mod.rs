@@ -5,7 +5,7 @@ pub mod jat;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use bridgeview_store::TmuxSession;
 use jiff::Timestamp;
 
@@ -34,7 +34,7 @@ pub fn sessions(
     ]));
     let (status, output) = environment.run("tmux", &arguments, Path::new("/"), TIMEOUT)?;
     let output = String::from_utf8_lossy(&output);
-    match status.success() {
+    match status.context("tmux does not answer")?.success() {
         false
             if socket.is_none()
                 && ["no server running", "No such file"].iter().any(|sign| output.contains(sign)) =>

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use bridgeview_fleet::hosts::{Qualify, Remote, Unreachable, qualify_answer};
+use bridgeview_fleet::launching::{self, Origin};
 use bridgeview_fleet::protocol::{Command, Update};
 use bridgeview_fleet::{Environment, Home};
 use bridgeview_git::Changes;
@@ -16,7 +17,7 @@ use bridgeview_store::history::Findings;
 use bridgeview_store::{Host, Run};
 use serde_json::{Value, from_value, json};
 
-use super::{News, Teller, homes, send};
+use super::{News, Teller, send};
 use crate::views::Diff;
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -106,7 +107,10 @@ impl<'a> Hosts<'a> {
     pub fn send(&self, host: &Host, command: Command, routed: Command) {
         let is_slow = command.launches()
             || !command.changes_things()
-            || matches!(command, Command::RemoveWorktree(_) | Command::CancelRun { .. });
+            || matches!(
+                command,
+                Command::RemoveWorktree(_) | Command::CancelRun { .. } | Command::Interrupt { .. }
+            );
         let errand =
             Errand { command, routed, given_at: Instant::now(), _under_way: self.under_way.0.clone() };
         match self.followers.get(&host.name).filter(|_| !is_slow) {
@@ -124,7 +128,9 @@ impl<'a> Hosts<'a> {
         let (asked, home, teller) =
             (Vec::from_iter(hosts.into_iter().map(ask)), self.home.clone(), self.teller.clone());
         std::thread::spawn(move || {
-            let (deadline, mut news) = (Instant::now() + SHORT_WAIT, send(&home, command, homes()));
+            let deadline = Instant::now() + SHORT_WAIT;
+            let environment = launching::environment(&home, &command, Origin::of_window());
+            let mut news = send(&home, command, environment);
             if let News::Done(command, ours) = &mut news {
                 for (host, told) in asked {
                     let theirs = told.recv_timeout(deadline.saturating_duration_since(Instant::now()));

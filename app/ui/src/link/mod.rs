@@ -2,15 +2,14 @@
 
 mod hosts;
 
-use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::Result;
 use bridgeview_fleet::config::{Config, Notifications};
+use bridgeview_fleet::launching::Origin;
 use bridgeview_fleet::protocol::{Command, Update};
 use bridgeview_fleet::providers::{self, Description};
 use bridgeview_fleet::{Client, Environment, Home, Location, Watch, in_home, launching};
@@ -35,8 +34,6 @@ const SAVE_SETTLES: Duration = Duration::from_millis(80);
 pub struct Launch {
     /// One for each agent.
     pub kinds: Vec<String>,
-    /// Where the login shell is asked.
-    pub folder: String,
     pub may_run_short: bool,
     pub may_set_up: bool,
 }
@@ -205,9 +202,14 @@ fn work_through(jobs: Receiver<Job>, home: &Home, teller: &Teller) {
                     bridgeview_fleet::announce(&Vec::from_iter(&decisions), &settings)
                 }
                 // Nothing is lost if the window closes first, and the views ask one thing at a time.
-                Job::Command(command) if command.reads_history() => {
+                Job::Command(command)
+                    if command.reads_history() || matches!(command, Command::Interrupt { .. }) =>
+                {
                     let (home, teller) = (home.clone(), teller.clone());
-                    std::thread::spawn(move || teller.tell(send(&home, command, homes())));
+                    std::thread::spawn(move || {
+                        let environment = launching::environment(&home, &command, Origin::of_window());
+                        teller.tell(send(&home, command, environment))
+                    });
                 }
                 Job::Launch(..)
                 | Job::ResumeAll(_)
@@ -245,7 +247,8 @@ fn work(home: &Home, teller: &Teller, job: Job) {
                 ));
                 return;
             }
-            let errors = launching::resume_in_turn(home, &agents).filter_map(Result::err);
+            let errors =
+                launching::resume_in_turn(home, &agents, Origin::of_window()).filter_map(Result::err);
             return errors.for_each(|error| _ = teller.tell(failure(error)));
         }
         Job::OpenFolder(folder) => Some(match Location::of(&in_home(&folder)) {
@@ -271,33 +274,14 @@ fn send(home: &Home, command: Command, environment: Environment) -> News {
     }
 }
 
-/// Then its PATH is bare, and it lacks the user's variables.
-fn is_from_desktop() -> bool {
-    !std::io::stdin().is_terminal()
-}
-
-fn homes() -> Environment {
-    static HOMES: LazyLock<Environment> = LazyLock::new(|| match is_from_desktop() {
-        true => Environment::current().with_login_shell(Path::new("/")).homes(),
-        false => Environment::current().homes(),
-    });
-    HOMES.clone()
-}
-
 fn start(home: &Home, command: Command, launch: Launch) -> News {
-    let (config, folder) = (Config::load(home.config()).unwrap_or_default(), Path::new(&launch.folder));
+    let config = Config::load(home.config()).unwrap_or_default();
     let kind = launch.kinds.first().map_or("", String::as_str);
     let shortage = launching::memory_warning(&config, launch.kinds.iter().map(String::as_str));
     if let Some(shortage) = shortage.filter(|_| !launch.may_run_short) {
         return News::Objection(command, launch, Objection::Memory(shortage));
     }
-    let folder = folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(folder);
-    let environment =
-        if is_from_desktop() || matches!(command, Command::Resume { .. } | Command::ResumeSession(_)) {
-            Environment::current().with_login_shell(folder)
-        } else {
-            launching::environment(&config, kind, folder)
-        };
+    let environment = launching::environment(home, &command, Origin::of_window());
     if providers::needs_setup(kind, &environment) {
         if !launch.may_set_up {
             let objection = Objection::Setup(providers::describe(kind));

@@ -164,7 +164,9 @@ impl App {
                 scene.state.layout.resume_offered = Some(jiff::Timestamp::now());
                 let (agents, remote): (Vec<_>, Vec<_>) =
                     scene.cut_off().into_iter().cloned().partition(|agent| agent.host.is_none());
-                remote.into_iter().for_each(|agent| scene.command(Command::Resume { agent: agent.id }));
+                remote
+                    .into_iter()
+                    .for_each(|agent| scene.command(Command::Resume { agent: agent.id, is_forced: false }));
                 let _ = self.link.jobs.send(Job::ResumeAll(agents));
             }
             Action::NextRegion => {
@@ -307,7 +309,7 @@ fn act_on_agent(scene: &mut Scene<'_>, action: Action, agent: &Agent, neighbour:
         Action::Stop if agent.tmux.is_some() => scene.command(Command::Stop { agent: agent.id.clone() }),
         Action::Stop => menus::confirm_stop(scene, agent),
         Action::Interrupt => scene.command(Command::Interrupt { agent: agent.id.clone() }),
-        Action::Resume => scene.command(Command::Resume { agent: agent.id.clone() }),
+        Action::Resume => scene.command(Command::Resume { agent: agent.id.clone(), is_forced: false }),
         Action::Edit => Overlay::Text(TextPrompt::rename(agent)).open(scene.state),
         Action::Archive => {
             scene.command(Command::Archive { agent: agent.id.clone(), is_archived: !agent.archived })
@@ -349,7 +351,7 @@ fn next_to_archive<'a>(scene: &Scene<'a>, agent: &Agent) -> Option<&'a Agent> {
 fn open(scene: &mut Scene<'_>, agent: &Agent) {
     let state = &mut *scene.state;
     // Going anywhere but to what needs the user ends the round of jumps.
-    if !agent.unread && !scene.snapshot.decisions.iter().any(|decision| decision.agent_id == agent.id) {
+    if !agent.unread && !scene.snapshot.decisions.iter().any(|decision| decision.is_awaited_by(&agent.id)) {
         state.came_from = None;
     }
     state.layout.project.take_if(|picked| *picked != agent.project);
@@ -463,6 +465,7 @@ fn start(scene: &mut Scene<'_>, launcher: Launcher, count: u32, task: Option<Tas
         location,
         kind: launcher.kind,
         arguments: launcher.arguments,
+        preset: launcher.preset,
         count,
         task,
         ..Spawn::default()

@@ -176,7 +176,7 @@ fn an_agent_that_runs_out_is_offered_another_provider() {
     window.press(&[Key::Enter]);
     assert_eq!(
         window.commands(),
-        [Command::Continue { agent: "bo".into(), kind: "codex".into(), arguments: Vec::new() }]
+        [Command::Continue { agent: "bo".into(), kind: "codex".into(), arguments: Vec::new(), preset: None }]
     );
 }
 

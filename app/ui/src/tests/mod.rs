@@ -431,7 +431,7 @@ fn keys_never_slide_from_a_pane_that_ends_into_another() {
     assert!(window.commands().is_empty() && window.shows("Ada has ended"));
     window.press(&[Key::Escape]);
     window.click("Resume Ada");
-    assert_eq!(window.commands(), [Command::Resume { agent: "ada".into() }]);
+    assert_eq!(window.commands(), [Command::Resume { agent: "ada".into(), is_forced: false }]);
 }
 
 #[test]

@@ -69,7 +69,8 @@ fn the_log_shows_what_was_answered() {
     window.press(&[Key::D]);
     let [asked] = &window.commands()[..] else { panic!() };
     let answer = Some(Answer::Deny { reason: Some("not today".into()) });
-    let log = [ClosedDecision { decision: permission(1, "rm -r src"), answer, closed_at: None }];
+    let log =
+        [ClosedDecision { decision: permission(1, "rm -r src"), answer, answered_by: None, closed_at: None }];
     window.tell(News::Done(asked.clone(), serde_json::json!(log)));
     assert!(window.shows("rm -r src") && window.shows("Denied: not today"));
 }
@@ -77,7 +78,7 @@ fn the_log_shows_what_was_answered() {
 #[test]
 fn an_objection_to_a_launch_asks_and_takes_no_keys_from_a_pane() {
     let mut window = Window::new(busy(Vec::new()));
-    let command = Command::Resume { agent: "ada".into() };
+    let command = Command::Resume { agent: "ada".into(), is_forced: false };
     let object = |objection| News::Objection(command.clone(), Launch::default(), objection);
     window.tell(object(Objection::Memory("300 MB is free".into())));
     assert!(window.shows("300 MB is free"));
@@ -162,4 +163,50 @@ fn the_keys_reach_cards_that_are_out_of_sight_and_so_not_drawn() {
     window.read();
     assert_eq!(window.harness.state().state.layout.selected.as_deref(), Some("n39x"));
     assert!(window.shows("Card of N38x") && !window.shows("Card of N1x"));
+}
+
+#[test]
+fn a_proposal_is_accepted_or_declined_from_the_queue() {
+    let proposal = |id| Decision {
+        kind: DecisionKind::Proposal,
+        channel: Channel::Task,
+        ..permission(id, "Add a cache")
+    };
+    let mut window = Window::new(busy(vec![proposal(1)]));
+    window.chord(Key::J);
+    window.read();
+    window.click("Accept");
+    window.has_answered(1, Answer::Allow);
+    window.tell(News::Update(Update::Decisions(vec![proposal(2)])));
+    window.read();
+    window.click("Decline…");
+    window.write("Not now");
+    window.press(&[Key::Enter]);
+    window.has_answered(2, Answer::Deny { reason: Some("Not now".into()) });
+}
+
+#[test]
+fn cards_tell_of_a_failed_set_up_unmerged_changes_and_a_direct_launch() {
+    let title = Some("The set-up command failed".into());
+    let failure = Decision {
+        kind: DecisionKind::Error,
+        channel: Channel::Prompt,
+        title,
+        ..permission(1, "No such package")
+    };
+    let mut window = Window::new(Snapshot {
+        agents: vec![
+            Agent { limitation: Some("Answered in the pane".into()), ..agent("Ada", Stage::Idle) },
+            agent("Bo", Stage::Stopped),
+            Agent { unmerged_files: 2, ..agent("Cy", Stage::Stopped) },
+        ],
+        ..busy(vec![failure])
+    });
+    window.press(&[Key::B]);
+    for text in ["Answered in the pane", "No such package", "Unmerged changes"] {
+        assert!(window.shows(text), "{text}");
+    }
+    window.read();
+    window.click("Resume it");
+    assert_eq!(window.commands(), [Command::Resume { agent: "bo".into(), is_forced: false }]);
 }

@@ -183,7 +183,7 @@ fn a_stopped_agents_failure_waits_for_a_resume() {
     assert!(!window.shows("the failure"));
     window.read();
     window.click("Resume it");
-    assert!(window.commands().contains(&Command::Resume { agent: "bo".into() }));
+    assert!(window.commands().contains(&Command::Resume { agent: "bo".into(), is_forced: false }));
 }
 
 #[test]

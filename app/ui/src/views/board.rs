@@ -1,7 +1,7 @@
 //! The lifecycle board: a column for each group of stages, a card for each agent.
 
 use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Agent, Stage, Usage};
+use bridgeview_store::{Agent, Decision, DecisionKind, Stage, Usage};
 use egui::{Id, Rect, Role, ScrollArea, Sense, Ui, UiBuilder, vec2};
 
 use super::drag;
@@ -203,6 +203,9 @@ fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
     super::tally::show(ui, tokens, agent);
     let place = Line::next(ui, LINE, tokens).rect;
     overlaps(agent).for_each(|warning| excerpt(ui, &warning, tokens.small().color(tokens.attention()), 3));
+    if let Some(limitation) = agent.limitation.as_ref().filter(|_| !agent.stage.is_settled()) {
+        excerpt(ui, limitation, tokens.small().color(tokens.attention()), 4);
+    }
 
     usage(ui, tokens, &agent.usage);
     let all = Vec::from_iter(
@@ -246,7 +249,9 @@ fn contents(ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent) -> Rect {
     }
     if agent.stage.is_settled() {
         if agent.task.is_some() {
-            let has_review = scene.snapshot.decisions.iter().any(|open| open.agent_id == agent.id);
+            let is_its_review =
+                |open: &Decision| open.is_awaited_by(&agent.id) && open.kind == DecisionKind::Review;
+            let has_review = scene.snapshot.decisions.iter().any(is_its_review);
             excerpt(
                 ui,
                 if has_review { "Its work waits for review" } else { "Its task is still open" },

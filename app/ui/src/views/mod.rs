@@ -24,8 +24,8 @@ pub use self::review::{Anchor, Diff, Review, waiting as waiting_for_review};
 pub use self::sidebar::{OpenTasks, step_task};
 pub use self::tasks::{Backlog, filter_field, step as step_backlog};
 pub use self::wording::{
-    ago, can_be_cancelled, capitalized, count, is_held_up_by_user, names, stage_name, stays_in_checkout,
-    summary_and_reply, why_not_ready,
+    ago, can_be_cancelled, capitalized, count, is_held_up_by_user, names, proposal, stage_name,
+    stays_in_checkout, summary_and_reply, why_not_ready,
 };
 use crate::pane::Panes;
 use crate::state::{Focus, Scene, View};

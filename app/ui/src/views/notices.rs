@@ -139,7 +139,7 @@ fn about_project(ui: &mut Ui, scene: &mut Scene<'_>, project: &Project) {
         );
     }
     if project.untrusted.is_some() && !scene.state.distrusted.contains(&project.path) {
-        let text = format!("{name} has a workflow that you have not trusted");
+        let text = format!("The workflow of {name} is not one that you have trusted");
         match ui.push_id("trust", |ui| offer(ui, scene, &text, "Read it…", "Not now")).inner {
             Some(true) => menus::trust(scene, project),
             Some(false) => scene.state.distrusted.push(path()),

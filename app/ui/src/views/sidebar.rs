@@ -160,6 +160,7 @@ fn task_row(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task, is_selected: bool) 
         {
             super::wording::shortened(snapshot.project_name(&task.project), 10)
         }
+        None if task.awaited_proposal().is_some() => "proposed".into(),
         None => String::new(),
     };
     let ink = tokens.body().color(if task.is_ready() { tokens.text() } else { tokens.weak() });

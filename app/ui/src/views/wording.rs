@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bridgeview_fleet::{Snapshot, providers};
-use bridgeview_store::{Activity, Agent, DecisionKind, PromptState, Stage, Step, Task};
+use bridgeview_store::{Activity, Agent, Decision, DecisionKind, PromptState, Stage, Step, Task};
 use egui::{Color32, Ui};
 use jiff::Timestamp;
 
@@ -83,6 +83,7 @@ pub fn marks(agent: &Agent, tokens: Tokens) -> impl Iterator<Item = (String, Col
         (agent.background > 0, format!("{} in background", agent.background), tokens.weak()),
         (agent.discovered, "Other terminal".into(), tokens.weak()),
         (agent.lead, "Lead".into(), tokens.review()),
+        (agent.unmerged_files > 0, "Unmerged changes".into(), tokens.attention()),
         (agent.archived, "Archived".into(), tokens.weak()),
     ];
     marks.into_iter().filter_map(|(holds, text, color)| holds.then_some((text, color)))
@@ -106,12 +107,13 @@ pub fn subject(scene: &Scene<'_>, agent: &Agent) -> String {
 
 /// What it does now, or how it ended.
 pub fn doing(snapshot: &Snapshot, agent: &Agent) -> String {
-    let decision = snapshot.decisions.iter().find(|decision| decision.agent_id == agent.id);
+    let decision = snapshot.decisions.iter().find(|decision| decision.is_awaited_by(&agent.id));
     match (agent.stage, decision, agent.exit_code) {
         (Stage::NeedsInput, Some(decision), _) if decision.kind == DecisionKind::Error => {
             format!("Error: {}", decision.text)
         }
         (Stage::NeedsInput, Some(decision), _) => capitalized(decision.kind.word()),
+        (Stage::Stopped, Some(Decision { title: Some(title), .. }), _) => title.clone(),
         _ if agent.cut_off => "Cut off".into(),
         (Stage::Completing, ..) if let Some(completion) = &agent.completion => completion.step.label().into(),
         (Stage::Complete, ..)
@@ -191,13 +193,12 @@ pub fn verdict(agent: &Agent, tokens: Tokens) -> Option<(String, Color32)> {
 pub fn prompt_status(agent: &Agent) -> Option<(String, bool)> {
     let prompt =
         agent.prompts.iter().find(|prompt| prompt.state != PromptState::Lost).or(agent.prompts.last())?;
+    let outcome = if prompt.state == PromptState::Lost { "not delivered" } else { "not confirmed" };
     let noun = if prompt.task.is_some() { "Task" } else { "Prompt" };
     let more =
         if agent.prompts.len() > 1 { format!(" (+{})", agent.prompts.len() - 1) } else { String::new() };
     Some(match (prompt.state, &prompt.reason) {
-        (state, Some(reason)) if state.has_failed() => {
-            (format!("{noun} not confirmed{more}: {reason}"), true)
-        }
+        (state, Some(reason)) if state.has_failed() => (format!("{noun} {outcome}{more}: {reason}"), true),
         (_, Some(reason)) => (format!("{noun} waits{more}: {reason}"), false),
         (_, None) => (format!("Sending the {}{more}…", noun.to_lowercase()), false),
     })
@@ -215,6 +216,12 @@ pub fn why_not_ready(snapshot: &Snapshot, task: &Task) -> String {
         None if titles.is_empty() => format!("{} is {}", task.id, task.status),
         None => format!("{} is blocked: it waits for {}", task.id, titles.join(", ")),
     }
+}
+
+/// Such as "Added by Ada, and not accepted yet".
+pub fn proposal(task: &Task) -> Option<String> {
+    let proposal = task.proposal.as_ref().filter(|_| task.status != bridgeview_store::TaskStatus::Closed)?;
+    Some(format!("{} by {}, and not accepted yet", capitalized(proposal.change.word()), proposal.by.name()))
 }
 
 /// Such as "12.3k".

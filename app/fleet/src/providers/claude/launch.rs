@@ -6,6 +6,7 @@ use anyhow::Result;
 use bridgeview_store::lifecycle::Fact;
 use serde_json::json;
 
+use super::managed::Restrictions;
 use crate::providers::{Launch, Plan, take_option, without_positionals};
 use crate::skill::{self, Tools};
 
@@ -47,10 +48,19 @@ pub fn plan(launch: &Launch<'_>) -> Result<Plan> {
     let settings = launch.folder.join("settings.json");
     std::fs::write(&settings, super::settings::for_launch(theirs.as_deref(), launch)?.to_string())?;
     let mut command = vec!["claude".into()];
-    command.extend(launch.tools.map(tool_options).transpose()?.into_iter().flatten());
+    let cli_home = launch.environment.folder(super::HOME, ".claude")?;
+    let managed = Restrictions::read(Some(&cli_home));
+    if let Some(tools) = launch.tools {
+        command.extend(managed.mcp_server.is_none().then(|| server_option(tools)).into_iter().flatten());
+        if managed.plugin.is_none() {
+            command.extend(plugin_option(tools)?);
+        }
+    }
     // After `--mcp-config`, which would take a prompt for one more of its values.
     command.extend(["--settings".into(), settings.to_string_lossy().into()]);
-    let mut facts = vec![Fact::Expected];
+    let mut facts = vec![Fact::Expected, Fact::CliHome(cli_home)];
+    let limitation = "Managed settings forbid hooks, so its requests are answered in the pane";
+    facts.extend(managed.hooks.map(|_| Fact::Limited(limitation.into())));
 
     let life = &launch.agent.life;
     match &life.session_id {
@@ -71,14 +81,17 @@ pub fn plan(launch: &Launch<'_>) -> Result<Plan> {
     Ok(Plan { command, facts, environment: vec![(HOOKED, "1".into())], ..Plan::default() })
 }
 
-fn tool_options(tools: &Tools) -> Result<[String; 4]> {
+fn server_option(tools: &Tools) -> [String; 2] {
     let server = json!({ "command": tools.program, "args": [Tools::ARGUMENT], "env": tools.environment, "timeout": Tools::TIMEOUT_SECONDS * 1000 });
+    ["--mcp-config".into(), json!({ "mcpServers": { Tools::SERVER: server } }).to_string()]
+}
+
+fn plugin_option(tools: &Tools) -> Result<[String; 2]> {
     skill::write(
         &tools.folder.join(".claude-plugin/plugin.json"),
         &json!({ "name": Tools::SERVER }).to_string(),
     )?;
-    let servers = json!({ "mcpServers": { Tools::SERVER: server } }).to_string();
-    Ok(["--mcp-config".into(), servers, "--plugin-dir".into(), tools.folder.to_string_lossy().into()])
+    Ok(["--plugin-dir".into(), tools.folder.to_string_lossy().into()])
 }
 
 /// The arguments that another launch may repeat: not those that name a session, and not a prompt.

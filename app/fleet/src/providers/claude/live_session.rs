@@ -52,6 +52,15 @@ pub fn elsewhere(folder: &Path) -> Vec<Elsewhere> {
         .collect()
 }
 
+/// The session of the oldest of these processes that has an interface.
+pub fn session_of(cli_home: &Path, is_wanted: &dyn Fn(u32) -> bool) -> Option<Fact> {
+    let id = elsewhere(&cli_home.join("sessions")).into_iter().find(|session| is_wanted(session.pid))?.id;
+    let projects = std::fs::read_dir(cli_home.join("projects")).into_iter().flatten().flatten();
+    let mut files = projects.map(|project| project.path().join(format!("{id}.jsonl")));
+    let transcript = files.find(|file| file.exists()).map(|file| file.to_string_lossy().into());
+    Some(Fact::Session { id, transcript })
+}
+
 pub fn all(folder: &Path) -> HashMap<String, Value> {
     let entry = |session: &Value| {
         (

@@ -4,6 +4,8 @@ mod archive;
 mod hooks;
 mod launch;
 mod live_session;
+mod managed;
+mod receipt;
 #[cfg(test)]
 mod replay;
 mod requests;
@@ -22,18 +24,29 @@ use bridgeview_terminal::input::{Key, KeyPress, Modifiers};
 use bridgeview_terminal::protocol::{Look, Typing};
 use bridgeview_terminal::screen::Screen;
 use bridgeview_terminal::status::Report;
+use jiff::Timestamp;
 use serde_json::Value;
 
+use self::managed::Restrictions;
 use super::{
     Description, Hold, Launch, OneShot, Outsider, Plan, Provider, RunOutput, announced, items, json_lines,
     open_a_session, optional, text,
 };
+use crate::config::Config;
 use crate::history::archive::Archive;
 use crate::inside::{Identity, outside_hook_command};
 use crate::observation::Observation;
 use crate::{Environment, Home};
 
 const HOME: &str = "CLAUDE_CONFIG_DIR";
+const KEYS: [&str; 4] =
+    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN"];
+/// The variable that switches to each, and the one that then names the account.
+const CLOUDS: [(&str, &str); 3] = [
+    ("CLAUDE_CODE_USE_BEDROCK", "AWS_PROFILE"),
+    ("CLAUDE_CODE_USE_FOUNDRY", "ANTHROPIC_FOUNDRY_RESOURCE"),
+    ("CLAUDE_CODE_USE_VERTEX", "ANTHROPIC_VERTEX_PROJECT_ID"),
+];
 
 pub struct Claude;
 
@@ -53,7 +66,8 @@ impl Provider for Claude {
     }
 
     fn shortcomings(&self, environment: &Environment) -> Vec<String> {
-        settings::shortcomings(environment)
+        let managed = Restrictions::read(self.sessions_root(environment).as_deref());
+        [settings::shortcomings(environment), managed.describe()].concat()
     }
 
     fn is_interactive(&self, arguments: &[String]) -> bool {
@@ -72,7 +86,7 @@ impl Provider for Claude {
     }
 
     fn takes_tools(&self) -> bool {
-        true
+        Restrictions::read(None).mcp_server.is_none()
     }
 
     fn skills_folder(&self, environment: &Environment) -> Result<PathBuf> {
@@ -85,6 +99,13 @@ impl Provider for Claude {
 
     fn home_variables(&self) -> &'static [&'static str] {
         &[HOME]
+    }
+
+    fn account_variables(&self, environment: &Environment) -> Vec<String> {
+        let of_clouds = CLOUDS
+            .into_iter()
+            .flat_map(|(switch, account)| [Some(switch), environment.get(switch).map(|_| account)]);
+        KEYS.into_iter().chain(of_clouds.flatten()).map(Into::into).collect()
     }
 
     fn sessions_root(&self, environment: &Environment) -> Option<PathBuf> {
@@ -168,7 +189,8 @@ impl Provider for Claude {
 
     fn live_sessions_folder(&self, life: &Life) -> Option<PathBuf> {
         // The transcript is CONFIG/projects/PROJECT/SESSION.jsonl.
-        Some(Path::new(life.transcript.as_ref()?).ancestors().nth(3)?.join("sessions"))
+        let above_transcript = || Path::new(life.transcript.as_ref()?).ancestors().nth(3);
+        Some(above_transcript().or(life.cli_home.as_deref())?.join("sessions"))
     }
 
     fn live_sessions(&self, folder: &Path) -> HashMap<String, Value> {
@@ -179,7 +201,7 @@ impl Provider for Claude {
         live_session::read(session)
     }
 
-    fn interrupt_key(&self) -> KeyPress {
+    fn interrupt_key(&self, _kind: &str, _config: &Config) -> KeyPress {
         KeyPress::new(Key::Escape, Modifiers::empty())
     }
 
@@ -199,10 +221,16 @@ impl Provider for Claude {
         screen::typing(text, look)
     }
 
-    /// The hook quotes the prompt, with tabs turned into spaces and some characters dropped.
-    fn is_receipt(&self, fact: &Fact, prompt: &Prompt) -> bool {
-        let essence =
-            |text: &str| text.replace(|c: char| !(c.is_alphanumeric() || c.is_ascii_punctuation()), "");
-        matches!(fact, Fact::Prompted { text } if essence(text).contains(&essence(&prompt.text)))
+    fn find_session(&self, cli_home: &Path, is_its_process: &dyn Fn(u32) -> bool) -> Vec<Fact> {
+        Vec::from_iter(live_session::session_of(cli_home, is_its_process))
+    }
+
+    /// It also works for a moment on a prompt that a hook then blocks.
+    fn is_receipt(&self, _fact: &Fact, _prompt: &Prompt) -> bool {
+        false
+    }
+
+    fn find_receipt(&self, transcript: &Path, prompt: &str, since: Timestamp) -> Option<Fact> {
+        receipt::find(transcript, prompt, since)
     }
 }

@@ -28,7 +28,7 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Request {
         request.questions = questions;
     } else if tool == PLAN {
         (request.kind, request.text) = (DecisionKind::Plan, text(input, "plan").into());
-        update = Some(json!({ "type": "setMode", "mode": "acceptEdits", "destination": "session" }));
+        update = Some(set_mode("acceptEdits"));
     } else {
         let (text, notes) = describe(tool, input);
         (request.kind, request.text) = (DecisionKind::Permission, text);
@@ -44,6 +44,10 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Request {
     let input = (request.kind != DecisionKind::Permission).then_some(input);
     request.context = Some(json!({ "input": input, "update": update }));
     request
+}
+
+fn set_mode(mode: &str) -> Value {
+    json!({ "type": "setMode", "mode": mode, "destination": "session" })
 }
 
 fn question(asked: &Value) -> Question {
@@ -133,6 +137,10 @@ pub fn output(request: &Request, answer: &Answer) -> String {
         decision["updatedInput"] = context["input"].clone();
     }
     match answer {
+        // Left to itself, Claude Code would leave plan mode for one that accepts edits.
+        Answer::Allow if request.kind == DecisionKind::Plan => {
+            decision["updatedPermissions"] = json!([set_mode("default")])
+        }
         Answer::Allow => {}
         Answer::Always => decision["updatedPermissions"] = json!([context["update"]]),
         Answer::Choose(choices) => {

@@ -46,8 +46,13 @@ fn parse(text: &str) -> serde_json::Result<Map<String, Value>> {
     serde_json::from_str(text.trim_start_matches('\u{feff}'))
 }
 
+/// None for a file that is missing or broken, which Claude Code goes on without.
+pub fn read(file: &Path) -> Option<Map<String, Value>> {
+    parse(&std::fs::read_to_string(file).ok()?).ok()
+}
+
 fn setting(file: &Path, name: &str) -> Option<Value> {
-    parse(&std::fs::read_to_string(file).ok()?).ok()?.remove(name)
+    read(file)?.remove(name)
 }
 
 pub fn shortcomings(environment: &Environment) -> Vec<String> {

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bridgeview_store::lifecycle::Status;
+use bridgeview_git::Checkout;
+use bridgeview_store::lifecycle::{Fact, Status};
 use serde_json::Value;
 
 use super::{rollback, rollout};
@@ -16,6 +17,8 @@ use crate::providers::{optional, text};
 const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
 const NAMES: &str = "session_index.jsonl";
 const LOCKS: &str = "thread-writer-locks";
+/// In the git folder of a worktree that Codex has made.
+const WORKTREE_OWNER: &str = "codex-thread.json";
 /// The first line has the model's whole instructions.
 const EDGE: i64 = 256 << 10;
 const MOST_NAME_BYTES: i64 = 16 << 20;
@@ -35,6 +38,49 @@ impl Rollouts {
                 .is_some_and(|path| path.trim_end_matches(".zst").ends_with(".jsonl") && is_wanted(path))
         };
         FOLDERS.iter().flat_map(|folder| listing.files(&self.0.join(folder), 4, is_rollout)).collect()
+    }
+
+    /// Whoever has a thread open holds its lock. It has a rollout from its first prompt on.
+    fn open_threads(&self, is_wanted: &dyn Fn(u32) -> bool) -> Vec<Elsewhere> {
+        let locks = self.0.join(LOCKS).read_dir().into_iter().flatten().flatten().map(|lock| lock.path());
+        let held = |lock: PathBuf| Some((lock.file_stem()?.to_str()?.to_owned(), lock_holder(&lock)?));
+        let holders: HashMap<_, _> = locks.filter_map(held).filter(|(_, pid)| is_wanted(*pid)).collect();
+        if holders.is_empty() {
+            return Vec::new();
+        }
+        let names = self.names();
+        let found = |file: Listed| {
+            let (id, path) = (thread_in(&file.key), Path::new(&file.key));
+            let meta = lines::at_edge(path, EDGE).ok()?.next()?["payload"].take();
+            let has_a_person =
+                rollout::parent(&meta).is_none() && meta["source"].is_string() && meta["source"] != "exec";
+            let last = lines::at_edge(path, -EDGE).ok()?.rev().find_map(|line| status(&line["payload"]));
+            Some(Elsewhere {
+                pid: *holders.get(id).filter(|_| has_a_person)?,
+                id: id.into(),
+                cwd: optional(&meta, "cwd")?,
+                title: names.get(id).cloned(),
+                status: last.unwrap_or(Status::Done { message: None }),
+                transcript: Some(file.key.clone()),
+            })
+        };
+        self.files(&mut Listing::default(), |path| holders.contains_key(thread_in(path)))
+            .into_iter()
+            .filter_map(found)
+            .collect()
+    }
+
+    /// For Codex with no bridge: the thread that it wrote to last, and the worktree that it made for it.
+    pub fn session_of(&self, is_its_process: &dyn Fn(u32) -> bool) -> Vec<Fact> {
+        let written =
+            |thread: &Elsewhere| Path::new(thread.transcript.as_ref()?).metadata().ok()?.modified().ok();
+        let Some(thread) = self.open_threads(is_its_process).into_iter().max_by_key(written) else {
+            return Vec::new();
+        };
+        let worktree = Checkout::around(Path::new(&thread.cwd))
+            .filter(|checkout| checkout.git_folder.join(WORKTREE_OWNER).exists())
+            .map(|checkout| Fact::EnteredWorktree(checkout.top.to_string_lossy().into()));
+        [Fact::Session { id: thread.id, transcript: thread.transcript }].into_iter().chain(worktree).collect()
     }
 
     /// By thread. The last name that it was given stands.
@@ -75,36 +121,8 @@ impl Archive for Rollouts {
         FOLDERS.iter().chain([&NAMES]).map(|name| self.0.join(name)).collect()
     }
 
-    /// Whoever has a thread open holds its lock. It has a rollout from its first prompt on.
     fn live(&self, ours: &Ours) -> Result<Vec<Elsewhere>> {
-        let locks = self.0.join(LOCKS).read_dir().into_iter().flatten().flatten().map(|lock| lock.path());
-        let held = |lock: PathBuf| Some((lock.file_stem()?.to_str()?.to_owned(), lock_holder(&lock)?));
-        let holders: HashMap<_, _> =
-            locks.filter_map(held).filter(|(_, pid)| !ours.has_process(*pid)).collect();
-        if holders.is_empty() {
-            return Ok(Vec::new());
-        }
-        let names = self.names();
-        let found = |file: Listed| {
-            let (id, path) = (thread_in(&file.key), Path::new(&file.key));
-            let meta = lines::at_edge(path, EDGE).ok()?.next()?["payload"].take();
-            let has_a_person =
-                rollout::parent(&meta).is_none() && meta["source"].is_string() && meta["source"] != "exec";
-            let last = lines::at_edge(path, -EDGE).ok()?.rev().find_map(|line| status(&line["payload"]));
-            Some(Elsewhere {
-                pid: *holders.get(id).filter(|_| has_a_person)?,
-                id: id.into(),
-                cwd: optional(&meta, "cwd")?,
-                title: names.get(id).cloned(),
-                status: last.unwrap_or(Status::Done { message: None }),
-                transcript: Some(file.key.clone()),
-            })
-        };
-        Ok(self
-            .files(&mut Listing::default(), |path| holders.contains_key(thread_in(path)))
-            .into_iter()
-            .filter_map(found)
-            .collect())
+        Ok(self.open_threads(&|pid| !ours.has_process(pid)))
     }
 
     fn signs_of_life(&self) -> Vec<PathBuf> {

@@ -1,6 +1,10 @@
-//! Codex. Each pane has an app-server of its own, which the pane and our bridge both join.
+//! Codex. Each pane has an app-server of its own, which its interface reaches through our bridge.
 
 mod archive;
+mod hook;
+mod options;
+mod profile;
+mod proxy;
 mod requests;
 mod rollback;
 mod rollout;
@@ -10,16 +14,21 @@ mod session;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use bridgeview_store::Prompt;
 use bridgeview_store::lifecycle::{Fact, Status};
+use bridgeview_terminal::holder::{Pattern, Sight, Watchlist};
 use bridgeview_terminal::input::{Key, KeyPress, Modifiers};
 use bridgeview_terminal::status::Report;
+use jiff::Timestamp;
+use serde_json::Value;
 
 use super::{
     Description, Launch, OneShot, Plan, Provider, RunOutput, announced, json_lines, open_a_session, optional,
-    take_option, without_positionals,
+    receipts, take_option, without_positionals,
 };
 use crate::Environment;
-use crate::history::archive::Archive;
+use crate::config::Config;
+use crate::history::archive::{Archive, content_text};
 use crate::skill::Tools;
 
 /// From `codex --help`: the options that take no value.
@@ -40,6 +49,13 @@ const SWITCHES: [&str; 12] = [
 
 /// Tells the bridge of a folder with skills.
 const SKILLS: &str = "BRIDGEVIEW_SKILLS";
+
+/// Tells the wrapper how many words of the command come before Codex's own arguments.
+const PROGRAM_WORDS: &str = "BRIDGEVIEW_PROGRAM_WORDS";
+
+/// Nothing but the screen tells when this dialog opens and closes.
+const PLAN_DIALOG: &str = r"^\s*Implement this plan\?\n\W*1\. Yes, implement";
+const PLAN_DIALOG_NAME: &str = "plan dialog";
 
 const HOME: &str = "CODEX_HOME";
 
@@ -75,10 +91,17 @@ impl Provider for Codex {
                 .session_id
                 .iter()
                 .filter(|_| life.transcript.as_ref().is_some_and(|path| Path::new(path).exists()));
-            // Or it would work in the session's old folder, which may be gone.
-            let has_folder =
-                take_option(&mut arguments.clone(), &["-C", "--cd", "--worktree"], false).is_some();
-            let folder = (!has_folder).then(|| format!("--cd={}", launch.agent.cwd));
+            let worktree = life.cli_worktrees.iter().find(|path| Path::new(path).is_dir());
+            if session.clone().next().is_some() {
+                // It has made that worktree already, and refuses the option on a resume.
+                take_option(&mut arguments, &["--worktree"], false);
+            }
+            if worktree.is_some() {
+                take_option(&mut arguments, &["-C", "--cd"], true);
+            }
+            // Without a folder it would work in the session's old one, which may be gone.
+            let has_folder = take_option(&mut arguments.clone(), &["-C", "--cd"], false).is_some();
+            let folder = (!has_folder).then(|| format!("--cd={}", worktree.unwrap_or(&launch.agent.cwd)));
             arguments = session
                 .flat_map(|id| ["resume".into(), id.clone()].into_iter().chain(folder.clone()))
                 .chain(self.arguments_for_fresh_session(arguments))
@@ -86,13 +109,14 @@ impl Provider for Codex {
         }
         let server = launch.tools.into_iter().flat_map(|tools| server_option(tools, launch));
         let command = std::iter::once(self.kind().into()).chain(server).chain(arguments).collect();
-        let environment = Vec::from_iter(launch.tools.map(|tools| (SKILLS, tools.skills.clone().into())));
+        let mut environment = vec![(PROGRAM_WORDS, launch.program.len().to_string().into())];
+        environment.extend(launch.tools.map(|tools| (SKILLS, tools.skills.clone().into())));
         let wrapper = [&*launch.binary.to_string_lossy(), "wrap", self.kind(), launch.hook_command];
         Ok(Plan {
             command,
             environment,
             wrapper: wrapper.map(Into::into).into(),
-            facts: vec![Fact::Expected],
+            facts: vec![Fact::Expected, Fact::CliHome(launch.environment.folder(HOME, ".codex")?)],
         })
     }
 
@@ -121,6 +145,12 @@ impl Provider for Codex {
 
     fn home_variables(&self) -> &'static [&'static str] {
         &[HOME]
+    }
+
+    fn account_variables(&self, environment: &Environment) -> Vec<String> {
+        let configured = self.sessions_root(environment).map(|home| profile::key_variables(&home));
+        let built_in = ["CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"].map(String::from);
+        built_in.into_iter().chain(configured.into_iter().flatten()).collect()
     }
 
     fn sessions_root(&self, environment: &Environment) -> Option<PathBuf> {
@@ -157,14 +187,43 @@ impl Provider for Codex {
     }
 
     fn session_markers(&self) -> &'static [&'static str] {
-        &["CODEX_THREAD_ID", SKILLS]
+        &["CODEX_THREAD_ID", SKILLS, PROGRAM_WORDS]
     }
 
     fn read_report(&self, report: &Report) -> Status {
         announced(report)
     }
 
-    fn interrupt_key(&self) -> KeyPress {
+    fn watchlist(&self, _kind: &str, _config: &Config) -> Watchlist {
+        let (name, regex) = (PLAN_DIALOG_NAME.into(), PLAN_DIALOG.into());
+        Watchlist {
+            patterns: vec![Pattern { name, regex, is_dialog: true, ..Pattern::default() }],
+            ..Watchlist::default()
+        }
+    }
+
+    fn read_sight(&self, sight: &Sight) -> Option<Fact> {
+        Some(Fact::PlanDialog { open: sight.matches.contains_key(PLAN_DIALOG_NAME) })
+    }
+
+    fn find_session(&self, cli_home: &Path, is_its_process: &dyn Fn(u32) -> bool) -> Vec<Fact> {
+        archive::Rollouts(cli_home.into()).session_of(is_its_process)
+    }
+
+    /// It also works for a moment on a prompt that a hook then blocks.
+    fn is_receipt(&self, _fact: &Fact, _prompt: &Prompt) -> bool {
+        false
+    }
+
+    fn find_receipt(&self, transcript: &Path, prompt: &str, since: Timestamp) -> Option<Fact> {
+        let is_receipt = |record: &Value| {
+            let item = &record["payload"]["item"];
+            item["type"] == "UserMessage" && receipts::quotes(&content_text(&item["content"]), prompt)
+        };
+        receipts::records_since(transcript, since).iter().any(is_receipt).then_some(Fact::PromptTaken)
+    }
+
+    fn interrupt_key(&self, _kind: &str, _config: &Config) -> KeyPress {
         KeyPress::new(Key::Escape, Modifiers::empty())
     }
 

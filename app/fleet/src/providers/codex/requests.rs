@@ -10,6 +10,7 @@ const COMMAND: &str = "item/commandExecution/requestApproval";
 const CHANGE: &str = "item/fileChange/requestApproval";
 const QUESTIONS: &str = "item/tool/requestUserInput";
 const ELICITATION: &str = "mcpServer/elicitation/request";
+const ASYNC_REPLY: &str = "send_user_message_question_reply";
 
 fn saving_decision(params: &Value) -> Option<&Value> {
     items(params, "availableDecisions").find(|decision| decision["acceptWithExecpolicyAmendment"].is_object())
@@ -66,6 +67,31 @@ pub fn read(method: &str, params: &Value, changes: Option<&Value>, by_subagent: 
         },
         _ => return None,
     })
+}
+
+/// None for a message that asks nothing.
+pub fn read_async(item: &Value) -> Option<Asked> {
+    let question = |question: &Value| Question {
+        text: text(question, "title").into(),
+        options: items(question, "options").filter_map(Value::as_str).map(Into::into).collect(),
+        ..Question::default()
+    };
+    let questions = Vec::from_iter(items(item, "questions").map(question));
+    (!questions.is_empty()).then(|| Asked { questions, outlasts_turn: true, ..Asked::default() })
+}
+
+/// The user's message that answers such questions, in the form in which the interface sends it.
+pub fn async_reply(item: &Value, answer: &Answer) -> Option<String> {
+    let choices = match answer {
+        Answer::Choose(choices) => choices,
+        Answer::Deny { reason } => return reason.clone(),
+        Answer::Allow | Answer::Always => return None,
+    };
+    let replies = items(item, "questions").zip(choices).enumerate().map(|(index, (question, chosen))| {
+        let id = json!(["request_user_input_async", item["id"], index]).to_string();
+        json!({ "answer": chosen.join(", "), "question": question["title"], "questionItemId": id })
+    });
+    Some(format!("<{ASYNC_REPLY}>\n{}\n</{ASYNC_REPLY}>", Value::from_iter(replies)))
 }
 
 pub fn result(method: &str, params: &Value, answer: &Answer) -> Value {

@@ -1,19 +1,23 @@
 //! The pane's child: it starts the app-server and the terminal interface, and ends with the latter.
 
 use std::fs::File;
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
-use tungstenite::WebSocket;
+use anyhow::{Context, Result};
 
+use super::hook::Hook;
+use super::options::Options;
+use super::proxy;
 use super::session::Session;
-use crate::Home;
 use crate::inside::Identity;
 use crate::process::exit_code;
+use crate::providers::bridge::Event;
+use crate::providers::take_option;
+use crate::{Environment, Home};
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(4);
@@ -26,31 +30,51 @@ const WATCHED: &str = r#"exec 3<&0
 exec "$@" </dev/null 3<&-"#;
 
 pub fn run(hook_command: &str, command: &[String]) -> Result<i32> {
-    let (program, arguments) = command.split_first().context("there is no command")?;
-    let mut interface = Command::new(program);
-    interface.args(arguments.iter().filter(|argument| *argument != "--no-daemon"));
+    let length = std::env::var(super::PROGRAM_WORDS).ok().and_then(|count| count.parse().ok());
+    let (program, arguments) =
+        command.split_at_checked(length.unwrap_or(1)).context("there is no command")?;
+    let hook = Hook::new(hook_command);
+    let codex_home = Environment::current().folder(super::HOME, ".codex")?;
+    let options = match Options::split(arguments, &std::env::current_dir()?, &codex_home) {
+        Ok(options) => options,
+        Err(cause) => return run_directly(&hook, program, arguments, &format!("With {cause}")),
+    };
     // Not in the home, whose path may be too long for a socket.
     let folder = bridgeview_terminal::socket::private_folder("/tmp".as_ref())?.keep();
-    let address = format!("unix://{}", folder.join("socket").display());
+    let [server_socket, proxy_socket] = ["server", "proxy"].map(|name| folder.join(name));
+    let listener = UnixListener::bind(&proxy_socket)?;
+    let address = |socket: &Path| format!("unix://{}", socket.display());
     let mut server = Command::new("/bin/sh")
         .args(["-c", WATCHED])
         .arg(&folder)
-        .args([program, "app-server", "--listen", &address])
-        .args(configuration(arguments))
+        .args(program)
+        .args(["app-server", "--listen", &address(&server_socket)])
+        .args(&options.server)
         .process_group(0)
         .stdin(Stdio::piped())
         .stdout(take_turn().map_or(Stdio::null(), Stdio::from))
         .stderr(Stdio::null())
         .spawn()?;
-    match join(&mut server, &folder.join("socket")).and_then(|socket| Session::start(socket, hook_command)) {
-        Ok(()) => interface.args(["--remote", &address]),
-        // The interface is experimental. Without it, OSC 7501 still tells the state.
-        Err(_) => {
-            drop(server.stdin.take());
-            interface.arg("--no-daemon")
-        }
-    };
-    Ok(exit_code(interface.status()?))
+    if !comes_up(&mut server, &server_socket)? {
+        drop(server.stdin.take());
+        return run_directly(&hook, program, arguments, "With no app-server");
+    }
+    proxy::serve(listener, server_socket, Session::start(hook, options.permissions));
+    run_interface(program, &["--remote", &address(&proxy_socket)], &options.interface)
+}
+
+/// OSC 7501 still tells the state, and prompts are typed.
+fn run_directly(hook: &Hook, program: &[String], arguments: &[String], cause: &str) -> Result<i32> {
+    hook.tell(&Event::Limited {
+        limitation: format!("{cause}, approvals and questions are answered in the pane"),
+    });
+    // The shared daemon would run its commands in the environment of another pane.
+    let is_hosted = take_option(&mut arguments.to_vec(), &["--no-daemon", "--remote", "--cloud"], false);
+    run_interface(program, if is_hosted.is_some() { &[] } else { &["--no-daemon"] }, arguments)
+}
+
+fn run_interface(program: &[String], ours: &[&str], arguments: &[String]) -> Result<i32> {
+    Ok(exit_code(Command::new(&program[0]).args(&program[1..]).args(ours).args(arguments).status()?))
 }
 
 /// A thread is read-only for as long as the server of an earlier launch is still ending. Each server
@@ -65,27 +89,13 @@ fn take_turn() -> Result<File> {
     Ok(lock)
 }
 
-/// Hooks, MCP servers and instructions take the server's flags, not the interface's.
-fn configuration(arguments: &[String]) -> impl Iterator<Item = &String> {
-    let is_option = |word: &str| ["-c", "--config", "--enable", "--disable"].contains(&word);
-    let belongs = move |(index, argument): &(usize, &String)| {
-        is_option(argument.split('=').next().unwrap_or_default())
-            || index.checked_sub(1).is_some_and(|before| is_option(&arguments[before]))
-    };
-    arguments.iter().enumerate().filter(belongs).map(|(_, argument)| argument)
-}
-
-fn join(server: &mut Child, socket: &Path) -> Result<WebSocket<UnixStream>> {
+fn comes_up(server: &mut Child, socket: &Path) -> Result<bool> {
     let deadline = Instant::now() + START_TIMEOUT;
-    while server.try_wait()?.is_none() {
-        if let Ok(stream) = UnixStream::connect(socket) {
-            return Ok(tungstenite::client("ws://localhost/", stream)
-                .ok()
-                .context("the handshake failed")?
-                .0);
+    while server.try_wait()?.is_none() && Instant::now() < deadline {
+        if proxy::connect(socket).is_ok() {
+            return Ok(true);
         }
-        ensure!(Instant::now() < deadline, "the app-server does not listen");
         std::thread::sleep(START_POLL);
     }
-    bail!("the app-server has ended")
+    Ok(false)
 }

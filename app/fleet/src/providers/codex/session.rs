@@ -1,244 +1,258 @@
-//! The bridge: a second client of the app-server, which speaks JSON-RPC over a WebSocket.
+//! The bridge. It sees all that the interface and the app-server say to each other, so it knows which
+//! thread is on screen, and it adds its own requests on the interface's connection.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{Read, Write};
-use std::os::unix::net::UnixStream;
-use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Sender, channel};
 
-use anyhow::{Result, ensure};
-use bridgeview_store::Usage;
+use bridgeview_store::{Answer, Usage};
 use serde_json::{Value, json};
-use tungstenite::WebSocket;
-use tungstenite::protocol::Role;
 
+use super::hook::{Hook, WaitingHook};
+use super::options::Permissions;
+use super::proxy::{OWN_ID, Upstream};
 use super::requests;
 use crate::providers::bridge::{Event, Order};
 use crate::providers::{items, optional, text};
 
-enum Input {
+const SWITCHING: &str = "its pane is opening another thread";
+
+pub enum Input {
+    Interface(Value, Upstream),
     Server(Value),
-    /// What the hook of this request printed; with no request, the listening hook.
-    Hook(Option<String>, String),
+    /// What the hook of the request with this key printed.
+    Answer(String, String),
+    /// What the listening hook printed.
+    Order(String),
+}
+
+#[derive(Default)]
+struct Turn {
+    id: String,
+    /// Why one of the user's hooks refused its prompt.
+    refusal: Option<String>,
+    plan: Option<String>,
 }
 
 pub struct Session {
-    socket: WebSocket<UnixStream>,
-    hook_command: String,
+    hook: Hook,
     inputs: Sender<Input>,
-    /// The thread that the pane shows, and its running turn.
+    permissions: Permissions,
+    /// The connection on which the thread on screen was opened.
+    upstream: Option<Upstream>,
     thread: Option<String>,
-    turn: Option<String>,
-    followed: HashSet<String>,
-    /// Codex's own, such as the one that writes a title.
-    hidden: HashSet<String>,
-    /// File changes by item, since their approval request does not repeat them.
-    changes: HashMap<String, Value>,
-    requests: HashMap<String, (Value, Child)>,
-    /// The requests that are left to the pane.
-    dialogs: HashSet<String>,
+    turn: Option<Turn>,
+    /// The ids of the interface's unanswered requests to open a thread.
+    switches: HashMap<String, Upstream>,
     /// Each thread that the pane has shown.
     shown: HashMap<String, Value>,
-    listener: Option<Child>,
-    sent_prompt: Option<String>,
-}
-
-fn parsed(message: &tungstenite::Message) -> Value {
-    serde_json::from_str(message.to_text().unwrap_or_default()).unwrap_or_default()
+    /// File changes by item, since their approval request does not repeat them.
+    changes: HashMap<String, Value>,
+    requests: HashMap<String, (Value, WaitingHook)>,
+    /// The requests that are left to the pane.
+    dialogs: HashSet<String>,
+    /// The questions that do not stop the turn, by item.
+    questions: HashMap<String, (Value, WaitingHook)>,
+    /// An answer to one of those, until the server has taken it.
+    steered: Option<String>,
+    listener: Option<WaitingHook>,
+    /// A prompt that came while the pane was opening a thread.
+    held_prompt: Option<String>,
+    /// The id and the text of the prompt whose receipt is awaited.
+    sent_prompt: Option<(String, String)>,
 }
 
 impl Session {
-    /// Greets the server, then follows it on other threads.
-    pub fn start(mut reader: WebSocket<UnixStream>, hook_command: &str) -> Result<()> {
+    /// Runs on a thread of its own. Returns where the proxy is to send what it reads.
+    pub fn start(hook: Hook, permissions: Permissions) -> Sender<Input> {
         let (inputs, received) = channel();
+        hook.tell(&Event::Attached);
         let mut session = Self {
-            socket: WebSocket::from_raw_socket(reader.get_ref().try_clone()?, Role::Client, None),
-            hook_command: format!("exec {hook_command}"),
+            hook,
             inputs: inputs.clone(),
+            permissions,
+            upstream: None,
             thread: None,
             turn: None,
-            followed: HashSet::new(),
-            hidden: HashSet::new(),
+            switches: HashMap::new(),
+            shown: HashMap::new(),
             changes: HashMap::new(),
             requests: HashMap::new(),
             dialogs: HashSet::new(),
-            shown: HashMap::new(),
+            questions: HashMap::new(),
+            steered: None,
             listener: None,
+            held_prompt: None,
             sent_prompt: None,
         };
-        session.call(
-            "initialize",
-            json!({ "clientInfo": { "name": "bridgeview", "version": env!("CARGO_PKG_VERSION") } }),
-        );
-        ensure!(parsed(&reader.read()?)["error"].is_null(), "the app-server refused us");
-        session.send(&json!({ "method": "initialized" }));
-        if let Ok(skills) = std::env::var(super::SKILLS) {
-            session.call("skills/extraRoots/set", json!({ "extraRoots": [skills] }));
-        }
-        session.tell(&Event::Attached);
-        std::thread::spawn(move || {
-            while reader.read().is_ok_and(|message| inputs.send(Input::Server(parsed(&message))).is_ok()) {}
-        });
         std::thread::spawn(move || {
             for input in received {
                 match input {
+                    Input::Interface(message, upstream) => session.forward(message, upstream),
                     Input::Server(message) => session.take(&message),
-                    Input::Hook(Some(request), answer) => session.answer(&request, &answer),
-                    Input::Hook(None, order) => session.obey(&order),
+                    Input::Answer(key, printed) => session.answer(&key, &printed),
+                    Input::Order(printed) => session.obey(&printed),
                 }
             }
         });
-        Ok(())
+        inputs
     }
 
-    fn send(&mut self, message: &Value) {
-        // If the server has gone, the interface says so and ends.
-        let _ = self.socket.send(message.to_string().into());
+    fn send(&self, message: &Value) {
+        self.upstream.iter().for_each(|upstream| upstream.send(message));
     }
 
-    /// The method is also the id, which is all that its reply needs to be told apart.
-    fn call(&mut self, method: &str, params: Value) {
-        self.send(&json!({ "id": method, "method": method, "params": params }));
+    fn ask(&self, event: &Event, key: &str) -> Option<WaitingHook> {
+        let (inputs, key) = (self.inputs.clone(), key.to_owned());
+        self.hook.ask(event, move |printed| drop(inputs.send(Input::Answer(key, printed))))
     }
 
-    fn hook(&self, event: &Event) -> Option<Child> {
-        let mut hook = Command::new("/bin/sh")
-            .args(["-c", &self.hook_command])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .ok()?;
-        let _ = hook.stdin.take()?.write_all(json!(event).to_string().as_bytes());
-        Some(hook)
+    fn listen(&mut self) {
+        let inputs = self.inputs.clone();
+        self.listener =
+            self.hook.ask(&Event::Listen, move |printed| drop(inputs.send(Input::Order(printed))));
     }
 
-    fn tell(&self, event: &Event) {
-        self.hook(event).map(|mut hook| hook.wait());
-    }
-
-    fn wait(&self, event: &Event, request: Option<String>) -> Option<Child> {
-        let mut hook = self.hook(event)?;
-        let (mut stdout, inputs) = (hook.stdout.take()?, self.inputs.clone());
-        std::thread::spawn(move || {
-            let mut output = String::new();
-            let _ = stdout.read_to_string(&mut output);
-            let _ = inputs.send(Input::Hook(request, output));
-        });
-        Some(hook)
+    fn forward(&mut self, mut message: Value, upstream: Upstream) {
+        let (method, id) = (text(&message, "method").to_owned(), message["id"].to_string());
+        let params = message.get_mut("params").filter(|params| params["ephemeral"] != true);
+        match (method.as_str(), params) {
+            ("thread/start" | "thread/resume" | "thread/fork", Some(Value::Object(params))) => {
+                self.permissions.apply_to_thread(params);
+                if self.switches.is_empty() && self.thread.is_some() {
+                    self.hook.tell(&Event::Held { reason: Some(SWITCHING.into()) });
+                }
+                self.switches.insert(id, upstream.clone());
+            }
+            ("thread/settings/update", Some(params)) => self.permissions.heed_settings(params),
+            // The interface may go back to a thread that it still has open without asking the server.
+            ("turn/start", Some(params)) => {
+                if let Some(earlier) = self.shown.get(text(params, "threadId")).cloned() {
+                    self.show(&earlier);
+                }
+            }
+            _ => {}
+        }
+        upstream.send(&message);
+        if method == "initialized"
+            && let Ok(skills) = std::env::var(super::SKILLS)
+        {
+            upstream.send(&request("skills/extraRoots/set", json!({ "extraRoots": [skills] })));
+        }
     }
 
     fn take(&mut self, message: &Value) {
         let (method, params) = (text(message, "method"), &message["params"]);
-        let (thread, item) = (text(params, "threadId"), &params["item"]);
-        // Going back to an earlier thread shows only when a turn starts there.
-        if let Some(earlier) = self.shown.get(thread).filter(|_| method == "turn/started").cloned() {
-            self.meet(&earlier);
-        }
-        let is_ours = self.thread.as_deref() == Some(thread);
+        let is_on_screen = self.thread.as_deref() == Some(text(params, "threadId"));
         match method {
             "" => self.take_reply(message),
-            _ if !message["id"].is_null() => {
-                let asked = requests::read(
-                    method,
-                    params,
-                    self.changes.remove(text(params, "itemId")).as_ref(),
-                    !is_ours,
-                );
-                let key = message["id"].to_string();
-                match asked.filter(|_| !self.requests.contains_key(&key)) {
-                    // The pane would keep a subagent's dialog open after an answer of ours.
-                    Some(asked) if !is_ours => {
-                        self.tell(&Event::Dialog { id: key.clone(), asked });
-                        self.dialogs.insert(key);
-                    }
-                    Some(asked) => {
-                        let hook = self.wait(&Event::Request(asked), Some(key.clone()));
-                        self.requests.extend(hook.map(|hook| (key, (message.clone(), hook))));
-                    }
-                    None => {}
-                }
-            }
+            _ if !message["id"].is_null() => self.take_request(message, is_on_screen),
             "serverRequest/resolved" => {
                 let id = params["requestId"].to_string();
-                if let Some((_, mut hook)) = self.requests.remove(&id) {
-                    let _ = hook.kill().and_then(|()| hook.wait());
-                } else if self.dialogs.remove(&id) {
-                    self.tell(&Event::DialogClosed { id });
+                self.requests.remove(&id);
+                if self.dialogs.remove(&id) {
+                    self.hook.tell(&Event::DialogClosed { id });
                 }
             }
-            "thread/started" => self.meet(&params["thread"]),
-            // Following fails until a thread's first turn, so each change of status tries again.
-            "thread/status/changed"
-                if !self.followed.contains(thread)
-                    && !self.hidden.contains(thread)
-                    && params["status"]["type"] != "notLoaded" =>
-            {
-                self.call("thread/resume", json!({ "threadId": thread }));
+            "item/started" | "item/completed" if params["item"]["type"] == "fileChange" => {
+                self.take_change(&params["item"])
             }
-            "item/started" | "item/completed" if item["type"] == "fileChange" => self.take_change(item),
-            _ if !is_ours => {}
-            "thread/name/updated" => optional(params, "threadName")
-                .into_iter()
-                .for_each(|title| self.tell(&Event::Title { title })),
-            "turn/started" | "turn/completed" => self.take_turn(&params["turn"]),
-            "item/started" if item["type"] == "commandExecution" => {
-                self.tell(&Event::Tool { doing: format!("Running {}", text(item, "command")) })
+            _ if !is_on_screen => {}
+            "item/started" | "item/completed" => self.take_item(&params["item"], method == "item/completed"),
+            "turn/started" => self.start_turn(&params["turn"]),
+            "turn/completed" => self.end_turn(&params["turn"]),
+            "hook/completed" => {
+                if let Some((turn, refusal)) = self.turn.as_mut().zip(prompt_refusal(&params["run"])) {
+                    turn.refusal = Some(refusal);
+                }
             }
-            "item/started" if item["type"] == "agentMessage" => self.tell(&Event::Thinking),
-            "error" if params["willRetry"] == true => {
-                self.tell(&Event::Retry { reason: text(&params["error"], "message").into() })
+            _ => plain_event(method, params).iter().for_each(|event| self.hook.tell(event)),
+        }
+    }
+
+    fn take_request(&mut self, message: &Value, is_on_screen: bool) {
+        let (key, params) = (message["id"].to_string(), &message["params"]);
+        let changes = self.changes.remove(text(params, "itemId"));
+        let asked = requests::read(text(message, "method"), params, changes.as_ref(), !is_on_screen);
+        match asked.filter(|_| !self.requests.contains_key(&key)) {
+            // The pane would keep a subagent's dialog open after an answer of ours.
+            Some(asked) if !is_on_screen => {
+                self.hook.tell(&Event::Dialog { id: key.clone(), asked });
+                self.dialogs.insert(key);
             }
-            "thread/tokenUsage/updated" => {
-                let usage = &params["tokenUsage"];
-                let [context_tokens, tokens] =
-                    ["last", "total"].map(|span| usage[span]["totalTokens"].as_u64());
-                self.tell(&Event::Usage(Usage {
-                    context_tokens,
-                    tokens,
-                    context_window: usage["modelContextWindow"].as_u64(),
-                    ..Usage::default()
-                }));
+            Some(asked) => {
+                let hook = self.ask(&Event::Request(asked), &key);
+                self.requests.extend(hook.map(|hook| (key, (message.clone(), hook))));
             }
-            _ => {}
+            None => {}
         }
     }
 
     fn take_reply(&mut self, reply: &Value) {
-        let (thread, failure) = (&reply["result"]["thread"], optional(&reply["error"], "message"));
-        match (text(reply, "id"), failure) {
-            ("thread/resume", None) if self.followed.insert(text(thread, "id").into()) => {
-                self.meet(thread);
-                // The turn that we asked for may have begun, or even ended, before we followed.
-                let turn = items(thread, "turns")
-                    .last()
-                    .filter(|turn| turn["status"] == "inProgress" || self.turn == optional(turn, "id"));
-                if let Some(turn) = turn.filter(|_| self.thread == optional(thread, "id")) {
-                    items(turn, "items")
-                        .filter(|item| item["type"] == "fileChange")
-                        .for_each(|item| self.take_change(item));
-                    self.take_turn(turn);
-                }
+        if let Some(upstream) = self.switches.remove(&reply["id"].to_string()) {
+            let thread = &reply["result"]["thread"];
+            if thread.is_object() && thread["ephemeral"] != true && thread["parentThreadId"].is_null() {
+                self.upstream = Some(upstream);
+                self.show(thread);
             }
-            ("turn/start", Some(message)) => self.tell(&Event::Failed { message }),
-            ("turn/start", None) => {
-                self.turn = optional(&reply["result"]["turn"], "id");
-                self.sent_prompt.take().into_iter().for_each(|text| self.tell(&Event::Prompt { text }));
+            if self.switches.is_empty() && self.thread.is_some() {
+                self.hook.tell(&Event::Held { reason: None });
+                self.held_prompt.take().into_iter().for_each(|text| self.prompt(text));
             }
+            return;
+        }
+        match (text(reply, "id").strip_prefix(OWN_ID), optional(&reply["error"], "message")) {
+            (Some("turn/start"), Some(message)) => self.hook.tell(&match self.sent_prompt.take() {
+                Some(_) => Event::Refused { reason: message },
+                None => Event::Failed { message },
+            }),
+            // The turn has ended meanwhile.
+            (Some("turn/steer"), Some(_)) => self.steered.take().iter().for_each(|text| self.say(text, None)),
+            (Some("turn/steer"), None) => self.steered = None,
             _ => {}
         }
     }
 
-    fn meet(&mut self, thread: &Value) {
+    fn show(&mut self, thread: &Value) {
         let id = text(thread, "id").to_owned();
-        if thread["ephemeral"] == true {
-            self.hidden.insert(id);
-        } else if thread["parentThreadId"].is_null() && self.thread.replace(id.clone()).as_ref() != Some(&id)
-        {
-            self.shown
-                .insert(id.clone(), json!({ "id": id, "path": thread["path"], "model": thread["model"] }));
-            self.tell(&Event::Session { id, transcript: optional(thread, "path") });
-            self.tell(&Event::Usage(Usage { model: optional(thread, "model"), ..Usage::default() }));
-            self.listener = self.listener.take().or_else(|| self.wait(&Event::Listen, None));
+        if self.thread.replace(id.clone()).as_ref() == Some(&id) {
+            return;
+        }
+        self.questions.clear();
+        self.shown.insert(id.clone(), json!({ "id": id, "path": thread["path"], "model": thread["model"] }));
+        if self.turn.take().is_some() {
+            self.hook.tell(&Event::Interrupted);
+        }
+        self.hook.tell(&Event::Session { id, transcript: optional(thread, "path") });
+        self.hook.tell(&Event::Usage(Usage { model: optional(thread, "model"), ..Usage::default() }));
+        if let Some(turn) = items(thread, "turns").last().filter(|turn| turn["status"] == "inProgress") {
+            self.start_turn(turn);
+        }
+        if self.listener.is_none() {
+            self.listen();
+        }
+    }
+
+    fn take_item(&mut self, item: &Value, is_complete: bool) {
+        match (text(item, "type"), is_complete) {
+            // This is the receipt. The user's hooks have let the prompt through by now.
+            ("userMessage", false) => {
+                let said = item["content"].to_string();
+                self.questions.retain(|id, _| !said.contains(id.as_str()));
+                if let Some((_, text)) = self.sent_prompt.take_if(|(id, _)| item["clientId"] == **id) {
+                    self.hook.tell(&Event::Prompt { text });
+                }
+            }
+            ("commandExecution", false) => {
+                self.hook.tell(&Event::Tool { doing: format!("Running {}", text(item, "command")) })
+            }
+            ("agentMessage", false) => self.hook.tell(&Event::Thinking),
+            ("agentMessage", true) => {
+                let id = text(item, "id");
+                let hook = requests::read_async(item).and_then(|asked| self.ask(&Event::Request(asked), id));
+                self.questions.extend(hook.map(|hook| (id.into(), (item.clone(), hook))));
+            }
+            ("plan", true) => self.turn.iter_mut().for_each(|turn| turn.plan = optional(item, "text")),
+            _ => {}
         }
     }
 
@@ -252,58 +266,115 @@ impl Session {
             optional(change, "path").into_iter().chain(optional(&change["kind"], "move_path"))
         };
         if item["status"] == "completed" {
-            self.tell(&Event::Edited { files: items(item, "changes").flat_map(paths).collect() });
+            self.hook.tell(&Event::Edited { files: items(item, "changes").flat_map(paths).collect() });
         }
     }
 
-    fn take_turn(&mut self, turn: &Value) {
-        self.turn = optional(turn, "id").filter(|_| turn["status"] == "inProgress");
-        self.tell(&match text(turn, "status") {
-            "inProgress" => Event::Thinking,
-            "interrupted" => Event::Interrupted,
-            "failed" => Event::Failed { message: text(&turn["error"], "message").into() },
-            _ => Event::Stop {
-                message: items(turn, "items")
-                    .filter(|item| item["type"] == "agentMessage")
-                    .filter_map(|item| optional(item, "text"))
-                    .last(),
-            },
-        });
+    fn start_turn(&mut self, turn: &Value) {
+        self.turn = Some(Turn { id: text(turn, "id").into(), ..Turn::default() });
+        self.hook.tell(&Event::Thinking);
+    }
+
+    fn end_turn(&mut self, ended: &Value) {
+        let turn = self.turn.take().unwrap_or_default();
+        let reply = items(ended, "items").filter(|item| item["type"] == "agentMessage").last();
+        let event = match (text(ended, "status"), turn.refusal.filter(|_| reply.is_none())) {
+            (_, Some(reason)) if self.sent_prompt.take().is_some() => Event::Refused { reason },
+            ("interrupted", _) | (_, Some(_)) => Event::Interrupted,
+            ("failed", _) => Event::Failed { message: text(&ended["error"], "message").into() },
+            _ => {
+                turn.plan.iter().for_each(|text| self.hook.tell(&Event::Plan { text: text.clone() }));
+                Event::Stop { message: reply.and_then(|item| optional(item, "text")).or(turn.plan) }
+            }
+        };
+        self.hook.tell(&event);
     }
 
     fn answer(&mut self, key: &str, printed: &str) {
-        let Some((request, mut hook)) = self.requests.remove(key) else { return };
-        let _ = hook.wait();
+        let (request, question) = (self.requests.remove(key), self.questions.remove(key));
         let Ok(answer) = serde_json::from_str(printed) else { return };
-        let params = &request["params"];
-        // A refusal has no place for its reason, so that goes into the turn as a message.
-        if let bridgeview_store::Answer::Deny { reason: Some(reason) } = &answer {
-            let input = json!([{ "type": "text", "text": reason }]);
-            self.call(
-                "turn/steer",
-                json!({ "threadId": params["threadId"], "expectedTurnId": params["turnId"], "input": input }),
-            );
+        if let Some((request, _)) = request {
+            let params = &request["params"];
+            // A refusal has no place for its reason, so that goes into the turn as a message.
+            if let Answer::Deny { reason: Some(reason) } = &answer {
+                self.steer(reason);
+            }
+            let result = requests::result(text(&request, "method"), params, &answer);
+            self.send(&json!({ "id": request["id"], "result": result }));
+        } else if let Some(reply) = question.and_then(|(item, _)| requests::async_reply(&item, &answer)) {
+            if self.turn.is_some() {
+                self.steer(&reply);
+                self.steered = Some(reply);
+            } else {
+                self.say(&reply, None);
+            }
         }
-        self.send(&json!({ "id": request["id"], "result": requests::result(text(&request, "method"), params, &answer) }));
     }
 
     fn obey(&mut self, printed: &str) {
-        self.listener.take().map(|mut hook| hook.wait());
+        self.listener = None;
         match serde_json::from_str(printed) {
-            Ok(Order::Prompt { text }) => {
-                self.call(
-                    "turn/start",
-                    json!({ "threadId": self.thread, "input": [{ "type": "text", "text": text }] }),
-                );
-                self.sent_prompt = Some(text);
-            }
+            Ok(Order::Prompt { text }) if self.switches.is_empty() => self.prompt(text),
+            Ok(Order::Prompt { text }) => self.held_prompt = Some(text),
             Ok(Order::Interrupt) => {
-                self.call("turn/interrupt", json!({ "threadId": self.thread, "turnId": self.turn }))
+                let turn = self.turn.as_ref().map(|turn| &turn.id);
+                self.send(&request("turn/interrupt", json!({ "threadId": self.thread, "turnId": turn })));
             }
             // The pane is ending.
             Err(_) if printed.is_empty() => return,
             Err(_) => {}
         }
-        self.listener = self.wait(&Event::Listen, None);
+        self.listen();
     }
+
+    fn prompt(&mut self, text: String) {
+        let id = uuid::Uuid::new_v4().to_string();
+        self.say(&text, Some(&id));
+        self.sent_prompt = Some((id, text));
+    }
+
+    /// Starts a turn. With no settings of its own, it has the mode and the model that the pane shows.
+    fn say(&self, text: &str, id: Option<&str>) {
+        let params = json!({ "threadId": self.thread, "input": input(text), "clientUserMessageId": id });
+        self.send(&request("turn/start", params));
+    }
+
+    fn steer(&self, text: &str) {
+        let turn = self.turn.as_ref().map(|turn| &turn.id);
+        let params = json!({ "threadId": self.thread, "expectedTurnId": turn, "input": input(text) });
+        self.send(&request("turn/steer", params));
+    }
+}
+
+/// The method is also in the id, which is all that its reply needs to be told apart.
+fn request(method: &str, params: Value) -> Value {
+    json!({ "id": format!("{OWN_ID}{method}"), "method": method, "params": params })
+}
+
+fn input(text: &str) -> Value {
+    json!([{ "type": "text", "text": text }])
+}
+
+fn prompt_refusal(run: &Value) -> Option<String> {
+    let is_refusal =
+        run["eventName"] == "userPromptSubmit" && ["blocked", "stopped"].contains(&text(run, "status"));
+    let said = Vec::from_iter(items(run, "entries").map(|entry| text(entry, "text")));
+    is_refusal.then(|| format!("a hook blocked it: {}", said.join(" ")))
+}
+
+/// For a notification that changes nothing in the bridge.
+fn plain_event(method: &str, params: &Value) -> Option<Event> {
+    Some(match method {
+        "thread/name/updated" => Event::Title { title: optional(params, "threadName")? },
+        "error" if params["willRetry"] == true => {
+            Event::Retry { reason: text(&params["error"], "message").into() }
+        }
+        "thread/tokenUsage/updated" => {
+            let usage = &params["tokenUsage"];
+            let [context_tokens, tokens] = ["last", "total"].map(|span| usage[span]["totalTokens"].as_u64());
+            let context_window = usage["modelContextWindow"].as_u64();
+            Event::Usage(Usage { context_tokens, tokens, context_window, ..Usage::default() })
+        }
+        _ => return None,
+    })
 }

@@ -3,9 +3,10 @@
 use anyhow::{Context, Result};
 use bridgeview_store::DecisionKind;
 use bridgeview_store::lifecycle::{Fact, Status};
-use bridgeview_terminal::holder::{Pattern, Sight, Watchlist};
+use bridgeview_terminal::holder::{Pattern, Shows, Sight, Watchlist};
+use bridgeview_terminal::input::KeyPress;
 
-use super::{Description, Launch, Plan, Provider};
+use super::{Description, Launch, Plan, Provider, ctrl_c};
 use crate::config::Config;
 
 const SESSION: &str = "{session}";
@@ -41,12 +42,17 @@ impl Provider for Custom {
         "check its `command` in config.toml"
     }
 
+    fn interrupt_key(&self, kind: &str, config: &Config) -> KeyPress {
+        config.custom_kind(kind).and_then(|custom| custom.interrupt_key.clone()).unwrap_or_else(ctrl_c)
+    }
+
     fn watchlist(&self, kind: &str, config: &Config) -> Watchlist {
         let pattern = |state: &str, in_title: bool, regex: &str| Pattern {
             name: format!("{state} {}", if in_title { "title" } else { "screen" }),
             regex: regex.into(),
             in_title,
             is_dialog: state == "blocked",
+            shows: Some(if state == "idle" { Shows::Readiness } else { Shows::Work }),
         };
         let mut patterns =
             vec![Pattern { name: "working spinner".into(), ..pattern("working", true, SPINNER) }];
@@ -62,18 +68,21 @@ impl Provider for Custom {
         Watchlist { patterns, follows_output: true }
     }
 
-    fn read_sight(&self, sight: &Sight) -> Option<Status> {
+    fn read_sight(&self, sight: &Sight) -> Option<Fact> {
         let line = |state: &str| {
             sight.matches.iter().find(|(name, _)| name.starts_with(state)).map(|(_, line)| line)
         };
         let blocked = |kind, text: &str| Status::Blocked { kind, text: text.into(), announced: false };
-        Some(match (line("blocked"), line("idle")) {
+        // A program may set its idle title, and draw, while a start-up dialog waits.
+        let idle = line("idle").filter(|_| !sight.is_starting);
+        let is_flowing = sight.is_flowing && !sight.is_starting;
+        Some(Fact::Status(match (line("blocked"), idle) {
             (Some(dialog), None) => blocked(DecisionKind::Question, dialog),
-            _ if sight.is_flowing || line("working").is_some() => Status::Busy { doing: None },
+            _ if is_flowing || line("working").is_some() => Status::Busy { doing: None },
             (None, Some(_)) => Status::Done { message: None },
             (None, None) if sight.has_rung => blocked(DecisionKind::Blocker, "It rang its bell"),
             // With both signs, the dialog may be prose above the prompt, or the prompt a leftover.
             _ => Status::Withdrawn,
-        })
+        }))
     }
 }

@@ -132,6 +132,10 @@ impl Provider for Hermes {
         &[HOOK]
     }
 
+    fn account_variables(&self, _environment: &Environment) -> Vec<String> {
+        super::MODEL_PROVIDER_KEYS.map(Into::into).into()
+    }
+
     fn sessions_root(&self, environment: &Environment) -> Option<PathBuf> {
         Some(home(environment).ok()?.join("state.db"))
     }

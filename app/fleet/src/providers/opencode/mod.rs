@@ -2,6 +2,7 @@
 
 mod archive;
 mod athena;
+mod tui_config;
 
 use std::path::{Path, PathBuf};
 
@@ -19,8 +20,6 @@ use crate::history::archive::Archive;
 use crate::skill::Tools;
 
 const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
-/// A session is bound to its folder, whatever OpenCode starts in. An import binds it anew.
-const MOVE: &str = r#""$2" export "$1" >"$0" && "$2" import "$0" && rm "$0" && shift && exec "$@""#;
 
 /// OpenCode itself, or a fork with the same plugins and arguments.
 pub struct OpenCode {
@@ -66,8 +65,13 @@ impl OpenCode {
         let session = agent.life.session_id.as_ref().filter(|_| agent.launch == 1 || !names_a_folder)?;
         let folder = archive::folder_of((self.sessions_root)(launch.environment)?, session)?;
         let file = launch.folder.join("session.json");
+        // A session is bound to its folder, whatever OpenCode starts in. An import binds it anew.
+        let program = shlex::try_join(launch.program.iter().map(String::as_str)).ok()?;
+        let script = format!(
+            r#"{program} export "$1" >"$0" && {program} import "$0" && rm "$0" && shift && exec "$@""#
+        );
         (folder != agent.cwd)
-            .then(|| ["/bin/sh", "-c", MOVE, &file.to_string_lossy(), session].map(Into::into))
+            .then(|| ["/bin/sh", "-c", &script, &file.to_string_lossy(), session].map(Into::into))
     }
 }
 
@@ -77,18 +81,21 @@ impl Provider for OpenCode {
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
-        let (plugin, config) = (launch.folder.join("plugin.js"), launch.folder.join("tui.json"));
+        let (plugin, config) = (launch.folder.join(tui_config::PLUGIN_FILE), launch.folder.join("tui.json"));
         std::fs::write(&plugin, OPENCODE_PLUGIN)?;
         let mut arguments = launch.agent.arguments.clone();
-        let chosen = |names: &[&str]| take_option(&mut arguments.clone(), names, true).flatten();
-        let options = json!({ "hook": launch.hook_command, "agent": chosen(&["--agent"]), "model": chosen(&["--model", "-m"]) });
-        std::fs::write(&config, json!({ "plugin": [[plugin, options]] }).to_string())?;
+        let theirs =
+            launch.environment.get(tui_config::VARIABLE).map(|file| Path::new(&launch.agent.cwd).join(file));
+        std::fs::write(
+            &config,
+            tui_config::with_plugin(theirs.as_deref(), &plugin, launch.hook_command)?.to_string(),
+        )?;
         if let Some(session) = &launch.agent.life.session_id {
             arguments =
                 [self.arguments_for_fresh_session(arguments), vec!["--session".into(), session.clone()]]
                     .concat();
         }
-        let mut environment = vec![("OPENCODE_TUI_CONFIG", config.into())];
+        let mut environment = vec![(tui_config::VARIABLE, config.into())];
         if let Some(tools) = launch.tools {
             environment.push((CONTENT, with_tools(tools, launch.environment)?.into()));
         }
@@ -110,6 +117,10 @@ impl Provider for OpenCode {
 
     fn home_variables(&self) -> &'static [&'static str] {
         self.home_variables
+    }
+
+    fn account_variables(&self, _environment: &Environment) -> Vec<String> {
+        super::MODEL_PROVIDER_KEYS.map(Into::into).into()
     }
 
     fn sessions_root(&self, environment: &Environment) -> Option<PathBuf> {

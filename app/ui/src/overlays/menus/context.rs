@@ -30,11 +30,11 @@ fn listeners(scene: &Scene<'_>) -> impl Iterator<Item = Launcher> {
 }
 
 pub fn kinds(scene: &mut Scene<'_>, title: &str, spawn: &Spawn) {
-    let item = |Launcher { kind, arguments, label, .. }| {
+    let item = |Launcher { kind, arguments, preset, label, .. }| {
         Item::new(
             format!("New {label} agent"),
             "",
-            Intent::Command(Command::Spawn(Spawn { kind, arguments, count: 1, ..spawn.clone() })),
+            Intent::Command(Command::Spawn(Spawn { kind, arguments, preset, count: 1, ..spawn.clone() })),
         )
     };
     Picker::new(title, listeners(scene).map(item).collect()).open(scene);
@@ -65,12 +65,12 @@ pub fn context(scene: &mut Scene<'_>, task: Option<&Task>) {
 }
 
 pub fn continue_in(scene: &mut Scene<'_>, agent: &Agent) {
-    let item = |Launcher { kind, arguments, label, .. }| {
+    let item = |Launcher { kind, arguments, preset, label, .. }| {
         let hint = if kind == agent.kind { "a fresh session" } else { "" };
         Item::new(
             format!("Continue in {label}"),
             hint,
-            Intent::Command(Command::Continue { agent: agent.id.clone(), kind, arguments }),
+            Intent::Command(Command::Continue { agent: agent.id.clone(), kind, arguments, preset }),
         )
     };
     let mut launchers = Vec::from_iter(listeners(scene));

@@ -132,6 +132,7 @@ pub fn palette(scene: &mut Scene<'_>) {
                     location: scene.state.target(),
                     kind: launcher.kind,
                     arguments: launcher.arguments,
+                    preset: launcher.preset,
                     count: 1,
                     lead: true,
                     ..Spawn::default()
@@ -238,6 +239,8 @@ pub fn task(scene: &mut Scene<'_>, id: &str) {
         ..Item::new(label, "", Intent::OnTask(action, task.id.clone()))
     };
     items.extend(task.is_ready().then(|| on_task("New agent with more context…", Action::NewWithContext)));
+    let accept = Intent::Command(Command::AcceptTask { task: task.id.clone() });
+    items.extend(crate::views::proposal(task).map(|hint| Item::new("Accept it", hint, accept)));
     items.extend([on_task("Edit…", Action::Edit), on_task("Comment…", Action::Comment)]);
     items.extend((!task.children.is_empty()).then(|| on_task("Auto mode on this epic…", Action::AutoOnEpic)));
     if matches!(task.status, TaskStatus::Open | TaskStatus::Blocked) {

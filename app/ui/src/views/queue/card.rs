@@ -16,7 +16,7 @@ use crate::widgets::{self, Field, Line, Look, clickable, excerpt, labelled, para
 fn color(tokens: Tokens, decision: &Decision) -> Color32 {
     match decision.kind {
         _ if decision.snoozed_until.is_some() => tokens.weak(),
-        DecisionKind::Review => tokens.review(),
+        DecisionKind::Review | DecisionKind::Proposal => tokens.review(),
         DecisionKind::Error => tokens.danger(),
         _ => tokens.attention(),
     }
@@ -50,6 +50,7 @@ pub fn line(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
     let folder =
         scene.snapshot.agent(&decision.agent_id).and_then(|agent| decision.text.strip_prefix(&agent.cwd));
     let text = folder.and_then(|rest| rest.strip_prefix('/')).unwrap_or(&decision.text);
+    let text = decision.title.as_deref().filter(|_| decision.kind == DecisionKind::Error).unwrap_or(text);
     line.left()
         .space(GAP - 2.0)
         .dot(color(tokens, decision))
@@ -138,9 +139,10 @@ fn heading(ui: &mut Ui, scene: &Scene<'_>, decision: &Decision) {
     if snapshot.agent(&decision.agent_id).is_some_and(|agent| agent.stale) {
         line.badge("Stale", tokens.danger());
     }
-    line.text(&format!("{provider} · {}", decision.kind), tokens.small());
+    line.text(format!("{provider} · {}", decision.kind).trim_start_matches(" · "), tokens.small());
     let mut context = vec![snapshot.project_name(&decision.project).to_owned()];
-    context.extend(decision.task.as_ref().and_then(|id| snapshot.task(id)).map(|task| task.title.clone()));
+    let task = decision.task.as_ref().filter(|_| decision.kind != DecisionKind::Proposal);
+    context.extend(task.and_then(|id| snapshot.task(id)).map(|task| task.title.clone()));
     context.extend(
         (decision.tasks_waiting > 0).then(|| count(decision.tasks_waiting, "task waits", "tasks wait")),
     );
@@ -175,7 +177,13 @@ fn request(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
             }
         }
         paragraph(ui, &question.text, tokens.title());
-    } else if matches!(decision.kind, DecisionKind::Permission | DecisionKind::Plan) {
+    } else if decision.kind == DecisionKind::Proposal {
+        let (first, rest) = decision.text.split_once('\n').unwrap_or((&decision.text, ""));
+        if decision.task.is_some() {
+            paragraph(ui, first, tokens.title());
+        }
+        paragraph(ui, if decision.task.is_some() { rest } else { &decision.text }, tokens.body());
+    } else if is_verbatim(decision) {
         ui.add_space(2.0);
         Frame::new().fill(tokens.window()).corner_radius(RADIUS).inner_margin(GAP + 1.0).show(ui, |ui| {
             ui.set_width(ui.available_width());
@@ -210,6 +218,12 @@ fn request(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision) {
     }
 }
 
+/// An error with a title is the output of a command.
+fn is_verbatim(decision: &Decision) -> bool {
+    matches!(decision.kind, DecisionKind::Permission | DecisionKind::Plan)
+        || (decision.kind == DecisionKind::Error && decision.title.is_some())
+}
+
 fn answers(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bool) {
     let tokens = scene.tokens;
     let all = choices::of(scene.snapshot, decision, scene.state.queue.drafts.entry(decision.id).or_default());
@@ -222,6 +236,7 @@ fn answers(ui: &mut Ui, scene: &mut Scene<'_>, decision: &Decision, has_keys: bo
             let (hint, verb) = match decision.kind {
                 _ if choice.digit != 3 || !decision.questions.is_empty() => ("Enter sends", "Send"),
                 DecisionKind::Plan => ("What should change? Enter sends", "Send it back"),
+                DecisionKind::Proposal => ("Why? Enter declines", "Decline"),
                 _ => ("Why? Enter denies, with or without one", "Deny"),
             };
             let field = Field {

@@ -95,6 +95,12 @@ pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice
             always("Approve, and"),
             Some(choice(3, "Ask for changes…", Effect::Write)),
         ],
+        DecisionKind::Proposal => [Some(allow("Accept")), None, Some(choice(3, "Decline…", Effect::Write))],
+        DecisionKind::Error
+            if snapshot.agent(&decision.agent_id).is_some_and(|agent| agent.stage.is_settled()) =>
+        {
+            [Some(choice(1, "Resume it", Effect::Resume)), None, Some(dismiss())]
+        }
         DecisionKind::Review => {
             let agent = snapshot.agent(&decision.agent_id);
             let close = if decision.task.is_some() { "Close the task" } else { "Mark as reviewed" };
@@ -168,7 +174,9 @@ pub fn choose(scene: &mut Scene<'_>, decision: &Decision, digit: u8, now: f64) {
         Effect::OpenPane => scene.intents.push(Intent::Open(decision.agent_id.clone())),
         Effect::OpenDiff => scene.intents.push(Intent::Review(decision.agent_id.clone())),
         Effect::Continue => scene.intents.push(Intent::Continue(decision.agent_id.clone())),
-        Effect::Resume => scene.command(Command::Resume { agent: decision.agent_id.clone() }),
+        Effect::Resume => {
+            scene.command(Command::Resume { agent: decision.agent_id.clone(), is_forced: false })
+        }
         Effect::Write => {
             draft.is_writing = true;
             (state.field_to_focus, state.focus, state.queue.selected) =
@@ -218,7 +226,9 @@ pub fn submit_text(scene: &mut Scene<'_>, decision: &Decision, now: f64) {
     let text = Some(draft.text.trim().to_owned()).filter(|text| !text.is_empty());
     match text {
         _ if !decision.questions.is_empty() => settle_question(scene, decision, text),
-        reason if decision.channel == Channel::Waiter => send(scene, decision, Answer::Deny { reason }),
+        reason if matches!(decision.channel, Channel::Waiter | Channel::Task) => {
+            send(scene, decision, Answer::Deny { reason })
+        }
         Some(reply) => send(scene, decision, Answer::Choose(vec![vec![reply]])),
         None => {}
     }

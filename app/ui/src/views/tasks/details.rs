@@ -1,5 +1,6 @@
 //! Everything about one task.
 
+use bridgeview_fleet::protocol::Command;
 use bridgeview_store::{Task, TaskId};
 use egui::{ScrollArea, Sense, Ui};
 
@@ -7,7 +8,7 @@ use super::{respond, standing};
 use crate::actions::Action;
 use crate::state::{Intent, Scene};
 use crate::tokens::{GAP, LINE, ROW};
-use crate::views::wording::ago;
+use crate::views::wording::{ago, proposal};
 use crate::widgets::{Line, Look, card, excerpt, paragraph, row};
 
 /// The filter lists all of an epic's tasks, and `task show` all comments.
@@ -37,6 +38,16 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_>, task: &Task) {
             paragraph(ui, &task.title, tokens.name());
             let tags: Vec<_> = [&task.kind].into_iter().chain(&task.labels).map(String::as_str).collect();
             excerpt(ui, &tags.join(" · "), tokens.small(), 3);
+            if let Some(proposal) = proposal(task) {
+                paragraph(ui, &proposal, tokens.small().color(tokens.review()));
+                if Line::next(ui, ROW, tokens)
+                    .named_button("Accept", &format!("Accept {}", task.id), Look::Normal)
+                    .clicked()
+                {
+                    scene.command(Command::AcceptTask { task: task.id.clone() });
+                }
+                ui.add_space(GAP);
+            }
             if let Some(description) = &task.description {
                 paragraph(ui, description, tokens.body());
             }

@@ -79,6 +79,7 @@ fn standing(task: &Task, tokens: Tokens) -> (String, Color32) {
         TaskStatus::Closed => ("closed".into(), tokens.faded(tokens.text())),
         TaskStatus::InProgress => (task.agent.clone().unwrap_or("in progress".into()), tokens.working()),
         TaskStatus::Blocked => ("blocked".into(), tokens.danger()),
+        TaskStatus::Open if task.awaited_proposal().is_some() => ("proposed".into(), tokens.review()),
         TaskStatus::Open if task.is_ready() => ("ready".into(), tokens.success()),
         TaskStatus::Open => (format!("waits on {}", task.waits_for.len()), tokens.weak()),
     }

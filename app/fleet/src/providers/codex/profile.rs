@@ -1,0 +1,105 @@
+//! Reads Codex's configuration, chiefly to give a profile to the app-server, which has no `--profile`.
+
+use std::path::Path;
+
+use toml::{Table, Value};
+
+/// These mean the same on a command line as in a file, and hold neither a path nor a secret.
+const PLAIN_KEYS: [&str; 18] = [
+    "approval_policy",
+    "approvals_reviewer",
+    "developer_instructions",
+    "features",
+    "model",
+    "model_auto_compact_token_limit",
+    "model_context_window",
+    "model_provider",
+    "model_reasoning_effort",
+    "model_reasoning_summary",
+    "model_verbosity",
+    "notice",
+    "personality",
+    "projects",
+    "sandbox_mode",
+    "service_tier",
+    "tui",
+    "web_search",
+];
+/// The same for the fields of a model provider or an MCP server.
+const PLAIN_FIELDS: [&str; 17] = [
+    "args",
+    "base_url",
+    "command",
+    "enabled",
+    "env_http_headers",
+    "env_key",
+    "env_vars",
+    "name",
+    "request_max_retries",
+    "requires_openai_auth",
+    "required",
+    "startup_timeout_sec",
+    "stream_idle_timeout_ms",
+    "stream_max_retries",
+    "supports_websockets",
+    "tool_timeout_sec",
+    "wire_api",
+];
+
+/// The values for `-c`. None if those would not have the profile's effect, or would show a secret to `ps`.
+pub fn settings(name: &str, codex_home: &Path, cwd: &Path) -> Option<Vec<String>> {
+    let profile = read(&codex_home.join(format!("{name}.config.toml")))?;
+    // A project's own file outranks a profile, and would not outrank `-c`.
+    let folders = cwd.ancestors().map(|folder| folder.join(".codex")).filter(|folder| folder != codex_home);
+    let is_overridden = folders
+        .filter_map(|folder| read(&folder.join("config.toml")))
+        .any(|project| project.keys().any(|key| profile.contains_key(key)));
+    (!is_overridden && profile.iter().all(|(key, value)| is_plain(key, value)))
+        .then(|| profile.iter().map(|(key, value)| format!("{key}={value}")).collect())
+}
+
+/// The variables from which the user's own model providers take their keys.
+pub fn key_variables(codex_home: &Path) -> Vec<String> {
+    let providers =
+        read(&codex_home.join("config.toml")).and_then(|mut config| config.remove("model_providers"));
+    let providers = providers.iter().filter_map(Value::as_table).flat_map(Table::values);
+    providers.filter_map(|provider| Some(provider.get("env_key")?.as_str()?.into())).collect()
+}
+
+fn read(file: &Path) -> Option<Table> {
+    std::fs::read_to_string(file).ok()?.parse().ok()
+}
+
+fn is_plain(key: &str, value: &Value) -> bool {
+    let has_plain_fields = |entry: &Value| {
+        entry
+            .as_table()
+            .is_some_and(|fields| fields.keys().all(|field| PLAIN_FIELDS.contains(&field.as_str())))
+    };
+    match (key, value) {
+        ("model_providers" | "mcp_servers", Value::Table(entries)) => entries.values().all(has_plain_fields),
+        _ => PLAIN_KEYS.contains(&key),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_profile_with_a_secret_or_under_a_projects_own_settings_is_left_to_codex() {
+        let home = tempfile::tempdir().unwrap();
+        let (home, project) = (home.path(), home.path().join("shop"));
+        let settings = |text: &str| {
+            std::fs::write(home.join("work.config.toml"), text).unwrap();
+            super::settings("work", home, &project)
+        };
+        assert_eq!(
+            settings("\u{feff}model = 'big'\r\n[model_providers.x]\r\nenv_key = 'KEY'\r\n").unwrap(),
+            [r#"model="big""#, r#"model_providers={ x = { env_key = "KEY" } }"#]
+        );
+        assert_eq!(settings("[model_providers.x]\nexperimental_bearer_token = 'hush'"), None);
+        assert_eq!(settings("model_instructions_file = 'mine.md'"), None);
+        std::fs::create_dir_all(project.join(".codex")).unwrap();
+        std::fs::write(project.join(".codex/config.toml"), "model = 'small'").unwrap();
+        assert_eq!(settings("model = 'big'"), None);
+    }
+}

@@ -1,0 +1,97 @@
+//! Carries JSON-RPC over WebSockets between Codex's interface and its app-server, in sight of the bridge.
+
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Result, anyhow};
+use serde_json::Value;
+use tungstenite::protocol::frame::Frame;
+use tungstenite::protocol::frame::coding::{Data, OpCode};
+use tungstenite::protocol::{Role, WebSocketConfig};
+use tungstenite::{Message, WebSocket};
+
+use super::session::Input;
+
+/// How the ids of the bridge's own requests start. The interface never sees their replies.
+pub const OWN_ID: &str = "bridgeview:";
+/// The server refuses a frame of over 16 MiB, and takes a longer message in pieces.
+const MAX_FRAME_BYTES: usize = 1 << 20;
+
+/// The sending half of one connection to the app-server.
+#[derive(Clone)]
+pub struct Upstream(Arc<Mutex<WebSocket<UnixStream>>>);
+
+impl Upstream {
+    pub fn send(&self, message: &Value) {
+        let mut socket = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let text = message.to_string();
+        let count = text.len().div_ceil(MAX_FRAME_BYTES);
+        for (index, piece) in text.as_bytes().chunks(MAX_FRAME_BYTES).enumerate() {
+            let kind = OpCode::Data(if index == 0 { Data::Text } else { Data::Continue });
+            // If the server has gone, the interface finds its own connection closed, and says so.
+            let _ = socket.send(Message::Frame(Frame::message(piece.to_vec(), kind, index + 1 == count)));
+        }
+    }
+}
+
+/// A resumed thread comes in one message, whatever its size.
+fn unlimited() -> Option<WebSocketConfig> {
+    Some(WebSocketConfig::default().max_frame_size(None).max_message_size(None))
+}
+
+pub fn connect(server: &Path) -> Result<WebSocket<UnixStream>> {
+    let stream = UnixStream::connect(server)?;
+    let connected = tungstenite::client::client_with_config("ws://localhost/", stream, unlimited());
+    Ok(connected.map_err(|error| anyhow!("the handshake failed: {error}"))?.0)
+}
+
+/// Gives each connection of the interface one of its own to the server.
+pub fn serve(listener: UnixListener, server: PathBuf, inputs: Sender<Input>) {
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let (server, inputs) = (server.clone(), inputs.clone());
+            // After a failure the connection closes, and the interface reports that.
+            std::thread::spawn(move || relay(stream, &server, &inputs));
+        }
+    });
+}
+
+fn relay(stream: UnixStream, server: &Path, inputs: &Sender<Input>) -> Result<()> {
+    let mut from_server = connect(server)?;
+    let mut from_interface =
+        tungstenite::accept_with_config(stream, unlimited()).map_err(|error| anyhow!("{error}"))?;
+    let writer = |reader: &WebSocket<UnixStream>, role| {
+        reader.get_ref().try_clone().map(|stream| WebSocket::from_raw_socket(stream, role, unlimited()))
+    };
+    let upstream = Upstream(Arc::new(Mutex::new(writer(&from_server, Role::Client)?)));
+    let mut to_interface = writer(&from_interface, Role::Server)?;
+    let server_stream = from_server.get_ref().try_clone()?;
+
+    let copies = inputs.clone();
+    std::thread::spawn(move || {
+        while let Ok(message) = from_server.read() {
+            let Some(parsed) = parse(&message) else { continue };
+            let is_own = parsed["id"].as_str().is_some_and(|id| id.starts_with(OWN_ID));
+            // The bridge gets it first, so that it never sees the interface react to what it has not seen.
+            if copies.send(Input::Server(parsed)).is_err() || (!is_own && to_interface.send(message).is_err())
+            {
+                break;
+            }
+        }
+        to_interface.get_ref().shutdown(std::net::Shutdown::Both)
+    });
+    while let Ok(message) = from_interface.read() {
+        if let Some(parsed) = parse(&message) {
+            inputs
+                .send(Input::Interface(parsed, upstream.clone()))
+                .map_err(|_| anyhow!("the bridge has ended"))?;
+        }
+    }
+    Ok(server_stream.shutdown(std::net::Shutdown::Read)?)
+}
+
+fn parse(message: &Message) -> Option<Value> {
+    serde_json::from_str(message.to_text().ok().filter(|_| message.is_text())?).ok()
+}

@@ -1,0 +1,38 @@
+//! Who did something.
+
+use serde::{Deserialize, Serialize};
+
+use crate::AgentId;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Actor {
+    User,
+    /// It may be a run, or an agent on another machine, so the id need not be in the store.
+    Agent {
+        id: AgentId,
+        name: String,
+    },
+    Rule {
+        name: String,
+    },
+    #[default]
+    System,
+}
+
+impl Actor {
+    pub fn agent_id(&self) -> Option<&str> {
+        match self {
+            Self::Agent { id, .. } => Some(id),
+            _ => None,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::User => "the user",
+            Self::Agent { name, .. } | Self::Rule { name } => name,
+            Self::System => "Bridgeview",
+        }
+    }
+}
