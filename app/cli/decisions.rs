@@ -78,7 +78,7 @@ fn describe(decision: &Decision) -> String {
     }
     lines.extend(decision.snoozed_until.map(|until| format!("Snoozed until {}", local(until, "%a %H:%M"))));
     if decision.channel == Channel::Task {
-        lines.push("--allow accepts it, and --deny closes it".into());
+        lines.push("--allow accepts it, and --deny declines it".into());
     }
     if decision.channel == Channel::Pane {
         let host = decision.host.iter().map(|host| format!("--host {host} ")).collect::<String>();

@@ -11,9 +11,16 @@ words! {
     ProposedChange {
         Added = "added",
         Imported = "imported",
-        /// It was closed or blocked before.
         Reopened = "reopened",
+        Unblocked = "unblocked",
         Edited = "edited",
+    }
+}
+
+impl ProposedChange {
+    /// Whether the task is the proposer's own, rather than one that it has changed.
+    pub fn is_new_task(self) -> bool {
+        matches!(self, Self::Added | Self::Imported)
     }
 }
 
@@ -38,9 +45,20 @@ impl Task {
         self.proposal.as_ref().filter(|proposal| proposal.change != ProposedChange::Edited)
     }
 
-    /// Does nothing for the user. An edit never replaces a proposal that keeps the task from starting.
+    /// The agent that made it, while no person has accepted, blocked or closed it.
+    pub fn proposer(&self) -> Option<&str> {
+        let proposal = self.proposal.as_ref().filter(|_| self.status == TaskStatus::Open)?;
+        proposal.by.agent_id().filter(|_| proposal.change.is_new_task())
+    }
+
+    /// Does nothing for the user. A lesser change never hides a greater one.
     pub(crate) fn propose(&mut self, by: Actor, change: ProposedChange) {
-        if by != Actor::User && (change != ProposedChange::Edited || self.awaited_proposal().is_none()) {
+        let is_lesser = self.proposal.as_ref().is_some_and(|earlier| match change {
+            ProposedChange::Edited => earlier.change != ProposedChange::Edited,
+            ProposedChange::Unblocked => earlier.change == ProposedChange::Reopened,
+            _ => false,
+        });
+        if by != Actor::User && !is_lesser {
             self.proposal = Some(Proposal { by, change });
         }
     }

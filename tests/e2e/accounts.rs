@@ -246,6 +246,14 @@ fn an_agent_gets_its_own_projects_environment_over_ssh_and_from_another_project(
 }
 
 #[test]
+fn a_key_that_the_user_has_unset_does_not_come_back_in_another_folder() {
+    let mut rig = with_stubs();
+    use_shell(&mut rig, "bash", "export ANTHROPIC_API_KEY=dummy-own\n", "");
+    rig.sh("mkdir ../blog; env -u ANTHROPIC_API_KEY bridgeview -C ../blog spawn exec -- sh -c 'report ${ANTHROPIC_API_KEY-unset}'");
+    assert_eq!(reported(&rig), "unset");
+}
+
+#[test]
 #[ignore = "needs tests/run"]
 fn a_resume_gets_its_projects_environment_from_wherever_it_is_asked_for() {
     for shell in ["bash", "zsh", "fish"] {

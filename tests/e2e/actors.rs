@@ -237,9 +237,35 @@ fn an_agent_can_withdraw_its_proposal_and_cannot_accept_start_or_revive_one() {
             PROPOSAL,
         );
     }
+    for task in ["shop-2", "shop-3"] {
+        assert_prints(&rig, "Ada", &format!("bridgeview task close {task}"), "for a person to do");
+    }
+    rig.ok(&["answer", &proposal_of(&rig, "shop-3"), "--deny"]);
+    assert_eq!(rig.json(&["task", "show", "shop-3"])["status"], "blocked");
     rig.ok(&["task", "accept", "shop-2"]);
     run_in(&rig, "Ada", "bridgeview claim shop-2");
     assert_eq!(rig.agent("Ada")["task"], "shop-2");
+
+    // Her comment is an edit once the task can go to another agent.
+    run_in(&rig, "Ada", "bridgeview task comment shop-2 'Also drop the tests'");
+    assert!(rig.json(&["task", "show", "shop-2"])["proposal"].is_null());
+    run_in(&rig, "Ada", "bridgeview task release shop-2");
+    assert_eq!(rig.json(&["task", "show", "shop-2"])["proposal"]["change"], "edited");
+}
+
+#[test]
+fn an_agent_cannot_finish_a_task_by_making_it_the_epic_of_its_own() {
+    let rig = Rig::new();
+    rig.ok(&["task", "add", "Unstarted"]);
+    rig.ok(&["task", "add", "Hers"]);
+    rig.script("Ada", RUNNER);
+    run_in(&rig, "Ada", "bridgeview claim shop-2; bridgeview task edit shop-2 --parent shop-1");
+    rig.ok(&["task", "close", "shop-2"]);
+    rig.add_job("Next", "true", &[]);
+    rig.ok(&["auto", "1", "--kind", "exec", "--", "sh", "-c", WORKER]);
+    // Finished epics are closed before any task is started.
+    wait_for_claims(&rig, 2);
+    assert_eq!(rig.json(&["task", "show", "shop-1"])["status"], "open");
 }
 
 #[test]

@@ -52,10 +52,9 @@ impl Origin {
 
     /// What the user's shell has in `folder`.
     pub fn environment_in(self, folder: &Path) -> Environment {
-        // A worktree or a project may be gone, and the supervisor says what that means.
-        let folder = folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(folder);
+        let folder = nearest_folder(folder);
         match self {
-            Self::Shell => Environment::current().as_after_cd(folder),
+            Self::Shell => Environment::current().as_after_cd(folder, true),
             Self::NoShell => Environment::current().as_in_new_shell(folder),
         }
     }
@@ -66,6 +65,11 @@ impl Origin {
             Self::NoShell => LOGIN.homes(),
         }
     }
+}
+
+/// A worktree or a project may be gone, and the supervisor says what that means.
+fn nearest_folder(folder: &Path) -> &Path {
+    folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(folder)
 }
 
 /// As much of an environment as the command needs. For a launch, that is what the user's shell has
@@ -79,7 +83,14 @@ pub fn environment(home: &Home, command: &Command, origin: Origin) -> Environmen
     match (origin, folder) {
         (Origin::Shell, None) => Environment::current(),
         (Origin::NoShell, None) => LOGIN.clone(),
-        (Origin::Shell, Some(folder)) if has_all_it_needs(home, command, &folder) => Environment::current(),
+        (Origin::Shell, Some(folder)) if has_shells_variables(home, command) => {
+            if std::env::current_dir().is_ok_and(|current| current == Path::new(&folder)) {
+                Environment::current()
+            } else {
+                // A variable that it lacks is one that the user has unset.
+                Environment::current().as_after_cd(nearest_folder(Path::new(&folder)), false)
+            }
+        }
         (_, Some(folder)) => origin.environment_in(Path::new(&folder)),
     }
 }
@@ -115,9 +126,9 @@ fn launch_folder(home: &Home, command: &Command, origin: Origin) -> Result<Optio
     })
 }
 
-/// A command that runs where its agent starts has the shell's environment already. A resume may come
-/// from a script, long after the shell that launched the agent has gone.
-fn has_all_it_needs(home: &Home, command: &Command, folder: &str) -> bool {
+/// A command that finds its CLI has been through the shell's start-up files. A resume may come from a
+/// script, long after the shell that launched the agent has gone.
+fn has_shells_variables(home: &Home, command: &Command) -> bool {
     let kind = match command {
         Command::Resume { .. } | Command::ResumeSession(_) => return false,
         Command::Spawn(Spawn { kind, .. })
@@ -127,8 +138,7 @@ fn has_all_it_needs(home: &Home, command: &Command, folder: &str) -> bool {
     };
     let config = Config::load(home.config()).unwrap_or_default();
     let program = config.find_kind(kind).ok().and_then(|kind| program(&config, kind));
-    std::env::current_dir().is_ok_and(|current| current == Path::new(folder))
-        && program.is_none_or(|program| Environment::current().find(program).is_some())
+    program.is_none_or(|program| Environment::current().find(program).is_some())
 }
 
 /// A warning, if the free memory will not hold agents of these kinds.

@@ -70,9 +70,9 @@ impl Environment {
         in_folder
     }
 
-    /// For a process that a shell started: what that shell would have after `cd folder`. What the
-    /// start-up files set only fills gaps, so that a variable given on the command line stays.
-    pub fn as_after_cd(mut self, folder: &Path) -> Self {
+    /// For a process that a shell started: what that shell would have after `cd folder`. A variable
+    /// given on the command line stays. With `fills_gaps`, the start-up files supply those that it lacks.
+    pub fn as_after_cd(mut self, folder: &Path, fills_gaps: bool) -> Self {
         let current = std::env::current_dir().unwrap_or_else(|_| "/".into());
         let Some(Answer { at_start, in_folder, saw_callers_path }) =
             self.ask_shell(&current, folder, self.get("PATH"))
@@ -86,7 +86,7 @@ impl Environment {
         let mut variables = self.variables().clone();
         variables.retain(|name, _| after.contains_key(name) || !before.contains_key(name));
         for (name, value) in after {
-            if before.get(name) != Some(value) || !variables.contains_key(name) {
+            if before.get(name) != Some(value) || (fills_gaps && !variables.contains_key(name)) {
                 variables.insert(name.clone(), value.clone());
             }
         }

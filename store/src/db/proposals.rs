@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 
 use super::{Result, Store};
-use crate::{Actor, Comment, ProposedChange, Task, proposal};
+use crate::{Actor, Comment, ProposedChange, Task, TaskStatus, proposal};
 
 impl Store {
     /// Marks a new task with the current actor.
@@ -19,12 +19,10 @@ impl Store {
     /// Whether the current actor may start it. A lead that the user launched may start what it has added.
     pub fn may_start(&self, task: &Task) -> Result<bool> {
         let actor = self.actor();
-        let Some(proposal) = task.awaited_proposal().filter(|_| actor != Actor::User) else {
+        if actor == Actor::User || task.awaited_proposal().is_none() {
             return Ok(true);
-        };
-        let proposer = actor
-            .agent_id()
-            .filter(|id| proposal.by.agent_id() == Some(id) && proposal.change != ProposedChange::Reopened);
+        }
+        let proposer = task.proposer().filter(|id| actor.agent_id() == Some(id));
         Ok(proposer.map(|id| self.agent(id)).transpose()?.flatten().is_some_and(|agent| {
             agent.details.is_lead && agent.details.started_by.is_none_or(|by| by == Actor::User)
         }))
@@ -35,10 +33,15 @@ impl Store {
         self.task(id)
     }
 
-    /// Closes it, with the reason as a comment.
+    /// Closes it, or blocks it again if that is how it was. The reason becomes a comment.
     pub fn decline_task(&self, id: &str, reason: Option<&str>) -> Result<Task> {
         let mut task = self.task(id)?;
         task.comments.extend(reason.map(|reason| Comment::now(None, reason.into())));
+        if let Some(proposal) = task.proposal.as_mut().filter(|it| it.change == ProposedChange::Unblocked) {
+            // The agent may have changed more than that.
+            proposal.change = ProposedChange::Edited;
+            return self.save_checked(Task { status: TaskStatus::Blocked, ..task }, false);
+        }
         self.save_checked(task, false)?;
         self.close_task(id)
     }

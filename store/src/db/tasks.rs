@@ -99,11 +99,11 @@ impl Store {
         let mut task = self.task(id)?;
         let may_close_a_cycle = change.parent.is_some() || !change.add_after.is_empty();
         let actor = self.actor();
-        // An agent's comment on its own task instructs nobody else.
+        // An agent's comment on its own task instructs nobody else, until the task is released.
         let is_own_comment = task.agent_id.as_deref().is_some_and(|owner| actor.agent_id() == Some(owner))
             && change == TaskChange { comment: change.comment.clone(), ..TaskChange::default() };
         if task.status == TaskStatus::Blocked && change.is_blocked == Some(false) {
-            task.propose(actor.clone(), ProposedChange::Reopened);
+            task.propose(actor.clone(), ProposedChange::Unblocked);
         } else if !is_own_comment {
             task.propose(actor.clone(), ProposedChange::Edited);
         }
@@ -240,22 +240,28 @@ impl Store {
     }
 
     pub fn release_task(&self, id: &str) -> Result<Task> {
-        if self.execute(
-            "UPDATE tasks SET status = 'open', agent = NULL WHERE id = ? AND status = 'in_progress'",
-            [id],
-        )? == 0
-        {
-            return refuse(format!(
-                "{} is not in progress, so there is nothing to release",
-                self.task(id)?.id
-            ));
+        let mut task = self.task(id)?;
+        if task.status != TaskStatus::InProgress {
+            return refuse(format!("{} is not in progress, so there is nothing to release", task.id));
         }
+        // The next agent is given its comments as part of the task.
+        if let Some((id, name)) = task.agent_id.clone().zip(task.agent.clone())
+            && task.comments.iter().any(|comment| comment.author.as_ref() == Some(&name))
+        {
+            task.propose(Actor::Agent { id, name }, ProposedChange::Edited);
+        }
+        let release = "UPDATE tasks SET status = 'open', agent = NULL, proposal = ? WHERE id = ?";
+        self.execute(release, params![task.proposal.map(Json), id])?;
         self.task(id)
     }
 
     pub fn reopen_task(&self, id: &str) -> Result<Task> {
         let mut task = self.task(id)?;
-        task.propose(self.actor(), ProposedChange::Reopened);
+        let is_blocked = task.status == TaskStatus::Blocked;
+        task.propose(
+            self.actor(),
+            if is_blocked { ProposedChange::Unblocked } else { ProposedChange::Reopened },
+        );
         let reopen = "UPDATE tasks SET status = 'open', agent = NULL, former_agent = NULL, closed_at = NULL, proposal = ?
             WHERE id = ? AND status IN ('closed', 'blocked')";
         self.execute(reopen, params![task.proposal.map(Json), id])?;
@@ -271,12 +277,12 @@ impl Store {
         // A task whose only child was declined must not count as a finished epic.
         let task = self.task(id)?;
         if task.status == TaskStatus::Open
-            && task.proposal.is_some_and(|proposal| proposal.change == ProposedChange::Added)
+            && task.proposal.as_ref().is_some_and(|proposal| proposal.change == ProposedChange::Added)
         {
             self.execute("UPDATE tasks SET parent = NULL WHERE id = ?", [id])?;
         }
-        // No rule approves a proposed task, so a person has.
-        if task.status == TaskStatus::InProgress {
+        // No rule approves a proposed task, so a person has. An edit, such as a new epic, was not on any card.
+        if task.status == TaskStatus::InProgress && task.awaited_proposal().is_some() {
             self.accept_task(id)?;
         }
         let close = "UPDATE tasks SET status = 'closed', closed_at = ? WHERE id = ? AND status != 'closed'";

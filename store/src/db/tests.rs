@@ -178,6 +178,28 @@ fn a_database_is_backed_up_before_it_is_migrated_and_not_migrated_without() {
 }
 
 #[test]
+fn decisions_from_format_3_keep_their_ids_and_no_id_is_used_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("db");
+    let request = |key: &str| Request { key: key.into(), ..Request::default() };
+    let old = Store::open_with(&path, &MIGRATIONS[..1]).unwrap();
+    old.add_project("/work/shop").unwrap();
+    let ada = agent(&old, "Ada");
+    let insert = "INSERT INTO decisions (id, agent, key, request, created_at) VALUES (?, ?, ?, ?, ?)";
+    for (id, key) in [(7, "kept"), (9, "pruned")] {
+        let json = serde_json::to_string(&request(key)).unwrap();
+        old.execute(insert, (id, &ada.id, key, json, "2026-01-01T00:00:00Z")).unwrap();
+    }
+    old.execute("DELETE FROM decisions WHERE key = 'pruned'", []).unwrap();
+    drop(old);
+
+    let store = Store::open(&path).unwrap();
+    store.sync_decisions(&ada.id, &[request("kept"), request("new")], Timestamp::UNIX_EPOCH).unwrap();
+    let ids = Vec::from_iter(store.open_decisions().unwrap().iter().map(|decision| decision.id.to_string()));
+    assert_eq!(ids, ["7", "10"]);
+}
+
+#[test]
 fn old_events_and_closed_decisions_go_and_open_ones_stay() {
     let store = store();
     let ada = agent(&store, "Ada");

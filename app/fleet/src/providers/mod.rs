@@ -206,7 +206,7 @@ pub(crate) trait Provider: Sync {
     }
 
     /// Whether `plan` makes use of `Launch::tools`.
-    fn takes_tools(&self) -> bool {
+    fn takes_tools(&self, _environment: &Environment) -> bool {
         false
     }
 
@@ -432,7 +432,7 @@ pub fn keeps_sessions(kind: &str) -> bool {
 }
 
 pub fn takes_tools(kind: &str) -> bool {
-    of(kind).takes_tools()
+    of(kind).takes_tools(&Environment::current())
 }
 
 pub fn needs_setup(kind: &str, environment: &Environment) -> bool {

@@ -23,5 +23,19 @@ pub fn records_since(transcript: &Path, since: Timestamp) -> Vec<Value> {
 /// A CLI turns tabs into spaces, and drops some characters.
 pub fn quotes(text: &str, prompt: &str) -> bool {
     let essence = |text: &str| text.replace(|c: char| !(c.is_alphanumeric() || c.is_ascii_punctuation()), "");
-    essence(text).contains(&essence(prompt))
+    match essence(prompt) {
+        wanted if wanted.is_empty() => prompt.trim().chars().next().is_some_and(|first| text.contains(first)),
+        wanted => essence(text).contains(&wanted),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::quotes;
+
+    #[test]
+    fn a_prompt_with_no_letters_is_not_quoted_by_any_text() {
+        assert!(quotes("a    b", "a\tb") && quotes("👍", "👍\u{fe0f}"));
+        assert!(!quotes("Go on", "👍"));
+    }
 }

@@ -1,7 +1,7 @@
 //! Finds out who sent a request, and refuses what that actor may not do.
 
 use anyhow::{Result, ensure};
-use bridgeview_store::{Actor, Agent, AgentRecord, TaskStatus};
+use bridgeview_store::{Actor, Agent, AgentRecord};
 use bridgeview_terminal::Pids;
 
 use super::Supervisor;
@@ -73,9 +73,7 @@ impl Supervisor {
             Access::Anyone => true,
             Access::Person => false,
             Access::PersonOrProposer(task) => {
-                let task = self.store.task(task)?;
-                let proposer = task.awaited_proposal().and_then(|proposal| proposal.by.agent_id());
-                task.status == TaskStatus::Open && proposer.is_some() && proposer == actor.agent_id()
+                self.store.task(task)?.proposer().is_some_and(|id| actor.agent_id() == Some(id))
             }
         };
         let place = match actor {

@@ -38,7 +38,8 @@ const MOST_AT_ONCE: u32 = 64;
 const FIRST_SIZE: Size = Size::new(120, 40);
 
 pub(super) fn gets_tools(agent: &AgentRecord) -> bool {
-    (agent.task.is_some() || agent.details.is_lead) && providers::takes_tools(&agent.kind)
+    (agent.task.is_some() || agent.details.is_lead)
+        && providers::of(&agent.kind).takes_tools(&account::with_homes(agent, Environment::current()))
 }
 
 impl Supervisor {

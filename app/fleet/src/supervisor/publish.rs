@@ -24,7 +24,14 @@ impl Supervisor {
     ) -> Result<()> {
         self.drain_spool()?;
         self.publish()?;
-        let mut lines = protocol::line(&Update::Snapshot(self.published.clone().into()));
+        // A pane's tools may predate proposals, and they skip a whole line that they cannot read.
+        let mut snapshot = self.published.clone();
+        snapshot.decisions.retain(|decision| decision.kind != DecisionKind::Proposal);
+        let has_proposals = snapshot.decisions.len() < self.published.decisions.len();
+        let mut lines = protocol::line(&Update::Snapshot(snapshot.into()));
+        if has_proposals {
+            lines += &protocol::line(&Update::Decisions(self.published.decisions.clone()));
+        }
         for event in after_event.map(|id| self.store.events_after(id)).transpose()?.unwrap_or_default() {
             lines += &protocol::line(&Update::Event(event));
         }

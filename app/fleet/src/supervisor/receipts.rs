@@ -100,7 +100,11 @@ impl Supervisor {
         let pending = self.store.pending_prompts(id)?;
         let Some(prompt) = pending.iter().rfind(|prompt| is_open(&agent, prompt)) else { return Ok(None) };
         let life = &agent.life;
-        let transcript = life.transcript.as_ref().filter(|_| !life.is_bridged);
+        // Once another prompt has been typed, the transcript's new records are that one's.
+        let is_last_typed = prompt.state != PromptState::Unconfirmed
+            || prompt.changed_at >= life.typed_at
+            || life.quoted_prompt == Some(prompt.id);
+        let transcript = life.transcript.as_ref().filter(|_| !life.is_bridged && is_last_typed);
         let provider = providers::of(&agent.kind);
         if let Some(fact) =
             transcript.and_then(|it| provider.find_receipt(Path::new(it), &prompt.text, life.typed_at))

@@ -85,8 +85,8 @@ impl Provider for Claude {
         (!is_ours && !is_scripted).then_some(outsider)
     }
 
-    fn takes_tools(&self) -> bool {
-        Restrictions::read(None).mcp_server.is_none()
+    fn takes_tools(&self, environment: &Environment) -> bool {
+        Restrictions::read(self.sessions_root(environment).as_deref()).mcp_server.is_none()
     }
 
     fn skills_folder(&self, environment: &Environment) -> Result<PathBuf> {

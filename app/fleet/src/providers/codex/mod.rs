@@ -135,7 +135,7 @@ impl Provider for Codex {
         open_a_session(arguments, &["resume", "fork"], &["exec", "--remote"])
     }
 
-    fn takes_tools(&self) -> bool {
+    fn takes_tools(&self, _environment: &Environment) -> bool {
         true
     }
 

@@ -1,5 +1,6 @@
 //! Reads Codex's configuration, chiefly to give a profile to the app-server, which has no `--profile`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use toml::{Table, Value};
@@ -58,10 +59,11 @@ pub fn settings(name: &str, codex_home: &Path, cwd: &Path) -> Option<Vec<String>
         .then(|| profile.iter().map(|(key, value)| format!("{key}={value}")).collect())
 }
 
-/// The variables from which the user's own model providers take their keys.
-pub fn key_variables(codex_home: &Path) -> Vec<String> {
-    let providers =
-        read(&codex_home.join("config.toml")).and_then(|mut config| config.remove("model_providers"));
+/// The variables from which the user's own model providers take their keys, in any profile.
+pub fn key_variables(codex_home: &Path) -> BTreeSet<String> {
+    let files = codex_home.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let configs = files.filter(|file| file.to_string_lossy().ends_with("config.toml"));
+    let providers = Vec::from_iter(configs.filter_map(|file| read(&file)?.remove("model_providers")));
     let providers = providers.iter().filter_map(Value::as_table).flat_map(Table::values);
     providers.filter_map(|provider| Some(provider.get("env_key")?.as_str()?.into())).collect()
 }
@@ -96,6 +98,7 @@ mod tests {
             settings("\u{feff}model = 'big'\r\n[model_providers.x]\r\nenv_key = 'KEY'\r\n").unwrap(),
             [r#"model="big""#, r#"model_providers={ x = { env_key = "KEY" } }"#]
         );
+        assert_eq!(Vec::from_iter(super::key_variables(home)), ["KEY"]);
         assert_eq!(settings("[model_providers.x]\nexperimental_bearer_token = 'hush'"), None);
         assert_eq!(settings("model_instructions_file = 'mine.md'"), None);
         std::fs::create_dir_all(project.join(".codex")).unwrap();

@@ -107,7 +107,7 @@ impl Provider for OpenCode {
         })
     }
 
-    fn takes_tools(&self) -> bool {
+    fn takes_tools(&self, _environment: &Environment) -> bool {
         true
     }
 
