@@ -143,6 +143,26 @@ fn work_in_a_worktree_that_codex_makes_is_reviewed_and_resumed_there() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn trust_is_asked_for_once_for_a_repository_and_all_of_its_worktrees() {
+    let rig = with_codex();
+    let trusted = || rig.read("../home/.codex/config.toml").unwrap().matches("trust_level").count();
+    rig.sh(
+        "grep -v trust_level ~/.codex/config.toml >~/config; mv ~/config ~/.codex/config.toml; mkdir inner",
+    );
+    rig.ok(&["spawn", "codex", "--name", "Ada", "--worktree"]);
+    rig.wait_for_text("Ada", "Trust this folder?");
+    assert_eq!(trusted(), 0);
+    rig.ok(&["keys", "Ada", "Enter"]);
+    rig.wait("Ada", "idle");
+    for (name, folder, place) in [("Bo", ".", "--worktree"), ("Cy", "inner", "--no-worktree")] {
+        rig.ok(&["-C", folder, "spawn", "codex", "--name", name, place]);
+        rig.wait(name, "idle");
+    }
+    assert_eq!(trusted(), 1);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn a_presets_command_starts_both_the_server_and_the_interface() {
     let rig = with_codex();
     rig.script_on_path("wrapper", r#"echo "$1 $2" >>~/wrapped; shift; exec codex "$@""#);
@@ -178,10 +198,14 @@ fn a_prompt_goes_to_the_thread_and_the_mode_on_screen() {
 fn a_thread_that_is_larger_than_a_websocket_frame_resumes() {
     let rig = with_codex();
     start(&rig, &["--yolo"]);
-    let call = json!({ "cmd": "yes | head -c 900000", "login": false, "max_output_tokens": 20 });
-    let steps = vec![format!("CALL exec_command {call}"); 16];
-    turn(&rig, &steps.join("\nTHEN "));
-    assert!(rig.sh("cat ~/.codex/sessions/*/*/*/* | wc -c").parse::<u64>().unwrap() > 16 << 20);
+    let call = json!({ "cmd": "seq 20000", "login": false, "max_output_tokens": 20 });
+    let steps = vec![format!("CALL exec_command {call}"); 30];
+    // Codex keeps only so much of each command's output.
+    for _ in 0..10 {
+        turn(&rig, &steps.join("\nTHEN "));
+    }
+    let bytes: u64 = rig.sh("cat ~/.codex/sessions/*/*/*/* | wc -c").parse().unwrap();
+    assert!(bytes > 16 << 20, "{bytes}");
     restart(&rig);
     assert_eq!(turn(&rig, "still there")["last_message"], "Hello from the mock.");
 }

@@ -108,7 +108,10 @@ impl Store {
             return Ok(());
         };
         let width = select.column_count() - 1;
-        let columns = Vec::from_iter(select.column_names().take(width)).join(", ");
+        // The old names may be damaged. A format only adds columns, at the end.
+        let names = "SELECT name FROM pragma_table_info(?) ORDER BY cid LIMIT ?";
+        let columns =
+            self.rows(names, params![table, width as i64], |row| row.get::<_, String>(0))?.join(", ");
         let marks = vec!["?"; width].join(", ");
         let Ok(mut insert) =
             self.connection.prepare(&format!("INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})"))

@@ -3,6 +3,7 @@ use crate::{AgentRecord, Answer, NewTask, Request, Standing, TaskChange, TaskFil
 
 fn store() -> Store {
     let store = Store::open(Path::new(":memory:")).unwrap();
+    let _ = store.replace_actor(Actor::User);
     store.add_project("/work/shop").unwrap();
     store
 }

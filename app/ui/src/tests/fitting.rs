@@ -58,9 +58,9 @@ fn a_key_dismisses_the_messages_and_then_one_banner_at_a_time() {
     window.press(&[Key::Q]);
     assert_eq!(window.commands(), [Command::DismissProblems]);
     window.tell(News::Update(Update::Snapshot(Snapshot { problems: Vec::new(), ..snapshot.clone() }.into())));
-    assert!(window.shows("not trusted"));
+    assert!(window.shows("not one that you have trusted"));
     window.press(&[Key::Q]);
-    assert!(!window.shows("not trusted"));
+    assert!(!window.shows("not one that you have trusted"));
 
     // With nothing to dismiss, it does not wait for the next banner.
     window.press(&[Key::Q]);

@@ -10,6 +10,7 @@ mod rollback;
 mod rollout;
 mod server;
 mod session;
+mod trust;
 
 use std::path::{Path, PathBuf};
 

@@ -67,7 +67,7 @@ impl Options {
             server.extend(["-c", r#"web_search="live""#].map(String::from));
         }
 
-        // A remote interface lists the sessions of every folder, unless it is given one.
+        // Unless it is given a folder, a remote interface asks for no trust and lists every folder's sessions.
         let is_folder_needed = !names_a_session(&rest) || !permissions.added_folders.is_empty();
         let folder = (chosen_folder.is_none() && is_folder_needed)
             .then(|| format!("--cd={}", permissions.cwd.display()));

@@ -1,8 +1,9 @@
 //! Carries JSON-RPC over WebSockets between Codex's interface and its app-server, in sight of the bridge.
 
+use std::collections::HashMap;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
@@ -13,6 +14,7 @@ use tungstenite::protocol::{Role, WebSocketConfig};
 use tungstenite::{Message, WebSocket};
 
 use super::session::Input;
+use super::trust;
 
 /// How the ids of the bridge's own requests start. The interface never sees their replies.
 pub const OWN_ID: &str = "bridgeview:";
@@ -69,10 +71,16 @@ fn relay(stream: UnixStream, server: &Path, inputs: &Sender<Input>) -> Result<()
     let mut to_interface = writer(&from_interface, Role::Server)?;
     let server_stream = from_server.get_ref().try_clone()?;
 
-    let copies = inputs.clone();
+    let (copies, (trust_checks, sent_checks)) = (inputs.clone(), channel());
     std::thread::spawn(move || {
-        while let Ok(message) = from_server.read() {
-            let Some(parsed) = parse(&message) else { continue };
+        let mut checked_folders = HashMap::<String, PathBuf>::new();
+        while let Ok(mut message) = from_server.read() {
+            let Some(mut parsed) = parse(&message) else { continue };
+            checked_folders.extend(sent_checks.try_iter());
+            if let Some(folder) = checked_folders.remove(&parsed["id"].to_string()) {
+                trust::name_repository(&mut parsed, &folder);
+                message = Message::text(parsed.to_string());
+            }
             let is_own = parsed["id"].as_str().is_some_and(|id| id.starts_with(OWN_ID));
             // The bridge gets it first, so that it never sees the interface react to what it has not seen.
             if copies.send(Input::Server(parsed)).is_err() || (!is_own && to_interface.send(message).is_err())
@@ -84,6 +92,9 @@ fn relay(stream: UnixStream, server: &Path, inputs: &Sender<Input>) -> Result<()
     });
     while let Ok(message) = from_interface.read() {
         if let Some(parsed) = parse(&message) {
+            if let Some(folder) = trust::checked_folder(&parsed) {
+                trust_checks.send((parsed["id"].to_string(), folder))?;
+            }
             inputs
                 .send(Input::Interface(parsed, upstream.clone()))
                 .map_err(|_| anyhow!("the bridge has ended"))?;
