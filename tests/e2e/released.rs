@@ -177,7 +177,7 @@ fn record_home(rig: &Rig, home: &Path) {
     rig.ok(&["task", "comment", "shop-4", "A remark"]);
     let cy = rig.script(
         "Cy",
-        r#"bridgeview ask Which? --option A B; until [ -e go ]; do sleep 0.05; done
+        r#"bridgeview task add Proposed; bridgeview ask Which? --option A B; until [ -e go ]; do sleep 0.05; done
         printf '\033]7501;state=working\007'
         echo '{"event":"ready"}' | bridgeview hook 1 "$BRIDGEVIEW_HOME" "${BRIDGEVIEW_AGENT%/*}" 1 exec
         bridgeview signal idle --note 'From the spool'; touch said; cat"#,
