@@ -57,6 +57,9 @@ install_agents() {
     link_agent codex "$FOLDER"/node_modules/@openai/codex-*/vendor/*/bin/codex
     install_npm opencode-ai@1.19.5
     link_agent opencode "$FOLDER"/node_modules/opencode-*-*/bin/opencode
+    install_npm @google/gemini-cli@0.72.0
+    link_agent gemini "$FOLDER/node_modules/.bin/gemini"
+    link_agent node "$(command -v node)"
     install_pip hermes-agent==0.19.0
     link_agent hermes "$FOLDER/bin/hermes"
     export BRIDGEVIEW_TEST_AGENTS=$TOOLS/agents

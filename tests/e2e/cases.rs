@@ -165,3 +165,16 @@ fn an_unknown_event_is_kept_and_changes_nothing() {
     rig.ok(&["send", "Ada", "hello", "--wait"]);
     assert_eq!(rig.wait("Ada", "idle")["last_message"], "Done");
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_later_prompt_with_the_same_words_confirms_no_earlier_one() {
+    let rig = fake(&[]);
+    rig.ok(&["send", "Ada", "DROP"]);
+    rig.decision("error");
+    rig.enter("Ada", "typed by hand");
+    for prompt in ["DROP the old table", "and then the index"] {
+        rig.ok(&["send", "Ada", prompt, "--wait"]);
+    }
+    assert_eq!(rig.agent("Ada")["prompts"][0]["state"], "unconfirmed");
+}

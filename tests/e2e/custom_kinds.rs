@@ -77,3 +77,30 @@ fn an_interrupt_presses_the_kinds_own_key_and_succeeds_only_if_the_turn_ends() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn gemini_gets_no_prompt_in_its_trust_dialog_and_each_receipt_is_true() {
+    let mut rig = Rig::new();
+    rig.add_gemini();
+    let kind = "[providers.gem]\ncommand = 'gemini'\ninterrupt_key = 'Esc'\n\
+                title = { idle = 'Ready', working = 'Working', blocked = 'Action Required' }\n";
+    rig.configure(kind);
+    rig.ok(&["spawn", "gem", "--name", "Bo", "--prompt", "too early"]);
+    rig.wait_for_text("Bo", "Do you trust");
+    rig.decision("startup");
+    assert_eq!(rig.agent("Bo")["prompts"][0]["state"], "queued");
+    assert_eq!(rig.read("../home/.gemini/trustedFolders.json"), None);
+    rig.ok(&["stop", "Bo"]);
+
+    let trust = serde_json::json!({ rig.project.to_str().unwrap(): "TRUST_FOLDER" });
+    rig.write_in_home(".gemini/trustedFolders.json", &trust.to_string());
+    rig.configure(&format!("{kind}screen.idle = 'Type your message'"));
+    rig.ok(&["spawn", "gem", "--name", "Ada"]);
+    for prompt in ["about walruses", "SLOW otters"] {
+        rig.ok(&["send", "Ada", prompt, "--wait"]);
+        rig.request_with(prompt);
+    }
+    assert_eq!(rig.json(&["interrupt", "Ada"])["stage"], "idle");
+    rig.wait_for_text("Ada", "Request cancelled");
+}

@@ -8,6 +8,7 @@ It acts out faults that users of similar tools have met. A prompt's first word p
     BACKGROUND  ends its turn while a subagent runs; Ctrl+G ends that
     PROSE       ends its turn with words that look like a dialog
     BUSY        works until Ctrl+G
+    DROP        with no other word, vanishes without a hook or a record
 
 An Enter within 150 ms of a paste is a newline. With --menu it opens on an update menu.
 With --newer it sends an event that no version has.
@@ -59,6 +60,8 @@ def stop(message, subagents=()):
 
 
 def turn(prompt, keys):
+    if prompt == "DROP":
+        return
     with open("prompts.jsonl", "a") as log:
         print(json.dumps(prompt), file=log)
     show("\nThinking (esc to interrupt)")

@@ -10,6 +10,8 @@ use crate::{Channel, DecisionKind, Shown};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Doubt {
     SilentStart,
+    /// Its session has begun, and nothing else says that it is at its prompt.
+    Drawing,
     /// The pane is blocked, and no request explains it.
     BareDialog,
     /// Hooks say that a turn runs, and the terminal that none does.
@@ -49,6 +51,9 @@ impl Life {
         self.doubt(Doubt::BareDialog, blocked && !explained, at + GRACE);
         let active = self.turn == Turn::Running || !self.subagents.is_empty();
         self.doubt(Doubt::StaleTurn, active && matches!(self.reported, Reported::Resting(..)), at + GRACE);
+        if self.ready {
+            self.doubt(Doubt::Drawing, false, at);
+        }
         if self.ready || self.requests.iter().any(|request| request.key != SILENT_START) {
             self.doubt(Doubt::SilentStart, false, at);
             self.close(SILENT_START);
@@ -76,6 +81,7 @@ impl Life {
                     let text = "It has not reported that it is ready. It may be showing a dialog";
                     self.open(SILENT_START, DecisionKind::Startup, text, Channel::Pane);
                 }
+                Doubt::Drawing => self.ready = true,
                 Doubt::BareDialog => self.open_bare_dialog(),
                 Doubt::StaleTurn => match self.reported.clone() {
                     Reported::Resting(Turn::Failed, Some(message)) if self.turn == Turn::Running => {

@@ -39,6 +39,8 @@ pub enum Fact {
     Opaque,
     /// It is at its prompt for the first time.
     Ready,
+    /// Its session has begun, and it is about to draw its prompt, or a dialog.
+    AlmostReady,
     Session {
         id: String,
         transcript: Option<String>,

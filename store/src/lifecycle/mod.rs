@@ -274,6 +274,7 @@ impl Life {
             Fact::Expected => self.doubt(Doubt::SilentStart, !self.is_setting_up, at + STARTUP_PATIENCE),
             Fact::Opaque => (self.opaque, self.ready) = (true, true),
             Fact::Ready => self.ready = true,
+            Fact::AlmostReady => self.doubt(Doubt::Drawing, true, at + GRACE),
             Fact::Session { id, transcript } => {
                 if self.session_id.replace(id.clone()).is_some_and(|earlier| earlier != *id) {
                     (self.title, self.usage) =

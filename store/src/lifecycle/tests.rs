@@ -52,6 +52,12 @@ impl Story {
     }
 }
 
+#[test]
+fn a_session_that_has_begun_is_idle_once_it_reports_so_or_has_had_time_to_draw() {
+    Story::launched().hook(Fact::AlmostReady).is(Stage::Starting, &[]).wait(2).is(Stage::Idle, &[]);
+    Story::launched().hook(Fact::AlmostReady).terminal(Status::Idle).is(Stage::Idle, &[]);
+}
+
 fn request(key: &str, shown: Shown) -> Fact {
     Fact::Requested(Box::new(Request {
         key: key.into(),

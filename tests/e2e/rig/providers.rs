@@ -1,7 +1,7 @@
 //! The real agent CLIs, each on a mock model.
 
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
@@ -9,12 +9,16 @@ use serde_json::{Value, json};
 use super::claude::MOCKS;
 use super::{Guarded, Rig};
 
+fn installed(program: &str) -> PathBuf {
+    let agents =
+        std::env::var("BRIDGEVIEW_TEST_AGENTS").expect("the agent CLIs are not installed: run tests/run");
+    Path::new(&agents).join(program).canonicalize().unwrap()
+}
+
 impl Rig {
     /// Puts a CLI on the PATH, and returns the address of its mock, which logs to `model.jsonl`.
     pub fn add_cli(&mut self, program: &str, mock: &str) -> String {
-        let agents =
-            std::env::var("BRIDGEVIEW_TEST_AGENTS").expect("the agent CLIs are not installed: run tests/run");
-        self.put_on_path(program, &Path::new(&agents).join(program).canonicalize().unwrap());
+        self.put_on_path(program, &installed(program));
         let mut server = Command::new("python3");
         server.args(["-B", &format!("{MOCKS}/{mock}")]).arg(self.root.join("model.jsonl"));
         let mut server = Guarded(server.stdout(Stdio::piped()).spawn().unwrap());
@@ -76,6 +80,20 @@ stream_max_retries = 1
 "#
             ),
         );
+    }
+
+    pub fn add_gemini(&mut self) {
+        let address = self.add_cli("gemini", "mock_gemini.py");
+        self.put_on_path("node", &installed("node"));
+        self.set("GEMINI_API_KEY", "dummy");
+        self.set("GOOGLE_GEMINI_BASE_URL", &address);
+        let settings = json!({
+            "security": { "auth": { "selectedType": "gemini-api-key" } },
+            "model": { "name": "gemini-2.5-flash" },
+            "privacy": { "usageStatisticsEnabled": false },
+            "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
+        });
+        self.write_in_home(".gemini/settings.json", &settings.to_string());
     }
 
     pub fn add_hermes(&mut self, approval_seconds: u32) {

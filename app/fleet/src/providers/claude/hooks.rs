@@ -27,7 +27,7 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
     let session = optional(payload, "session_id")
         .map(|id| Fact::Session { id, transcript: optional(payload, "transcript_path") });
     let mut facts = match event {
-        "SessionStart" => session.into_iter().chain([Fact::Ready]).collect(),
+        "SessionStart" => session.into_iter().chain([Fact::AlmostReady]).collect(),
         // A session in another terminal may have started before our hooks were installed.
         "UserPromptSubmit" => {
             session.into_iter().chain([Fact::Prompted { text: text(payload, "prompt").into() }]).collect()
