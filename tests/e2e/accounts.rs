@@ -61,6 +61,20 @@ fn claude_code_resumes_its_session_in_the_home_that_it_was_launched_with() {
 }
 
 #[test]
+#[ignore = "needs tests/run"]
+fn a_session_in_a_presets_home_is_in_the_history_and_resumes_with_that_preset() {
+    let rig = Rig::with_claude(true);
+    rig.sh("mkdir ~/work-home; cp ~/.claude.json ~/work-home");
+    rig.sh("CLAUDE_CONFIG_DIR=~/work-home claude -p 'remember the heron' </dev/null");
+    rig.configure("[[presets]]\nlabel = 'Work'\nenv.CLAUDE_CONFIG_DIR = '~/work-home'");
+    rig.fails(&["spawn", "Wrk"], r#"the presets ["Work"]"#);
+    let found = rig.list(&["history", "heron"]);
+    let agent = rig.json(&["resume", "--session", found[0]["id"].as_str().unwrap(), "--name", "Ada"]);
+    assert_eq!(agent["preset"], "Work");
+    rig.wait_for_text("Ada", "remember the heron");
+}
+
+#[test]
 fn a_resume_keeps_the_cli_home_of_the_launch_whatever_its_own_shell_has() {
     for (at_launch, expected) in [("CLAUDE_CONFIG_DIR=$HOME/work-home", "work-home|||"), ("", "|||")] {
         let rig = with_stubs();

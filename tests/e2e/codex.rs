@@ -275,3 +275,19 @@ fn a_question_that_does_not_block_is_answered_from_the_queue_during_its_turn_or_
     rig.wait("Ada", "idle");
     assert!(rig.list(&["decisions"]).is_empty());
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_fork_stays_in_its_threads_folder_on_a_resume() {
+    let rig = with_codex();
+    rig.sh("mkdir inner");
+    rig.ok(&["-C", "inner", "spawn", "codex", "--name", "Bo"]);
+    rig.ok(&["send", "Bo", "first words", "--wait"]);
+    let session = rig.wait("Bo", "idle")["session_id"].clone();
+    start(&rig, &["fork", session.as_str().unwrap()]);
+    for prompt in ["before the resume", "after the resume"] {
+        turn(&rig, prompt);
+        assert_eq!(turn_context(&rig)["cwd"].as_str(), rig.project.join("inner").to_str());
+        restart(&rig);
+    }
+}

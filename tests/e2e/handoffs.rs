@@ -3,8 +3,8 @@
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::rig::Rig;
 use crate::rig::sessions::{AT, event, lines, reply, says};
+use crate::rig::{Rig, until};
 
 #[track_caller]
 fn assert_handoff(rig: &Rig, session: &str, present: &[&str], absent: &[&str]) {
@@ -222,4 +222,51 @@ fn hermes_hands_over_its_todos_and_summary_and_its_copy_of_the_first_prompt_is_n
         "## Open work\n\n- In progress: Quote\n",
     ];
     assert_handoff(&rig, "h1", &present, &["CONTEXT"]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_command_that_was_denied_or_interrupted_has_neither_succeeded_nor_failed() {
+    let mut rig = Rig::with_claude(true);
+    rig.add_codex();
+    let deny = |name: &str, prompt: &str| {
+        rig.ok(&["send", name, prompt]);
+        rig.ok(&["answer", &rig.decision("permission").0, "--deny", "--reason", "Leave that file alone"]);
+        until("the handoff has the denial", || {
+            let text = rig.finish(&["handoff", name]).stdout;
+            String::from_utf8_lossy(&text).contains("was not allowed to run").then_some(())
+        });
+        rig.wait(name, "idle");
+    };
+    rig.start_claude("manual");
+    deny("Ada", "MOCK_BASH");
+    assert_handoff(&rig, "Ada", &[], &["` failed"]);
+
+    rig.ok(&["spawn", "codex", "--name", "Bo"]);
+    deny("Bo", "APPROVE touch denied");
+    rig.ok(&["send", "Bo", "APPROVE touch stopped"]);
+    rig.decision("permission");
+    rig.ok(&["interrupt", "Bo"]);
+    until("the handoff has the interrupt", || {
+        rig.ok(&["handoff", "Bo"]).contains("`touch stopped` was stopped by the user").then_some(())
+    });
+    assert_handoff(&rig, "Bo", &[], &["` failed", "` succeeded"]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_handoff_outlasts_a_cli_that_fails_to_start() {
+    let mut rig = Rig::with_claude(true);
+    rig.add_codex();
+    rig.start_claude("manual");
+    rig.ok(&["send", "Ada", "Build the login page", "--wait"]);
+    rig.wait("Ada", "idle");
+    until("its transcript has the request", || {
+        rig.finish(&["transcript", "Ada"]).status.success().then_some(())
+    });
+    rig.ok(&["continue", "Ada", "codex", "--", "--bogus"]);
+    rig.wait("Ada", "stopped");
+    let agent = rig.json(&["continue", "Ada", "codex"]);
+    assert_eq!(agent["prompts"].as_array().unwrap().len(), 1);
+    assert!(!rig.request_with("Build the login page").contains("--bogus"));
 }

@@ -7,6 +7,7 @@ use bridgeview_store::{Account, AgentRecord};
 use sha2::{Digest, Sha256};
 
 use crate::config::{Config, Preset};
+use crate::history::Source;
 use crate::{Environment, providers};
 
 /// Records the account of `environment`, with the preset's variables laid over it.
@@ -74,6 +75,17 @@ pub fn preset<'a>(agent: &AgentRecord, config: &'a Config) -> Result<Option<&'a 
             agent.name
         )
     })
+}
+
+/// The stores of sessions that presets have of their own, each with its preset's label.
+pub fn preset_sources<'a>(config: &'a Config, environment: &Environment) -> Vec<(&'a str, Source)> {
+    let usual = Source::all(environment);
+    let own_source = |preset: &'a Preset| {
+        let mut sources = Source::all(&with_preset(environment.clone(), Some(preset))).into_iter();
+        let own = sources.find(|source| source.kind == preset.kind.as_str() && !usual.contains(source))?;
+        Some((preset.label.as_deref()?, own))
+    };
+    config.all_presets().filter_map(own_source).collect()
 }
 
 /// Points the agent's CLI at the folders that it was launched with.

@@ -153,7 +153,12 @@ impl Config {
     pub(crate) fn find_kind(&self, written: &str) -> Result<&str> {
         self.kinds().find(|kind| *kind == written.trim().to_lowercase()).with_context(|| {
             let kinds = self.kinds().collect::<Vec<_>>().join(", ");
-            format!("there is no kind of agent {written:?}; the kinds are {kinds}")
+            let labels = Vec::from_iter(self.all_presets().filter_map(|preset| preset.label.as_deref()));
+            let presets = match labels[..] {
+                [] => String::new(),
+                _ => format!(". `spawn`, `continue` and `auto` also take the presets {labels:?}"),
+            };
+            format!("there is no kind of agent {written:?}; the kinds are {kinds}{presets}")
         })
     }
 
@@ -161,7 +166,7 @@ impl Config {
         self.providers.iter().find(|(name, _)| name.as_str() == kind).map(|(_, custom)| custom)
     }
 
-    fn all_presets(&self) -> impl Iterator<Item = &Preset> {
+    pub(crate) fn all_presets(&self) -> impl Iterator<Item = &Preset> {
         std::iter::once(&self.agent).chain(self.presets.iter().map(Spanned::get_ref))
     }
 

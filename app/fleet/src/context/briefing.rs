@@ -38,6 +38,12 @@ pub(super) fn parts(prompt: &str) -> (&str, &str) {
     (own.trim_end().trim_end_matches(CONTINUATION).trim_end(), background)
 }
 
+/// The handoff that this prompt tells an agent to continue from.
+pub(crate) fn handoff_in(prompt: &str) -> Option<&str> {
+    let background = prompt.contains(CONTINUATION).then(|| parts(prompt).1)?;
+    Some(background.split_once(">\n")?.1.rsplit_once("\n</")?.0)
+}
+
 impl Briefing {
     pub(crate) fn mode(&self, has_task: bool) -> Result<ContextMode> {
         let has_chosen = self.recall || self.attached.is_some();

@@ -11,18 +11,20 @@ use super::secrets::mask;
 use super::successes::Successes;
 use crate::history::SessionState;
 use crate::history::archive::ANSWER_START;
-use crate::history::work::{Work, is_follow_up};
+use crate::history::work::{Work, asks_for_nothing};
 use crate::text::abridged;
 
 const LEFT: &str = r"(?i)\b(?:todo|next steps?|next,|remaining|remains?|not yet|still (?:needs?|fails?|failing|to|open)|left to|follow-up|blocked|could not|couldn't|unable to)\b|\[ \]";
-const REFUSED: [&str; 6] = [
+const REFUSED: [&str; 7] = [
     "user rejected",
+    "rejected by user",
     "user denied",
     "user doesn't want",
     "needs approval",
     "requires approval",
     "approval request failed",
 ];
+const INTERRUPTED: &str = "aborted by user";
 const BRIEF: usize = 300;
 const FULL: usize = 2000;
 const EARLIER_REQUEST: &str = "Earlier request: ";
@@ -197,8 +199,10 @@ impl Evidence {
             let (first, is_current) = requests.next()?;
             Some(quote(first, if is_current { BRIEF } else { FULL }))
         }));
-        let own =
-            requests.rev().filter(|(own, is_current)| !is_current && !is_follow_up(own)).map(|(own, _)| own);
+        let own = requests
+            .rev()
+            .filter(|(own, is_current)| !is_current && !asks_for_nothing(own))
+            .map(|(own, _)| own);
         let between = own.chain(earlier.request.iter().map(String::as_str));
         for (age, text) in between.enumerate() {
             self.goal.push(format!("{EARLIER_REQUEST}{}", quote(text, if age == 0 { FULL } else { BRIEF })));
@@ -290,7 +294,9 @@ impl Evidence {
         last_runs.sort_by_key(|(_, call)| call.failed != Some(true));
         for (command, call) in last_runs.into_iter().take(MOST) {
             let was_refused = REFUSED.iter().any(|sign| call.output.to_lowercase().contains(sign));
+            let was_interrupted = call.output.trim_end().ends_with(INTERRUPTED);
             let outcome = match call.failed {
+                Some(true) if was_interrupted => "was stopped by the user".into(),
                 Some(true) if was_refused => "was not allowed to run".into(),
                 Some(true) if call.output.is_empty() => "failed".into(),
                 Some(true) => format!("failed: {}", quote(&call.output, BRIEF)),
@@ -298,7 +304,7 @@ impl Evidence {
                 None => "has no recorded outcome".into(),
             };
             self.commands.push(format!("{} {outcome}", code(command)));
-            if call.failed == Some(true) && !was_refused && self.open.len() < 3 {
+            if call.failed == Some(true) && !was_refused && !was_interrupted && self.open.len() < 3 {
                 self.open.push(format!("{} failed when it was last run.", code(command)));
             }
         }

@@ -89,7 +89,9 @@ impl Origin {
         if evidence.is_empty() {
             return (Basis::None, evidence);
         }
-        evidence.goal.splice(..0, self.task.as_deref().map(mask));
+        let is_named = |task: &String| evidence.goal.iter().any(|goal| goal.lines().next() == Some(task));
+        let task = self.task.as_deref().map(mask).filter(|task| !is_named(task));
+        evidence.goal.splice(..0, task);
         (basis, evidence)
     }
 
@@ -322,6 +324,16 @@ mod tests {
         ] {
             assert!(text.contains(part), "{part:?} in {text}");
         }
+    }
+
+    #[test]
+    fn the_goal_names_its_task_once_and_keeps_a_request_of_one_word() {
+        let turns = ["Task t-1: Login\nWith a form", "Refactor", "yes", "Fix the footer"]
+            .map(|prompt| [(Role::User, prompt, None), (Role::Assistant, "Done.", None)]);
+        let session = Origin { task: Some("Task t-1: Login".into()), ..origin(turns.as_flattened()) };
+        let text = handoff(&[session]).unwrap().text;
+        let goal = "## Goal\n\n- Task t-1: Login\n  With a form\n- Earlier request: Refactor\n\n";
+        assert!(text.contains(goal), "{text}");
     }
 
     #[test]

@@ -14,7 +14,7 @@ mod secrets;
 mod successes;
 
 pub use self::briefing::Briefing;
-pub(crate) use self::briefing::{CONTINUATION, as_background};
+pub(crate) use self::briefing::{CONTINUATION, as_background, handoff_in};
 pub use self::handoff::{Basis, Cited, Handoff};
 pub(crate) use self::handoff::{MOST_SOURCES, Origin};
 pub use self::memory::Note;

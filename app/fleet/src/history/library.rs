@@ -179,9 +179,9 @@ impl Visitor {
         look()?.with_context(|| format!("there is no session {id:?}; `bridgeview history --all` lists them"))
     }
 
-    /// With its key in its store.
-    pub fn session(&self, id: &str) -> Result<(Session, String)> {
-        self.find(id, |index, place| Ok((index.session(place.row)?, place.key)))
+    /// With its store, and its key in that.
+    pub fn session(&self, id: &str) -> Result<(Session, Place)> {
+        self.find(id, |index, place| Ok((index.session(place.row)?, place)))
     }
 
     pub fn transcript(&self, id: &str) -> Result<Transcript> {

@@ -47,7 +47,7 @@ impl Source {
     }
 
     /// Its name in the index.
-    fn store(&self) -> String {
+    pub(crate) fn store(&self) -> String {
         format!("{}:{}", self.kind, self.root)
     }
 

@@ -56,9 +56,14 @@ fn has_only(prompt: &str, lists: &[&str]) -> bool {
 }
 
 /// Whether a prompt such as "continue" or "yes" has no meaning without the one before it.
-pub(crate) fn is_follow_up(prompt: &str) -> bool {
+fn is_follow_up(prompt: &str) -> bool {
     let is_bare_word = prompt.len() <= MAX_BARE_WORD && !prompt.contains([' ', '/']);
-    is_bare_word || prompt.starts_with(ANSWER_START) || has_only(prompt, &[AGREEING, RESUMING])
+    is_bare_word || asks_for_nothing(prompt)
+}
+
+/// Unlike a bare word, which may be "Refactor", such a prompt can be left out.
+pub(crate) fn asks_for_nothing(prompt: &str) -> bool {
+    prompt.starts_with(ANSWER_START) || has_only(prompt, &[AGREEING, RESUMING])
 }
 
 impl Work {

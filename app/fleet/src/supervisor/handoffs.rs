@@ -11,7 +11,9 @@ use super::completion::refuse_while_completing;
 use super::delivery::queue_prompt;
 use super::errands::Reply;
 use super::ingest::lose_typed_prompts;
-use crate::context::{Briefing, CONTINUATION, Handoff, MOST_SOURCES, Origin, as_background, recall};
+use crate::context::{
+    Briefing, CONTINUATION, Handoff, MOST_SOURCES, Origin, as_background, handoff_in, recall,
+};
 use crate::history::Visitor;
 use crate::protocol::Spawn;
 use crate::{Environment, Location, account, prompt, providers};
@@ -132,7 +134,12 @@ impl Supervisor {
         let (agent, kind) = (self.store.find_agent(agent)?, self.config.find_kind(kind)?.to_owned());
         ensure!(providers::describe(&kind).takes_prompts, "a {kind} takes no prompt, and so no handoff");
         let gather = self.gather(std::slice::from_ref(&agent.id), &environment)?;
-        Reply::later(gather, move |supervisor, Handoff { text, .. }| {
+        // The last CLI may have failed to start, and then it knows less than the handoff that waits for it.
+        let pending = self.store.pending_prompts(&agent.id)?;
+        let mut queued = pending.iter().filter(|prompt| prompt.state == PromptState::Queued);
+        let undelivered = queued.find_map(|prompt| handoff_in(&prompt.text)).map(str::to_owned);
+        let text = move || undelivered.map_or_else(|| Ok(gather()?.text), Ok);
+        Reply::later(text, move |supervisor, text: String| {
             let agent = supervisor.record(&agent.id)?;
             let project = agent.project.clone();
             // A shell stays the user's, and a session elsewhere is not ours to end.
@@ -192,7 +199,9 @@ impl Supervisor {
             queue_prompt(&self.store, self.record(&id)?, &first, None)?;
             for prompt in waiting.iter().filter(|prompt| prompt.state == PromptState::Queued) {
                 self.store.set_prompt_state(prompt.id, PromptState::Cancelled, None)?;
-                self.store.queue_prompt(&id, &prompt.text, prompt.task.as_deref())?;
+                if handoff_in(&prompt.text).is_none() {
+                    self.store.queue_prompt(&id, &prompt.text, prompt.task.as_deref())?;
+                }
             }
             anyhow::Ok(spec)
         })?;

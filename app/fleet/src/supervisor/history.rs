@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use bridgeview_store::history::{Indexing, Query, Session};
+use bridgeview_store::history::{Indexing, Place, Query, Session};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{Agent, AgentId, AgentRecord, Source as Evidence};
 use jiff::Timestamp;
@@ -38,7 +38,10 @@ impl Supervisor {
     }
 
     pub(super) fn visitor(&mut self, environment: &Environment) -> Result<Visitor> {
-        let sources = Source::all(environment);
+        let mut sources = Source::all(environment);
+        sources.extend(account::preset_sources(&self.config, environment).into_iter().map(|(_, own)| own));
+        sources.sort();
+        sources.dedup();
         self.discover_new(&sources)?;
         let in_worktrees = self.published.agents.iter().filter(|agent| agent.worktree.is_some());
         let projects = in_worktrees.map(|agent| (agent.cwd.clone(), agent.project.clone())).collect();
@@ -155,7 +158,7 @@ impl Supervisor {
         let visitor = self.visitor_for(std::slice::from_ref(&id), &environment)?;
         Reply::later(
             move || visitor.session(&id),
-            move |supervisor, (session, key)| {
+            move |supervisor, (session, place)| {
                 supervisor.discover_now(&Source::all(&environment))?;
                 if let Some(parent) = &session.parent {
                     bail!("{} is a subagent's; resume the session that started it, {parent}", session.id);
@@ -169,7 +172,7 @@ impl Supervisor {
                     }
                     _ => {}
                 }
-                let Some(id) = supervisor.reopen(&session, key, wanted, &environment)? else {
+                let Some(id) = supervisor.reopen(&session, place, wanted, &environment)? else {
                     return Ok(Resumed::FolderGone(session.cwd));
                 };
                 Ok(Resumed::Agent(serde_json::from_value(supervisor.current(&id)?)?))
@@ -181,7 +184,7 @@ impl Supervisor {
     fn reopen(
         &mut self,
         session: &Session,
-        key: String,
+        Place { key, store, .. }: Place,
         wanted: Resumption,
         environment: &Environment,
     ) -> Result<Option<AgentId>> {
@@ -230,6 +233,11 @@ impl Supervisor {
         agent.life.had_turn = true;
         let earlier = self.last_holder_of(&session.id).map(|earlier| self.record(&earlier.id)).transpose()?;
         agent.details.account = earlier.and_then(|earlier| earlier.details.account);
+        let presets = account::preset_sources(&self.config, environment);
+        let preset = presets.iter().find(|(_, source)| source.store() == store);
+        if let Some((label, _)) = preset.filter(|_| agent.details.account.is_none()) {
+            account::choose(&mut agent, Some(label), &self.config, environment)?;
+        }
         if wanted.is_forced {
             self.switch_account(&mut agent, environment)?;
         }

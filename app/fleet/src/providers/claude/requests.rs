@@ -151,7 +151,9 @@ pub fn output(request: &Request, answer: &Answer) -> String {
         }
         // Never with `interrupt`: arriving late, that kills whichever tool is running.
         Answer::Deny { reason } => {
-            decision = json!({ "behavior": "deny", "message": reason.as_deref().unwrap_or("The user denied this.") });
+            // Its transcript keeps this as the tool's error, where a bare reason would read as a failure.
+            let reason = String::from_iter(reason.iter().map(|reason| format!(" {reason}")));
+            decision = json!({ "behavior": "deny", "message": format!("The user denied this.{reason}") });
         }
     }
     json!({ "hookSpecificOutput": { "hookEventName": "PermissionRequest", "decision": decision } })

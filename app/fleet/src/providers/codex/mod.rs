@@ -100,8 +100,9 @@ impl Provider for Codex {
             if worktree.is_some() {
                 take_option(&mut arguments, &["-C", "--cd"], true);
             }
-            // Without a folder it would work in the session's old one, which may be gone.
-            let has_folder = take_option(&mut arguments.clone(), &["-C", "--cd"], false).is_some();
+            // Without a folder it works in the session's own, which only a launch that named a session did.
+            let has_folder = options::has_option(&arguments, &["-C", "--cd"])
+                || (worktree.is_none() && options::names_a_session(&arguments));
             let folder = (!has_folder).then(|| format!("--cd={}", worktree.unwrap_or(&launch.agent.cwd)));
             arguments = session
                 .flat_map(|id| ["resume".into(), id.clone()].into_iter().chain(folder.clone()))
@@ -231,6 +232,8 @@ impl Provider for Codex {
     fn arguments_for_fresh_session(&self, arguments: Vec<String>) -> Vec<String> {
         let mut arguments = without_positionals(arguments, &SWITCHES, &[]);
         arguments.retain(|argument| argument != "--last");
+        // Images are part of the first prompt, and would start a turn by themselves.
+        take_option(&mut arguments, &["-i", "--image"], true);
         arguments
     }
 }
@@ -240,8 +243,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_fresh_session_drops_the_prompt_that_follows_a_switch() {
-        let arguments = ["-m", "big", "--yolo", "drop the old tables"].map(String::from);
+    fn a_fresh_session_drops_the_images_and_the_prompt_that_follows_a_switch() {
+        let arguments =
+            ["-m", "big", "--yolo", "drop the old tables", "-i", "a.png", "b.png"].map(String::from);
         assert_eq!(Codex.arguments_for_fresh_session(arguments.to_vec()), arguments[..3]);
     }
 }

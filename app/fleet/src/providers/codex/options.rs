@@ -49,6 +49,11 @@ impl Options {
         let chosen_folder = take_values(&mut rest.clone(), &["-C", "--cd"]).pop();
         let cwd = chosen_folder.as_ref().map_or(cwd.into(), |folder| cwd.join(folder));
 
+        if chosen_folder.is_some() && !cwd.is_dir() {
+            // Only a direct launch reports that, and exits.
+            return Err("a folder that does not exist".into());
+        }
+
         let given = take_values(&mut rest, &["-c", "--config"]);
         let mut settings = match take_values(&mut rest.clone(), &["-p", "--profile"]).pop() {
             Some(name) => profile::settings(&name, codex_home, &cwd).ok_or(format!("the profile {name}"))?,
@@ -148,12 +153,12 @@ fn spelled_out(arguments: &[String]) -> Vec<String> {
     arguments.iter().flat_map(split).collect()
 }
 
-fn has_option(arguments: &[String], names: &[&str]) -> bool {
+pub fn has_option(arguments: &[String], names: &[&str]) -> bool {
     take_option(&mut arguments.to_vec(), names, false).is_some()
 }
 
 /// Whether it resumes or forks a given session, which has a folder of its own.
-fn names_a_session(arguments: &[String]) -> bool {
+pub fn names_a_session(arguments: &[String]) -> bool {
     let is_named = |pair: &[String]| ["resume", "fork"].contains(&&*pair[0]) && !pair[1].starts_with('-');
     arguments.windows(2).any(is_named) || has_option(arguments, &["--all"])
 }
@@ -207,9 +212,12 @@ mod tests {
 
     #[test]
     fn what_the_server_cannot_take_is_named() {
-        for (line, cause) in
-            [("--worktree", "--worktree"), ("--oss", "--oss"), ("-p gone", "the profile gone")]
-        {
+        for (line, cause) in [
+            ("--worktree", "--worktree"),
+            ("--oss", "--oss"),
+            ("-p gone", "the profile gone"),
+            ("-C gone", "a folder that does not exist"),
+        ] {
             assert_eq!(split(line).err().as_deref(), Some(cause));
         }
         assert!(split("-- --worktree").is_ok());

@@ -257,7 +257,10 @@ impl Taker<'_, '_> {
             line.strip_prefix("Exit code: ").or(line.strip_prefix("Process exited with code "))
         });
         let first = head.lines().next().unwrap_or_default();
-        let was_refused = || ["failed", "rejected", "aborted"].iter().any(|word| first.contains(word));
+        let was_refused = || {
+            ["failed", "rejected", "aborted"].iter().any(|word| first.contains(word))
+                || head.ends_with("aborted by user")
+        };
         // A later event has the end of one that goes on in the background.
         if !head.contains("Process running with") {
             self.reader.outcome(call, code.map_or_else(was_refused, |code| code != "0"), body);
