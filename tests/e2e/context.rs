@@ -119,13 +119,14 @@ fn continuing_keeps_the_task_the_worktree_and_waiting_prompts() {
     rig.ok(&["send", "Ada", "Later"]);
     let agent = rig.json(&["continue", "Ada", "exec", "--", "cat"]);
     assert_eq!(
-        json!([agent["task"], agent["cwd"], agent["launch"], agent["prompts"][2]["text"]]),
+        json!([agent["task"], agent["cwd"], agent["launch"], agent["prompts"][1]["text"]]),
         json!(["shop-1", folder, 3, "Later"])
     );
-    let prompts = [0, 1].map(|place| agent["prompts"][place]["text"].as_str().unwrap());
+    // The second one never took its handoff, so the third gets that.
+    let handoff = agent["prompts"][0]["text"].as_str().unwrap();
     assert!(
-        prompts[0].contains(rig.ok(&["recall"]).trim_end()) && prompts[1].contains("I made the file"),
-        "{prompts:?}"
+        handoff.contains(rig.ok(&["recall"]).trim_end()) && handoff.contains("I made the file"),
+        "{handoff}"
     );
     assert_eq!(rig.json(&["diff", "Ada"])["files"][0]["path"], "c.txt");
 }

@@ -27,15 +27,17 @@ impl Rig {
         format!("http://127.0.0.1:{port}")
     }
 
-    /// The body of the latest request that has this text and offers tools, as a turn's requests do.
+    /// The body of the latest request that has this text and belongs to a turn. One for a title offers
+    /// no tools, or asks for a format.
     #[track_caller]
     pub fn request_with(&self, text: &str) -> String {
         super::until(&format!("the model gets {text:?}"), || {
             let log = self.read("../model.jsonl")?;
-            let offers_tools = |line: &&str| {
-                serde_json::from_str::<Value>(line).is_ok_and(|body| body["tools"][0].is_object())
+            let is_of_a_turn = |line: &&str| {
+                serde_json::from_str::<Value>(line)
+                    .is_ok_and(|body| body["tools"][0].is_object() && body["text"]["format"].is_null())
             };
-            log.lines().rev().filter(|line| line.contains(text)).find(offers_tools).map(str::to_owned)
+            log.lines().rev().filter(|line| line.contains(text)).find(is_of_a_turn).map(str::to_owned)
         })
     }
 
@@ -67,6 +69,8 @@ check_for_update_on_startup = false
 analytics.enabled = false
 notice.model_migrations."gpt-5.5" = "gpt-6-sol"
 projects."{project}".trust_level = "trusted"
+# The sandbox puts an empty .git in each writable root, and other tests would take /tmp for their repository.
+sandbox_workspace_write.exclude_slash_tmp = true
 # Codex would note by itself that it has done these.
 tui.screen_reader_detection_done = true
 tui.model_availability_nux."gpt-6.1-sol" = 99

@@ -152,7 +152,7 @@ pub fn output(request: &Request, answer: &Answer) -> String {
         // Never with `interrupt`: arriving late, that kills whichever tool is running.
         Answer::Deny { reason } => {
             // Its transcript keeps this as the tool's error, where a bare reason would read as a failure.
-            let reason = String::from_iter(reason.iter().map(|reason| format!(" {reason}")));
+            let reason = String::from_iter(reason.iter().map(|reason| format!(" Their reason: {reason}")));
             decision = json!({ "behavior": "deny", "message": format!("The user denied this.{reason}") });
         }
     }
