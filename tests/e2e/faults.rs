@@ -1,5 +1,6 @@
 //! A machine that misbehaves: its disk, its watcher, its clock, and folders that go.
 
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -144,7 +145,14 @@ fn a_clock_that_jumps_holds_nothing_up() {
         std::fs::rename(offset.with_extension("new"), &offset).unwrap();
     };
     jump("+0");
-    rig.set("LD_PRELOAD", rig.sh("faketime -m now printenv LD_PRELOAD"));
+    // Processes share a semaphore that goes with the one that made it, so that one must outlast the others.
+    let mut owner =
+        rig.program("faketime", &["-m", "now", "sh", "-c", "printenv LD_PRELOAD FAKETIME_SHARED; cat"]);
+    let mut owner = Guarded(owner.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
+    let mut values = BufReader::new(owner.0.stdout.take().unwrap()).lines();
+    for name in ["LD_PRELOAD", "FAKETIME_SHARED"] {
+        rig.set(name, values.next().unwrap().unwrap());
+    }
     rig.set("FAKETIME_TIMESTAMP_FILE", offset.display());
     ["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC", "NO_FAKE_STAT"]
         .iter()
@@ -182,6 +190,8 @@ fn a_clock_that_jumps_holds_nothing_up() {
     rig.ok(&["answer", &question, "--choose", "yes"]);
     rig.wait_for_file("answer.txt", "yes\n");
     assert_eq!(rig.json(&["status"])["supervisor_pid"], supervisor.0.id());
+    drop((supervisor, rig));
+    owner.0.wait().unwrap();
 }
 
 #[test]
