@@ -11,6 +11,7 @@ use anyhow::{Result, ensure};
 use bridgeview_store::{AgentId, DecisionKind, Question, Stage};
 use bridgeview_terminal::holder::Notice;
 use jiff::Timestamp;
+use rustix::process::{Pid, test_kill_process};
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -22,7 +23,7 @@ pub const LARGEST_FILE: u64 = 32 << 20;
 pub const LOSS_MARK: &str = "lost";
 /// With no supervisor, a writer starts one when this many files wait.
 const MOST_WAITING: usize = 10_000;
-/// A writer renames its draft within milliseconds; one this old has died.
+/// A writer renames its draft within milliseconds.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,12 +107,17 @@ pub fn is_draft(name: &std::ffi::OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".")
 }
 
+/// Its age alone does not tell, since the clock may have jumped or the machine slept.
+fn is_abandoned(draft: &fs::DirEntry) -> bool {
+    let name = draft.file_name();
+    let writer = name.to_str().and_then(|name| Pid::from_raw(name.split('-').nth(1)?.parse().ok()?));
+    let modified = draft.metadata().and_then(|file| file.modified());
+    modified.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
+        && writer.is_none_or(|writer| test_kill_process(writer).is_err())
+}
+
 /// The files that wait, in order.
 pub fn waiting(home: &Home) -> std::io::Result<Vec<std::path::PathBuf>> {
-    let is_abandoned = |entry: &fs::DirEntry| {
-        let modified = entry.metadata().and_then(|file| file.modified());
-        modified.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
-    };
     let entries = fs::read_dir(home.spool())?.flatten();
     let mut paths: Vec<_> = entries
         .filter(|entry| !is_draft(&entry.file_name()) || is_abandoned(entry))
@@ -119,4 +125,20 @@ pub fn waiting(home: &Home) -> std::io::Result<Vec<std::path::PathBuf>> {
         .collect();
     paths.sort();
     Ok(paths)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_draft_is_abandoned_only_once_its_writer_has_gone() {
+        for (writer, expected) in [(std::process::id(), false), (i32::MAX as u32, true)] {
+            let folder = tempfile::tempdir().unwrap();
+            let draft = File::create(folder.path().join(format!(".1-{writer}-1.json"))).unwrap();
+            draft.set_modified(std::time::UNIX_EPOCH).unwrap();
+            let entry = folder.path().read_dir().unwrap().next().unwrap().unwrap();
+            assert_eq!(is_abandoned(&entry), expected);
+        }
+    }
 }
