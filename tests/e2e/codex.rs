@@ -13,6 +13,11 @@ fn with_codex() -> Rig {
 fn start(rig: &Rig, arguments: &[&str]) {
     rig.ok(&[&["spawn", "codex", "--name", "Ada", "--"], arguments].concat());
     rig.wait("Ada", "idle");
+    // Codex takes keys before it has a thread, and then forgets a mode that they chose.
+    until("it has a thread, or no server", || {
+        let agent = rig.agent("Ada");
+        (agent["session_id"].is_string() || agent["limitation"].is_string()).then_some(())
+    });
 }
 
 fn turn(rig: &Rig, prompt: &str) -> Value {
@@ -215,7 +220,7 @@ fn a_thread_that_is_larger_than_a_websocket_frame_resumes() {
 fn a_prompt_that_the_users_hook_blocks_is_not_delivered() {
     for (arguments, state) in [(&[][..], "lost"), (&["--worktree"], "unconfirmed")] {
         let rig = with_codex();
-        let hook = r#"hooks.UserPromptSubmit=[{hooks=[{type="command",command="! grep -q password || { echo No secrets >&2; exit 2; }"}]}]"#;
+        let hook = r#"hooks.UserPromptSubmit=[{hooks=[{type="command",command="! grep -q password || [ -e ~/allowed ] || { echo No secrets >&2; exit 2; }"}]}]"#;
         start(&rig, &[arguments, &["--dangerously-bypass-hook-trust", "-c", hook]].concat());
         turn(&rig, "harmless words");
         rig.ok(&["task", "add", "Use my password"]);
@@ -226,6 +231,13 @@ fn a_prompt_that_the_users_hook_blocks_is_not_delivered() {
         assert_eq!(decision["text"].as_str().unwrap().contains("No secrets"), arguments.is_empty());
         assert_eq!([rig.list(&["decisions"]).len(), rig.count_events("Ada", "prompt delivered")], [1, 1]);
         assert!(!rig.request_with("harmless words").contains("Use my password"));
+        if state == "lost" {
+            rig.write_in_home("allowed", "");
+            rig.ok(&["answer", &decision["id"].to_string(), "--allow"]);
+            assert!(!rig.request_with("Use my password").contains("Please continue."));
+            assert_eq!(rig.decision("review").1["task"], "shop-1");
+            assert_eq!(rig.agent("Ada")["prompts"], json!([]));
+        }
     }
 }
 
@@ -278,16 +290,56 @@ fn a_question_that_does_not_block_is_answered_from_the_queue_during_its_turn_or_
 
 #[test]
 #[ignore = "needs tests/run"]
-fn a_fork_stays_in_its_threads_folder_on_a_resume() {
+fn a_fork_from_another_folder_asks_where_to_work_and_stays_there_on_a_resume() {
     let rig = with_codex();
     rig.sh("mkdir inner");
     rig.ok(&["-C", "inner", "spawn", "codex", "--name", "Bo"]);
     rig.ok(&["send", "Bo", "first words", "--wait"]);
     let session = rig.wait("Bo", "idle")["session_id"].clone();
-    start(&rig, &["fork", session.as_str().unwrap()]);
+    let fork = ["--", "fork", session.as_str().unwrap()];
+    rig.ok(&[&["-C", "inner", "spawn", "codex", "--name", "Cy"][..], &fork].concat());
+    until("a fork in the same folder has a thread", || rig.agent("Cy")["session_id"].as_str().map(drop));
+    assert_eq!(rig.agent("Cy")["limitation"], Value::Null);
+
+    rig.ok(&[&["spawn", "codex", "--name", "Ada"][..], &fork].concat());
+    rig.wait_for_text("Ada", "Use session directory");
+    assert!(rig.agent("Ada")["limitation"].as_str().unwrap().contains("from another folder"));
+    rig.ok(&["keys", "Ada", "Enter"]);
     for prompt in ["before the resume", "after the resume"] {
         turn(&rig, prompt);
         assert_eq!(turn_context(&rig)["cwd"].as_str(), rig.project.join("inner").to_str());
         restart(&rig);
     }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_prompt_waits_while_a_subagent_or_a_side_conversation_is_on_screen() {
+    let rig = with_codex();
+    start(&rig, &["-m", "gpt-6.3-astra", "--yolo"]);
+    let is_held_until = |prompt: &str, key: &str| {
+        until("the other thread is seen", || {
+            rig.ok(&["explain", "Ada"])
+                .lines()
+                .rfind(|line| line.contains(" seen "))?
+                .contains("other thread")
+                .then_some(())
+        });
+        rig.ok(&["send", "Ada", prompt]);
+        rig.wait_for_reason("Ada", "shows a subagent or a side conversation");
+        let stops = rig.count_events("Ada", "stop");
+        rig.ok(&["keys", "Ada", key]);
+        rig.wait_for_text("Ada", prompt);
+        rig.wait_for_events("Ada", "stop", stops + 1);
+        rig.wait("Ada", "idle");
+    };
+    turn(&rig, "SPAWN");
+    rig.wait_for_text("Ada", "Completed `/root/helper`");
+    rig.ok(&["keys", "Ada", "Alt+Right"]);
+    is_held_until("after the subagent", "Alt+Left");
+
+    // In a wider pane the main thread stays on screen beside it.
+    rig.sh(&format!("stty -F /proc/{}/fd/0 cols 70", rig.agent("Ada")["pid"]));
+    rig.submit("Ada", "/side");
+    is_held_until("after the side conversation", "Ctrl+C");
 }

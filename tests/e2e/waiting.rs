@@ -12,6 +12,7 @@ while read -r line; do (
     case $line in
         *fail*) report working; report "error:msg=$(printf Overloaded | base64)" ;;
         *hang*) report working; exec sleep 600 ;;
+        *finish*) bridgeview signal working; bridgeview signal review ;;
         *block*) bridgeview signal working; bridgeview signal needs_input --note Stuck ;;
         *) report working; report done ;;
     esac
@@ -55,6 +56,30 @@ fn finished_work_returns_to_the_queue_once_a_failed_or_blocked_follow_up_is_dism
             assert_can_be_approved_from_the_queue(&rig);
         }
     }
+}
+
+#[test]
+fn work_with_no_task_returns_to_the_queue_only_if_its_follow_up_came_to_nothing() {
+    let rig = Rig::new();
+    rig.ok(&["spawn", "exec", "--name", "Ada", "--prompt", "finish", "--", "sh", "-c", MOODY]);
+    for (prompt, kind) in [("fail", "error"), ("block", "blocker")] {
+        rig.decision("review");
+        rig.ok(&["send", "Ada", prompt]);
+        rig.ok(&["answer", &rig.decision(kind).0, "--deny"]);
+        rig.ok(&["answer", &rig.decision("review").0, "--deny", "--reason", prompt]);
+        rig.ok(&["answer", &rig.decision(kind).0, "--deny"]);
+    }
+    rig.decision("review");
+    rig.ok(&["send", "Ada", "hang"]);
+    rig.wait("Ada", "working");
+    rig.ok(&["interrupt", "Ada"]);
+    assert_eq!(queued_kinds(&rig), ["review"]);
+
+    rig.ok(&["send", "Ada", "succeed", "--wait"]);
+    rig.wait("Ada", "idle");
+    rig.ok(&["send", "Ada", "fail"]);
+    rig.ok(&["answer", &rig.decision("error").0, "--deny"]);
+    assert!(queued_kinds(&rig).is_empty());
 }
 
 #[test]

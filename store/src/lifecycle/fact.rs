@@ -117,6 +117,10 @@ pub enum Fact {
     PlanDialog {
         open: bool,
     },
+    /// Its pane shows a subagent or a side conversation in place of the session that takes prompts.
+    OtherThread {
+        shown: bool,
+    },
     /// Where its CLI keeps the sessions of this launch.
     CliHome(PathBuf),
     /// Why its bridge cannot send prompts now; or None, when it can again.

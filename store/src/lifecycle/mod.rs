@@ -108,6 +108,11 @@ pub struct Life {
     pub limitation: Option<String>,
     pub cli_home: Option<PathBuf>,
     prompts_held: Option<String>,
+    shows_other_thread: bool,
+    /// A prompt has been typed, and no turn has been seen since.
+    expects_turn: bool,
+    /// The prompt whose refusal is its last failure.
+    pub refused_prompt: Option<i64>,
     /// Its transcript says nothing before this about the prompt that was typed last.
     pub typed_at: Timestamp,
     /// The prompt that its hook has quoted, which one of the user's hooks may still block.
@@ -116,6 +121,8 @@ pub struct Life {
     plan: Option<String>,
     /// It has finished its current task once, so that work waits for review unless more is under way.
     has_finished_task: bool,
+    /// With no task, it had asked for a review before the follow-up that is now under way.
+    has_suspended_review: bool,
     completing: bool,
     paused: bool,
     /// A signal from within a turn, which counts once that has ended.
@@ -244,8 +251,15 @@ impl Life {
             Fact::Limited(limitation) => self.limitation = Some(limitation.clone()),
             Fact::PromptsHeld(reason) => self.prompts_held.clone_from(reason),
             Fact::CliHome(folder) => self.cli_home = Some(folder.clone()),
-            Fact::PromptTyped => self.typed_at = at,
-            Fact::PromptTaken => {}
+            Fact::OtherThread { shown } => self.shows_other_thread = *shown,
+            Fact::PromptTyped => (self.typed_at, self.expects_turn) = (at, true),
+            Fact::PromptTaken => {
+                // A short turn may never be reported as running. The last report then says how it ended.
+                let is_resting = matches!(self.reported, Reported::Resting(..));
+                if self.expects_turn && is_resting && !self.hooked && source == Source::Transcript {
+                    self.start_turn();
+                }
+            }
             Fact::PromptRefused(reason) => {
                 self.typed_at = at;
                 self.close(NO_RECEIPT);
@@ -268,6 +282,7 @@ impl Life {
                 if self.has_finished_task && self.turn == Turn::None {
                     self.turn = Turn::Interrupted;
                 }
+                self.restore_review();
             }
             Fact::Completing(is_running) => self.completing = *is_running,
             Fact::Paused => (self.paused, self.task_closed) = (true, self.task_closed && self.exited),
@@ -348,6 +363,9 @@ impl Life {
                 if key == REVIEW {
                     (self.signalled, self.turn) = (None, Turn::None);
                 }
+                if key == FAILURE {
+                    self.restore_review();
+                }
                 self.unread = false;
             }
             Fact::Released { key } => {
@@ -371,7 +389,7 @@ impl Life {
                 if self.hooked {
                     self.close(BLOCKER);
                 }
-                self.signalled.take_if(|stage| *stage == Stage::Review && self.task.is_none());
+                self.suspend_review();
                 self.unread = false;
             }
             Fact::ReceiptOverdue(true) => {
@@ -387,6 +405,7 @@ impl Life {
                         .push(Request { key: format!("{REVIEW} {earlier}"), ..self.review() });
                 }
                 self.has_finished_task &= self.task.as_ref() == Some(task);
+                self.has_suspended_review = false;
                 (self.task, self.had_task, self.task_closed) = (Some(task.clone()), true, false);
             }
             Fact::TaskEnded { task, closed, is_current } => {
@@ -479,6 +498,8 @@ impl Life {
             self.summary = Some(note.map(|note| shortened(note)).or(self.summary.take()).unwrap_or_default());
         }
         let ends_work = !matches!(stage, Stage::Working | Stage::Completing);
+        let ends_follow_up = stage == Stage::Review || (ends_work && self.turn == Turn::Running);
+        self.has_suspended_review &= !ends_follow_up || stage == Stage::NeedsInput;
         self.pledged =
             (ends_work && self.hooked && self.turn == Turn::Running).then(|| (stage, note.cloned()));
         match stage {
@@ -503,9 +524,22 @@ impl Life {
             Some(stage).filter(|stage| matches!(stage, Stage::Review | Stage::Completing | Stage::Paused));
     }
 
+    fn suspend_review(&mut self) {
+        let signal = self.signalled.take_if(|stage| *stage == Stage::Review && self.task.is_none());
+        self.has_suspended_review |= signal.is_some();
+    }
+
+    /// The follow-up has come to nothing, so the work before it still waits for its review.
+    fn restore_review(&mut self) {
+        if self.turn != Turn::Running && std::mem::take(&mut self.has_suspended_review) {
+            self.signalled = Some(Stage::Review);
+        }
+    }
+
     fn start_turn(&mut self) {
+        self.suspend_review();
         (self.ready, self.turn, self.signalled, self.unread) = (true, Turn::Running, None, false);
-        (self.had_turn, self.plan) = (true, None);
+        (self.had_turn, self.plan, self.expects_turn) = (true, None, false);
         self.doubts.retain(|(doubt, _)| *doubt != Doubt::Handover);
         for key in [FAILURE, BLOCKER, NO_RECEIPT] {
             self.close(key);
@@ -514,6 +548,8 @@ impl Life {
 
     fn end_turn(&mut self, turn: Turn, message: Option<&String>) {
         self.unread |= turn == Turn::Ended && self.turn != Turn::Ended;
+        let is_finished = turn == Turn::Ended && self.turn != Turn::Ended && self.pledged.is_none();
+        self.has_suspended_review &= !is_finished;
         (self.ready, self.turn, self.tool, self.obstacle) = (true, turn, None, None);
         if let Some(message) = message {
             self.last_message = Some(shortened(message));
@@ -521,6 +557,9 @@ impl Life {
         self.requests.retain(|request| request.shown == Shown::Never || request.subagent.is_some());
         if let Some((stage, note)) = self.pledged.take().filter(|_| turn == Turn::Ended) {
             self.take_signal(stage, note.as_ref());
+        }
+        if turn == Turn::Interrupted {
+            self.restore_review();
         }
     }
 
@@ -535,6 +574,7 @@ impl Life {
     }
 
     fn fail(&mut self, message: &str) {
+        self.refused_prompt = None;
         self.end_turn(Turn::Failed, None);
         self.open(FAILURE, DecisionKind::Error, message, Channel::Prompt);
     }

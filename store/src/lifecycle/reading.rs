@@ -70,6 +70,8 @@ impl Life {
             Some("the agent has not reported that it is ready")
         } else if self.is_busy() {
             Some("the agent is working")
+        } else if self.shows_other_thread {
+            Some("its pane shows a subagent or a side conversation")
         } else {
             self.prompts_held.as_deref()
         }

@@ -294,3 +294,20 @@ fn a_session_kept_after_its_task_can_be_paused() {
     paused.hook(closed.clone()).hook(Fact::Paused).hook(exited.clone()).is(Stage::Paused, &[]);
     ended.hook(closed).hook(exited).hook(Fact::Paused).is(Stage::Complete, &[]);
 }
+
+#[test]
+fn a_turn_that_ends_before_it_is_reported_as_running_still_finishes_its_task() {
+    for is_receipt_first in [false, true] {
+        let mut story = Story::launched();
+        story.terminal(Status::Idle).tell(Source::Process, Fact::PromptTyped);
+        if !is_receipt_first {
+            story.terminal(Status::Done { message: None });
+        }
+        story.tell(Source::Transcript, Fact::TaskStarted { task: "t-1".into() });
+        story.tell(Source::Transcript, Fact::PromptTaken).is(Stage::Working, &[]);
+        if is_receipt_first {
+            story.terminal(Status::Done { message: None });
+        }
+        story.wait(2).is(Stage::Review, &["review"]);
+    }
+}

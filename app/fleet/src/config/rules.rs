@@ -10,7 +10,6 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use super::{Config, Expression, Kind, seconds};
-use crate::prompt;
 
 const LONGEST_NAME: usize = 100;
 
@@ -58,12 +57,13 @@ fn stage<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Stage>, D::Error
 
 pub enum Action<'a> {
     Send(&'a str),
+    Retry,
     Notify(&'a str),
 }
 
 impl Rule {
     pub fn action(&self) -> Action<'_> {
-        let send = Action::Send(self.send.as_deref().unwrap_or(prompt::CONTINUE));
+        let send = self.send.as_deref().map_or(Action::Retry, Action::Send);
         self.notify.as_deref().map_or(send, Action::Notify)
     }
 
@@ -100,7 +100,7 @@ impl Rule {
         } else if self.retry && self.error.is_none() {
             "can retry only with `error`; use `send` otherwise"
         } else {
-            return prompt::as_plain_text(self.send.as_ref()?)
+            return crate::prompt::as_plain_text(self.send.as_ref()?)
                 .err()
                 .map(|error| format!("cannot send: {error}"));
         };

@@ -288,8 +288,8 @@ pub(crate) trait Provider: Sync {
         Watchlist::default()
     }
 
-    fn read_sight(&self, _sight: &Sight) -> Option<Fact> {
-        None
+    fn read_sight(&self, _sight: &Sight) -> Vec<Fact> {
+        Vec::new()
     }
 
     /// Otherwise `interrupt_key` is pressed, as for an agent with no bridge.

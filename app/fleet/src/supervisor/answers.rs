@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
-use super::delivery::queue_prompt;
+use super::delivery::{queue_prompt, queue_retry};
 use super::ingest::store_observation;
 use super::tasks::end_task;
 use super::{Message, Supervisor};
@@ -68,6 +68,8 @@ impl Supervisor {
             }
             match &reply {
                 Some(_) if request.kind == DecisionKind::Error => facts.push(Fact::Instructed),
+                // It comes first, while the review that it follows is still known.
+                Some(_) if request.kind == DecisionKind::Review => facts.insert(0, Fact::Instructed),
                 None if request.kind == DecisionKind::Blocker => facts.push(Fact::FollowUpDropped),
                 _ => {}
             }
@@ -75,6 +77,9 @@ impl Supervisor {
                 .detail(Some(format!("decision {id}: {}", answer.summary())));
             store_observation(store, agent, answered, Timestamp::now(), None)?;
             match (reply, task) {
+                (Some(_), _) if request.kind == DecisionKind::Error && answer == Answer::Allow => {
+                    queue_retry(store, self.record(&agent_id)?).map(drop)
+                }
                 (Some(reply), _) => {
                     queue_prompt(store, self.record(&agent_id)?, &prompt::as_plain_text(&reply)?, None)
                         .map(drop)

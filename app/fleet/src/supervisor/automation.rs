@@ -5,7 +5,7 @@ use bridgeview_store::{Actor, AgentRecord, Source};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Supervisor;
-use super::delivery::{can_take_prompts, queue_prompt};
+use super::delivery::{can_take_prompts, queue_prompt, queue_retry};
 use super::ingest::store_observation;
 use crate::config::{Action, Rule};
 use crate::observation::Observation;
@@ -37,7 +37,7 @@ impl Supervisor {
             }
             let is_spent =
                 fired.iter().chain(&capped).any(|at| at.as_millisecond() >= occasion.as_millisecond());
-            if is_spent || (matches!(rule.action(), Action::Send(_)) && can_take_prompts(agent).is_err()) {
+            if is_spent || (!matches!(rule.action(), Action::Notify(_)) && can_take_prompts(agent).is_err()) {
                 continue;
             }
             let due = fired.last().map_or(occasion, |last| *last + rule.cooldown).max(occasion + rule.wait);
@@ -67,6 +67,7 @@ impl Supervisor {
                     queue_prompt(&self.store, self.record(&agent.id)?, &prompt::as_plain_text(text)?, None)
                         .map(drop)
                 }
+                Action::Retry => queue_retry(&self.store, self.record(&agent.id)?).map(drop),
                 Action::Notify(text) => {
                     self.notify(format!("{}: {}", agent.name, rule.name), text.into());
                     Ok(())

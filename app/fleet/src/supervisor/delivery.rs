@@ -19,7 +19,7 @@ use super::{Message, RETRY, Supervisor};
 use crate::observation::Observation;
 use crate::providers::bridge::Order;
 use crate::waiter::Verdict;
-use crate::{protocol, providers};
+use crate::{prompt, protocol, providers};
 
 /// The screen lags behind keys, so it says nothing sure about a draft before this.
 const ECHO_MILLIS: u64 = 500;
@@ -61,6 +61,17 @@ pub(super) fn queue_prompt(
         .detail(Some(format!("prompt {}: {text}", prompt.id)));
     store_observation(store, agent, queued, Timestamp::now(), None)?;
     Ok(prompt)
+}
+
+/// Must run inside a transaction. A refused prompt is sent again; after any other failure the model has it.
+pub(super) fn queue_retry(store: &Store, agent: AgentRecord) -> Result<Prompt> {
+    let is_refused =
+        |prompt: &Prompt| Some(prompt.id) == agent.life.refused_prompt && prompt.state == PromptState::Lost;
+    let Some(refused) = store.pending_prompts(&agent.id)?.into_iter().find(is_refused) else {
+        return queue_prompt(store, agent, prompt::CONTINUE, None);
+    };
+    store.set_prompt_state(refused.id, PromptState::Cancelled, None)?;
+    queue_prompt(store, agent, &refused.text, refused.task.as_deref())
 }
 
 impl Supervisor {

@@ -209,6 +209,9 @@ pub(super) fn store_observation(
     for fact in started.iter().chain(&facts).chain(&confirmed) {
         agent.life.apply(fact, source, at);
     }
+    if let Some((prompt, _)) = refused {
+        agent.life.refused_prompt = Some(prompt.id);
+    }
     if received.is_some()
         || refused.is_some()
         || facts.iter().any(|fact| matches!(fact, Fact::Prompted { .. }))

@@ -83,6 +83,14 @@ impl Rollouts {
         [Fact::Session { id: thread.id, transcript: thread.transcript }].into_iter().chain(worktree).collect()
     }
 
+    /// Where the thread that one of these words names, by its id or its name, had its last turn.
+    pub fn folder_of(&self, words: &[String]) -> Option<PathBuf> {
+        let named = self.names().into_iter().filter(|(_, name)| words.contains(name)).map(|(id, _)| id);
+        let ids: HashSet<_> = named.chain(words.iter().cloned()).collect();
+        let file = self.files(&mut Listing::default(), |path| ids.contains(thread_in(path))).pop()?;
+        last_folder(Path::new(&file.key))
+    }
+
     /// By thread. The last name that it was given stands.
     fn names(&self) -> HashMap<String, String> {
         let lines = lines::at_edge(&self.0.join(NAMES), -MOST_NAME_BYTES).into_iter().flatten();
@@ -128,6 +136,13 @@ impl Archive for Rollouts {
     fn signs_of_life(&self) -> Vec<PathBuf> {
         vec![self.0.join(LOCKS), self.0.join(NAMES)]
     }
+}
+
+pub fn last_folder(rollout: &Path) -> Option<PathBuf> {
+    let is_context = |line: &Value| line["type"] == "turn_context";
+    let context = lines::at_edge(rollout, -EDGE).ok().and_then(|mut lines| lines.rfind(is_context));
+    let line = context.or_else(|| lines::at_edge(rollout, EDGE).ok()?.next())?;
+    optional(&line["payload"], "cwd").map(PathBuf::from)
 }
 
 fn status(event: &Value) -> Option<Status> {

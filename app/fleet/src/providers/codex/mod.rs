@@ -58,6 +58,12 @@ const PROGRAM_WORDS: &str = "BRIDGEVIEW_PROGRAM_WORDS";
 const PLAN_DIALOG: &str = r"^\s*Implement this plan\?\n\W*1\. Yes, implement";
 const PLAN_DIALOG_NAME: &str = "plan dialog";
 
+/// The footer of a `/side` conversation or of a subagent that fills the pane. Switching between open
+/// threads sends nothing to the server.
+const OTHER_THREAD: &str =
+    r"Side from main thread.*\z|^› Viewing sub-agent .*(\n.*){0,3}\z|(· |^ +)`/root/[^`\n]+`(\n.*)?\z";
+const OTHER_THREAD_NAME: &str = "other thread";
+
 const HOME: &str = "CODEX_HOME";
 
 pub struct Codex;
@@ -100,10 +106,12 @@ impl Provider for Codex {
             if worktree.is_some() {
                 take_option(&mut arguments, &["-C", "--cd"], true);
             }
-            // Without a folder it works in the session's own, which only a launch that named a session did.
-            let has_folder = options::has_option(&arguments, &["-C", "--cd"])
-                || (worktree.is_none() && options::names_a_session(&arguments));
-            let folder = (!has_folder).then(|| format!("--cd={}", worktree.unwrap_or(&launch.agent.cwd)));
+            // A launch that opened an earlier session may have stayed in that session's folder.
+            let sessions_folder = options::session_arguments(&arguments)
+                .and_then(|_| archive::last_folder(life.transcript.as_ref()?.as_ref()));
+            let folder = worktree.map(PathBuf::from).or(sessions_folder);
+            let folder = (!options::has_option(&arguments, &["-C", "--cd"]))
+                .then(|| format!("--cd={}", folder.unwrap_or(launch.agent.cwd.clone().into()).display()));
             arguments = session
                 .flat_map(|id| ["resume".into(), id.clone()].into_iter().chain(folder.clone()))
                 .chain(self.arguments_for_fresh_session(arguments))
@@ -197,15 +205,21 @@ impl Provider for Codex {
     }
 
     fn watchlist(&self, _kind: &str, _config: &Config) -> Watchlist {
-        let (name, regex) = (PLAN_DIALOG_NAME.into(), PLAN_DIALOG.into());
-        Watchlist {
-            patterns: vec![Pattern { name, regex, is_dialog: true, ..Pattern::default() }],
-            ..Watchlist::default()
-        }
+        let pattern = |(name, regex): (&str, &str)| Pattern {
+            name: name.into(),
+            regex: regex.into(),
+            is_dialog: true,
+            ..Pattern::default()
+        };
+        let patterns = [(PLAN_DIALOG_NAME, PLAN_DIALOG), (OTHER_THREAD_NAME, OTHER_THREAD)];
+        Watchlist { patterns: patterns.map(pattern).into(), ..Watchlist::default() }
     }
 
-    fn read_sight(&self, sight: &Sight) -> Option<Fact> {
-        Some(Fact::PlanDialog { open: sight.matches.contains_key(PLAN_DIALOG_NAME) })
+    fn read_sight(&self, sight: &Sight) -> Vec<Fact> {
+        vec![
+            Fact::PlanDialog { open: sight.matches.contains_key(PLAN_DIALOG_NAME) },
+            Fact::OtherThread { shown: sight.matches.contains_key(OTHER_THREAD_NAME) },
+        ]
     }
 
     fn find_session(&self, cli_home: &Path, is_its_process: &dyn Fn(u32) -> bool) -> Vec<Fact> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
+use super::archive::Rollouts;
 use super::profile;
 use crate::providers::arguments::{take_option, take_values};
 
@@ -53,6 +54,9 @@ impl Options {
             // Only a direct launch reports that, and exits.
             return Err("a folder that does not exist".into());
         }
+        if chosen_folder.is_none() && may_open_another_folder(&rest, &cwd, codex_home) {
+            return Err("a session from another folder".into());
+        }
 
         let given = take_values(&mut rest, &["-c", "--config"]);
         let mut settings = match take_values(&mut rest.clone(), &["-p", "--profile"]).pop() {
@@ -73,9 +77,7 @@ impl Options {
         }
 
         // Unless it is given a folder, a remote interface asks for no trust and lists every folder's sessions.
-        let is_folder_needed = !names_a_session(&rest) || !permissions.added_folders.is_empty();
-        let folder = (chosen_folder.is_none() && is_folder_needed)
-            .then(|| format!("--cd={}", permissions.cwd.display()));
+        let folder = chosen_folder.is_none().then(|| format!("--cd={}", permissions.cwd.display()));
         let kept = given.into_iter().filter(|setting| !is_about_permissions(setting));
         let mut interface = Vec::from_iter(kept.flat_map(|setting| ["-c".into(), setting]));
         interface.extend(rest.into_iter().chain(folder).chain(prompt.iter().cloned()));
@@ -157,10 +159,18 @@ pub fn has_option(arguments: &[String], names: &[&str]) -> bool {
     take_option(&mut arguments.to_vec(), names, false).is_some()
 }
 
-/// Whether it resumes or forks a given session, which has a folder of its own.
-pub fn names_a_session(arguments: &[String]) -> bool {
-    let is_named = |pair: &[String]| ["resume", "fork"].contains(&&*pair[0]) && !pair[1].starts_with('-');
-    arguments.windows(2).any(is_named) || has_option(arguments, &["--all"])
+/// What follows the subcommand that resumes or forks a session.
+pub fn session_arguments(arguments: &[String]) -> Option<&[String]> {
+    let subcommand = arguments.iter().position(|word| word == "resume" || word == "fork")?;
+    Some(&arguments[subcommand + 1..])
+}
+
+/// Codex then asks which folder to work in, but only when it runs directly.
+fn may_open_another_folder(arguments: &[String], cwd: &Path, codex_home: &Path) -> bool {
+    session_arguments(arguments).is_some_and(|words| {
+        let is_other = |folder: PathBuf| folder.canonicalize().ok() != cwd.canonicalize().ok();
+        has_option(words, &["--all"]) || Rollouts(codex_home.into()).folder_of(words).is_some_and(is_other)
+    })
 }
 
 fn is_about_permissions(setting: &str) -> bool {
@@ -217,6 +227,7 @@ mod tests {
             ("--oss", "--oss"),
             ("-p gone", "the profile gone"),
             ("-C gone", "a folder that does not exist"),
+            ("resume --all", "a session from another folder"),
         ] {
             assert_eq!(split(line).err().as_deref(), Some(cause));
         }

@@ -68,7 +68,7 @@ impl Provider for Custom {
         Watchlist { patterns, follows_output: true }
     }
 
-    fn read_sight(&self, sight: &Sight) -> Option<Fact> {
+    fn read_sight(&self, sight: &Sight) -> Vec<Fact> {
         let line = |state: &str| {
             sight.matches.iter().find(|(name, _)| name.starts_with(state)).map(|(_, line)| line)
         };
@@ -76,13 +76,13 @@ impl Provider for Custom {
         // A program may set its idle title, and draw, while a start-up dialog waits.
         let idle = line("idle").filter(|_| !sight.is_starting);
         let is_flowing = sight.is_flowing && !sight.is_starting;
-        Some(Fact::Status(match (line("blocked"), idle) {
+        vec![Fact::Status(match (line("blocked"), idle) {
             (Some(dialog), None) => blocked(DecisionKind::Question, dialog),
             _ if is_flowing || line("working").is_some() => Status::Busy { doing: None },
             (None, Some(_)) => Status::Done { message: None },
             (None, None) if sight.has_rung => blocked(DecisionKind::Blocker, "It rang its bell"),
             // With both signs, the dialog may be prose above the prompt, or the prompt a leftover.
             _ => Status::Withdrawn,
-        }))
+        })]
     }
 }
