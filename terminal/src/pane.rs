@@ -54,7 +54,7 @@ impl Pane {
     }
 
     pub(crate) fn save_pids(&self, pids: Pids) -> io::Result<()> {
-        fs::write(self.folder.join("pids"), serde_json::to_vec(&pids)?)
+        self.replace("pids", &serde_json::to_vec(&pids)?)
     }
 
     /// The screen as it is, or as the holder left it. While it runs, the history comes only if asked for.
@@ -70,9 +70,33 @@ impl Pane {
     }
 
     pub(crate) fn save_last_screen(&self, last: &LastScreen) -> io::Result<()> {
-        let bytes = rmp_serde::to_vec_named(last).map_err(io::Error::other)?;
-        let draft = self.folder.join("screen.new");
+        self.replace("screen", &rmp_serde::to_vec_named(last).map_err(io::Error::other)?)
+    }
+
+    /// Other processes read these files at any moment, so they must never see half of one.
+    fn replace(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let draft = self.folder.join(name).with_extension("new");
         fs::write(&draft, bytes)?;
-        fs::rename(draft, self.folder.join("screen"))
+        fs::rename(draft, self.folder.join(name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pids_can_be_read_while_they_are_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let pane = Pane { folder: folder.path().into() };
+        pane.save_pids(Pids { holder: 1, child: 0 }).unwrap();
+        std::thread::scope(|scope| {
+            let writer =
+                scope.spawn(|| (1..300).try_for_each(|child| pane.save_pids(Pids { holder: 1, child })));
+            while !writer.is_finished() {
+                assert_eq!(pane.pids().map(|pids| pids.holder), Some(1));
+            }
+            writer.join().unwrap().unwrap();
+        });
     }
 }
