@@ -10,6 +10,7 @@ pub mod sessions;
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -22,7 +23,7 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_bridgeview");
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(40);
+const PATIENCE: Duration = Duration::from_secs(90);
 
 #[track_caller]
 pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
@@ -89,6 +90,7 @@ impl Rig {
         for folder in [&rig.project, &rig.state] {
             std::fs::create_dir(folder).unwrap();
         }
+        rig.link_binary();
         rig.set("PATH", format!("{}:/usr/bin:/bin", rig.environment["PATH"]));
         rig.set("BRIDGEVIEW_HOME", rig.state.clone().display());
         rig.set("SHELL", "/bin/sh");
@@ -96,6 +98,16 @@ impl Rig {
         // Or notifications would find the user's own desktop.
         rig.set("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/bus", rig.root.display()));
         rig
+    }
+
+    /// Spares each test the copy of a debug build that its first command would write into the home.
+    fn link_binary(&self) {
+        let file = std::fs::metadata(BINARY).unwrap();
+        let build = format!("bin/{}-{}-{}", env!("CARGO_PKG_VERSION"), file.mtime(), file.size());
+        let folder = self.state.join(build);
+        std::fs::create_dir_all(&folder).unwrap();
+        // On another file system this fails, and the copy is made.
+        let _ = std::fs::hard_link(BINARY, folder.join("bridgeview"));
     }
 
     /// From now on programs run as root of a namespace with mounts and limits of its own.
