@@ -543,7 +543,7 @@ fn two_codex_panes_keep_their_events_apart_and_an_automatic_review_raises_nothin
     assert_ne!(rig.wait("Bo", "idle")["session_id"], rig.agent("Ada")["session_id"]);
     let [open] = &rig.list(&["decisions"])[..] else { panic!() };
     assert!(open["agent"] == "Ada" && open["text"].as_str().unwrap().contains("by-ada.txt"));
-    assert_no_decision_was_closed(&rig);
+    assert_only_startup_decisions_were_closed(&rig);
 }
 
 /// OpenCode stands in for its fork, which shows that the adapter runs under that name.
@@ -609,12 +609,12 @@ fn a_hermes_turn_that_a_spare_model_rescues_has_not_failed() {
     rig.ok(&["spawn", "hermes", "--name", "Ada", "--prompt", HERMES.failure]);
     until("the spare has replied", || rig.agent("Ada")["last_message"].is_string().then_some(()));
     assert_eq!(rig.wait("Ada", "idle")["usage"]["model"], "mock-spare");
-    assert_no_decision_was_closed(&rig);
+    assert_only_startup_decisions_were_closed(&rig);
 }
 
-/// A CLI that is slow to start is in the queue until it is ready, which does not count.
+/// A CLI that is slow to start has a startup decision, which closes once it is ready.
 #[track_caller]
-fn assert_no_decision_was_closed(rig: &Rig) {
+fn assert_only_startup_decisions_were_closed(rig: &Rig) {
     let closed = rig.list(&["decisions", "--answered"]);
     assert!(closed.iter().all(|decision| decision["kind"] == "startup"), "{closed:?}");
 }

@@ -278,7 +278,7 @@ fn a_newer_binary_replaces_the_supervisor_and_ends_no_agent() {
         .unwrap()
         .success()
     );
-    std::fs::remove_dir_all(rig.state.join("bin")).unwrap();
+    rig.unlink_binary();
     let run_older = |arguments: &[&str]| {
         serde_json::from_slice::<Value>(
             &rig.program(older.to_str().unwrap(), arguments).output().unwrap().stdout,

@@ -126,7 +126,7 @@ fn tasks_and_panes_are_dragged_in_the_grid_and_the_layout_survives() {
 fn the_demo_runs_scripted_agents_and_cleans_up_however_it_ends() {
     let mut rig = Rig::new();
     let _display = Display::start(&mut rig);
-    std::fs::remove_dir_all(rig.state.join("bin")).unwrap();
+    rig.unlink_binary();
     let window = Window::of(&rig, rig.command(&["demo"]), "^Bridgeview");
     window.wait_for_title("Bridgeview (3)");
     let scratch = || {

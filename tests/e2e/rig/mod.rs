@@ -110,6 +110,11 @@ impl Rig {
         let _ = std::fs::hard_link(BINARY, folder.join("bridgeview"));
     }
 
+    /// Undoes `link_binary`, for a test that needs a home in which Bridgeview has never run.
+    pub fn unlink_binary(&self) {
+        std::fs::remove_dir_all(self.state.join("bin")).unwrap();
+    }
+
     /// From now on programs run as root of a namespace with mounts and limits of its own.
     pub fn enter_namespace(&mut self) {
         let mut keeper =
