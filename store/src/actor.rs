@@ -1,4 +1,4 @@
-//! Who did something.
+//! The user, agent or rule that an action is attributed to.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use crate::AgentId;
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Actor {
     User,
-    /// It may be a run, or an agent on another machine, so the id need not be in the store.
+    /// The id may belong to a run or to an agent on another machine, so it need not be in the store.
     Agent {
         id: AgentId,
         name: String,
@@ -21,7 +21,7 @@ pub enum Actor {
 }
 
 impl Actor {
-    pub fn agent_id(&self) -> Option<&str> {
+    pub fn agent_id(&self) -> Option<&AgentId> {
         match self {
             Self::Agent { id, .. } => Some(id),
             _ => None,

@@ -6,90 +6,33 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::lifecycle::Life;
-use crate::words::words;
-use crate::{Actor, Assessment, Completion, Overlap, Step, TaskId, TmuxSession, Worktree};
+use crate::string_enum::string_enum;
+use crate::{
+    Activity, Actor, AgentId, Assessment, Completion, Hosting, LaunchStep, Launching, Overlap, ProjectId,
+    PromptId, SessionId, Shortage, Source, Stage, Step, TaskId, Usage, Worktree,
+};
 
-pub type AgentId = String;
-
-words! {
-    /// Where an agent's work stands.
-    #[derive(Default)]
-    Stage {
-        #[default]
-        Starting = "starting",
-        Idle = "idle",
-        Working = "working",
-        NeedsInput = "needs_input",
-        Review = "review",
-        Completing = "completing",
-        Complete = "complete",
-        Paused = "paused",
-        Stopped = "stopped",
-    }
-}
-
-impl Stage {
-    pub fn is_settled(self) -> bool {
-        matches!(self, Self::Complete | Self::Paused | Self::Stopped)
-    }
-}
-
-words! {
-    /// What an agent does now.
-    #[derive(Default)]
-    Activity {
-        Running = "running",
-        Waiting = "waiting",
-        Blocked = "blocked",
-        Idle = "idle",
-        #[default]
-        Unknown = "unknown",
-    }
-}
-
-words! {
-    /// Where a piece of evidence came from.
-    #[derive(Default)]
-    Source {
-        Hook = "hook",
-        Terminal = "terminal",
-        Transcript = "transcript",
-        Signal = "signal",
-        Screen = "screen",
-        #[default]
-        Process = "process",
-    }
-}
-
-words! {
+string_enum! {
     PromptState {
         Queued = "queued",
-        /// Enter was pressed, and the receipt is awaited.
+        /// Enter was pressed, and the agent has not yet confirmed receipt.
         Typed = "typed",
         Delivered = "delivered",
-        /// The receipt is overdue. It is never typed again.
+        /// The receipt is overdue. The prompt is never typed again.
         Unconfirmed = "unconfirmed",
-        /// Typed, and then Enter was withheld or the agent ended.
+        /// The prompt was typed, but Enter was withheld or the agent ended.
         Lost = "lost",
         Cancelled = "cancelled",
     }
 }
 
-words! {
+string_enum! {
     /// What a new agent is told before it starts.
     ContextMode {
         Clean = "clean",
         Task = "task",
         Curated = "curated",
         Immersive = "immersive",
-    }
-}
-
-words! {
-    /// What a session is running out of.
-    Shortage {
-        Context = "context",
-        Quota = "quota",
     }
 }
 
@@ -105,103 +48,69 @@ impl PromptState {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prompt {
-    pub id: i64,
+    pub id: PromptId,
     pub text: String,
-    /// The task that it starts.
+    /// The task that this prompt starts.
     pub task: Option<TaskId>,
     pub state: PromptState,
     pub changed_at: Timestamp,
-    /// Why it has not arrived.
+    /// Why the prompt has not been delivered.
     pub reason: Option<String>,
 }
 
-/// As far as the provider reports it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Usage {
-    pub model: Option<String>,
-    pub context_tokens: Option<u64>,
-    pub context_window: Option<u64>,
-    /// Of the whole session; the cost is in US dollars.
-    pub tokens: Option<u64>,
-    pub cost: Option<f64>,
-}
-
-impl Usage {
-    /// Keeps what `newer` does not mention.
-    pub fn with(&self, newer: &Self) -> Self {
-        Self {
-            model: newer.model.as_ref().or(self.model.as_ref()).cloned(),
-            context_tokens: newer.context_tokens.or(self.context_tokens),
-            context_window: newer.context_window.or(self.context_window),
-            tokens: newer.tokens.or(self.tokens),
-            cost: newer.cost.or(self.cost),
-        }
-    }
-
-    /// From 0 to 1.
-    pub fn context_share(&self) -> Option<f32> {
-        Some(
-            (self.context_tokens? as f32 / self.context_window.filter(|window| *window > 0)? as f32).min(1.0),
-        )
-    }
-}
-
-/// Also kept as JSON beside its pane, so fields only grow.
+/// The record is also backed up as JSON beside its pane, so fields may only be added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AgentRecord {
     pub id: AgentId,
     pub name: String,
     pub kind: String,
-    pub project: String,
+    pub project: ProjectId,
     pub cwd: String,
     pub arguments: Vec<String>,
-    /// Counts from 1, and goes up with each resume.
+    /// The launch number. It starts at 1 and increases with each resume.
     pub launch: u32,
-    /// The copy of the binary that its holder and hooks run from.
+    /// The copy of the binary that the agent's holder and hooks run from.
     pub build: String,
     pub pid: Option<u32>,
     pub holder_pid: Option<u32>,
     pub task: Option<TaskId>,
-    /// Its place in the grid.
+    /// The agent's position in the grid.
     pub position: i64,
     pub life: Life,
     pub details: Details,
 }
 
-/// Stored as JSON, so fields only grow.
+/// This is stored as JSON, so fields may only be added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Details {
     pub is_archived: bool,
-    /// It counts as archived once it has exited with 0.
-    pub is_passing: bool,
-    /// It runs in another terminal, with no holder of ours.
-    pub is_discovered: bool,
-    /// It is discovered, and known only from its CLI's files. It is forgotten when it ends.
-    pub is_found: bool,
-    /// Its pane is a client of this session.
-    pub tmux: Option<TmuxSession>,
-    pub visit: Option<Visit>,
+    /// The agent counts as archived once it has exited with code 0.
+    #[serde(rename = "is_passing")]
+    pub archives_on_exit: bool,
+    #[serde(flatten)]
+    pub hosting: Hosting,
+    pub launching: Option<Launching>,
     pub worktree: Option<Worktree>,
-    /// The variables of its launch that choose git's configuration and author. None of them is a secret.
+    /// The launch's environment variables that select git's configuration and author. None is a secret.
     pub git_variables: Option<BTreeMap<String, String>>,
-    /// Who launched it. Once another agent has, that stays.
+    /// Who launched the agent. Once another agent has launched it, the value no longer changes.
     pub started_by: Option<Actor>,
     pub account: Option<Account>,
-    /// How many of its files were not merged when it ended. None while it runs, and until git has said.
+    /// The number of files left unmerged when the agent ended. None while it runs, and until git has
+    /// answered.
     pub unmerged_files: Option<usize>,
-    /// It has left a task with no merge, so its files may hold more than its current task's work.
+    /// The agent left a task without merging, so its files may hold more than the current task's work.
     pub has_left_work: bool,
-    /// The user wants it in the checkout where it was started.
+    /// The user wants the agent to work in the checkout where it was started.
     pub shares_checkout: bool,
     pub is_lead: bool,
-    /// Its launches get the MCP server and the skills.
+    /// The agent is launched with the MCP server and the skills.
     pub has_tools: bool,
-    /// It has one of auto mode's places.
+    /// The agent occupies one of auto mode's slots.
     pub is_auto: bool,
-    /// In place of its task's own files, until that ends.
+    /// Declared globs that replace the task's own files until the task ends.
     pub declared: Option<Vec<String>>,
     /// The fingerprint of the changes that a person saw last.
     pub shown: Option<String>,
@@ -209,27 +118,16 @@ pub struct Details {
     pub completion: Option<Completion>,
 }
 
-/// What a later launch needs to use the same account. It holds no secret.
+/// What a later launch needs to use the same account. It contains no secrets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Account {
-    /// The label of the preset that gives its variables and its command.
+    /// The label of the preset that supplies the environment variables and the command.
     pub preset: Option<String>,
-    /// The variables that move the CLI's folders, with their paths.
+    /// The environment variables that relocate the CLI's folders, with their paths.
     pub homes: BTreeMap<String, String>,
-    /// The variables that choose an account, each with a salted checksum of 32 bits.
+    /// The environment variables that select an account, each with a salted 32-bit checksum.
     pub checksums: BTreeMap<String, String>,
-}
-
-/// A CLI that was started by hand in a shell pane. While it runs, the agent is of its kind.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Visit {
-    /// Its job's process group.
-    pub group: u32,
-    /// The agent's kind, arguments and folder before and after.
-    pub kind: String,
-    pub arguments: Vec<String>,
-    pub cwd: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -241,63 +139,66 @@ pub struct Agent {
     pub stage: Stage,
     pub activity: Activity,
     pub source: Source,
-    /// When it entered its stage.
+    /// When the agent entered its current stage.
     pub since: Timestamp,
     pub doing: Option<String>,
     pub last_message: Option<String>,
-    /// What it wrote when it last asked for a review. It becomes the body of the commit.
+    /// What the agent wrote when it last asked for a review. It becomes the body of the commit.
     pub summary: Option<String>,
     pub usage: Usage,
     pub short_of: Option<Shortage>,
     pub unread: bool,
     pub interrupted: bool,
-    /// Its native session's.
+    /// The title of the CLI's own session.
     pub title: Option<String>,
-    /// It is working, and has given no sign for long.
+    /// The agent is working, but has shown no activity for a long time.
     pub silent: bool,
-    /// Commands that go on after its turn, such as a server.
+    /// The number of commands, such as a server, that keep running after the turn.
     pub background: u32,
-    /// It was live when the machine stopped or its holder was killed.
+    /// The agent was running when the machine stopped or its holder was killed.
     pub cut_off: bool,
     pub archived: bool,
     pub discovered: bool,
-    /// The tmux session that its pane shows.
+    /// The tmux session that the agent's pane shows.
     pub tmux: Option<String>,
-    /// The window's own mark, for an agent whose host cannot be reached.
+    /// The window sets this when the agent's host is unreachable.
     #[serde(skip)]
     pub stale: bool,
     pub task: Option<TaskId>,
-    /// A dropped task starts here with no question asked.
+    /// A task dropped on this agent starts without confirmation.
     pub free: bool,
     pub takes_prompts: bool,
-    /// Those that have not been delivered.
+    /// The prompts that have not been delivered.
     pub prompts: Vec<Prompt>,
-    pub project: String,
+    pub project: ProjectId,
+    #[serde(deserialize_with = "crate::ids::sending_host")]
     pub host: Option<String>,
     pub cwd: String,
     pub branch: Option<String>,
     pub arguments: Vec<String>,
     pub launch: u32,
+    /// The current launch step. None once the program runs.
+    pub launching: Option<LaunchStep>,
     pub position: i64,
     pub pid: Option<u32>,
     pub holder_pid: Option<u32>,
-    pub session_id: Option<String>,
+    pub session_id: Option<SessionId>,
     pub exit_code: Option<i32>,
     pub started_by: Option<Actor>,
-    /// The label of the preset that gives its variables and its command.
+    /// The label of the preset that supplies the environment variables and the command.
     pub preset: Option<String>,
     /// What works differently for this agent, such as where its questions are answered.
     pub limitation: Option<String>,
-    /// How many of its files were not merged when it ended.
+    /// The number of files left unmerged when the agent ended.
     pub unmerged_files: usize,
     pub lead: bool,
     pub auto: bool,
     pub worktree: Option<Worktree>,
-    /// Its folder is in a repository, so that its work has a diff.
+    /// The agent's folder is in a repository, so its work has a diff.
     pub in_repository: bool,
-    /// Globs that it or its task has declared.
+    /// The globs that the agent or its task has declared.
     pub files: Vec<String>,
-    /// The first of the files that it has really changed.
+    /// The files that the agent has actually changed. A long list is truncated.
     pub changed: Vec<String>,
     pub overlaps: Vec<Overlap>,
     /// The trial merge and check of the work that is in review.
@@ -306,12 +207,15 @@ pub struct Agent {
 }
 
 impl Agent {
-    /// Why its work cannot be merged as it is.
+    /// Why the agent's work cannot be merged as it is.
     pub fn failure(&self) -> Option<&str> {
-        let of_trial = || {
-            self.assessment.as_ref().filter(|trial| trial.passed == Some(false)).map(|trial| &*trial.output)
+        let assessment_failure = || {
+            self.assessment
+                .as_ref()
+                .filter(|assessment| assessment.passed == Some(false))
+                .map(|assessment| &*assessment.output)
         };
-        self.completion.as_ref().map_or_else(of_trial, |completion| completion.failure.as_deref())
+        self.completion.as_ref().map_or_else(assessment_failure, |completion| completion.failure.as_deref())
     }
 
     pub fn has_failed_its_check(&self) -> bool {
@@ -320,7 +224,7 @@ impl Agent {
             && step.or_else(|| self.assessment.as_ref()?.failed_step) == Some(Step::Check)
     }
 
-    /// Its folder, or the one that its worktree stands in for.
+    /// The agent's folder or, if it has a worktree, the folder where it would otherwise work.
     pub fn origin(&self) -> &str {
         self.worktree.as_ref().map_or(&self.cwd, |worktree| &worktree.origin)
     }
@@ -335,11 +239,24 @@ impl AgentRecord {
         Actor::Agent { id: self.id.clone(), name: self.name.clone() }
     }
 
+    pub fn is_external(&self) -> bool {
+        self.details.hosting.is_external()
+    }
+
+    pub fn is_launching(&self) -> bool {
+        self.details.launching.is_some()
+    }
+
+    /// Until a launch has started its program, `life` still describes the previous launch.
+    pub fn stage(&self) -> Stage {
+        if self.is_launching() { Stage::Starting } else { self.life.stage() }
+    }
+
     pub fn view(&self, takes_prompts: bool, prompts: Vec<Prompt>) -> Agent {
         let life = &self.life;
-        let stage = life.stage();
-        let takes_prompts = takes_prompts && !self.details.is_discovered;
-        let report = self.details.tmux.as_ref().map(|session| &session.report);
+        let stage = self.stage();
+        let takes_prompts = takes_prompts && !self.is_external();
+        let report = self.details.hosting.tmux().map(|session| &session.report);
         Agent {
             id: self.id.clone(),
             name: self.name.clone(),
@@ -356,16 +273,17 @@ impl AgentRecord {
             unread: life.is_unread(),
             interrupted: life.is_interrupted(),
             title: report.and_then(|report| report.title.clone()).or(life.title.clone()),
-            tmux: self.details.tmux.as_ref().map(|session| session.name.clone()),
+            tmux: self.details.hosting.tmux().map(|session| session.name.clone()),
             silent: life.is_silent(),
             background: if stage.is_settled() { 0 } else { life.background },
-            cut_off: life.was_cut_off() && !self.details.is_discovered,
-            archived: self.details.is_archived || (self.details.is_passing && life.exit_code() == Some(0)),
-            discovered: self.details.is_discovered,
-            task: self
-                .task
-                .clone()
-                .or(report.filter(|_| !stage.is_settled()).and_then(|report| report.task.clone())),
+            cut_off: life.was_cut_off() && stage.is_settled() && !self.is_external(),
+            archived: stage.is_settled()
+                && (self.details.is_archived
+                    || (self.details.archives_on_exit && life.exit_code() == Some(0))),
+            discovered: self.is_external(),
+            task: self.task.clone().or(report
+                .filter(|_| !stage.is_settled())
+                .and_then(|report| Some(report.task.clone()?.into()))),
             free: takes_prompts && self.is_free(),
             takes_prompts,
             prompts,
@@ -374,10 +292,11 @@ impl AgentRecord {
             cwd: self.cwd.clone(),
             arguments: self.arguments.clone(),
             launch: self.launch,
+            launching: self.details.launching.as_ref().map(|launching| launching.step),
             position: self.position,
             pid: self.pid.filter(|_| !stage.is_settled()),
             holder_pid: self.holder_pid.filter(|_| !stage.is_settled()),
-            session_id: life.session_id.clone(),
+            session_id: life.session_id.clone().map(Into::into),
             exit_code: life.exit_code(),
             started_by: self.details.started_by.clone(),
             preset: self.details.account.as_ref().and_then(|account| account.preset.clone()),
@@ -392,7 +311,7 @@ impl AgentRecord {
         }
     }
 
-    /// None once it has gone back to work.
+    /// Returns None once the agent has gone back to work.
     pub fn assessment(&self) -> Option<&Assessment> {
         self.details
             .assessment
@@ -400,17 +319,17 @@ impl AgentRecord {
             .filter(|assessment| assessment.since == self.life.last_worked && !self.life.is_busy())
     }
 
-    /// One that has ended is forgotten once it has gone back to work.
+    /// A completion that has ended is hidden once the agent has gone back to work.
     pub fn completion(&self) -> Option<&Completion> {
         let is_latest =
             |completion: &Completion| completion.approved_at >= self.life.last_worked && !self.life.is_busy();
         // A CLI may look busy as it exits.
-        let has_ended_it = |completion: &Completion| {
+        let has_ended_session = |completion: &Completion| {
             !completion.keeps_session && completion.launch == Some(self.launch) && self.life.is_ending()
         };
         self.details.completion.as_ref().filter(|completion| {
             completion.is_running()
-                || completion.step == Step::Done && has_ended_it(completion)
+                || completion.step == Step::Done && has_ended_session(completion)
                 || is_latest(completion)
         })
     }
@@ -419,10 +338,24 @@ impl AgentRecord {
         self.details.completion.as_ref().filter(|completion| completion.is_running())
     }
 
-    /// Idle or still starting, and it has never had a task.
+    /// Whether the agent has ended and git must be asked what it changed.
+    pub fn may_have_unmerged_files(&self, takes_prompts: bool) -> bool {
+        let has_files = match &self.details.worktree {
+            Some(worktree) => worktree.exists,
+            None => {
+                takes_prompts
+                    && !(self.life.edited.is_empty()
+                        && self.details.declared.is_none()
+                        && self.task.is_none())
+            }
+        };
+        has_files && self.stage().is_settled() && !self.is_external() && self.running_completion().is_none()
+    }
+
+    /// Whether the agent is idle or still starting, and has never had a task.
     pub fn is_free(&self) -> bool {
         let stage = self.life.stage();
-        let waits = stage == Stage::Idle || (self.life.is_starting() && !stage.is_settled());
-        waits && self.task.is_none() && !self.life.had_task
+        let is_available = stage == Stage::Idle || (self.life.is_starting() && !stage.is_settled());
+        is_available && self.task.is_none() && !self.life.had_task && !self.is_launching()
     }
 }

@@ -3,12 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::words::words;
-use crate::{Actor, AgentId, ProposedTasks, TaskId};
+use crate::string_enum::string_enum;
+use crate::{Actor, AgentId, DecisionId, ProjectId, TaskId};
 
-pub type DecisionId = i64;
-
-words! {
+string_enum! {
     #[derive(Default)]
     DecisionKind {
         Permission = "permission",
@@ -23,29 +21,29 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// How an answer reaches the agent.
     #[derive(Default)]
     Channel {
-        /// A hook or an `ask` waits for it.
+        /// A hook or an `ask` is waiting for the answer.
         Waiter = "waiter",
-        /// The agent is at its prompt, so a reply is a prompt.
+        /// The agent is at its prompt, so the answer is sent as a prompt.
         Prompt = "prompt",
         /// No channel is safe: the person answers in the pane.
         #[default]
         Pane = "pane",
-        /// No agent waits for it, and the answer changes tasks.
+        /// No agent is waiting, and the answer changes tasks.
         Task = "task",
     }
 }
 
-words! {
+string_enum! {
     /// Whether the pane has a dialog of its own for a request.
     #[derive(Default)]
     Shown {
         #[default]
         Never = "never",
-        /// Not while its hook waits.
+        /// The dialog appears only after the waiting hook is released.
         AfterRelease = "after_release",
         Soon = "soon",
         Now = "now",
@@ -57,7 +55,7 @@ words! {
 pub struct Question {
     pub text: String,
     pub options: Vec<String>,
-    /// One for each option, or none.
+    /// One description per option, or empty.
     pub descriptions: Vec<String>,
     pub multiple: bool,
 }
@@ -88,9 +86,9 @@ pub struct Request {
     /// For a review or a proposal, the task that it is about.
     pub task: Option<TaskId>,
     pub proposed: Option<ProposedTasks>,
-    /// After these, the CLI goes on with no answer.
+    /// The CLI continues without an answer after this many seconds.
     pub seconds_to_answer: Option<u32>,
-    /// What the provider needs to word an answer. None for an `ask`.
+    /// What the provider needs to format an answer. None for an `ask`.
     pub context: Option<serde_json::Value>,
 }
 
@@ -106,55 +104,58 @@ pub struct Decision {
     pub questions: Vec<Question>,
     pub always: Option<Rule>,
     pub channel: Channel,
-    /// The pane shows no dialog for it until somebody attaches.
+    /// The pane shows no dialog for this decision until somebody attaches.
     pub hides_dialog: bool,
     pub task: Option<TaskId>,
     pub priority: Option<u8>,
     pub tasks_waiting: usize,
-    pub project: String,
+    pub project: ProjectId,
+    #[serde(deserialize_with = "crate::ids::sending_host")]
     pub host: Option<String>,
     pub created_at: Timestamp,
-    /// When its CLI stops waiting.
+    /// When the CLI stops waiting for an answer.
     pub expires_at: Option<Timestamp>,
     pub snoozed_until: Option<Timestamp>,
-    /// Other agents' decisions that one answer would suit as well.
+    /// Other agents' decisions that the same answer would fit. Updates leave this empty, because its total
+    /// size is quadratic in the length of the queue.
     pub alike: Vec<DecisionId>,
     /// For a review: the conflict or failed check that keeps the work from being merged.
     pub failure: Option<String>,
 }
 
-/// Turns that fail within this time of each other most likely have one cause.
-const OUTAGE: SignedDuration = SignedDuration::from_mins(10);
+/// Turns that fail within this time of each other most likely have the same cause.
+const OUTAGE_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 
 impl Decision {
-    /// Whether this agent waits for the answer. One that has made a proposal goes on.
-    pub fn is_awaited_by(&self, agent: &str) -> bool {
-        self.agent_id == agent && self.kind != DecisionKind::Proposal
+    /// Whether this agent is waiting for the answer. An agent does not wait on its proposals.
+    pub fn is_awaited_by(&self, agent: &AgentId) -> bool {
+        self.agent_id == *agent && self.kind != DecisionKind::Proposal
     }
 
-    /// The same request in the same project, word for word; or a turn that failed with this one.
+    /// Whether both are the identical request in the same project, or turns that failed at about the same
+    /// time.
     pub fn is_like(&self, other: &Self) -> bool {
-        let is_twin = match self.kind {
+        let is_same = match self.kind {
             DecisionKind::Review | DecisionKind::Proposal => false,
-            DecisionKind::Error => self.created_at.duration_until(other.created_at).abs() <= OUTAGE,
+            DecisionKind::Error => self.created_at.duration_until(other.created_at).abs() <= OUTAGE_WINDOW,
             _ => {
                 (&self.project, &self.title, &self.text, &self.questions, &self.always)
                     == (&other.project, &other.title, &other.text, &other.questions, &other.always)
             }
         };
-        is_twin
+        is_same
             && self.agent_id != other.agent_id
             && (self.kind, self.channel) == (other.kind, other.channel)
             && self.channel != Channel::Pane
     }
 }
 
-/// A line of the log of decisions.
+/// An entry in the decision log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ClosedDecision {
     #[serde(flatten)]
     pub decision: Decision,
-    /// None if it was answered in the pane, or withdrawn.
+    /// None if the decision was answered in the pane or withdrawn.
     pub answer: Option<Answer>,
     pub answered_by: Option<Actor>,
     pub closed_at: Option<Timestamp>,
@@ -167,7 +168,7 @@ impl ClosedDecision {
                 format!("{} by a rule", answer.summary())
             }
             (Some(answer), _) => answer.summary(),
-            // The CLI's own count starts a moment before ours.
+            // The CLI's own timer starts slightly before ours.
             (None, Some((closed, due))) if due.duration_since(closed).as_secs() < 1 => {
                 "not answered in time".into()
             }
@@ -176,8 +177,8 @@ impl ClosedDecision {
     }
 }
 
-/// What expires comes first, then what else stops an agent, reviews, proposals, and snoozed ones;
-/// within each, priority, the work behind it, and age.
+/// The sort key of the queue: expiring decisions, others that stop an agent, reviews, proposals, then snoozed
+/// ones. Each group is sorted by priority, the number of waiting tasks, and age.
 pub fn queue_order(decision: &Decision) -> impl Ord + use<> {
     let priority = decision.priority.unwrap_or(crate::NewTask::default().priority);
     let urgency = (
@@ -186,7 +187,7 @@ pub fn queue_order(decision: &Decision) -> impl Ord + use<> {
         decision.kind == DecisionKind::Review,
         decision.expires_at.unwrap_or(Timestamp::MAX),
     );
-    (urgency, priority, std::cmp::Reverse(decision.tasks_waiting), decision.created_at, decision.id)
+    (urgency, priority, std::cmp::Reverse(decision.tasks_waiting), decision.created_at, decision.id.clone())
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -197,7 +198,7 @@ pub enum Answer {
     Deny {
         reason: Option<String>,
     },
-    /// For each question, labels or free text.
+    /// For each question, the chosen labels or free text.
     Choose(Vec<Vec<String>>),
 }
 
@@ -215,7 +216,7 @@ impl Answer {
 }
 
 impl Request {
-    /// Checks that the answer fits, and spells chosen labels as the agent did.
+    /// Validates the answer, and normalizes chosen labels to the agent's spelling.
     pub fn accept(&self, answer: Answer) -> Result<Answer, String> {
         let is_question = !self.questions.is_empty();
         match answer {
@@ -257,13 +258,21 @@ impl Question {
         if chosen.len() > 1 && !self.multiple {
             return Err(format!("{:?} takes one answer, not {}", self.text, chosen.len()));
         }
-        let spelled = |text: String| {
+        let canonical = |text: String| {
             let similar =
                 self.options.iter().find(|label| label.to_lowercase() == text.trim().to_lowercase());
             similar.filter(|_| !self.options.contains(&text)).cloned().unwrap_or(text)
         };
-        Ok(chosen.into_iter().map(spelled).collect())
+        Ok(chosen.into_iter().map(canonical).collect())
     }
+}
+
+/// The tasks that one answer in the queue accepts or declines.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProposedTasks {
+    pub by: Actor,
+    pub project: ProjectId,
+    pub tasks: Vec<TaskId>,
 }
 
 #[cfg(test)]
@@ -295,9 +304,9 @@ mod tests {
     }
 
     #[test]
-    fn the_queue_puts_stoppers_first_then_priority_then_blocked_work_then_age() {
-        let decision = |id, kind, priority, tasks_waiting| Decision {
-            id,
+    fn the_queue_puts_blocked_agents_first_then_priority_then_blocked_work_then_age() {
+        let decision = |id: i64, kind, priority, tasks_waiting| Decision {
+            id: id.into(),
             kind,
             priority,
             tasks_waiting,
@@ -312,13 +321,13 @@ mod tests {
             decision(6, DecisionKind::Plan, Some(1), 0),
         ];
         queue.sort_by_key(queue_order);
-        assert_eq!(queue.map(|decision| decision.id), [6, 5, 3, 4, 2, 1]);
+        assert_eq!(queue.map(|decision| decision.id.number()), [6, 5, 3, 4, 2, 1]);
     }
 
     #[test]
-    fn one_that_expires_comes_first_and_the_log_says_when_it_did() {
+    fn an_expiring_decision_comes_first_and_the_log_says_if_it_expired() {
         let at = |second| Timestamp::from_second(second).ok();
-        let expiring = Decision { id: 2, expires_at: at(60), ..Decision::default() };
+        let expiring = Decision { id: 2.into(), expires_at: at(60), ..Decision::default() };
         assert!(queue_order(&expiring) < queue_order(&Decision { priority: Some(0), ..Decision::default() }));
         let closed = |second| {
             ClosedDecision {

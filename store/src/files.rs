@@ -1,13 +1,13 @@
-//! Declared files, and whether two sets of them can meet.
+//! Declared file globs, and whether two sets of them overlap.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
-const MOST_GLOBS: usize = 200;
-const LONGEST_GLOB: usize = 500;
-const WILD: [char; 6] = ['*', '?', '[', ']', '{', '}'];
+const MAX_GLOBS: usize = 200;
+const MAX_GLOB_BYTES: usize = 500;
+const WILDCARDS: [char; 6] = ['*', '?', '[', ']', '{', '}'];
 
 /// Splits a list at the commas that are outside braces.
 pub fn split(list: &str) -> Vec<String> {
@@ -19,22 +19,22 @@ pub fn split(list: &str) -> Vec<String> {
     list.split(is_separator).map(str::trim).filter(|glob| !glob.is_empty()).map(str::to_owned).collect()
 }
 
-/// Globs relative to the project's root, each in its one spelling.
+/// Validates and normalizes lists of globs, which are relative to the project's root.
 pub fn declare(lists: &[String]) -> Result<Vec<String>, String> {
     let globs: BTreeSet<_> = lists
         .iter()
         .flat_map(|list| split(list))
         .map(|glob| glob.trim_start_matches("./").to_owned())
         .collect();
-    if globs.len() > MOST_GLOBS || globs.iter().any(|glob| glob.len() > LONGEST_GLOB) {
-        return Err(format!("declare at most {MOST_GLOBS} globs of up to {LONGEST_GLOB} bytes"));
+    if globs.len() > MAX_GLOBS || globs.iter().any(|glob| glob.len() > MAX_GLOB_BYTES) {
+        return Err(format!("declare at most {MAX_GLOBS} globs of up to {MAX_GLOB_BYTES} bytes"));
     }
     globs.iter().try_for_each(|glob| FileGlob::new(glob).map(drop))?;
     Ok(globs.into_iter().collect())
 }
 
-/// A glob as `--files` reads it, for choosing real files. `*` stays within one folder, `**` spans
-/// any number, and a name with no wildcard at its end also covers all that is in such a folder.
+/// A `--files` glob, for matching real files. `*` stays within one folder and `**` spans any number. A glob
+/// whose last component has no wildcard also covers the contents of that folder.
 pub struct FileGlob {
     text: String,
     matcher: GlobMatcher,
@@ -52,7 +52,8 @@ impl FileGlob {
         let glob = GlobBuilder::new(text).literal_separator(true).build();
         let matcher =
             glob.map_err(|error| format!("{written:?} is not a glob: {}", error.kind()))?.compile_matcher();
-        let covers_folder = written.ends_with('/') || !text.rsplit('/').next().unwrap_or(text).contains(WILD);
+        let covers_folder =
+            written.ends_with('/') || !text.rsplit('/').next().unwrap_or(text).contains(WILDCARDS);
         Ok(Self { text: text.into(), matcher, covers_folder })
     }
 
@@ -60,9 +61,9 @@ impl FileGlob {
         &self.text
     }
 
-    /// The file or folder that holds all that it can match.
-    pub fn fixed_start(&self) -> String {
-        Vec::from_iter(self.text.split('/').take_while(|name| !name.contains(WILD))).join("/")
+    /// The literal prefix: the file or folder that contains every possible match.
+    pub fn literal_prefix(&self) -> String {
+        Vec::from_iter(self.text.split('/').take_while(|name| !name.contains(WILDCARDS))).join("/")
     }
 
     pub fn matches(&self, file: &Path) -> bool {
@@ -75,20 +76,19 @@ impl FileGlob {
 enum Part {
     AnyDepth,
     Name(String),
-    Wild(String, GlobMatcher),
+    Wildcard(String, GlobMatcher),
 }
 
 impl Part {
-    fn meets(&self, other: &Self) -> bool {
+    fn overlaps(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Name(one), Self::Name(other)) => one == other,
             // Brackets are also part of real names, as in `[id]`.
-            (Self::Wild(text, glob), Self::Name(name)) | (Self::Name(name), Self::Wild(text, glob)) => {
-                text == name || glob.is_match(name)
-            }
-            (Self::Wild(one, _), Self::Wild(other, _)) => {
-                let heads = [one, other].map(|text| text.split(WILD).next().unwrap_or_default());
-                let tails = [one, other].map(|text| text.rsplit(WILD).next().unwrap_or_default());
+            (Self::Wildcard(text, glob), Self::Name(name))
+            | (Self::Name(name), Self::Wildcard(text, glob)) => text == name || glob.is_match(name),
+            (Self::Wildcard(one, _), Self::Wildcard(other, _)) => {
+                let heads = [one, other].map(|text| text.split(WILDCARDS).next().unwrap_or_default());
+                let tails = [one, other].map(|text| text.rsplit(WILDCARDS).next().unwrap_or_default());
                 (heads[0].starts_with(heads[1]) || heads[1].starts_with(heads[0]))
                     && (tails[0].ends_with(tails[1]) || tails[1].ends_with(tails[0]))
             }
@@ -97,62 +97,55 @@ impl Part {
     }
 }
 
-/// A file, or all that a glob covers.
-pub struct Claim {
+/// One file, or every path that a glob covers.
+pub struct PathPattern {
     text: String,
     parts: Vec<Part>,
-    is_file: bool,
 }
 
-impl Claim {
+impl PathPattern {
     pub fn file(path: &str) -> Self {
-        Self {
-            text: path.into(),
-            parts: path.split('/').map(|name| Part::Name(name.into())).collect(),
-            is_file: true,
-        }
+        Self { text: path.into(), parts: path.split('/').map(|name| Part::Name(name.into())).collect() }
     }
 
-    /// A plain name with no extension may be a folder, and covers what is in it.
-    pub(crate) fn glob(text: &str) -> Self {
+    /// A literal name with no extension may be a folder, so it also covers that folder's contents.
+    pub fn glob(text: &str) -> Self {
         let part = |name: &str| match name {
             "**" => Part::AnyDepth,
-            _ if name.contains(WILD)
+            _ if name.contains(WILDCARDS)
                 && let Ok(glob) = Glob::new(name) =>
             {
-                Part::Wild(name.into(), glob.compile_matcher())
+                Part::Wildcard(name.into(), glob.compile_matcher())
             }
             _ => Part::Name(name.into()),
         };
-        // Braces that span folders could stand for anything from there on.
-        let is_whole = |name: &&str| name.matches('{').count() <= name.matches('}').count();
+        // Braces that span folders are treated as matching anything from that point on.
+        let has_closed_braces = |name: &&str| name.matches('{').count() <= name.matches('}').count();
         let names = text.split('/').filter(|name| !matches!(*name, "" | "."));
-        let mut parts: Vec<_> = names.clone().take_while(is_whole).map(part).collect();
+        let mut parts: Vec<_> = names.clone().take_while(has_closed_braces).map(part).collect();
         parts.extend((parts.len() < names.count()).then_some(Part::AnyDepth));
-        let is_plain = !matches!(parts.last(), Some(Part::AnyDepth | Part::Wild(..)));
+        let is_plain = !matches!(parts.last(), Some(Part::AnyDepth | Part::Wildcard(..)));
         if text.ends_with('/') || (is_plain && Path::new(text).extension().is_none()) {
             parts.push(Part::AnyDepth);
         }
-        Self { text: text.into(), parts, is_file: false }
+        Self { text: text.into(), parts }
     }
 
-    pub fn all(globs: &[String], files: &[String]) -> Vec<Self> {
-        globs.iter().map(|glob| Self::glob(glob)).chain(files.iter().map(|file| Self::file(file))).collect()
-    }
-
-    /// Whether some path could be in both. In doubt, it could.
-    pub fn meets(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.parts, &other.parts);
-        // Whether the first `i` of ours and the first `j` of theirs can be the same path.
+    /// Whether some path could match both. Returns true when unsure.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let ours = &self.parts;
+        let theirs = &other.parts;
+        // `agree[i][j]` is whether our first `i` parts and their first `j` parts can match the same path.
         let mut agree = vec![vec![false; theirs.len() + 2]; ours.len() + 2];
         agree[0][0] = true;
         for (i, j) in (0..=ours.len()).flat_map(|i| (0..=theirs.len()).map(move |j| (i, j))) {
             match (ours.get(i), theirs.get(j)) {
                 _ if !agree[i][j] => {}
                 (Some(Part::AnyDepth), _) | (_, Some(Part::AnyDepth)) => {
-                    (agree[i + 1][j], agree[i][j + 1]) = (true, true)
+                    agree[i + 1][j] = true;
+                    agree[i][j + 1] = true;
                 }
-                (Some(one), Some(other)) => agree[i + 1][j + 1] |= one.meets(other),
+                (Some(one), Some(other)) => agree[i + 1][j + 1] |= one.overlaps(other),
                 _ => {}
             }
         }
@@ -160,21 +153,38 @@ impl Claim {
     }
 }
 
-/// Where two sets meet, by real files rather than globs wherever it can.
-pub fn shared(ours: &[Claim], theirs: &[Claim]) -> Vec<String> {
-    let their_files: BTreeSet<_> =
-        theirs.iter().filter(|claim| claim.is_file).map(|claim| &claim.text).collect();
-    let their_globs: Vec<_> = theirs.iter().filter(|claim| !claim.is_file).collect();
-    let mut found = BTreeSet::new();
-    for claim in ours {
-        if !claim.is_file {
-            let met = theirs.iter().filter(|other| claim.meets(other));
-            found.extend(met.map(|other| if other.is_file { &other.text } else { &claim.text }));
-        } else if their_files.contains(&claim.text) || their_globs.iter().any(|glob| claim.meets(glob)) {
-            found.insert(&claim.text);
+/// The globs that an agent has declared, and the files that it has changed.
+#[derive(Default)]
+pub struct FileSet {
+    globs: Vec<PathPattern>,
+    files: BTreeSet<String>,
+}
+
+impl FileSet {
+    pub fn new(globs: &[String], files: &[String]) -> Self {
+        Self {
+            globs: globs.iter().map(|glob| PathPattern::glob(glob)).collect(),
+            files: files.iter().cloned().collect(),
         }
     }
-    found.into_iter().cloned().collect()
+
+    fn files_covered_by<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a String> {
+        let files = self.files.iter().filter(|_| !other.globs.is_empty());
+        files.filter(|file| {
+            let file = PathPattern::file(file);
+            other.globs.iter().any(|glob| file.overlaps(glob))
+        })
+    }
+
+    /// Returns the first `limit` overlaps of two sets, as real files rather than globs where possible.
+    pub fn shared_with(&self, other: &Self, limit: usize) -> Vec<String> {
+        let globs = self.globs.iter().filter(|glob| other.globs.iter().any(|theirs| glob.overlaps(theirs)));
+        let mut found = BTreeSet::from_iter(globs.map(|glob| &glob.text));
+        found.extend(self.files.intersection(&other.files).take(limit));
+        found.extend(self.files_covered_by(other).take(limit));
+        found.extend(other.files_covered_by(self).take(limit));
+        found.into_iter().take(limit).cloned().collect()
+    }
 }
 
 #[cfg(test)]
@@ -182,8 +192,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn globs_meet_where_one_path_could_match_both() {
-        for (one, other, meets) in [
+    fn globs_overlap_where_one_path_could_match_both() {
+        for (one, other, overlaps) in [
             ("src/**", "src/api/*.rs", true),
             ("src/api", "src/api/a.rs", true),
             ("src/api", "src/apis/a.rs", false),
@@ -196,10 +206,20 @@ mod tests {
             ("app/{src/a,lib/b}.rs", "app/src/a.rs", true),
             ("app/{src/a,lib/b}.rs", "docs/a.rs", false),
         ] {
-            let (one, other) = (Claim::glob(one), Claim::glob(other));
-            assert_eq!([one.meets(&other), other.meets(&one)], [meets; 2], "{} {}", one.text, other.text);
+            let one = PathPattern::glob(one);
+            let other = PathPattern::glob(other);
+            assert_eq!(
+                [one.overlaps(&other), other.overlaps(&one)],
+                [overlaps; 2],
+                "{} {}",
+                one.text,
+                other.text
+            );
         }
-        assert!(!Claim::file("src/*").meets(&Claim::file("src/a")), "a file's name is no glob");
+        assert!(
+            !PathPattern::file("src/*").overlaps(&PathPattern::file("src/a")),
+            "a file's name is no glob"
+        );
     }
 
     #[test]
@@ -218,9 +238,9 @@ mod tests {
                 Vec::from_iter(files.into_iter().filter(|file| matcher.matches(file.as_ref()))),
                 expected
             );
-            let claim = Claim::glob(glob);
+            let claim = PathPattern::glob(glob);
             assert_eq!(
-                Vec::from_iter(files.into_iter().filter(|file| claim.meets(&Claim::file(file)))),
+                Vec::from_iter(files.into_iter().filter(|file| claim.overlaps(&PathPattern::file(file)))),
                 expected
             );
         }

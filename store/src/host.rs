@@ -2,31 +2,35 @@
 
 use serde::{Deserialize, Serialize};
 
-const LONGEST_NAME: usize = 30;
-/// A host's decisions and prompts are numbered from its own number times this.
-const NUMBERS: i64 = 1_000_000_000;
+use crate::DecisionId;
+
+const MAX_NAME_BYTES: usize = 30;
+/// The command line offsets a host's decision numbers by the host's number times this.
+pub(crate) const NUMBERS_PER_HOST: i64 = 1_000_000_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Host {
-    /// Counts from 1, and is never used again.
+    /// Host numbers start at 1 and are never reused.
     pub number: i64,
     pub name: String,
-    /// As `ssh` takes it.
+    /// The destination argument for `ssh`.
     pub destination: String,
-    /// Where `bridgeview` is there, if not on the PATH.
+    /// The path of `bridgeview` on the host, if it is not on the PATH.
     pub program: Option<String>,
 }
 
 impl Host {
     pub fn check(&self) -> Result<(), String> {
         let is_plain = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
-        let is_odd = |character: char| character.is_whitespace() || character.is_control();
-        if !(1..=LONGEST_NAME).contains(&self.name.len()) || !self.name.chars().all(is_plain) {
-            Err(format!("a host's name is 1 to {LONGEST_NAME} letters, digits, dots, dashes or underscores"))
+        let is_forbidden = |character: char| character.is_whitespace() || character.is_control();
+        if !(1..=MAX_NAME_BYTES).contains(&self.name.len()) || !self.name.chars().all(is_plain) {
+            Err(format!(
+                "a host's name is 1 to {MAX_NAME_BYTES} letters, digits, dots, dashes or underscores"
+            ))
         } else if self.destination.is_empty()
             || self.destination.starts_with('-')
-            || self.destination.contains(is_odd)
+            || self.destination.contains(is_forbidden)
         {
             Err("the destination is one word, such as me@box, ssh://me@box:2222 or a Host of your ssh config; options go in that config".into())
         } else if self
@@ -40,16 +44,17 @@ impl Host {
         }
     }
 
-    pub fn qualify_number(&self, number: i64) -> i64 {
-        self.number * NUMBERS + number
+    /// The number by which the command line shows and takes one of this host's decisions.
+    pub fn shown_number(&self, id: &DecisionId) -> DecisionId {
+        (self.number * NUMBERS_PER_HOST + id.number()).into()
     }
 
-    /// The number as the host knows it, if it is one of this host's.
-    pub fn own_number(&self, number: i64) -> Option<i64> {
-        (number / NUMBERS == self.number).then_some(number % NUMBERS)
+    /// The inverse of `shown_number`. Returns None if the number belongs to another host.
+    pub fn own_number(&self, shown: &DecisionId) -> Option<DecisionId> {
+        (shown.number() / NUMBERS_PER_HOST == self.number).then(|| (shown.number() % NUMBERS_PER_HOST).into())
     }
 
-    pub fn is_qualified(number: i64) -> bool {
-        number >= NUMBERS
+    pub fn is_shown_number(id: &DecisionId) -> bool {
+        id.number() >= NUMBERS_PER_HOST
     }
 }

@@ -7,44 +7,49 @@ mod agent;
 mod db;
 mod decision;
 mod event;
+pub mod file;
 pub mod files;
 mod filter;
 mod graph;
 pub mod history;
 mod host;
+mod hosting;
+pub mod ids;
 pub mod import;
 pub mod json;
 pub mod lifecycle;
 mod names;
 mod project;
+pub mod prompt;
 #[cfg(test)]
 mod properties;
 mod proposal;
 mod run;
+mod status;
+mod string_enum;
 mod task;
 mod task_list;
+pub mod text;
 mod tmux;
-mod words;
 mod work;
 
 pub use actor::Actor;
-pub use agent::{
-    Account, Activity, Agent, AgentId, AgentRecord, ContextMode, Details, Prompt, PromptState, Shortage,
-    Source, Stage, Usage, Visit,
-};
-pub use db::{DecisionRecord, Error, Outcome, Result, Store};
+pub use agent::{Account, Agent, AgentRecord, ContextMode, Details, Prompt, PromptState};
+pub use db::{ChangeSet, DecisionRecord, Error, Outcome, Result, Store};
 pub use decision::{
-    Answer, Channel, ClosedDecision, Decision, DecisionId, DecisionKind, Question, Request, Rule, Shown,
+    Answer, Channel, ClosedDecision, Decision, DecisionKind, ProposedTasks, Question, Request, Rule, Shown,
     queue_order,
 };
-pub use event::Event;
-pub use filter::{Standing, TaskFilter};
+pub use event::{Event, EventKind};
+pub use filter::{StatusFilter, TaskFilter};
 pub use graph::descendants;
 pub use host::Host;
+pub use hosting::{Hosting, LaunchStep, Launching, ShellJob};
+pub use ids::{AgentId, AgentRef, DecisionId, Machine, Problem, ProjectId, PromptId, SessionId, TaskId};
 pub use project::{Auto, Project, ProjectSettings};
-pub use proposal::{Proposal, ProposedChange, ProposedTasks};
 pub use run::{Run, RunStatus};
-pub use task::{Comment, NewTask, Task, TaskChange, TaskId, TaskStatus};
+pub use status::{Activity, Shortage, Source, Stage, Usage};
+pub use task::{Comment, NewTask, Proposal, ProposedChange, Task, TaskChange, TaskStatus};
 pub use task_list::TaskList;
 pub use tmux::{TmuxReport, TmuxSession};
 pub use work::{Assessment, Candidate, Completion, Overlap, Step, Worktree};

@@ -19,7 +19,7 @@ fn all() -> Vec<String> {
         .collect()
 }
 
-/// A random name that is not taken. Once all are, they come round again with a number.
+/// Returns a random unused name. Once all are taken, a number is appended.
 pub fn pick(is_taken: impl Fn(&str) -> bool) -> String {
     let mut names = all();
     fastrand::shuffle(&mut names);

@@ -2,30 +2,31 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::TaskId;
+use crate::{ProjectId, TaskId};
 
 /// A repository with its worktrees, or a plain folder. Its path is its identity.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Project {
-    pub path: String,
+    pub path: ProjectId,
     pub name: String,
+    #[serde(deserialize_with = "crate::ids::sending_host")]
     pub host: Option<String>,
     pub auto: Option<Auto>,
-    /// The part of its configuration that waits for the user's trust.
+    /// The part of the project's configuration that the user has not trusted yet.
     pub untrusted: Option<String>,
-    /// What is wrong with its configuration.
+    /// What is wrong with the project's configuration.
     pub fault: Option<String>,
     /// Another tracker's file, until it has been imported or declined.
     pub importable: Option<String>,
 }
 
-/// Stored as JSON, so fields only grow.
+/// This is stored as JSON, so fields may only be added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ProjectSettings {
     pub auto: Option<Auto>,
-    /// The very text that the user has trusted.
+    /// The exact text that the user has trusted.
     pub trusted: Option<String>,
     pub is_import_settled: bool,
 }
@@ -34,12 +35,12 @@ pub struct ProjectSettings {
 #[serde(default)]
 pub struct Auto {
     pub count: u32,
-    /// Outranks the configuration's rules.
+    /// Overrides the configuration's rules.
     pub kind: Option<String>,
     pub arguments: Vec<String>,
     pub epic: Option<TaskId>,
-    /// Since the last completed task.
+    /// The number of failures since the last completed task.
     pub failures: u32,
-    /// Why it has stopped launching.
+    /// Why auto mode has stopped launching agents.
     pub halted: Option<String>,
 }

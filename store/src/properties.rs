@@ -1,20 +1,18 @@
-//! What holds for any import, search and glob.
+//! Property tests of import, search and globs.
 
-use std::path::Path;
-
+use bridgeview_test_support::seeded;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::files::{self, Claim};
+use crate::files::{self, PathPattern};
 use crate::history::Terms;
 use crate::import::Report;
 use crate::{Store, Task, graph};
 
-/// Lines whose links may dangle, repeat and make cycles.
+/// Generates lines whose links may dangle, repeat and form cycles.
 fn records() -> impl Strategy<Value = Vec<String>> {
     let record =
         ("[A-Zé日][a-z \"\n]{0,9}", "open|blocked|closed", 0..5u8, vec("t-[0-6]", 0..3), "(t-[0-6])?");
@@ -30,25 +28,32 @@ fn records() -> impl Strategy<Value = Vec<String>> {
 }
 
 fn imported(text: &str) -> (Report, Vec<Task>) {
-    let (store, file) =
-        (Store::open(Path::new(":memory:")).unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let (store, file) = (Store::in_memory().unwrap(), tempfile::NamedTempFile::new().unwrap());
     std::fs::write(&file, text).unwrap();
-    (store.import_tasks("/work/shop", file.path()).unwrap(), store.tasks().unwrap())
+    let report = store.import_tasks(&"/work/shop".into(), file.path()).unwrap();
+    (report, sorted_tasks(&store))
+}
+
+/// Tasks with one priority and date are listed as they were stored, which depends on the file's order.
+fn sorted_tasks(store: &Store) -> Vec<Task> {
+    let mut tasks = store.tasks().unwrap();
+    for task in &mut tasks {
+        task.children.sort();
+        task.waits_for.sort();
+    }
+    tasks.sort_by_key(|task| task.id.clone());
+    tasks
 }
 
 /// One of the globs that match this name.
-fn blurred(name: &str, way: u8) -> String {
-    match way {
+fn glob_matching(name: &str, variant: u8) -> String {
+    match variant {
         0 => "**".into(),
         1 => format!("{}*", &name[..1]),
         2 => format!("?{}", &name[1..]),
         3 => format!("{{{name},z}}"),
         _ => name.into(),
     }
-}
-
-pub(crate) fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(7501), failure_persistence: None, ..Default::default() }
 }
 
 proptest! {
@@ -64,7 +69,7 @@ proptest! {
 
     #[test]
     fn a_database_imports_as_its_lines_do(lines in records()) {
-        let (store, folder) = (Store::open(Path::new(":memory:")).unwrap(), tempfile::tempdir().unwrap());
+        let (store, folder) = (Store::in_memory().unwrap(), tempfile::tempdir().unwrap());
         let database = rusqlite::Connection::open(folder.path().join("tasks.db")).unwrap();
         database.execute_batch("PRAGMA synchronous = OFF").unwrap();
         for table in [
@@ -75,17 +80,17 @@ proptest! {
         ] {
             database.execute(table, [format!("[{}]", lines.join(","))]).unwrap();
         }
-        store.import_tasks("/work/shop", &folder.path().join("tasks.db")).unwrap();
-        assert_eq!(store.tasks().unwrap(), imported(&lines.join("\n")).1);
+        store.import_tasks(&"/work/shop".into(), &folder.path().join("tasks.db")).unwrap();
+        assert_eq!(sorted_tasks(&store), imported(&lines.join("\n")).1);
     }
 
     #[test]
-    fn a_torn_line_is_named_and_spares_the_others(
+    fn a_truncated_line_is_reported_and_the_others_are_imported(
         mut lines in records(), place in any::<Index>(), cut in any::<Index>(),
     ) {
         let (whole, place) = (imported(&lines.join("\n")).1, place.index(lines.len() + 1));
-        let torn = String::from_iter(lines[0].chars().take(1 + cut.index(lines[0].chars().count() - 1)));
-        lines.insert(place, torn);
+        let truncated = String::from_iter(lines[0].chars().take(1 + cut.index(lines[0].chars().count() - 1)));
+        lines.insert(place, truncated);
         let (report, tasks) = imported(&lines.join("\r\n"));
         assert_eq!((tasks, report.skipped.len()), (whole, 1));
         assert!(report.skipped[0].starts_with(&format!("line {}:", place + 1)));
@@ -111,7 +116,7 @@ proptest! {
         typed in "[aAfiéİ½日\u{301}\"“ .]{0,6}", text in "[aAéİﬁ½日\u{301}\" .\n]{0,120}",
     ) {
         let (terms, mut end) = (Terms::of(&typed), 0);
-        for place in terms.places_in(&text) {
+        for place in terms.match_ranges(&text) {
             assert!(end <= place.start && text.get(place.clone()).is_some_and(|piece| !piece.is_empty()));
             end = place.end;
         }
@@ -119,13 +124,13 @@ proptest! {
     }
 
     #[test]
-    fn globs_that_match_one_path_meet(parts in vec(("[a-c]{1,3}(\\.rs)?", 0..6u8, 0..6u8), 1..4)) {
+    fn globs_that_match_one_path_overlap(parts in vec(("[a-c]{1,3}(\\.rs)?", 0..6u8, 0..6u8), 1..4)) {
         let path = Vec::from_iter(parts.iter().map(|(name, ..)| name.as_str())).join("/");
-        let one = Vec::from_iter(parts.iter().map(|(name, way, _)| blurred(name, *way))).join("/");
-        let other = Vec::from_iter(parts.iter().map(|(name, _, way)| blurred(name, *way))).join("/");
+        let one = Vec::from_iter(parts.iter().map(|(name, variant, _)| glob_matching(name, *variant))).join("/");
+        let other = Vec::from_iter(parts.iter().map(|(name, _, variant)| glob_matching(name, *variant))).join("/");
         assert_eq!(files::split(&format!("{one}, {other}")), [one.as_str(), other.as_str()]);
-        let (ours, theirs) = (Claim::glob(&one), Claim::glob(&other));
-        assert!(ours.meets(&Claim::file(&path)) && ours.meets(&theirs) && theirs.meets(&ours));
-        assert!(!Claim::glob(&format!("x/{one}")).meets(&Claim::file(&format!("y/{path}"))));
+        let (ours, theirs) = (PathPattern::glob(&one), PathPattern::glob(&other));
+        assert!(ours.overlaps(&PathPattern::file(&path)) && ours.overlaps(&theirs) && theirs.overlaps(&ours));
+        assert!(!PathPattern::glob(&format!("x/{one}")).overlaps(&PathPattern::file(&format!("y/{path}"))));
     }
 }

@@ -2,56 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use crate::words::words;
-use crate::{Actor, Channel, DecisionKind, Request, Task, TaskId, TaskStatus};
-
-words! {
-    ProposedChange {
-        Added = "added",
-        Imported = "imported",
-        Reopened = "reopened",
-        Unblocked = "unblocked",
-        Edited = "edited",
-    }
-}
-
-impl ProposedChange {
-    /// Whether the task is the proposer's own, rather than one that it has changed.
-    pub fn is_new_task(self) -> bool {
-        matches!(self, Self::Added | Self::Imported)
-    }
-}
-
-/// While a task has one, no rule approves its work.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Proposal {
-    pub by: Actor,
-    pub change: ProposedChange,
-}
-
-/// What one answer in the queue accepts or declines.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ProposedTasks {
-    pub by: Actor,
-    pub project: String,
-    pub tasks: Vec<TaskId>,
-}
+use crate::{
+    Actor, AgentId, Channel, DecisionKind, Proposal, ProposedChange, ProposedTasks, Request, Task, TaskStatus,
+};
 
 impl Task {
-    /// The proposal that keeps it from being started. An edit does not, since a person wanted the task.
-    pub fn awaited_proposal(&self) -> Option<&Proposal> {
+    /// The proposal that keeps the task from being started. An edit does not, because a person wanted the
+    /// task.
+    pub fn blocking_proposal(&self) -> Option<&Proposal> {
         self.proposal.as_ref().filter(|proposal| proposal.change != ProposedChange::Edited)
     }
 
-    /// The agent that made it, while no person has accepted, blocked or closed it.
-    pub fn proposer(&self) -> Option<&str> {
+    /// The agent that created the task, until a person accepts, blocks or closes it.
+    pub fn proposer(&self) -> Option<&AgentId> {
         let proposal = self.proposal.as_ref().filter(|_| self.status == TaskStatus::Open)?;
         proposal.by.agent_id().filter(|_| proposal.change.is_new_task())
     }
 
-    /// Does nothing for the user. A lesser change never hides a greater one.
+    /// Records a proposal, unless the actor is the user. A smaller change never replaces a larger one.
     pub(crate) fn propose(&mut self, by: Actor, change: ProposedChange) {
         let is_lesser = self.proposal.as_ref().is_some_and(|earlier| match change {
             ProposedChange::Edited => earlier.change != ProposedChange::Edited,
@@ -64,11 +32,11 @@ impl Task {
     }
 }
 
-/// One request for each proposed task that is open, and one for all that an agent has imported.
+/// Returns one request per open proposed task, except that an agent's imported tasks share one.
 pub(crate) fn requests(tasks: &[Task]) -> Vec<Request> {
     let mut groups = BTreeMap::<String, (&Proposal, Vec<&Task>)>::new();
     for task in tasks.iter().filter(|task| task.status == TaskStatus::Open) {
-        let Some(proposal) = task.awaited_proposal() else { continue };
+        let Some(proposal) = task.blocking_proposal() else { continue };
         let key = match proposal.change {
             ProposedChange::Imported => format!("import by {} in {}", proposal.by.name(), task.project),
             _ => format!("proposal {}", task.id),
@@ -99,9 +67,9 @@ fn request(key: String, Proposal { by, change }: &Proposal, tasks: &[&Task]) -> 
     }
 }
 
-/// It has all that an agent on the task is told, and all that a rule looks at.
+/// The text includes everything that an agent on the task is told, and everything that a rule checks.
 fn describe(task: &Task) -> String {
-    let mut fields = vec![task.id.clone(), task.kind.clone(), format!("P{}", task.priority)];
+    let mut fields = vec![task.id.to_string(), task.kind.clone(), format!("P{}", task.priority)];
     fields.extend(task.labels.iter().chain(&task.files).cloned());
     fields.extend(task.parent.iter().map(|epic| format!("part of {epic}")));
     let mut lines = vec![task.title.clone(), fields.join(" · ")];

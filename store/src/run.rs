@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::words::words;
+use crate::string_enum::string_enum;
+use crate::{ProjectId, SessionId};
 
-words! {
+string_enum! {
     #[derive(Default)]
     RunStatus {
         #[default]
@@ -17,7 +18,7 @@ words! {
     }
 }
 
-/// Stored as JSON in the project, so fields only grow.
+/// This is stored as JSON in the project, so fields may only be added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
@@ -25,20 +26,21 @@ pub struct Run {
     pub kind: String,
     pub prompt: String,
     pub status: RunStatus,
-    pub project: String,
+    pub project: ProjectId,
+    #[serde(deserialize_with = "crate::ids::sending_host")]
     pub host: Option<String>,
     pub cwd: String,
-    /// Where its record, logs and result are.
+    /// The folder that holds the run's record, logs and result.
     pub folder: String,
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     /// In seconds.
     pub timeout: u64,
-    /// Of the process that watches over it.
+    /// The pid of the process that supervises the run.
     pub runner_pid: Option<u32>,
     pub exit_code: Option<i32>,
-    pub session_id: Option<String>,
+    pub session_id: Option<SessionId>,
     pub result: Option<String>,
-    /// Why it did not succeed.
+    /// Why the run did not succeed.
     pub failure: Option<String>,
 }

@@ -4,17 +4,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::words::words;
-use crate::{Actor, AgentId, Proposal, files};
+use crate::string_enum::string_enum;
+use crate::{Actor, AgentId, ProjectId, TaskId, files};
 
-pub type TaskId = String;
+const MAX_TITLE_CHARS: usize = 500;
+const MAX_TEXT_BYTES: usize = 100_000;
+const MAX_COMMENTS: usize = 1000;
+const MAX_LABEL_CHARS: usize = 100;
 
-const LONGEST_TITLE: usize = 500;
-const LONGEST_TEXT: usize = 100_000;
-const MOST_COMMENTS: usize = 1000;
-const LONGEST_LABEL: usize = 100;
-
-words! {
+string_enum! {
     #[derive(Default)]
     TaskStatus {
         #[default]
@@ -51,12 +49,12 @@ impl From<&Task> for NewTask {
     }
 }
 
-/// What it does not name stays, so that two editors undo nothing of each other's.
+/// Unset fields keep their values, so that two editors do not undo each other's changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TaskChange {
     pub title: Option<String>,
-    /// An empty one removes it, as does an empty parent.
+    /// An empty description removes the description. An empty parent likewise removes the parent.
     pub description: Option<String>,
     pub parent: Option<TaskId>,
     pub priority: Option<u8>,
@@ -75,12 +73,14 @@ impl TaskChange {
             (before != now).then(|| now.clone())
         }
         let text = |text: &Option<String>| text.clone().unwrap_or_default();
+        // A request's ids must all be on one host, even an empty one.
+        let no_parent = TaskId::default().on(before.parent.as_ref().and_then(TaskId::host));
         let only_in =
             |one: &[TaskId], other: &[TaskId]| one.iter().filter(|id| !other.contains(id)).cloned().collect();
         Self {
             title: changed(&before.title, &now.title),
             description: changed(&text(&before.description), &text(&now.description)),
-            parent: changed(&text(&before.parent), &text(&now.parent)),
+            parent: (before.parent != now.parent).then(|| now.parent.clone().unwrap_or(no_parent)),
             priority: changed(&before.priority, &now.priority),
             kind: changed(&before.kind, &now.kind),
             labels: changed(&before.labels, &now.labels),
@@ -119,23 +119,25 @@ pub struct Task {
     #[serde(rename = "type")]
     pub kind: String,
     pub labels: Vec<String>,
-    /// Globs for what it is expected to change.
+    /// Globs for the files that the task is expected to change.
     pub files: Vec<String>,
     pub comments: Vec<Comment>,
     pub parent: Option<TaskId>,
     pub children: Vec<TaskId>,
     pub after: Vec<TaskId>,
-    /// All that keeps it from being ready: of `after`, of its children, and what holds its epics up.
+    /// The tasks that keep this one from being ready: unclosed dependencies and children, and its epics'
+    /// blockers.
     pub waits_for: Vec<TaskId>,
     pub agent: Option<String>,
     pub agent_id: Option<AgentId>,
-    pub project: String,
+    pub project: ProjectId,
+    #[serde(deserialize_with = "crate::ids::sending_host")]
     pub host: Option<String>,
     pub created_at: Timestamp,
     pub closed_at: Option<Timestamp>,
-    /// None if it was added before actors were recorded.
+    /// None if the task was added before actors were recorded.
     pub created_by: Option<Actor>,
-    /// What an agent has done to it that no person has accepted.
+    /// An agent's change to the task that no person has accepted yet.
     pub proposal: Option<Proposal>,
 }
 
@@ -144,13 +146,13 @@ impl Task {
         self.status == TaskStatus::Open && self.waits_for.is_empty()
     }
 
-    /// What it waits for only because its epics do.
+    /// The blockers that the task inherits from its epics.
     pub fn inherited_blockers(&self) -> impl Iterator<Item = &TaskId> {
         self.waits_for.iter().filter(|id| !self.after.contains(id) && !self.children.contains(id))
     }
 
-    /// Gives each field its one spelling, or says which is past its limit.
-    pub(crate) fn tidy(&mut self) -> Result<(), String> {
+    /// Normalizes each field, or reports which one is over its limit.
+    pub(crate) fn normalize(&mut self) -> Result<(), String> {
         let one_line =
             |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ").nfc().collect::<String>();
         self.title = one_line(&self.title);
@@ -163,29 +165,53 @@ impl Task {
             .filter(|label| !label.is_empty())
             .collect();
         self.files = files::declare(&self.files)?;
-        for list in [&mut self.labels, &mut self.after] {
-            list.sort();
-            list.dedup();
-        }
+        self.labels.sort();
+        self.labels.dedup();
+        self.after.sort();
+        self.after.dedup();
         let mut texts = self.description.iter().chain(self.comments.iter().map(|comment| &comment.text));
-        if !(1..=LONGEST_TITLE).contains(&self.title.chars().count()) {
+        if !(1..=MAX_TITLE_CHARS).contains(&self.title.chars().count()) {
             Err(format!(
-                "a task needs a title of 1 to {LONGEST_TITLE} characters; put the rest in its description"
+                "a task needs a title of 1 to {MAX_TITLE_CHARS} characters; put the rest in its description"
             ))
-        } else if texts.any(|text| text.len() > LONGEST_TEXT) {
+        } else if texts.any(|text| text.len() > MAX_TEXT_BYTES) {
             Err(format!(
-                "a description or comment is over the limit of {LONGEST_TEXT} bytes; put it in a file and name that"
+                "a description or comment is over the limit of {MAX_TEXT_BYTES} bytes; put it in a file and name that"
             ))
-        } else if self.comments.len() > MOST_COMMENTS {
-            Err(format!("a task has at most {MOST_COMMENTS} comments"))
+        } else if self.comments.len() > MAX_COMMENTS {
+            Err(format!("a task has at most {MAX_COMMENTS} comments"))
         } else if self.kind.is_empty() {
             Err("a task's type cannot be empty".into())
-        } else if self.labels.iter().chain([&self.kind]).any(|word| word.chars().count() > LONGEST_LABEL) {
-            Err(format!("a label or type is over the limit of {LONGEST_LABEL} characters"))
+        } else if self.labels.iter().chain([&self.kind]).any(|word| word.chars().count() > MAX_LABEL_CHARS) {
+            Err(format!("a label or type is over the limit of {MAX_LABEL_CHARS} characters"))
         } else if self.priority > 4 {
             Err(format!("priority is 0 to 4, not {}", self.priority))
         } else {
             Ok(())
         }
     }
+}
+
+string_enum! {
+    ProposedChange {
+        Added = "added",
+        Imported = "imported",
+        Reopened = "reopened",
+        Unblocked = "unblocked",
+        Edited = "edited",
+    }
+}
+
+impl ProposedChange {
+    /// Whether the proposer created the task, rather than changed an existing one.
+    pub fn is_new_task(self) -> bool {
+        matches!(self, Self::Added | Self::Imported)
+    }
+}
+
+/// No rule approves the work on a task that has a proposal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    pub by: Actor,
+    pub change: ProposedChange,
 }

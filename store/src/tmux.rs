@@ -5,34 +5,35 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Question, Stage};
 
-/// Stored as JSON, so fields only grow.
+/// This is stored as JSON, so fields may only be added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TmuxSession {
     pub name: String,
-    /// tmux's own, such as `$3`.
+    /// tmux's own session id, such as `$3`.
     pub id: String,
     pub socket: String,
     pub created_at: Timestamp,
     pub cwd: String,
-    /// The first process of each of its panes.
+    /// The first process of each of the session's panes.
     pub pids: Vec<u32>,
-    /// Of the agent CLI that runs in it.
+    /// The kind of agent CLI that runs in the session.
     pub kind: Option<String>,
-    /// The agent whose pane shows it.
+    /// The agent whose pane shows the session.
     pub agent: Option<String>,
+    #[serde(deserialize_with = "crate::ids::sending_host")]
     pub host: Option<String>,
     #[serde(flatten)]
     pub report: TmuxReport,
 }
 
-/// How the agent in a tmux session stands, by JAT's files and its CLI's own.
+/// The state of the agent in a tmux session, according to JAT's files and the CLI's own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TmuxReport {
     pub stage: Option<Stage>,
     pub note: Option<String>,
-    /// JAT's.
+    /// The id of a JAT task.
     pub task: Option<String>,
     pub title: Option<String>,
     pub questions: Vec<Question>,

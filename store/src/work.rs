@@ -1,33 +1,35 @@
-//! Where an agent's work lies, and how far it is on its way into the base branch.
+//! An agent's worktree, and the progress of merging its work into the base branch.
+
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::TaskId;
-use crate::words::words;
+use crate::string_enum::string_enum;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Worktree {
     pub path: String,
     pub branch: String,
-    /// The branch that it came from and goes into.
+    /// The branch that the worktree was created from and merges into.
     pub base: String,
-    /// The commit of the base that the agent's own work begins on.
+    /// The commit of the base that the agent's own work starts from.
     pub fork: Option<String>,
-    /// The folder where its agent would have worked without it.
+    /// The folder where the agent would have worked without a worktree.
     pub origin: String,
-    /// False before it is made and after it is removed.
+    /// False before the worktree is created and after it is removed.
     pub exists: bool,
-    /// The ref that holds its last state.
+    /// The ref that holds the worktree's last state.
     pub recovery: Option<String>,
-    /// The last commit that an approval pushed to its pull request.
+    /// The last commit that an approval pushed to the pull request.
     pub pushed: Option<String>,
-    /// After its removal, the folder that keeps the files that git does not have.
+    /// The folder that keeps the files that git does not have, after the worktree is removed.
     pub saved: Option<String>,
 }
 
-words! {
+string_enum! {
     #[derive(Default, PartialOrd)]
     Step {
         #[default]
@@ -60,38 +62,38 @@ impl Step {
 #[serde(default)]
 pub struct Candidate {
     pub commit: String,
-    /// The tip of the base when it was made.
+    /// The tip of the base when the commit was made.
     pub onto: String,
     /// The agent's work alone, before the merge.
     pub own: String,
-    /// The files that it changes.
+    /// The files that the commit changes.
     pub paths: Vec<String>,
-    /// The agent's commits were to be kept, and could not be.
+    /// The agent's commits should have been kept, but had to be squashed.
     pub is_squashed: bool,
 }
 
-/// Stored after each step, so that the next supervisor goes on with it.
+/// This is stored after each step, so that the next supervisor can resume it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Completion {
     pub task: Option<TaskId>,
-    /// Of the changes that were approved.
+    /// The fingerprint of the approved changes.
     pub fingerprint: String,
-    /// The doubtful files that are the agent's after all.
+    /// The files of uncertain ownership that the approval includes as the agent's.
     pub include: Vec<String>,
     pub keeps_session: bool,
     pub skips_hooks: bool,
-    /// The large folders that the approval named. Removing the worktree deletes only these for good.
+    /// The large folders that the approval named. Removing the worktree permanently deletes only these.
     pub deletes: Vec<String>,
     pub approved_at: Timestamp,
-    /// The agent's at that time.
+    /// The agent's launch number at the time of approval.
     pub launch: Option<u32>,
     pub step: Step,
     pub candidate: Option<Candidate>,
-    /// No check command was set when its turn came, or there was nothing to check.
+    /// No check command was set when the check step began, or there was nothing to check.
     pub has_no_check: bool,
     pub outcome: Option<String>,
-    /// Why it stopped at its step.
+    /// Why the completion stopped at `step`.
     pub failure: Option<String>,
 }
 
@@ -113,24 +115,25 @@ pub struct Assessment {
     pub fingerprint: String,
     /// When the agent had last worked.
     pub since: Timestamp,
-    /// None with no changes, or with no conflict and no check.
+    /// None if there are no changes, or if there is no conflict and no check.
     pub passed: Option<bool>,
     pub output: String,
-    /// Where it stopped, if it failed.
+    /// The step that failed, if any.
     pub failed_step: Option<Step>,
-    /// The tip of the base at the time.
+    /// The tip of the base at the time of the trial merge.
     pub onto: Option<String>,
     /// The large folders that an approval would delete.
     pub deletes: Vec<String>,
     pub files: usize,
-    /// Lines.
+    /// `added` and `removed` count lines.
     pub added: usize,
     pub removed: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Overlap {
-    /// The other one's name.
+    /// The name of the other agent.
     pub agent: String,
-    pub files: Vec<String>,
+    /// Shared, because the agent's view is copied at each of its events.
+    pub files: Arc<Vec<String>>,
 }

@@ -3,9 +3,9 @@ use std::collections::HashSet;
 use rusqlite::{Row, params};
 
 use super::{Json, Result, Store, refuse};
-use crate::{AgentRecord, names};
+use crate::{AgentId, AgentRecord, names};
 
-const LONGEST_NAME: usize = 40;
+const MAX_NAME_CHARS: usize = 40;
 
 pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<AgentRecord> {
     Ok(AgentRecord {
@@ -27,28 +27,31 @@ pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<AgentRecord> {
 }
 
 impl Store {
-    /// An agent with an id, a name and a place of its own, not yet saved.
+    /// Returns an unsaved agent with a unique id, name and position.
     pub fn new_agent(&self, name: Option<&str>) -> Result<AgentRecord> {
         let others: Vec<(String, String, i64)> =
             self.rows("SELECT id, name, position FROM agents", [], |row| row.try_into())?;
         let taken: HashSet<_> =
             others.iter().flat_map(|(id, name, _)| [id.clone(), name.to_lowercase()]).collect();
         let is_taken = |name: &str| taken.contains(&name.to_lowercase());
-        let name = name.map_or_else(|| Ok(names::pick(is_taken)), |name| self.free_name(name, ""))?;
-        // It starts with a digit, so that a name's prefix never matches an id.
+        let name = name.map_or_else(
+            || Ok(names::pick(is_taken)),
+            |name| self.validate_agent_name(name, &AgentId::default()),
+        )?;
+        // An id starts with a digit, so that a name's prefix never matches an id.
         let mut ids =
             std::iter::repeat_with(|| format!("{}{:07x}", fastrand::u8(1..10), fastrand::u32(..1 << 28)));
         let id = ids.find(|id| !is_taken(id)).expect("the ids never end");
         let position = others.iter().map(|(_, _, position)| position + 1).max().unwrap_or(0);
-        Ok(AgentRecord { id, name, position, ..AgentRecord::default() })
+        Ok(AgentRecord { id: id.into(), name, position, ..AgentRecord::default() })
     }
 
-    /// The name, trimmed, if the agent with this id may have it.
-    pub fn free_name(&self, name: &str, id: &str) -> Result<String> {
+    /// Returns the trimmed name if it is valid and available to the agent with this id.
+    pub fn validate_agent_name(&self, name: &str, id: &AgentId) -> Result<String> {
         let name = name.trim();
-        if name.is_empty() || name.chars().count() > LONGEST_NAME || name.contains(char::is_control) {
+        if name.is_empty() || name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
             return refuse(format!(
-                "a name is 1 to {LONGEST_NAME} characters on one line, and {name:?} is not"
+                "a name is 1 to {MAX_NAME_CHARS} characters on one line, and {name:?} is not"
             ));
         }
         let others: Vec<(String, String)> =
@@ -86,8 +89,9 @@ impl Store {
         .map(drop)
     }
 
-    /// With its events, prompts and decisions. A task that it closed keeps its name; any other is open again.
-    pub fn forget_agent(&self, id: &str) -> Result<()> {
+    /// Deletes the agent with its events, prompts and decisions. Its closed tasks keep its name, and its
+    /// other tasks are reopened.
+    pub fn forget_agent(&self, id: &AgentId) -> Result<()> {
         self.atomically(|| {
             self.execute(
                 "UPDATE tasks SET agent = NULL, former_agent = (SELECT name FROM agents WHERE id = ?1)
@@ -106,21 +110,34 @@ impl Store {
         self.rows("SELECT * FROM agents ORDER BY position", [], read)
     }
 
-    pub fn agent(&self, id: &str) -> Result<Option<AgentRecord>> {
+    pub fn agent_ids(&self) -> Result<Vec<AgentId>> {
+        self.rows("SELECT id FROM agents", [], |row| row.get(0))
+    }
+
+    /// Returns the external agents that are known only from their CLIs' files.
+    pub fn agents_without_hooks(&self) -> Result<Vec<AgentRecord>> {
+        self.rows("SELECT * FROM agents WHERE holder_pid IS NULL AND details ->> 'is_found'", [], read)
+    }
+
+    pub fn agent(&self, id: &AgentId) -> Result<Option<AgentRecord>> {
         Ok(self.rows("SELECT * FROM agents WHERE id = ?", [id], read)?.pop())
     }
 
-    /// By id, by name in any letter case, or by a prefix of either. A prefix prefers live agents.
+    /// Finds an agent by id, by case-insensitive name, or by a prefix of either. A prefix prefers live
+    /// agents.
     pub fn find_agent(&self, wanted: &str) -> Result<AgentRecord> {
-        if let Some(agent) = self.agent(wanted)? {
+        if let Some(agent) = self.agent(&wanted.into())? {
             return Ok(agent);
         }
         let lower = wanted.to_lowercase();
-        let mut found = self.agents()?;
-        found.retain(|agent| {
-            !lower.is_empty()
-                && (agent.id.starts_with(&lower) || agent.name.to_lowercase().starts_with(&lower))
-        });
+        let names: Vec<(AgentId, String)> =
+            self.rows("SELECT id, name FROM agents ORDER BY position", [], |row| row.try_into())?;
+        let mut found = Vec::new();
+        for (id, name) in names.iter().filter(|_| !lower.is_empty()) {
+            if id.starts_with(&lower) || name.to_lowercase().starts_with(&lower) {
+                found.extend(self.agent(id)?);
+            }
+        }
         let preferences: [&dyn Fn(&AgentRecord) -> bool; 2] =
             [&|agent| agent.name.to_lowercase() == lower, &|agent| !agent.life.stage().is_settled()];
         for is_preferred in preferences {
@@ -129,7 +146,9 @@ impl Store {
             }
         }
         match found.len() {
-            0 => refuse(format!("there is no agent {wanted:?}; `bridgeview agents --all` lists them")),
+            0 => Err(super::Error::NotFound(format!(
+                "there is no agent {wanted:?}; `bridgeview agents --all` lists them"
+            ))),
             1 => Ok(found.remove(0)),
             _ => {
                 let names: Vec<_> = found.iter().map(|agent| agent.name.as_str()).collect();

@@ -9,7 +9,7 @@ use crate::{Actor, AgentId, Answer, DecisionId, Request};
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Answered(Answer),
-    /// Answered in the pane, withdrawn, or ended with its agent.
+    /// The decision was answered in the pane, was withdrawn, or ended with its agent.
     Gone,
 }
 
@@ -21,7 +21,7 @@ pub struct DecisionRecord {
     pub request: Request,
     pub created_at: Timestamp,
     pub snoozed_until: Option<Timestamp>,
-    /// The desktop has been told of it, or need not be.
+    /// A desktop notification has been sent, or none is needed.
     pub is_announced: bool,
     pub closed_at: Option<Timestamp>,
     pub outcome: Option<Outcome>,
@@ -43,26 +43,25 @@ pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<DecisionRecord> {
 }
 
 impl Store {
-    /// Makes an agent's open decisions those of `requests`. One that stays keeps its id.
-    pub fn sync_decisions(&self, agent: &str, requests: &[Request], at: Timestamp) -> Result<()> {
+    /// Updates an agent's open decisions to match `requests`. A decision that remains keeps its id.
+    pub fn sync_decisions(&self, agent: &AgentId, requests: &[Request], at: Timestamp) -> Result<()> {
         self.sync_requests(Some(agent), requests, at)
     }
 
     pub(super) fn sync_requests(
         &self,
-        agent: Option<&str>,
+        agent: Option<&AgentId>,
         requests: &[Request],
         at: Timestamp,
     ) -> Result<()> {
-        let open =
-            self.rows("SELECT * FROM decisions WHERE agent IS ? AND outcome IS NULL", [agent], read)?;
+        let open = self.open_decisions_of(agent)?;
         for decision in &open {
-            // Other words are another decision: nobody approves what they have not read.
+            // Changed text makes a new decision, so that nobody approves text that they have not read.
             let same = |request: &&Request| {
                 request.key == decision.request.key && request.text == decision.request.text
             };
             match requests.iter().find(same) {
-                None => self.close_decision(decision.id, &Outcome::Gone)?,
+                None => self.close_decision(&decision.id, &Outcome::Gone)?,
                 Some(request) if *request == decision.request => {}
                 Some(request) => drop(self.execute(
                     "UPDATE decisions SET request = ? WHERE id = ?",
@@ -80,13 +79,26 @@ impl Store {
         Ok(())
     }
 
+    /// Returns the agent's open decisions, or the open proposals if `agent` is None.
+    pub fn open_decisions_of(&self, agent: Option<&AgentId>) -> Result<Vec<DecisionRecord>> {
+        self.rows(
+            "SELECT * FROM decisions INDEXED BY open_decisions WHERE agent IS ? AND outcome IS NULL",
+            [agent],
+            read,
+        )
+    }
+
     pub fn open_decisions(&self) -> Result<Vec<DecisionRecord>> {
         self.rows("SELECT * FROM decisions INDEXED BY open_decisions WHERE outcome IS NULL", [], read)
     }
 
-    /// The decision, unless it can no longer be answered.
-    pub fn open_decision(&self, id: DecisionId) -> Result<DecisionRecord> {
-        match self.rows("SELECT * FROM decisions WHERE id = ?", [id], read)?.pop() {
+    pub fn decision(&self, id: &DecisionId) -> Result<Option<DecisionRecord>> {
+        Ok(self.rows("SELECT * FROM decisions WHERE id = ?", [id], read)?.pop())
+    }
+
+    /// Returns the decision, or an error if it can no longer be answered.
+    pub fn open_decision(&self, id: &DecisionId) -> Result<DecisionRecord> {
+        match self.decision(id)? {
             Some(decision @ DecisionRecord { outcome: None, .. }) => Ok(decision),
             Some(DecisionRecord { outcome: Some(Outcome::Answered(_)), .. }) => {
                 refuse(format!("decision {id} was already answered; this answer was not sent"))
@@ -94,19 +106,21 @@ impl Store {
             Some(_) => refuse(format!(
                 "decision {id} was already answered in the pane, or withdrawn; this answer was not sent"
             )),
-            None => refuse(format!("there is no decision {id}; `bridgeview decisions` lists them")),
+            None => Err(super::Error::NotFound(format!(
+                "there is no decision {id}; `bridgeview decisions` lists them"
+            ))),
         }
     }
 
-    /// Newest first.
+    /// Returns closed decisions, newest first.
     pub fn closed_decisions(&self, limit: u32) -> Result<Vec<DecisionRecord>> {
         let closed =
             "SELECT * FROM decisions WHERE outcome IS NOT NULL ORDER BY closed_at DESC, id DESC LIMIT ?";
         self.rows(closed, [limit], read)
     }
 
-    /// It is announced again at that time. With no time, it is awake and has been announced.
-    pub fn snooze_decision(&self, id: DecisionId, until: Option<Timestamp>) -> Result<()> {
+    /// The decision is announced again at `until`. None ends the snooze and marks it as announced.
+    pub fn snooze_decision(&self, id: &DecisionId, until: Option<Timestamp>) -> Result<()> {
         let snooze = "UPDATE decisions SET snoozed_until = ?1, is_announced = ?1 IS NULL WHERE id = ?2";
         self.execute(snooze, params![until.map(Time), id]).map(drop)
     }
@@ -115,9 +129,9 @@ impl Store {
         Ok(self.rows("SELECT * FROM decisions WHERE key = ?", [key], read)?.pop())
     }
 
-    pub fn close_decision(&self, id: DecisionId, outcome: &Outcome) -> Result<()> {
+    pub fn close_decision(&self, id: &DecisionId, outcome: &Outcome) -> Result<()> {
         let close = "UPDATE decisions SET outcome = ?, closed_at = ?, answered_by = ? WHERE id = ?";
         let answered_by = (*outcome != Outcome::Gone).then(|| Json(self.actor()));
-        self.execute(close, params![Json(outcome), Time(Timestamp::now()), answered_by, id]).map(drop)
+        self.execute(close, params![Json(outcome), Time(self.now()), answered_by, id]).map(drop)
     }
 }

@@ -2,21 +2,21 @@ use jiff::Timestamp;
 use rusqlite::{Row, params};
 
 use super::{Json, Result, Store, Time, optional_json};
-use crate::Event;
+use crate::{AgentId, Event, EventKind};
 
 const EVENTS: &str = "SELECT events.*, agents.name FROM events LEFT JOIN agents ON agents.id = events.agent";
-const LONGEST_DETAIL: usize = 300;
-const MOST_EVENTS: i64 = 1_000_000;
-/// Of closed decisions, and of delivered or cancelled prompts. Either may hold a whole diff.
-const MOST_CLOSED: i64 = 10_000;
-/// In events, so that each pruning is brief.
-const PRUNE_EVERY: i64 = 500;
+const MAX_DETAIL_CHARS: usize = 300;
+const MAX_EVENTS: i64 = 1_000_000;
+/// Limits closed decisions, and delivered or cancelled prompts, because either may hold a whole diff.
+const MAX_CLOSED_ROWS: i64 = 10_000;
+/// Pruning this often keeps each run short.
+const EVENTS_PER_PRUNE: i64 = 500;
 
 pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Event> {
     Ok(Event {
         id: row.get("id")?,
         at: row.get::<_, Time>("at")?.0,
-        kind: row.get("kind")?,
+        kind: row.get::<_, String>("kind")?.into(),
         detail: row.get("detail")?,
         source: row.get("source")?,
         actor: optional_json(row, "actor")?,
@@ -28,28 +28,28 @@ pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Event> {
 }
 
 impl Store {
-    /// The store gives it its id, its actor, and its agent's name.
+    /// The store fills in the event's id, actor and agent name.
     pub fn log(&self, event: &Event, spool_file: Option<&str>) -> Result<()> {
         let detail: Option<String> =
-            event.detail.as_ref().map(|detail| detail.chars().take(LONGEST_DETAIL).collect());
+            event.detail.as_ref().map(|detail| detail.chars().take(MAX_DETAIL_CHARS).collect());
         self.execute(
             "INSERT INTO events (at, kind, detail, source, agent, stage, task, spool_file, actor) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![Time(event.at), event.kind, detail, event.source, event.agent_id, event.stage, event.task, spool_file, Json(self.actor())],
+            params![Time(event.at), event.kind.to_string(), detail, event.source, event.agent_id, event.stage, event.task, spool_file, Json(self.actor())],
         )?;
         let id = self.connection.last_insert_rowid();
-        if id % PRUNE_EVERY == 0 { self.prune(id) } else { Ok(()) }
+        if id % EVENTS_PER_PRUNE == 0 { self.prune(id) } else { Ok(()) }
     }
 
-    /// By count and not by age, so that a wrong clock deletes nothing.
+    /// Prunes by count rather than by age, so that a wrong clock deletes nothing.
     fn prune(&self, last_event: i64) -> Result<()> {
-        self.execute("DELETE FROM events WHERE id <= ?", [last_event - MOST_EVENTS])?;
+        self.execute("DELETE FROM events WHERE id <= ?", [last_event - MAX_EVENTS])?;
         for (table, is_closed) in
             [("decisions", "outcome IS NOT NULL"), ("prompts", "state IN ('delivered', 'cancelled')")]
         {
-            // Ids have gaps.
-            let newest_to_go = format!("SELECT id FROM {table} ORDER BY id DESC LIMIT 1 OFFSET ?");
-            let old = format!("DELETE FROM {table} WHERE id <= ({newest_to_go}) AND {is_closed}");
-            self.execute(&old, [MOST_CLOSED])?;
+            // Ids have gaps, so the cutoff cannot be found by subtraction.
+            let cutoff = format!("SELECT id FROM {table} ORDER BY id DESC LIMIT 1 OFFSET ?");
+            let old = format!("DELETE FROM {table} WHERE id <= ({cutoff}) AND {is_closed}");
+            self.execute(&old, [MAX_CLOSED_ROWS])?;
         }
         Ok(())
     }
@@ -58,19 +58,24 @@ impl Store {
         self.exists("SELECT 1 FROM events WHERE spool_file = ?", [spool_file])
     }
 
-    /// When an event whose kind starts with `rule` was logged of the agent and this rule, oldest first.
-    pub fn times_of_rule(&self, agent: &str, kind: &str, rule: &str) -> Result<Vec<Timestamp>> {
+    /// Returns when events of `kind` were logged for this agent and rule, oldest first. The kind must start
+    /// with `rule`.
+    pub fn times_of_rule(&self, agent: &AgentId, kind: &EventKind, rule: &str) -> Result<Vec<Timestamp>> {
         let times = "SELECT at FROM events INDEXED BY events_of_rules
             WHERE kind GLOB 'rule *' AND agent = ? AND kind = ? AND detail = ? ORDER BY id";
-        self.rows(times, [agent, kind, rule], |row| Ok(row.get::<_, Time>(0)?.0))
+        self.rows(times, params![agent, kind.to_string(), rule], |row| Ok(row.get::<_, Time>(0)?.0))
     }
 
-    pub fn events_after(&self, id: i64) -> Result<Vec<Event>> {
-        self.rows(&format!("{EVENTS} WHERE events.id > ? ORDER BY events.id"), [id], read)
+    pub fn events_after(&self, id: i64, limit: u32) -> Result<Vec<Event>> {
+        self.rows(
+            &format!("{EVENTS} WHERE events.id > ? ORDER BY events.id LIMIT ?"),
+            params![id, limit],
+            read,
+        )
     }
 
-    /// The newest events, of one agent or of everything, oldest first.
-    pub fn recent_events(&self, agent: Option<&str>, limit: u32) -> Result<Vec<Event>> {
+    /// Returns the newest events, oldest first, for one agent or for all.
+    pub fn recent_events(&self, agent: Option<&AgentId>, limit: u32) -> Result<Vec<Event>> {
         let filter = if agent.is_some() { "events.agent = ?1" } else { "?1 IS NULL" };
         let mut events = self.rows(
             &format!("{EVENTS} WHERE {filter} ORDER BY events.id DESC LIMIT ?2"),

@@ -1,11 +1,11 @@
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use rusqlite::Row;
 
 use super::{Result, Store, Time, refuse};
 use crate::Host;
 
-/// No client waits this long to ask what became of a command.
-const REMEMBERED: SignedDuration = SignedDuration::from_hours(48);
+/// No client waits this long to ask for the outcome of a command.
+const REQUEST_RETENTION: SignedDuration = SignedDuration::from_hours(48);
 
 pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Host> {
     Ok(Host { number: row.get(0)?, name: row.get(1)?, destination: row.get(2)?, program: row.get(3)? })
@@ -33,9 +33,9 @@ impl Store {
 
     /// Returns whether the token was new.
     pub fn begin_request(&self, token: &str) -> Result<bool> {
-        let now = Timestamp::now();
+        let now = self.now();
         self.atomically(|| {
-            self.execute("DELETE FROM requests WHERE at < ?", [Time(now - REMEMBERED)])?;
+            self.execute("DELETE FROM requests WHERE at < ?", [Time(now - REQUEST_RETENTION)])?;
             Ok(self
                 .execute("INSERT OR IGNORE INTO requests (token, at) VALUES (?, ?)", (token, Time(now)))?
                 > 0)

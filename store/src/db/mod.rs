@@ -1,6 +1,7 @@
 //! SQLite in WAL mode. The supervisor is its only writer.
 
 mod agents;
+mod changes;
 mod decisions;
 mod events;
 mod hosts;
@@ -8,6 +9,7 @@ mod projects;
 mod prompts;
 mod proposals;
 mod salvage;
+mod task_queries;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -16,26 +18,36 @@ use std::cell::{OnceCell, RefCell};
 use std::path::Path;
 
 use jiff::Timestamp;
-use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as LEAVE_AS_FOUND;
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as NO_CHECKPOINT_ON_CLOSE;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ErrorCode, Params, Row, RowIndex, Statement, ToSql};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, RowIndex, Statement, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::changes::ChangeSet;
 pub use self::decisions::{DecisionRecord, Outcome};
 use crate::Actor;
 
 /// The first released format. A database's `user_version` is its format.
 const BASELINE_FORMAT: u32 = 3;
-/// Append only. The first makes the baseline format, and each later one the next.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../migrations/0003_baseline.sql"), include_str!("../migrations/0004_actors.sql")];
+/// This list is append-only. The first entry creates the baseline format, and each later one the next format.
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/0003_baseline.sql"),
+    include_str!("../migrations/0004_actors.sql"),
+    include_str!("../migrations/0005_indexes.sql"),
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A request that cannot be met, worded for the user.
     #[error("{0}")]
     Refused(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error(
+        "the database has the value `{0}`, which a newer Bridgeview wrote and this one does not know. Upgrade Bridgeview"
+    )]
+    NewerValue(String),
     #[error("the database failed: {0}")]
     Sqlite(rusqlite::Error),
     #[error("the database is damaged: {0}")]
@@ -47,6 +59,11 @@ pub enum Error {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
+        if let FromSqlConversionFailure(.., cause) = &error
+            && let Some(word) = crate::json::unknown_variant(&cause.to_string())
+        {
+            return Self::NewerValue(word.into());
+        }
         // SQLite itself does not notice a garbled value.
         if matches!(error, FromSqlConversionFailure(..) | InvalidColumnType(..) | Utf8Error(..))
             || matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
@@ -67,8 +84,9 @@ pub(crate) fn refuse<T>(cause: impl Into<String>) -> Result<T> {
 pub struct Store {
     connection: Connection,
     damage: OnceCell<String>,
-    /// Whom the events, tasks and answers that are written now are attributed to.
+    /// The actor that new events, tasks and answers are attributed to.
     actor: RefCell<Actor>,
+    clock: Box<dyn Fn() -> Timestamp>,
 }
 
 impl Store {
@@ -76,10 +94,42 @@ impl Store {
         Self::open_with(path, MIGRATIONS)
     }
 
+    /// From now on a commit does not wait for the disk. It survives a crash of the process at once, and a
+    /// power cut once the returned write-ahead log has been synced.
+    pub fn defer_syncs(&self, database: &Path) -> Result<std::fs::File> {
+        // SQLite creates the log at the first read.
+        self.exists("SELECT 1 FROM projects", [])?;
+        self.connection.execute_batch("PRAGMA synchronous = NORMAL")?;
+        let mut log = database.canonicalize()?.into_os_string();
+        log.push("-wal");
+        Ok(std::fs::File::open(log)?)
+    }
+
+    /// Opens a store for tests, with change tracking on.
+    pub fn in_memory() -> Result<Self> {
+        let store = Self::open(Path::new(":memory:"))?;
+        store.track_changes().map(|()| store)
+    }
+
+    /// Opens a connection for another thread or process, alongside the supervisor's own.
+    pub fn open_read_only(path: &Path) -> Result<Self> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        Ok(Self::from_connection(Connection::open_with_flags(path, flags)?))
+    }
+
+    pub fn with_clock(self, clock: impl Fn() -> Timestamp + 'static) -> Self {
+        Self { clock: Box::new(clock), ..self }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
     fn open_with(path: &Path, migrations: &[&str]) -> Result<Self> {
         salvage::check_files(path)?;
-        let store = Self::on(Connection::open(path)?);
-        store.connection.set_db_config(LEAVE_AS_FOUND, true)?;
+        let store = Self::from_connection(Connection::open(path)?);
+        // A database that turns out to be damaged or too new must be left as it was found.
+        store.connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, true)?;
         let version: u32 = store.connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         let newest = BASELINE_FORMAT + migrations.len() as u32 - 1;
         if version > newest {
@@ -94,11 +144,10 @@ impl Store {
         }
         let pending =
             Vec::from_iter(migrations.iter().zip(BASELINE_FORMAT..).filter(|(_, format)| *format > version));
-        // FULL, because a spool file is deleted as soon as its transaction has committed.
         store.connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
         )?;
-        store.connection.set_prepared_statement_cache_capacity(64);
+        store.connection.set_prepared_statement_cache_capacity(128);
         if version > 0 && !pending.is_empty() {
             store.back_up(&path.with_added_extension(format!("format-{version}"))).map_err(|error| {
                 match error {
@@ -115,45 +164,49 @@ impl Store {
                 Ok::<_, Error>(store.connection.pragma_update(None, "user_version", version)?)
             })?;
         }
-        store.connection.set_db_config(LEAVE_AS_FOUND, false)?;
+        store.connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, false)?;
         Ok(store)
     }
 
     fn back_up(&self, path: &Path) -> Result<()> {
-        let draft = path.with_added_extension("new");
-        let _ = std::fs::remove_file(&draft);
-        self.connection.execute("VACUUM INTO ?", [draft.to_string_lossy()])?;
-        std::fs::File::open(&draft)?.sync_all()?;
-        Ok(std::fs::rename(draft, path)?)
+        let temporary = path.with_added_extension("new");
+        // The file is usually absent. If one remains, `VACUUM INTO` reports the problem.
+        let _ = std::fs::remove_file(&temporary);
+        self.connection.execute("VACUUM INTO ?", [temporary.to_string_lossy()])?;
+        std::fs::File::open(&temporary)?.sync_all()?;
+        Ok(std::fs::rename(temporary, path)?)
     }
 
-    /// Fails once any query has met damage, whoever was told of that.
+    /// Fails once any query has found damage, whichever caller received that error.
     pub fn check(&self) -> Result<()> {
         self.damage.get().map_or(Ok(()), |cause| Err(Error::Damaged(cause.clone())))
     }
 
     fn run<T>(&self, sql: &str, work: impl FnOnce(&mut Statement<'_>) -> rusqlite::Result<T>) -> Result<T> {
         let result = self.connection.prepare_cached(sql).and_then(|mut statement| work(&mut statement));
-        result.map_err(Error::from).inspect_err(|error| {
-            if let Error::Damaged(cause) = error {
-                self.damage.get_or_init(|| cause.clone());
-                let _ = self.connection.set_db_config(LEAVE_AS_FOUND, true);
-            }
-        })
+        result.map_err(Error::from).inspect_err(|error| self.note_damage(error))
     }
 
-    pub(crate) fn on(connection: Connection) -> Self {
-        Self { connection, damage: OnceCell::new(), actor: RefCell::default() }
+    /// If the error shows damage, `check` fails from now on.
+    pub fn note_damage(&self, error: &Error) {
+        if let Error::Damaged(cause) = error {
+            self.damage.get_or_init(|| cause.clone());
+            // The damage is the error to report, whether or not this works.
+            let _ = self.connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, true);
+        }
+    }
+
+    pub(crate) fn from_connection(connection: Connection) -> Self {
+        Self {
+            connection,
+            damage: OnceCell::new(),
+            actor: RefCell::default(),
+            clock: Box::new(Timestamp::now),
+        }
     }
 
     pub fn actor(&self) -> Actor {
         self.actor.borrow().clone()
-    }
-
-    /// Returns the one before, for the caller to put back.
-    #[must_use]
-    pub fn replace_actor(&self, actor: Actor) -> Actor {
-        self.actor.replace(actor)
     }
 
     /// Attributes the writes of `work` to `actor`. Calls may nest.
@@ -164,7 +217,7 @@ impl Store {
         done
     }
 
-    /// Keeps all of the work or none. Calls may nest.
+    /// Runs `work` in a transaction. Calls may nest.
     pub fn atomically<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         self.execute("SAVEPOINT work", [])?;
         let result = work().and_then(|value| Ok(self.execute("RELEASE work", []).map(|_| value)?));
@@ -188,7 +241,7 @@ impl Store {
         self.run(sql, |statement| statement.query_map(parameters, read)?.collect())
     }
 
-    fn exists(&self, sql: &str, parameters: impl Params) -> Result<bool> {
+    pub(crate) fn exists(&self, sql: &str, parameters: impl Params) -> Result<bool> {
         self.run(sql, |statement| statement.exists(parameters))
     }
 }

@@ -3,7 +3,7 @@ use std::path::Path;
 use rusqlite::{Row, params};
 
 use super::{Json, Result, Store};
-use crate::{Project, ProjectSettings};
+use crate::{Project, ProjectId, ProjectSettings};
 
 pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Project> {
     let Json::<ProjectSettings>(settings) = row.get("settings")?;
@@ -12,11 +12,11 @@ pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Project> {
 
 impl Store {
     /// Does nothing if the project is known. Its name and task prefix are made unique.
-    pub fn add_project(&self, path: &str) -> Result<()> {
+    pub fn add_project(&self, path: &ProjectId) -> Result<()> {
         if self.exists("SELECT 1 FROM projects WHERE path = ?", [path])? {
             return Ok(());
         }
-        let folder = Path::new(path).file_name().map_or(path.into(), |name| name.to_string_lossy());
+        let folder = Path::new(path).file_name().map_or(path.as_str().into(), |name| name.to_string_lossy());
         let letters: String =
             folder.to_lowercase().chars().filter(char::is_ascii_alphanumeric).take(12).collect();
         let stem = if letters.is_empty() { "task" } else { &letters };
@@ -27,7 +27,7 @@ impl Store {
             };
             if self.execute(
                 "INSERT OR IGNORE INTO projects (path, name, task_prefix) VALUES (?, ?, ?)",
-                [path, &name, &prefix],
+                [path.as_str(), &name, &prefix],
             )? == 1
             {
                 break;
@@ -36,14 +36,15 @@ impl Store {
         Ok(())
     }
 
-    /// Moves all that belongs to the project `from` to `to`. A new `to` also gets its settings and task prefix.
-    pub fn move_project(&self, from: &str, to: &str) -> Result<()> {
+    /// Moves everything in the project `from` to `to`. If `to` is new, it also gets the settings and task
+    /// prefix.
+    pub fn move_project(&self, from: &ProjectId, to: &ProjectId) -> Result<()> {
         self.atomically(|| {
             self.connection.execute_batch("PRAGMA defer_foreign_keys = ON")?;
-            let name = Path::new(to).file_name().map_or(to.into(), |name| name.to_string_lossy());
+            let name = Path::new(to).file_name().map_or(to.as_str().into(), |name| name.to_string_lossy());
             self.execute(
                 "UPDATE OR IGNORE projects SET path = ?2, name = iif(?3 IN (SELECT name FROM projects), name, ?3) WHERE path = ?1",
-                [from, to, &name],
+                [from.as_str(), to, &name],
             )?;
             self.execute("UPDATE agents SET project = ?2 WHERE project = ?1", [from, to])?;
             self.execute("UPDATE tasks SET project = ?2 WHERE project = ?1", [from, to])?;
@@ -55,18 +56,21 @@ impl Store {
         self.rows("SELECT * FROM projects ORDER BY name", [], read)
     }
 
-    /// Those with an agent or a task.
-    pub fn projects_in_use(&self) -> Result<Vec<String>> {
-        self.rows("SELECT project FROM agents UNION SELECT project FROM tasks", [], |row| row.get(0))
+    /// Whether the project has an agent or a task.
+    pub fn is_project_in_use(&self, path: &ProjectId) -> Result<bool> {
+        self.exists(
+            "SELECT 1 FROM agents WHERE project = ?1 UNION ALL SELECT 1 FROM tasks WHERE project = ?1",
+            [path],
+        )
     }
 
-    pub fn project_settings(&self, path: &str) -> Result<ProjectSettings> {
+    pub fn project_settings(&self, path: &ProjectId) -> Result<ProjectSettings> {
         let found =
             self.rows("SELECT settings FROM projects WHERE path = ?", [path], |row| row.get(0))?.pop();
         Ok(found.map(|Json(settings)| settings).unwrap_or_default())
     }
 
-    pub fn change_project(&self, path: &str, change: impl FnOnce(&mut ProjectSettings)) -> Result<()> {
+    pub fn change_project(&self, path: &ProjectId, change: impl FnOnce(&mut ProjectSettings)) -> Result<()> {
         self.add_project(path)?;
         let mut settings = self.project_settings(path)?;
         change(&mut settings);

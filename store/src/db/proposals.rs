@@ -1,7 +1,5 @@
-use jiff::Timestamp;
-
 use super::{Result, Store};
-use crate::{Actor, Comment, ProposedChange, Task, TaskStatus, proposal};
+use crate::{Actor, Comment, ProposedChange, Task, TaskId, TaskStatus, proposal};
 
 impl Store {
     /// Marks a new task with the current actor.
@@ -11,15 +9,17 @@ impl Store {
         task
     }
 
-    /// Makes the proposals in the queue those of `tasks`, which are all that there are.
-    pub fn sync_proposals(&self, tasks: &[Task]) -> Result<()> {
-        self.atomically(|| self.sync_requests(None, &proposal::requests(tasks), Timestamp::now()))
+    /// Updates the proposals in the decision queue to match the proposed tasks.
+    pub fn sync_proposals(&self) -> Result<()> {
+        let requests = proposal::requests(&self.open_proposed_tasks()?);
+        self.atomically(|| self.sync_requests(None, &requests, self.now()))
     }
 
-    /// Whether the current actor may start it. A lead that the user launched may start what it has added.
+    /// Whether the current actor may start the task. A lead that the user launched may start tasks that it
+    /// added.
     pub fn may_start(&self, task: &Task) -> Result<bool> {
         let actor = self.actor();
-        if actor == Actor::User || task.awaited_proposal().is_none() {
+        if actor == Actor::User || task.blocking_proposal().is_none() {
             return Ok(true);
         }
         let proposer = task.proposer().filter(|id| actor.agent_id() == Some(id));
@@ -28,17 +28,17 @@ impl Store {
         }))
     }
 
-    pub fn accept_task(&self, id: &str) -> Result<Task> {
+    pub fn accept_task(&self, id: &TaskId) -> Result<Task> {
         self.execute("UPDATE tasks SET proposal = NULL WHERE id = ?", [id])?;
         self.task(id)
     }
 
-    /// Closes it, or blocks it again if that is how it was. The reason becomes a comment.
-    pub fn decline_task(&self, id: &str, reason: Option<&str>) -> Result<Task> {
+    /// Closes the task, or blocks it again if the proposal unblocked it. The reason becomes a comment.
+    pub fn decline_task(&self, id: &TaskId, reason: Option<&str>) -> Result<Task> {
         let mut task = self.task(id)?;
         task.comments.extend(reason.map(|reason| Comment::now(None, reason.into())));
         if let Some(proposal) = task.proposal.as_mut().filter(|it| it.change == ProposedChange::Unblocked) {
-            // The agent may have changed more than that.
+            // The agent may also have edited the task, so it stays marked as edited.
             proposal.change = ProposedChange::Edited;
             return self.save_checked(Task { status: TaskStatus::Blocked, ..task }, false);
         }

@@ -1,64 +1,30 @@
-use jiff::Timestamp;
-use rusqlite::{Row, params};
+//! Writes tasks.
 
-use super::{Error, Json, Result, Store, Time, optional_json, refuse};
-use crate::{Actor, Comment, NewTask, ProposedChange, Task, TaskChange, TaskId, TaskStatus, graph};
+use std::collections::BTreeSet;
 
-const MOST_NAMED: usize = 5;
+use rusqlite::params;
 
-const TASKS: &str = "
-    SELECT tasks.*, coalesce(agents.name, former_agent), (SELECT json_group_array(after) FROM dependencies WHERE task = tasks.id)
-    FROM tasks LEFT JOIN agents ON agents.id = tasks.agent";
+use super::{Error, Json, Result, Store, Time, refuse};
+use crate::{
+    Actor, AgentId, Comment, NewTask, ProjectId, ProposedChange, Task, TaskChange, TaskId, TaskStatus, graph,
+};
 
-/// A task, its epics, what any of those waits for, and its children.
-const RELATIVES: &str = "
-    WITH RECURSIVE line (id) AS (SELECT ?1 UNION SELECT parent FROM line JOIN tasks ON tasks.id = line.id)
-    SELECT id FROM line
-    UNION SELECT after FROM dependencies WHERE task IN line
-    UNION SELECT id FROM tasks WHERE parent = ?1";
-
-/// The table's own columns, by their places, which is quicker for thousands of rows.
-pub(super) fn read_alone(row: &Row<'_>) -> rusqlite::Result<Task> {
-    Ok(Task {
-        id: row.get(0)?,
-        project: row.get(1)?,
-        title: row.get(2)?,
-        description: row.get(3)?,
-        status: row.get(4)?,
-        priority: row.get(5)?,
-        kind: row.get(6)?,
-        parent: row.get(7)?,
-        agent_id: row.get(8)?,
-        created_at: row.get::<_, Time>(9)?.0,
-        closed_at: row.get::<_, Option<Time>>(10)?.map(|time| time.0),
-        labels: row.get::<_, Json<_>>(11)?.0,
-        files: row.get::<_, Json<_>>(12)?.0,
-        comments: row.get::<_, Json<_>>(13)?.0,
-        created_by: optional_json(row, 15)?,
-        proposal: optional_json(row, 16)?,
-        ..Task::default()
-    })
-}
-
-fn read(row: &Row<'_>) -> rusqlite::Result<Task> {
-    let last = row.as_ref().column_count() - 1;
-    Ok(Task { agent: row.get(last - 1)?, after: row.get::<_, Json<_>>(last)?.0, ..read_alone(row)? })
-}
+const MAX_NAMED_BLOCKERS: usize = 5;
 
 impl Store {
-    pub fn add_task(&self, project: &str, new: &NewTask) -> Result<Task> {
+    pub fn add_task(&self, project: &ProjectId, new: &NewTask) -> Result<Task> {
         let NewTask { title, description, priority, kind, after, parent, labels, files } = new.clone();
         self.atomically(|| {
             self.add_project(project)?;
             let task = Task {
                 id: self.next_task_id(project)?,
-                after: self.spelled(&after)?,
+                after: self.canonical_ids(&after)?,
                 parent: parent
                     .filter(|id| !id.trim().is_empty())
                     .map(|id| self.epic(&id, project))
                     .transpose()?,
-                project: project.into(),
-                created_at: Timestamp::now(),
+                project: project.clone(),
+                created_at: self.now(),
                 title,
                 description,
                 priority,
@@ -67,14 +33,14 @@ impl Store {
                 files,
                 ..Task::default()
             };
-            // Nothing but its epic can wait for a new task.
-            let may_close_a_cycle = task.parent.is_some() && !task.after.is_empty();
-            self.save_checked(self.attributed(task, ProposedChange::Added), may_close_a_cycle)
+            // Only its epic can wait for a new task, so a cycle needs both an epic and a dependency.
+            let may_create_cycle = task.parent.is_some() && !task.after.is_empty();
+            self.save_checked(self.attributed(task, ProposedChange::Added), may_create_cycle)
         })
     }
 
-    /// An import may have taken some.
-    fn next_task_id(&self, project: &str) -> Result<TaskId> {
+    /// Skips ids that an import has already used.
+    fn next_task_id(&self, project: &ProjectId) -> Result<TaskId> {
         let next = "UPDATE projects SET next_task = next_task + 1 WHERE path = ? RETURNING task_prefix || '-' || (next_task - 1)";
         loop {
             let id: TaskId = self.rows(next, [project], |row| row.get(0))?.remove(0);
@@ -84,23 +50,23 @@ impl Store {
         }
     }
 
-    fn spelled(&self, ids: &[TaskId]) -> Result<Vec<TaskId>> {
+    fn canonical_ids(&self, ids: &[TaskId]) -> Result<Vec<TaskId>> {
         ids.iter().map(|id| Ok(self.task(id)?.id)).collect()
     }
 
-    fn epic(&self, id: &str, project: &str) -> Result<TaskId> {
+    fn epic(&self, id: &TaskId, project: &ProjectId) -> Result<TaskId> {
         match self.task(id)? {
-            epic if epic.project == project => Ok(epic.id),
+            epic if epic.project == *project => Ok(epic.id),
             epic => refuse(format!("{} belongs to another project, {}", epic.id, epic.project)),
         }
     }
 
-    pub fn edit_task(&self, id: &str, change: TaskChange) -> Result<Task> {
+    pub fn edit_task(&self, id: &TaskId, change: TaskChange) -> Result<Task> {
         let mut task = self.task(id)?;
-        let may_close_a_cycle = change.parent.is_some() || !change.add_after.is_empty();
+        let may_create_cycle = change.parent.is_some() || !change.add_after.is_empty();
         let actor = self.actor();
-        // An agent's comment on its own task instructs nobody else, until the task is released.
-        let is_own_comment = task.agent_id.as_deref().is_some_and(|owner| actor.agent_id() == Some(owner))
+        // An agent's comment on its own task reaches no other agent until the task is released.
+        let is_own_comment = task.agent_id.as_ref().is_some_and(|owner| actor.agent_id() == Some(owner))
             && change == TaskChange { comment: change.comment.clone(), ..TaskChange::default() };
         if task.status == TaskStatus::Blocked && change.is_blocked == Some(false) {
             task.propose(actor.clone(), ProposedChange::Unblocked);
@@ -113,15 +79,15 @@ impl Store {
         task.kind = change.kind.unwrap_or(task.kind);
         task.labels = change.labels.unwrap_or(task.labels);
         task.files = change.files.unwrap_or(task.files);
-        if let Some(parent) = change.parent.as_deref().map(str::trim) {
-            task.parent = (!parent.is_empty()).then(|| self.epic(parent, &task.project)).transpose()?;
+        if let Some(parent) = change.parent.as_deref().map(str::trim).map(TaskId::from) {
+            task.parent = (!parent.is_empty()).then(|| self.epic(&parent, &task.project)).transpose()?;
         }
-        for other in self.spelled(&change.remove_after)? {
+        for other in self.canonical_ids(&change.remove_after)? {
             if task.after.extract_if(.., |id| *id == other).count() == 0 {
                 return refuse(format!("{} has no dependency on {other}", task.id));
             }
         }
-        task.after.extend(self.spelled(&change.add_after)?);
+        task.after.extend(self.canonical_ids(&change.add_after)?);
         if change.comment.as_ref().is_some_and(|comment| comment.text.trim().is_empty()) {
             return refuse("the comment is empty");
         }
@@ -138,13 +104,13 @@ impl Store {
             (Some(false), TaskStatus::Blocked) => TaskStatus::Open,
             (_, status) => status,
         };
-        self.save_checked(task, may_close_a_cycle)
+        self.save_checked(task, may_create_cycle)
     }
 
-    pub(super) fn save_checked(&self, mut task: Task, may_close_a_cycle: bool) -> Result<Task> {
-        task.tidy().map_err(Error::Refused)?;
-        if may_close_a_cycle {
-            let mut all = self.tasks()?;
+    pub(super) fn save_checked(&self, mut task: Task, may_create_cycle: bool) -> Result<Task> {
+        task.normalize().map_err(Error::Refused)?;
+        if may_create_cycle {
+            let mut all = self.linked_tasks(&task)?;
             all.retain(|other| other.id != task.id);
             all.insert(0, task.clone());
             if let Some(cycle) = graph::find_cycle(&all) {
@@ -179,33 +145,20 @@ impl Store {
                 task.proposal.as_ref().map(Json)
             ],
         )?;
+        // Rewriting them would put every task below this one into the change set.
+        let stored = "SELECT after FROM dependencies WHERE task = ?";
+        let stored: Vec<TaskId> = self.rows(stored, [&task.id], |row| row.get(0))?;
+        if BTreeSet::from_iter(&stored) == BTreeSet::from_iter(&task.after) {
+            return Ok(());
+        }
         self.execute("DELETE FROM dependencies WHERE task = ?", [&task.id])?;
         task.after.iter().try_for_each(|other| {
             self.execute("INSERT INTO dependencies VALUES (?, ?)", [&task.id, other]).map(drop)
         })
     }
 
-    /// Most urgent first, then oldest.
-    pub fn tasks(&self) -> Result<Vec<Task>> {
-        let mut tasks =
-            self.rows(&format!("{TASKS} ORDER BY priority, created_at, tasks.rowid"), [], read)?;
-        graph::relate(&mut tasks);
-        Ok(tasks)
-    }
-
-    pub fn task(&self, id: &str) -> Result<Task> {
-        let query =
-            format!("{TASKS} WHERE tasks.id IN ({RELATIVES}) ORDER BY priority, created_at, tasks.rowid");
-        let mut relatives = self.rows(&query, [id], read)?;
-        graph::relate(&mut relatives);
-        match relatives.into_iter().find(|task| task.id.eq_ignore_ascii_case(id)) {
-            Some(task) => Ok(task),
-            None => refuse(format!("there is no task {id:?}; `bridgeview task list --all` lists them")),
-        }
-    }
-
-    /// The task, unless it cannot be started now.
-    pub fn ready_task(&self, id: &str) -> Result<Task> {
+    /// Returns the task, or an error if it cannot be started now.
+    pub fn ready_task(&self, id: &TaskId) -> Result<Task> {
         let task = self.task(id)?;
         let id = &task.id;
         match (task.status, &task.agent) {
@@ -219,32 +172,35 @@ impl Store {
             }
             (_, Some(agent)) => refuse(format!("{id} is already claimed by {agent}; release it first")),
             _ => {
-                let name = |id: &String| self.task(id).map(|other| format!("{id} ({})", other.title));
+                let name = |id: &TaskId| self.task(id).map(|other| format!("{id} ({})", other.title));
                 let mut names =
-                    task.waits_for.iter().take(MOST_NAMED).map(name).collect::<Result<Vec<_>>>()?;
+                    task.waits_for.iter().take(MAX_NAMED_BLOCKERS).map(name).collect::<Result<Vec<_>>>()?;
                 names.extend(
-                    (task.waits_for.len() > MOST_NAMED)
-                        .then(|| format!("and {} more", task.waits_for.len() - MOST_NAMED)),
+                    (task.waits_for.len() > MAX_NAMED_BLOCKERS)
+                        .then(|| format!("and {} more", task.waits_for.len() - MAX_NAMED_BLOCKERS)),
                 );
                 refuse(format!("{id} is blocked: it waits for {}", names.join(", ")))
             }
         }
     }
 
-    pub fn claim_task(&self, id: &str, agent: &str) -> Result<Task> {
+    pub fn claim_task(&self, id: &TaskId, agent: &AgentId) -> Result<Task> {
         self.atomically(|| {
             self.ready_task(id)?;
-            self.execute("UPDATE tasks SET status = 'in_progress', agent = ? WHERE id = ?", [agent, id])?;
+            self.execute(
+                "UPDATE tasks SET status = 'in_progress', agent = ? WHERE id = ?",
+                params![agent, id],
+            )?;
             self.task(id)
         })
     }
 
-    pub fn release_task(&self, id: &str) -> Result<Task> {
+    pub fn release_task(&self, id: &TaskId) -> Result<Task> {
         let mut task = self.task(id)?;
         if task.status != TaskStatus::InProgress {
             return refuse(format!("{} is not in progress, so there is nothing to release", task.id));
         }
-        // The next agent is given its comments as part of the task.
+        // The next agent receives this agent's comments as part of the task, so they count as an edit.
         if let Some((id, name)) = task.agent_id.clone().zip(task.agent.clone())
             && task.comments.iter().any(|comment| comment.author.as_ref() == Some(&name))
         {
@@ -255,7 +211,7 @@ impl Store {
         self.task(id)
     }
 
-    pub fn reopen_task(&self, id: &str) -> Result<Task> {
+    pub fn reopen_task(&self, id: &TaskId) -> Result<Task> {
         let mut task = self.task(id)?;
         let is_blocked = task.status == TaskStatus::Blocked;
         task.propose(
@@ -273,7 +229,7 @@ impl Store {
         }
     }
 
-    pub fn close_task(&self, id: &str) -> Result<Task> {
+    pub fn close_task(&self, id: &TaskId) -> Result<Task> {
         // A task whose only child was declined must not count as a finished epic.
         let task = self.task(id)?;
         if task.status == TaskStatus::Open
@@ -281,12 +237,13 @@ impl Store {
         {
             self.execute("UPDATE tasks SET parent = NULL WHERE id = ?", [id])?;
         }
-        // No rule approves a proposed task, so a person has. An edit, such as a new epic, was not on any card.
-        if task.status == TaskStatus::InProgress && task.awaited_proposal().is_some() {
+        // Rules never approve a proposed task, so a person approved this one. An edit, such as a new epic,
+        // was not shown on any card, so it stays proposed.
+        if task.status == TaskStatus::InProgress && task.blocking_proposal().is_some() {
             self.accept_task(id)?;
         }
         let close = "UPDATE tasks SET status = 'closed', closed_at = ? WHERE id = ? AND status != 'closed'";
-        self.execute(close, params![Time(Timestamp::now()), id])?;
+        self.execute(close, params![Time(self.now()), id])?;
         self.task(id)
     }
 }

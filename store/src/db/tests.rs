@@ -1,10 +1,10 @@
 use super::*;
-use crate::{AgentRecord, Answer, NewTask, Request, Standing, TaskChange, TaskFilter, TaskList};
+use crate::{AgentRecord, Answer, NewTask, Request, StatusFilter, TaskChange, TaskFilter, TaskId};
 
 fn store() -> Store {
-    let store = Store::open(Path::new(":memory:")).unwrap();
-    let _ = store.replace_actor(Actor::User);
-    store.add_project("/work/shop").unwrap();
+    let store = Store::in_memory().unwrap();
+    store.actor.replace(Actor::User);
+    store.add_project(&"/work/shop".into()).unwrap();
     store
 }
 
@@ -14,13 +14,13 @@ fn agent(store: &Store, name: &str) -> AgentRecord {
     agent
 }
 
-fn task(store: &Store, title: &str, after: &[&str]) -> Result<String> {
+fn task(store: &Store, title: &str, after: &[&str]) -> Result<TaskId> {
     let new = NewTask {
         title: title.into(),
-        after: after.iter().map(|id| id.to_string()).collect(),
+        after: after.iter().map(|id| (*id).into()).collect(),
         ..NewTask::default()
     };
-    store.add_task("/work/shop", &new).map(|task| task.id)
+    store.add_task(&"/work/shop".into(), &new).map(|task| task.id)
 }
 
 #[track_caller]
@@ -36,7 +36,7 @@ fn a_task_is_claimed_once_and_only_when_ready() {
     let schema = task(&store, "Schema", &[]).unwrap();
     let api = task(&store, "API", &["SHOP-1"]).unwrap();
     task(&store, "Docs", &[&api, &schema]).unwrap();
-    assert_eq!(TaskList::from(store.tasks().unwrap()).waiting_behind(&schema), 2);
+    assert_eq!(store.count_dependent_tasks(&schema).unwrap(), 2);
     refused(store.claim_task(&api, &ada.id), "waits for shop-1 (Schema)");
     store.claim_task(&schema, &ada.id).unwrap();
     refused(store.claim_task(&schema, &bo.id), "already claimed by Ada");
@@ -50,26 +50,26 @@ fn an_epic_waits_for_its_children_and_they_inherit_its_blockers() {
     let store = store();
     let [design, epic, child, grandchild] =
         ["Design", "Epic", "Child", "Grandchild"].map(|title| task(&store, title, &[]).unwrap());
-    let edit = |id: &str, change| store.edit_task(id, change).unwrap();
+    let edit = |id: &TaskId, change| store.edit_task(id, change).unwrap();
     edit(&epic, TaskChange { add_after: vec![design.clone()], ..TaskChange::default() });
-    edit(&child, TaskChange { parent: Some(epic.to_uppercase()), ..TaskChange::default() });
+    edit(&child, TaskChange { parent: Some(epic.to_uppercase().into()), ..TaskChange::default() });
     edit(&grandchild, TaskChange { parent: Some(child.clone()), ..TaskChange::default() });
-    let found = |standing, query: &str| {
+    let found = |status, query: &str| {
         let tasks = store.tasks().unwrap();
         assert!(tasks.iter().all(|task| *task == store.task(&task.id).unwrap()));
-        TaskFilter { standing, query: query.into(), project: None }.places(&tasks)
+        TaskFilter { status, query: query.into(), project: None }.places(&tasks)
     };
-    assert_eq!(found(Standing::Ready, ""), [0]);
+    assert_eq!(found(StatusFilter::Ready, ""), [0]);
     store.close_task(&design).unwrap();
     edit(&epic, TaskChange { is_blocked: Some(true), ..TaskChange::default() });
     refused(store.ready_task(&grandchild), "waits for shop-2 (Epic)");
     store.reopen_task(&epic).unwrap();
-    for (place, id) in [(3, &grandchild), (2, &child), (1, &epic)] {
-        assert_eq!(found(Standing::Ready, ""), [place]);
+    for (index, id) in [(3, &grandchild), (2, &child), (1, &epic)] {
+        assert_eq!(found(StatusFilter::Ready, ""), [index]);
         store.close_task(id).unwrap();
     }
     assert_eq!(
-        [found(Standing::Any, "epic:SHOP-2"), found(Standing::Any, "CHILD grand p:2")],
+        [found(StatusFilter::Any, "epic:SHOP-2"), found(StatusFilter::Any, "CHILD grand p:2")],
         [vec![2, 3], vec![3]]
     );
 }
@@ -81,10 +81,10 @@ fn a_cycle_is_refused_by_name_also_through_an_epic() {
         task(&store, "Some", after).unwrap();
     }
     let after = |id: &str, other: &str| {
-        store.edit_task(id, TaskChange { add_after: vec![other.into()], ..TaskChange::default() })
+        store.edit_task(&id.into(), TaskChange { add_after: vec![other.into()], ..TaskChange::default() })
     };
     let within = |id: &str, epic: &str| {
-        store.edit_task(id, TaskChange { parent: Some(epic.into()), ..TaskChange::default() })
+        store.edit_task(&id.into(), TaskChange { parent: Some(epic.into()), ..TaskChange::default() })
     };
     within("shop-4", "shop-3").unwrap();
     let before = store.tasks().unwrap();
@@ -111,8 +111,8 @@ fn a_refused_task_leaves_nothing_behind() {
 fn projects_with_one_name_get_their_own_task_ids() {
     let store = store();
     let new = NewTask { title: "x".into(), ..NewTask::default() };
-    let ids =
-        ["/work/shop", "/other/shop", "/work/日本"].map(|project| store.add_task(project, &new).unwrap().id);
+    let ids = ["/work/shop", "/other/shop", "/work/日本"]
+        .map(|project| store.add_task(&project.into(), &new).unwrap().id);
     assert_eq!(ids, ["shop-1", "shop2-1", "task-1"]);
 }
 
@@ -130,18 +130,18 @@ fn agents_are_found_by_id_name_or_unique_prefix() {
 }
 
 #[test]
-fn a_decision_keeps_its_id_while_its_words_stay_and_takes_one_answer() {
+fn a_decision_keeps_its_id_while_its_text_is_unchanged_and_takes_one_answer() {
     let store = store();
     let ada = agent(&store, "Ada");
     let sync = |text: &str| {
         let request = Request { key: "k".into(), text: text.into(), ..Request::default() };
         store.sync_decisions(&ada.id, &[request], Timestamp::UNIX_EPOCH).unwrap();
-        store.open_decisions().unwrap().iter().map(|decision| decision.id).collect::<Vec<_>>()
+        store.open_decisions().unwrap().iter().map(|decision| decision.id.number()).collect::<Vec<_>>()
     };
     assert_eq!([sync("ls"), sync("ls"), sync("rm")], [[1], [1], [2]]);
-    refused(store.open_decision(1), "withdrawn");
-    store.close_decision(2, &Outcome::Answered(Answer::Allow)).unwrap();
-    refused(store.open_decision(2), "already answered;");
+    refused(store.open_decision(&1.into()), "withdrawn");
+    store.close_decision(&2.into(), &Outcome::Answered(Answer::Allow)).unwrap();
+    refused(store.open_decision(&2.into()), "already answered;");
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn a_database_is_in_wal_mode_and_a_newer_one_is_refused() {
 fn a_database_is_backed_up_before_it_is_migrated_and_not_migrated_without() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("db");
-    Store::open_with(&path, &MIGRATIONS[..1]).unwrap().add_project("/work/shop").unwrap();
+    Store::open_with(&path, &MIGRATIONS[..1]).unwrap().add_project(&"/work/shop".into()).unwrap();
     let migrate = || Store::open_with(&path, &[MIGRATIONS[0], "DELETE FROM projects"]).map(drop);
     let format_and_projects = |name: &str| -> (u32, u32) {
         let sql = "SELECT user_version, (SELECT count(*) FROM projects) FROM pragma_user_version";
@@ -184,7 +184,7 @@ fn decisions_from_format_3_keep_their_ids_and_no_id_is_used_again() {
     let path = folder.path().join("db");
     let request = |key: &str| Request { key: key.into(), ..Request::default() };
     let old = Store::open_with(&path, &MIGRATIONS[..1]).unwrap();
-    old.add_project("/work/shop").unwrap();
+    old.add_project(&"/work/shop".into()).unwrap();
     let ada = agent(&old, "Ada");
     let insert = "INSERT INTO decisions (id, agent, key, request, created_at) VALUES (?, ?, ?, ?, ?)";
     for (id, key) in [(7, "kept"), (9, "pruned")] {
@@ -201,7 +201,7 @@ fn decisions_from_format_3_keep_their_ids_and_no_id_is_used_again() {
 }
 
 #[test]
-fn old_events_and_closed_decisions_go_and_open_ones_stay() {
+fn old_events_and_closed_decisions_are_pruned_and_open_ones_are_kept() {
     let store = store();
     let ada = agent(&store, "Ada");
     let request = |key: &str| Request { key: key.into(), ..Request::default() };
@@ -218,13 +218,13 @@ fn old_events_and_closed_decisions_go_and_open_ones_stay() {
     log(10);
     sync(&["open", "old"]);
     let [queued, delivered] = ["a", "b"].map(|text| store.queue_prompt(&ada.id, text, None).unwrap().id);
-    store.set_prompt_state(delivered, crate::PromptState::Delivered, None).unwrap();
+    store.set_prompt_state(&delivered, crate::PromptState::Delivered, None).unwrap();
     store.execute("UPDATE sqlite_sequence SET seq = 1000004", []).unwrap();
     sync(&["open", "new"]);
     sync(&["open"]);
     store.queue_prompt(&ada.id, "c", None).unwrap();
     log(500);
-    assert!(store.closed_decisions(9).unwrap().len() == 2 && store.prompt(delivered).is_ok());
+    assert!(store.closed_decisions(9).unwrap().len() == 2 && store.prompt(&delivered).is_ok());
     for copy in [
         "decisions (agent, key, request, created_at, outcome) SELECT agent, key, request, created_at, outcome FROM n, decisions WHERE key = 'new'",
         "prompts (agent, text, state, changed_at) SELECT agent, text, state, changed_at FROM n, prompts WHERE text = 'c'",
@@ -233,10 +233,10 @@ fn old_events_and_closed_decisions_go_and_open_ones_stay() {
         store.execute(&format!("{many} {copy}"), []).unwrap();
     }
     log(500);
-    assert_eq!(store.events_after(0).unwrap().iter().map(|event| event.id).min(), Some(1_000_005));
+    assert_eq!(store.events_after(0, u32::MAX).unwrap().iter().map(|event| event.id).min(), Some(1_000_005));
     let keys =
         |decisions: Vec<DecisionRecord>| Vec::from_iter(decisions.into_iter().map(|one| one.request.key));
     assert_eq!(keys(store.open_decisions().unwrap()), ["open"]);
     assert!(keys(store.closed_decisions(20_000).unwrap()) == ["new"; 10_000]);
-    assert!(store.prompt(queued).is_ok() && store.prompt(delivered).is_err());
+    assert!(store.prompt(&queued).is_ok() && store.prompt(&delivered).is_err());
 }

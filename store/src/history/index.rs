@@ -15,8 +15,8 @@ use crate::{Error, Result, Store};
 
 pub(super) const PASSAGE_BITS: u32 = 24;
 
-/// With the passages of this batch. Their words go in at its end, all together, because nearly any
-/// other statement makes FTS5 write out what it has so far.
+/// The second field holds the passage ids of the current batch. Their words are inserted together at the end
+/// of the batch, because nearly any other statement makes FTS5 flush.
 pub struct Index(pub(super) Store, pub(super) RefCell<BTreeSet<i64>>);
 
 /// Where a session is, in its provider's store and in the index.
@@ -27,7 +27,7 @@ pub struct Place {
     pub key: String,
 }
 
-/// The last is its title.
+/// The range of a session's passage ids. The last id holds the title.
 pub(super) fn passages_of(session: i64) -> RangeInclusive<i64> {
     session << PASSAGE_BITS..=((session + 1) << PASSAGE_BITS) - 1
 }
@@ -44,14 +44,14 @@ impl Index {
             connection.execute_batch(include_str!("schema.sql"))?;
             connection.execute_batch("COMMIT")?;
         }
-        Ok(Self(Store::on(connection), RefCell::default()))
+        Ok(Self(Store::from_connection(connection), RefCell::default()))
     }
 
     pub fn is_damage(error: &Error) -> bool {
         matches!(error, Error::Damaged(_))
     }
 
-    /// Readers see all of the work or none, with each subagent under its parent.
+    /// Runs `work` in a transaction, and groups each subagent under its parent before committing.
     pub fn batch<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         self.0.atomically(|| {
             let done = work()?;
@@ -81,7 +81,7 @@ impl Index {
         Ok(self.0.rows("SELECT text FROM passages WHERE id = ?", [id], |row| row.get(0))?.pop())
     }
 
-    /// By key: each session's row, and its stamp when it was last read.
+    /// Maps each session's key to its row and the stamp it had when last read.
     pub fn stamps(&self, store: &str) -> Result<HashMap<String, (i64, String)>> {
         let sql = "SELECT key, id, stamp FROM sessions WHERE store = ?";
         Ok(self
@@ -102,14 +102,14 @@ impl Index {
     }
 
     pub fn forget(&self, session: i64) -> Result<()> {
-        self.forget_passages(passages_of(session))?;
-        self.settle_copies(session, Some(session))?;
+        self.delete_passages(passages_of(session))?;
+        self.mark_copies(session, Some(session))?;
         self.0.execute("DELETE FROM spending WHERE session = ?", [session])?;
         self.0.execute("DELETE FROM readings WHERE session = ?", [session])?;
         self.0.execute("DELETE FROM sessions WHERE id = ?", [session]).map(drop)
     }
 
-    pub(super) fn forget_passages(&self, ids: RangeInclusive<i64>) -> Result<()> {
+    pub(super) fn delete_passages(&self, ids: RangeInclusive<i64>) -> Result<()> {
         let sql = "DELETE FROM passages WHERE id BETWEEN ? AND ? RETURNING id";
         for id in self.0.rows(sql, ids.into_inner(), |row| row.get::<_, i64>(0))? {
             self.0.execute("DELETE FROM words WHERE rowid = ?", [id])?;
@@ -117,8 +117,9 @@ impl Index {
         Ok(())
     }
 
-    /// Decides who counts each request that this session shares with another.
-    pub(super) fn settle_copies(&self, session: i64, leaving: Option<i64>) -> Result<()> {
+    /// For each request that this session shares with others, picks the session that counts it and marks the
+    /// rest as copies.
+    pub(super) fn mark_copies(&self, session: i64, leaving: Option<i64>) -> Result<()> {
         let sql = "UPDATE spending SET is_copy = session != (
                 SELECT other.session FROM spending other JOIN sessions ON sessions.id = other.session
                 WHERE other.request = spending.request AND other.session IS NOT ?2

@@ -1,4 +1,4 @@
-//! The CLIs' own sessions, and an index of them that can always be built again.
+//! The CLIs' own sessions, and an index of them that can always be rebuilt.
 
 mod index;
 mod search;
@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 pub use self::index::{Index, Place};
 pub use self::terms::Terms;
 pub use self::writer::{About, Reading, Record, Todo, WorkUpdate, Writer};
-use crate::words::words;
+use crate::string_enum::string_enum;
+use crate::{ProjectId, SessionId};
 
 /// Input includes what was read from or written to a cache, and output includes reasoning.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,28 +28,29 @@ pub struct Tokens {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Session {
-    /// The provider's own.
-    pub id: String,
+    /// The provider's own session id.
+    pub id: SessionId,
     pub provider: String,
     pub title: String,
     pub cwd: Option<String>,
-    pub project: Option<String>,
+    pub project: Option<ProjectId>,
+    #[serde(deserialize_with = "crate::ids::sending_host")]
     pub host: Option<String>,
     pub model: Option<String>,
     pub started_at: Timestamp,
     pub updated_at: Timestamp,
     pub live: bool,
-    /// The name of the agent that has it open.
+    /// The name of the agent that has the session open.
     pub agent: Option<String>,
-    /// With those of its subagents, and without those that a fork took over.
+    /// Includes the tokens of subagents, and excludes those that a fork inherited.
     pub tokens: Tokens,
     pub subagents: u32,
     /// For a subagent, the session that started it.
     pub parent: Option<String>,
     pub forked_from: Option<String>,
-    /// Records that could not be read.
+    /// The number of records that could not be read.
     pub skipped: u32,
-    /// The text around what a search found.
+    /// The text around a search match.
     pub snippet: Option<String>,
 }
 
@@ -57,29 +59,29 @@ pub struct Session {
 pub struct Query {
     pub text: String,
     pub provider: Option<String>,
-    pub project: Option<String>,
-    /// Of the last activity.
+    pub project: Option<ProjectId>,
+    /// `since` and `until` apply to a session's last activity.
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
     pub limit: u32,
-    /// Asks for tokens by day, in the zone that is this many seconds ahead of UTC.
+    /// Requests tokens per day, in the time zone that is this many seconds ahead of UTC.
     pub days_at_offset: Option<i32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Findings {
+pub struct SearchResults {
     /// Newest first.
     pub sessions: Vec<Session>,
     pub days: Vec<Day>,
     /// The stores and files that could not be read.
     pub problems: Vec<String>,
-    /// No pass over the stores has ended yet.
+    /// The first indexing pass over the stores has not finished.
     pub is_partial: bool,
 }
 
-impl Findings {
-    /// Another machine's.
+impl SearchResults {
+    /// Merges in the results from another machine.
     pub fn add(&mut self, host: &str, theirs: Self, limit: u32) {
         self.sessions.extend(theirs.sessions);
         self.sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
@@ -96,25 +98,25 @@ pub struct Day {
     pub tokens: Tokens,
 }
 
-/// How the index stands.
+/// The progress of indexing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Indexing {
-    /// Sessions, of those that the current pass has to read.
+    /// The number of sessions read so far, out of `total` in the current pass.
     pub done: usize,
     pub total: usize,
-    /// Goes up whenever an earlier answer may no longer hold.
+    /// Increases whenever earlier results may be out of date.
     pub revision: u64,
 }
 
-words! {
+string_enum! {
     #[derive(Default)]
     Role {
         #[default]
         User = "user",
         Assistant = "assistant",
         Tool = "tool",
-        /// From the CLI itself: an error, an interrupt, a summary.
+        /// A message from the CLI itself, such as an error, an interrupt or a summary.
         Note = "note",
     }
 }
@@ -135,11 +137,11 @@ pub struct Call {
     pub id: String,
     pub tool: String,
     pub is_command: bool,
-    /// Its output is the user's answer.
+    /// The call's output is the user's answer.
     pub is_question: bool,
-    /// Those that it changes.
+    /// The files that the call changes.
     pub files: Vec<String>,
-    /// None until it has ended.
+    /// None until the call has ended.
     pub failed: Option<bool>,
     pub output: String,
 }
@@ -150,12 +152,12 @@ pub struct Transcript {
     #[serde(flatten)]
     pub session: Session,
     pub entries: Vec<Entry>,
-    /// How many entries after the first are left out, to keep it within bounds.
+    /// The number of entries omitted after the first, to limit the transcript's size.
     pub omitted: usize,
-    /// Those that its tools and its subagents' have changed.
+    /// The files changed by the tools of the session and its subagents.
     pub files: Vec<String>,
     pub children: Vec<Session>,
-    /// The latest commands of its subagents.
+    /// The latest commands of the session's subagents.
     #[serde(skip)]
     pub delegated: Vec<Entry>,
 }

@@ -1,4 +1,4 @@
-//! Questions to the index. Each is about the stores that its asker's environment names.
+//! Queries on the index. Each covers only the stores that the caller's environment names.
 
 use std::collections::HashMap;
 
@@ -8,20 +8,20 @@ use rusqlite::named_params;
 
 use super::index::{PASSAGE_BITS, passages_of};
 use super::terms::Term;
-use super::{Day, Findings, Index, Place, Query, Session, Terms, Tokens};
+use super::{Day, Index, Place, Query, SearchResults, Session, Terms, Tokens};
 use crate::Result;
 use crate::db::{Json, refuse};
 
-const LONGEST_QUERY: usize = 1000;
-/// A project's sessions include those in its folders that are gone.
+const MAX_QUERY_BYTES: usize = 1000;
+/// A project's sessions include those that ran in subfolders that no longer exist.
 const FILTER: &str = "+store IN (SELECT value FROM json_each(:stores))
     AND (:provider IS NULL OR provider = :provider)
     AND (:project IS NULL OR project = :project OR substr(project, 1, length(:project) + 1) = :project || '/')";
 
 /// Most searches for common words are answered from this many of the newest sessions.
-const RECENT: u32 = 500;
+const RECENT_SESSIONS: u32 = 500;
 
-/// The passages that have a term's words, each after its session, in order. None for a term with no words.
+/// The sorted `(session, passage)` pairs that contain a term's words. None for a term with no words.
 type Hits = Option<Vec<(i64, i64)>>;
 
 fn of_session(hits: &[(i64, i64)], session: i64) -> impl Iterator<Item = i64> {
@@ -32,16 +32,20 @@ fn of_session(hits: &[(i64, i64)], session: i64) -> impl Iterator<Item = i64> {
 }
 
 impl Index {
-    pub fn search(&self, stores: &[String], query: &Query) -> Result<Findings> {
-        if query.text.len() > LONGEST_QUERY {
-            return refuse(format!("the search is over the limit of {LONGEST_QUERY} bytes"));
+    pub fn search(&self, stores: &[String], query: &Query) -> Result<SearchResults> {
+        if query.text.len() > MAX_QUERY_BYTES {
+            return refuse(format!("the search is over the limit of {MAX_QUERY_BYTES} bytes"));
         }
         self.0.atomically(|| {
             let terms = Terms::of(&query.text);
             let hits: Vec<Hits> = terms.0.iter().map(|term| self.hits(term)).collect::<Result<_>>()?;
             let has_all = |id: &i64| hits.iter().flatten().all(|hits| of_session(hits, *id).next().is_some());
-            let mut candidates =
-                self.candidates(stores, query, None, query.limit.max(RECENT * u32::from(!hits.is_empty())))?;
+            let mut candidates = self.candidates(
+                stores,
+                query,
+                None,
+                query.limit.max(RECENT_SESSIONS * u32::from(!hits.is_empty())),
+            )?;
             candidates.retain(has_all);
             let mut sessions = self.matching(&candidates, &terms, &hits, query.limit, true)?;
             if !hits.is_empty() && sessions.len() < query.limit as usize {
@@ -52,13 +56,15 @@ impl Index {
                 candidates = self.candidates(stores, query, among, u32::MAX)?;
                 sessions = self.matching(&candidates, &terms, &hits, query.limit, true)?;
             }
-            // As for a word with a question mark after it. Without its signs, `C++` would be any `c`.
-            let is_wordy = |term: &Term| !term.needs_a_look() || term.words.concat().len() > 2;
-            if sessions.is_empty() && terms.0.iter().all(is_wordy) {
+            // A retry without punctuation finds a word that was typed with a question mark after it. Short
+            // terms are not retried, because `C++` would match any `c`.
+            let may_ignore_punctuation =
+                |term: &Term| !term.needs_text_check() || term.words.concat().len() > 2;
+            if sessions.is_empty() && terms.0.iter().all(may_ignore_punctuation) {
                 sessions = self.matching(&candidates, &terms, &hits, query.limit, false)?;
             }
             let days = query.days_at_offset.map(|offset| self.days(stores, query, offset)).transpose()?;
-            Ok(Findings {
+            Ok(SearchResults {
                 sessions,
                 days: days.unwrap_or_default(),
                 problems: self.problems(stores)?,
@@ -67,7 +73,7 @@ impl Index {
         })
     }
 
-    /// Those of a subagent count for the session that it folds under.
+    /// A subagent's hits count for the session that it is grouped under.
     fn hits(&self, term: &Term) -> Result<Hits> {
         let Some(phrase) = term.phrase() else { return Ok(None) };
         let sql =
@@ -82,7 +88,7 @@ impl Index {
         Ok(Some(hits))
     }
 
-    /// Newest first.
+    /// Returns session rows, newest first.
     fn candidates(
         &self,
         stores: &[String],
@@ -123,9 +129,10 @@ impl Index {
             }
             let mut snippet = None;
             for (term, hits) in terms.0.iter().zip(hits) {
-                let must_look = is_strict && term.needs_a_look();
-                if snippet.is_none() || must_look {
-                    let Some(text) = self.passage_with(*row, hits, |text| !must_look || term.is_in(text))?
+                let must_check_text = is_strict && term.needs_text_check();
+                if snippet.is_none() || must_check_text {
+                    let Some(text) =
+                        self.passage_with(*row, hits, |text| !must_check_text || term.is_in(text))?
                     else {
                         continue 'rows;
                     };
@@ -141,7 +148,7 @@ impl Index {
         &self,
         session: i64,
         hits: &Hits,
-        is_it: impl Fn(&str) -> bool,
+        is_match: impl Fn(&str) -> bool,
     ) -> Result<Option<String>> {
         let mut ids = Vec::from_iter(hits.iter().flat_map(|hits| of_session(hits, session)));
         if hits.is_none() {
@@ -151,21 +158,22 @@ impl Index {
             }
         }
         for id in ids {
-            if let Some(text) = self.passage(id)?.filter(|text| is_it(text)) {
+            if let Some(text) = self.passage(id)?.filter(|text| is_match(text)) {
                 return Ok(Some(text));
             }
         }
         Ok(None)
     }
 
-    /// The session itself, and then all that fold under it.
+    /// Returns the session's row, followed by those of its subagents.
     pub fn family(&self, session: i64) -> Result<Vec<i64>> {
         let sql = "SELECT id FROM sessions WHERE family = ?1 OR id = ?1 ORDER BY id != ?1, started_at";
         self.0.rows(sql, [session], |row| row.get(0))
     }
 
     pub fn session(&self, row: i64) -> Result<Session> {
-        let (about, family) = (self.reading(row)?.about, self.family(row)?);
+        let about = self.reading(row)?.about;
+        let family = self.family(row)?;
         let mut skipped = about.skipped;
         for subagent in family.iter().skip(1) {
             skipped += self.reading(*subagent)?.about.skipped;
@@ -181,7 +189,7 @@ impl Index {
                 project: row.get(1)?,
                 started_at: time(row.get(2)?),
                 updated_at: time(row.get(3)?),
-                tokens: sums(row)?,
+                tokens: token_totals(row)?,
                 ..Session::default()
             })
         })?;
@@ -190,7 +198,7 @@ impl Index {
         };
         Ok(Session {
             title: about.heading(),
-            id: about.id,
+            id: about.id.into(),
             cwd: about.cwd,
             model: about.model,
             parent: about.parent,
@@ -209,14 +217,14 @@ impl Index {
             .pop())
     }
 
-    /// Another session in the same store, by a part of its key.
+    /// Finds another session in the same store by a substring of its key.
     pub fn find_sibling(&self, of: &Place, key_part: &str) -> Result<Option<Place>> {
         let sql = "SELECT id FROM sessions WHERE store = ? AND id != ? AND instr(key, ?) LIMIT 1";
         let row = self.0.rows(sql, (&of.store, of.row, key_part), |row| row.get::<_, i64>(0))?.pop();
         row.map_or(Ok(None), |row| self.place(row))
     }
 
-    /// By its native id, or the start of that.
+    /// Finds a session by its native id or a prefix of it.
     pub fn find(&self, stores: &[String], id: &str) -> Result<Option<Place>> {
         let sql =
             "SELECT id, native FROM sessions WHERE native BETWEEN ?1 AND ?1 || char(1114111) AND ?1 != ''
@@ -230,7 +238,7 @@ impl Index {
         }
     }
 
-    /// Tokens count on the day when they were spent, whatever text is searched for.
+    /// Tokens count on the day when they were spent. The search text is ignored.
     fn days(&self, stores: &[String], query: &Query, offset: i32) -> Result<Vec<Day>> {
         let sql = format!(
             "SELECT (at + :offset) / 86400 day, provider, total(input) input, total(output) output
@@ -250,12 +258,12 @@ impl Index {
             Ok(Day {
                 date: TimeZone::UTC.to_datetime(midnight).date(),
                 provider: row.get(1)?,
-                tokens: sums(row)?,
+                tokens: token_totals(row)?,
             })
         })
     }
 }
 
-fn sums(row: &rusqlite::Row<'_>) -> rusqlite::Result<Tokens> {
+fn token_totals(row: &rusqlite::Row<'_>) -> rusqlite::Result<Tokens> {
     Ok(Tokens { input: row.get::<_, f64>("input")? as u64, output: row.get::<_, f64>("output")? as u64 })
 }

@@ -1,7 +1,7 @@
-//! Typed text as search terms, and any text as the words that they are matched against.
+//! Parses search terms, and splits text into the words that they are matched against.
 //!
-//! Letter case and accents do not count. Scripts that have no spaces are cut into single characters,
-//! so that any run of them is a phrase.
+//! Case and accents are ignored. Scripts without spaces are split into single characters, so that any run of
+//! them can be searched as a phrase.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -9,9 +9,9 @@ use std::ops::Range;
 use unicode_normalization::char::decompose_compatible;
 
 /// A shorter prefix would match most of the index.
-const SHORTEST_PREFIX: usize = 3;
-const SNIPPET_BEFORE: usize = 40;
-const SNIPPET_AFTER: usize = 140;
+const MIN_PREFIX_BYTES: usize = 3;
+const SNIPPET_BYTES_BEFORE: usize = 40;
+const SNIPPET_BYTES_AFTER: usize = 140;
 
 fn fold_character(character: char, mut emit: impl FnMut(char)) {
     decompose_compatible(character, |part| match part {
@@ -40,7 +40,7 @@ fn has_no_spaces(character: char) -> bool {
         | '\u{2e80}'..='\u{9fff}' | '\u{20000}'..='\u{3ffff}')
 }
 
-/// For SQLite's `ascii` tokenizer, which takes every other character for a letter.
+/// Prepares text for SQLite's `ascii` tokenizer, which treats every non-ASCII character as a letter.
 pub(super) fn tokens(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return text.into();
@@ -64,14 +64,15 @@ pub(super) struct Term {
 }
 
 impl Term {
-    /// In FTS5's syntax, of which no typed character is a part. None if it is all punctuation.
+    /// Returns an FTS5 phrase in which no typed character acts as syntax. None if the term is all
+    /// punctuation.
     pub fn phrase(&self) -> Option<String> {
-        let star = if self.words.last()?.len() >= SHORTEST_PREFIX { "*" } else { "" };
+        let star = if self.words.last()?.len() >= MIN_PREFIX_BYTES { "*" } else { "" };
         Some(format!("\"{}\"{star}", self.words.join(" ")))
     }
 
-    /// The index knows nothing of its punctuation.
-    pub fn needs_a_look(&self) -> bool {
+    /// The index ignores punctuation, so a term that has any must be checked against the passage's text.
+    pub fn needs_text_check(&self) -> bool {
         self.words.is_empty() || self.text.contains(|character: char| character.is_ascii_punctuation())
     }
 
@@ -87,7 +88,8 @@ pub struct Terms(pub(super) Vec<Term>);
 impl Terms {
     pub fn of(typed: &str) -> Self {
         let typed = fold(typed);
-        let (mut rest, mut terms) = (typed.trim(), Vec::new());
+        let mut rest = typed.trim();
+        let mut terms = Vec::new();
         while !rest.is_empty() {
             let quoted = rest.strip_prefix('"').and_then(|inner| inner.split_once('"'));
             let (text, after) = quoted
@@ -102,7 +104,7 @@ impl Terms {
         Self(terms)
     }
 
-    /// The different words of a text, as they are indexed.
+    /// Returns the distinct words of a text, as they are indexed.
     pub fn words(text: &str) -> std::collections::BTreeSet<String> {
         Self::of(text).0.into_iter().flat_map(|term| term.words).collect()
     }
@@ -112,12 +114,13 @@ impl Terms {
         self.0.iter().all(|term| folded.contains(&term.text))
     }
 
-    /// Where they are in the text, in order and without overlap.
-    pub fn places_in(&self, text: &str) -> Vec<Range<usize>> {
+    /// Returns the byte ranges of the terms in the text, sorted and without overlap.
+    pub fn match_ranges(&self, text: &str) -> Vec<Range<usize>> {
         if self.0.is_empty() {
             return Vec::new();
         }
-        let (mut folded, mut origins) = (String::new(), Vec::new());
+        let mut folded = String::new();
+        let mut origins = Vec::new();
         if text.is_ascii() {
             folded = text.to_ascii_lowercase();
         } else {
@@ -127,26 +130,26 @@ impl Terms {
             }
         }
         let origin = |offset: usize| origins.get(offset).cloned().unwrap_or(offset..offset + 1);
-        let mut places = Vec::new();
+        let mut ranges = Vec::new();
         for term in &self.0 {
             let wanted = Some(&term.text).filter(|text| folded.contains(*text)).or(term.words.first());
             let found = wanted.into_iter().flat_map(|wanted| folded.match_indices(wanted));
-            places.extend(found.map(|(at, text)| origin(at).start..origin(at + text.len() - 1).end));
+            ranges.extend(found.map(|(at, text)| origin(at).start..origin(at + text.len() - 1).end));
         }
-        places.sort_by_key(|place| place.start);
-        places.dedup_by(|later, earlier| later.start < earlier.end);
-        places
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by(|later, earlier| later.start < earlier.end);
+        ranges
     }
 
-    /// One line around the first of them.
+    /// Returns one line of text around the first match.
     pub fn snippet(&self, text: &str) -> String {
-        let found = self.places_in(text).into_iter().next().unwrap_or_default();
+        let found = self.match_ranges(text).into_iter().next().unwrap_or_default();
         let line = text[..found.start].rfind('\n').map_or(0, |end| end + 1);
-        let start = text.floor_char_boundary(found.start.saturating_sub(SNIPPET_BEFORE)).max(line);
+        let start = text.floor_char_boundary(found.start.saturating_sub(SNIPPET_BYTES_BEFORE)).max(line);
         let start =
             text[start..found.start].find(' ').filter(|_| start > line).map_or(start, |gap| start + gap);
         let line_end = text[found.end..].find('\n').map_or(text.len(), |end| found.end + end);
-        let end = text.ceil_char_boundary(found.end + SNIPPET_AFTER).min(line_end);
+        let end = text.ceil_char_boundary(found.end + SNIPPET_BYTES_AFTER).min(line_end);
         let words = text[start..end].split_whitespace().collect::<Vec<_>>().join(" ");
         format!("{}{words}{}", if start > line { "…" } else { "" }, if end < line_end { "…" } else { "" })
     }

@@ -1,8 +1,8 @@
 //! A session's title, from a prompt or from the name that its CLI gave it.
 
-const MAX_CHARACTERS: usize = 120;
+const MAX_TITLE_CHARS: usize = 120;
 
-/// The first line of words, after any markup that the text starts with. None if there are no words.
+/// Returns the first line of text after any leading markup, or None if there is no text.
 pub(super) fn title_of(text: &str) -> Option<String> {
     const MAX_ELEMENTS: usize = 32;
     let mut rest = text.trim();
@@ -10,7 +10,7 @@ pub(super) fn title_of(text: &str) -> Option<String> {
         let Some((name, after_tag)) = opening_tag(rest) else {
             return first_line(rest);
         };
-        // The tags that CLIs add have names of several words, and hold nothing that the user wrote.
+        // The tags that CLIs add have multi-word names, and contain nothing that the user wrote.
         let is_generated = name.contains(['-', '_']);
         rest = match after_tag.split_once(&format!("</{name}>")) {
             Some((inside, after)) if !is_generated && after.trim().is_empty() => inside.trim(),
@@ -23,10 +23,10 @@ pub(super) fn title_of(text: &str) -> Option<String> {
 }
 
 fn first_line(text: &str) -> Option<String> {
-    text.lines().next().map(|line| line.chars().take(MAX_CHARACTERS).collect())
+    text.lines().next().map(|line| line.chars().take(MAX_TITLE_CHARS).collect())
 }
 
-/// The name of the tag that the text starts with, and what follows the tag.
+/// Returns the name of the text's leading tag, and the text after that tag.
 fn opening_tag(text: &str) -> Option<(&str, &str)> {
     let (tag, rest) = text.strip_prefix('<')?.split_once('>')?;
     let name = tag.split([' ', '\n', '/']).next()?;

@@ -1,4 +1,4 @@
-//! Takes what a provider reads of one session into the index.
+//! Writes the records that a provider reads from one session into the index.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -12,27 +12,27 @@ use crate::Result;
 use crate::db::Json;
 
 /// Few large rows are indexed faster than many small ones.
-const PASSAGE: usize = 8 << 10;
-/// More is no real count, and sums of it would overflow.
-const MOST_TOKENS: u64 = 1 << 40;
+const PASSAGE_BYTES: usize = 8 << 10;
+/// A larger count cannot be real, and would overflow sums.
+const MAX_TOKENS: u64 = 1 << 40;
 
-/// What a session says of itself.
+/// A session's metadata.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct About {
     pub id: String,
     pub parent: Option<String>,
     pub forked_from: Option<String>,
-    /// It is a fork whose earlier turns are only in the session that it came from.
+    /// The session is a fork whose earlier turns are stored only in the original session.
     pub inherits: bool,
-    /// A part of the key that has those turns. A rewind leaves several keys with one id.
+    /// A substring of the key that holds the inherited turns. A rewind leaves several keys with the same id.
     pub base_key: Option<String>,
-    /// The number of the first record there that it does not inherit.
+    /// The number of the first record in the original session that the fork does not inherit.
     pub fork_point: Option<u64>,
     pub cwd: Option<String>,
     pub model: Option<String>,
     pub title: Option<String>,
-    /// The start of its first prompt.
+    /// The start of the session's first prompt.
     pub opening: Option<String>,
     pub started_at: Option<Timestamp>,
     pub updated_at: Option<Timestamp>,
@@ -40,8 +40,9 @@ pub struct About {
 }
 
 impl About {
-    pub fn was_active(&mut self, at: Option<Timestamp>) {
-        (self.started_at, self.updated_at) = (self.started_at.or(at), self.updated_at.max(at));
+    pub fn record_activity(&mut self, at: Option<Timestamp>) {
+        self.started_at = self.started_at.or(at);
+        self.updated_at = self.updated_at.max(at);
     }
 
     pub fn note_prompt(&mut self, text: &str) {
@@ -55,16 +56,16 @@ impl About {
     }
 }
 
-/// How far a session has been read, and all that is needed to go on from there.
+/// How far a session has been read, and the state needed to continue from there.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reading {
     pub about: About,
     /// Zero for a session that is read whole each time.
     pub offset: u64,
-    /// A hash of bytes before the offset, which tells a file that grew from one that was replaced.
+    /// A hash of bytes before the offset. It distinguishes a file that grew from one that was replaced.
     pub seal: String,
-    /// The provider's own.
+    /// The provider's own parser state.
     pub memo: serde_json::Value,
 }
 
@@ -76,13 +77,13 @@ pub enum Record {
         failed: bool,
         output: String,
     },
-    /// `request` is the same wherever a fork repeats it, and differs from any other.
+    /// `request` identifies the request, and stays the same when a fork repeats it.
     Spent {
         request: String,
         at: Option<Timestamp>,
         tokens: Tokens,
     },
-    /// With a `call`, it holds only once that call has succeeded.
+    /// If `call` is set, the update applies only once that call has succeeded.
     Work {
         call: Option<String>,
         update: WorkUpdate,
@@ -94,14 +95,14 @@ pub enum Record {
 /// A change to what the agent has written down about its task.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WorkUpdate {
-    /// The user's next prompt approves it or not.
+    /// The user's next prompt decides whether the plan is approved.
     ProposedPlan(String),
     ApprovedPlan(String),
     /// Replaces the whole list.
     Todos(Vec<Todo>),
-    /// Adds one, or changes the one with its id. An empty field stays as it was.
+    /// Adds a to-do, or updates the one with the same id. An empty field keeps its old value.
     Todo(Todo),
-    /// What a compaction put in place of the earlier turns.
+    /// The summary that a compaction put in place of the earlier turns.
     Summary(String),
 }
 
@@ -118,22 +119,22 @@ pub struct Writer<'a> {
     row: i64,
     next_passage: i64,
     text: String,
-    /// For a record with no time of its own.
+    /// The fallback time for a record that has none.
     modified: Timestamp,
 }
 
 impl Index {
-    /// Adds to the session at this key, or begins it.
+    /// Returns a writer that appends to the session at this key, creating it if needed.
     pub fn writer(
         &self,
         store: &str,
         provider: &str,
         key: &str,
-        [made, modified]: [Timestamp; 2],
+        [created, modified]: [Timestamp; 2],
     ) -> Result<Writer<'_>> {
         let sql = "INSERT INTO sessions (store, provider, key, made_at) VALUES (?, ?, ?, ?)
             ON CONFLICT DO UPDATE SET stamp = '' RETURNING id";
-        let row = self.0.rows(sql, (store, provider, key, made.as_millisecond()), |row| row.get(0))?[0];
+        let row = self.0.rows(sql, (store, provider, key, created.as_millisecond()), |row| row.get(0))?[0];
         let sql = "SELECT coalesce(max(id) + 1, ?1) FROM passages WHERE id >= ?1 AND id < ?2";
         let next_passage = self.0.rows(sql, passages_of(row).into_inner(), |row| row.get(0))?[0];
         Ok(Writer { index: self, row, next_passage, text: String::new(), modified })
@@ -145,15 +146,14 @@ impl Writer<'_> {
         match record {
             Record::Entry(Entry { role: Role::User | Role::Assistant, text, .. }) => {
                 self.text.extend([&text, "\n"]);
-                if self.text.len() >= PASSAGE {
+                if self.text.len() >= PASSAGE_BYTES {
                     self.flush()?;
                 }
             }
             Record::Spent { request, at, tokens } if tokens != Tokens::default() => {
                 let mut hasher = DefaultHasher::new();
                 request.hash(&mut hasher);
-                let [input, output] =
-                    [tokens.input, tokens.output].map(|count| count.min(MOST_TOKENS) as i64);
+                let [input, output] = [tokens.input, tokens.output].map(|count| count.min(MAX_TOKENS) as i64);
                 self.index.0.execute(
                     "INSERT INTO spending (session, request, at, input, output) VALUES (?, ?, ?, ?4, ?5)
                      ON CONFLICT DO UPDATE SET input = max(input, ?4), output = max(output, ?5)",
@@ -187,8 +187,9 @@ impl Writer<'_> {
 
     pub fn finish(mut self, stamp: &str, reading: &Reading, project: Option<&str>) -> Result<()> {
         self.flush()?;
-        let (about, (first, title)) = (&reading.about, passages_of(self.row).into_inner());
-        self.index.forget_passages(title..=title)?;
+        let about = &reading.about;
+        let (first, title) = passages_of(self.row).into_inner();
+        self.index.delete_passages(title..=title)?;
         self.add_passage(title, &format!("{}\n{}", about.heading(), about.id))?;
         let [started_at, updated_at] =
             [about.started_at, about.updated_at].map(|at| at.unwrap_or(self.modified).as_millisecond());
@@ -199,6 +200,6 @@ impl Writer<'_> {
             (stamp, &about.id, &about.parent, project, is_empty, started_at, updated_at, self.row),
         )?;
         self.index.0.execute("REPLACE INTO readings VALUES (?, ?)", (self.row, Json(reading)))?;
-        self.index.settle_copies(self.row, None)
+        self.index.mark_copies(self.row, None)
     }
 }

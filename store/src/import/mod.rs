@@ -1,4 +1,4 @@
-//! Takes in the tasks of JAT, of Beads, and of our own export.
+//! Imports tasks from JAT, Beads and Bridgeview's own export.
 
 mod jat;
 mod record;
@@ -13,20 +13,22 @@ use serde_json::Value;
 
 use crate::db::refuse;
 use crate::graph::{self, Link};
-use crate::json::leniently;
-use crate::{Error, ProposedChange, Result, Store, Task, TaskId};
+use crate::json::parse_lossy;
+use crate::{Actor, ProjectId, ProposedChange, Result, Store, Task, TaskId};
 
-const LARGEST_FILE: u64 = 128 << 20;
+const MAX_FILE_BYTES: u64 = 128 << 20;
+/// An import by an agent is one decision, which a person must be able to read.
+const MAX_PROPOSED_TASKS: usize = 1000;
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Report {
     pub imported: usize,
-    /// Those that were here already, and stay as they are.
+    /// The number of tasks that already existed and were left unchanged.
     pub unchanged: usize,
     /// Each record that was left out, and why.
     pub skipped: Vec<String>,
-    /// Each part that was left out of a record that was taken.
+    /// Each part that was left out of an imported record.
     pub warnings: Vec<String>,
 }
 
@@ -42,10 +44,10 @@ impl Report {
     }
 }
 
-/// A record, with its place in the file.
-type Placed = (String, std::result::Result<Value, String>);
+/// A record's location in the file, and the record.
+type LocatedRecord = (String, std::result::Result<Value, String>);
 
-/// Another tracker's file in this project.
+/// Finds another tracker's file in this project.
 pub fn find_source(project: &Path) -> Option<PathBuf> {
     [".jat/tasks.db", ".beads/issues.jsonl"]
         .into_iter()
@@ -53,10 +55,10 @@ pub fn find_source(project: &Path) -> Option<PathBuf> {
         .find(|file| file.is_file())
 }
 
-fn read(file: &Path) -> std::result::Result<Vec<Placed>, String> {
+fn read(file: &Path) -> std::result::Result<Vec<LocatedRecord>, String> {
     let metadata = file.metadata().map_err(|error| error.to_string())?;
-    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
-        return Err(format!("it must be a file of at most {} MiB", LARGEST_FILE >> 20));
+    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
+        return Err(format!("it must be a file of at most {} MiB", MAX_FILE_BYTES >> 20));
     }
     let bytes = std::fs::read(file).map_err(|error| error.to_string())?;
     if bytes.starts_with(b"SQLite format 3\0") {
@@ -66,7 +68,7 @@ fn read(file: &Path) -> std::result::Result<Vec<Placed>, String> {
         .map_err(|_| "it is neither SQLite nor UTF-8 text")?
         .trim_start_matches('\u{feff}');
     if text.trim_start().starts_with('[') {
-        let list: Vec<Value> = leniently(text, |text| serde_json::from_str(text))
+        let list: Vec<Value> = parse_lossy(text, |text| serde_json::from_str(text))
             .map_err(|error| format!("it is not a JSON list: {error}"))?;
         return Ok((1..).zip(list).map(|(number, value)| (format!("entry {number}"), Ok(value))).collect());
     }
@@ -77,10 +79,11 @@ fn read(file: &Path) -> std::result::Result<Vec<Placed>, String> {
     }
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
     let parse = |line: &str| {
-        leniently(line, |line| serde_json::from_str(line))
+        parse_lossy(line, |line| serde_json::from_str(line))
             .map_err(|error| format!("it is not JSON, from column {}", error.column()))
     };
-    let records: Vec<Placed> = lines.map(|(number, line)| (format!("line {number}"), parse(line))).collect();
+    let records: Vec<LocatedRecord> =
+        lines.map(|(number, line)| (format!("line {number}"), parse(line))).collect();
     if !records.is_empty() && !records.iter().any(|(_, record)| matches!(record, Ok(Value::Object(_)))) {
         return Err("it is not a JAT tasks.db, and no line of it is a JSON object".into());
     }
@@ -88,22 +91,24 @@ fn read(file: &Path) -> std::result::Result<Vec<Placed>, String> {
 }
 
 impl Store {
-    /// Tasks that are here already stay as they are, so a repeat changes nothing.
-    pub fn import_tasks(&self, project: &str, file: &Path) -> Result<Report> {
+    /// Plans an import without writing anything. Returns the tasks for `store_imported` in dependency order.
+    /// Existing tasks are left unchanged, so repeating an import changes nothing.
+    pub fn plan_import(&self, project: &ProjectId, file: &Path) -> Result<(Vec<Task>, Report)> {
         let records =
             read(file).or_else(|cause| refuse(format!("cannot import {}: {cause}", file.display())))?;
-        let (mut report, mut tasks) = (Report::default(), self.tasks()?);
+        let mut report = Report::default();
+        let mut tasks = self.tasks()?;
         let known = tasks.len();
-        let mut places: HashMap<_, _> =
-            tasks.iter().enumerate().map(|(place, task)| (task.id.to_ascii_lowercase(), place)).collect();
+        let mut indices: HashMap<_, _> =
+            tasks.iter().enumerate().map(|(index, task)| (task.id.to_ascii_lowercase(), index)).collect();
         let mut bookkeeping = HashSet::new();
-        for (place, value) in records {
-            let value = value.map(record::plain);
+        for (location, value) in records {
+            let value = value.map(record::normalize_json);
             let name = value
                 .as_ref()
                 .ok()
                 .and_then(|value| value["id"].as_str())
-                .map_or(place.clone(), |id| format!("{place} ({id})"));
+                .map_or(location.clone(), |id| format!("{location} ({id})"));
             if let Ok(value) = &value
                 && let Some(mark) = record::bookkeeping_mark(value)
             {
@@ -118,16 +123,16 @@ impl Store {
                     continue;
                 }
             };
-            let cause = match places.get(&task.id.to_ascii_lowercase()).map(|place| (*place, &tasks[*place]))
+            let cause = match indices.get(&task.id.to_ascii_lowercase()).map(|index| (*index, &tasks[*index]))
             {
                 None => {
                     report.warnings.extend(warnings.iter().map(|warning| format!("{}: {warning}", task.id)));
-                    places.insert(task.id.to_ascii_lowercase(), tasks.len());
-                    tasks.push(Task { project: project.into(), ..task });
+                    indices.insert(task.id.to_ascii_lowercase(), tasks.len());
+                    tasks.push(Task { project: project.clone(), ..task });
                     continue;
                 }
-                Some((place, _)) if place >= known => "an earlier record has the same id".into(),
-                Some((_, ours)) if ours.project != project => {
+                Some((index, _)) if index >= known => "an earlier record has the same id".into(),
+                Some((_, ours)) if ours.project != *project => {
                     format!("that id is in use in {}", ours.project)
                 }
                 Some((_, ours))
@@ -142,19 +147,38 @@ impl Store {
             report.skipped.push(format!("{name}: {cause}"));
         }
         unlink_bookkeeping(&mut tasks[known..], &bookkeeping, &mut report.warnings);
-        link(&mut tasks, known, &places, &mut report.warnings);
+        resolve_links(&mut tasks, known, &indices, &mut report.warnings);
         report.imported = tasks.len() - known;
-        self.atomically(|| {
-            self.change_project(project, |settings| settings.is_import_settled = true)?;
-            tasks[known..].iter().try_for_each(|task| {
-                self.save_task(&self.attributed(task.clone(), ProposedChange::Imported))
-            })?;
-            Ok::<_, Error>(report)
+        if report.imported > MAX_PROPOSED_TASKS && self.actor() != Actor::User {
+            return refuse(format!(
+                "an agent may import at most {MAX_PROPOSED_TASKS} tasks at once, and this file has {} new ones; ask a person to import it",
+                report.imported
+            ));
+        }
+        let new = tasks.drain(known..).map(|task| self.attributed(task, ProposedChange::Imported));
+        Ok((graph::in_dependency_order(new.collect()), report))
+    }
+
+    /// Stores part of a plan. It skips existing tasks, so an interrupted import can be restarted.
+    pub fn store_imported(&self, tasks: &[Task]) -> Result<()> {
+        self.untracked(|| {
+            for task in tasks {
+                if !self.exists("SELECT 1 FROM tasks WHERE id = ?", [&task.id])? {
+                    self.save_task(task)?;
+                }
+            }
+            Ok(())
         })
+    }
+
+    /// The imported tasks appear in the change set only after this call.
+    pub fn finish_import(&self, project: &ProjectId) -> Result<()> {
+        self.note_import()?;
+        self.change_project(project, |settings| settings.is_import_settled = true)
     }
 }
 
-/// Nothing here would ever close such a record, so no task may wait for one.
+/// Bridgeview would never close a bookkeeping record, so no task may wait for one.
 fn unlink_bookkeeping(tasks: &mut [Task], bookkeeping: &HashSet<String>, warnings: &mut Vec<String>) {
     let is_bookkeeping = |id: &TaskId| bookkeeping.contains(&id.to_ascii_lowercase());
     for task in tasks {
@@ -166,33 +190,40 @@ fn unlink_bookkeeping(tasks: &mut [Task], bookkeeping: &HashSet<String>, warning
     }
 }
 
-/// Leaves the new tasks, which are those from `known` on, with the links that can stand.
-fn link(tasks: &mut [Task], known: usize, places: &HashMap<TaskId, usize>, warnings: &mut Vec<String>) {
-    for place in known..tasks.len() {
-        let (after, parent) = (std::mem::take(&mut tasks[place].after), tasks[place].parent.take());
-        let mut spelled = |id: TaskId| {
-            let found = places.get(&id.to_ascii_lowercase()).map(|other| tasks[*other].id.clone());
+/// Resolves the links of the new tasks, which start at index `known`, and drops dangling and cyclic links.
+fn resolve_links(
+    tasks: &mut [Task],
+    known: usize,
+    indices: &HashMap<String, usize>,
+    warnings: &mut Vec<String>,
+) {
+    for index in known..tasks.len() {
+        let after = std::mem::take(&mut tasks[index].after);
+        let parent = tasks[index].parent.take();
+        let mut resolve = |id: TaskId| {
+            let found = indices.get(&id.to_ascii_lowercase()).map(|other| tasks[*other].id.clone());
             warnings.extend(found.is_none().then(|| {
-                format!("{}: its link to {id} was left out, since there is no such task", tasks[place].id)
+                format!("{}: its link to {id} was left out, since there is no such task", tasks[index].id)
             }));
             found
         };
-        let after: HashSet<_> = after.into_iter().filter_map(&mut spelled).collect();
-        tasks[place].parent = parent.and_then(spelled);
-        tasks[place].after = after.into_iter().collect();
-        tasks[place].after.sort();
+        let after: HashSet<_> = after.into_iter().filter_map(&mut resolve).collect();
+        tasks[index].parent = parent.and_then(resolve);
+        tasks[index].after = after.into_iter().collect();
+        tasks[index].after.sort();
     }
-    // JAT makes an epic wait for its children, and its older databases say no more than that.
-    for place in known..tasks.len() {
-        let (id, after) = (tasks[place].id.clone(), std::mem::take(&mut tasks[place].after));
+    // JAT makes an epic depend on its children, and older databases record the hierarchy in no other way.
+    for index in known..tasks.len() {
+        let id = tasks[index].id.clone();
+        let after = std::mem::take(&mut tasks[index].after);
         for other in after {
-            let child = places[&other.to_ascii_lowercase()];
-            let is_named_as_child = other.strip_prefix(&id).is_some_and(|rest| rest.starts_with('.'));
+            let child = indices[&other.to_ascii_lowercase()];
+            let is_named_as_child = other.strip_prefix(id.as_str()).is_some_and(|rest| rest.starts_with('.'));
             if is_named_as_child && child >= known {
                 tasks[child].parent.get_or_insert(id.clone());
             }
             if tasks[child].parent.as_ref() != Some(&id) {
-                tasks[place].after.push(other);
+                tasks[index].after.push(other);
             }
         }
     }
@@ -200,9 +231,9 @@ fn link(tasks: &mut [Task], known: usize, places: &HashMap<TaskId, usize>, warni
         let described = graph::describe(&cycle, tasks);
         let owner = |link: &Link| match *link {
             Link::After { task, other } => (task, Some(other)),
-            Link::Within { task, .. } | Link::Holds { task, .. } => (task, None),
+            Link::InEpic { task, .. } | Link::HasChild { task, .. } => (task, None),
         };
-        // A dependency goes before a place in an epic does.
+        // Prefer dropping a dependency to removing a task from its epic.
         let weakest = cycle
             .iter()
             .map(owner)
@@ -213,7 +244,8 @@ fn link(tasks: &mut [Task], known: usize, places: &HashMap<TaskId, usize>, warni
             Some(other) => tasks[task].after.extract_if(.., |id| *id == other).last(),
             None => tasks[task].parent.take(),
         };
-        let (id, other) = (&tasks[task].id, other.unwrap_or_default());
+        let id = &tasks[task].id;
+        let other = other.unwrap_or_default();
         warnings.push(format!("{id}: its link to {other} was left out, since it makes a cycle: {described}"));
     }
 }

@@ -1,4 +1,4 @@
-//! One record, in the fields that JAT, Beads and our export have among them.
+//! Converts one record from JAT, Beads or Bridgeview's export into a task.
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -7,16 +7,16 @@ use serde_json::Value;
 
 use crate::{Comment, NewTask, Task, TaskStatus, files};
 
-const LONGEST_ID: usize = 100;
-/// The fields that join the description, each under its heading.
+const MAX_ID_BYTES: usize = 100;
+/// The fields that are appended to the description, each under its heading.
 const SECTIONS: [(&str, &str); 4] = [
     ("description", ""),
     ("design", "Design:\n"),
     ("acceptance_criteria", "Acceptance criteria:\n"),
     ("notes", "Notes:\n"),
 ];
-/// The fields that we have no place for, which are kept in a comment.
-const REMARKS: [&str; 9] = [
+/// The fields that a task has no equivalent for. They are kept in a comment.
+const EXTRA_FIELDS: [&str; 9] = [
     "close_reason",
     "assignee",
     "due_date",
@@ -33,13 +33,14 @@ const BOOKKEEPING_TYPES: [&str; 10] =
     ["agent", "convoy", "event", "gate", "merge_request", "message", "molecule", "rig", "role", "slot"];
 const BOOKKEEPING_FLAGS: [&str; 4] = ["ephemeral", "is_template", "pinned", "wisp"];
 
-/// Keys in lower case, and numbers and truth values as text, however the program wrote them.
-pub fn plain(value: Value) -> Value {
+/// Lowercases keys and converts numbers and booleans to strings, because programs write them differently.
+pub fn normalize_json(value: Value) -> Value {
     match value {
-        Value::Object(fields) => {
-            fields.into_iter().map(|(key, value)| (key.trim().to_lowercase(), plain(value))).collect()
-        }
-        Value::Array(items) => items.into_iter().map(plain).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(key, value)| (key.trim().to_lowercase(), normalize_json(value)))
+            .collect(),
+        Value::Array(items) => items.into_iter().map(normalize_json).collect(),
         Value::Number(_) | Value::Bool(_) => value.to_string().into(),
         other => other,
     }
@@ -53,7 +54,7 @@ fn items<'a>(record: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> 
     record[field].as_array().into_iter().flatten()
 }
 
-/// A list, or one text with commas.
+/// Reads a field that is either a list or a comma-separated string.
 fn texts(record: &Value, field: &str) -> Vec<String> {
     let listed = items(record, field).filter_map(Value::as_str).map(str::to_owned);
     listed.chain(text(record, field).map(files::split).unwrap_or_default()).collect()
@@ -68,13 +69,13 @@ fn time(record: &Value, field: &str, warnings: &mut Vec<String>) -> Option<Times
     let written = text(record, field)?;
     let in_utc =
         || Some(written.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp());
-    // Seconds or milliseconds since 1970, where these cannot be taken for a year or a date.
-    let counted = || match written.len() {
+    // Accept seconds or milliseconds since 1970, at lengths that cannot be mistaken for a year or a date.
+    let from_epoch = || match written.len() {
         10 => Timestamp::from_second(written.parse().ok()?).ok(),
         13 => Timestamp::from_millisecond(written.parse().ok()?).ok(),
         _ => None,
     };
-    let time = written.parse().ok().or_else(in_utc).or_else(counted);
+    let time = written.parse().ok().or_else(in_utc).or_else(from_epoch);
     warnings.extend(
         time.is_none()
             .then(|| format!("its {field} {written:?} was left out, since it is not an ISO 8601 time")),
@@ -82,7 +83,7 @@ fn time(record: &Value, field: &str, warnings: &mut Vec<String>) -> Option<Times
     time
 }
 
-/// What marks the record as Beads' bookkeeping, if anything does.
+/// Returns the flag or type that marks the record as Beads' bookkeeping, if any.
 ///
 /// Our own export has `type` and no `issue_type`, so a task of ours may be of any type.
 pub fn bookkeeping_mark(record: &Value) -> Option<String> {
@@ -99,21 +100,22 @@ pub fn bookkeeping_mark(record: &Value) -> Option<String> {
     std::iter::once(kind).chain(labelled).find(|kind| BOOKKEEPING_TYPES.contains(&kind.as_str()))
 }
 
-/// The task, and what was left out of it.
+/// Returns the task, and warnings about what was left out of it.
 pub fn read(record: &Value) -> Result<(Task, Vec<String>), String> {
     if let Some(kind) = word(record, "_type").filter(|kind| kind != "issue") {
         return Err(format!("it is a {kind}, not a task"));
     }
     let id = text(record, "id").ok_or("it has no id")?;
-    if id.len() > LONGEST_ID
+    if id.len() > MAX_ID_BYTES
         || id.starts_with('-')
         || id.contains(|letter: char| letter.is_whitespace() || letter.is_control() || letter == ',')
     {
         return Err(format!(
-            "an id is one word of at most {LONGEST_ID} bytes, with no comma and no leading dash"
+            "an id is one word of at most {MAX_ID_BYTES} bytes, with no comma and no leading dash"
         ));
     }
-    let (defaults, mut warnings) = (NewTask::default(), Vec::new());
+    let defaults = NewTask::default();
+    let mut warnings = Vec::new();
     let priority = text(record, "priority").map_or(Ok(defaults.priority), |written| {
         let digit = written.trim_start_matches(['p', 'P']).trim_end_matches(".0");
         digit.parse().map_err(|_| format!("priority is 0 to 4, not {written:?}"))
@@ -128,8 +130,8 @@ pub fn read(record: &Value) -> Result<(Task, Vec<String>), String> {
         priority,
         kind: text(record, "issue_type").or(text(record, "type")).map_or(defaults.kind, str::to_owned),
         labels: texts(record, "labels"),
-        parent: text(record, "parent_id").or(text(record, "parent")).map(str::to_owned),
-        after: texts(record, "after"),
+        parent: text(record, "parent_id").or(text(record, "parent")).map(Into::into),
+        after: texts(record, "after").into_iter().map(Into::into).collect(),
         created_at: time(record, "created_at", &mut warnings).unwrap_or_else(Timestamp::now),
         ..Task::default()
     };
@@ -149,8 +151,8 @@ pub fn read(record: &Value) -> Result<(Task, Vec<String>), String> {
             created_at,
         }));
     }
-    let mut remarks: Vec<_> =
-        REMARKS.iter().filter_map(|field| Some(format!("{field}: {}", text(record, field)?))).collect();
+    let mut extras: Vec<_> =
+        EXTRA_FIELDS.iter().filter_map(|field| Some(format!("{field}: {}", text(record, field)?))).collect();
     for edge in items(record, "dependencies") {
         let Some(other) = text(edge, "depends_on_id") else {
             warnings.push("a dependency that names no task was left out".into());
@@ -158,24 +160,24 @@ pub fn read(record: &Value) -> Result<(Task, Vec<String>), String> {
         };
         match word(edge, "type").as_deref() {
             None | Some("blocks" | "conditional_blocks" | "waits_for") => task.after.push(other.into()),
-            Some("parent_child") if task.parent.as_ref().is_none_or(|parent| parent == other) => {
+            Some("parent_child") if task.parent.as_ref().is_none_or(|parent| *parent == other) => {
                 task.parent = Some(other.into())
             }
-            Some(kind) => remarks.push(format!("{kind}: {other}")),
+            Some(kind) => extras.push(format!("{kind}: {other}")),
         }
     }
-    if !remarks.is_empty() {
+    if !extras.is_empty() {
         task.comments.push(Comment {
             author: Some("import".into()),
-            text: remarks.join("\n"),
+            text: extras.join("\n"),
             created_at: task.created_at,
         });
     }
-    task.tidy()?;
+    task.normalize()?;
     Ok((task, warnings))
 }
 
-/// What its own tracker would not offer as ready is blocked by hand.
+/// A task that its own tracker would not offer as ready is imported as manually blocked.
 fn status(record: &Value, warnings: &mut Vec<String>) -> Result<TaskStatus, String> {
     let (status, warning) = match word(record, "status").as_deref().unwrap_or("open") {
         "tombstone" => return Err("it was deleted".into()),

@@ -8,20 +8,30 @@ const BEADS: &str = r#"{"id":"shop-1","title":"Epic","issue_type":"epic","priori
 "#;
 
 fn store() -> Store {
-    Store::open(Path::new(":memory:")).unwrap()
+    Store::in_memory().unwrap()
+}
+
+impl Store {
+    /// Runs all steps of an import.
+    pub(crate) fn import_tasks(&self, project: &ProjectId, file: &Path) -> Result<Report> {
+        let (tasks, report) = self.plan_import(project, file)?;
+        self.add_project(project)?;
+        self.atomically(|| self.store_imported(&tasks))?;
+        self.finish_import(project).map(|()| report)
+    }
 }
 
 fn import(store: &Store, text: &str) -> Result<Report> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
-    store.import_tasks(SHOP, file.path())
+    store.import_tasks(&SHOP.into(), file.path())
 }
 
 #[test]
 fn beads_edges_become_hierarchy_and_a_repeat_changes_nothing() {
     let store = store();
     assert_eq!(import(&store, BEADS).unwrap().imported, 3);
-    let (tasks, child) = (store.tasks().unwrap(), store.task("shop-1.1").unwrap());
+    let (tasks, child) = (store.tasks().unwrap(), store.task(&"shop-1.1".into()).unwrap());
     assert!(child.is_ready() && child.parent.as_deref() == Some("shop-1") && child.labels == ["ui"]);
     assert_eq!(child.description.as_deref(), Some("Design:\nPlain"));
     assert_eq!(
@@ -29,15 +39,12 @@ fn beads_edges_become_hierarchy_and_a_repeat_changes_nothing() {
         ["Soon", "related: shop-x"]
     );
     assert_eq!(tasks[0].created_at.to_string(), "2026-01-02T08:00:00.123Z");
-    assert_eq!(
-        (&tasks[0].waits_for[..], tasks[2].status),
-        (&["shop-1.1".to_owned()][..], TaskStatus::Blocked)
-    );
+    assert_eq!((&tasks[0].waits_for[..], tasks[2].status), (&["shop-1.1".into()][..], TaskStatus::Blocked));
 
     assert_eq!(import(&store, BEADS).unwrap(), Report { unchanged: 3, ..Report::default() });
     assert_eq!(store.tasks().unwrap(), tasks);
     assert_eq!(
-        store.add_task(SHOP, &NewTask { title: "Next".into(), ..NewTask::default() }).unwrap().id,
+        store.add_task(&SHOP.into(), &NewTask { title: "Next".into(), ..NewTask::default() }).unwrap().id,
         "shop-2"
     );
 }
@@ -65,7 +72,7 @@ fn a_file_saved_on_windows_and_our_own_export_read_like_the_clean_one() {
 #[test]
 fn all_that_is_left_out_is_named() {
     let store = store();
-    store.add_task(SHOP, &NewTask { title: "Ours".into(), ..NewTask::default() }).unwrap();
+    store.add_task(&SHOP.into(), &NewTask { title: "Ours".into(), ..NewTask::default() }).unwrap();
     let text = r#"{"id":"shop-1","title":"Theirs","created_at":"2020-01-01"}
 {"id":"a","title":"A","after":["b","gone"],"created_at":"01/02/2026"}
 {"id":"b","title":"B","after":["A"]}
@@ -112,31 +119,33 @@ fn an_old_jat_database_is_read_while_open_and_never_written() {
             .map(|name| std::fs::read(folder.path().join(name)).unwrap())
     };
     let (store, before) = (store(), files());
-    let report = store.import_tasks(SHOP, &folder.path().join("tasks.db")).unwrap();
+    let report = store.import_tasks(&SHOP.into(), &folder.path().join("tasks.db")).unwrap();
     assert_eq!(
         (report.imported, &report.skipped[..]),
         (3, &["a row of dependencies: there is no task \"j-gone\"".to_owned()][..])
     );
-    let epic = store.task("j-e").unwrap();
+    let epic = store.task(&"j-e".into()).unwrap();
     assert!(
-        epic.after.is_empty() && epic.children == ["j-e.1", "j-m"] && store.task("j-m").unwrap().is_ready()
+        epic.after.is_empty()
+            && epic.children == ["j-e.1", "j-m"]
+            && store.task(&"j-m".into()).unwrap().is_ready()
     );
     assert!(files() == before);
 }
 
 #[test]
-fn a_task_that_is_put_off_is_blocked_and_a_priority_may_have_a_point() {
+fn a_deferred_task_is_blocked_and_a_priority_may_have_a_decimal_point() {
     let store = store();
     import(&store, r#"{"id":"a","title":"A","priority":1.0,"defer_until":"2999-01-01T00:00:00Z"}"#).unwrap();
-    let task = store.task("a").unwrap();
+    let task = store.task(&"a".into()).unwrap();
     assert_eq!((task.status, task.priority), (TaskStatus::Blocked, 1));
 }
 
 #[test]
-fn keys_in_any_case_numbers_and_counted_times_read_like_a_clean_record() {
+fn keys_in_any_case_numbers_and_unix_times_read_like_a_clean_record() {
     let read = |line: &str| {
-        let record = crate::json::leniently(line, |line| serde_json::from_str(line)).unwrap();
-        super::record::read(&super::record::plain(record)).unwrap()
+        let record = crate::json::parse_lossy(line, |line| serde_json::from_str(line)).unwrap();
+        super::record::read(&super::record::normalize_json(record)).unwrap()
     };
     let clean = read(
         r#"{"id":"7","title":"Café \ufffd","status":"closed","after":["6"],"labels":["é"],"created_at":"2026-01-01T00:00:00Z"}"#,
@@ -171,6 +180,6 @@ fn beads_bookkeeping_is_counted_as_left_out_and_blocks_no_work() {
     assert_eq!(report.summary(), "Imported 2 tasks; 0 already here, 8 left out.");
     assert_eq!(report.skipped[0], "line 3 (g): it is Beads' bookkeeping (gate), not work");
     assert_eq!(report.warnings.len(), 2, "{:?}", report.warnings);
-    let work = store.task("a").unwrap();
+    let work = store.task(&"a".into()).unwrap();
     assert!(work.is_ready() && work.parent.is_none());
 }

@@ -1,10 +1,10 @@
-//! Evidence about an agent, in terms that no provider owns.
+//! Provider-independent evidence about an agent.
 
 use std::path::PathBuf;
 
 use crate::{DecisionKind, Request, Stage, TaskId, Usage};
 
-/// A whole state, as a terminal report or a live-session file gives it.
+/// A complete status, as a terminal report or a live-session file gives it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {
     Busy {
@@ -20,7 +20,7 @@ pub enum Status {
         message: Option<String>,
     },
     Idle,
-    /// No turn runs, and only a hook can tell that the last one was finished.
+    /// No turn is running, and only a hook can tell whether the last one finished.
     Over,
     Failed {
         message: String,
@@ -31,15 +31,15 @@ pub enum Status {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fact {
     Launched,
-    /// Another program has the pane, and the session of the last one is not its own.
+    /// Another program has taken over the pane, so the previous program's session no longer applies.
     Replaced,
-    /// Something waits for it to be ready, so a silent start is worth a person's look.
+    /// Something is waiting for the agent to be ready, so a silent start needs a person's attention.
     Expected,
-    /// It runs, and will never say more: a shell.
+    /// The program is running and will never report a state. A shell is an example.
     Opaque,
-    /// It is at its prompt for the first time.
+    /// The agent is at its prompt for the first time.
     Ready,
-    /// Its session has begun, and it is about to draw its prompt, or a dialog.
+    /// The session has begun, and the agent is about to draw its prompt or a dialog.
     AlmostReady,
     Session {
         id: String,
@@ -53,17 +53,18 @@ pub enum Fact {
         doing: String,
         subagent: Option<String>,
     },
-    /// A turn runs, and waits for the model; `obstacle` says why, as in a retry.
+    /// The turn is waiting for the model. `obstacle` gives the reason, such as a retry.
     Thinking {
         obstacle: Option<String>,
     },
     Used(Usage),
-    /// It has a bridge, whose waiter takes the next order, if one waits.
+    /// The agent has a bridge. The value is the key of the waiter that takes the next order, if one is
+    /// waiting.
     Listener(Option<String>),
     ToolEnded {
         call: String,
     },
-    /// `subagents` go on in the background.
+    /// `subagents` keep running in the background.
     TurnEnded {
         message: Option<String>,
         subagents: Vec<String>,
@@ -72,17 +73,18 @@ pub enum Fact {
         message: String,
     },
     Interrupted,
-    /// How many commands go on after the turn. Unlike subagents, they keep nobody waiting.
+    /// The number of commands still running after the turn. Unlike subagents, they do not keep the agent
+    /// busy.
     Background(u32),
-    /// It has given no sign for long; or, with `false`, has again.
+    /// The agent has shown no activity for a long time. `false` means that it is active again.
     Silent(bool),
-    /// The names of the patterns that its screen matches now.
-    Sighted(Vec<String>),
+    /// The names of the patterns that the screen matches now.
+    ScreenMatched(Vec<String>),
     SubagentEnded {
         id: String,
     },
     Status(Status),
-    /// Something in the pane takes the keys, be it only a picker that the user opened.
+    /// Something in the pane has keyboard focus, even if it is only a picker that the user opened.
     Menu {
         open: bool,
     },
@@ -94,71 +96,71 @@ pub enum Fact {
     Answered {
         key: String,
     },
-    /// Its hook was let go with no answer, so that the pane shows its own dialog.
+    /// The hook was released without an answer, so that the pane shows its own dialog.
     Released {
         key: String,
     },
     WaiterGone {
         key: String,
     },
-    /// A person has given it something new to do, which answers a failure or a review.
+    /// A person has given the agent new instructions, which answers a failure or a review.
     Instructed,
-    /// What was to follow its last turn has been dismissed or taken back.
+    /// The follow-up to the last turn was dismissed or cancelled.
     FollowUpDropped,
     /// Enter has been pressed after a prompt.
     PromptTyped,
-    /// Its screen or its transcript shows that it has taken that prompt.
+    /// The screen or the transcript shows that the agent accepted the typed prompt.
     PromptTaken,
-    /// That prompt never reached the model, for this reason.
+    /// The typed prompt never reached the model, for this reason.
     PromptRefused(String),
-    /// Its turn ends with this plan, and a dialog about it is about to open.
+    /// The turn ends with this plan, and a dialog about it will open.
     PlanProposed(String),
-    /// Its screen asks whether to carry out that plan.
+    /// The screen asks whether to carry out the plan.
     PlanDialog {
         open: bool,
     },
-    /// Its pane shows a subagent or a side conversation in place of the session that takes prompts.
+    /// The pane shows a subagent or a side conversation instead of the session that takes prompts.
     OtherThread {
         shown: bool,
     },
-    /// Where its CLI keeps the sessions of this launch.
+    /// Where the CLI keeps the sessions of this launch.
     CliHome(PathBuf),
-    /// Why its bridge cannot send prompts now; or None, when it can again.
+    /// Why the bridge cannot send prompts now. None means that it can again.
     PromptsHeld(Option<String>),
-    /// What works differently in this launch, worded for its card.
+    /// What works differently in this launch, worded for the agent's card.
     Limited(String),
-    /// A prompt's receipt is overdue; or, with `false`, no longer is.
+    /// A prompt's receipt is overdue. `false` means that it no longer is.
     ReceiptOverdue(bool),
     TaskStarted {
         task: TaskId,
     },
-    /// `is_current` is false for a task that it has since moved on from.
+    /// `is_current` is false if the agent has since moved on to another task.
     TaskEnded {
         task: TaskId,
         closed: bool,
         is_current: bool,
     },
-    /// One of its tools has changed these files.
+    /// One of the agent's tools has changed these files.
     Edited(Vec<String>),
-    /// Its CLI has made or entered a git worktree of its own at this path.
+    /// The CLI has created or entered its own git worktree at this path.
     EnteredWorktree(String),
-    /// The project's set-up command runs before it; or, with `false`, has succeeded.
+    /// The project's set-up command is running before the agent starts. `false` means that it has succeeded.
     SettingUp(bool),
     /// The set-up command has ended the launch, with this output.
     SetupFailed(String),
-    /// Its approved work is being landed; or, with `false`, no longer is.
+    /// The approved work is being merged. `false` means that it no longer is.
     Completing(bool),
-    /// The user is ending it, to go on later.
+    /// The user is ending the agent, to resume it later.
     Paused,
-    /// The user has looked at its reply.
+    /// The user has seen the agent's reply.
     Seen,
-    /// Its pane is being ended, by the user or else by the machine.
+    /// The pane is being ended. `is_wanted` is true if the user asked for it, and false if the machine did.
     Ending {
         is_wanted: bool,
     },
     Exited {
         code: Option<i32>,
     },
-    /// `Life::deadline` has come.
+    /// `Life::deadline` has passed.
     Tick,
 }

@@ -1,13 +1,13 @@
 //! An agent's stage, activity and open requests, as a pure function of the facts about it.
 //!
-//! Sources race, so a fact may arrive before or after its twin from another source. A terminal
-//! report outranks the others on whether a turn runs, because an interrupt fires no hook.
+//! Sources race, so a fact may arrive before or after the same fact from another source. A terminal report
+//! takes precedence on whether a turn is running, because an interrupt fires no hook.
 
-mod doubts;
 mod fact;
-mod reading;
+mod queries;
 #[cfg(test)]
 mod tests;
+mod timers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -15,23 +15,23 @@ use std::path::PathBuf;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use self::doubts::Doubt;
 pub use self::fact::{Fact, Status};
-use crate::{Channel, DecisionKind, Request, Shown, Source, Stage, TaskId, Usage};
+use self::timers::Timer;
+use crate::{Channel, DecisionKind, PromptId, Request, Shown, Source, Stage, TaskId, Usage};
 
 /// How long one source may lag behind another before the disagreement counts.
-const GRACE: SignedDuration = SignedDuration::from_millis(1500);
+const SOURCE_LAG_TIMEOUT: SignedDuration = SignedDuration::from_millis(1500);
 /// How long an agent may take to report that it is ready.
-const STARTUP_PATIENCE: SignedDuration = SignedDuration::from_secs(8);
+const STARTUP_TIMEOUT: SignedDuration = SignedDuration::from_secs(8);
 
-/// Of a first prompt that stands in for a title.
-const LONGEST_TITLE: usize = 80;
+/// Limits a first prompt that is used as the title.
+const MAX_TITLE_CHARS: usize = 80;
 
-/// It is in every snapshot. The transcript has the whole reply.
-const LONGEST_MESSAGE: usize = 256 << 10;
+/// The last message is in every snapshot, so it is truncated. The transcript has the whole reply.
+const MAX_MESSAGE_BYTES: usize = 256 << 10;
 
-/// Files past these count as doubtful.
-const MOST_EDITED: usize = 500;
+/// Edits to further files are not recorded, so it is uncertain whether those files are the agent's.
+const MAX_EDITED_FILES: usize = 500;
 
 const DIALOG: &str = "dialog";
 const SILENT_START: &str = "silent-start";
@@ -50,11 +50,12 @@ enum Turn {
     Ended,
     Interrupted,
     Failed,
-    /// It ran when its state was last known.
-    OutOfSight,
+    /// The turn was running when its state was last known.
+    #[serde(rename = "OutOfSight")]
+    Unknown,
 }
 
-/// The last whole state that was reported.
+/// The last complete status that was reported.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 enum Reported {
     #[default]
@@ -69,7 +70,7 @@ enum Reported {
     Withdrawn,
 }
 
-/// Stored as JSON, so fields only grow.
+/// This is stored as JSON, so fields may only be added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Life {
@@ -80,30 +81,30 @@ pub struct Life {
     pub session_id: Option<String>,
     pub transcript: Option<String>,
     pub last_message: Option<String>,
-    /// The note of its last review signal for the current task. Empty if no signal had one.
+    /// The note of the last review signal for the current task. Empty if no signal had one.
     summary: Option<String>,
     pub(crate) had_task: bool,
-    /// It reports through its terminal, so lesser sources of a whole state are ignored.
+    /// The agent reports its status through its terminal, so statuses from other sources are ignored.
     pub reports_in_terminal: bool,
     pub usage: Usage,
     pub is_bridged: bool,
     pub listener: Option<String>,
     pub title: Option<String>,
     pub(crate) background: u32,
-    /// The patterns that its screen matches, and since when.
+    /// The patterns that the screen matches, and when each began to match.
     pub sighted: BTreeMap<String, Timestamp>,
-    /// Hooks or a bridge tell of each step that it takes.
+    /// Hooks or a bridge report each step that the agent takes.
     pub hooked: bool,
     pub had_turn: bool,
-    /// When it last went from work to rest.
+    /// When the agent last stopped working.
     pub last_worked: Timestamp,
-    /// For its current task, as its tools name them.
+    /// The files edited for the current task, as the agent's tools name them.
     pub edited: BTreeSet<String>,
-    /// The git worktrees that its CLI has made or entered.
+    /// The git worktrees that the CLI has created or entered.
     pub cli_worktrees: BTreeSet<String>,
-    /// Still true after an exit if the set-up did not succeed.
+    /// This stays true after an exit if the set-up did not succeed.
     pub is_setting_up: bool,
-    /// The failure of its set-up has been put in the queue.
+    /// The set-up failure has been put in the decision queue.
     has_reported_setup: bool,
     pub limitation: Option<String>,
     pub cli_home: Option<PathBuf>,
@@ -111,22 +112,23 @@ pub struct Life {
     shows_other_thread: bool,
     /// A prompt has been typed, and no turn has been seen since.
     expects_turn: bool,
-    /// The prompt whose refusal is its last failure.
-    pub refused_prompt: Option<i64>,
-    /// Its transcript says nothing before this about the prompt that was typed last.
+    /// The prompt whose refusal caused the last failure.
+    pub refused_prompt: Option<PromptId>,
+    /// Transcript entries before this time cannot be about the last typed prompt.
     pub typed_at: Timestamp,
-    /// The prompt that its hook has quoted, which one of the user's hooks may still block.
-    pub quoted_prompt: Option<i64>,
-    /// The plan that its last turn ended with.
+    /// The prompt that the agent's hook has quoted. One of the user's hooks may still block it.
+    pub quoted_prompt: Option<PromptId>,
+    /// The plan that the last turn ended with.
     plan: Option<String>,
-    /// It has finished its current task once, so that work waits for review unless more is under way.
+    /// The agent has finished its current task once, so the work awaits review unless more is under way.
     has_finished_task: bool,
-    /// With no task, it had asked for a review before the follow-up that is now under way.
+    /// The agent has no task, and had asked for a review before the current follow-up.
     has_suspended_review: bool,
     completing: bool,
     paused: bool,
-    /// A signal from within a turn, which counts once that has ended.
-    pledged: Option<(Stage, Option<String>)>,
+    /// A signal sent during a turn. It takes effect when the turn ends.
+    #[serde(rename = "pledged")]
+    deferred_signal: Option<(Stage, Option<String>)>,
     silent: bool,
     end_is_wanted: Option<bool>,
     obstacle: Option<String>,
@@ -138,12 +140,13 @@ pub struct Life {
     tool: Option<String>,
     subagents: Vec<String>,
     requests: Vec<Request>,
-    doubts: Vec<(Doubt, Timestamp)>,
-    /// Review, completing or paused, in the agent's own word.
+    #[serde(rename = "doubts")]
+    timers: Vec<(Timer, Timestamp)>,
+    /// The stage that the agent itself signalled: review, completing or paused.
     signalled: Option<Stage>,
-    /// The task whose prompt it has received.
+    /// The task whose prompt the agent has received.
     task: Option<TaskId>,
-    /// Of tasks that it finished before it went on to the next.
+    /// The reviews of tasks that the agent finished before it moved on to the next.
     earlier_reviews: Vec<Request>,
     task_closed: bool,
     unread: bool,
@@ -154,7 +157,7 @@ pub struct Life {
 impl Life {
     pub fn apply(&mut self, fact: &Fact, source: Source, at: Timestamp) {
         let before = (self.stage(), self.activity());
-        let outlasts_exit = matches!(
+        let applies_after_exit = matches!(
             fact,
             Fact::Launched
                 | Fact::TaskEnded { .. }
@@ -165,16 +168,16 @@ impl Life {
                 | Fact::FollowUpDropped
                 | Fact::SetupFailed(_)
         );
-        if self.exited && !outlasts_exit {
+        if self.exited && !applies_after_exit {
             return;
         }
-        // A status line can run where hooks are forbidden.
-        let tells_of_steps = !matches!(fact, Fact::Used(_) | Fact::Titled(_) | Fact::Limited(_));
-        self.hooked |= source == Source::Hook && tells_of_steps;
+        // These facts can come from a status line, which runs even where hooks are forbidden.
+        let reports_steps = !matches!(fact, Fact::Used(_) | Fact::Titled(_) | Fact::Limited(_));
+        self.hooked |= source == Source::Hook && reports_steps;
         self.silent &= source == Source::Process;
         self.has_finished_task |= self.task.is_some() && self.awaits_review();
         let was_busy = self.is_busy();
-        self.take(fact, source, at);
+        self.apply_fact(fact, source, at);
         if (was_busy && !self.is_busy()) || matches!(fact, Fact::Signalled { .. }) {
             self.last_worked = at;
         }
@@ -188,8 +191,8 @@ impl Life {
         }
     }
 
-    /// For a task whose prompt was quoted, and then blocked.
-    pub fn forget_task(&mut self, task: &str) {
+    /// Forgets a task whose prompt was quoted by a hook and then blocked.
+    pub fn forget_task(&mut self, task: &TaskId) {
         self.task.take_if(|current| current == task);
     }
 
@@ -197,7 +200,7 @@ impl Life {
         self.close(SETUP);
     }
 
-    fn take(&mut self, fact: &Fact, source: Source, at: Timestamp) {
+    fn apply_fact(&mut self, fact: &Fact, source: Source, at: Timestamp) {
         match fact {
             Fact::Launched => {
                 let turn = match self.task {
@@ -232,9 +235,9 @@ impl Life {
                     (self.last_message, self.summary, self.had_task, self.task_closed) = Default::default();
                 }
             }
-            Fact::Edited(files) => {
-                self.edited.extend(files.iter().take(MOST_EDITED.saturating_sub(self.edited.len())).cloned())
-            }
+            Fact::Edited(files) => self
+                .edited
+                .extend(files.iter().take(MAX_EDITED_FILES.saturating_sub(self.edited.len())).cloned()),
             Fact::EnteredWorktree(path) => self.cli_worktrees.extend([path.clone()]),
             Fact::SettingUp(is_running) => self.is_setting_up = *is_running,
             Fact::SetupFailed(output) => {
@@ -252,7 +255,10 @@ impl Life {
             Fact::PromptsHeld(reason) => self.prompts_held.clone_from(reason),
             Fact::CliHome(folder) => self.cli_home = Some(folder.clone()),
             Fact::OtherThread { shown } => self.shows_other_thread = *shown,
-            Fact::PromptTyped => (self.typed_at, self.expects_turn) = (at, true),
+            Fact::PromptTyped => {
+                self.typed_at = at;
+                self.expects_turn = true;
+            }
             Fact::PromptTaken => {
                 // A short turn may never be reported as running. The last report then says how it ended.
                 let is_resting = matches!(self.reported, Reported::Resting(..));
@@ -266,15 +272,15 @@ impl Life {
                 self.fail(&format!("The prompt was not delivered, because {reason}"));
             }
             Fact::PlanProposed(plan) => {
-                self.plan = Some(shortened(plan));
+                self.plan = Some(truncated(plan));
                 if self.requests.iter().any(|request| request.key == PLAN) {
                     self.open_plan_dialog();
                 } else {
-                    self.doubt(Doubt::PlanDialog, true, at + GRACE);
+                    self.set_timer(Timer::PlanDialog, true, at + SOURCE_LAG_TIMEOUT);
                 }
             }
             Fact::PlanDialog { open: true } => {
-                self.doubt(Doubt::PlanDialog, false, at);
+                self.set_timer(Timer::PlanDialog, false, at);
                 self.open_plan_dialog();
             }
             Fact::PlanDialog { open: false } => self.close(PLAN),
@@ -285,30 +291,37 @@ impl Life {
                 self.restore_review();
             }
             Fact::Completing(is_running) => self.completing = *is_running,
-            Fact::Paused => (self.paused, self.task_closed) = (true, self.task_closed && self.exited),
-            Fact::Expected => self.doubt(Doubt::SilentStart, !self.is_setting_up, at + STARTUP_PATIENCE),
-            Fact::Opaque => (self.opaque, self.ready) = (true, true),
+            Fact::Paused => {
+                self.paused = true;
+                self.task_closed = self.task_closed && self.exited;
+            }
+            Fact::Expected => self.set_timer(Timer::SilentStart, !self.is_setting_up, at + STARTUP_TIMEOUT),
+            Fact::Opaque => {
+                self.opaque = true;
+                self.ready = true;
+            }
             Fact::Ready => self.ready = true,
-            Fact::AlmostReady => self.doubt(Doubt::Drawing, true, at + GRACE),
+            Fact::AlmostReady => self.set_timer(Timer::FirstDraw, true, at + SOURCE_LAG_TIMEOUT),
             Fact::Session { id, transcript } => {
                 if self.session_id.replace(id.clone()).is_some_and(|earlier| earlier != *id) {
-                    (self.title, self.usage) =
-                        (None, Usage { model: self.usage.model.take(), ..Usage::default() });
+                    self.title = None;
+                    self.usage = Usage { model: self.usage.model.take(), ..Usage::default() };
                 }
                 self.transcript.clone_from(transcript);
             }
             Fact::Titled(title) => self.title = Some(title.clone()),
             Fact::Prompted { text } => {
                 self.start_turn();
-                // What it does from here on is not part of a task that was closed.
-                (self.pledged, self.task_closed) = (None, false);
+                // Work from here on is not part of a task that was closed.
+                self.deferred_signal = None;
+                self.task_closed = false;
                 let first_line =
-                    || text.lines().next().map(|line| line.chars().take(LONGEST_TITLE).collect());
+                    || text.lines().next().map(|line| line.chars().take(MAX_TITLE_CHARS).collect());
                 self.title = self.title.take().or_else(first_line);
             }
             Fact::Background(count) => self.background = *count,
             Fact::Silent(is_silent) => self.silent = *is_silent,
-            Fact::Sighted(names) => {
+            Fact::ScreenMatched(names) => {
                 let since = |name: &String| (name.clone(), self.sighted.get(name).copied().unwrap_or(at));
                 self.sighted = names.iter().map(since).collect();
             }
@@ -321,10 +334,14 @@ impl Life {
             }
             Fact::Thinking { obstacle } => {
                 self.start_turn();
-                (self.tool, self.obstacle) = (None, obstacle.clone());
+                self.tool = None;
+                self.obstacle = obstacle.clone();
             }
             Fact::Used(usage) => self.usage = self.usage.with(usage),
-            Fact::Listener(key) => (self.is_bridged, self.listener) = (true, key.clone()),
+            Fact::Listener(key) => {
+                self.is_bridged = true;
+                self.listener = key.clone();
+            }
             Fact::ToolEnded { call } => {
                 self.tool = None;
                 if let Some(index) =
@@ -338,21 +355,21 @@ impl Life {
                 self.subagents.clone_from(subagents);
             }
             Fact::TurnFailed { message } => self.fail(message),
-            Fact::Interrupted => self.rest(Turn::Interrupted, None),
+            Fact::Interrupted => self.become_idle(Turn::Interrupted, None),
             Fact::SubagentEnded { id } => {
                 self.requests.retain(|request| request.subagent.as_ref() != Some(id));
                 if self.subagents == [id.as_str()] && self.reported == Reported::Nothing {
-                    self.doubt(Doubt::Handover, true, at + GRACE);
+                    self.set_timer(Timer::SubagentResult, true, at + SOURCE_LAG_TIMEOUT);
                 }
                 self.subagents.retain(|other| other != id);
             }
             Fact::Status(_) if self.reports_in_terminal && source != Source::Terminal => {}
             Fact::Status(status) => {
                 self.reports_in_terminal = source == Source::Terminal;
-                self.take_status(status);
+                self.apply_status(status);
             }
             Fact::Menu { open } => self.menu = *open,
-            Fact::Signalled { stage, note } => self.take_signal(*stage, note.as_ref()),
+            Fact::Signalled { stage, note } => self.apply_signal(*stage, note.as_ref()),
             Fact::Requested(request) => {
                 self.close(&request.key);
                 self.requests.push((**request).clone());
@@ -361,7 +378,8 @@ impl Life {
                 self.close(key);
                 self.earlier_reviews.retain(|review| review.key != *key);
                 if key == REVIEW {
-                    (self.signalled, self.turn) = (None, Turn::None);
+                    self.signalled = None;
+                    self.turn = Turn::None;
                 }
                 if key == FAILURE {
                     self.restore_review();
@@ -370,7 +388,8 @@ impl Life {
             }
             Fact::Released { key } => {
                 for request in self.requests.iter_mut().filter(|request| request.key == *key) {
-                    (request.channel, request.shown) = (Channel::Pane, Shown::Soon);
+                    request.channel = Channel::Pane;
+                    request.shown = Shown::Soon;
                 }
             }
             Fact::WaiterGone { key } => self.requests.retain_mut(|request| {
@@ -406,32 +425,38 @@ impl Life {
                 }
                 self.has_finished_task &= self.task.as_ref() == Some(task);
                 self.has_suspended_review = false;
-                (self.task, self.had_task, self.task_closed) = (Some(task.clone()), true, false);
+                self.task = Some(task.clone());
+                self.had_task = true;
+                self.task_closed = false;
             }
             Fact::TaskEnded { task, closed, is_current } => {
                 self.earlier_reviews.retain(|review| review.task.as_ref() != Some(task));
                 if *is_current {
-                    // Closing what it left behind is the end that was wanted.
+                    // Closing an exited agent's task makes the exit count as intended.
                     if self.exited && *closed {
                         self.end_is_wanted = Some(true);
                     }
-                    (self.edited, self.pledged, self.summary, self.has_finished_task) = Default::default();
+                    (self.edited, self.deferred_signal, self.summary, self.has_finished_task) =
+                        Default::default();
                     self.close(SETUP);
-                    (self.task, self.had_task, self.task_closed, self.signalled) =
-                        (None, true, *closed, None);
+                    self.task = None;
+                    self.had_task = true;
+                    self.task_closed = *closed;
+                    self.signalled = None;
                 }
             }
             Fact::Seen => self.unread = false,
             Fact::Exited { code } => {
-                (self.exited, self.exit_code) = (true, *code);
+                self.exited = true;
+                self.exit_code = *code;
                 self.requests.clear();
-                self.doubts.clear();
+                self.timers.clear();
             }
-            Fact::Tick => self.settle_doubts(at),
+            Fact::Tick => self.fire_timers(at),
         }
     }
 
-    fn take_status(&mut self, status: &Status) {
+    fn apply_status(&mut self, status: &Status) {
         let next = match status {
             Status::Busy { .. } => Reported::Busy,
             Status::Blocked { kind, text, .. } => Reported::Blocked { kind: *kind, text: text.clone() },
@@ -442,7 +467,7 @@ impl Life {
         };
         let previous = std::mem::replace(&mut self.reported, next);
         if matches!(previous, Reported::Blocked { .. }) && previous != self.reported {
-            // One dialog can follow another with no report between; or only its wording changed.
+            // Either another dialog followed with no report in between, or only the wording changed.
             let has_successor = self.requests.iter().any(|request| request.shown == Shown::Soon);
             if has_successor || !matches!(status, Status::Blocked { .. }) {
                 self.requests.retain(|request| request.shown != Shown::Now);
@@ -450,7 +475,7 @@ impl Life {
             self.close(DIALOG);
         }
         match status {
-            // With hooks, only they start a turn: a slash command is busy too, and is none.
+            // If the agent has hooks, only they start a turn, because a slash command also reports busy.
             Status::Busy { doing } if !self.hooked => {
                 self.start_turn();
                 self.tool.clone_from(doing);
@@ -460,50 +485,50 @@ impl Life {
                 let hook_explains =
                     (*announced && self.ready) || self.requests.iter().any(Request::has_dialog);
                 if !hook_explains {
-                    self.open_bare_dialog();
+                    self.open_unexplained_dialog();
                 }
             }
-            // The hook that is on its way has the reply or the cause, and makes one decision of it.
+            // Wait for the hook, which brings the reply or the cause, so that only one decision is opened.
             Status::Done { .. } | Status::Failed { .. } | Status::Over
                 if self.hooked && self.turn == Turn::Running => {}
-            Status::Done { message } if self.turn == Turn::OutOfSight => {
+            Status::Done { message } if self.turn == Turn::Unknown => {
                 self.end_turn(Turn::Ended, message.as_ref())
             }
-            Status::Done { message } => self.rest(Turn::Ended, message.as_ref()),
-            // The first report may trail the first prompt.
+            Status::Done { message } => self.become_idle(Turn::Ended, message.as_ref()),
+            // The first report may arrive after the first prompt.
             Status::Idle if previous == Reported::Nothing => self.ready = true,
-            Status::Idle | Status::Over => self.rest(Turn::Interrupted, None),
+            Status::Idle | Status::Over => self.become_idle(Turn::Interrupted, None),
             Status::Failed { message } => {
                 if !self.hooked {
                     self.fail(message);
                 }
-                self.rest(Turn::Failed, None);
+                self.become_idle(Turn::Failed, None);
             }
-            // With hooks, it is about to exit, and was never idle.
+            // An agent with hooks withdraws its status only just before it exits, so it was never idle.
             Status::Withdrawn if self.turn == Turn::Running && !self.hooked => {
-                self.end_turn(Turn::OutOfSight, None)
+                self.end_turn(Turn::Unknown, None)
             }
             Status::Withdrawn => {}
         }
     }
 
-    fn take_signal(&mut self, stage: Stage, note: Option<&String>) {
-        // Without hooks the agent's latest word wins, by whichever way it came.
+    fn apply_signal(&mut self, stage: Stage, note: Option<&String>) {
+        // Without hooks, the agent's latest report wins, whichever source it came from.
         if !self.hooked {
             self.reported = Reported::Nothing;
             self.close(DIALOG);
         }
         self.close(BLOCKER);
         if stage == Stage::Review {
-            self.summary = Some(note.map(|note| shortened(note)).or(self.summary.take()).unwrap_or_default());
+            self.summary = Some(note.map(|note| truncated(note)).or(self.summary.take()).unwrap_or_default());
         }
         let ends_work = !matches!(stage, Stage::Working | Stage::Completing);
         let ends_follow_up = stage == Stage::Review || (ends_work && self.turn == Turn::Running);
         self.has_suspended_review &= !ends_follow_up || stage == Stage::NeedsInput;
-        self.pledged =
+        self.deferred_signal =
             (ends_work && self.hooked && self.turn == Turn::Running).then(|| (stage, note.cloned()));
         match stage {
-            _ if self.pledged.is_some() => return,
+            _ if self.deferred_signal.is_some() => return,
             Stage::Working | Stage::Completing => {
                 self.start_turn();
                 self.task_closed &= stage == Stage::Completing;
@@ -529,7 +554,7 @@ impl Life {
         self.has_suspended_review |= signal.is_some();
     }
 
-    /// The follow-up has come to nothing, so the work before it still waits for its review.
+    /// The follow-up did not finish, so the work before it still awaits review.
     fn restore_review(&mut self) {
         if self.turn != Turn::Running && std::mem::take(&mut self.has_suspended_review) {
             self.signalled = Some(Stage::Review);
@@ -538,9 +563,14 @@ impl Life {
 
     fn start_turn(&mut self) {
         self.suspend_review();
-        (self.ready, self.turn, self.signalled, self.unread) = (true, Turn::Running, None, false);
-        (self.had_turn, self.plan, self.expects_turn) = (true, None, false);
-        self.doubts.retain(|(doubt, _)| *doubt != Doubt::Handover);
+        self.ready = true;
+        self.turn = Turn::Running;
+        self.signalled = None;
+        self.unread = false;
+        self.had_turn = true;
+        self.plan = None;
+        self.expects_turn = false;
+        self.timers.retain(|(timer, _)| *timer != Timer::SubagentResult);
         for key in [FAILURE, BLOCKER, NO_RECEIPT] {
             self.close(key);
         }
@@ -548,23 +578,26 @@ impl Life {
 
     fn end_turn(&mut self, turn: Turn, message: Option<&String>) {
         self.unread |= turn == Turn::Ended && self.turn != Turn::Ended;
-        let is_finished = turn == Turn::Ended && self.turn != Turn::Ended && self.pledged.is_none();
+        let is_finished = turn == Turn::Ended && self.turn != Turn::Ended && self.deferred_signal.is_none();
         self.has_suspended_review &= !is_finished;
-        (self.ready, self.turn, self.tool, self.obstacle) = (true, turn, None, None);
+        self.ready = true;
+        self.turn = turn;
+        self.tool = None;
+        self.obstacle = None;
         if let Some(message) = message {
-            self.last_message = Some(shortened(message));
+            self.last_message = Some(truncated(message));
         }
         self.requests.retain(|request| request.shown == Shown::Never || request.subagent.is_some());
-        if let Some((stage, note)) = self.pledged.take().filter(|_| turn == Turn::Ended) {
-            self.take_signal(stage, note.as_ref());
+        if let Some((stage, note)) = self.deferred_signal.take().filter(|_| turn == Turn::Ended) {
+            self.apply_signal(stage, note.as_ref());
         }
         if turn == Turn::Interrupted {
             self.restore_review();
         }
     }
 
-    /// Nothing runs any more, subagents included. A turn that a hook has ended stays as it ended.
-    fn rest(&mut self, turn: Turn, message: Option<&String>) {
+    /// Ends all work, including subagents. A turn that a hook has already ended keeps its outcome.
+    fn become_idle(&mut self, turn: Turn, message: Option<&String>) {
         if self.turn == Turn::Running || message.is_some() {
             self.end_turn(turn, message);
         }
@@ -584,7 +617,7 @@ impl Life {
         self.open(PLAN, DecisionKind::Plan, &text, Channel::Pane);
     }
 
-    fn open_bare_dialog(&mut self) {
+    fn open_unexplained_dialog(&mut self) {
         if let Reported::Blocked { kind, text } = self.reported.clone() {
             let kind = if self.ready { kind } else { DecisionKind::Startup };
             self.open(DIALOG, kind, &text, Channel::Pane);
@@ -607,8 +640,8 @@ impl Life {
     }
 }
 
-fn shortened(message: &str) -> String {
-    let end = message.floor_char_boundary(LONGEST_MESSAGE);
+fn truncated(message: &str) -> String {
+    let end = message.floor_char_boundary(MAX_MESSAGE_BYTES);
     [&message[..end], if end < message.len() { "…" } else { "" }].concat()
 }
 

@@ -1,6 +1,6 @@
-//! Enums that are one fixed word in JSON, in SQLite and on the command line.
+//! Enums whose variants are fixed strings in JSON, in SQLite and on the command line.
 
-macro_rules! words {
+macro_rules! string_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)* }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -41,10 +41,11 @@ macro_rules! words {
 
         impl rusqlite::types::FromSql for $name {
             fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
-                value.as_str()?.parse().map_err(|cause: String| rusqlite::types::FromSqlError::Other(cause.into()))
+                let word = serde::de::value::StrDeserializer::<serde::de::value::Error>::new(value.as_str()?);
+                serde::Deserialize::deserialize(word).map_err(rusqlite::types::FromSqlError::other)
             }
         }
     };
 }
 
-pub(crate) use words;
+pub(crate) use string_enum;

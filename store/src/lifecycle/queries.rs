@@ -1,11 +1,11 @@
-//! What a `Life` amounts to.
+//! The stage, activity and other values derived from a `Life`.
 
-use super::{Doubt, FAILURE, Life, REVIEW, Reported, Turn};
+use super::{FAILURE, Life, REVIEW, Reported, Timer, Turn};
 use crate::{Activity, Channel, DecisionKind, Request, Shortage, Source, Stage, TaskId};
 
-const FULL_CONTEXT: f32 = 0.9;
+const FULL_CONTEXT_FRACTION: f32 = 0.9;
 /// How providers word their errors, in lower case and with spaces for underscores.
-const SHORTAGES: [(Shortage, &[&str]); 2] = [
+const SHORTAGE_PHRASES: [(Shortage, &[&str]); 2] = [
     (Shortage::Context, &["context window", "context length", "prompt is too long"]),
     (Shortage::Quota, &["429", "rate limit", "usage limit", "hit your limit", "quota", "credit balance"]),
 ];
@@ -82,15 +82,15 @@ impl Life {
         self.prompts_held.is_some() || (self.is_busy() && self.source == Source::Screen)
     }
 
-    /// Everything that belongs in the queue.
+    /// Returns every request that belongs in the decision queue.
     pub fn open_requests(&self) -> Vec<Request> {
-        // Finished work still wants its review when the agent has gone.
+        // Finished work still needs a review after the agent has exited.
         let is_left_behind = self.exited && self.task.is_some() && self.awaits_review() && !self.completing;
         let review = (self.stage() == Stage::Review || is_left_behind).then(|| self.review());
         self.requests.iter().chain(&self.earlier_reviews).cloned().chain(review).collect()
     }
 
-    /// Those that it finished before its current one, and whose work lies in the same tree.
+    /// Returns the tasks that the agent finished before its current one. Their work is in the same tree.
     pub fn earlier_tasks(&self) -> Vec<TaskId> {
         self.earlier_reviews.iter().filter_map(|review| review.task.clone()).collect()
     }
@@ -99,7 +99,7 @@ impl Life {
         self.signalled == Some(Stage::Review)
     }
 
-    /// What it wrote when it last asked for a review, whatever it has replied since.
+    /// What the agent wrote when it last asked for a review, even if it has replied since.
     pub fn summary(&self) -> Option<&str> {
         // A stored record that was already in review has that note only as its last message.
         let summary =
@@ -121,12 +121,13 @@ impl Life {
             || self.has_unfinished_follow_up()
     }
 
-    /// It finished its task once, and what came after that broke off. Only a person can judge such work.
+    /// The agent finished its task once, and a later turn failed or was interrupted. Only a person can judge
+    /// such work.
     pub fn has_unfinished_follow_up(&self) -> bool {
         self.task.is_some() && self.has_finished_task && matches!(self.turn, Turn::Failed | Turn::Interrupted)
     }
 
-    /// Its set-up command has ended it, and that is not in the queue yet.
+    /// Whether the set-up command ended the launch, and the failure is not in the queue yet.
     pub fn has_unreported_setup_failure(&self) -> bool {
         self.is_setting_up
             && self.exit_code.is_some()
@@ -170,16 +171,17 @@ impl Life {
         self.exited || self.end_is_wanted.is_some()
     }
 
-    /// Why its last turn failed, while that waits for an answer.
+    /// Why the last turn failed, while the failure awaits an answer.
     pub fn failure(&self) -> Option<&str> {
         self.requests.iter().find(|request| request.key == FAILURE).map(|request| request.text.as_str())
     }
 
     pub(crate) fn shortage(&self) -> Option<Shortage> {
         let retry = self.obstacle.as_deref().filter(|_| self.is_busy());
-        let trouble = self.failure().or(retry).unwrap_or_default().to_lowercase().replace('_', " ");
-        let named = SHORTAGES.iter().find(|(_, signs)| signs.iter().any(|sign| trouble.contains(sign)));
-        let is_full = self.usage.context_share().is_some_and(|share| share >= FULL_CONTEXT);
+        let error = self.failure().or(retry).unwrap_or_default().to_lowercase().replace('_', " ");
+        let named =
+            SHORTAGE_PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| error.contains(phrase)));
+        let is_full = self.usage.context_fraction().is_some_and(|share| share >= FULL_CONTEXT_FRACTION);
         named.map(|(shortage, _)| *shortage).or(is_full.then_some(Shortage::Context))
     }
 
@@ -195,8 +197,8 @@ impl Life {
         let has_work = self.turn == Turn::Running
             || matches!(self.reported, Reported::Busy | Reported::Blocked { .. })
             || !self.subagents.is_empty()
-            || self.has_doubt(Doubt::Handover)
-            || self.has_doubt(Doubt::PlanDialog);
+            || self.has_timer(Timer::SubagentResult)
+            || self.has_timer(Timer::PlanDialog);
         has_work && !self.exited
     }
 }

@@ -1,0 +1,87 @@
+//! Makes text safe to type, so that it arrives as a message and never runs as a command.
+
+use anyhow::{Result, ensure};
+
+use crate::Task;
+use crate::text::is_invisible;
+
+pub const CONTINUE: &str = "Please continue.";
+
+const HOW_TO_FINISH: &str = "When it is done, call Bridgeview's signal tool with the stage review and a summary. Bridgeview commits and merges the work.";
+const MAX_PROMPT_BYTES: usize = 128 << 10;
+/// Agent CLIs treat a prompt that starts with one of these as a command, even after spaces.
+const COMMAND_PREFIXES: [char; 4] = ['/', '!', '#', '&'];
+const EXIT_WORDS: [&str; 6] = ["exit", "quit", ":q", ":q!", ":wq", ":wq!"];
+
+pub fn as_plain_text(text: &str) -> Result<String> {
+    ensure!(
+        text.len() <= MAX_PROMPT_BYTES,
+        "the prompt is over the limit of {MAX_PROMPT_BYTES} bytes; put it in a file and name that"
+    );
+    let text = printable(text);
+    ensure!(!text.is_empty(), "the prompt is empty");
+    let is_command = text.starts_with(COMMAND_PREFIXES) || EXIT_WORDS.contains(&text.as_str());
+    Ok(if is_command { format!("Message: {text}") } else { text })
+}
+
+/// Replaces or removes every character that a terminal would act on.
+pub fn printable(text: &str) -> String {
+    let visible = |character: char| match character {
+        '\n' | '\t' => Some(character),
+        '\r' | '\u{2028}' | '\u{2029}' => Some('\n'),
+        // Use Unicode's control pictures, so that ESC becomes ␛.
+        '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(character)),
+        '\x7f' => Some('\u{2421}'),
+        _ => Some(character).filter(|character| !is_invisible(*character)),
+    };
+    let text: String = text.replace("\r\n", "\n").chars().filter_map(visible).collect();
+    text.trim().into()
+}
+
+/// Appends the background, which is never truncated.
+pub fn with_background(text: &str, background: Option<&str>) -> Result<String> {
+    let text = as_plain_text(text)?;
+    background.map_or(Ok(text.clone()), |background| as_plain_text(&format!("{text}\n\n{background}")))
+}
+
+pub fn for_task(task: &Task, has_tools: bool, background: Option<&str>) -> Result<String> {
+    let mut parts = vec![format!("Task {}: {}", task.id, task.title)];
+    parts.extend(task.description.clone());
+    parts.extend(
+        (!task.files.is_empty()).then(|| format!("It is expected to change: {}", task.files.join(", "))),
+    );
+    let taken = parts.concat().len() + HOW_TO_FINISH.len() + background.map_or(0, str::len);
+    let mut budget = MAX_PROMPT_BYTES.saturating_sub(taken) / 2;
+    let comments = task.comments.iter().rev().map(|comment| {
+        format!("Comment from {}: {}", comment.author.as_deref().unwrap_or("the user"), comment.text)
+    });
+    let newest: Vec<_> = comments
+        .take_while(|comment| budget.checked_sub(comment.len()).map(|left| budget = left).is_some())
+        .collect();
+    parts.extend(newest.into_iter().rev().chain(has_tools.then(|| HOW_TO_FINISH.into())));
+    with_background(&parts.join("\n\n"), background)
+}
+
+pub fn for_failure(failure: &str) -> String {
+    format!("Your work cannot be merged yet. Please fix this:\n\n{failure}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_and_control_bytes_become_plain_text() {
+        for (text, expected) in [
+            ("fix a/b!\r\nthen c\n", "fix a/b!\nthen c"),
+            (" \n/clear", "Message: /clear"),
+            ("\u{feff}\u{200b}!rm -r .", "Message: !rm -r ."),
+            ("exit", "Message: exit"),
+            ("a\x1b[201~\x03\r!b", "a␛[201~␃\n!b"),
+        ] {
+            assert_eq!(as_plain_text(text).unwrap(), expected);
+        }
+        assert!(as_plain_text(" \u{200b}\n").is_err());
+        assert!(as_plain_text(&"x".repeat(MAX_PROMPT_BYTES + 1)).unwrap_err().to_string().contains("limit"));
+    }
+}
