@@ -5,8 +5,8 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use crate::Pane;
-use crate::protocol::{self, FromHolder, Look, ToHolder, Typing};
+use crate::protocol::{self, FromHolder, PaneSnapshot, ToHolder, Typing};
+use crate::{LastScreen, Pane};
 
 /// A holder answers at once; only a stopped one takes this long.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -44,17 +44,18 @@ impl Connection {
 
     /// Ends the connection for every handle.
     pub fn close(&self) {
+        // It fails only if the connection has already ended.
         let _ = self.stream.get_ref().shutdown(Shutdown::Both);
     }
 
-    pub fn look(&mut self, history: bool) -> io::Result<Look> {
-        self.request(&ToHolder::Look { history }, |reply| match reply {
-            FromHolder::Look(look) => Some(look),
+    pub fn snapshot(&mut self, history: bool) -> io::Result<PaneSnapshot> {
+        self.request(&ToHolder::Snapshot { history }, |reply| match reply {
+            FromHolder::Snapshot(snapshot) => Some(snapshot),
             _ => None,
         })
     }
 
-    /// Returns whether the holder took it on.
+    /// Returns whether the holder accepted the request.
     pub fn type_text(&mut self, typing: Typing) -> io::Result<bool> {
         self.request(&ToHolder::Type(typing), |reply| match reply {
             FromHolder::Typing { accepted } => Some(accepted),
@@ -69,6 +70,19 @@ impl Connection {
             if let Some(reply) = pick(self.receive()?) {
                 return Ok(reply);
             }
+        }
+    }
+}
+
+impl Pane {
+    /// Returns the live screen, or the last one that the holder saved. A live one has history only on
+    /// request.
+    pub fn screen(&self, with_history: bool) -> io::Result<LastScreen> {
+        match Connection::open(self).and_then(|mut holder| holder.snapshot(with_history)) {
+            Ok(snapshot) => {
+                Ok(LastScreen { screen: snapshot.screen, history: snapshot.history.unwrap_or_default() })
+            }
+            Err(_) => self.last_screen(),
         }
     }
 }

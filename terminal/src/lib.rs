@@ -16,7 +16,8 @@ pub mod screen;
 pub mod socket;
 pub mod status;
 mod view;
+pub mod watchlist;
 
 pub use client::Connection;
-pub use lock::Lock;
+pub use lock::{Lock, is_resource_exhaustion};
 pub use pane::{LastScreen, Pane, Pids};

@@ -1,8 +1,7 @@
 //! A pane's folder: the holder's lock and socket, and the screen that it leaves behind.
 
-use std::fs;
-use std::io;
 use std::path::PathBuf;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +39,7 @@ impl Pane {
         crate::socket::connect(&self.socket())
     }
 
-    /// The holder has it.
+    /// The lock that the holder keeps while it runs.
     pub fn lock(&self) -> Lock {
         Lock::within(&self.folder)
     }
@@ -57,14 +56,6 @@ impl Pane {
         self.replace("pids", &serde_json::to_vec(&pids)?)
     }
 
-    /// The screen as it is, or as the holder left it. While it runs, the history comes only if asked for.
-    pub fn screen(&self, with_history: bool) -> io::Result<LastScreen> {
-        match crate::Connection::open(self).and_then(|mut holder| holder.look(with_history)) {
-            Ok(look) => Ok(LastScreen { screen: look.screen, history: look.history.unwrap_or_default() }),
-            Err(_) => self.last_screen(),
-        }
-    }
-
     pub fn last_screen(&self) -> io::Result<LastScreen> {
         rmp_serde::from_slice(&fs::read(self.folder.join("screen"))?).map_err(io::Error::other)
     }
@@ -75,9 +66,9 @@ impl Pane {
 
     /// Other processes read these files at any moment, so they must never see half of one.
     fn replace(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        let draft = self.folder.join(name).with_extension("new");
-        fs::write(&draft, bytes)?;
-        fs::rename(draft, self.folder.join(name))
+        let temporary = self.folder.join(name).with_extension("new");
+        fs::write(&temporary, bytes)?;
+        fs::rename(temporary, self.folder.join(name))
     }
 }
 

@@ -1,4 +1,4 @@
-//! What holds for any holder frame, OSC sequence and key name.
+//! Property tests of holder messages, OSC sequences and key names.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -8,8 +8,8 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use crate::emulator::{Effect, Emulator};
-use crate::input::{Key, KeyPress, Modifiers};
-use crate::protocol::{self, Input, ToHolder};
+use crate::input::{Input, Key, KeyPress, Modifiers};
+use crate::protocol::{self, ToHolder};
 use crate::screen::{Palette, Size};
 use crate::status::{Report, State};
 
@@ -20,7 +20,7 @@ const SEQUENCE: &str = "[a-z\r\n\x07]{1,5}|\x1b\\[(>0?q|16t|1|6n|c|31m)\
 fn message() -> impl Strategy<Value = ToHolder> {
     prop_oneof![
         Just(ToHolder::Watch),
-        any::<i64>().prop_map(ToHolder::CallOff),
+        any::<i64>().prop_map(ToHolder::CancelTyping),
         ".{0,40}".prop_map(|text| ToHolder::Input(Input::Paste(text))),
         vec(any::<u8>(), 0..300).prop_map(|bytes| ToHolder::Input(Input::Bytes(bytes))),
     ]
@@ -52,7 +52,7 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_message_spares_the_next(
+    fn a_damaged_message_does_not_affect_the_next(
         first in message(), next in message(), place in any::<Index>(), byte in any::<u8>(),
     ) {
         let mut wire = Vec::new();

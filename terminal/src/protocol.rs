@@ -1,17 +1,17 @@
 //! The holder's protocol: length-prefixed MessagePack with named fields, over any byte stream.
 //!
-//! Holders outlive upgrades, so it only ever grows: new fields have defaults, and a message that
-//! one side does not know is skipped.
+//! Holders outlive upgrades, so the protocol may only be extended: new fields have defaults, and each side
+//! skips messages that it does not know.
 
 use std::io::{self, Read};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::holder::Watchlist;
-use crate::input::{KeyPress, Mouse};
+use crate::input::Input;
 use crate::screen::{Frame, Palette, Screen, Size};
 use crate::status::State;
+use crate::watchlist::Watchlist;
 
 pub(crate) const VERSION: u32 = 1;
 pub(crate) const MAX_MESSAGE_BYTES: usize = 64 << 20;
@@ -21,7 +21,8 @@ pub enum ToHolder {
     /// Asks for frames from now on.
     Watch,
     /// This viewer is across a network, so it gets fewer frames of a busy screen.
-    Distant,
+    #[serde(rename = "Distant")]
+    RemoteViewer,
     /// The size that this viewer wants. It applies while this viewer is the last one typed in.
     Resize {
         size: Size,
@@ -41,32 +42,22 @@ pub enum ToHolder {
         text: String,
         from: FindFrom,
     },
-    /// Answered with `Look`.
-    Look {
+    /// Answered with `Snapshot`.
+    #[serde(rename = "Look")]
+    Snapshot {
         history: bool,
     },
     /// Answered with `Typing`.
     Type(Typing),
-    /// The typing with this id is not to begin, or not to go on.
-    CallOff(i64),
-    /// The child has reported a state by another way than its terminal.
+    /// Stops the typing with this id, or keeps it from starting.
+    #[serde(rename = "CallOff")]
+    CancelTyping(i64),
+    /// The child has reported a state through a channel other than its terminal.
     Signalled {
         is_ready: bool,
     },
-    /// Hangs up on the child, and kills it if it lingers.
+    /// Sends the child SIGHUP, and kills it if it does not exit in time.
     Stop,
-}
-
-/// What a person does in a pane. The holder encodes it, because only it knows the current modes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Input {
-    Key(KeyPress),
-    Text(String),
-    Paste(String),
-    Mouse(Mouse),
-    Focus(bool),
-    /// Already encoded by another terminal.
-    Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,7 +68,7 @@ pub enum Scroll {
     Bottom,
 }
 
-/// A place in the view, on the left or right half of a cell.
+/// A position in the view, on the left or right half of a cell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     pub column: u16,
@@ -114,11 +105,11 @@ pub enum FindFrom {
 pub struct Typing {
     /// No id is typed twice.
     pub id: i64,
-    /// The child gets time to take in each step before the next.
+    /// The child gets time to process each step before the next.
     pub steps: Vec<Vec<Input>>,
     /// Nothing is typed unless this still holds, and it is checked again just before Enter.
     pub expect: Condition,
-    /// The first step must take this text off the cursor's row, or nothing more is typed.
+    /// The first step must remove this text from the cursor's row, or nothing more is typed.
     pub clears: Option<String>,
 }
 
@@ -127,7 +118,7 @@ pub struct Typing {
 pub struct Condition {
     /// The last state that the child reported.
     pub state: Option<State>,
-    /// Counts people's inputs, changes of sight, and the child's signals that it is not ready.
+    /// Counts people's inputs, changes in screen matches, and the child's signals that it is not ready.
     pub disturbances: u64,
     /// The process group that gets the keys.
     pub foreground: Option<u32>,
@@ -135,7 +126,7 @@ pub struct Condition {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Look {
+pub struct PaneSnapshot {
     pub screen: Screen,
     /// Scrollback and screen as text, when asked for.
     pub history: Option<String>,
@@ -144,7 +135,7 @@ pub struct Look {
     pub millis_since_output: Option<u64>,
     /// Somebody typed text and has neither submitted nor erased it.
     pub unfinished_line: bool,
-    /// The kernel edits the child's input line, and cuts it at this many bytes.
+    /// Set when the terminal is in line mode, where the kernel truncates an input line at this many bytes.
     pub line_limit: Option<usize>,
 }
 
@@ -156,7 +147,8 @@ pub enum FromHolder {
     Frame(Frame),
     Selected(Option<String>),
     Found(bool),
-    Look(Look),
+    #[serde(rename = "Look")]
+    Snapshot(PaneSnapshot),
     /// Whether the typing has begun, now or earlier. Its end is a `holder::Notice`.
     Typing {
         accepted: bool,

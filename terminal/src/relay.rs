@@ -10,7 +10,7 @@ use crate::screen::{Attributes, Color, CursorShape, Modes, Row, Screen, Size};
 
 /// Saves the title, takes the alternate screen, turns wrapping off and pushes kitty's modes.
 pub const ENTER: &str = "\x1b[22t\x1b[?1049h\x1b[?7l\x1b[>0u";
-/// With it the wheel sends arrows, which only a full-screen program should get.
+/// In this mode the wheel sends arrow keys, which only a full-screen program should get.
 const ALTERNATE_SCROLL: &str = "\x1b[?1007";
 
 /// Ctrl+] in the legacy, kitty and modifyOtherKeys encodings; kitty's also with Caps or Num Lock.
@@ -48,7 +48,7 @@ pub fn leave() -> String {
         + "\x1b[<u\x1b[0m\x1b[0 q\x1b[?7h\x1b[?25h\x1b[?1049l\x1b[23t"
 }
 
-/// What was typed before the detach key, and whether that key is there.
+/// Returns the bytes before the detach key, and whether that key is present.
 pub fn split_at_detach(bytes: &[u8]) -> (&[u8], bool) {
     let at = DETACH.iter().filter_map(|key| memchr::memmem::find(bytes, key)).min();
     (&bytes[..at.unwrap_or(bytes.len())], at.is_some())
@@ -57,7 +57,7 @@ pub fn split_at_detach(bytes: &[u8]) -> (&[u8], bool) {
 #[derive(Default)]
 pub struct Relay {
     screen: Screen,
-    /// Of the outer terminal, which may be smaller than the pane.
+    /// The size of the outer terminal, which may be smaller than the pane.
     size: Size,
 }
 
@@ -76,6 +76,7 @@ impl Relay {
                 let head = &self.screen.head;
                 let mut out = if head.modes == before.modes { String::new() } else { set_modes(head.modes) };
                 if head.title != before.title {
+                    // Writing to a `String` cannot fail.
                     let _ = write!(out, "\x1b]2;{}\x07", printable(&head.title));
                 }
                 if head.size == before.size {
@@ -94,6 +95,7 @@ impl Relay {
     fn draw(&self, mut out: String, rows: impl Iterator<Item = usize>) -> String {
         out += "\x1b[?2026h\x1b[?25l";
         for index in rows.filter(|index| *index < usize::from(self.size.rows)) {
+            // Writing to a `String` cannot fail.
             let _ = write!(out, "\x1b[{}H\x1b[0m\x1b[2K", index + 1);
             self.screen.rows.get(index).inspect(|row| draw_row(&mut out, row, self.size.columns.into()));
         }
@@ -103,6 +105,7 @@ impl Relay {
             CursorShape::Underline => 4,
             CursorShape::Beam => 6,
         };
+        // Writing to a `String` cannot fail.
         let _ = write!(
             out,
             "\x1b[0m\x1b[{};{}H\x1b[{shape} q",
@@ -118,11 +121,12 @@ fn printable(text: &str) -> String {
 }
 
 fn draw_row(out: &mut String, row: &Row, columns: usize) {
+    // The results of `write!` are ignored, because writing to a `String` cannot fail.
     for (column, run) in row
         .placed_runs()
         .take_while(|(column, run)| column + usize::from(run.cluster_width.max(1)) <= columns)
     {
-        // Each run is placed, because terminals disagree on the width of emoji.
+        // Each run is positioned explicitly, because terminals disagree on the width of emoji.
         let _ = write!(out, "\x1b[{}G\x1b[0", column + 1);
         for (_, code) in ATTRIBUTES.iter().filter(|(attribute, _)| run.attributes.contains(*attribute)) {
             let _ = write!(out, ";{code}");
@@ -145,15 +149,17 @@ fn draw_row(out: &mut String, row: &Row, columns: usize) {
 
 fn set_modes(modes: Modes) -> String {
     let mut out = String::new();
-    // Off before on, because turning one mouse mode off ends them all in some terminals.
+    // Turn modes off first, because in some terminals turning one mouse mode off ends them all.
     for (wanted, last) in [(false, 'l'), (true, 'h')] {
         for (_, number) in PRIVATE_MODES.iter().filter(|(mode, _)| modes.contains(*mode) == wanted) {
+            // Writing to a `String` cannot fail.
             let _ = write!(out, "\x1b[?{number}{last}");
         }
     }
     out += ALTERNATE_SCROLL;
     out.push(if modes.contains(Modes::ALT_SCREEN | Modes::ALT_SCROLL) { 'h' } else { 'l' });
     let keypad = if modes.contains(Modes::APP_KEYPAD) { '=' } else { '>' };
+    // Writing to a `String` cannot fail.
     let _ =
         write!(out, "\x1b{keypad}\x1b[={}u\x1b[>4;{}m", modes.kitty_flags(), modes.modify_other_keys_level());
     out
@@ -171,7 +177,8 @@ mod tests {
         let [mut pane, mut outer] = [(); 2].map(|()| Emulator::new(Size::new(20, 4), 10, Palette::default()));
         outer.advance(b"$ bridgeview attach");
         let before = View::default().screen(&outer);
-        let (mut view, mut relay) = (View::default(), Relay::default());
+        let mut view = View::default();
+        let mut relay = Relay::default();
         outer.advance((ENTER.to_owned() + &relay.resize(Size::new(20, 4))).as_bytes());
         for output in [
             "\x1b[?1;1002;1006;2004h\x1b[>5u\x1b[>4;2m\x1b[1;4:3;31mred\x1b[0m 日本\r\n\x1b[48;2;1;2;3mx",

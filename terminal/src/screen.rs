@@ -134,7 +134,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// Neighbouring cells of one style. Names are short on the wire because runs are most of it.
+/// Adjacent cells of one style. The serialized names are short because runs make up most of the traffic.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
@@ -239,7 +239,7 @@ pub struct Frame {
     pub rows: Vec<(u16, Arc<Row>)>,
 }
 
-/// A viewer's copy of the pane. Rows are shared, so that an unchanged one is known by its address.
+/// A viewer's copy of the pane. Rows are shared, so that an unchanged row can be recognized by its address.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Screen {

@@ -12,7 +12,7 @@ pub enum State {
     Blocked,
     Done,
     Error,
-    /// The program takes its report back.
+    /// The program withdraws its report.
     Clear,
 }
 
@@ -27,7 +27,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// Parses a report about the program itself. Those with an `id` are about its parts.
+    /// Parses a report about the program itself. Reports with an `id` describe its parts, and are ignored.
     pub(crate) fn parse(body: &str) -> Option<Self> {
         let field = |name: &str| {
             let mut pairs = body.split(':').filter_map(|pair| pair.split_once('='));

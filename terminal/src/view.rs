@@ -1,4 +1,4 @@
-//! One viewer's scroll position and selection, which hold still while output arrives.
+//! One viewer's scroll position and selection, which stay on the same text while output arrives.
 
 use std::sync::Arc;
 
@@ -132,7 +132,8 @@ impl View {
             layout: layout(emulator),
         });
         let Some(found) = found else { return false };
-        let (row, rows) = (found.start().line.0 + self.scrolled(emulator), i32::from(emulator.size().rows));
+        let row = found.start().line.0 + self.scrolled(emulator);
+        let rows = i32::from(emulator.size().rows);
         if !(0..rows).contains(&row) {
             self.scroll(emulator, Scroll::Lines(rows / 2 - row));
         }
@@ -147,7 +148,8 @@ impl View {
     fn range(&self, emulator: &Emulator) -> Option<SelectionRange> {
         let selected = self.selected.as_ref().filter(|selected| selected.layout == layout(emulator))?;
         let term = emulator.term();
-        let (oldest, newest) = (i64::from(term.topmost_line().0), i64::from(term.bottommost_line().0));
+        let oldest = i64::from(term.topmost_line().0);
+        let newest = i64::from(term.bottommost_line().0);
         if selected.anchor.line.max(selected.end.line) - emulator.lines_scrolled() < oldest {
             return None;
         }

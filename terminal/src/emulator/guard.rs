@@ -1,4 +1,4 @@
-//! Stands between the parser and `Term`, to bound what `Term` does not and add what it ignores.
+//! Sits between the parser and `Term`, to add the limits that `Term` lacks and handle what it ignores.
 
 use alacritty_terminal::Term;
 use alacritty_terminal::event::{Event, EventListener};
@@ -16,12 +16,12 @@ use super::Events;
 use crate::screen::Modes;
 
 /// `Term` panics when its stack of 4,096 kitty modes overflows.
-const DEEPEST_KITTY_STACK: u16 = 256;
+const MAX_KITTY_STACK_DEPTH: u16 = 256;
 /// `Term` would keep any number of combining marks in one cell.
-const MOST_MARKS: usize = 16;
-const LONGEST_STRETCH: usize = 4096;
-const LONGEST_TITLE: usize = 512;
-const LONGEST_LINK: usize = 4096;
+const MAX_COMBINING_MARKS: usize = 16;
+const MAX_BUFFERED_TEXT_BYTES: usize = 4096;
+const MAX_TITLE_CHARS: usize = 512;
+const MAX_LINK_BYTES: usize = 4096;
 
 const MODES: [(TermMode, Modes); 16] = [
     (TermMode::DISAMBIGUATE_ESC_CODES, Modes::KITTY_DISAMBIGUATE),
@@ -45,10 +45,10 @@ const MODES: [(TermMode, Modes); 16] = [
 pub struct Guard {
     pub term: Term<Events>,
     events: Events,
-    /// For the main and the alternate screen, which have a stack each.
+    /// The main and the alternate screen each have their own stack.
     kitty_depth: [u16; 2],
     modify_other_keys: Modes,
-    /// Plain text that is written a row at a time, before whatever comes next.
+    /// Buffered plain text. It is written a row at a time, before the next operation.
     text: Vec<u8>,
 }
 
@@ -62,7 +62,7 @@ impl Guard {
         set.fold(self.modify_other_keys, |modes, (_, mode)| modes | *mode)
     }
 
-    /// `Term`, with all text so far written to it.
+    /// Writes the buffered text to `Term` and returns it.
     #[inline]
     pub fn flushed(&mut self) -> &mut Term<Events> {
         if !self.text.is_empty() {
@@ -74,17 +74,20 @@ impl Guard {
         &mut self.term
     }
 
-    /// `Term::input` looks up the row and checks the modes anew for every character. This does
-    /// it once for a stretch, and leaves wrapping and wide characters to `Term`.
+    /// `Term::input` looks up the row and checks the modes for every character. This does so once per run of
+    /// text, and leaves wrapping and wide characters to `Term`.
     pub fn write_ascii(&mut self, mut rest: &[u8]) {
         let is_plain = !self.term.mode().contains(TermMode::INSERT)
             && self.term.grid().cursor.charsets == Charsets::default();
         while !rest.is_empty() {
             let grid = self.term.grid_mut();
-            let (point, template) = (grid.cursor.point, &grid.cursor.template);
+            let point = grid.cursor.point;
+            let template = &grid.cursor.template;
             let mut written = 0;
             if is_plain && !grid.cursor.input_needs_wrap && template.extra.is_none() {
-                let (fg, bg, flags) = (template.fg, template.bg, template.flags);
+                let fg = template.fg;
+                let bg = template.bg;
+                let flags = template.flags;
                 let end = (point.column + rest.len()).min(grid.last_column());
                 for (cell, byte) in grid[point.line][point.column..end].iter_mut().zip(rest) {
                     if cell.flags.intersects(Flags::WIDE_CHAR | Flags::WIDE_CHAR_SPACER) {
@@ -106,7 +109,7 @@ impl Guard {
         &mut self.kitty_depth[usize::from(self.term.mode().contains(TermMode::ALT_SCREEN))]
     }
 
-    /// How many marks the cell has that the next mark would join.
+    /// The number of combining marks in the cell that the next mark would join.
     fn marks_at_cursor(&self) -> usize {
         let cursor = &self.term.grid().cursor;
         let row = &self.term.grid()[cursor.point.line][..];
@@ -118,7 +121,7 @@ impl Guard {
     }
 }
 
-macro_rules! pass_on {
+macro_rules! delegate {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {$(
         #[inline]
         fn $name(&mut self, $($argument: $type),*) {
@@ -130,26 +133,26 @@ macro_rules! pass_on {
 impl Handler for Guard {
     #[inline]
     fn input(&mut self, character: char) {
-        if matches!(character, ' '..='~') && self.text.len() < LONGEST_STRETCH {
+        if matches!(character, ' '..='~') && self.text.len() < MAX_BUFFERED_TEXT_BYTES {
             return self.text.push(character as u8);
         }
         self.flushed();
-        if character.width() != Some(0) || self.marks_at_cursor() < MOST_MARKS {
+        if character.width() != Some(0) || self.marks_at_cursor() < MAX_COMBINING_MARKS {
             self.term.input(character);
         }
     }
 
     fn set_title(&mut self, title: Option<String>) {
-        self.term.set_title(title.map(|title| title.chars().take(LONGEST_TITLE).collect()));
+        self.term.set_title(title.map(|title| title.chars().take(MAX_TITLE_CHARS).collect()));
     }
 
     fn set_hyperlink(&mut self, link: Option<Hyperlink>) {
         let length = |link: &Hyperlink| link.uri.len() + link.id.as_ref().map_or(0, String::len);
-        self.flushed().set_hyperlink(link.filter(|link| length(link) <= LONGEST_LINK));
+        self.flushed().set_hyperlink(link.filter(|link| length(link) <= MAX_LINK_BYTES));
     }
 
     fn push_keyboard_mode(&mut self, mode: KeyboardModes) {
-        if *self.kitty_depth() == DEEPEST_KITTY_STACK {
+        if *self.kitty_depth() == MAX_KITTY_STACK_DEPTH {
             self.pop_keyboard_modes(1);
         }
         *self.kitty_depth() += 1;
@@ -185,7 +188,7 @@ impl Handler for Guard {
         self.flushed().reset_state();
     }
 
-    pass_on! {
+    delegate! {
         set_cursor_style(style: Option<CursorStyle>); set_cursor_shape(shape: CursorShape);
         goto(line: i32, column: usize); goto_line(line: i32); goto_col(column: usize);
         move_up(count: usize); move_down(count: usize);

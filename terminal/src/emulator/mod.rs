@@ -1,9 +1,9 @@
-//! alacritty_terminal, with its queries answered and its gaps filled.
+//! Wraps alacritty_terminal to answer terminal queries and handle the sequences that it ignores.
 
+mod fast_path;
 mod guard;
 mod rows;
 mod scanner;
-mod shortcut;
 #[cfg(test)]
 mod tests;
 
@@ -24,9 +24,9 @@ use self::scanner::{Found, Scanner};
 use crate::screen::{self, Cursor, CursorShape, Head, Modes, Palette, Size};
 use crate::status::Report;
 
-const LONGEST_NOTIFICATION: usize = 1024;
+const MAX_NOTIFICATION_CHARS: usize = 1024;
 
-/// What the child's output asks of the world outside the screen.
+/// A side effect of the child's output, other than a change to the screen.
 #[derive(Debug, PartialEq)]
 pub enum Effect {
     Reply(String),
@@ -59,23 +59,23 @@ impl Dimensions for Size {
     }
 }
 
-struct Nowhere;
+struct NullHandler;
 
-impl ansi::Handler for Nowhere {}
+impl ansi::Handler for NullHandler {}
 
 pub struct Emulator {
     guard: Guard,
     parser: Processor,
     scanner: Scanner,
-    /// The parser and the scanner are known to be between sequences, and to hold nothing back.
-    is_at_rest: bool,
+    /// The parser and the scanner are known to be between sequences, with nothing buffered.
+    is_in_ground_state: bool,
     events: Events,
     effects: Vec<Effect>,
     title: String,
     folder: Option<String>,
     pub palette: Palette,
     pub cell_pixels: (u16, u16),
-    /// Lines that have ever left the top of the screen: added to a line, it gives a stable id.
+    /// The total number of lines scrolled off the top. Adding it to a line number gives a stable id.
     lines_scrolled: i64,
     /// The address of the newest scrollback row when `lines_scrolled` was last brought up to date.
     newest_scrollback: Option<usize>,
@@ -93,7 +93,7 @@ impl Emulator {
             guard: Guard::new(term, events.clone()),
             parser: Processor::new(),
             scanner: Scanner::default(),
-            is_at_rest: true,
+            is_in_ground_state: true,
             events,
             effects: Vec::new(),
             title: String::new(),
@@ -109,35 +109,37 @@ impl Emulator {
         &self.guard.term
     }
 
-    /// Takes the child's output.
+    /// Processes the child's output.
     pub fn advance(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
-            if self.is_at_rest {
-                self.contained(|parser, guard| {
-                    let (length, last) = shortcut::take(guard, bytes);
+            if self.is_in_ground_state {
+                self.catch_panics(|parser, guard| {
+                    let (length, last) = fast_path::consume(guard, bytes);
                     bytes = &bytes[length..];
-                    // It must know the last character, which CSI b repeats.
-                    parser.advance(&mut Nowhere, last.as_slice());
+                    // The parser must see the last character, because CSI b repeats it.
+                    parser.advance(&mut NullHandler, last.as_slice());
                 });
             }
             if !bytes.is_empty() {
-                let rest = shortcut::next_rest(bytes).filter(|_| self.synchronized_until().is_none());
-                let (parsed, after) = bytes.split_at(rest.unwrap_or(bytes.len()));
+                let boundary =
+                    fast_path::next_ground_state(bytes).filter(|_| self.synchronized_until().is_none());
+                let (parsed, after) = bytes.split_at(boundary.unwrap_or(bytes.len()));
                 self.parse(parsed);
-                (self.is_at_rest, bytes) = (rest.is_some() && self.synchronized_until().is_none(), after);
+                self.is_in_ground_state = boundary.is_some() && self.synchronized_until().is_none();
+                bytes = after;
             }
         }
         self.count_scrolled_lines();
     }
 
-    /// Sequences that the scanner finds are handled where they stand, because programs rely on the
-    /// order of replies.
+    /// Sequences that the scanner finds are handled in stream order, because programs rely on the order of
+    /// replies.
     fn parse(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             let (length, found) = self.scanner.scan(bytes);
             let (scanned, rest) = bytes.split_at(length);
             if found != Some(Found::Skip) {
-                self.contained(|parser, guard| parser.advance(guard, scanned));
+                self.catch_panics(|parser, guard| parser.advance(guard, scanned));
             }
             match found {
                 Some(Found::Osc(body)) => self.handle_osc(&body),
@@ -163,12 +165,12 @@ impl Emulator {
     }
 
     pub fn end_synchronized_update(&mut self) {
-        self.contained(|parser, guard| parser.stop_sync(guard));
+        self.catch_panics(|parser, guard| parser.stop_sync(guard));
         self.count_scrolled_lines();
     }
 
     pub fn resize(&mut self, size: Size) {
-        self.contained(|_, guard| guard.term.resize(size.bounded()));
+        self.catch_panics(|_, guard| guard.term.resize(size.bounded()));
         if !self.modes().contains(Modes::ALT_SCREEN) {
             let newest = self.scrollback_addresses().next();
             self.newest_scrollback = newest;
@@ -177,7 +179,7 @@ impl Emulator {
 
     pub fn set_scrollback(&mut self, lines: usize) {
         // Setting the options also makes `Term` repeat its title, which does no harm.
-        self.contained(|_, guard| guard.term.set_options(config(lines)));
+        self.catch_panics(|_, guard| guard.term.set_options(config(lines)));
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
@@ -228,18 +230,18 @@ impl Emulator {
         self.row(self.term().grid().cursor.point.line.0).text()
     }
 
-    /// Scrollback and screen.
+    /// Returns the scrollback and the screen as text.
     pub fn all_text(&self) -> String {
         screen::text_of((-self.history()..self.size().rows.into()).map(|line| self.row(line)))
     }
 
-    /// A panic in the emulator costs some output, never the child.
-    fn contained(&mut self, work: impl FnOnce(&mut Processor, &mut Guard)) {
-        let whole = || {
+    /// Catches panics, so that an emulator bug loses some output but never ends the child.
+    fn catch_panics(&mut self, work: impl FnOnce(&mut Processor, &mut Guard)) {
+        let run = || {
             work(&mut self.parser, &mut self.guard);
             self.guard.flushed();
         };
-        if catch_unwind(AssertUnwindSafe(whole)).is_err() {
+        if catch_unwind(AssertUnwindSafe(run)).is_err() {
             self.parser = Processor::new();
         }
         for event in self.events.0.take() {
@@ -271,13 +273,14 @@ impl Emulator {
     }
 
     pub fn pixels(&self) -> (u16, u16) {
-        let (size, (width, height)) = (self.size(), self.cell_pixels);
+        let size = self.size();
+        let (width, height) = self.cell_pixels;
         (size.columns.saturating_mul(width), size.rows.saturating_mul(height))
     }
 
     fn handle_osc(&mut self, body: &str) {
         let notification =
-            |text: &str| Effect::Notification(text.chars().take(LONGEST_NOTIFICATION).collect());
+            |text: &str| Effect::Notification(text.chars().take(MAX_NOTIFICATION_CHARS).collect());
         match body.split_once(';') {
             Some(("7501", "?")) => self.reply("\x1b]7501;?\x1b\\".into()),
             Some(("7501", report)) => self.effects.extend(Report::parse(report).map(Effect::Report)),

@@ -78,7 +78,7 @@ fn same_style(first: &Cell, cell: &Cell) -> bool {
         && first.extra == cell.extra
 }
 
-/// A colour that the child has redefined travels as RGB; the others follow the viewer's theme.
+/// A colour that the child has redefined is sent as RGB. The others follow the viewer's theme.
 fn color(color: ansi::Color, redefined: &Colors) -> Color {
     let index = match color {
         ansi::Color::Spec(rgb) => return Color::Rgb([rgb.r, rgb.g, rgb.b]),

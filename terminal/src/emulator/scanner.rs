@@ -7,8 +7,8 @@ const BEL: u8 = 0x07;
 const CAN: u8 = 0x18;
 const SUB: u8 = 0x1a;
 /// Enough for an OSC 52 copy of about 750 kB.
-const LONGEST_OSC: usize = 1 << 20;
-const LONGEST_QUERY: usize = 4;
+const MAX_OSC_BYTES: usize = 1 << 20;
+const MAX_QUERY_BYTES: usize = 4;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Found {
@@ -37,7 +37,7 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    /// Reads up to and including the next find, and returns how many bytes that took.
+    /// Scans up to and including the next sequence of interest, and returns the number of bytes consumed.
     pub fn scan(&mut self, bytes: &[u8]) -> (usize, Option<Found>) {
         let ends_string = |byte: u8| matches!(byte, BEL | ESC | CAN | SUB);
         if self.state == State::Skipping {
@@ -68,7 +68,7 @@ impl Scanner {
                     let body = std::mem::take(&mut self.body);
                     matches!(byte, BEL | ESC).then(|| Found::Osc(String::from_utf8_lossy(&body).into_owned()))
                 }
-                (State::Osc, _) if self.body.len() == LONGEST_OSC => {
+                (State::Osc, _) if self.body.len() == MAX_OSC_BYTES => {
                     self.body = Vec::new();
                     self.state = State::Skipping;
                     Some(Found::OverlongOsc)
@@ -78,7 +78,7 @@ impl Scanner {
                 (State::Escape, b'[') => self.begin(State::Csi),
                 // A parser executes control characters here and stays in the escape.
                 (State::Escape, 0..=0x17 | 0x19 | 0x1c..=0x1f | 0x7f..) => self.begin(State::Escape),
-                (State::Csi, b'0'..=b'9' | b'>') if self.body.len() < LONGEST_QUERY => {
+                (State::Csi, b'0'..=b'9' | b'>') if self.body.len() < MAX_QUERY_BYTES => {
                     self.collect(State::Csi, byte)
                 }
                 (State::Csi, b'q') if matches!(&self.body[..], b">" | b">0") => Some(Found::VersionQuery),

@@ -7,7 +7,7 @@ use crate::screen::{Attributes, Color, Screen};
 use crate::status::State;
 use crate::view::View;
 
-fn fed(columns: u16, rows: u16, output: &str) -> Emulator {
+fn emulator_with(columns: u16, rows: u16, output: &str) -> Emulator {
     let palette = Palette { background: [0x11, 0x22, 0x33], ..Palette::default() };
     let mut emulator = Emulator::new(Size::new(columns, rows), 50, palette);
     emulator.advance(output.as_bytes());
@@ -34,7 +34,8 @@ fn at(column: u16, row: u16, right_half: bool) -> Place {
 #[test]
 fn colours_and_attributes_reach_the_row() {
     let row =
-        fed(20, 2, "a\x1b[1;31mb\x1b[0;4:3;58;5;9;48;2;1;2;3mc\x1b[0m\x1b]8;;https://x.test\x07d").row(0);
+        emulator_with(20, 2, "a\x1b[1;31mb\x1b[0;4:3;58;5;9;48;2;1;2;3mc\x1b[0m\x1b]8;;https://x.test\x07d")
+            .row(0);
     let [plain, red, curly, link] = &row.runs[..] else { panic!("{row:?}") };
     assert_eq!((plain.foreground, plain.attributes), (Color::Default, Attributes::empty()));
     assert_eq!((red.foreground, red.attributes), (Color::Indexed(1), Attributes::BOLD));
@@ -48,7 +49,7 @@ fn colours_and_attributes_reach_the_row() {
 #[test]
 fn wide_and_combining_characters_keep_their_columns_and_copy_whole() {
     let line = "|\u{26a0}\u{fe0f}日本e\u{301}👩\u{200d}💻|";
-    let mut emulator = fed(20, 2, line);
+    let mut emulator = emulator_with(20, 2, line);
     let row = emulator.row(0);
     let placed: Vec<_> = row.placed_runs().map(|(column, run)| (column, run.text.as_str())).collect();
     assert_eq!(
@@ -73,7 +74,7 @@ fn wide_and_combining_characters_keep_their_columns_and_copy_whole() {
 
 #[test]
 fn the_alternate_screen_leaves_the_main_one_intact() {
-    let mut emulator = fed(20, 3, "shell\x1b[?1049h\x1b[Heditor");
+    let mut emulator = emulator_with(20, 3, "shell\x1b[?1049h\x1b[Heditor");
     assert_eq!(text(&emulator), "editor");
     emulator.advance(b"\x1b[?1049l");
     assert_eq!(text(&emulator), "shell");
@@ -81,7 +82,7 @@ fn the_alternate_screen_leaves_the_main_one_intact() {
 
 #[test]
 fn a_resize_reflows_and_scrollback_is_capped() {
-    let mut emulator = fed(10, 3, "0123456789abcde");
+    let mut emulator = emulator_with(10, 3, "0123456789abcde");
     emulator.resize(Size::new(20, 3));
     assert_eq!(emulator.row(0).text(), "0123456789abcde");
     emulator.advance(numbered(0..500).as_bytes());
@@ -99,7 +100,7 @@ fn queries_are_answered_in_the_order_asked_however_they_are_cut() {
         "\x1b]11;rgb:1111/2222/3333\x07\x1b[1;1R\x1b[>4;2m\x1b[?6c"
     );
     for size in [1, 3, 1000] {
-        let mut emulator = fed(20, 3, "");
+        let mut emulator = emulator_with(20, 3, "");
         queries.as_bytes().chunks(size).for_each(|chunk| emulator.advance(chunk));
         assert_eq!(replies(&mut emulator), expected);
     }
@@ -107,7 +108,7 @@ fn queries_are_answered_in_the_order_asked_however_they_are_cut() {
 
 #[test]
 fn operating_system_commands_have_their_effects() {
-    let mut emulator = fed(
+    let mut emulator = emulator_with(
         20,
         3,
         concat!(
@@ -131,7 +132,7 @@ fn operating_system_commands_have_their_effects() {
 
 #[test]
 fn a_synchronized_update_shows_whole_or_at_its_time_out() {
-    let mut emulator = fed(20, 3, "\x1b[?2026hhalf");
+    let mut emulator = emulator_with(20, 3, "\x1b[?2026hhalf");
     assert_eq!(text(&emulator), "");
     emulator.advance(b" whole\x1b[?2026l\x1b[?2026h, late");
     assert_eq!(text(&emulator), "half whole");
@@ -145,7 +146,7 @@ fn hostile_output_is_bounded_and_loses_nothing_after_it() {
     let pushes = "\x1b[>1u".repeat(5000);
     let marks = "\u{301}".repeat(5000);
     let title = "t".repeat(3 << 20);
-    let emulator = fed(20, 3, &format!("{pushes}e{marks}\x1b]2;{title}\x07 after"));
+    let emulator = emulator_with(20, 3, &format!("{pushes}e{marks}\x1b]2;{title}\x07 after"));
     assert_eq!(text(&emulator), format!("e{} after", "\u{301}".repeat(16)));
     assert!(emulator.modes().contains(Modes::KITTY_DISAMBIGUATE));
     assert_eq!(emulator.head(0).title, "");
@@ -153,7 +154,7 @@ fn hostile_output_is_bounded_and_loses_nothing_after_it() {
 
 #[test]
 fn scroll_position_and_selection_hold_while_a_full_scrollback_turns_over() {
-    let mut emulator = fed(20, 3, &numbered(0..200));
+    let mut emulator = emulator_with(20, 3, &numbered(0..200));
     let mut view = View::default();
     view.scroll(&emulator, Scroll::Lines(10));
     view.select(&emulator, Select::Start(at(6, 0, false), Unit::Word));
@@ -167,7 +168,7 @@ fn scroll_position_and_selection_hold_while_a_full_scrollback_turns_over() {
 
 #[test]
 fn selections_by_character_and_block() {
-    let emulator = fed(20, 3, "abcdef\r\nghijkl");
+    let emulator = emulator_with(20, 3, "abcdef\r\nghijkl");
     for (unit, expected) in [(Unit::Character, "bcdef\nghij"), (Unit::Block, "bcd\nhij")] {
         let mut view = View::default();
         view.select(&emulator, Select::Start(at(1, 0, false), unit));
@@ -179,7 +180,7 @@ fn selections_by_character_and_block() {
 #[test]
 fn find_takes_literal_text_and_walks_the_scrollback() {
     let emulator =
-        fed(20, 3, &format!("A.b(1 old\r\n{}a.b(1 new\r\n{}axb(1", numbered(0..9), numbered(0..9)));
+        emulator_with(20, 3, &format!("A.b(1 old\r\n{}a.b(1 new\r\n{}axb(1", numbered(0..9), numbered(0..9)));
     let mut view = View::default();
     for (from, expected) in
         [(FindFrom::End, "new"), (FindFrom::Older, "old"), (FindFrom::Older, "new"), (FindFrom::Newer, "old")]
@@ -195,14 +196,14 @@ fn find_takes_literal_text_and_walks_the_scrollback() {
 }
 
 #[derive(Clone, Debug)]
-enum Happening {
+enum Action {
     Output(Vec<u8>),
     Resize(Size),
     Attach,
     Frame(usize),
 }
 
-fn happening() -> impl Strategy<Value = Happening> {
+fn action() -> impl Strategy<Value = Action> {
     let sequence = prop_oneof![
         "[ -~]{1,30}",
         "[\r\n\t\u{8}日é\u{301}\u{200d}😀─]{1,6}",
@@ -214,11 +215,11 @@ fn happening() -> impl Strategy<Value = Happening> {
         "\x1b(c|7|8|M|D|\\(0|\\(B|#8|\\[4[hl]|\\]8;;[a-z]{0,3}\x07|\\]4;1;#123456\x07)",
     ];
     prop_oneof![
-        12 => prop::collection::vec(sequence, 1..8).prop_map(|parts| Happening::Output(parts.concat().into_bytes())),
-        2 => prop::collection::vec(any::<u8>(), 1..20).prop_map(Happening::Output),
-        1 => (0..40u16, 0..12u16).prop_map(|(columns, rows)| Happening::Resize(Size::new(columns, rows))),
-        1 => Just(Happening::Attach),
-        4 => any::<usize>().prop_map(Happening::Frame),
+        12 => prop::collection::vec(sequence, 1..8).prop_map(|parts| Action::Output(parts.concat().into_bytes())),
+        2 => prop::collection::vec(any::<u8>(), 1..20).prop_map(Action::Output),
+        1 => (0..40u16, 0..12u16).prop_map(|(columns, rows)| Action::Resize(Size::new(columns, rows))),
+        1 => Just(Action::Attach),
+        4 => any::<usize>().prop_map(Action::Frame),
     ]
 }
 
@@ -234,20 +235,20 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(7501), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn the_shortcuts_give_the_grid_that_term_alone_gives(story in prop::collection::vec(happening(), 1..60)) {
-        let mut emulator = fed(20, 6, "");
+    fn the_fast_paths_give_the_same_grid_as_term_alone(actions in prop::collection::vec(action(), 1..60)) {
+        let mut emulator = emulator_with(20, 6, "");
         let (mut plain, mut parser) = (Term::new(config(50), &emulator.size(), Events::default()), Processor::<ansi::StdSyncHandler>::new());
-        for happening in story {
-            match happening {
-                Happening::Output(bytes) => {
+        for action in actions {
+            match action {
+                Action::Output(bytes) => {
                     emulator.advance(&bytes);
                     parser.advance(&mut plain, &bytes);
                 }
-                Happening::Resize(size) => {
+                Action::Resize(size) => {
                     emulator.resize(size);
                     plain.resize(size.bounded());
                 }
-                Happening::Attach | Happening::Frame(_) => {}
+                Action::Attach | Action::Frame(_) => {}
             }
         }
         let cells = |term: &Term<Events>| {
@@ -259,15 +260,15 @@ proptest! {
     }
 
     #[test]
-    fn every_viewer_ends_with_the_holders_screen(story in prop::collection::vec(happening(), 1..60), chunk in 1..40usize) {
-        let mut emulator = fed(20, 6, "");
+    fn every_viewer_ends_with_the_holders_screen(actions in prop::collection::vec(action(), 1..60), chunk in 1..40usize) {
+        let mut emulator = emulator_with(20, 6, "");
         let mut viewers = vec![<(View, Screen)>::default()];
-        for happening in story {
-            match happening {
-                Happening::Output(bytes) => bytes.chunks(chunk).for_each(|chunk| emulator.advance(chunk)),
-                Happening::Resize(size) => emulator.resize(size),
-                Happening::Attach => viewers.push(Default::default()),
-                Happening::Frame(which) => {
+        for action in actions {
+            match action {
+                Action::Output(bytes) => bytes.chunks(chunk).for_each(|chunk| emulator.advance(chunk)),
+                Action::Resize(size) => emulator.resize(size),
+                Action::Attach => viewers.push(Default::default()),
+                Action::Frame(which) => {
                     let which = which % viewers.len();
                     deliver(&emulator, &mut viewers[which]);
                 }
@@ -276,7 +277,8 @@ proptest! {
         for viewer in &mut viewers {
             deliver(&emulator, viewer);
             prop_assert_eq!(&viewer.1, &View::default().screen(&emulator));
-            // Against the grid itself too, so that a fault in making rows cannot hide on both sides.
+            // Also compare with the grid itself, or a bug in building rows would affect both sides and go
+            // unnoticed.
             for (line, row) in (0..).zip(&viewer.1.rows) {
                 let cells = &emulator.term().grid()[Line(line)][..];
                 for (start, run) in row.placed_runs() {

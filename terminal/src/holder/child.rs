@@ -13,7 +13,7 @@ use crate::screen::Size;
 
 pub struct Child {
     master: Box<dyn MasterPty + Send>,
-    /// Ours rather than portable-pty's writer, which types a newline and EOF when dropped.
+    /// This replaces portable-pty's writer, which types a newline and EOF when dropped.
     pty: File,
     pid: Pid,
     unwritten: Vec<u8>,
@@ -69,12 +69,12 @@ impl Child {
         self.pty.as_raw_fd()
     }
 
-    /// Zero when there is nothing to read for now.
+    /// Returns zero when there is nothing to read now.
     pub fn read(&mut self, buffer: &mut [u8]) -> usize {
         self.pty.read(buffer).unwrap_or(0)
     }
 
-    /// Never blocks: what the child has no room for waits for `flush`.
+    /// Never blocks. Bytes that the child has no room for are buffered until `flush`.
     pub fn write(&mut self, bytes: &[u8]) {
         self.unwritten.extend(bytes);
         self.flush();
@@ -101,7 +101,7 @@ impl Child {
     }
 
     pub fn resize(&self, size: Size, pixels: (u16, u16)) {
-        // It fails only once the child has gone.
+        // Resizing fails only once the child has exited.
         let _ = self.master.resize(pty_size(size, pixels));
     }
 
@@ -114,17 +114,19 @@ impl Child {
         let foreground =
             self.master.process_group_leader().and_then(Pid::from_raw).filter(|job| *job != self.pid);
         for group in foreground.into_iter().chain([self.pid]) {
+            // Signalling fails if the group has already exited, and then there is nothing to do.
             let _ = kill_process_group(group, signal);
         }
     }
 
-    /// A shell's jobs have groups of their own, and stay suspended.
+    /// Continues only the child's group. A shell's jobs have their own groups, so they stay suspended.
     pub fn continue_group(&self) {
-        // It fails only once the child has gone.
+        // Signalling fails only once the child has exited.
         let _ = kill_process_group(self.pid, Signal::CONT);
     }
 
-    /// The exit code once the child has ended; as in a shell, 128 plus the signal that killed it.
+    /// Returns the exit code once the child has ended. As in a shell, death by a signal gives 128 plus its
+    /// number.
     pub fn exit_code(&self) -> Option<i32> {
         let (_, status) = waitpid(Some(self.pid), WaitOptions::NOHANG).ok()??;
         status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal))

@@ -1,18 +1,18 @@
-//! Who may type now: people, or the one prompt that is being typed for them.
+//! Arbitrates between people's input and the prompt that is being typed automatically.
 
 use std::collections::{HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use crate::input::{Motion, Phase};
-use crate::protocol::{Condition, Input, Typing};
+use crate::input::{Input, Motion, Phase};
+use crate::protocol::{Condition, Typing};
 use crate::screen::Modes;
 use crate::status::State;
 
-/// Some programs take an Enter that closely follows a paste for a newline within it.
-const PAUSE_AFTER_ECHO: Duration = Duration::from_millis(250);
-const PAUSE_WITHOUT_ECHO: Duration = Duration::from_millis(1000);
-/// People get their keyboard back after this, should the child never read the text.
-const LONGEST_TYPING: Duration = Duration::from_secs(20);
+/// Some programs treat an Enter that closely follows a paste as a newline within it.
+const AFTER_ECHO_DELAY: Duration = Duration::from_millis(250);
+const NO_ECHO_DELAY: Duration = Duration::from_millis(1000);
+/// People get the keyboard back after this long, even if the child never reads the text.
+const TYPING_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The bit of a mouse report that marks a move.
 const MOUSE_MOTION: u8 = 32;
@@ -45,14 +45,14 @@ pub enum Step {
 pub struct Keyboard {
     pub disturbances: u64,
     pub last_input: Option<Instant>,
-    /// Characters on the line that people are writing, as far as keys tell.
+    /// The length of the line that a person is typing, estimated from their keys.
     line_length: usize,
     last_character: char,
     begun: HashSet<i64>,
     operation: Option<Operation>,
 }
 
-/// Whether a person means something by it, unlike a focus change or a passing pointer.
+/// Whether the input is intentional, unlike a focus change or a mouse move.
 pub fn is_deliberate(input: &Input) -> bool {
     match input {
         Input::Focus(_) => false,
@@ -74,12 +74,13 @@ pub fn is_deliberate(input: &Input) -> bool {
 }
 
 impl Keyboard {
-    /// Also forgets what has turned out to be no line.
+    /// Returns whether a person has an unfinished line. It also forgets input that turned out not to be a
+    /// line.
     pub fn check_line(&mut self, cursor_row: impl Fn() -> String) -> bool {
-        // A lone key that left no trace has answered a menu.
+        // A single key that does not appear on the cursor's row has answered a menu.
         if self.line_length == 1
             && !self.last_character.is_control()
-            && self.last_input.is_some_and(|at| at.elapsed() > PAUSE_AFTER_ECHO)
+            && self.last_input.is_some_and(|at| at.elapsed() > AFTER_ECHO_DELAY)
             && !cursor_row().contains(self.last_character)
         {
             self.line_length = 0;
@@ -96,12 +97,12 @@ impl Keyboard {
         if is_deliberate(&input) {
             self.disturbances += 1;
             self.last_input = Some(Instant::now());
-            self.follow_line(&input);
+            self.track_line(&input);
         }
         Some(input)
     }
 
-    fn follow_line(&mut self, input: &Input) {
+    fn track_line(&mut self, input: &Input) {
         let bytes = input.encode(Modes::empty());
         match bytes.as_slice() {
             // A paste may be bracketed, and Up recalls an earlier line.
@@ -137,7 +138,7 @@ impl Keyboard {
                 expected: now,
                 clears: typing.clears,
                 steps_typed: 0,
-                give_up_at: Instant::now() + LONGEST_TYPING,
+                give_up_at: Instant::now() + TYPING_TIMEOUT,
                 next_step: Instant::now(),
                 echoed: true,
                 held: Vec::new(),
@@ -146,26 +147,26 @@ impl Keyboard {
         self.begun.contains(&typing.id)
     }
 
-    /// The child wrote something, so it has seen the step. It may still be reading a long one.
+    /// Output means that the child has seen the step, although it may still be reading a long one.
     pub fn saw_output(&mut self, backlog: usize) {
         if let Some(operation) = self.operation.as_mut().filter(|operation| !operation.echoed) {
             operation.echoed = backlog == 0;
-            operation.next_step = Instant::now() + PAUSE_AFTER_ECHO;
+            operation.next_step = Instant::now() + AFTER_ECHO_DELAY;
         }
     }
 
-    /// Nothing more is typed of what was decided on before now.
-    pub fn call_off(&mut self) {
+    /// Cancels the typing in progress, and invalidates any that was requested on an earlier `Condition`.
+    pub fn cancel_typing(&mut self) {
         self.disturbances += 1;
         self.operation
             .iter_mut()
             .for_each(|operation| operation.give_up_at = operation.next_step.min(Instant::now()));
     }
 
-    pub fn withdraw(&mut self, id: i64) {
+    pub fn cancel_typing_by_id(&mut self, id: i64) {
         self.begun.insert(id);
         if self.operation.as_ref().is_some_and(|operation| operation.id == id) {
-            self.call_off();
+            self.cancel_typing();
         }
     }
 
@@ -181,13 +182,13 @@ impl Keyboard {
     ) -> Option<Step> {
         let now = Instant::now();
         let operation = self.operation.as_mut().filter(|operation| operation.next_step <= now)?;
-        // A program that was ready may say so for the first time while we type.
+        // A program that was already ready may first report idle while the prompt is being typed.
         let unchanged = [operation.expected.state, Some(State::Idle)].contains(&condition.state)
             && condition.foreground == operation.expected.foreground;
         let remains = operation.steps_typed == 1
             && operation.clears.as_ref().is_some_and(|text| cursor_row().contains(text));
         let safe = unchanged && !remains && now < operation.give_up_at;
-        operation.next_step = now + PAUSE_WITHOUT_ECHO;
+        operation.next_step = now + NO_ECHO_DELAY;
         operation.echoed = false;
         if safe && backlog > 0 {
             return None;
@@ -197,7 +198,7 @@ impl Keyboard {
             return Some(Step::Type(step));
         }
         let Operation { id, text, held, .. } = self.operation.take()?;
-        // Text that was typed and not submitted is a draft like any other.
+        // Text that was typed but not submitted counts as an unfinished line.
         self.line_length += if safe { 0 } else { 2 };
         Some(Step::Finish { id, text, submit: safe, held })
     }

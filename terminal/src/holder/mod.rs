@@ -2,8 +2,8 @@
 
 mod child;
 mod keyboard;
-mod lookout;
 mod requests;
+mod screen_matcher;
 mod suspension;
 mod viewer;
 
@@ -24,16 +24,17 @@ use signal_hook::consts::{SIGCHLD, SIGTERM};
 use self::child::Child;
 pub use self::child::account_shell;
 use self::keyboard::{Keyboard, Step, is_deliberate};
-use self::lookout::Lookout;
-pub use self::lookout::{Pattern, Shows, Sight, Watchlist};
+use self::screen_matcher::ScreenMatcher;
+pub use self::screen_matcher::ScreenMatches;
 use self::suspension::Suspension;
 use self::viewer::Viewer;
 use crate::emulator::{Effect, Emulator};
-use crate::input::{Key, KeyPress, Modifiers};
-use crate::protocol::{Condition, FromHolder, Input};
+use crate::input::{Input, Key, KeyPress, Modifiers};
+use crate::protocol::{Condition, FromHolder};
 use crate::screen::{Modes, Palette, Size};
 use crate::status::{Report, State};
 use crate::view::View;
+use crate::watchlist::Watchlist;
 use crate::{LastScreen, Pane, Pids, socket};
 
 const PTY: Token = Token(0);
@@ -42,11 +43,11 @@ const CHILD_CHANGED: Token = Token(2);
 const TERMINATED: Token = Token(3);
 const FIRST_VIEWER: usize = 4;
 
-/// Output taken between two looks at the viewers, so that Ctrl+C gets through a flood.
-const READ_BUDGET: usize = 64 << 10;
-/// A child that asks and never reads gets no more replies past this.
-const REPLY_BACKLOG: usize = 64 << 10;
-const TIME_TO_EXIT: Duration = Duration::from_secs(3);
+/// The holder serves its viewers after this much output, so that Ctrl+C gets through a flood.
+const READ_BUDGET_BYTES: usize = 64 << 10;
+/// A child that sends queries and never reads gets no more replies beyond this backlog.
+const MAX_REPLY_BACKLOG_BYTES: usize = 64 << 10;
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 /// A working program may change its message many times a second.
 const MESSAGE_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -59,17 +60,17 @@ pub struct Spec {
     pub size: Size,
     pub scrollback: usize,
     pub palette: Palette,
-    /// Whether to give `Notice::InterruptKey`.
+    /// Whether to send `Notice::InterruptKey`.
     pub notice_interrupts: bool,
     pub watchlist: Watchlist,
 }
 
-/// What a holder tells its owner, in the order that it happened.
+/// An event that a holder reports to its owner. Notices arrive in the order in which they happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Notice {
     Report(Report),
-    Seen(Sight),
+    Seen(ScreenMatches),
     /// The holder was told to end by a signal, as at a logout or a shutdown.
     Terminated,
     /// Somebody pressed Esc or Ctrl+C in a program that reports no state.
@@ -93,25 +94,25 @@ pub struct Holder<N> {
     child: Child,
     emulator: Emulator,
     keyboard: Keyboard,
-    lookout: Lookout,
+    screen_matcher: ScreenMatcher,
     suspension: Suspension,
     viewers: BTreeMap<Token, Viewer>,
     next_token: usize,
     /// The viewer that was last typed in, which sets the size.
-    driver: Option<Token>,
+    size_owner: Option<Token>,
     report: Option<Report>,
-    /// None when even the same report again would be news.
+    /// None when the next report must be passed on even if it repeats the last one.
     reported_at: Option<Instant>,
-    /// The latest of a quick run of messages, and when it is due.
+    /// The latest rate-limited report, and when it is due.
     held_report: Option<(Report, Instant)>,
     notice_interrupts: bool,
-    output_waits: bool,
+    has_pending_output: bool,
     kill_at: Option<Instant>,
     notify: N,
 }
 
 impl<N: FnMut(Notice)> Holder<N> {
-    /// The lock is from `Pane::claim`.
+    /// `lock` is the pane's lock, from `Lock::take`.
     pub fn start(spec: &Spec, lock: File, notify: N) -> io::Result<Self> {
         let poll = Poll::new()?;
         let listener = socket::bind(&spec.pane.socket())?;
@@ -125,7 +126,7 @@ impl<N: FnMut(Notice)> Holder<N> {
             Ok(reader)
         };
         let signals = [watch(SIGCHLD, CHILD_CHANGED)?, watch(SIGTERM, TERMINATED)?];
-        // The child may ask who it is as soon as it starts.
+        // Save the holder's pid first, because the child may look up its own identity as soon as it starts.
         spec.pane.save_pids(Pids { holder: std::process::id(), child: 0 })?;
         let child = Child::spawn(spec)?;
         spec.pane.save_pids(Pids { holder: std::process::id(), child: child.pid() })?;
@@ -134,8 +135,8 @@ impl<N: FnMut(Notice)> Holder<N> {
             PTY,
             Interest::READABLE | Interest::WRITABLE,
         )?;
-        let mut lookout = Lookout::default();
-        lookout.watch(spec.watchlist.clone());
+        let mut screen_matcher = ScreenMatcher::default();
+        screen_matcher.watch(spec.watchlist.clone());
         Ok(Self {
             pane: spec.pane.clone(),
             _lock: lock,
@@ -145,16 +146,16 @@ impl<N: FnMut(Notice)> Holder<N> {
             child,
             emulator: Emulator::new(spec.size, spec.scrollback, spec.palette),
             keyboard: Keyboard::default(),
-            lookout,
+            screen_matcher,
             suspension: Suspension::default(),
             viewers: BTreeMap::new(),
             next_token: FIRST_VIEWER,
-            driver: None,
+            size_owner: None,
             report: None,
             reported_at: None,
             held_report: None,
             notice_interrupts: spec.notice_interrupts,
-            output_waits: true,
+            has_pending_output: true,
             kill_at: None,
             notify,
         })
@@ -163,7 +164,7 @@ impl<N: FnMut(Notice)> Holder<N> {
     /// Serves the pane until its child ends.
     pub fn run(mut self) -> io::Result<()> {
         let mut events = Events::with_capacity(64);
-        let mut buffer = vec![0; READ_BUDGET];
+        let mut buffer = vec![0; READ_BUDGET_BYTES];
         loop {
             let timeout = self.deadline().map(|deadline| deadline.saturating_duration_since(Instant::now()));
             match self.poll.poll(&mut events, timeout) {
@@ -173,23 +174,25 @@ impl<N: FnMut(Notice)> Holder<N> {
             for event in &events {
                 match event.token() {
                     PTY => {
-                        self.output_waits |= event.is_readable();
+                        self.has_pending_output |= event.is_readable();
                         self.child.flush();
                     }
                     LISTENER => self.accept(),
-                    TERMINATED => self.heed_termination(),
+                    TERMINATED => self.handle_sigterm(),
                     CHILD_CHANGED => {
+                        // This only drains the signal pipe, so it always ends with `WouldBlock`.
                         let _ = self.signals[0].read_to_end(&mut Vec::new());
                         if let Some(code) = self.child.exit_code() {
-                            // A shutdown signals both at once, and the child may be the quicker.
-                            self.heed_termination();
+                            // A shutdown signals the holder and the child together, and the child may exit
+                            // first.
+                            self.handle_sigterm();
                             return self.finish(code, &mut buffer);
                         }
                     }
                     token => self.serve(token),
                 }
             }
-            if self.output_waits {
+            if self.has_pending_output {
                 self.read_output(&mut buffer);
             }
             self.run_timers();
@@ -198,9 +201,9 @@ impl<N: FnMut(Notice)> Holder<N> {
 
     fn deadline(&self) -> Option<Instant> {
         let timers = [
-            self.output_waits.then(Instant::now),
+            self.has_pending_output.then(Instant::now),
             self.emulator.synchronized_until(),
-            self.keyboard.deadline().or(self.lookout.deadline()),
+            self.keyboard.deadline().or(self.screen_matcher.deadline()),
             self.kill_at,
             self.suspension.deadline(),
             self.held_report.as_ref().map(|(_, due)| *due),
@@ -229,15 +232,15 @@ impl<N: FnMut(Notice)> Holder<N> {
             let length = self.child.read(buffer);
             self.emulator.advance(&buffer[..length]);
             total += length;
-            self.output_waits = length > 0;
-            if !self.output_waits || total >= READ_BUDGET {
+            self.has_pending_output = length > 0;
+            if !self.has_pending_output || total >= READ_BUDGET_BYTES {
                 break;
             }
         }
         if total > 0 {
             self.viewers.values_mut().for_each(|viewer| viewer.output = viewer.output.saturating_add(total));
             self.keyboard.saw_output(self.child.backlog());
-            self.lookout.saw_output(Instant::now());
+            self.screen_matcher.saw_output(Instant::now());
             self.screen_changed();
         }
     }
@@ -246,13 +249,13 @@ impl<N: FnMut(Notice)> Holder<N> {
         self.viewers.values_mut().for_each(|viewer| viewer.stale = true);
         for effect in self.emulator.take_effects() {
             match effect {
-                Effect::Reply(text) if self.child.backlog() < REPLY_BACKLOG => {
+                Effect::Reply(text) if self.child.backlog() < MAX_REPLY_BACKLOG_BYTES => {
                     self.child.write(text.as_bytes())
                 }
                 Effect::Reply(_) => {}
                 Effect::Report(report) => self.record(report),
                 Effect::Bell => {
-                    self.lookout.saw_bell(Instant::now());
+                    self.screen_matcher.saw_bell(Instant::now());
                     self.offer(&FromHolder::Bell)
                 }
                 Effect::Notification(text) => self.offer(&FromHolder::Notification(text)),
@@ -276,7 +279,8 @@ impl<N: FnMut(Notice)> Holder<N> {
             }
             _ => {
                 (self.notify)(Notice::Report(report.clone()));
-                (self.report, self.reported_at) = (Some(report), Some(Instant::now()));
+                self.report = Some(report);
+                self.reported_at = Some(Instant::now());
             }
         }
     }
@@ -289,13 +293,13 @@ impl<N: FnMut(Notice)> Holder<N> {
         }
     }
 
-    /// Not while a prompt is typed, which changes the very line that showed that it could be.
-    fn look_out(&mut self) {
+    /// Does nothing while a prompt is being typed, because typing changes the line that showed readiness.
+    fn match_screen(&mut self) {
         if self.keyboard.deadline().is_none()
-            && let Some(sight) = self.lookout.look(&self.emulator, Instant::now())
+            && let Some(matches) = self.screen_matcher.check(&self.emulator, Instant::now())
         {
             self.keyboard.disturbances += 1;
-            (self.notify)(Notice::Seen(sight));
+            (self.notify)(Notice::Seen(matches));
         }
     }
 
@@ -312,11 +316,11 @@ impl<N: FnMut(Notice)> Holder<N> {
             self.child.signal(Signal::KILL);
         }
         self.suspension.check(&self.child, now);
-        if self.lookout.deadline().is_some_and(|at| at <= now) {
-            self.look_out();
+        if self.screen_matcher.deadline().is_some_and(|at| at <= now) {
+            self.match_screen();
         }
         if self.keyboard.deadline().is_some_and(|at| at <= now) {
-            self.type_on();
+            self.continue_typing();
         }
         for viewer in
             self.viewers.values_mut().filter(|viewer| viewer.frame_due().is_some_and(|due| due <= now))
@@ -325,9 +329,9 @@ impl<N: FnMut(Notice)> Holder<N> {
         }
     }
 
-    fn type_on(&mut self) {
-        if self.lookout.sees_dialog(&self.emulator) {
-            self.keyboard.call_off();
+    fn continue_typing(&mut self) {
+        if self.screen_matcher.sees_dialog(&self.emulator) {
+            self.keyboard.cancel_typing();
         }
         match self.keyboard.next_step(self.condition(), self.child.backlog(), || self.emulator.cursor_row()) {
             Some(Step::Type(inputs)) => inputs.iter().for_each(|input| self.write(input)),
@@ -335,10 +339,10 @@ impl<N: FnMut(Notice)> Holder<N> {
                 (self.notify)(Notice::Typed { id, submitted: submit });
                 if submit {
                     self.reported_at = None;
-                    self.lookout.expect_receipt(Some(&text), &self.emulator);
+                    self.screen_matcher.expect_receipt(Some(&text), &self.emulator);
                     self.write(&Input::Key(KeyPress::new(Key::Enter, Modifiers::empty())));
                 }
-                held.into_iter().for_each(|input| self.take_input(input));
+                held.into_iter().for_each(|input| self.handle_input(input));
             }
             None => {}
         }
@@ -347,13 +351,13 @@ impl<N: FnMut(Notice)> Holder<N> {
     fn write(&mut self, input: &Input) {
         self.child.write(&input.encode(self.emulator.modes()));
         if is_deliberate(input) {
-            self.lookout.saw_input(input.encode(Modes::empty()).ends_with(b"\r"), Instant::now());
+            self.screen_matcher.saw_input(input.encode(Modes::empty()).ends_with(b"\r"), Instant::now());
         } else {
-            self.lookout.expect_redraw(Instant::now());
+            self.screen_matcher.expect_redraw(Instant::now());
         }
     }
 
-    fn heed_termination(&mut self) {
+    fn handle_sigterm(&mut self) {
         if matches!(self.signals[1].read(&mut [0; 16]), Ok(1..)) {
             (self.notify)(Notice::Terminated);
             self.stop();
@@ -363,14 +367,14 @@ impl<N: FnMut(Notice)> Holder<N> {
     fn stop(&mut self) {
         self.child.signal(Signal::HUP);
         self.child.signal(Signal::CONT);
-        self.kill_at.get_or_insert(Instant::now() + TIME_TO_EXIT);
+        self.kill_at.get_or_insert(Instant::now() + EXIT_TIMEOUT);
     }
 
     fn finish(mut self, code: i32, buffer: &mut [u8]) -> io::Result<()> {
         if self.kill_at.is_some() {
             self.child.signal(Signal::KILL);
         }
-        // Bounded, because a process that the child left behind may write for ever.
+        // The reads are limited, because a process that the child left behind may write for ever.
         for _ in 0..4 {
             self.read_output(buffer);
         }

@@ -1,4 +1,4 @@
-//! What the holder does with its viewers' messages.
+//! Handles the messages from a holder's viewers.
 
 use std::time::Instant;
 
@@ -6,7 +6,8 @@ use mio::Token;
 
 use super::keyboard::is_deliberate;
 use super::{Holder, Notice};
-use crate::protocol::{FromHolder, Input, Look, Scroll, Select, ToHolder};
+use crate::input::Input;
+use crate::protocol::{FromHolder, PaneSnapshot, Scroll, Select, ToHolder};
 use crate::screen::Modes;
 use crate::view::View;
 
@@ -18,44 +19,44 @@ impl<N: FnMut(Notice)> Holder<N> {
             self.handle(token, message);
         }
         self.viewers.retain(|_, viewer| !viewer.closed);
-        if self.driver.is_some_and(|driver| !self.viewers.contains_key(&driver)) {
-            self.driver = None;
-            let heir = self.viewers.iter().rfind(|(_, viewer)| viewer.wanted_size.is_some());
-            if let Some((&heir, _)) = heir {
-                self.drive(heir);
+        if self.size_owner.is_some_and(|size_owner| !self.viewers.contains_key(&size_owner)) {
+            self.size_owner = None;
+            let successor = self.viewers.iter().rfind(|(_, viewer)| viewer.wanted_size.is_some());
+            if let Some((&successor, _)) = successor {
+                self.apply_viewer_size(successor);
             }
         }
     }
 
     fn handle(&mut self, token: Token, message: ToHolder) {
-        if matches!(message, ToHolder::Look { .. } | ToHolder::Type(_)) {
-            self.look_out();
+        if matches!(message, ToHolder::Snapshot { .. } | ToHolder::Type(_)) {
+            self.match_screen();
         }
         let condition = self.condition();
         let Some(viewer) = self.viewers.get_mut(&token) else { return };
         let emulator = &self.emulator;
         match message {
-            ToHolder::Distant => viewer.is_distant = true,
+            ToHolder::RemoteViewer => viewer.is_remote = true,
             ToHolder::Watch => viewer.watching = true,
             ToHolder::Resize { size, cell_pixels } => {
                 viewer.wanted_size = Some((size.bounded(), cell_pixels));
-                if self.driver.is_none_or(|driver| driver == token) {
-                    self.drive(token);
+                if self.size_owner.is_none_or(|size_owner| size_owner == token) {
+                    self.apply_viewer_size(token);
                 }
             }
             ToHolder::Scrollback(lines) => {
                 self.emulator.set_scrollback(lines);
                 self.screen_changed();
             }
-            ToHolder::Watchlist(watchlist) => self.lookout.watch(watchlist),
+            ToHolder::Watchlist(watchlist) => self.screen_matcher.watch(watchlist),
             ToHolder::Palette(palette) => self.emulator.palette = palette,
             ToHolder::Input(input) => {
                 if is_deliberate(&input) {
                     viewer.view.scroll(emulator, Scroll::Bottom);
                     viewer.view.select(emulator, Select::Clear);
-                    self.drive(token);
+                    self.apply_viewer_size(token);
                 }
-                self.take_input(input);
+                self.handle_input(input);
             }
             ToHolder::Scroll(scroll) => viewer.view.scroll(emulator, scroll),
             ToHolder::Select(select) => viewer.view.select(emulator, select),
@@ -64,12 +65,15 @@ impl<N: FnMut(Notice)> Holder<N> {
                 let found = viewer.view.find(emulator, &text, from);
                 viewer.send(&FromHolder::Found(found));
             }
-            ToHolder::Look { history } => viewer.send(&FromHolder::Look(Look {
+            ToHolder::Snapshot { history } => viewer.send(&FromHolder::Snapshot(PaneSnapshot {
                 screen: View::default().screen(emulator),
                 history: history.then(|| emulator.all_text()),
                 condition,
                 millis_since_input: self.keyboard.last_input.map(|at| at.elapsed().as_millis() as u64),
-                millis_since_output: self.lookout.last_output().map(|at| at.elapsed().as_millis() as u64),
+                millis_since_output: self
+                    .screen_matcher
+                    .last_output()
+                    .map(|at| at.elapsed().as_millis() as u64),
                 unfinished_line: self.keyboard.check_line(|| emulator.cursor_row()),
                 line_limit: self.child.line_limit(),
             })),
@@ -77,22 +81,23 @@ impl<N: FnMut(Notice)> Holder<N> {
                 viewer.send(&FromHolder::Typing { accepted: self.keyboard.begin(typing, condition) })
             }
             ToHolder::Signalled { is_ready } => {
-                (self.reported_at, self.held_report) = (None, None);
+                self.reported_at = None;
+                self.held_report = None;
                 if !is_ready {
-                    self.keyboard.call_off();
+                    self.keyboard.cancel_typing();
                 }
             }
-            ToHolder::CallOff(id) => self.keyboard.withdraw(id),
+            ToHolder::CancelTyping(id) => self.keyboard.cancel_typing_by_id(id),
             ToHolder::Stop => self.stop(),
         }
     }
 
-    pub(super) fn take_input(&mut self, input: Input) {
+    pub(super) fn handle_input(&mut self, input: Input) {
         self.keyboard.check_line(|| self.emulator.cursor_row());
         let Some(input) = self.keyboard.admit(input) else { return };
         let bytes = input.encode(Modes::empty());
         if is_deliberate(&input) && bytes.ends_with(b"\r") {
-            self.lookout.expect_receipt(None, &self.emulator);
+            self.screen_matcher.expect_receipt(None, &self.emulator);
         }
         self.suspension.saw_input(&bytes, Instant::now());
         self.write(&input);
@@ -102,15 +107,15 @@ impl<N: FnMut(Notice)> Holder<N> {
     }
 
     /// Gives the pane this viewer's size, if it has one.
-    fn drive(&mut self, token: Token) {
+    fn apply_viewer_size(&mut self, token: Token) {
         let Some((size, cell_pixels)) = self.viewers.get(&token).and_then(|viewer| viewer.wanted_size) else {
             return;
         };
-        self.driver = Some(token);
+        self.size_owner = Some(token);
         self.emulator.cell_pixels = cell_pixels;
         if size != self.emulator.size() {
             self.emulator.resize(size);
-            self.lookout.expect_redraw(Instant::now());
+            self.screen_matcher.expect_redraw(Instant::now());
             self.child.resize(size, self.emulator.pixels());
             self.screen_changed();
         }

@@ -1,4 +1,4 @@
-//! Brings a program back after Ctrl+Z, where no shell is there to do that.
+//! Resumes a program after Ctrl+Z when there is no shell to do so.
 //!
 //! The child's process group is orphaned, so the kernel discards its SIGTSTP and reports no stop. A CLI
 //! that has restored line mode for the shell then waits for SIGCONT, and misses one that comes too early.
@@ -9,7 +9,7 @@ use memchr::memmem;
 
 use super::child::Child;
 
-const POLL: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const WATCH_TIMEOUT: Duration = Duration::from_secs(10);
 /// Ctrl+Z as a plain byte, and as `attach` relays it under the kitty protocol and modifyOtherKeys.
 const CTRL_Z: [&[u8]; 3] = [b"\x1a", b"\x1b[122;5", b"\x1b[27;5;122~"];
@@ -23,7 +23,7 @@ pub struct Suspension {
 impl Suspension {
     pub fn saw_input(&mut self, bytes: &[u8], now: Instant) {
         if CTRL_Z.iter().any(|key| memmem::find(bytes, key).is_some()) {
-            self.watch = Some((now + POLL, now + WATCH_TIMEOUT));
+            self.watch = Some((now + POLL_INTERVAL, now + WATCH_TIMEOUT));
         }
     }
 
@@ -37,6 +37,6 @@ impl Suspension {
         if child.line_limit().is_some() || end <= now {
             child.continue_group();
         }
-        self.watch = (now < end).then_some((now + POLL, end));
+        self.watch = (now < end).then_some((now + POLL_INTERVAL, end));
     }
 }

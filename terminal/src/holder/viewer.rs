@@ -14,10 +14,10 @@ const FRAME_INTERVAL: Duration = Duration::from_millis(16);
 /// Nobody can read this much output between two frames, so fewer frames lose nothing.
 const FLOOD_BYTES: usize = 256 << 10;
 const FLOOD_FRAME_INTERVAL: Duration = Duration::from_millis(100);
-const DISTANT_FLOOD_BYTES: usize = 2 << 10;
-const DISTANT_FLOOD_INTERVAL: Duration = Duration::from_millis(250);
-const DISTANT_INTERVAL: Duration = Duration::from_millis(50);
-/// For this long after its own input a viewer gets frames with no delay.
+const REMOTE_FLOOD_BYTES: usize = 2 << 10;
+const REMOTE_FLOOD_FRAME_INTERVAL: Duration = Duration::from_millis(250);
+const REMOTE_FRAME_INTERVAL: Duration = Duration::from_millis(50);
+/// For this long after its own input, a viewer gets frames with no delay.
 const ECHO_WINDOW: Duration = Duration::from_millis(30);
 
 pub struct Viewer {
@@ -27,7 +27,7 @@ pub struct Viewer {
     pub view: View,
     pub wanted_size: Option<(Size, (u16, u16))>,
     pub watching: bool,
-    pub is_distant: bool,
+    pub is_remote: bool,
     /// The screen may have changed since the last frame.
     pub stale: bool,
     /// Bytes of output since the last frame.
@@ -46,7 +46,7 @@ impl Viewer {
             view: View::default(),
             wanted_size: None,
             watching: false,
-            is_distant: false,
+            is_remote: false,
             stale: true,
             output: 0,
             closed: false,
@@ -72,7 +72,7 @@ impl Viewer {
     }
 
     pub fn send(&mut self, message: &FromHolder) {
-        // It asks and never reads.
+        // Close a viewer that sends requests and never reads the replies.
         self.closed |= self.unsent.len() > protocol::MAX_MESSAGE_BYTES;
         if !self.closed {
             protocol::encode(message, &mut self.unsent);
@@ -80,7 +80,7 @@ impl Viewer {
         }
     }
 
-    /// Sends what a stalled viewer can do without.
+    /// Sends an optional message, which is dropped if the viewer is stalled.
     pub fn offer(&mut self, message: &FromHolder) {
         if self.watching && self.unsent.is_empty() {
             self.send(message);
@@ -95,13 +95,13 @@ impl Viewer {
         }
     }
 
-    /// When this viewer should get a frame. One that has not taken its last frame gets none.
+    /// When this viewer should get a frame. None while its last frame is still unsent.
     pub fn frame_due(&self) -> Option<Instant> {
         (self.watching && self.stale && self.unsent.is_empty()).then(|| match self.last_frame {
             Some(last) if last > self.last_request + ECHO_WINDOW => {
-                last + match self.is_distant {
-                    true if self.output > DISTANT_FLOOD_BYTES => DISTANT_FLOOD_INTERVAL,
-                    true => DISTANT_INTERVAL,
+                last + match self.is_remote {
+                    true if self.output > REMOTE_FLOOD_BYTES => REMOTE_FLOOD_FRAME_INTERVAL,
+                    true => REMOTE_FRAME_INTERVAL,
                     false if self.output > FLOOD_BYTES => FLOOD_FRAME_INTERVAL,
                     false => FRAME_INTERVAL,
                 }
@@ -111,7 +111,8 @@ impl Viewer {
     }
 
     pub fn send_frame(&mut self, emulator: &Emulator) {
-        (self.stale, self.output) = (false, 0);
+        self.stale = false;
+        self.output = 0;
         self.last_frame = Some(Instant::now());
         if let Some(frame) = self.view.next_frame(emulator) {
             self.send(&FromHolder::Frame(frame));

@@ -16,7 +16,7 @@ pub fn key(press: &KeyPress, modes: Modes) -> String {
     }
 }
 
-/// The number and final character of the keys that have always been escape sequences.
+/// The number and final character for a key whose legacy encoding is an escape sequence.
 fn sequence(key: Key) -> Option<(u32, char)> {
     const F5_TO_F20: [u32; 16] = [15, 17, 18, 19, 20, 21, 23, 24, 25, 26, 28, 29, 31, 32, 33, 34];
     Some(match key {
@@ -36,7 +36,7 @@ fn sequence(key: Key) -> Option<(u32, char)> {
     })
 }
 
-/// The character of the keys that have always been one.
+/// The character for a key whose legacy encoding is a single character.
 fn character(key: Key) -> Option<char> {
     Some(match key {
         Key::Char(character) | Key::Keypad(character) => character,
@@ -48,7 +48,7 @@ fn character(key: Key) -> Option<char> {
     })
 }
 
-/// What Ctrl makes of a character, as X11 does it.
+/// The character that Ctrl produces with this one, following X11.
 fn control(character: char, shift: bool) -> Option<char> {
     Some(match character {
         'a'..='z' | '@'..='_' => char::from(character as u8 & 0x1f),
@@ -76,7 +76,8 @@ fn legacy(press: &KeyPress, modes: Modes) -> String {
         };
     }
     let Some(base) = character(key) else { return String::new() };
-    let (shift, ctrl) = (modifiers.contains(Modifiers::SHIFT), modifiers.contains(Modifiers::CTRL));
+    let shift = modifiers.contains(Modifiers::SHIFT);
+    let ctrl = modifiers.contains(Modifiers::CTRL);
     if matches!(key, Key::Keypad(_)) && modes.contains(Modes::APP_KEYPAD) && modifiers.is_empty() {
         // The VT100's codes are the characters plus 64.
         return format!("\x1bO{}", char::from((base as u8).wrapping_add(64)));
@@ -110,7 +111,7 @@ fn kitty(press: &KeyPress, modes: Modes) -> String {
         if let Some(text) = text {
             return text.into();
         }
-        // These stay as they were, so that `reset` can be typed after a program has crashed.
+        // These keep their legacy encoding, so that `reset` can be typed after a program has crashed.
         if matches!(key, Key::Enter | Key::Tab | Key::Backspace) && modifiers.is_empty() {
             return if phase == Phase::Release { String::new() } else { legacy(press, modes) };
         }

@@ -52,7 +52,7 @@ pub enum Phase {
 pub struct KeyPress {
     pub key: Key,
     pub modifiers: Modifiers,
-    /// What the layout makes of it, with Shift, AltGr and dead keys applied.
+    /// The text that the keyboard layout produces, with Shift, AltGr and dead keys applied.
     pub text: Option<String>,
     pub phase: Phase,
 }
@@ -82,13 +82,14 @@ impl FromStr for KeyPress {
                  each with any of Ctrl+, Alt+ and Shift+"
             )
         };
-        let (mut modifiers, mut name) = (Modifiers::empty(), written);
+        let mut modifiers = Modifiers::empty();
+        let mut name = written;
         while let Some((modifier, rest)) = name.split_once('+').filter(|(_, rest)| !rest.is_empty()) {
             modifiers |= Modifiers::from_name(&modifier.to_uppercase()).ok_or_else(unknown)?;
             name = rest;
         }
         if let Ok(character) = name.parse::<char>() {
-            // The capital in Ctrl+C is spelling; a lone C means the capital.
+            // The capital in `Ctrl+C` does not imply Shift, but a lone `C` does.
             if modifiers.is_empty() && character.is_ascii_uppercase() {
                 modifiers = Modifiers::SHIFT;
             }

@@ -4,10 +4,23 @@ mod encode;
 mod key;
 mod mouse;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::key::{Key, KeyPress, Modifiers, Phase};
 pub use self::mouse::{Button, Motion, Mouse};
-use crate::protocol::Input;
 use crate::screen::Modes;
+
+/// What a person does in a pane. The holder encodes it, because only it knows the current modes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Input {
+    Key(KeyPress),
+    Text(String),
+    Paste(String),
+    Mouse(Mouse),
+    Focus(bool),
+    /// Bytes that another terminal has already encoded.
+    Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
+}
 
 impl Input {
     pub fn encode(&self, modes: Modes) -> Vec<u8> {

@@ -43,7 +43,8 @@ impl Mouse {
         }
         let extras =
             (self.modifiers - Modifiers::SUPER).bits() * 4 + if self.motion == Motion::Move { 32 } else { 0 };
-        let (column, row) = (u32::from(self.column) + 1, u32::from(self.row) + 1);
+        let column = u32::from(self.column) + 1;
+        let row = u32::from(self.row) + 1;
         if modes.contains(Modes::MOUSE_SGR) {
             let last = if self.motion == Motion::Release { 'm' } else { 'M' };
             return format!("\x1b[<{};{column};{row}{last}", self.button as u8 + extras).into_bytes();

@@ -1,12 +1,12 @@
-//! Reads the bulk of real output, which is ASCII, line ends, colours and cursor moves, a stretch at
-//! a time. The parser takes a byte at a time, and gets everything else.
+//! A fast path for the bulk of real output: ASCII, line ends, colours and cursor moves. Everything else goes
+//! to the parser, which reads one byte at a time.
 
 use alacritty_terminal::vte::ansi::{Attr, Color, Handler, NamedColor, Rgb};
 use memchr::memchr_iter;
 
 use super::guard::Guard;
 
-const MOST_NUMBERS: usize = 12;
+const MAX_PARAMETERS: usize = 12;
 
 #[rustfmt::skip]
 const COLORS: [NamedColor; 16] = {
@@ -17,9 +17,9 @@ const COLORS: [NamedColor; 16] = {
     ]
 };
 
-/// A whole CSI sequence that has only small numbers.
+/// A complete CSI sequence whose parameters all fit in a byte.
 struct Sequence {
-    numbers: [u8; MOST_NUMBERS],
+    numbers: [u8; MAX_PARAMETERS],
     count: usize,
     action: u8,
     length: usize,
@@ -27,8 +27,10 @@ struct Sequence {
 
 impl Sequence {
     #[inline]
-    fn starting(bytes: &[u8]) -> Option<Self> {
-        let (mut numbers, mut index, mut number) = ([0; MOST_NUMBERS], 0, 0u32);
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        let mut numbers = [0; MAX_PARAMETERS];
+        let mut index = 0;
+        let mut number = 0u32;
         for (offset, &byte) in bytes.strip_prefix(b"\x1b[")?.iter().enumerate() {
             if byte.is_ascii_digit() {
                 number = Some(number * 10 + u32::from(byte - b'0')).filter(|number| *number < 256)?;
@@ -45,7 +47,7 @@ impl Sequence {
         None
     }
 
-    /// None at a rare attribute. The parser then applies the earlier ones again, to the same effect.
+    /// Returns None at a rare attribute. The parser then applies the earlier ones again, which is harmless.
     #[inline]
     fn apply(&self, term: &mut impl Handler) -> Option<()> {
         if self.action == b'H' {
@@ -55,7 +57,7 @@ impl Sequence {
         let named = |index: u8| Color::Named(COLORS[usize::from(index)]);
         let mut numbers = self.numbers[..self.count].iter().copied();
         while let Some(number) = numbers.next() {
-            let mut spelled_out = || match numbers.next()? {
+            let mut extended_color = || match numbers.next()? {
                 2 => Some(Color::Spec(Rgb { r: numbers.next()?, g: numbers.next()?, b: numbers.next()? })),
                 5 => numbers.next().map(Color::Indexed),
                 _ => None,
@@ -66,10 +68,10 @@ impl Sequence {
                 2 => Attr::Dim,
                 22 => Attr::CancelBoldDim,
                 30..=37 => Attr::Foreground(named(number - 30)),
-                38 => Attr::Foreground(spelled_out()?),
+                38 => Attr::Foreground(extended_color()?),
                 39 => Attr::Foreground(Color::Named(NamedColor::Foreground)),
                 40..=47 => Attr::Background(named(number - 40)),
-                48 => Attr::Background(spelled_out()?),
+                48 => Attr::Background(extended_color()?),
                 49 => Attr::Background(Color::Named(NamedColor::Background)),
                 90..=97 => Attr::Foreground(named(number - 82)),
                 _ => return None,
@@ -79,9 +81,10 @@ impl Sequence {
     }
 }
 
-/// For a parser that is between sequences. Returns how many bytes it took, and the last character.
-pub fn take(guard: &mut Guard, bytes: &[u8]) -> (usize, Option<u8>) {
-    let (mut rest, mut last) = (bytes, None);
+/// Returns the number of bytes consumed and the last character printed. The parser must be between sequences.
+pub fn consume(guard: &mut Guard, bytes: &[u8]) -> (usize, Option<u8>) {
+    let mut rest = bytes;
+    let mut last = None;
     while let Some(first) = rest.first() {
         let mut length = 1;
         match first {
@@ -92,7 +95,7 @@ pub fn take(guard: &mut Guard, bytes: &[u8]) -> (usize, Option<u8>) {
             }
             b'\r' => guard.term.carriage_return(),
             b'\n' => guard.term.linefeed(),
-            _ => match Sequence::starting(rest) {
+            _ => match Sequence::parse(rest) {
                 Some(sequence) if sequence.apply(&mut guard.term).is_some() => length = sequence.length,
                 _ => break,
             },
@@ -102,7 +105,8 @@ pub fn take(guard: &mut Guard, bytes: &[u8]) -> (usize, Option<u8>) {
     (bytes.len() - rest.len(), last)
 }
 
-/// After how many bytes a parser is sure to be between sequences, whatever state it is in now.
-pub fn next_rest(bytes: &[u8]) -> Option<usize> {
-    memchr_iter(0x1b, bytes).find_map(|start| Some(start + Sequence::starting(&bytes[start..])?.length))
+/// Returns the number of bytes after which the parser is sure to be between sequences, whatever its state
+/// now.
+pub fn next_ground_state(bytes: &[u8]) -> Option<usize> {
+    memchr_iter(0x1b, bytes).find_map(|start| Some(start + Sequence::parse(&bytes[start..])?.length))
 }
