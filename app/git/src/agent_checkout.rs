@@ -1,4 +1,4 @@
-//! Where an agent works, and its work there as trees.
+//! An agent's checkout, and its changes there as git trees.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 use bridgeview_store::Worktree;
 
 use crate::base::{Fork, find_base};
-use crate::cli_worktrees::CliWorktree;
+use crate::cli_worktrees::{CliWorktree, merge_cli_worktrees};
 use crate::generated::Generated;
 use crate::repo::Repo;
-use crate::scan::{Origin, Scan};
-use crate::snapshot::Snapshot;
+use crate::scan::{CheckoutOwner, Scan};
+use crate::snapshot::{Part, Snapshot};
 use crate::{Checkout, Env, copy, files, main_checkout};
 
 /// The project's `[workflow]`.
@@ -27,49 +27,65 @@ pub struct Settings {
 #[derive(Clone, Debug, Default)]
 pub struct AgentCheckout {
     pub project: PathBuf,
-    /// The top of its checkout. None outside a repository.
+    /// The root of the agent's checkout. None outside a repository.
     pub top: Option<PathBuf>,
-    /// None if it shares a checkout with the user.
+    /// None if the agent shares a checkout with the user.
     pub worktree: Option<Worktree>,
-    /// Its worktree's branch, or the name for a pull request from a shared checkout.
+    /// The worktree's branch, or the branch name for a pull request from a shared checkout.
     pub branch: String,
-    /// Those that its CLI says it has made or entered.
+    /// The worktrees that the agent's CLI reports it has created or entered.
     pub cli_worktrees: Vec<PathBuf>,
     pub settings: Settings,
     /// A folder for records about this agent.
     pub state: PathBuf,
-    /// Where the files of its worktree go that git does not have.
+    /// The folder that receives the files that git does not have when the worktree is removed.
     pub trash: PathBuf,
-    /// The start of a variable, `NAME=VALUE`, that every process of this agent has.
+    /// The prefix of an environment entry, `NAME=VALUE`, that every process of this agent has.
     pub process_marker: String,
-    /// The files that its own tools have changed, and those that other agents' have, as absolute paths.
+    /// The files that this agent's tools have changed, and those that other agents' tools have changed. The
+    /// paths are absolute.
     pub edited: BTreeSet<PathBuf>,
     pub edited_by_others: BTreeSet<PathBuf>,
     pub declared: Vec<String>,
-    /// Another live pane has its folder in the worktree.
+    /// Another live pane has its working directory in the worktree.
     pub has_other_panes: bool,
 }
 
 /// An agent's work at one moment.
 pub(crate) struct Work {
-    /// The branch that it goes into. None if that is unclear.
+    /// The branch that the work merges into. None if that is unclear.
     pub base: Option<String>,
     pub head: Option<String>,
     pub fork: Fork,
     pub snapshot: Snapshot,
     pub cli_worktrees: Vec<CliWorktree>,
-    /// The work in its checkout and in its CLI's worktrees together.
+    /// The combined work of the agent's checkout and its CLI's worktrees.
     pub tree: String,
-    /// In a shared checkout, the changed files that may be somebody else's, and those that are
-    /// taken for another agent's.
+    /// In a shared checkout, the changed files that may be somebody else's, and those that are attributed to
+    /// another agent.
     pub doubtful: Vec<PathBuf>,
-    pub of_others: Vec<PathBuf>,
+    pub changed_by_others: Vec<PathBuf>,
 }
 
 impl Work {
-    /// Only this can read the trees, whose objects may be temporary.
+    /// Only this `Repo` can read the work's trees, because their objects may be in a temporary folder.
     pub fn repo(&self) -> &Repo {
         &self.snapshot.outer.repo
+    }
+
+    /// Writes the work of the CLI's worktrees into the agent's own checkout, for a step that
+    /// changes files there. The work's tree stays the same.
+    pub fn apply_cli_worktrees(&self) -> Result<()> {
+        self.repo().apply_difference(&self.snapshot.outer.tree, &self.tree)?;
+        self.mark_cli_worktrees_applied()
+    }
+
+    /// From now on only newer changes in those worktrees are work to merge.
+    pub fn mark_cli_worktrees_applied(&self) -> Result<()> {
+        self.cli_worktrees
+            .iter()
+            .filter(|worktree| !worktree.has_conflict)
+            .try_for_each(CliWorktree::mark_applied)
     }
 }
 
@@ -90,7 +106,7 @@ impl AgentCheckout {
         Ok(Repo::new(top, env))
     }
 
-    /// The checkout whose hooks and ignored files count.
+    /// The user's checkout, whose hooks and ignored files apply.
     pub(crate) fn user_repo(&self, env: &Env) -> Repo {
         let origin =
             self.worktree.as_ref().map(|worktree| Path::new(&worktree.origin)).or(self.top.as_deref());
@@ -107,22 +123,37 @@ impl AgentCheckout {
         self.worktree_work(&repo, base, fork)
     }
 
-    /// What its worktree has beyond the commit `approved`.
+    /// The changes in the agent's worktree since the commit `approved`.
     pub(crate) fn work_since(&self, approved: &str, env: &Env) -> Result<Work> {
         let repo = self.repo(env)?;
         let base = self.worktree.as_ref().map(|worktree| worktree.base.clone());
         self.worktree_work(&repo, base, Fork::at(&repo, Some(approved.into()))?)
     }
 
+    /// Returns the tree of `own` with the work of the CLI's worktrees merged in.
+    pub(crate) fn add_cli_worktrees(
+        &self,
+        own: &Part,
+        head: Option<&str>,
+    ) -> Result<(String, Vec<CliWorktree>)> {
+        merge_cli_worktrees(own, head, |path| {
+            self.cli_worktrees.iter().any(|reported| reported == path)
+                || (self.worktree.is_some() && path.starts_with(&own.repo.path))
+        })
+    }
+
     fn worktree_work(&self, repo: &Repo, base: Option<String>, fork: Fork) -> Result<Work> {
         let generated = Generated::load(repo)?;
         let mut snapshot = Snapshot::of_worktree(repo, &fork.tree, &generated)?;
-        // A copied file shows once the agent stops git from ignoring it.
+        // A copied file would appear in the diff if the agent stopped git from ignoring it.
         if !self.settings.copy.is_empty() {
             let user = self.user_repo(&repo.env);
             let changes = repo.compare(&fork.tree, &snapshot.outer.tree)?;
-            let mut copied =
-                copy::among(&user, &self.settings.copy, changes.into_iter().map(|change| change.path))?;
+            let mut copied = copy::filter_copied(
+                &user,
+                &self.settings.copy,
+                changes.into_iter().map(|change| change.path),
+            )?;
             copied.retain(|path| {
                 let copy = repo.path.join(path);
                 generated.predates_agent(&copy) || files::is_same(&user.path.join(path), &copy)
@@ -140,21 +171,22 @@ impl AgentCheckout {
             cli_worktrees,
             tree,
             doubtful: Vec::new(),
-            of_others: Vec::new(),
+            changed_by_others: Vec::new(),
         })
     }
 
-    /// The files that differ in its worktree, and the fork commit to store. This is cheap enough to
-    /// ask while the agent works.
+    /// Returns the changed files in the worktree, and the fork commit to store. This is cheap enough to call
+    /// while the agent works.
     pub fn changed_paths(&self, env: &Env) -> Result<(Vec<String>, Option<String>)> {
-        let (repo, worktree) = (self.repo(env)?, self.worktree.as_ref().context("it has no worktree")?);
+        let repo = self.repo(env)?;
+        let worktree = self.worktree.as_ref().context("it has no worktree")?;
         let base = find_base(&self.user_repo(env), worktree)?;
         let fork = Fork::find(&repo, worktree, base.as_deref(), &repo.head()?)?;
         let generated = Generated::load(&repo)?;
         let untouched = BTreeSet::from_iter(
             generated.paths().filter(|path| generated.predates_agent(&repo.path.join(path))),
         );
-        let paths = Scan::new(&repo, Origin::Agent)?.changed_paths(&fork.tree)?;
+        let paths = Scan::new(&repo, CheckoutOwner::Agent)?.changed_paths(&fork.tree)?;
         Ok((
             paths.iter().filter(|path| !untouched.contains(*path)).map(files::display).collect(),
             fork.to_store,

@@ -1,4 +1,4 @@
-//! Which branch a worktree's work goes into, and where that work begins, while both sides move.
+//! Finds a worktree's base branch and fork point, while both the base and the worktree move.
 
 use std::collections::BTreeSet;
 
@@ -7,16 +7,16 @@ use bridgeview_store::Worktree;
 
 use crate::repo::{Repo, branch_ref};
 
-const MAX_EARLIER_TIPS: &str = "--max-count=200";
+const EARLIER_TIPS_LIMIT_OPTION: &str = "--max-count=200";
 const COMMIT_ACTIONS: [&str; 3] = ["commit", "cherry-pick", "revert"];
 const REBASE_ACTIONS: [&str; 5] = ["(pick)", "(continue)", "(reword)", "(squash)", "(fixup)"];
 
 /// Where the agent's own work begins.
 pub(crate) struct Fork {
-    /// The newest commits under HEAD that are not the agent's. There are several once it has
-    /// merged a base that was rewritten, and none before a repository's first commit.
+    /// The newest ancestors of HEAD that are not the agent's. There are several once the agent has merged a
+    /// rewritten base, and none before a repository's first commit.
     pub commits: Vec<String>,
-    /// Their files together.
+    /// The merged tree of those commits.
     pub tree: String,
     /// The fork commit to store from now on.
     pub to_store: Option<String>,
@@ -41,7 +41,7 @@ impl Fork {
         let mut commits = merge_bases(repo, head, &all)?;
         // The agent's commits may have been pushed, or tried out on the base and taken off again.
         let has_own = commits.iter().any(|commit| *commit != stored)
-            && newest_own(repo, &commits, &[&stored])?.is_some();
+            && newest_agent_commit(repo, &commits, &[&stored])?.is_some();
         if has_own {
             commits = merge_bases(repo, head, &current)?;
         }
@@ -68,7 +68,8 @@ impl Fork {
         if !repo.contains(stored, merge_base)? {
             return Self::at(repo, Some(last_copy.unwrap_or(merge_base).into()));
         }
-        // It has gone back. If it folded the fork commit into its own, its work still begins there.
+        // The agent has moved to an earlier commit. If it squashed the fork commit into one of its own, its
+        // work still begins at the fork commit.
         let differing =
             BTreeSet::from_iter(repo.compare(stored, head)?.into_iter().map(|change| change.path));
         let has_its_files =
@@ -81,19 +82,20 @@ impl Fork {
     }
 
     fn of_several(repo: &Repo, mut commits: Vec<String>, tip: Option<&str>) -> Result<Self> {
-        // Where they conflict, the one that the base still has counts.
-        for place in 1..commits.len() {
-            if tip.map(|tip| repo.contains(tip, &commits[place])).transpose()? == Some(true) {
-                commits.swap(0, place);
+        // Where the commits conflict, the one that the base still contains wins.
+        for position in 1..commits.len() {
+            if tip.map(|tip| repo.contains(tip, &commits[position])).transpose()? == Some(true) {
+                commits.swap(0, position);
             }
         }
-        let mut joined = commits[0].clone();
+        let mut combined = commits[0].clone();
         for other in &commits[1..] {
-            let merged = repo.merge_commits(&joined, other)?;
-            let tree = repo.undo(&joined, &merged.tree, |change| merged.conflicts.contains(&change.path))?;
-            joined = repo.draft_commit(&tree, &[&joined, other], "fork")?;
+            let merged = repo.merge_commits(&combined, other)?;
+            let tree =
+                repo.undo(&combined, &merged.tree, |change| merged.conflicts.contains(&change.path))?;
+            combined = repo.draft_commit(&tree, &[&combined, other], "fork")?;
         }
-        Ok(Self { tree: repo.tree_of(&joined)?, commits, to_store: None })
+        Ok(Self { tree: repo.tree_of(&combined)?, commits, to_store: None })
     }
 
     pub fn parents(&self) -> Vec<&str> {
@@ -101,7 +103,7 @@ impl Fork {
     }
 }
 
-/// A worktree that has none stored, or whose commit is gone, has it in its branch's reflog.
+/// Returns the stored fork commit. If none is stored or the commit is gone, the branch's reflog gives it.
 fn stored_fork(repo: &Repo, worktree: &Worktree, tip: Option<&str>, head: &str) -> Result<String> {
     if let Some(fork) = worktree.fork.as_deref().map(|fork| repo.find_commit(fork)).transpose()?.flatten() {
         return Ok(fork);
@@ -130,7 +132,7 @@ pub(crate) fn reflog(repo: &Repo, name: &str) -> Result<Vec<(String, String)>> {
     Ok(entries.map(|(commit, message)| (commit.into(), message.into())).collect())
 }
 
-/// What else the agent may have rebased onto or merged: the base as it was earlier, the base on the
+/// Other commits that the agent may have rebased onto or merged: earlier tips of the base, the base on the
 /// remote, and the pull request that an approval opened.
 fn other_tips(repo: &Repo, worktree: &Worktree, base: Option<&str>) -> Result<Vec<String>> {
     let mut tips = Vec::new();
@@ -138,14 +140,14 @@ fn other_tips(repo: &Repo, worktree: &Worktree, base: Option<&str>) -> Result<Ve
     let names = pull_request.into_iter().chain([&worktree.base]);
     let mut names = Vec::from_iter(names.map(|name| format!("refs/remotes/origin/{name}")));
     if let Some(base) = base.map(branch_ref) {
-        tips = repo.git(&["rev-list", "--walk-reflogs", MAX_EARLIER_TIPS, &base, "--"]).lines()?;
+        tips = repo.git(&["rev-list", "--walk-reflogs", EARLIER_TIPS_LIMIT_OPTION, &base, "--"]).lines()?;
         names.extend(repo.git(&["for-each-ref", "--format=%(upstream)", &base]).lines()?);
     }
     tips.extend(repo.git(&["for-each-ref", "--format=%(objectname)"]).args(names).lines()?);
     Ok(tips)
 }
 
-/// The newest ancestors of `head` that any of `tips` has.
+/// The newest ancestors of `head` that any of `tips` contains.
 pub(crate) fn merge_bases(repo: &Repo, head: &str, tips: &[String]) -> Result<Vec<String>> {
     if tips.is_empty() {
         return Ok(Vec::new());
@@ -163,8 +165,8 @@ pub(crate) fn is_commit_entry(message: &str) -> bool {
         || detail.starts_with("Merge made by")
 }
 
-/// The newest commit that was made in this worktree, of those that `tips` have and `excluded` do not.
-pub(crate) fn newest_own(repo: &Repo, tips: &[String], excluded: &[&str]) -> Result<Option<String>> {
+/// The newest commit made in this worktree that is reachable from `tips` but not from `excluded`.
+pub(crate) fn newest_agent_commit(repo: &Repo, tips: &[String], excluded: &[&str]) -> Result<Option<String>> {
     let log = reflog(repo, "HEAD")?;
     let made_here = log.iter().filter(|(_, message)| is_commit_entry(message));
     let made_here = BTreeSet::from_iter(made_here.map(|(commit, _)| commit));
@@ -202,11 +204,12 @@ pub(crate) fn find_base(repo: &Repo, worktree: &Worktree) -> Result<Option<Strin
     {
         return Ok(Some(name.trim_start_matches("refs/heads/").into()));
     }
-    successor(repo, worktree)
+    replacement_branch(repo, worktree)
 }
 
-/// A deleted base was merged into the default branch or the checked-out one, if just one of them has it.
-fn successor(repo: &Repo, worktree: &Worktree) -> Result<Option<String>> {
+/// Assumes that a deleted base was merged into the default branch or the checked-out one, if exactly one of
+/// them contains the fork commit.
+fn replacement_branch(repo: &Repo, worktree: &Worktree) -> Result<Option<String>> {
     let Some(fork) = &worktree.fork else { return Ok(None) };
     let default = repo.git(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]).optional()?;
     let mut likely = match default.as_ref().and_then(|name| name.strip_prefix("refs/remotes/origin/")) {
@@ -223,9 +226,9 @@ fn successor(repo: &Repo, worktree: &Worktree) -> Result<Option<String>> {
     Ok(found.pop().filter(|_| found.is_empty()))
 }
 
-/// The tree to apply the work from on `other`: their merge base if they have shared commits since
-/// the commits `forks`, or else `start`.
-pub(crate) fn later_start(
+/// The base tree for merging `head` into `other`. It is their merge base if they have shared commits since
+/// `forks`, and otherwise `start`.
+pub(crate) fn latest_merge_base_tree(
     repo: &Repo,
     head: &str,
     other: &str,

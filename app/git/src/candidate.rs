@@ -1,7 +1,5 @@
 //! Builds the commit that an approval would merge or push, outside every checkout.
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, bail, ensure};
 use bridgeview_store::Candidate;
 
@@ -12,8 +10,8 @@ use crate::repo::Repo;
 use crate::{Changes, MergeJob, copy};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Purpose {
-    /// The commit is only checked. It is unsigned, and no remote is asked.
+pub(crate) struct CandidateOptions {
+    /// The commit is built only for the check. It is not signed, and no remote is contacted.
     pub is_trial: bool,
     pub runs_hooks: bool,
 }
@@ -22,7 +20,7 @@ pub(crate) struct Purpose {
 pub(crate) struct Target {
     /// None before a repository's first commit.
     pub tip: Option<String>,
-    /// What messages call it.
+    /// The target's name in messages.
     pub name: String,
 }
 
@@ -30,18 +28,19 @@ impl MergeJob {
     /// None if there is nothing to commit.
     pub(crate) fn candidate(
         &self,
-        shown: Work,
+        reviewed: Work,
         changes: &Changes,
         include: &[String],
-        purpose: Purpose,
+        options: CandidateOptions,
     ) -> Result<Option<Candidate>> {
-        self.refuse_what_cannot_merge(&shown, changes)?;
+        self.ensure_mergeable(&reviewed, changes)?;
         if changes.files.iter().all(|file| file.doubtful && !include.contains(&file.path)) {
             return Ok(None);
         }
-        let work = if self.checkout.worktree.is_some() { shown } else { self.store_shared(&shown, include)? };
+        let work =
+            if self.checkout.worktree.is_some() { reviewed } else { self.store_shared(&reviewed, include)? };
         let repo = work.repo();
-        let Target { tip: onto, name } = self.target(&work, purpose)?;
+        let Target { tip: onto, name } = self.target(&work, options)?;
         let onto = onto.as_deref();
         let onto_tree = repo.tree_or_empty(onto)?;
 
@@ -61,34 +60,35 @@ impl MergeJob {
             );
         }
 
-        refuse_new_filters(&work, &merged.tree, &name)?;
+        ensure_filters_unchanged(&work, &merged.tree, &name)?;
         let messages = self.messages(changes);
-        let mut builder = Builder {
+        let mut builder = CommitBuilder {
             work: &work,
             generated: Generated::load(repo)?,
-            is_trial: purpose.is_trial,
+            is_trial: options.is_trial,
             message: messages[0].clone(),
         };
         let mut candidate = Candidate { onto: onto.unwrap_or_default().into(), ..Candidate::default() };
         let history = self.checkout.commits_to_keep(&work)?;
         if merged.tree == onto_tree {
             candidate.commit = candidate.onto.clone();
-            candidate.own = builder.own(&history)?;
+            candidate.own = builder.work_commit(&history)?;
             return Ok(Some(candidate));
         }
-        if purpose.runs_hooks {
+        if options.runs_hooks {
             builder.message = self.run_commit_hooks(&work, onto, &merged.tree, &messages)?;
         }
         candidate.paths =
             repo.compare(&onto_tree, &merged.tree)?.iter().map(|change| display(&change.path)).collect();
-        let kept =
-            onto.filter(|_| !history.is_empty()).map(|onto| builder.keep(&history, onto, &merged.tree));
+        let kept = onto
+            .filter(|_| !history.is_empty())
+            .map(|onto| builder.keep_commits(&history, onto, &merged.tree));
         let kept = kept.transpose()?.flatten();
         candidate.is_squashed = kept.is_none() && !history.is_empty();
         candidate.commit = kept.map_or_else(|| builder.commit(&merged.tree, onto.as_slice()), Ok)?;
         candidate.own = match work.fork.parents() == onto.as_slice() {
             true => candidate.commit.clone(),
-            false => builder.own(&history)?,
+            false => builder.work_commit(&history)?,
         };
         Ok(Some(candidate))
     }
@@ -110,7 +110,7 @@ impl MergeJob {
         messages.iter().map(|message| format!("{}\n", message.trim())).collect()
     }
 
-    fn target(&self, work: &Work, purpose: Purpose) -> Result<Target> {
+    fn target(&self, work: &Work, options: CandidateOptions) -> Result<Target> {
         let base = || match &self.checkout.worktree {
             Some(worktree) => work.base.as_ref().with_context(|| {
                 format!(
@@ -121,7 +121,7 @@ impl MergeJob {
             None => work.base.as_ref().context("a pull request needs a base; check out a branch"),
         };
         match (self.checkout.settings.opens_pull_request, &self.checkout.worktree) {
-            (true, _) if purpose.is_trial => self.last_fetched_target(base()?),
+            (true, _) if options.is_trial => self.last_fetched_target(base()?),
             (true, _) => Ok(self.fetch_target(base()?)?.into()),
             (false, Some(_)) => Ok(Target { tip: Some(work.repo().tip(base()?)?), name: base()?.clone() }),
             (false, None) => Ok(Target { tip: work.head.clone(), name: "HEAD".into() }),
@@ -129,23 +129,24 @@ impl MergeJob {
     }
 
     /// Reads the approved files of a shared checkout again, this time into the repository.
-    fn store_shared(&self, shown: &Work, include: &[String]) -> Result<Work> {
+    fn store_shared(&self, reviewed: &Work, include: &[String]) -> Result<Work> {
         let work = self.checkout.shared_work(&self.checkout.repo(&self.env)?, Some(include))?;
-        let approved = shown.repo().undo(&shown.fork.tree, &shown.snapshot.outer.tree, |change| {
-            shown.doubtful.contains(&change.path) && !include.contains(&display(&change.path))
-        })?;
+        let approved =
+            reviewed.repo().undo(&reviewed.fork.tree, &reviewed.snapshot.outer.tree, |change| {
+                reviewed.doubtful.contains(&change.path) && !include.contains(&display(&change.path))
+            })?;
         let cli_trees =
             |work: &Work| Vec::from_iter(work.cli_worktrees.iter().map(|it| it.snapshot.outer.tree.clone()));
         ensure!(
             work.snapshot.outer.tree == approved
-                && work.head == shown.head
-                && cli_trees(&work) == cli_trees(shown),
+                && work.head == reviewed.head
+                && cli_trees(&work) == cli_trees(reviewed),
             "its files have changed since they were approved; review them again"
         );
         Ok(work)
     }
 
-    fn refuse_what_cannot_merge(&self, work: &Work, changes: &Changes) -> Result<()> {
+    fn ensure_mergeable(&self, work: &Work, changes: &Changes) -> Result<()> {
         ensure!(
             changes.files.is_empty() && self.checkout.worktree.is_none()
                 || !work.repo().is_mid_operation()?,
@@ -183,9 +184,10 @@ impl MergeJob {
             );
         }
         let in_history =
-            changes.commits.iter().flat_map(|commit| &commit.files).map(|file| PathBuf::from(&file.path));
+            changes.commits.iter().flat_map(|commit| &commit.files).map(|file| file.exact_path.clone());
         let paths = merged.into_iter().map(|change| change.path).chain(in_history);
-        let copied = copy::among(&self.checkout.user_repo(&self.env), &self.checkout.settings.copy, paths)?;
+        let copied =
+            copy::filter_copied(&self.checkout.user_repo(&self.env), &self.checkout.settings.copy, paths)?;
         ensure!(
             copied.is_empty(),
             "{} was copied into the worktree, and must not be committed.\nHave git ignore it again, and take it out of any commit",
@@ -196,7 +198,7 @@ impl MergeJob {
 }
 
 /// The base may have begun to encrypt a path, or to keep it in LFS, since the agent's file was stored.
-fn refuse_new_filters(work: &Work, merged: &str, base: &str) -> Result<()> {
+fn ensure_filters_unchanged(work: &Work, merged: &str, base: &str) -> Result<()> {
     let repo = work.repo();
     if !repo.compare(&work.tree, merged)?.iter().any(|change| change.path.ends_with(".gitattributes")) {
         return Ok(());
@@ -219,14 +221,14 @@ fn refuse_new_filters(work: &Work, merged: &str, base: &str) -> Result<()> {
     Ok(())
 }
 
-struct Builder<'a> {
+struct CommitBuilder<'a> {
     work: &'a Work,
     generated: Generated,
     is_trial: bool,
     message: String,
 }
 
-impl Builder<'_> {
+impl CommitBuilder<'_> {
     fn repo(&self) -> &Repo {
         self.work.repo()
     }
@@ -248,24 +250,25 @@ impl Builder<'_> {
         }
     }
 
-    /// `tip`, or a commit on it if it lacks some of `tree`.
+    /// Returns `tip` if its tree is `tree`, and otherwise a new commit of `tree` on top of it.
     fn finish(&self, tip: &str, tree: &str) -> Result<String> {
         if self.repo().tree_of(tip)? == tree { Ok(tip.into()) } else { self.commit(tree, &[tip]) }
     }
 
-    /// The work alone, where it began. A session that goes on starts from it.
-    fn own(&self, history: &[String]) -> Result<String> {
+    /// A commit of only the agent's work, on top of where that work began. A session that continues starts
+    /// from this commit.
+    fn work_commit(&self, history: &[String]) -> Result<String> {
         let parents = history.last().map_or(self.work.fork.parents(), |head| vec![head]);
         self.repo().draft_commit(&self.work.tree, &parents, &self.message)
     }
 
-    /// The agent's commits on `onto`, ending in `tree`. None if they cannot get there without
-    /// commits that the review did not show.
-    fn keep(&self, history: &[String], onto: &str, tree: &str) -> Result<Option<String>> {
+    /// Puts the agent's commits on `onto`, ending in `tree`. None if that would need commits that the review
+    /// did not show.
+    fn keep_commits(&self, history: &[String], onto: &str, tree: &str) -> Result<Option<String>> {
         let Some(head) = history.last() else { return Ok(None) };
         let mut is_unchanged = true;
         for fork in &self.work.fork.commits {
-            // It has folded the fork commit into one of its own.
+            // The agent has squashed the fork commit into one of its own.
             if !self.repo().contains(head, fork)? {
                 return Ok(None);
             }

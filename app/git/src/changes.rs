@@ -1,4 +1,4 @@
-//! What a review shows, and what an approval binds to.
+//! The changes that a review shows and that an approval applies to.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -20,17 +20,17 @@ const MAX_LEFT_OUT: usize = 100;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Changes {
-    /// Differs whenever any of the files or commits does.
+    /// This hash changes whenever any of the files or commits does.
     pub fingerprint: String,
     pub files: Vec<FileChange>,
-    /// The agent's own, oldest first, if the project keeps them.
+    /// The agent's commits, oldest first, if the project keeps them.
     pub commits: Vec<Commit>,
     /// The branch that the work goes into. None if that is unclear.
     pub base: Option<String>,
     /// The branches that a worktree's work could go into.
     pub branches: Vec<String>,
     pub opens_pull_request: bool,
-    /// Large dependency and build folders, which go for good when the worktree is removed.
+    /// Large dependency and build folders, which are permanently deleted when the worktree is removed.
     pub deletes: Vec<String>,
     /// Files that changed while the agent worked, and that no commit of its work would hold.
     pub left_out: Vec<String>,
@@ -47,7 +47,7 @@ pub struct Changes {
 pub struct Commit {
     pub id: String,
     pub message: String,
-    /// Its versions of files that were changed again or removed later. Only the history has them.
+    /// This commit's versions of files that were later changed again or removed. Only the history has them.
     pub files: Vec<FileChange>,
 }
 
@@ -57,8 +57,8 @@ impl Changes {
         self.files.iter().filter(|file| !file.doubtful).count()
     }
 
-    /// What can be said of them before anything is tried.
-    pub fn measure(&self) -> Assessment {
+    /// The part of an assessment that is known before the trial merge and the check.
+    pub fn initial_assessment(&self) -> Assessment {
         let (added, removed) = count_lines(&self.files);
         Assessment {
             fingerprint: self.fingerprint.clone(),
@@ -73,7 +73,7 @@ impl Changes {
 }
 
 impl AgentCheckout {
-    /// Outside a repository there are none to be known.
+    /// Outside a repository changes cannot be detected, so the result is empty.
     pub fn changes(&self, env: &Env) -> Result<Changes> {
         ensure!(self.project.is_dir(), "the folder {} is gone", self.project.display());
         if self.top.is_none() { Ok(Changes::default()) } else { self.describe(&self.work(env)?) }
@@ -81,11 +81,11 @@ impl AgentCheckout {
 
     pub(crate) fn describe(&self, work: &Work) -> Result<Changes> {
         let repo = work.repo();
-        // A rename could pair one of its files with a doubtful one.
+        // Rename detection could pair one of the agent's files with a doubtful one.
         let mut diff =
             Diff::between(repo, &work.fork.tree, &work.tree, Path::new(""), work.doubtful.is_empty())?;
-        let doubtful = BTreeSet::from_iter(work.doubtful.iter().map(display));
-        diff.files.iter_mut().for_each(|file| file.doubtful = doubtful.contains(&file.path));
+        let doubtful = BTreeSet::from_iter(&work.doubtful);
+        diff.files.iter_mut().for_each(|file| file.doubtful = doubtful.contains(&file.exact_path));
         for (part, prefix) in separate_parts(work) {
             diff.append(Diff::between(&part.repo, &part.start, &part.tree, &prefix, true)?);
         }
@@ -143,7 +143,7 @@ fn separate_parts(work: &Work) -> Vec<(&Part, PathBuf)> {
     parts
 }
 
-/// Returns it with the raw diff of its files.
+/// Returns the commit with the raw diff of its files.
 fn describe_commit(work: &Work, id: String) -> Result<(Commit, Vec<u8>)> {
     let repo = work.repo();
     let message = repo.git(&["log", "-1", "--no-show-signature", "--format=%B", &id]).text()?;
@@ -152,7 +152,7 @@ fn describe_commit(work: &Work, id: String) -> Result<(Commit, Vec<u8>)> {
     let written =
         repo.git(&["diff-tree", "-r", "-z", "-c", "--root", "--name-only", "--no-commit-id", &id]).paths()?;
     let mut replaced = repo.compare(&id, &work.tree)?;
-    // What the set-up made is taken out of the commits that are kept.
+    // Files that the set-up generated are removed from the commits that are kept.
     let generated = Generated::load(repo)?;
     replaced.retain(|later| {
         later.old.exists() && written.contains(&later.path) && !generated.has(&later.path, &later.old)

@@ -8,13 +8,13 @@ use anyhow::{Context, Result};
 
 use crate::ignored::DEPENDENCY_FOLDERS;
 use crate::repo::{Repo, branch_ref, fields, nul_separated, path_from};
-use crate::scan::{Origin, Scan};
+use crate::scan::{CheckoutOwner, Scan};
 use crate::{Checkout, MergeJob, copy, files, submodules, worktree};
 
-/// In its git folder: the tree on which the set-up and the hooks have just run.
+/// This file in the checkout's git folder names the tree on which the set-up and the hooks have just run.
 const PREPARED_FILE: &str = "bridgeview-prepared";
-/// In its git folder: the dependency folders that hold links to another checkout's.
-const BORROWED_FILE: &str = "bridgeview-borrowed";
+/// This file in the checkout's git folder lists the dependency folders that link to another checkout's.
+const LINKED_DEPENDENCIES_FILE: &str = "bridgeview-borrowed";
 
 const HOOK_BRANCHES: &str = "bridgeview/hooks";
 
@@ -43,7 +43,8 @@ impl<'a> CheckCheckout<'a> {
     /// `start` is what `tree` is compared with to find the work's files.
     pub fn prepare(&self, head: &str, start: &str, tree: &str) -> Result<()> {
         if !(self.is_reusable()? && self.check_out(head, start, tree).is_ok()) {
-            // A crash may have left it half made. A cancellation must not cost it its builds.
+            // A crash may have left the checkout incomplete, so it is recreated. A cancellation stops here,
+            // so that the cached builds are not deleted.
             anyhow::ensure!(!self.job.env.cancel.is_cancelled(), "it was cancelled");
             files::remove(&self.repo.path)?;
             worktree::unregister(&self.user, &self.repo.path)?;
@@ -70,8 +71,8 @@ impl<'a> CheckCheckout<'a> {
         for name in [PREPARED_FILE, "index.lock"] {
             files::remove(&repo.git_path(name)?)?;
         }
-        self.return_dependencies()?;
-        worktree::link_keys(&self.agent, &repo)?;
+        self.unlink_dependencies()?;
+        worktree::link_git_crypt_keys(&self.agent, &repo)?;
         let patterns = [&self.agent, &repo].map(|repo| repo.git_path("info/sparse-checkout"));
         if let [Ok(from), Ok(to)] = patterns
             && from.exists()
@@ -107,8 +108,8 @@ impl<'a> CheckCheckout<'a> {
             .run()
     }
 
-    /// Runs hooks as they expect to run: with the project's tools installed, and on a branch. Its
-    /// name ends in the base's, from which a hook may take a ticket number.
+    /// Runs hooks as they expect to run: with the project's tools installed, and on a branch. The branch's
+    /// name ends in the base's name, from which a hook may take a ticket number.
     pub fn with_hook_environment<T>(
         &self,
         base: Option<&str>,
@@ -116,31 +117,32 @@ impl<'a> CheckCheckout<'a> {
         run: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let branch = branch_ref(&format!("{HOOK_BRANCHES}/{}", base.unwrap_or("detached")));
-        let quiet = self.repo.uncancellable().with_config(&["core.hooksPath=/dev/null"]);
+        let without_hooks = self.repo.uncancellable().with_config(&["core.hooksPath=/dev/null"]);
         for left_by_crash in
-            quiet.git(&["for-each-ref", "--format=%(refname)", &branch_ref(HOOK_BRANCHES)]).lines()?
+            without_hooks.git(&["for-each-ref", "--format=%(refname)", &branch_ref(HOOK_BRANCHES)]).lines()?
         {
-            quiet.git(&["update-ref", "-d", &left_by_crash]).run()?;
+            without_hooks.git(&["update-ref", "-d", &left_by_crash]).run()?;
         }
-        quiet.git(&["update-ref", &branch, head]).run()?;
-        quiet.git(&["symbolic-ref", "HEAD", &branch]).run()?;
-        let result = self.borrow_dependencies().and_then(|()| run());
-        let cleaned = quiet
+        without_hooks.git(&["update-ref", &branch, head]).run()?;
+        without_hooks.git(&["symbolic-ref", "HEAD", &branch]).run()?;
+        let result = self.link_dependencies().and_then(|()| run());
+        let cleaned = without_hooks
             .git(&["update-ref", "--no-deref", "HEAD", head])
             .run()
-            .and_then(|()| quiet.git(&["update-ref", "-d", &branch]).run())
-            .and_then(|()| self.return_dependencies());
+            .and_then(|()| without_hooks.git(&["update-ref", "-d", &branch]).run())
+            .and_then(|()| self.unlink_dependencies());
         result.and_then(|value| cleaned.map(|()| value))
     }
 
-    /// A hook such as `npx lint-staged` needs packages. Where no set-up command has installed them,
-    /// it gets the agent's or else the user's. A folder of links is ignored as the real one is.
-    fn borrow_dependencies(&self) -> Result<()> {
-        let record = self.repo.git_path(BORROWED_FILE)?;
-        let mut borrowed = Vec::<PathBuf>::new();
+    /// A hook such as `npx lint-staged` needs packages. Where no set-up command has installed them, this
+    /// links to the agent's packages, or else the user's. Git ignores a folder of links as it does the real
+    /// folder.
+    fn link_dependencies(&self) -> Result<()> {
+        let record = self.repo.git_path(LINKED_DEPENDENCIES_FILE)?;
+        let mut linked = Vec::<PathBuf>::new();
         for source in [&self.agent, &self.user].into_iter().filter(|source| source.path.join(".git").exists())
         {
-            for path in Scan::new(source, Origin::User)?.ignored {
+            for path in Scan::new(source, CheckoutOwner::User)?.ignored {
                 let is_dependency = DEPENDENCY_FOLDERS.iter().any(|name| path.ends_with(name));
                 let folder = self.repo.path.join(&path);
                 let is_free = folder.symlink_metadata().is_err()
@@ -153,8 +155,8 @@ impl<'a> CheckCheckout<'a> {
                 else {
                     continue;
                 };
-                borrowed.push(path);
-                fs::write(&record, nul_separated(&borrowed))?;
+                linked.push(path);
+                fs::write(&record, nul_separated(&linked))?;
                 fs::create_dir(&folder)?;
                 for entry in entries {
                     let entry = entry?;
@@ -165,8 +167,8 @@ impl<'a> CheckCheckout<'a> {
         Ok(())
     }
 
-    fn return_dependencies(&self) -> Result<()> {
-        let record = self.repo.uncancellable().git_path(BORROWED_FILE)?;
+    fn unlink_dependencies(&self) -> Result<()> {
+        let record = self.repo.uncancellable().git_path(LINKED_DEPENDENCIES_FILE)?;
         for path in fields(&files::read_or_empty(&record)?).map(path_from) {
             if !files::is_obstructed(&self.repo.path, &path) {
                 files::remove(&self.repo.path.join(path))?;
@@ -175,7 +177,7 @@ impl<'a> CheckCheckout<'a> {
         Ok(files::remove(&record)?)
     }
 
-    /// Spares the check that follows a second run of the set-up command.
+    /// Records the prepared tree, so that the next check does not run the set-up command again.
     pub fn mark_prepared(&self, tree: &str) -> Result<()> {
         Ok(fs::write(self.repo.git_path(PREPARED_FILE)?, tree)?)
     }
@@ -183,7 +185,7 @@ impl<'a> CheckCheckout<'a> {
     /// Returns the end of the check's output.
     pub fn run_check(&self, command: &str, onto: Option<&str>, commit: &str) -> Result<String> {
         let tree = self.agent.tree_of(commit)?;
-        if self.take_mark()? == tree.as_bytes() {
+        if self.take_prepared_tree()? == tree.as_bytes() {
             self.detach(commit)?;
         } else {
             self.prepare(commit, onto.unwrap_or(commit), &tree)?;
@@ -191,7 +193,7 @@ impl<'a> CheckCheckout<'a> {
         self.repo.shell(command)
     }
 
-    fn take_mark(&self) -> Result<Vec<u8>> {
+    fn take_prepared_tree(&self) -> Result<Vec<u8>> {
         let Some(checkout) = Checkout::around(&self.repo.path).filter(|found| found.top == self.repo.path)
         else {
             return Ok(Vec::new());

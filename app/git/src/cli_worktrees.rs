@@ -4,19 +4,19 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::agent_checkout::Work;
-use crate::base::{later_start, merge_bases, reflog};
+use crate::base::{latest_merge_base_tree, merge_bases, reflog};
 use crate::generated::Generated;
 use crate::repo::Repo;
 use crate::snapshot::{Part, Snapshot};
-use crate::{AgentCheckout, Checkout, files};
+use crate::{Checkout, files};
 
-/// In such a worktree's git folder: its tree when its work was last merged or gathered.
-const GATHERED_FILE: &str = "bridgeview-gathered";
+/// This file in such a worktree's git folder names its tree when its work was last merged or applied to the
+/// agent's checkout.
+const APPLIED_FILE: &str = "bridgeview-gathered";
 
 pub(crate) struct CliWorktree {
     pub snapshot: Snapshot,
-    /// Its work conflicts with the rest, and so is not in the work's tree.
+    /// This worktree conflicts with the rest of the work, so `Work::tree` does not include it.
     pub has_conflict: bool,
 }
 
@@ -24,13 +24,18 @@ impl CliWorktree {
     pub fn path(&self) -> &Path {
         &self.snapshot.outer.repo.path
     }
+
+    pub fn mark_applied(&self) -> Result<()> {
+        let Part { repo, tree, .. } = &self.snapshot.outer;
+        Ok(std::fs::write(repo.git_path(APPLIED_FILE)?, tree)?)
+    }
 }
 
 /// The tree that the work in this worktree began from.
-fn start_of(repo: &Repo, agent_head: Option<&str>) -> Result<String> {
-    let gathered = String::from_utf8(files::read_or_empty(&repo.git_path(GATHERED_FILE)?)?)?;
-    if !gathered.is_empty() && repo.resolve(&format!("{gathered}^{{tree}}"))?.is_some() {
-        return Ok(gathered);
+fn start_tree(repo: &Repo, agent_head: Option<&str>) -> Result<String> {
+    let applied = String::from_utf8(files::read_or_empty(&repo.git_path(APPLIED_FILE)?)?)?;
+    if !applied.is_empty() && repo.resolve(&format!("{applied}^{{tree}}"))?.is_some() {
+        return Ok(applied);
     }
     let head = repo.head()?;
     let created = match reflog(repo, "HEAD")?.pop() {
@@ -41,54 +46,33 @@ fn start_of(repo: &Repo, agent_head: Option<&str>) -> Result<String> {
     };
     let start = repo.tree_of(&created)?;
     // The agent may have merged some of that work by itself.
-    agent_head.map_or(Ok(start.clone()), |other| later_start(repo, &head, other, &[created], &start))
+    agent_head
+        .map_or(Ok(start.clone()), |other| latest_merge_base_tree(repo, &head, other, &[created], &start))
 }
 
-impl AgentCheckout {
-    /// Returns the tree of `own` with the work of those worktrees added.
-    pub(crate) fn add_cli_worktrees(
-        &self,
-        own: &Part,
-        head: Option<&str>,
-    ) -> Result<(String, Vec<CliWorktree>)> {
-        let top = &own.repo.path;
-        let mut tree = own.tree.clone();
-        let mut found = Vec::new();
-        for path in own.repo.worktrees()?.into_iter().map(|listed| listed.path) {
-            let is_its_own =
-                self.cli_worktrees.contains(&path) || (self.worktree.is_some() && path.starts_with(top));
-            if !is_its_own || path == *top || !Checkout::is_linked_worktree(&path) {
-                continue;
-            }
-            let repo = own.repo.sibling(&path);
-            let snapshot = start_of(&repo, head)
-                .and_then(|start| Snapshot::of_worktree(&repo, &start, &Generated::default()))
-                .with_context(|| format!("cannot read the agent's worktree {}", path.display()))?;
-            let merged = repo.merge_trees(&snapshot.outer.start, &tree, &snapshot.outer.tree)?;
-            let has_conflict = !merged.conflicts.is_empty();
-            if !has_conflict {
-                tree = merged.tree;
-            }
-            found.push(CliWorktree { snapshot, has_conflict });
+/// Returns the tree of `own` with the work of the agent's other worktrees merged in.
+pub(crate) fn merge_cli_worktrees(
+    own: &Part,
+    head: Option<&str>,
+    belongs_to_agent: impl Fn(&Path) -> bool,
+) -> Result<(String, Vec<CliWorktree>)> {
+    let top = &own.repo.path;
+    let mut tree = own.tree.clone();
+    let mut found = Vec::new();
+    for path in own.repo.worktrees()?.into_iter().map(|listed| listed.path) {
+        if !belongs_to_agent(&path) || path == *top || !Checkout::is_linked_worktree(&path) {
+            continue;
         }
-        Ok((tree, found))
-    }
-}
-
-impl Work {
-    /// Writes the work of the CLI's worktrees into the agent's own checkout, for a step that
-    /// changes files there. The work's tree stays the same.
-    pub fn gather_cli_worktrees(&self) -> Result<()> {
-        self.repo().apply_difference(&self.snapshot.outer.tree, &self.tree)?;
-        self.mark_cli_worktrees_gathered()
-    }
-
-    /// From now on only newer changes in those worktrees are work to merge.
-    pub fn mark_cli_worktrees_gathered(&self) -> Result<()> {
-        for worktree in self.cli_worktrees.iter().filter(|worktree| !worktree.has_conflict) {
-            let Part { repo, tree, .. } = &worktree.snapshot.outer;
-            std::fs::write(repo.git_path(GATHERED_FILE)?, tree)?;
+        let repo = own.repo.sibling(&path);
+        let snapshot = start_tree(&repo, head)
+            .and_then(|start| Snapshot::of_worktree(&repo, &start, &Generated::default()))
+            .with_context(|| format!("cannot read the agent's worktree {}", path.display()))?;
+        let merged = repo.merge_trees(&snapshot.outer.start, &tree, &snapshot.outer.tree)?;
+        let has_conflict = !merged.conflicts.is_empty();
+        if !has_conflict {
+            tree = merged.tree;
         }
-        Ok(())
+        found.push(CliWorktree { snapshot, has_conflict });
     }
+    Ok((tree, found))
 }

@@ -1,29 +1,15 @@
 //! The steps from approved changes to the base branch. Each can be run again after a crash.
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, bail, ensure};
 use bridgeview_store::{Assessment, Candidate, Completion, Step};
 
 use crate::base::find_base;
-use crate::candidate::Purpose;
+use crate::candidate::CandidateOptions;
 use crate::check_checkout::CheckCheckout;
 use crate::fast_forward::{fast_forward, recover_from_crash};
-use crate::hooks::Rewritten;
-use crate::repo::{Repo, branch_ref};
-use crate::{AgentCheckout, Checkout, Env, files, submodules};
-
-/// A trial, or one step of a completion. A project runs one at a time.
-pub struct MergeJob {
-    pub checkout: AgentCheckout,
-    pub env: Env,
-    /// Where the project's hooks and checks run.
-    pub check_folder: PathBuf,
-    /// The task whose id begins the subject.
-    pub task: Option<String>,
-    pub subject: String,
-    pub summary: String,
-}
+use crate::hooks::HooksChangedFiles;
+use crate::repo::{Repo, branch_ref, retry_worktree_race};
+use crate::{Checkout, MergeJob, files};
 
 impl MergeJob {
     fn lock_project(&mut self) -> Result<()> {
@@ -38,8 +24,8 @@ impl MergeJob {
     pub fn assess(&mut self) -> Assessment {
         let mut found = Assessment::default();
         let result = self.lock_project().and_then(|()| match self.trial(&mut found) {
-            // Nobody has approved anything yet, so the review can show what the hooks made.
-            Err(error) if error.is::<Rewritten>() => self.trial(&mut found),
+            // Nothing is approved yet, so the review can show the files as the hooks changed them.
+            Err(error) if error.is::<HooksChangedFiles>() => self.trial(&mut found),
             result => result,
         });
         match result {
@@ -59,7 +45,7 @@ impl MergeJob {
         if self.checkout.top.is_some() {
             let work = self.checkout.work(&self.env)?;
             let changes = self.checkout.describe(&work)?;
-            *found = changes.measure();
+            *found = changes.initial_assessment();
             if changes.files.iter().any(|file| file.doubtful) {
                 return Ok((
                     None,
@@ -67,8 +53,12 @@ impl MergeJob {
                 ));
             }
             // Hooks can run the agent's code. A project with a check has agreed to that before a review.
-            candidate =
-                self.candidate(work, &changes, &[], Purpose { is_trial: true, runs_hooks: has_check })?;
+            candidate = self.candidate(
+                work,
+                &changes,
+                &[],
+                CandidateOptions { is_trial: true, runs_hooks: has_check },
+            )?;
         }
         found.failed_step = Some(Step::Check);
         Ok(match self.check(candidate.as_ref())? {
@@ -78,27 +68,28 @@ impl MergeJob {
         })
     }
 
-    /// Does the completion's step, and moves it to the next.
+    /// Runs the completion's current step, and moves the completion to the next one.
     pub fn advance(&mut self, completion: &mut Completion) -> Result<()> {
         self.lock_project()?;
         let runs_hooks = !completion.skips_hooks;
         if self.checkout.worktree.is_none() {
-            // Its files stay uncommitted, so each approval is a whole change and gets its own pull request.
+            // The files of a shared checkout stay uncommitted, so each approval is a complete change and gets
+            // its own pull request.
             self.checkout.branch = format!("{}-{:.7}", self.checkout.branch, completion.fingerprint);
         }
         completion.step = match (completion.step, completion.candidate.clone()) {
             (Step::Commit, _) => {
                 let candidate = self.commit(completion, runs_hooks);
-                if candidate.as_ref().is_err_and(|error| error.is::<Rewritten>()) {
-                    // The failure is about the new files, and has to stay in sight beside them.
+                if candidate.as_ref().is_err_and(|error| error.is::<HooksChangedFiles>()) {
+                    // The failure concerns the rewritten files, so it must stay visible in their review.
                     completion.fingerprint = self.checkout.changes(&self.env)?.fingerprint;
                 }
                 completion.candidate = candidate?;
                 Step::Check
             }
             (Step::Check, candidate) => {
-                let candidate =
-                    candidate.map_or_else(|| self.own_commit(), |candidate| Ok(Some(candidate)))?;
+                let candidate = candidate
+                    .map_or_else(|| self.shared_head_candidate(), |candidate| Ok(Some(candidate)))?;
                 completion.has_no_check = self.check(candidate.as_ref())?.is_none();
                 Step::Merge
             }
@@ -122,7 +113,7 @@ impl MergeJob {
                 if completion.outcome.is_some() { Step::End } else { Step::Commit }
             }
             (Step::Release, candidate) => {
-                // The work is merged, so what goes wrong here is no failure of the completion.
+                // The work is already merged, so an error here does not fail the completion.
                 let notes = match completion.keeps_session {
                     true => self
                         .update_worktree(candidate.as_ref())
@@ -151,11 +142,11 @@ impl MergeJob {
             changes.fingerprint == completion.fingerprint,
             "its diff is no longer the one that was approved, since its files or its base have changed; review it again"
         );
-        self.candidate(work, &changes, &completion.include, Purpose { is_trial: false, runs_hooks })
+        self.candidate(work, &changes, &completion.include, CandidateOptions { is_trial: false, runs_hooks })
     }
 
     /// In a shared checkout the agent may have committed by itself, and that is checked too.
-    fn own_commit(&self) -> Result<Option<Candidate>> {
+    fn shared_head_candidate(&self) -> Result<Option<Candidate>> {
         if self.checkout.top.is_none() || self.checkout.worktree.is_some() {
             return Ok(None);
         }
@@ -180,16 +171,16 @@ impl MergeJob {
         }
     }
 
-    /// What was done, or None if the base has moved on since the check.
+    /// Returns a description of the outcome, or None if the base has moved since the check.
     fn merge(&self, candidate: &Candidate, runs_hooks: bool) -> Result<Option<String>> {
-        // After a cancellation or a crash, what has happened still has to be found out.
+        // The state of the merge must be readable even after a cancellation or a crash.
         let repo = self.checkout.user_repo(&self.env).uncancellable();
         let base = match &self.checkout.worktree {
             Some(worktree) => find_base(&repo, worktree)?,
             None if self.checkout.settings.opens_pull_request => self.checkout.repo(&self.env)?.branch()?,
             None => return self.commit_in_place(candidate),
         };
-        // The Commit step says that there is no base.
+        // Returning None repeats the Commit step, which reports the missing base.
         let Some(base) = base else { return Ok(None) };
         if self.checkout.settings.opens_pull_request {
             let outcome = self.open_pull_request(&base, candidate, runs_hooks)?;
@@ -205,7 +196,7 @@ impl MergeJob {
         let checkout = self.checkout_with(&repo, &base)?;
         checkout.as_ref().map(|checkout| recover_from_crash(&checkout.uncancellable())).transpose()?;
         let tip = repo.tip(&base)?;
-        let mut problem = None;
+        let mut warning = None;
         match checkout {
             _ if commit == onto => {
                 return Ok((tip == *onto).then(|| format!("This work was already in {base}")));
@@ -214,16 +205,16 @@ impl MergeJob {
             _ if tip != *onto => return Ok(None),
             _ if repo.is_rebasing(&base)? => bail!("{base} is being rebased; finish that first"),
             Some(checkout) => {
-                problem = fast_forward(&checkout, onto, commit)?.or_else(|| post_commit(&checkout))
+                warning = fast_forward(&checkout, onto, commit)?.or_else(|| post_commit(&checkout))
             }
             None => self.move_ref(&repo, &branch_ref(&base), candidate)?,
         }
-        Ok(Some(with_problem(format!("Merged into {base} as {commit:.7}"), problem)))
+        Ok(Some(with_warning(format!("Merged into {base} as {commit:.7}"), warning)))
     }
 
     /// The checkout that has this branch, if one does.
     fn checkout_with(&self, user: &Repo, branch: &str) -> Result<Option<Repo>> {
-        // Git's list has the git folder in place of a main checkout whose git folder is elsewhere.
+        // For a main checkout with a separate git folder, `git worktree list` shows the git folder instead.
         let is_users = user.branch()?.as_deref() == Some(branch) && Checkout::around(&user.path).is_some();
         let listed = user.worktrees()?.into_iter().filter(|listed| listed.branch.as_deref() == Some(branch));
         let mut paths =
@@ -231,7 +222,7 @@ impl MergeJob {
         Ok(paths.find(|path| path.is_dir()).map(|path| Repo::new(path, &self.env)))
     }
 
-    /// Not interrupted by a cancellation, which would leave it unknown whether the ref has moved.
+    /// A cancellation does not interrupt the update, or it would be unknown whether the ref has moved.
     fn move_ref(&self, repo: &Repo, name: &str, Candidate { commit, onto, .. }: &Candidate) -> Result<()> {
         ensure!(!self.env.cancel.is_cancelled(), "it was cancelled");
         repo.git(&["update-ref", "-m", &self.subject, name, commit, onto]).runs_hooks().run()
@@ -253,21 +244,21 @@ impl MergeJob {
             if !self.checkout.cli_worktrees.is_empty() {
                 self.checkout
                     .work(&self.env)?
-                    .gather_cli_worktrees()
+                    .apply_cli_worktrees()
                     .context("the checkout cannot take the work of its worktree")?;
             }
             self.move_ref(&repo, "HEAD", candidate)?;
         }
         let before = repo.tree_or_empty(Some(onto.as_str()).filter(|onto| !onto.is_empty()))?;
         let paths = Vec::from_iter(repo.compare(&before, commit)?.into_iter().map(|change| change.path));
-        let problem = repo.unstage(&paths).err().map(|error| format!("the index was not updated: {error:#}"));
-        Ok(Some(with_problem(
+        let warning = repo.unstage(&paths).err().map(|error| format!("the index was not updated: {error:#}"));
+        Ok(Some(with_warning(
             format!("Committed as {commit:.7}"),
-            problem.or_else(|| post_commit(&cancellable)),
+            warning.or_else(|| post_commit(&cancellable)),
         )))
     }
 
-    /// Brings the worktree of a session that goes on to where its work went.
+    /// Moves the worktree of a session that continues to the commit that holds its merged work.
     fn update_worktree(&mut self, candidate: Option<&Candidate>) -> Result<Vec<String>> {
         let Some(Candidate { own, commit, onto, .. }) =
             candidate.filter(|_| self.checkout.worktree.is_some())
@@ -277,8 +268,8 @@ impl MergeJob {
         let work = self.checkout.work_since(own, &self.env)?;
         let repo = work.repo();
         let note = self.checkout.save_unmerged_commits(&work)?;
-        work.gather_cli_worktrees()?;
-        submodules::mark_unmoved(&work.snapshot)?;
+        work.apply_cli_worktrees()?;
+        work.snapshot.mark_submodules_unmoved()?;
         if repo.ignores_modes()? {
             repo.set_modes(&repo.compare(onto, commit)?)?;
         }
@@ -287,7 +278,7 @@ impl MergeJob {
         let branch = &self.checkout.branch;
         if repo.branch()?.as_ref() != Some(branch) {
             // The branch that the agent has switched to may be the user's, and must not be reset.
-            repo.git(&["branch", "--force", branch, "HEAD"]).run()?;
+            retry_worktree_race(|| repo.git(&["branch", "--force", branch, "HEAD"]).run())?;
             repo.git(&["symbolic-ref", "HEAD", &branch_ref(branch)]).run()?;
         }
         for (mode, target) in [("--mixed", own), ("--keep", last)] {
@@ -300,14 +291,14 @@ impl MergeJob {
     }
 }
 
-/// As for `git commit`, the hook's exit code does not count.
+/// The hook's exit code is ignored, as it is by `git commit`.
 fn post_commit(checkout: &Repo) -> Option<String> {
     checkout.hook("post-commit").refusal().err().map(|error| format!("{error:#}"))
 }
 
-fn with_problem(outcome: String, problem: Option<String>) -> String {
-    match problem.as_ref().and_then(|problem| problem.lines().next()) {
-        Some(problem) => format!("{outcome}. After that, {problem}"),
+fn with_warning(outcome: String, warning: Option<String>) -> String {
+    match warning.as_ref().and_then(|warning| warning.lines().next()) {
+        Some(warning) => format!("{outcome}. After that, {warning}"),
         None => outcome,
     }
 }

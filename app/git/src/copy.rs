@@ -1,4 +1,4 @@
-//! `workflow.copy`: brings ignored files of the user's checkout into another.
+//! `workflow.copy`: copies ignored files from the user's checkout into another checkout.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -17,7 +17,7 @@ fn parse(globs: &[String]) -> Result<Vec<FileGlob>> {
 }
 
 /// `**/.env*` is not meant for the packages in `node_modules`, so a glob has to name such a folder.
-fn is_chosen(globs: &[FileGlob], path: &Path) -> bool {
+fn matches_globs(globs: &[FileGlob], path: &Path) -> bool {
     let folders = path.parent().into_iter().flatten();
     let dependencies =
         Vec::from_iter(folders.filter(|name| DEPENDENCY_FOLDERS.iter().any(|known| name == known)));
@@ -29,8 +29,8 @@ fn is_chosen(globs: &[FileGlob], path: &Path) -> bool {
     })
 }
 
-/// Copies only files that git ignores, so that a secret among them is no part of a commit. Returns
-/// whether there were any.
+/// Copies only files that git ignores, so that a secret among them is never committed. Returns whether any
+/// were copied.
 pub(crate) fn copy_ignored(user: &Repo, to: &Path, globs: &[String]) -> Result<bool> {
     let globs = parse(globs)?;
     if globs.is_empty() {
@@ -38,29 +38,29 @@ pub(crate) fn copy_ignored(user: &Repo, to: &Path, globs: &[String]) -> Result<b
     }
     let mut paths = user
         .git(&["--literal-pathspecs", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"])
-        .args(globs.iter().map(|glob| Path::new(".").join(glob.fixed_start())))
+        .args(globs.iter().map(|glob| Path::new(".").join(glob.literal_prefix())))
         .paths()?;
-    // A folder among them is another repository.
+    // Git lists a folder here only if it is another repository.
     paths.retain(|path| {
-        is_chosen(&globs, path) && files::metadata(&user.path, path).is_some_and(|file| !file.is_dir())
+        matches_globs(&globs, path) && files::metadata(&user.path, path).is_some_and(|file| !file.is_dir())
     });
     copy_files(&user.path, to, &paths).map(|()| !paths.is_empty())
 }
 
-/// Those of `paths` that `copy_ignored` takes.
-pub(crate) fn among(
+/// Returns those of `paths` that `copy_ignored` would copy.
+pub(crate) fn filter_copied(
     user: &Repo,
     globs: &[String],
     paths: impl Iterator<Item = PathBuf>,
 ) -> Result<Vec<PathBuf>> {
     let globs = parse(globs)?;
-    // Git refuses to be asked about a path in a submodule.
+    // `git check-ignore` fails for a path in a submodule.
     let is_in_other_repository = |path: &Path| {
         let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
         folders.any(|folder| user.path.join(folder).join(".git").exists())
     };
     let input = nul_separated(paths.filter(|path| {
-        is_chosen(&globs, path)
+        matches_globs(&globs, path)
             && files::metadata(&user.path, path).is_some()
             && !is_in_other_repository(path)
     }));
@@ -72,8 +72,8 @@ pub(crate) fn among(
     Ok(fields(&output.stdout).map(path_from).collect())
 }
 
-/// Husky and its like install their hooks as untracked files, which a new checkout lacks. Returns
-/// whether there were any.
+/// Husky and similar tools install their hooks as untracked files, which a new checkout lacks. Returns
+/// whether any were copied.
 pub(crate) fn copy_installed_hooks(user: &Repo, to: &Path) -> Result<bool> {
     let hooks = user.git_path("hooks")?;
     let Ok(within) = hooks.strip_prefix(&user.path) else { return Ok(false) };
@@ -89,9 +89,11 @@ pub(crate) fn copy_installed_hooks(user: &Repo, to: &Path) -> Result<bool> {
 fn copy_files(from: &Path, to: &Path, paths: &[PathBuf]) -> Result<()> {
     let copied = BTreeSet::from_iter(paths.iter().flat_map(|path| path.ancestors()));
     for path in paths {
-        let (source, copy) = (from.join(path), to.join(path));
+        let source = from.join(path);
+        let copy = to.join(path);
         let copy_one = || {
-            // The agent's commit may have put a link there, to lead the file elsewhere.
+            // The agent's commit may have put a link there, which would redirect the copy out of the
+            // checkout.
             ensure!(!files::is_obstructed(to, path), "a link or a file is in the place of its folder");
             fs::create_dir_all(copy.parent().unwrap_or(to))?;
             files::remove(&copy)?;
@@ -122,7 +124,8 @@ fn link_target(from: &Path, to: &Path, path: &Path, copied: &BTreeSet<&Path>) ->
         (Ok(inside), _) if copied.contains(inside) => {
             Some(if target.is_absolute() { to.join(inside) } else { target })
         }
-        // The agent gets its own copy to edit. A program may find its libraries by its real path.
+        // A plain file is copied, so that the agent can edit its own. An executable stays a link, because a
+        // program may find its libraries by its real path.
         (_, Ok(file)) if file.is_file() && file.permissions().mode() & 0o111 == 0 => None,
         _ => Some(source.canonicalize().unwrap_or(absolute)),
     }

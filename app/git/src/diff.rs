@@ -1,7 +1,7 @@
 //! The difference between two trees, file by file.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -10,10 +10,10 @@ use crate::files::display;
 use crate::repo::Repo;
 use crate::tree::{RawChange, parse_raw};
 
-/// Git takes a larger file for a binary one, and shows none of its lines.
-const MAX_TEXT_FILE: &str = "core.bigFileThreshold=16m";
+/// Git treats a larger file as binary, and shows none of its lines.
+const BIG_FILE_SETTING: &str = "core.bigFileThreshold=16m";
 const MAX_PATCH_BYTES: usize = 64 << 20;
-const SECTION: &str = "\ndiff --git ";
+const SECTION_START: &str = "\ndiff --git ";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,7 +28,10 @@ pub enum Change {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FileChange {
+    /// For display. Bytes that are not UTF-8 are replaced.
     pub path: String,
+    #[serde(skip)]
+    pub exact_path: PathBuf,
     pub old_path: Option<String>,
     pub change: Change,
     pub binary: bool,
@@ -52,7 +55,7 @@ impl FileChange {
             self.added += hunks.matches("\n+").count();
             self.removed += hunks.matches("\n-").count();
             self.binary |= head.contains("\nBinary files ");
-            self.patch.extend([&SECTION[1..], section, "\n"]);
+            self.patch.extend([&SECTION_START[1..], section, "\n"]);
         }
     }
 }
@@ -60,17 +63,17 @@ impl FileChange {
 #[derive(Default)]
 pub(crate) struct Diff {
     pub files: Vec<FileChange>,
-    /// Names the exact content of every file on both sides.
+    /// Git's raw diff, which identifies the exact content of every file on both sides.
     pub raw: Vec<u8>,
 }
 
 impl Diff {
-    /// The paths in it get `prefix` in front.
+    /// Every path in the result starts with `prefix`.
     pub fn between(repo: &Repo, old: &str, new: &str, prefix: &Path, finds_renames: bool) -> Result<Self> {
         if old == new {
             return Ok(Self::default());
         }
-        let repo = repo.with_config(&[MAX_TEXT_FILE, "core.quotePath=false"]);
+        let repo = repo.with_config(&[BIG_FILE_SETTING, "core.quotePath=false"]);
         let diff_tree = || {
             repo.git(&["--literal-pathspecs", "diff-tree", "-r", "--ignore-submodules=none"])
                 .arg(if finds_renames { "--find-renames" } else { "--no-renames" })
@@ -81,7 +84,8 @@ impl Diff {
         };
         let raw = diff_tree().arg("-z").bytes()?;
         let changes = parse_raw(&raw);
-        let mut files = pair(&changes, &format!("\n{}", diff_tree().arg("--patch").text()?), prefix);
+        let mut files =
+            pair_with_patch(&changes, &format!("\n{}", diff_tree().arg("--patch").text()?), prefix);
 
         // A diff driver, such as git-crypt's, can show what is stored as binary.
         let binary = Vec::from_iter(changes.iter().zip(&mut files).filter(|(_, file)| file.binary));
@@ -91,7 +95,7 @@ impl Diff {
             // If the driver fails or shows no difference, the file stays binary.
             let converted = diff_tree().args(["--patch", "--textconv", "--"]).args(paths).text();
             if let Some(patch) = converted.ok().filter(|patch| patch.contains("\n@@")) {
-                file.set_patch(format!("\n{patch}").split(SECTION).skip(1));
+                file.set_patch(format!("\n{patch}").split(SECTION_START).skip(1));
             }
         }
         Ok(Self { files, raw: [prefix.as_os_str().as_bytes(), &raw].concat() })
@@ -104,8 +108,8 @@ impl Diff {
 }
 
 /// Pairs git's raw list with its patch, which names the same files in the same order.
-fn pair(changes: &[RawChange], patch: &str, prefix: &Path) -> Vec<FileChange> {
-    let mut sections = patch.split(SECTION).skip(1);
+fn pair_with_patch(changes: &[RawChange], patch: &str, prefix: &Path) -> Vec<FileChange> {
+    let mut sections = patch.split(SECTION_START).skip(1);
     let describe = |raw: &RawChange| {
         let change = match raw {
             RawChange { renamed_from: Some(_), .. } => Change::Renamed,
@@ -115,6 +119,7 @@ fn pair(changes: &[RawChange], patch: &str, prefix: &Path) -> Vec<FileChange> {
         };
         let mut file = FileChange {
             path: display(prefix.join(&raw.path)),
+            exact_path: prefix.join(&raw.path),
             old_path: raw.renamed_from.as_ref().map(|path| display(prefix.join(path))),
             change,
             ..FileChange::default()

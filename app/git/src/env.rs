@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
-/// For a call that runs no hook. Checking out a large repository through LFS has to fit.
+/// The time-out for a call that runs no hook. It must allow checking out a large repository through LFS.
 pub(crate) const GIT_TIMEOUT: Duration = Duration::from_mins(15);
-pub(crate) const CANCEL_POLL: Duration = Duration::from_millis(100);
+pub(crate) const CANCEL_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// A client that a git hook started has these, and they would point git at another repository or
-/// change how it reads paths.
+/// A client that was started by a git hook inherits these variables. They would point git at another
+/// repository or change how it reads paths.
 const REPOSITORY_VARIABLES: [&str; 13] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -50,10 +50,10 @@ impl Cancel {
 #[derive(Clone)]
 pub struct Env {
     pub(crate) variables: Arc<BTreeMap<OsString, OsString>>,
-    /// For hooks, the set-up command and the check.
+    /// The time-out for hooks, the set-up command and the check.
     pub(crate) hook_timeout: Duration,
     pub(crate) cancel: Cancel,
-    /// Held for as long as a process that was started with this environment may run.
+    /// This lock is held for as long as a process that was started with this environment may run.
     pub(crate) lock: Option<Arc<File>>,
     pub(crate) overrides: Overrides,
 }
@@ -89,7 +89,7 @@ impl Env {
     }
 
     /// Waits for the processes that an earlier supervisor started under the same lock file.
-    pub(crate) fn locked(self, path: &Path) -> Result<Self> {
+    pub fn locked(self, path: &Path) -> Result<Self> {
         let file = File::create(path)?;
         let deadline = Instant::now() + GIT_TIMEOUT;
         loop {
@@ -97,8 +97,9 @@ impl Env {
                 Ok(()) => return Ok(Self { lock: Some(Arc::new(file)), ..self }),
                 Err(TryLockError::Error(error)) => return Err(error.into()),
                 Err(TryLockError::WouldBlock) => {
+                    ensure!(!self.cancel.is_cancelled(), "it was cancelled");
                     ensure!(Instant::now() < deadline, "another process still holds {}", path.display());
-                    std::thread::sleep(CANCEL_POLL);
+                    std::thread::sleep(CANCEL_POLL_INTERVAL);
                 }
             }
         }

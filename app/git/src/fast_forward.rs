@@ -17,22 +17,24 @@ use crate::repo::Repo;
 use crate::scan::{Tracked, tracked};
 use crate::tree::RawChange;
 
-/// In the checkout's git folder. Each link in it is named by its file's place among the changes.
+/// This folder is in the checkout's git folder. Each link in it is named by its file's position in the list
+/// of changes.
 const BACKUP_FOLDER: &str = "bridgeview-merge";
-/// Beside it: files that a rollback could not show to be git's own, and so did not delete.
-const ASIDE_FOLDER: &str = "bridgeview-set-aside";
+/// This folder is beside the backup folder. It holds the files that a rollback did not delete, because it
+/// could not prove that git wrote them.
+const SET_ASIDE_FOLDER: &str = "bridgeview-set-aside";
 const JOURNAL_FILE: &str = "journal.json";
-/// If the supervisor dies, git gets this long to leave the checkout whole.
-const GRACE: Duration = Duration::from_secs(60);
+/// If the supervisor dies, git gets this long to leave the checkout in a consistent state.
+const ORPHAN_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A lock that was taken later than this after the journal was written is somebody else's.
-const MAX_START_DELAY: Duration = Duration::from_secs(10);
+/// An index lock created more than this long after the journal belongs to another process.
+const MAX_LOCK_DELAY: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
 struct Journal {
     onto: String,
     commit: String,
-    /// The places of the changes whose paths the user had staged.
+    /// The positions of the changes whose paths the user had staged.
     staged: BTreeSet<usize>,
 }
 
@@ -46,17 +48,16 @@ pub(crate) fn fast_forward(repo: &Repo, onto: &str, commit: &str) -> Result<Opti
     let back_up = || {
         files::create_private_folder(&folder)?;
         let mut journal = Journal { onto: onto.into(), commit: commit.into(), staged: BTreeSet::new() };
-        for (place, RawChange { path, .. }) in changes.iter().enumerate() {
-            journal.staged.extend(staged.contains(path).then_some(place));
+        for (position, RawChange { path, .. }) in changes.iter().enumerate() {
+            journal.staged.extend(staged.contains(path).then_some(position));
             if files::metadata(&repo.path, path).is_some_and(|file| !file.is_dir()) {
-                // A new link changes the file's ctime, and git takes a flagged file for modified then.
+                // A new hard link changes the file's ctime, after which git treats a flagged file as
+                // modified.
                 let save = if flagged.contains(path) { copy } else { link_or_copy };
-                save(&repo.path.join(path), &folder.join(place.to_string()))?;
+                save(&repo.path.join(path), &folder.join(position.to_string()))?;
             }
         }
-        let draft = folder.join("draft");
-        fs::write(&draft, serde_json::to_vec(&journal)?)?;
-        fs::rename(draft, folder.join(JOURNAL_FILE))
+        bridgeview_store::file::replace(&folder.join(JOURNAL_FILE), serde_json::to_vec(&journal)?)
     };
     let merged = back_up().context("cannot back up the files that the merge replaces").and_then(|()| {
         repo.git(&[
@@ -69,7 +70,7 @@ pub(crate) fn fast_forward(repo: &Repo, onto: &str, commit: &str) -> Result<Opti
             commit,
         ])
         .runs_hooks()
-        .grace(GRACE)
+        .orphan_timeout(ORPHAN_TIMEOUT)
         .run()
     });
 
@@ -89,7 +90,7 @@ pub(crate) fn fast_forward(repo: &Repo, onto: &str, commit: &str) -> Result<Opti
     }
 }
 
-/// The git folder may be on another file system.
+/// Falls back to a copy, because the git folder may be on another file system.
 fn link_or_copy(file: &Path, backup: &Path) -> std::io::Result<()> {
     fs::hard_link(file, backup).or_else(|_| copy(file, backup))
 }
@@ -103,12 +104,13 @@ fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
 
 /// Undoes a fast-forward that an earlier supervisor left unfinished, if there is one.
 pub(crate) fn recover_from_crash(repo: &Repo) -> Result<()> {
-    // Git takes this lock as it starts, and writes to it only at its end. SIGKILL or a power cut leaves it.
+    // Git creates this lock when it starts, and writes to it only at the end. SIGKILL or a power cut leaves
+    // it behind.
     let lock = repo.git_path("index.lock")?;
     let journal = repo.git_path(BACKUP_FOLDER)?.join(JOURNAL_FILE);
     if let (Ok(journal), Ok(file)) = (journal.metadata(), lock.metadata())
         && file.len() == 0
-        && file.modified()?.duration_since(journal.modified()?).is_ok_and(|delay| delay < MAX_START_DELAY)
+        && file.modified()?.duration_since(journal.modified()?).is_ok_and(|delay| delay < MAX_LOCK_DELAY)
     {
         fs::remove_file(lock)?;
     }
@@ -126,7 +128,7 @@ fn recover(repo: &Repo) -> Result<Vec<PathBuf>> {
             changed = roll_back(repo, &folder, &journal)?;
         }
     }
-    // The journal goes first, since it is wrong without its backups.
+    // Delete the journal first, because recovery from a journal without its backups would be wrong.
     files::remove(&folder.join(JOURNAL_FILE))?;
     files::remove(&folder)?;
     Ok(changed)
@@ -135,13 +137,13 @@ fn recover(repo: &Repo) -> Result<Vec<PathBuf>> {
 fn roll_back(repo: &Repo, folder: &Path, journal: &Journal) -> Result<Vec<PathBuf>> {
     let top = &repo.path;
     let changes = repo.compare(&journal.onto, &journal.commit)?;
-    let backup = |place: usize| folder.join(place.to_string());
-    let is_replaced = |(place, change): &(usize, &RawChange)| {
+    let backup = |position: usize| folder.join(position.to_string());
+    let is_replaced = |(position, change): &(usize, &RawChange)| {
         let is_backup = |file: &fs::Metadata| {
-            backup(*place)
+            backup(*position)
                 .symlink_metadata()
                 .is_ok_and(|old| (old.dev(), old.ino()) == (file.dev(), file.ino()))
-                || files::is_same(&top.join(&change.path), &backup(*place))
+                || files::is_same(&top.join(&change.path), &backup(*position))
         };
         files::metadata(top, &change.path).is_some_and(|file| !file.is_dir() && !is_backup(&file))
     };
@@ -153,15 +155,15 @@ fn roll_back(repo: &Repo, folder: &Path, journal: &Journal) -> Result<Vec<PathBu
     let mut changed = Vec::new();
     for RawChange { path, new, .. } in replaced {
         let is_half_written = || {
-            let whole = repo.git(&["cat-file", "blob", &new.id]).bytes()?;
-            anyhow::Ok(fs::read(top.join(path)).is_ok_and(|start| whole.starts_with(&start)))
+            let blob = repo.git(&["cat-file", "blob", &new.id]).bytes()?;
+            anyhow::Ok(fs::read(top.join(path)).is_ok_and(|start| blob.starts_with(&start)))
         };
         if written.as_ref().is_some_and(|written| written.contains(path))
             || (new.is_file() && is_half_written()?)
         {
             fs::remove_file(top.join(path))?;
         } else if written.is_none() {
-            let aside = folder.with_file_name(ASIDE_FOLDER).join(&journal.commit).join(path);
+            let aside = folder.with_file_name(SET_ASIDE_FOLDER).join(&journal.commit).join(path);
             files::create_private_folder(aside.parent().unwrap_or(folder))?;
             files::remove(&aside).and_then(|()| link_or_copy(&top.join(path), &aside))?;
             fs::remove_file(top.join(path))?;
@@ -172,24 +174,24 @@ fn roll_back(repo: &Repo, folder: &Path, journal: &Journal) -> Result<Vec<PathBu
     for change in
         changes.iter().filter(|change| !change.old.exists() && !files::is_obstructed(top, &change.path))
     {
-        // This removes only the folders that are empty again.
+        // Only an empty folder can be removed, so a failure is expected for the others.
         change.path.ancestors().for_each(|folder| drop(fs::remove_dir(top.join(folder))));
     }
-    for (place, RawChange { path, .. }) in changes.iter().enumerate() {
+    for (position, RawChange { path, .. }) in changes.iter().enumerate() {
         let file = top.join(path);
-        if backup(place).symlink_metadata().is_ok()
+        if backup(position).symlink_metadata().is_ok()
             && file.symlink_metadata().is_err()
             && !files::is_obstructed(top, path)
         {
             fs::create_dir_all(file.parent().unwrap_or(top))?;
-            link_or_copy(&backup(place), &file)?;
+            link_or_copy(&backup(position), &file)?;
         }
     }
 
     // Git writes the index before it moves the branch.
     let staged = BTreeSet::from_iter(repo.staged(&journal.onto)?.into_iter().map(|change| change.path));
-    let by_git = changes.iter().enumerate().filter(|(place, change)| {
-        staged.contains(&change.path) && !journal.staged.contains(place) && !changed.contains(&change.path)
+    let by_git = changes.iter().enumerate().filter(|(position, change)| {
+        staged.contains(&change.path) && !journal.staged.contains(position) && !changed.contains(&change.path)
     });
     repo.unstage(&Vec::from_iter(by_git.map(|(_, change)| change.path.clone())))?;
     Ok(changed)

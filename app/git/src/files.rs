@@ -8,7 +8,7 @@ use std::path::Path;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-const MAX_NAMED: usize = 10;
+const MAX_LISTED_PATHS: usize = 10;
 
 pub(crate) fn private_temp_folder() -> io::Result<TempDir> {
     tempfile::Builder::new().prefix("bridgeview-").permissions(Permissions::from_mode(0o700)).tempdir()
@@ -18,13 +18,13 @@ pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Whether a link or a file stands where a folder above `path` would be.
+/// Whether an ancestor of `path` is a link or a file instead of a folder.
 pub(crate) fn is_obstructed(top: &Path, path: &Path) -> bool {
     let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
     folders.any(|folder| top.join(folder).symlink_metadata().is_ok_and(|found| !found.is_dir()))
 }
 
-/// What is at `path` as git sees it: nothing is behind a link.
+/// The metadata of `path` as git sees it: a path behind a link does not exist.
 pub(crate) fn metadata(top: &Path, path: &Path) -> Option<Metadata> {
     top.join(path).symlink_metadata().ok().filter(|_| !is_obstructed(top, path))
 }
@@ -33,7 +33,8 @@ pub(crate) fn metadata(top: &Path, path: &Path) -> Option<Metadata> {
 pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
     use std::io::{BufReader, Read};
     let compare = || {
-        let (first, second) = (one.symlink_metadata()?, other.symlink_metadata()?);
+        let first = one.symlink_metadata()?;
+        let second = other.symlink_metadata()?;
         if first.is_symlink() && second.is_symlink() {
             return Ok(one.read_link()? == other.read_link()?);
         }
@@ -64,7 +65,7 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Reads one of our own records. One that was never written is empty.
+/// Reads one of Bridgeview's record files. A missing file reads as empty.
 pub(crate) fn read_or_empty(path: &Path) -> io::Result<Vec<u8>> {
     match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
@@ -79,7 +80,7 @@ pub(crate) fn display(path: impl AsRef<Path>) -> String {
 /// A list for a message, such as "a, b and 3 more".
 pub(crate) fn listed(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
     let names = Vec::from_iter(paths.into_iter().map(display));
-    match names.split_at_checked(MAX_NAMED) {
+    match names.split_at_checked(MAX_LISTED_PATHS) {
         Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
         _ => names.join(", "),
     }

@@ -1,4 +1,5 @@
-//! Remembers what the set-up made in a worktree, so that it does not count as the agent's work.
+//! The files that the set-up generated in a worktree and the submodule commits that it checked out. They do
+//! not count as the agent's work.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
@@ -6,13 +7,14 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::files;
 use crate::repo::{Repo, fields, path_from};
-use crate::snapshot::Snapshot;
 use crate::tree::Entry;
-use crate::{files, submodules};
 
-/// In the worktree's git folder, so that it goes when the worktree does.
+/// This file is in the worktree's git folder, so that it is removed with the worktree.
 const RECORD_FILE: &str = "bridgeview-generated";
+/// This file in a submodule's git folder names the commit that was checked out for the agent.
+const INITIAL_FILE: &str = "bridgeview-initial";
 
 #[derive(Default)]
 pub(crate) struct Generated {
@@ -30,7 +32,15 @@ impl Generated {
         })
     }
 
-    /// Once the agent changes such a file, it is the agent's.
+    /// Adds to the stored records, and marks the set-up as ended now.
+    pub fn append(repo: &Repo, new: impl IntoIterator<Item = Vec<u8>>) -> Result<()> {
+        let file = repo.git_path(RECORD_FILE)?;
+        let mut records = BTreeSet::from_iter(fields(&files::read_or_empty(&file)?).map(<[u8]>::to_vec));
+        records.extend(new);
+        Ok(std::fs::write(file, Vec::from_iter(records).join(&0))?)
+    }
+
+    /// Whether the set-up generated this exact content. A file that the agent has changed is the agent's.
     pub fn has(&self, path: &Path, entry: &Entry) -> bool {
         self.records.contains(&entry.record(path))
     }
@@ -48,39 +58,13 @@ impl Generated {
     }
 }
 
-fn snapshot(repo: &Repo) -> Result<Snapshot> {
-    Snapshot::of_worktree(&repo.with_scratch_objects()?, &repo.tree_of("HEAD")?, &Generated::default())
+pub(crate) fn mark_unmoved(submodule: &Repo, commit: &str) -> Result<()> {
+    Ok(std::fs::write(submodule.git_path(INITIAL_FILE)?, commit)?)
 }
 
-fn uncommitted(snapshot: &Snapshot) -> Result<BTreeSet<Vec<u8>>> {
-    let mut records = BTreeSet::new();
-    for part in snapshot.parts() {
-        let changes = part.repo.compare(&part.start, &part.tree)?;
-        records.extend(changes.iter().map(|change| change.new.record(&part.path.join(&change.path))));
-    }
-    Ok(records)
-}
-
-/// Records all uncommitted changes but those in `earlier`.
-fn record_since(repo: &Repo, earlier: &BTreeSet<Vec<u8>>) -> Result<()> {
-    let mut records = Generated::load(repo)?.records;
-    let snapshot = snapshot(repo)?;
-    records.extend(uncommitted(&snapshot)?.difference(earlier).cloned());
-    submodules::mark_unmoved(&snapshot)?;
-    Ok(std::fs::write(repo.git_path(RECORD_FILE)?, Vec::from_iter(records).join(&0))?)
-}
-
-/// For a new worktree. Unless something `has_written` to it, the costly scan is left out.
-pub(crate) fn record_initial(repo: &Repo, has_written: bool) -> Result<()> {
-    match has_written {
-        true => record_since(repo, &BTreeSet::new()),
-        false => Ok(std::fs::write(repo.git_path(RECORD_FILE)?, "")?),
-    }
-}
-
-/// Runs the set-up of a worktree, and records what it changes.
-pub fn record_generated<T>(repo: &Repo, set_up: impl FnOnce() -> T) -> Result<T> {
-    let earlier = uncommitted(&snapshot(repo)?)?;
-    let result = set_up();
-    record_since(repo, &earlier).map(|()| result)
+/// The submodule's commit, if the agent has not moved it. A merge or a rebase does not update a submodule's
+/// checkout, and that difference is not the agent's change.
+pub(crate) fn unmoved_commit(repo: &Repo) -> Result<Option<String>> {
+    let initial = files::read_or_empty(&repo.git_path(INITIAL_FILE)?)?;
+    Ok(repo.resolve("HEAD")?.filter(|head| head.as_bytes() == initial))
 }

@@ -11,24 +11,24 @@ use crate::agent_checkout::Work;
 use crate::check_checkout::CheckCheckout;
 use crate::process::with_output;
 use crate::repo::{Call, Repo};
-use crate::scan::{Origin, Scan};
+use crate::scan::{CheckoutOwner, Scan};
 use crate::{MergeJob, files};
 
 const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
-/// In the agent's folder: the work's tree as hooks that succeeded left it.
+/// This file in the agent's folder names the work's tree after the last successful run of the hooks.
 const HOOK_RESULT_FILE: &str = "hook-result";
 
 /// The hooks changed files, and the agent's checkout now has those changes.
 #[derive(Debug)]
-pub(crate) struct Rewritten(String);
+pub(crate) struct HooksChangedFiles(String);
 
-impl fmt::Display for Rewritten {
+impl fmt::Display for HooksChangedFiles {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Rewritten {}
+impl std::error::Error for HooksChangedFiles {}
 
 impl Repo {
     /// Does nothing if the repository has no such hook.
@@ -45,23 +45,23 @@ impl Repo {
             folder.join(name).metadata().is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
         };
         let configured = self.git(&["config", "--type=path", "core.hooksPath"]).optional()?;
-        // A relative folder is a part of the tree, so the work may add a hook to it.
+        // A relative hooks folder is part of the tree, so the work may add a hook to it.
         Ok(names.iter().any(is_installed)
             || configured.is_some_and(|folder| Path::new(&folder).is_relative())
             || self.git(&["config", "--get-regexp", r"^hook\..*\.event$"]).optional()?.is_some())
     }
 }
 
-/// What the hooks made of a commit.
+/// The result of running the commit hooks.
 struct HookRun {
-    /// The commit message, or why they refused.
+    /// The commit message, or the reason that the hooks rejected the commit.
     message: Result<String>,
     tree: String,
 }
 
 impl MergeJob {
-    /// Runs the hooks for a commit of `tree` on `onto`, and returns the first of `messages` that they
-    /// accept, as they leave it.
+    /// Runs the hooks for a commit of `tree` on `onto`. Returns the first of `messages` that they accept,
+    /// with their edits to it.
     pub(crate) fn run_commit_hooks(
         &self,
         work: &Work,
@@ -102,8 +102,8 @@ impl MergeJob {
                 rewritten.conflicts.is_empty(),
                 "the base has changed the same lines; merge it into the work"
             );
-            work.gather_cli_worktrees()?;
-            // In a shared checkout, a file that is not as the work has it holds the user's changes.
+            work.apply_cli_worktrees()?;
+            // In a shared checkout, a file that differs from the work's version holds the user's changes.
             let mut replaced = repo.compare(&work.tree, &rewritten.tree)?;
             replaced.retain(|change| change.old.is_file() && self.checkout.worktree.is_none());
             let expected = replaced.iter().map(|change| (change.path.as_path(), &change.old));
@@ -123,7 +123,7 @@ impl MergeJob {
         if run.message.is_ok() {
             std::fs::write(result_file, &rewritten.tree)?;
         }
-        Err(Rewritten(with_output(
+        Err(HooksChangedFiles(with_output(
             &format!("the commit hooks changed {changed}; review the result, then approve it"),
             &refusal,
         ))
@@ -134,33 +134,35 @@ impl MergeJob {
 /// Runs the hooks one by one, since `git commit` would also run `post-commit`, which may publish
 /// work that nobody has approved.
 fn run_staged(repo: &Repo, head: &str, tree: &str, messages: &[String]) -> Result<HookRun> {
-    let on_disk = || Scan::new(repo, Origin::Agent)?.tree(tree, |_| true);
+    let on_disk = || Scan::new(repo, CheckoutOwner::Agent)?.tree(tree, |_| true);
     let before = on_disk()?;
-    let index = files::display(repo.git_path("index")?);
-    // Without a name git cannot commit, and says so then.
+    let index = repo.git_path("index")?;
+    // If no identity is configured, the commit itself reports that later.
     let author = repo.git(&["var", "GIT_AUTHOR_IDENT"]).text().unwrap_or_default();
-    let mut variables = vec![("GIT_INDEX_FILE", index.as_str()), ("GIT_EDITOR", ":")];
+    let mut variables = vec![("GIT_EDITOR", ":")];
     if let Some((name, (email, _))) =
         author.split_once(" <").and_then(|(name, rest)| Some((name, rest.split_once('>')?)))
     {
         variables.extend([("GIT_AUTHOR_NAME", name), ("GIT_AUTHOR_EMAIL", email)]);
     }
-    let hook = |name: &str| repo.hook(name).variables(variables.iter().copied());
-    // A hook that was killed has left its files in no state to keep, so that error ends the run.
+    let hook = |name: &str| {
+        repo.hook(name).variables(variables.iter().copied()).variables([("GIT_INDEX_FILE", &index)])
+    };
+    // A killed hook may have left its files half written, so that error ends the run.
     let message = match hook("pre-commit").refusal()? {
         Some(refusal) => Err(refusal),
         None => first_accepted(repo, messages, hook)?,
     };
 
     // `git add -A` in a hook also stages what the set-up made.
-    let of_set_up = repo.compare(tree, &before)?;
+    let set_up_changes = repo.compare(tree, &before)?;
     let staged = repo.undo(tree, &repo.write_tree()?, |change| {
-        of_set_up.iter().any(|made| (&made.path, &made.new) == (&change.path, &change.new))
+        set_up_changes.iter().any(|made| (&made.path, &made.new) == (&change.path, &change.new))
     })?;
-    // Some hooks leave their changes unstaged. Those count for the work's files, and for no others.
-    let of_work = BTreeSet::from_iter(repo.compare(head, tree)?.into_iter().map(|change| change.path));
+    // Some hooks leave their changes unstaged. Those changes are kept only for files that the work changes.
+    let work_paths = BTreeSet::from_iter(repo.compare(head, tree)?.into_iter().map(|change| change.path));
     let mut edited = repo.compare(&before, &on_disk()?)?;
-    edited.retain(|change| of_work.contains(&change.path));
+    edited.retain(|change| work_paths.contains(&change.path));
     let tree = repo.edit_tree(&staged, edited.iter().map(|change| (change.path.as_path(), &change.new)))?;
     Ok(HookRun { message, tree })
 }

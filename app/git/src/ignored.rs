@@ -10,7 +10,7 @@ use crate::files;
 use crate::snapshot::Snapshot;
 
 const LARGE_BYTES: u64 = 20 << 20;
-/// Small files take more room on disk than their length.
+/// A small file takes at least one block on disk.
 const BLOCK_BYTES: u64 = 4096;
 
 pub(crate) const DEPENDENCY_FOLDERS: [&str; 4] = ["node_modules", "vendor", ".venv", "venv"];
@@ -43,7 +43,8 @@ fn is_build_name(name: &OsStr) -> bool {
     DEPENDENCY_FOLDERS.iter().chain(&BUILD_FOLDERS).any(|known| name == *known)
 }
 
-/// Whether it is among packages or in a cache. What is in `build` or `dist` may be the task's result.
+/// Whether the path is in a dependency or cache folder. `build` and `dist` do not count, because they may
+/// hold the task's result.
 pub(crate) fn is_tool_output(path: &Path) -> bool {
     path.iter().any(|name| is_build_name(name) && name != "build" && name != "dist")
 }
@@ -58,12 +59,12 @@ fn is_large(folder: &Path) -> bool {
     totals.any(|total| total > LARGE_BYTES)
 }
 
-/// Each is a file or a folder, from the top of the worktree.
+/// Each entry is a file or a folder, relative to the root of the worktree.
 #[derive(Default)]
 pub(crate) struct Ignored {
     /// Large dependency and build folders.
     pub large: Vec<PathBuf>,
-    /// The user's checkout has the same file, as after `copy`.
+    /// Files that are identical in the user's checkout, as they are after `copy`.
     pub duplicates: Vec<PathBuf>,
     pub saved: Vec<PathBuf>,
 }
@@ -74,14 +75,14 @@ impl Ignored {
         let all = snapshot.parts().flat_map(|part| part.ignored.iter().map(|path| part.path.join(path)));
         let all = BTreeSet::from_iter(all);
         // Git lists what is in a folder that ignores itself, as a virtual environment does.
-        let whole = |path: &PathBuf| {
+        let collapse = |path: &PathBuf| {
             let ignores_itself = |folder: &&Path| {
                 folder.file_name().is_some_and(is_build_name) && all.contains(&folder.join(".gitignore"))
             };
             path.parent().filter(ignores_itself).unwrap_or(path).to_owned()
         };
         let mut ignored = Self::default();
-        for path in BTreeSet::from_iter(all.iter().map(whole)) {
+        for path in BTreeSet::from_iter(all.iter().map(collapse)) {
             let full = top.join(&path);
             let is_folder = full.symlink_metadata().is_ok_and(|found| found.is_dir());
             if is_folder && path.file_name().is_some_and(is_build_name) && is_large(&full) {

@@ -1,12 +1,12 @@
-//! Which checkout and project a folder belongs to. It is read from the files that
-//! gitrepository-layout(5) describes, so that no process starts for it.
+//! Finds the checkout and project that a folder belongs to. It reads the files that gitrepository-layout(5)
+//! describes, so that no git process is needed.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-/// In the common git folder, where git itself has no record of the main checkout.
+/// This file in the common git folder names the main checkout, when git itself has no record of it.
 const PROJECT_FILE: &str = "bridgeview-project";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -15,7 +15,8 @@ pub struct Checkout {
     pub git_folder: PathBuf,
 }
 
-/// The repository controls these files, so one may be a pipe or huge.
+/// The repository controls these files, so one may be a pipe or huge. Git allows any bytes in
+/// them, which `read_text` would refuse.
 fn read(path: &Path) -> Option<String> {
     path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_FILE_BYTES)?;
     Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).trim_end().into())
@@ -30,7 +31,8 @@ fn git_folder_of(top: &Path) -> Option<PathBuf> {
     folder.join("HEAD").is_file().then_some(folder)
 }
 
-/// The last value under `[core]`. Git reads `bare` and `worktree` from no included file either.
+/// The last value under `[core]`. Includes are not followed, because git does not read `bare` or `worktree`
+/// from an included file either.
 fn core_setting(git_folder: &Path, name: &str) -> Option<String> {
     let text =
         Vec::from_iter(["config", "config.worktree"].iter().filter_map(|file| read(&git_folder.join(file))));
@@ -74,12 +76,12 @@ impl Checkout {
         self.git_folder.join(read(&self.git_folder.join("commondir"))?).canonicalize().ok()
     }
 
-    /// Whether this very folder is a linked worktree.
+    /// Whether `top` is itself the root of a linked worktree.
     pub fn is_linked_worktree(top: &Path) -> bool {
         Self::nearest(top).is_some_and(|checkout| checkout.top == top && checkout.common_folder().is_some())
     }
 
-    /// The branch, or the start of the commit when detached.
+    /// The branch, or the abbreviated commit id when HEAD is detached.
     pub fn branch(&self) -> Option<String> {
         let head = read(&self.git_folder.join("HEAD"))?;
         let branch = head.strip_prefix("ref: refs/heads/").or(head.get(..7));
@@ -112,8 +114,8 @@ pub(crate) fn record_project(common: &Path, project: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Where the project's files are. A bare repository has them in the worktree of its default
-/// branch, or else in the oldest worktree of the user's.
+/// The checkout that holds the project's files. For a bare repository it is the worktree of the default
+/// branch, or else the user's oldest worktree.
 pub fn main_checkout(project: &Path) -> PathBuf {
     let Some(bare) = bare_repository(project) else { return project.into() };
     let default_head = read(&bare.join("HEAD"));

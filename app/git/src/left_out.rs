@@ -1,4 +1,4 @@
-//! Finds what changed while an agent worked, and is no part of its diff.
+//! Finds files that changed while an agent worked but are not in its diff.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -12,11 +12,11 @@ use crate::base::{is_commit_entry, merge_bases, reflog};
 use crate::generated::Generated;
 use crate::ignored::{Ignored, is_tool_output};
 
-/// Commits that an agent made and then walked away from.
+/// Commits that an agent made and then left behind, in a stash or on another branch.
 #[derive(Default)]
 pub(crate) struct Abandoned {
     pub commits: Vec<String>,
-    /// The files that they change, and that the work does not have in the same way.
+    /// The files that those commits change, and that differ in the work.
     pub files: BTreeSet<PathBuf>,
 }
 
@@ -24,9 +24,10 @@ impl AgentCheckout {
     /// `ignored` is None for a shared checkout.
     pub(crate) fn left_out(&self, work: &Work, ignored: Option<&Ignored>) -> Result<BTreeSet<PathBuf>> {
         let repo = work.repo();
-        let mut paths = BTreeSet::from_iter(work.of_others.iter().cloned().chain(self.edits_outside(work)));
+        let mut paths =
+            BTreeSet::from_iter(work.changed_by_others.iter().cloned().chain(self.edits_outside(work)));
         let Some(ignored) = ignored else {
-            // What it committed by itself is on the base, where no pull request will take it from.
+            // The agent's own commits are on the local base, so a pull request will not include them.
             if let Some(start) = self.baseline_commit(repo)?.filter(|_| self.settings.opens_pull_request) {
                 paths.extend(repo.compare(&start, &work.fork.tree)?.into_iter().map(|change| change.path));
             }
@@ -42,7 +43,8 @@ impl AgentCheckout {
         };
         paths.extend(ignored.saved.iter().chain(&ignored.large).filter(is_written).cloned());
         paths.extend(self.abandoned(work)?.files);
-        // It has reset its branch to before the fork, and a merge does not take commits off the base.
+        // The agent has reset its branch to before the fork, but a merge does not remove commits from the
+        // base.
         if let (Some(stored), [fork]) = (&work.fork.to_store, &work.fork.commits[..])
             && stored != fork
             && repo.contains(stored, fork)?
@@ -52,7 +54,7 @@ impl AgentCheckout {
         Ok(paths)
     }
 
-    /// Files in the project that its tools have edited, and that are ignored or in another checkout.
+    /// Files in the project that the agent's tools have edited, and that are ignored or in another checkout.
     fn edits_outside<'a>(&'a self, work: &'a Work) -> impl Iterator<Item = PathBuf> {
         let top = &work.repo().path;
         let is_left_out = move |file: &&PathBuf| match file.strip_prefix(top) {
@@ -64,7 +66,7 @@ impl AgentCheckout {
         files.map(move |file| file.strip_prefix(top).unwrap_or(file).into())
     }
 
-    /// Its stashes, and its commits on branches that it has switched away from.
+    /// Finds the agent's stashes, and its commits on branches that it has switched away from.
     pub(crate) fn abandoned(&self, work: &Work) -> Result<Abandoned> {
         let repo = work.repo();
         let log = reflog(repo, "HEAD")?;
@@ -79,7 +81,7 @@ impl AgentCheckout {
         // All worktrees share one stash, whose messages name the branch.
         let stashes = reflog(repo, "refs/stash")?.into_iter();
         for (stash, _) in stashes.filter(|(_, message)| message.contains(&format!("n {}: ", self.branch))) {
-            // Its third parent has the untracked files.
+            // A stash's third parent holds the untracked files.
             tips.extend(repo.resolve(&format!("{stash}^3"))?.into_iter().chain([stash]));
         }
 

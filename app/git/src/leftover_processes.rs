@@ -7,17 +7,17 @@ use rustix::process::{Pid, Signal, kill_process};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 const TERM_TIMEOUT: Duration = Duration::from_secs(3);
-const POLL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Later arguments are long, and may be secrets.
-const MAX_WORDS: usize = 3;
+const MAX_ARGUMENTS_SHOWN: usize = 3;
 
-struct Found {
+struct RunningProcess {
     pid: u32,
     name: String,
-    is_agents: bool,
+    belongs_to_agent: bool,
 }
 
-fn running_in(folder: &Path, marker: &str) -> Vec<Found> {
+fn running_in(folder: &Path, marker: &str) -> Vec<RunningProcess> {
     let Ok(mut system) = System::new() else { return Vec::new() };
     let wanted = ProcessRefreshKind::nothing()
         .without_tasks()
@@ -30,14 +30,14 @@ fn running_in(folder: &Path, marker: &str) -> Vec<Found> {
         process.status() != ProcessStatus::Zombie && process.cwd().is_some_and(|cwd| cwd.starts_with(folder))
     });
     let mut found = Vec::from_iter(inside.map(|process| {
-        let words = process.cmd().iter().take(MAX_WORDS).map(|word| word.to_string_lossy());
+        let words = process.cmd().iter().take(MAX_ARGUMENTS_SHOWN).map(|word| word.to_string_lossy());
         let words = Vec::from_iter(
             words.map(|word| word.lines().next().unwrap_or_default().chars().take(40).collect::<String>()),
         );
-        Found {
+        RunningProcess {
             pid: process.pid().as_u32(),
             name: format!("`{}` ({})", words.join(" "), process.pid()),
-            is_agents: !marker.is_empty()
+            belongs_to_agent: !marker.is_empty()
                 && process
                     .environ()
                     .iter()
@@ -47,22 +47,22 @@ fn running_in(folder: &Path, marker: &str) -> Vec<Found> {
     // The supervisor's own git may be reading the worktree just now.
     let is_ours = |pid: u32| {
         let parent = |pid: &sysinfo::Pid| system.process(*pid)?.parent();
-        let lineage = std::iter::successors(Some(sysinfo::Pid::from_u32(pid)), parent);
-        lineage.take(system.processes().len()).any(|pid| pid.as_u32() == std::process::id())
+        let ancestors = std::iter::successors(Some(sysinfo::Pid::from_u32(pid)), parent);
+        ancestors.take(system.processes().len()).any(|pid| pid.as_u32() == std::process::id())
     };
-    found.retain(|process| process.is_agents || !is_ours(process.pid));
+    found.retain(|process| process.belongs_to_agent || !is_ours(process.pid));
     found.sort_by_key(|process| process.pid);
     found
 }
 
-/// Returns sentences for the outcome. A process without the agent's `marker` in its environment may
-/// be the user's shell or editor, and is only named.
+/// Returns sentences for the outcome. A process without the agent's `marker` in its environment may be the
+/// user's shell or editor, so it is reported but not ended.
 pub(crate) fn end_leftover_processes(folder: &Path, marker: &str) -> Vec<String> {
     let (own, others): (Vec<_>, Vec<_>) =
-        running_in(folder, marker).into_iter().partition(|found| found.is_agents);
-    let send = |signal: Signal, processes: &[Found]| {
+        running_in(folder, marker).into_iter().partition(|found| found.belongs_to_agent);
+    let send = |signal: Signal, processes: &[RunningProcess]| {
         for pid in processes.iter().filter_map(|process| Pid::from_raw(process.pid.try_into().ok()?)) {
-            // It may have ended by itself.
+            // The process may have exited already.
             let _ = kill_process(pid, signal);
         }
     };
@@ -70,15 +70,15 @@ pub(crate) fn end_leftover_processes(folder: &Path, marker: &str) -> Vec<String>
     let deadline = Instant::now() + TERM_TIMEOUT;
     let mut is_running = !own.is_empty();
     while is_running {
-        std::thread::sleep(POLL);
+        std::thread::sleep(POLL_INTERVAL);
         let mut left = running_in(folder, marker);
-        left.retain(|found| found.is_agents);
+        left.retain(|found| found.belongs_to_agent);
         is_running = !left.is_empty() && Instant::now() < deadline;
         if !is_running {
             send(Signal::KILL, &left);
         }
     }
-    let sentence = |start: &str, processes: &[Found]| {
+    let sentence = |start: &str, processes: &[RunningProcess]| {
         let names = crate::files::listed(processes.iter().map(|process| &process.name));
         (!processes.is_empty()).then(|| format!("{start}: {names}"))
     };

@@ -9,39 +9,39 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::env::{CANCEL_POLL, Env, GIT_TIMEOUT};
+use crate::env::{CANCEL_POLL_INTERVAL, Env, GIT_TIMEOUT};
 
-/// The cause of a failure is at the end of the output.
+/// Only the end of the output is kept, because the cause of a failure is there.
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
-/// At least the capacity of a pipe, so that one read after the exit gets all that is left.
+/// This is at least the capacity of a pipe, so that one read after the exit gets all remaining output.
 const READ_BYTES: u64 = 1 << 20;
 /// Git removes its lock files on SIGTERM, so it gets this long before SIGKILL.
 const TERM_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Leads the process group. Its stdin closes when the supervisor dies. It then gives the process
-/// $0 seconds to finish, and ends the group.
+/// The watchdog leads the process group. Its stdin closes when the supervisor dies. It then gives the process
+/// $0 seconds to finish, and kills the group.
 const WATCHDOG: &str = r#"trap '' TERM; read -r pid; read -r _; left=$0
 while [ "$left" -gt 0 ] && kill -0 "$pid" 2>/dev/null; do sleep 1; left=$((left - 1)); done
 kill -TERM 0; sleep 1; kill -KILL 0"#;
 
 pub(crate) struct Process {
     pub command: Command,
-    /// What messages call it.
+    /// The process's name in messages.
     pub name: String,
     pub input: Vec<u8>,
     pub timeout: Duration,
-    /// How long it may go on after the supervisor has died.
-    pub grace: Duration,
-    /// Stdout is for people, and joins stderr in `Output::messages`.
+    /// How long the process may keep running after the supervisor has died.
+    pub orphan_timeout: Duration,
+    /// Stdout holds messages for people, so it is merged with stderr in `Output::messages`.
     pub prints_messages: bool,
-    /// What it leaves running in the background ends with it.
+    /// Background processes that it started are killed when it exits.
     pub ends_children: bool,
     pub max_stdout: usize,
 }
 
 #[derive(Default)]
 pub(crate) struct Output {
-    /// As a shell gives it.
+    /// The exit code as a shell reports it, which is 128 plus the signal for a killed process.
     pub code: i32,
     pub stdout: Vec<u8>,
     pub messages: String,
@@ -58,7 +58,7 @@ impl Watchdog {
 
 impl Drop for Watchdog {
     fn drop(&mut self) {
-        // It may have been killed with its group.
+        // These calls may fail if the watchdog was already killed with its group.
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
@@ -94,7 +94,7 @@ impl Process {
             name,
             input: Vec::new(),
             timeout: GIT_TIMEOUT,
-            grace: Duration::ZERO,
+            orphan_timeout: Duration::ZERO,
             prints_messages: false,
             ends_children: false,
             max_stdout: usize::MAX,
@@ -110,7 +110,7 @@ impl Process {
         let (stderr, stderr_writer) = std::io::pipe()?;
 
         let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCHDOG, &self.grace.as_secs().to_string()])
+            .args(["-c", WATCHDOG, &self.orphan_timeout.as_secs().to_string()])
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(
@@ -120,7 +120,8 @@ impl Process {
                     .transpose()?
                     .map_or(Stdio::null(), Stdio::from),
             )
-            // While the watchdog holds the reading end, printing raises no SIGPIPE during the grace period.
+            // The watchdog holds the read end, so the process gets no SIGPIPE if it prints after the
+            // supervisor has died.
             .stderr(stderr.try_clone()?)
             .spawn();
         let mut watchdog = Watchdog(watchdog.context("cannot run /bin/sh")?);
@@ -130,7 +131,7 @@ impl Process {
             format!("cannot run `{}`; install it, or put it on the PATH", command.get_program().display())
         })?;
         drop(command);
-        let told = watchdog.0.stdin.as_mut().map(|lifeline| writeln!(lifeline, "{}", child.id()));
+        let pid_sent = watchdog.0.stdin.as_mut().map(|pipe| writeln!(pipe, "{}", child.id()));
 
         let (exit, exit_writer) = std::io::pipe()?;
         let waiter = std::thread::spawn(move || {
@@ -139,8 +140,8 @@ impl Process {
         });
         let mut streams = [Stream::new(stdout)?, Stream::new(stderr)?];
         let deadline = Instant::now().checked_add(self.timeout);
-        let mut follow = || loop {
-            let has_exited = wait_for(&exit, &streams, CANCEL_POLL)?;
+        let mut collect_output = || loop {
+            let has_exited = wait_for(&exit, &streams, CANCEL_POLL_INTERVAL)?;
             streams.iter_mut().try_for_each(Stream::read_available)?;
             let [stdout, stderr] = &mut streams;
             stderr.bytes.drain(..stderr.bytes.len().saturating_sub(MAX_MESSAGE_BYTES));
@@ -159,10 +160,10 @@ impl Process {
                 self.timeout.as_secs()
             );
         };
-        let ended = told.transpose().map_err(anyhow::Error::from).and_then(|_| follow());
+        let ended = pid_sent.transpose().map_err(anyhow::Error::from).and_then(|_| collect_output());
         if ended.is_err() {
             watchdog.signal_group(Signal::TERM);
-            // SIGKILL follows whatever comes of the wait.
+            // SIGKILL follows whether or not the wait succeeds.
             let _ = wait_for(&exit, &[], TERM_TIMEOUT);
         }
         if ended.is_err() || self.ends_children {

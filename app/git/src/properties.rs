@@ -40,7 +40,7 @@ enum Node {
 
 type Files = BTreeMap<PathBuf, Node>;
 
-/// Reads the disk, and asks git nothing.
+/// Reads the files from disk, without using git.
 fn read_files(top: &Path) -> Files {
     let entries = WalkDir::new(top).into_iter().filter_entry(|entry| entry.file_name() != ".git");
     let read = |entry: walkdir::DirEntry| {
@@ -78,7 +78,8 @@ impl Case {
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
         ];
         let env = Env::new(variables.map(|(name, value)| (OsString::from(name), value)));
-        let hiding = rng.choice(["", "fileMode = false", "ignoreStat = true", "trustCtime = false"]).unwrap();
+        let core_setting =
+            rng.choice(["", "fileMode = false", "ignoreStat = true", "trustCtime = false"]).unwrap();
         fs::write(root.join(".gitconfig"), "[user]\nname = Tester\nemail = tester@example.com\n").unwrap();
         let user = Repo::new(root.join("shop"), &env);
         fs::create_dir_all(user.path.join("base")).unwrap();
@@ -107,7 +108,7 @@ impl Case {
         case.user.shell("git add --all; git commit -qm Start").unwrap();
         case.commit_on_base();
         case.commit_on_base();
-        fs::write(case.user.path.join(".git/config"), format!("[core]\n{hiding}\n")).unwrap();
+        fs::write(case.user.path.join(".git/config"), format!("[core]\n{core_setting}\n")).unwrap();
 
         let MergeJob { checkout, env, .. } = &mut case.job;
         let project = &case.user.path;
@@ -190,7 +191,8 @@ impl Case {
         let script = match self.rng.u8(..6) {
             0 => "git ls-files -z -- . ':!base' | git update-index -z --assume-unchanged --stdin".into(),
             1 => "git ls-files -z -- . ':!base' | git update-index -z --skip-worktree --stdin".into(),
-            // There a mode in the index counts as a change too, and the disk alone would not say what to expect.
+            // With `core.fileMode` off, a mode in the index also counts as a change, so the disk alone does
+            // not give the expected result.
             _ if self.agent.ignores_modes().unwrap() => return,
             2 => format!("{commit}; git merge -q --no-edit {}", self.base),
             // A rebase overwrites ignored files that an earlier commit had, so it is left out then.
@@ -202,7 +204,7 @@ impl Case {
         self.agent.shell(&format!("set -e; {script}")).unwrap();
     }
 
-    fn look(&mut self) -> Changes {
+    fn review(&mut self) -> Changes {
         let changes = self.job.checkout.changes(&self.job.env).unwrap();
         self.job.checkout.worktree.as_mut().unwrap().fork.clone_from(&changes.fork);
         changes
@@ -214,15 +216,15 @@ impl Case {
             match self.rng.u8(..10) {
                 0 | 1 => self.move_base(),
                 2 | 3 => self.use_git(),
-                4 => drop(self.look()),
+                4 => drop(self.review()),
                 _ => self.edit(),
             }
         }
         fs::write(self.user.path.join("base/mine"), "not committed").unwrap();
-        let (of_user, of_agent) = (read_files(&self.user.path), read_files(&self.agent.path));
+        let (user_files, agent_files) = (read_files(&self.user.path), read_files(&self.agent.path));
         let before = self.user.head().unwrap();
 
-        let reviewed = self.look();
+        let reviewed = self.review();
         let lines = |files: &Files, path: Option<&String>| match files
             .iter()
             .find(|(name, _)| Some(&files::display(name)) == path)
@@ -232,7 +234,7 @@ impl Case {
         };
         for file in &reviewed.files {
             let old = lines(&at_start, file.old_path.as_ref().or(Some(&file.path)));
-            assert_eq!(old + file.added, lines(&of_agent, Some(&file.path)) + file.removed, "{file:?}");
+            assert_eq!(old + file.added, lines(&agent_files, Some(&file.path)) + file.removed, "{file:?}");
         }
         let mut completion = Completion {
             fingerprint: reviewed.fingerprint.clone(),
@@ -260,8 +262,8 @@ impl Case {
             Vec::from_iter(crate::tree::parse_raw(&merged).iter().map(|change| files::display(&change.path)));
         assert_eq!(merged, Vec::from_iter(reviewed.files.iter().map(|file| file.path.clone())));
         let is_users = |path: &Path| path.starts_with("base") || is_ignored(path);
-        let users_part = of_user.iter().filter(|(path, _)| is_users(path));
-        let expected = users_part.chain(of_agent.iter().filter(|(path, _)| !is_users(path)));
+        let users_part = user_files.iter().filter(|(path, _)| is_users(path));
+        let expected = users_part.chain(agent_files.iter().filter(|(path, _)| !is_users(path)));
         assert_eq!(
             read_files(&self.user.path),
             expected.map(|(path, node)| (path.clone(), node.clone())).collect()
@@ -276,13 +278,13 @@ impl Case {
             .saved
             .map(|folder| read_files(folder.as_ref()))
             .unwrap_or_default();
-        let mut only_there = of_agent;
-        only_there.retain(|path, node| is_ignored(path) && of_user.get(path) != Some(node));
-        assert_eq!(saved, only_there);
+        let mut only_in_worktree = agent_files;
+        only_in_worktree.retain(|path, node| is_ignored(path) && user_files.get(path) != Some(node));
+        assert_eq!(saved, only_in_worktree);
     }
 }
 
-/// `BRIDGEVIEW_TEST_CASES` runs more of them.
+/// Set `BRIDGEVIEW_TEST_CASES` to run more cases.
 #[test]
 fn the_merge_is_what_was_reviewed_and_nothing_else_is_lost() {
     let cases = std::env::var("BRIDGEVIEW_TEST_CASES").map_or(30, |count| count.parse().unwrap());

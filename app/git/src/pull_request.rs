@@ -7,7 +7,7 @@ use bridgeview_store::Candidate;
 
 use crate::MergeJob;
 use crate::agent_checkout::Work;
-use crate::base::{later_start, newest_own};
+use crate::base::{latest_merge_base_tree, newest_agent_commit};
 use crate::candidate::Target;
 use crate::check_checkout::CheckCheckout;
 use crate::repo::{Repo, branch_ref};
@@ -68,8 +68,8 @@ impl MergeJob {
         Ok(Target { tip: repo.find_branch(base)?, name: base.into() })
     }
 
-    /// The tree to apply the work from on `onto`. The agent may have pushed to its branch by itself,
-    /// and what it has taken back since must not stay in the pull request.
+    /// The base tree for merging the work into `onto`. The agent may have pushed to its branch by itself, and
+    /// commits that it has dropped since must not stay in the pull request.
     pub(crate) fn start_on_remote(&self, work: &Work, onto: &str) -> Result<String> {
         let Some((head, worktree)) = work.head.as_deref().zip(self.checkout.worktree.as_ref()) else {
             return Ok(work.fork.tree.clone());
@@ -79,13 +79,14 @@ impl MergeJob {
             worktree.pushed.as_deref().map(|commit| repo.find_commit(commit)).transpose()?.flatten();
         let base = repo.resolve(&tracking_ref(&worktree.base))?;
         let excluded = Vec::from_iter([head].into_iter().chain(approved.as_deref()).chain(base.as_deref()));
-        match newest_own(repo, &[onto.into()], &excluded)? {
-            Some(taken_back) => repo.tree_of(&taken_back),
-            None => later_start(repo, head, onto, &work.fork.commits, &work.fork.tree),
+        match newest_agent_commit(repo, &[onto.into()], &excluded)? {
+            Some(dropped) => repo.tree_of(&dropped),
+            None => latest_merge_base_tree(repo, head, onto, &work.fork.commits, &work.fork.tree),
         }
     }
 
-    /// What was done, or None if the commit has to be built again on what the remote has now.
+    /// Returns a description of the outcome, or None if the commit must be rebuilt because the remote has
+    /// moved.
     pub(crate) fn open_pull_request(
         &self,
         base: &str,
@@ -134,7 +135,7 @@ impl MergeJob {
         Candidate { commit, onto, .. }: &Candidate,
         runs_hooks: bool,
     ) -> Result<()> {
-        // A remote that is a relative path starts from the user's checkout, wherever git runs.
+        // A remote with a relative path must resolve from the user's checkout, wherever git runs.
         let url = user.git(&["remote", "get-url", "--push", REMOTE]).text()?;
         let folder =
             Some(user.path.join(&url)).filter(|folder| Path::new(&url).is_relative() && folder.exists());

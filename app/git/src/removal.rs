@@ -1,10 +1,10 @@
-//! Removes a worktree, once all that is in it is merged or saved.
+//! Removes a worktree once everything in it is merged or saved.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use bridgeview_store::{Candidate, Worktree};
+use bridgeview_store::{AgentId, Candidate, Worktree};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -15,31 +15,28 @@ use crate::ignored::Ignored;
 use crate::leftover_processes::end_leftover_processes;
 use crate::repo::{Repo, branch_ref};
 use crate::snapshot::Snapshot;
-use crate::trash::{DAYS_KEPT, TrashEntry};
-use crate::worktree::{delete_branch, unregister};
+use crate::trash::{TRASH_RETENTION_DAYS, TrashEntry};
+use crate::worktree::{RECOVERY_SUBJECT, delete_branch, unregister};
 use crate::{AgentCheckout, Env};
 
-/// The start of a recovery commit's message. The branch follows.
-pub(crate) const RECOVERY_SUBJECT: &str = "The last state of";
-
-/// What removing a worktree would take out of it.
+/// What would be saved or deleted if a worktree were removed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RemovalPreview {
     pub agent: String,
-    pub agent_id: String,
+    pub agent_id: AgentId,
     #[serde(flatten)]
     pub worktree: Worktree,
-    /// Its agent is live, or still has a task.
+    /// The worktree's agent is live, or still has a task.
     pub in_use: bool,
-    /// What the base branch does not have. The recovery ref keeps these.
+    /// The files and commits that the base branch does not have. The recovery ref keeps them.
     pub files: Vec<String>,
     pub commits: Vec<String>,
-    /// The trash keeps these, but for the ignored folders that are also in `deletes`.
+    /// The trash keeps these, except for the ignored folders that are also in `deletes`.
     pub ignored: Vec<String>,
     pub repositories: Vec<String>,
     pub deletes: Vec<String>,
-    /// After the removal, what it did.
+    /// Sentences that describe the removal, once it is done.
     pub notes: Vec<String>,
 }
 
@@ -48,11 +45,11 @@ impl RemovalPreview {
         self.files.is_empty() && self.commits.is_empty() && self.repositories.is_empty()
     }
 
-    pub fn can_be_swept(&self) -> bool {
+    pub fn is_safe_to_remove(&self) -> bool {
         self.is_merged() && !self.in_use
     }
 
-    pub fn standing(&self) -> &'static str {
+    pub fn status_label(&self) -> &'static str {
         if self.in_use {
             "in use"
         } else if self.is_merged() {
@@ -69,8 +66,8 @@ impl RemovalPreview {
             ("Ignored, deleted for good".into(), &self.deletes),
             ("Unmerged file".into(), &self.files),
             ("Unmerged commit".into(), &self.commits),
-            (format!("Ignored, kept for {DAYS_KEPT} days"), &kept),
-            (format!("A repository of its own, kept for {DAYS_KEPT} days"), &self.repositories),
+            (format!("Ignored, kept for {TRASH_RETENTION_DAYS} days"), &kept),
+            (format!("A repository of its own, kept for {TRASH_RETENTION_DAYS} days"), &self.repositories),
         ];
         lists
             .iter()
@@ -84,14 +81,15 @@ impl AgentCheckout {
         self.worktree.clone().context("it has no worktree")
     }
 
-    /// None if its folder was deleted by hand.
+    /// None if the worktree's folder was deleted by hand.
     fn work_if_present(&self, env: &Env) -> Result<Option<Work>> {
         Path::new(&self.own_worktree()?.path).exists().then(|| self.work(env)).transpose()
     }
 
     /// Fills in the lists of `preview`.
     pub fn preview_removal(&self, mut preview: RemovalPreview, env: &Env) -> Result<RemovalPreview> {
-        let (repo, worktree) = (self.user_repo(env), self.own_worktree()?);
+        let repo = self.user_repo(env);
+        let worktree = self.own_worktree()?;
         let base = find_base(&repo, &worktree)?;
         let mut heads = Vec::from_iter(repo.find_branch(&worktree.branch)?);
         let (fork, tree) = match (self.work_if_present(env)?, heads.first()) {
@@ -106,7 +104,7 @@ impl AgentCheckout {
             (None, Some(tip)) => (Fork::find(&repo, &worktree, base.as_deref(), tip)?, repo.tree_of(tip)?),
             (None, None) => return Ok(preview),
         };
-        // By content, since a squash leaves no commit in common.
+        // Compare by content, because a squash leaves no commit in common.
         let base = base.map(|base| branch_ref(&base));
         let base_tree = base.as_ref().map_or(Ok(fork.tree.clone()), |base| repo.tree_of(base))?;
         let merged = repo.merge_trees(&fork.tree, &base_tree, &tree)?;
@@ -119,8 +117,9 @@ impl AgentCheckout {
         Ok(preview)
     }
 
-    /// Removes it whatever is in it, and keeps its last state under a recovery ref. `deletes` names
-    /// the large folders that may go for good. Returns sentences that say what else was done.
+    /// Removes the worktree even if it has unmerged work, and keeps its last state under a recovery ref.
+    /// `deletes` names the large folders that may be permanently deleted. Returns sentences that say what
+    /// else was done.
     pub fn remove_worktree(&mut self, deletes: &[String], env: &Env) -> Result<Vec<String>> {
         let mut notes = self.end_processes(env)?;
         let work = self.work_if_present(env)?;
@@ -129,7 +128,7 @@ impl AgentCheckout {
         Ok(notes)
     }
 
-    /// Removes it only if its files are just those that were merged as `candidate`.
+    /// Removes the worktree only if its files are exactly those that were merged as `candidate`.
     pub(crate) fn remove_merged(
         &mut self,
         candidate: Option<&Candidate>,
@@ -162,7 +161,7 @@ impl AgentCheckout {
                 listed(late.iter().map(|change| &change.path))
             );
             let saved = self.save_unmerged_commits(&work)?;
-            work.mark_cli_worktrees_gathered()?;
+            work.mark_cli_worktrees_applied()?;
             Ok(Vec::from_iter(saved.into_iter().chain(self.move_to_trash(Some(&work), deletes, env)?)))
         };
         notes.extend(remove().unwrap_or_else(|error| vec![format!("Its worktree is kept: {error:#}")]));
@@ -177,8 +176,8 @@ impl AgentCheckout {
         Ok(end_leftover_processes(&path, &self.process_marker))
     }
 
-    /// A squash leaves the agent's own commits out of the base. Returns a sentence about any that
-    /// were no part of the approved work.
+    /// A squash leaves the agent's own commits out of the base, so this saves them under a recovery ref.
+    /// Returns a sentence about any that were not part of the approved work.
     pub(crate) fn save_unmerged_commits(&mut self, work: &Work) -> Result<Option<String>> {
         let repo = work.repo();
         let merged = work.base.as_ref().map(|base| repo.find_branch(base)).transpose()?.flatten();
@@ -199,7 +198,7 @@ impl AgentCheckout {
         }))
     }
 
-    /// Keeps a commit that has all of its files, with every commit of the agent's behind it.
+    /// Saves a commit of all the worktree's files, with every commit of the agent as an ancestor.
     fn save_for_recovery(&mut self, work: Option<&Work>, env: &Env) -> Result<()> {
         let repo = self.user_repo(env);
         let mut state = repo.find_branch(&self.branch)?;
@@ -221,7 +220,8 @@ impl AgentCheckout {
         Ok(())
     }
 
-    /// Git has the files of `work` by now. Returns a sentence that says where the rest is kept.
+    /// The files of `work` must already be stored in git. Returns a sentence that says where the other files
+    /// are kept.
     fn move_to_trash(
         &mut self,
         work: Option<&Work>,
@@ -263,7 +263,7 @@ impl AgentCheckout {
         }
         delete_branch(&repo, &self.branch)?;
         Ok(kept.map(|(folder, files)| {
-            format!("Kept for {DAYS_KEPT} days in {}: {}", folder.display(), listed(files))
+            format!("Kept for {TRASH_RETENTION_DAYS} days in {}: {}", folder.display(), listed(files))
         }))
     }
 }
@@ -280,12 +280,12 @@ fn unsaved_within(work: &Work) -> Vec<PathBuf> {
     paths
 }
 
-/// What exists elsewhere or can be built again, from the top of the snapshot's checkout.
+/// The paths that exist elsewhere or can be rebuilt, relative to the root of the snapshot's checkout.
 fn deletable(snapshot: &Snapshot, user: &Repo, deletes: &[String]) -> Result<Vec<PathBuf>> {
     let top = &snapshot.outer.repo.path;
     let Ignored { mut large, mut duplicates, saved } = Ignored::classify(snapshot, &user.path);
     large.retain(|folder| deletes.contains(&display(folder)));
-    // A repository has to stay whole, although the user's may have some of its files.
+    // A nested repository must stay complete, even if the user's checkout has some of the same files.
     let walks = saved.iter().map(|path| WalkDir::new(top.join(path)).follow_root_links(false).into_iter());
     for entry in
         walks.flat_map(|walk| walk.filter_entry(|entry| !entry.path().join(".git").exists())).flatten()

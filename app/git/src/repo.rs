@@ -1,4 +1,4 @@
-//! One checkout, and the user's own `git` run in it.
+//! Runs the user's own `git` in one checkout.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -7,11 +7,14 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, ensure};
+use bridgeview_store::file::{MAX_SMALL_FILE_BYTES, read_text};
 
 use crate::env::{Cancel, Env, Overrides};
 use crate::process::{Output, Process, with_output};
 
 const REBASE_FOLDERS: [&str; 2] = ["rebase-merge", "rebase-apply"];
+const WORKTREE_ATTEMPTS: u32 = 10;
+const WORKTREE_RETRY_DELAY: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]
 pub struct Repo {
@@ -29,7 +32,7 @@ pub(crate) struct ListedWorktree {
 /// The state of a checkout, for people and agents to read.
 pub struct Summary {
     pub branch: Option<String>,
-    /// The last five, each as its short id and subject.
+    /// The last five commits, each as its short id and subject.
     pub commits: Vec<String>,
     /// The lines of `git status --porcelain`.
     pub uncommitted: Vec<String>,
@@ -52,7 +55,7 @@ pub(crate) fn nul_separated(paths: impl IntoIterator<Item = impl AsRef<Path>>) -
     paths.into_iter().flat_map(|path| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat()).collect()
 }
 
-/// A command that is being put together.
+/// A builder for one command.
 #[must_use]
 pub(crate) struct Call<'a> {
     repo: &'a Repo,
@@ -92,13 +95,13 @@ impl Call<'_> {
         self
     }
 
-    /// Lets it go on for this long after the supervisor has died.
-    pub fn grace(mut self, grace: Duration) -> Self {
-        self.process.grace = grace;
+    /// Lets the command keep running for this long after the supervisor has died.
+    pub fn orphan_timeout(mut self, orphan_timeout: Duration) -> Self {
+        self.process.orphan_timeout = orphan_timeout;
         self
     }
 
-    /// Gives it the hooks' time-out, and puts all that it prints into its messages.
+    /// Uses the hooks' time-out, and collects both stdout and stderr as messages.
     pub fn runs_hooks(mut self) -> Self {
         self.process.timeout = self.repo.env.hook_timeout;
         self.process.prints_messages = true;
@@ -117,7 +120,8 @@ impl Call<'_> {
         if allowed.contains(&output.code) { Ok(output) } else { Err(failure(&name, &output)) }
     }
 
-    /// Keeps a command that ran and said no apart from one that was killed or could not start.
+    /// Returns `Ok(Some(_))` if the command exited with a failure code, and `Err` if it could not start or
+    /// had to be killed.
     pub fn refusal(self) -> Result<Option<Error>> {
         let name = self.process.name.clone();
         let output = self.output()?;
@@ -152,6 +156,21 @@ impl Call<'_> {
     }
 }
 
+/// For a command that reads or writes `.git/worktrees`. Git takes no lock there, and fails before it has changed
+/// anything if another process is adding or removing a worktree just then.
+pub(crate) fn retry_worktree_race<T>(call: impl Fn() -> Result<T>) -> Result<T> {
+    for attempt in 1..WORKTREE_ATTEMPTS {
+        match call() {
+            // The path is the only part of the message that git does not translate.
+            Err(error) if error.to_string().contains("worktrees/") => {
+                std::thread::sleep(WORKTREE_RETRY_DELAY * attempt)
+            }
+            result => return result,
+        }
+    }
+    call()
+}
+
 fn failure(name: &str, output: &Output) -> Error {
     Error::msg(with_output(&format!("{name} failed with code {}", output.code), &output.messages))
 }
@@ -170,7 +189,7 @@ impl Repo {
         Self::new(self.path.join(path), &self.env)
     }
 
-    /// For cleaning up after a cancelled call.
+    /// The same checkout without cancellation, for cleaning up after a cancelled call.
     pub(crate) fn uncancellable(&self) -> Self {
         Self { path: self.path.clone(), env: self.env.clone().with_cancel(Cancel::default()) }
     }
@@ -212,7 +231,7 @@ impl Repo {
         self.git(&["rev-parse", "--quiet", "--verify", name]).optional()
     }
 
-    /// None also for an id whose commit the repository lacks.
+    /// Also returns None for an id whose commit is missing from the repository.
     pub(crate) fn find_commit(&self, name: &str) -> Result<Option<String>> {
         self.resolve(&format!("{name}^{{commit}}"))
     }
@@ -258,7 +277,8 @@ impl Repo {
 
     pub(crate) fn worktrees(&self) -> Result<Vec<ListedWorktree>> {
         let mut worktrees = Vec::<ListedWorktree>::new();
-        for field in fields(&self.git(&["worktree", "list", "--porcelain", "-z"]).bytes()?) {
+        let list = retry_worktree_race(|| self.git(&["worktree", "list", "--porcelain", "-z"]).bytes())?;
+        for field in fields(&list) {
             if let Some(path) = field.strip_prefix(b"worktree ") {
                 worktrees.push(ListedWorktree { path: path_from(path), branch: None, is_locked: false });
             } else if let Some(last) = worktrees.last_mut() {
@@ -269,7 +289,8 @@ impl Repo {
         Ok(worktrees)
     }
 
-    /// In any checkout. Aborting that rebase would put the branch back where it was.
+    /// Whether any checkout is rebasing this branch. Aborting that rebase would reset the branch to where it
+    /// was.
     pub(crate) fn is_rebasing(&self, branch: &str) -> Result<bool> {
         let common = self.common_folder()?;
         let linked =
@@ -278,7 +299,7 @@ impl Repo {
             .chain([common])
             .flat_map(|folder| REBASE_FOLDERS.map(|kind| folder.join(kind).join("head-name")));
         Ok(names.any(|file| {
-            std::fs::read_to_string(file).is_ok_and(|name| name.trim_end() == branch_ref(branch))
+            read_text(&file, MAX_SMALL_FILE_BYTES).is_ok_and(|name| name.trim_end() == branch_ref(branch))
         }))
     }
 
@@ -294,7 +315,7 @@ impl Repo {
 
     /// Puts these entries of the checkout's index back to HEAD.
     pub(crate) fn unstage(&self, paths: &[PathBuf]) -> Result<()> {
-        // Git would take no paths for all of them.
+        // With no paths, git would reset the whole index.
         if paths.is_empty() {
             return Ok(());
         }

@@ -1,4 +1,5 @@
-//! Finds what differs between a checkout's files and its index, whatever hides it from `git status`.
+//! Finds what differs between a checkout's files and its index, including changes that are hidden from `git
+//! status`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Permissions;
@@ -8,14 +9,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::generated::unmoved_commit;
 use crate::repo::{Repo, fields, nul_separated, path_from};
 use crate::tree::{Entry, RawChange};
-use crate::{Checkout, files, submodules};
+use crate::{Checkout, files};
 
 const LOSSLESS_FILTERS: [&str; 2] = ["lfs", "git-crypt"];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Origin {
+pub(crate) enum CheckoutOwner {
     /// Bridgeview or the agent made the checkout, so the settings that describe the file system of
     /// the user's checkout do not apply to it.
     Agent,
@@ -43,7 +45,7 @@ pub(crate) struct Tracked {
 }
 
 impl Tracked {
-    /// It is marked assume-unchanged or skip-worktree.
+    /// Whether the file is marked assume-unchanged or skip-worktree.
     pub fn is_flagged(&self) -> bool {
         self.tag != b'H'
     }
@@ -61,10 +63,10 @@ pub(crate) fn tracked(repo: &Repo) -> Result<Vec<Tracked>> {
     Ok(fields(&repo.git(&["ls-files", "-z", "--stage", "-v"]).bytes()?).filter_map(parse).collect())
 }
 
-/// The files that have the very bytes of their blobs. One that was committed against its attributes
-/// (CRLF under `eol=lf`, or no LFS pointer) looks modified in every checkout all the same.
+/// The files whose bytes equal their blobs. A file that was committed in violation of its attributes (CRLF
+/// under `eol=lf`, or no LFS pointer) still looks modified in every checkout.
 fn same_as_blob<'a>(repo: &Repo, modified: impl Iterator<Item = &'a Tracked>) -> Result<Vec<&'a Path>> {
-    let suspects = Vec::from_iter(modified.filter(|file| {
+    let candidates = Vec::from_iter(modified.filter(|file| {
         let has_same_mode = |found: std::fs::Metadata| {
             found.is_file() && (found.permissions().mode() & 0o100 != 0) == (file.entry.mode == "100755")
         };
@@ -73,22 +75,22 @@ fn same_as_blob<'a>(repo: &Repo, modified: impl Iterator<Item = &'a Tracked>) ->
             && !file.path.as_os_str().as_bytes().iter().any(|byte| b"\r\n\"".contains(byte))
             && files::metadata(&repo.path, &file.path).is_some_and(has_same_mode)
     }));
-    if suspects.is_empty() {
+    if candidates.is_empty() {
         return Ok(Vec::new());
     }
-    let input = suspects.iter().flat_map(|file| [file.path.as_os_str().as_bytes(), b"\n"].concat());
+    let input = candidates.iter().flat_map(|file| [file.path.as_os_str().as_bytes(), b"\n"].concat());
     let ids =
         repo.git(&["hash-object", "--no-filters", "--stdin-paths"]).input(Vec::from_iter(input)).lines()?;
-    let unchanged = suspects.into_iter().zip(ids).filter(|(file, id)| file.entry.id == *id);
+    let unchanged = candidates.into_iter().zip(ids).filter(|(file, id)| file.entry.id == *id);
     Ok(unchanged.map(|(file, _)| file.path.as_path()).collect())
 }
 
 impl Scan {
-    pub fn new(repo: &Repo, origin: Origin) -> Result<Self> {
+    pub fn new(repo: &Repo, owner: CheckoutOwner) -> Result<Self> {
         let top = &repo.path;
         let mut index = repo.with_scratch_index(Some(&repo.git_path("index")?))?;
         let mut has_staged_modes = false;
-        if origin == Origin::Agent {
+        if owner == CheckoutOwner::Agent {
             index = index.with_config(&[&format!("core.ignoreCase={}", top.join(".GIT").exists())]);
             // Where the file system has no modes, every file is executable.
             let keeps_modes =
@@ -114,14 +116,14 @@ impl Scan {
             scan.unstaged.remove(path);
         }
         for path in &scan.repositories {
-            if scan.unstaged.contains_key(path) && submodules::unmoved_commit(&repo.at(path))?.is_some() {
+            if scan.unstaged.contains_key(path) && unmoved_commit(&repo.at(path))?.is_some() {
                 scan.unstaged.remove(path);
             }
         }
         Ok(scan)
     }
 
-    /// Writing an entry anew clears its assume-unchanged and skip-worktree flags.
+    /// Rewriting an entry clears its assume-unchanged and skip-worktree flags.
     fn clear_flags(&self, tracked: &[Tracked]) -> Result<()> {
         let is_skipped = |file: &Tracked| file.tag.eq_ignore_ascii_case(&b'S');
         let is_sparse =
@@ -232,7 +234,7 @@ impl Repo {
         Ok(self.config_flag("core.fileMode")? == Some(false))
     }
 
-    /// Gives files the modes that a change gave them, which git does not where it ignores modes.
+    /// Applies the changes' file modes on disk, which git does not do when `core.fileMode` is off.
     pub(crate) fn set_modes(&self, changes: &[RawChange]) -> Result<()> {
         for RawChange { path, new, .. } in changes.iter().filter(|change| change.old.mode != change.new.mode)
         {
@@ -288,8 +290,8 @@ impl Repo {
         Ok(files)
     }
 
-    /// The files of `tree` that are on disk with just that content. Each is read again, so the
-    /// answer depends on nothing that the checkout's index says.
+    /// The files of `tree` that are on disk with exactly that content. Each file is read again, so the answer
+    /// does not depend on the checkout's index.
     pub(crate) fn files_matching(&self, tree: &str) -> Result<BTreeSet<PathBuf>> {
         let index = self.with_scratch_index(None)?.with_config(&["core.sparseCheckout=false"]);
         index.git(&["read-tree", tree]).run()?;

@@ -1,17 +1,17 @@
-//! Tells an agent's changes from the user's and other agents' in a checkout that they share.
+//! Separates an agent's changes from those of the user and other agents in a shared checkout.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use bridgeview_store::files::Claim;
+use bridgeview_store::files::PathPattern;
 
 use crate::agent_checkout::Work;
 use crate::base::Fork;
 use crate::files::{self, display};
 use crate::repo::Repo;
-use crate::scan::{Origin, Scan};
+use crate::scan::{CheckoutOwner, Scan};
 use crate::snapshot::{Part, Snapshot};
 use crate::{AgentCheckout, Env};
 
@@ -29,17 +29,17 @@ fn change_time(file: &Path) -> Option<(i64, i64)> {
 struct Attribution {
     own: BTreeSet<PathBuf>,
     doubtful: Vec<PathBuf>,
-    of_others: Vec<PathBuf>,
+    changed_by_others: Vec<PathBuf>,
 }
 
 impl AgentCheckout {
-    /// Records what is uncommitted now, so that it is not taken for the agent's work later.
+    /// Records what is uncommitted now, so that it is not mistaken for the agent's work later.
     pub fn record_baseline(&self, env: &Env) -> Result<()> {
         let repo = self.repo(env)?;
         let head = repo.resolve("HEAD")?;
         std::fs::write(self.state.join(BASELINE_COMMIT_FILE), head.as_deref().unwrap_or_default())?;
         let start = repo.tree_or_empty(head.as_deref())?;
-        let paths = Scan::new(&repo, Origin::User)?.changed_paths(&start)?;
+        let paths = Scan::new(&repo, CheckoutOwner::User)?.changed_paths(&start)?;
         let baseline: Baseline =
             paths.iter().map(|path| (display(path), change_time(&repo.path.join(path)))).collect();
         Ok(std::fs::write(self.state.join(BASELINE_FILE), serde_json::to_vec(&baseline)?)?)
@@ -50,13 +50,13 @@ impl AgentCheckout {
         if id.is_empty() { Ok(None) } else { repo.find_commit(&id) }
     }
 
-    /// With `include`, only those doubtful files are in the tree. No other file of the user's is
-    /// stored in either case.
+    /// If `include` is given, the tree has only the doubtful files that it names. In either case, no other
+    /// file of the user's is stored.
     pub(crate) fn shared_work(&self, repo: &Repo, include: Option<&[String]>) -> Result<Work> {
         let head = repo.resolve("HEAD")?;
         let fork = Fork::at(repo, head.clone())?;
-        let scan = Scan::new(repo, Origin::User)?;
-        let Attribution { mut own, doubtful, of_others } =
+        let scan = Scan::new(repo, CheckoutOwner::User)?;
+        let Attribution { mut own, doubtful, changed_by_others } =
             self.attribute(&repo.path, scan.changed_paths(&fork.tree)?);
         own.extend(
             doubtful
@@ -81,14 +81,23 @@ impl AgentCheckout {
         };
         let (tree, cli_worktrees) = self.add_cli_worktrees(&outer, head.as_deref())?;
         let snapshot = Snapshot { outer, inner };
-        Ok(Work { base: repo.branch()?, head, fork, snapshot, cli_worktrees, tree, doubtful, of_others })
+        Ok(Work {
+            base: repo.branch()?,
+            head,
+            fork,
+            snapshot,
+            cli_worktrees,
+            tree,
+            doubtful,
+            changed_by_others,
+        })
     }
 
-    /// What its tools have changed in a submodule or a nested repository, and not committed there.
+    /// The uncommitted changes that the agent's tools have made in a submodule or a nested repository.
     fn edits_in(&self, outer: &Repo, path: &Path) -> Result<Part> {
         let repo = outer.at(path).with_scratch_objects()?;
         let start = repo.tree_or_empty(repo.resolve("HEAD")?.as_deref())?;
-        let tree = Scan::new(&repo, Origin::User)?
+        let tree = Scan::new(&repo, CheckoutOwner::User)?
             .tree(&start, |file| self.edited.contains(&repo.path.join(file)))?;
         let is_unsaved = tree != start;
         Ok(Part {
@@ -107,19 +116,20 @@ impl AgentCheckout {
         let baseline: Option<Baseline> = std::fs::read(self.state.join(BASELINE_FILE))
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let declared = Claim::all(&self.declared, &[]);
+        let declared = Vec::from_iter(self.declared.iter().map(|glob| PathPattern::glob(glob)));
         let mut found = Attribution::default();
         for path in paths {
-            let (name, file) = (display(&path), top.join(&path));
+            let name = display(&path);
+            let file = top.join(&path);
             let at_start = baseline.as_ref().and_then(|baseline| baseline.get(&name));
             let by_others = self.edited_by_others.contains(&file);
             // A glob also covers what the user edits meanwhile, so only an exact name is proof.
             let is_own = self.edited.contains(&file) || self.declared.contains(&name);
-            let may_be_own = is_own || declared.iter().any(|glob| glob.meets(&Claim::file(&name)));
+            let may_be_own = is_own || declared.iter().any(|glob| glob.overlaps(&PathPattern::file(&name)));
             if at_start == Some(&change_time(&file)) {
                 continue;
             } else if by_others && !may_be_own {
-                found.of_others.push(path);
+                found.changed_by_others.push(path);
             } else if !is_own || by_others || at_start.is_some() || baseline.is_none() {
                 found.doubtful.push(path);
             } else {

@@ -4,24 +4,24 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::generated::Generated;
+use crate::generated::{Generated, mark_unmoved, unmoved_commit};
 use crate::repo::Repo;
-use crate::scan::{Origin, Scan};
-use crate::submodules::unmoved_commit;
+use crate::scan::{CheckoutOwner, Scan};
 
 /// The files of one repository.
 pub(crate) struct Part {
     pub repo: Repo,
-    /// From the top of the outermost checkout.
+    /// The path relative to the root of the outermost checkout.
     pub path: PathBuf,
     /// The tree that the work is compared with.
     pub start: String,
     /// All files that git does not ignore.
     pub on_disk: String,
-    /// The same without what the set-up made.
+    /// `on_disk` without the files that the set-up generated.
     pub tree: String,
     pub ignored: Vec<PathBuf>,
-    /// It has changes or commits that exist nowhere else, and that the outer repository cannot hold.
+    /// This repository has changes or commits that exist nowhere else, and that the outer repository cannot
+    /// hold.
     pub is_unsaved: bool,
 }
 
@@ -36,7 +36,7 @@ impl Snapshot {
     }
 
     fn at(repo: &Repo, path: &Path, start: &str, generated: &Generated) -> Result<Self> {
-        let scan = Scan::new(repo, Origin::Agent)?;
+        let scan = Scan::new(repo, CheckoutOwner::Agent)?;
         let on_disk = scan.tree(start, |_| true)?;
         let tree =
             repo.undo(start, &on_disk, |change| generated.has(&path.join(&change.path), &change.new))?;
@@ -62,7 +62,7 @@ impl Snapshot {
         let repo = repo.with_scratch_objects()?;
         let head = repo.resolve("HEAD")?;
         let pinned = pinned.map(|commit| repo.find_commit(&commit)).transpose()?.flatten();
-        // A commit that the outer repository names already came from elsewhere.
+        // A commit that the outer repository already pins came from elsewhere, so it is not unpushed.
         let has_unpushed = !repo
             .git(&["rev-list", "-1", "--branches", "--glob=refs/stas[h]"])
             .args(&head)
@@ -76,6 +76,16 @@ impl Snapshot {
         let is_uncommitted = tree != start && *tree != repo.tree_or_empty(head.as_deref())?;
         snapshot.outer.is_unsaved = has_unpushed || is_uncommitted;
         Ok(snapshot)
+    }
+
+    /// Records the submodules' current commits, so that they do not count as the agent's change.
+    pub fn mark_submodules_unmoved(&self) -> Result<()> {
+        for part in self.inner.iter().filter(|part| !part.is_unsaved) {
+            if let Some(head) = part.repo.resolve("HEAD")? {
+                mark_unmoved(&part.repo, &head)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &Part> {

@@ -5,14 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::files;
+use crate::generated::mark_unmoved;
 use crate::repo::Repo;
 use crate::scan::tracked;
-use crate::snapshot::Snapshot;
 
-/// In a submodule's git folder: the commit that was checked out for the agent.
-const INITIAL_FILE: &str = "bridgeview-initial";
-
-/// Clones each from the first of the checkouts `sources` that has it, so that no network is needed.
+/// Clones each submodule from the first of the checkouts `sources` that has it, so that no network is needed.
 pub(crate) fn populate(repo: &Repo, sources: &[PathBuf]) -> Result<()> {
     if !repo.path.join(".gitmodules").exists() {
         return Ok(());
@@ -21,7 +18,7 @@ pub(crate) fn populate(repo: &Repo, sources: &[PathBuf]) -> Result<()> {
     for submodule in tracked(repo)?.into_iter().filter(|file| file.entry.is_submodule()) {
         let copies = sources.iter().map(|source| source.join(&submodule.path));
         let copies = Vec::from_iter(copies.filter(|copy| copy.join(".git").exists()));
-        // A sparse checkout may leave it out.
+        // A sparse checkout may leave the submodule out.
         let is_present = files::metadata(&repo.path, &submodule.path).is_some_and(|found| found.is_dir());
         if copies.is_empty() || !is_present {
             continue;
@@ -29,7 +26,7 @@ pub(crate) fn populate(repo: &Repo, sources: &[PathBuf]) -> Result<()> {
         let inner = repo.at(&submodule.path).with_config(&["core.hooksPath=/dev/null"]);
         let checked_out = check_out(&inner, &submodule.entry.id, &copies);
         if checked_out.is_err() {
-            // Half a submodule would look like the agent's change.
+            // A partly checked-out submodule would look like the agent's change.
             files::remove(&inner.path).and_then(|()| std::fs::create_dir(&inner.path))?;
         }
         let checked_out = checked_out
@@ -61,7 +58,7 @@ fn check_out(repo: &Repo, commit: &str, copies: &[PathBuf]) -> Result<()> {
     let mut remotes = copies.iter().chain(&url);
     while repo.find_commit(commit)?.is_none() {
         let remote = remotes.next().with_context(|| format!("its commit {commit:.7} cannot be fetched"))?;
-        // The next one may have it.
+        // If this fetch fails, the loop tries the next remote.
         let _ = fetch(remote, commit);
     }
     repo.git(&["checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit]).run()?;
@@ -72,22 +69,5 @@ fn check_out(repo: &Repo, commit: &str, copies: &[PathBuf]) -> Result<()> {
         }
         url.map(|url| repo.git(&["config", "remote.origin.url"]).arg(url).run()).transpose()?;
     }
-    Ok(std::fs::write(repo.git_path(INITIAL_FILE)?, commit)?)
-}
-
-/// From now on, the commits that the submodules are at are not the agent's change.
-pub(crate) fn mark_unmoved(snapshot: &Snapshot) -> Result<()> {
-    for part in snapshot.inner.iter().filter(|part| !part.is_unsaved) {
-        if let Some(head) = part.repo.resolve("HEAD")? {
-            std::fs::write(part.repo.git_path(INITIAL_FILE)?, head)?;
-        }
-    }
-    Ok(())
-}
-
-/// The submodule's commit, if the agent has not moved it. A merge or a rebase leaves a submodule
-/// behind, and that is no change of the agent's.
-pub(crate) fn unmoved_commit(repo: &Repo) -> Result<Option<String>> {
-    let initial = files::read_or_empty(&repo.git_path(INITIAL_FILE)?)?;
-    Ok(repo.resolve("HEAD")?.filter(|head| head.as_bytes() == initial))
+    mark_unmoved(repo, commit)
 }

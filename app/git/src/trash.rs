@@ -14,9 +14,10 @@ use walkdir::WalkDir;
 use crate::files;
 use crate::ignored::is_tool_output;
 
-pub const DAYS_KEPT: u64 = 14;
+pub const TRASH_RETENTION_DAYS: u64 = 14;
 
-/// A worktree on its way into the trash. Its name is fixed, so that a crash does not lose track of it.
+/// A worktree that is being moved to the trash. Its folder's name is fixed, so that it is found after a
+/// crash.
 pub(crate) struct TrashEntry {
     trash: PathBuf,
     name: String,
@@ -37,7 +38,7 @@ impl TrashEntry {
             .with_context(|| format!("cannot move it to {}", self.trash.display()))
     }
 
-    /// Deletes these files and folders, each given from the top of the worktree.
+    /// Deletes these files and folders, each relative to the root of the worktree.
     pub fn delete(&self, paths: impl IntoIterator<Item = PathBuf>) {
         let folder = self.folder();
         for path in paths.into_iter().filter(|path| !files::is_obstructed(&folder, path)) {
@@ -46,16 +47,17 @@ impl TrashEntry {
         }
     }
 
-    /// Returns where the files that are left are kept, and which they are.
+    /// Returns the folder that keeps the remaining files, and their paths.
     pub fn finish(self) -> Result<Option<(PathBuf, Vec<PathBuf>)>> {
         let folder = self.folder();
         let mut kept = BTreeSet::new();
         for entry in WalkDir::new(&folder).contents_first(true).into_iter().flatten() {
             if entry.file_type().is_dir() {
-                // This removes only an empty one.
+                // Only an empty folder can be removed, so a failure is expected for the others.
                 let _ = fs::remove_dir(entry.path());
             } else {
-                // A folder of packages, or a `.git`, is named once, and last, so that it hides no other file.
+                // A dependency folder or a `.git` is listed as one entry, and last, so that it does not push
+                // other files out of the message.
                 let path = entry.path().strip_prefix(&folder)?;
                 let packages = path
                     .ancestors()
@@ -76,12 +78,13 @@ impl TrashEntry {
     }
 }
 
-/// Deletes what has been kept for longer than `DAYS_KEPT` at the time `now`.
+/// Deletes what has been kept for longer than `TRASH_RETENTION_DAYS` at the time `now`.
 pub fn empty_trash(trash: &Path, now: SystemTime) -> Result<()> {
     for entry in trash.read_dir().into_iter().flatten() {
         let path = entry?.path();
         let age = now.duration_since(path.symlink_metadata()?.modified()?).unwrap_or_default();
-        if age > Duration::from_hours(24 * DAYS_KEPT) && path.extension().is_none_or(|end| end != "removing")
+        if age > Duration::from_hours(24 * TRASH_RETENTION_DAYS)
+            && path.extension().is_none_or(|end| end != "removing")
         {
             files::remove(&path).with_context(|| format!("cannot delete {}", path.display()))?;
         }
@@ -94,9 +97,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_removal_that_a_crash_cut_short_is_finished_and_kept_for_fourteen_days() {
+    fn a_removal_interrupted_by_a_crash_is_finished_and_kept_for_fourteen_days() {
         let scratch = tempfile::tempdir().unwrap();
-        let (trash, worktree) = (scratch.path().join("trash"), scratch.path().join("work"));
+        let trash = scratch.path().join("trash");
+        let worktree = scratch.path().join("work");
         fs::create_dir_all(worktree.join("empty")).unwrap();
         fs::write(worktree.join("notes"), "precious").unwrap();
         File::open(&worktree).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();

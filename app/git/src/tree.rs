@@ -175,7 +175,7 @@ impl Repo {
         self.edit_tree(tree, undone.map(|change| (change.path.as_path(), &change.old)))
     }
 
-    /// Finds no renames.
+    /// Lists the changes between two trees, without rename detection.
     pub(crate) fn compare(&self, old: &str, new: &str) -> Result<Vec<RawChange>> {
         Ok(parse_raw(&self.git(&["diff-tree", "-r", "-z", "--ignore-submodules=none", old, new]).bytes()?))
     }
@@ -191,12 +191,13 @@ impl Repo {
         self.git(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text()
     }
 
-    /// Before the first commit, the empty tree.
+    /// The commit's tree, or the empty tree before the first commit.
     pub(crate) fn tree_or_empty(&self, commit: Option<&str>) -> Result<String> {
         commit.map_or_else(|| self.git(&["mktree"]).text(), |commit| self.tree_of(commit))
     }
 
-    /// Has the user's name, and is signed if the user signs commits. `author` holds `GIT_AUTHOR_` variables.
+    /// Makes a commit with the user's identity, signed if the user signs commits. `author` holds
+    /// `GIT_AUTHOR_` variables.
     pub(crate) fn commit(
         &self,
         tree: &str,
@@ -253,7 +254,8 @@ impl Repo {
         Ok(Merged { tree: String::from_utf8_lossy(tree).into(), conflicts })
     }
 
-    /// Changes the checkout's files from one tree to another. If one does not fit, none is changed.
+    /// Changes the checkout's files from one tree to another. If the patch fails for any file, no file is
+    /// changed.
     pub(crate) fn apply_difference(&self, old: &str, new: &str) -> Result<()> {
         if old == new {
             return Ok(());

@@ -7,13 +7,14 @@ use bridgeview_store::Worktree;
 
 use crate::agent_checkout::user_checkout;
 use crate::base::find_base;
-use crate::removal::RECOVERY_SUBJECT;
-use crate::repo::Repo;
-use crate::{Checkout, Env, copy, files, generated, layout, main_checkout, submodules};
+use crate::repo::{Repo, retry_worktree_race};
+use crate::{Checkout, Env, copy, files, layout, main_checkout, set_up, submodules};
 
+/// The start of a recovery commit's message. The branch follows.
+pub(crate) const RECOVERY_SUBJECT: &str = "The last state of";
 const MAX_SLUG_CHARACTERS: usize = 48;
 
-/// Fit for a folder's name and a branch's.
+/// Reduces `text` to a form that is valid in a folder name and a branch name.
 pub fn slug(text: &str) -> String {
     text.chars()
         .take(MAX_SLUG_CHARACTERS)
@@ -27,7 +28,8 @@ pub fn branch_name(label: &str, agent_id: &str) -> String {
     format!("bridgeview/{}-{agent_id}", slug(label))
 }
 
-/// Names one under `root`, without making it. Returns it with its counterpart of the folder `origin`.
+/// Chooses a worktree's path under `root`, without creating it. Returns the worktree and the folder in it
+/// that corresponds to `origin`.
 pub fn plan(
     root: &Path,
     project: &Path,
@@ -55,7 +57,7 @@ pub fn plan(
     let group = slug(&project.file_name().unwrap_or_default().to_string_lossy());
     let path = root.canonicalize()?.join(group).join(branch.rsplit('/').next().unwrap_or_default());
     let mut cwd = path.clone();
-    // A folder with nothing committed in it has no counterpart.
+    // A folder with no committed files will not exist in the worktree.
     let within = origin.strip_prefix(&top)?;
     if repo.resolve(&format!("HEAD:{}", within.display()))?.is_some() {
         cwd.extend(within.components());
@@ -65,12 +67,12 @@ pub fn plan(
     Ok((worktree, text(&cwd)?))
 }
 
-/// What went wrong in a worktree that can be used all the same.
+/// The problems of a new worktree that is still usable.
 pub struct Created {
     pub warnings: Vec<String>,
 }
 
-/// Makes it unless it is there. With `recovers`, one that was removed starts from its last state.
+/// Creates the worktree unless it exists. With `recovers`, a removed worktree starts from its last state.
 pub fn ensure(
     project: &Path,
     worktree: &mut Worktree,
@@ -80,7 +82,7 @@ pub fn ensure(
 ) -> Result<Option<Created>> {
     let repo = Repo::new(&worktree.path, env);
     let is_registered = repo.path.join(".git").exists();
-    // Without an index it was interrupted before its files were checked out.
+    // A worktree without an index was interrupted before its files were checked out.
     if is_registered && (worktree.exists || repo.git_path("index")?.exists()) {
         worktree.exists = true;
         return Ok(None);
@@ -95,7 +97,7 @@ pub fn ensure(
         add(&source, &repo.path, &[&worktree.branch])?;
     }
     layout::record_project(&user.common_folder()?, project)?;
-    link_keys(&source, &repo)?;
+    link_git_crypt_keys(&source, &repo)?;
     repo.git(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]).run()?;
 
     let mut warnings =
@@ -104,9 +106,10 @@ pub fn ensure(
         copy::copy_ignored(&user, &repo.path, copy)? | copy::copy_installed_hooks(&user, &repo.path)?;
     let hooks = source.git_path("hooks")?;
     warnings.extend(run_post_checkout(&repo, &hooks).err());
-    generated::record_initial(&repo, has_copied || hooks.join("post-checkout").exists())?;
+    set_up::record_initial(&repo, has_copied || hooks.join("post-checkout").exists())?;
     if recovered {
-        // What was uncommitted is uncommitted again. Any earlier, it would be taken for the hook's output.
+        // Make the recovered files uncommitted again. If this ran earlier, they would be mistaken for the
+        // hook's output.
         repo.git(&["update-ref", "HEAD", "HEAD^"]).run()?;
     }
     worktree.exists = true;
@@ -136,17 +139,14 @@ fn create_branch(repo: &Repo, worktree: &mut Worktree, recovers: bool) -> Result
 /// Registers a worktree with no files yet. `target` says what it has checked out.
 pub(crate) fn add(source: &Repo, path: &Path, target: &[&str]) -> Result<()> {
     // The reflog tells which commits the agent made.
-    source
-        .with_config(&["core.logAllRefUpdates=true"])
-        // Git may still know of it, if its folder was deleted by hand.
-        .git(&["worktree", "add", "--quiet", "--force", "--no-checkout"])
-        .arg(path)
-        .args(target)
-        .run()
+    let source = source.with_config(&["core.logAllRefUpdates=true"]);
+    // `--force` is needed if the folder was deleted by hand and git still has it registered.
+    let command = ["worktree", "add", "--quiet", "--force", "--no-checkout"];
+    retry_worktree_race(|| source.git(&command).arg(path).args(target).run())
 }
 
 /// git-crypt looks for its keys in each worktree's own git folder.
-pub(crate) fn link_keys(source: &Repo, repo: &Repo) -> Result<()> {
+pub(crate) fn link_git_crypt_keys(source: &Repo, repo: &Repo) -> Result<()> {
     let link = repo.git_path("git-crypt")?;
     let keys: [PathBuf; 2] = [source.git_path("git-crypt")?, source.common_folder()?.join("git-crypt")];
     if let Some(keys) = keys.iter().find_map(|folder| folder.canonicalize().ok()).filter(|_| !link.exists()) {
@@ -156,7 +156,7 @@ pub(crate) fn link_keys(source: &Repo, repo: &Repo) -> Result<()> {
     Ok(())
 }
 
-/// As `git worktree add` runs it: the hook of the checkout that the worktree is made from.
+/// Runs the source checkout's hook, as `git worktree add` does.
 fn run_post_checkout(repo: &Repo, hooks: &Path) -> Result<()> {
     let head = repo.head()?;
     repo.with_config(&[&format!("core.hooksPath={}", hooks.display())])
@@ -165,28 +165,68 @@ fn run_post_checkout(repo: &Repo, hooks: &Path) -> Result<()> {
         .run()
 }
 
-/// Removes one in which no agent has started, with its branch.
-pub fn discard_unused(project: &Path, worktree: &Worktree, env: &Env) -> Result<()> {
+pub fn has_branch(project: &Path, worktree: &Worktree, env: &Env) -> Result<bool> {
+    Ok(Repo::new(main_checkout(project), env).find_branch(&worktree.branch)?.is_some())
+}
+
+/// Removes a worktree in which no agent has started.
+pub fn discard_unused(project: &Path, worktree: &Worktree, with_branch: bool, env: &Env) -> Result<()> {
     let repo = Repo::new(main_checkout(project), env);
     files::remove(worktree.path.as_ref())?;
     unregister(&repo, worktree.path.as_ref())?;
-    delete_branch(&repo, &worktree.branch)
+    if with_branch { delete_branch(&repo, &worktree.branch) } else { Ok(()) }
 }
 
-/// Has git forget a worktree whose folder is gone. `git worktree prune` would also take the user's
-/// worktrees on disks that are not mounted.
+/// Unregisters a worktree whose folder is gone. `git worktree prune` would also remove the user's worktrees
+/// on disks that are not mounted.
 pub(crate) fn unregister(repo: &Repo, path: &Path) -> Result<()> {
     if repo.worktrees()?.iter().any(|listed| listed.path == path) {
-        repo.git(&["worktree", "remove", "--force", "--force"]).arg(path).run()?;
+        retry_worktree_race(|| repo.git(&["worktree", "remove", "--force", "--force"]).arg(path).run())?;
     }
     Ok(())
 }
 
-/// A branch that the user has checked out stays.
+/// A branch that the user has checked out is not deleted.
 pub(crate) fn delete_branch(repo: &Repo, branch: &str) -> Result<()> {
     let is_in_use = repo.worktrees()?.iter().any(|listed| listed.branch.as_deref() == Some(branch));
     if !is_in_use && repo.find_branch(branch)?.is_some() {
-        repo.git(&["branch", "--quiet", "--delete", "--force", branch]).run()?;
+        retry_worktree_race(|| repo.git(&["branch", "--quiet", "--delete", "--force", branch]).run())?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_worktree_that_another_process_is_adding_fails_no_command() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        // This `git` finds a registration half written on every other call.
+        let real = std::env::var_os("PATH").unwrap();
+        let script = format!(
+            "#!/bin/sh\nfile=.git/worktrees/other/commondir\n\
+             if [ -s $file ]; then : >$file; else echo ../.. >$file; fi\nPATH='{}' exec git \"$@\"",
+            real.display()
+        );
+        let env = Env::new([("PATH".into(), real), ("HOME".into(), top.clone().into())]);
+        let set_up = "git init -q && git -c user.name=A -c user.email=a@b commit -qm A --allow-empty \
+                      && git worktree add -q other && git branch own && cat >git && chmod +x git";
+        Repo::new(&top, &env)
+            .program("/bin/sh", "sh".into())
+            .args(["-c", set_up])
+            .input(script)
+            .run()
+            .unwrap();
+
+        let repo = Repo::new(&top, &Env::new([("PATH".into(), top.clone().into())]));
+        let path = top.join("own");
+        add(&repo, &path, &["own"]).unwrap();
+        assert_eq!(repo.worktrees().unwrap().len(), 3);
+        files::remove(&path).unwrap();
+        unregister(&repo, &path).unwrap();
+        delete_branch(&repo, "own").unwrap();
+        assert_eq!((repo.worktrees().unwrap().len(), repo.find_branch("own").unwrap()), (2, None));
+    }
 }
