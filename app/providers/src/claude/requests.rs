@@ -1,0 +1,200 @@
+//! `PermissionRequest`, which carries permissions, questions and plans, and its answers.
+
+use bridgeview_store::{Answer, Channel, DecisionKind, Question, Request, Rule, Shown};
+use serde_json::{Map, Value, json};
+use similar::TextDiff;
+
+use super::{hooks, items, optional, text};
+
+pub const QUESTION: &str = "AskUserQuestion";
+pub const PLAN: &str = "ExitPlanMode";
+
+pub fn read(payload: &Value, waiter: Option<&str>) -> Request {
+    let tool = text(payload, "tool_name");
+    let input = &payload["tool_input"];
+    let subagent = optional(payload, "agent_id");
+    let call = hooks::call_key(subagent.as_deref(), payload);
+    let mut request = Request {
+        key: waiter.unwrap_or(&call).into(),
+        channel: if waiter.is_some() { Channel::Waiter } else { Channel::Pane },
+        shown: if subagent.is_some() && waiter.is_some() { Shown::AfterRelease } else { Shown::Soon },
+        call: Some(call),
+        subagent,
+        ..Request::default()
+    };
+    let mut update = None;
+    let questions: Vec<_> = items(input, "questions").filter(|_| tool == QUESTION).map(question).collect();
+    if !questions.is_empty() {
+        request.text = questions.iter().map(|question| question.text.as_str()).collect::<Vec<_>>().join("\n");
+        request.questions = questions;
+    } else if tool == PLAN {
+        request.kind = DecisionKind::Plan;
+        request.text = text(input, "plan").into();
+        update = Some(set_mode("acceptEdits"));
+    } else {
+        let (text, notes) = describe(tool, input);
+        request.kind = DecisionKind::Permission;
+        request.text = text;
+        request.title = Some(std::iter::once(tool.to_owned()).chain(notes).collect::<Vec<_>>().join(" · "));
+        update = narrowest_rule(payload);
+    }
+    if request.subagent.is_some() {
+        let asker = format!("Subagent {}", text(payload, "agent_type"));
+        request.title = Some(request.title.map_or(asker.clone(), |title| format!("{asker} · {title}")));
+    }
+    request.always = update.as_ref().map(rule);
+    // A bare allow is ignored for questions and plans: the input must come back.
+    let input = (request.kind != DecisionKind::Permission).then_some(input);
+    request.context = Some(json!({ "input": input, "update": update }));
+    request
+}
+
+fn set_mode(mode: &str) -> Value {
+    json!({ "type": "setMode", "mode": mode, "destination": "session" })
+}
+
+fn question(asked: &Value) -> Question {
+    let each = |field: &str| items(asked, "options").map(|option| text(option, field).to_owned()).collect();
+    Question {
+        text: text(asked, "question").into(),
+        options: each("label"),
+        descriptions: each("description"),
+        multiple: asked["multiSelect"] == true,
+    }
+}
+
+/// Returns the whole command or change, and a note for every other input field, so that the user sees all of
+/// it.
+fn describe(tool: &str, input: &Value) -> (String, Vec<String>) {
+    let diff = |old: &str, new: &str| {
+        let lines = TextDiff::from_lines(text(input, old), text(input, new));
+        let changes = lines
+            .iter_all_changes()
+            .map(|change| format!("\n{}{}", change.tag(), change.value().trim_end_matches('\n')));
+        text(input, "file_path").to_owned() + &changes.collect::<String>()
+    };
+    let (body, shown): (String, &[&str]) = match tool {
+        "Bash" => (text(input, "command").into(), &["command"]),
+        "Edit" => (diff("old_string", "new_string"), &["file_path", "old_string", "new_string"]),
+        "Write" => (diff("", "content"), &["file_path", "content"]),
+        _ => return (format!("{input:#}"), Vec::new()),
+    };
+    let others = input
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, value)| !shown.contains(&name.as_str()) && **value != false);
+    let note = |(name, value): (&String, &Value)| match value {
+        Value::String(description) if name == "description" => description.clone(),
+        _ => format!("{name}: {value}"),
+    };
+    (body, others.map(note).collect())
+}
+
+/// A rule for this command or file alone. Claude Code's own suggestions are often far broader,
+/// such as a whole folder for one `touch`, so they serve only for other tools.
+fn narrowest_rule(payload: &Value) -> Option<Value> {
+    let input = &payload["tool_input"];
+    let exact = |tool: &str, content: String, wildcards: &[char]| {
+        let rule = json!({ "toolName": tool, "ruleContent": content });
+        (!content.is_empty() && !content.contains(wildcards))
+            .then(|| json!({ "type": "addRules", "behavior": "allow", "destination": "localSettings", "rules": [rule] }))
+    };
+    match text(payload, "tool_name") {
+        "Bash" => exact("Bash", text(input, "command").into(), &['*', '\n']),
+        // In a rule, an absolute path starts with two slashes.
+        "Edit" | "Write" => {
+            exact("Edit", format!("/{}", optional(input, "file_path")?), &['*', '?', '[', '\\', '\n'])
+        }
+        _ => items(payload, "permission_suggestions")
+            .find(|update| {
+                update["type"] == "addRules"
+                    && update["behavior"] == "allow"
+                    && items(update, "rules").count() == 1
+            })
+            .cloned(),
+    }
+}
+
+fn rule(update: &Value) -> Rule {
+    let rule = match items(update, "rules").next() {
+        Some(rule) => {
+            text(rule, "toolName").to_owned()
+                + &optional(rule, "ruleContent").map_or(String::new(), |content| format!("({content})"))
+        }
+        None => "accept edits".into(),
+    };
+    let saved_in = match text(update, "destination") {
+        "session" => "this session",
+        "localSettings" => ".claude/settings.local.json",
+        "projectSettings" => ".claude/settings.json",
+        "userSettings" => "~/.claude/settings.json",
+        other => other,
+    };
+    Rule { rule, saved_in: saved_in.into() }
+}
+
+pub fn output(request: &Request, answer: &Answer) -> String {
+    let context = request.context.as_ref().unwrap_or(&Value::Null);
+    let mut decision = json!({ "behavior": "allow" });
+    if context["input"].is_object() {
+        decision["updatedInput"] = context["input"].clone();
+    }
+    match answer {
+        // By default, Claude Code would switch from plan mode to the mode that accepts edits.
+        Answer::Allow if request.kind == DecisionKind::Plan => {
+            decision["updatedPermissions"] = json!([set_mode("default")])
+        }
+        Answer::Allow => {}
+        Answer::Always => decision["updatedPermissions"] = json!([context["update"]]),
+        Answer::Choose(choices) => {
+            let pairs = request.questions.iter().zip(choices);
+            let answers: Map<_, _> =
+                pairs.map(|(question, chosen)| (question.text.clone(), chosen.join(", ").into())).collect();
+            decision["updatedInput"]["answers"] = answers.into();
+        }
+        // Never set `interrupt`: if the answer arrives late, that kills whichever tool is running.
+        Answer::Deny { reason } => {
+            // The transcript stores this as the tool's error, where a bare reason would read as a failure.
+            let reason = String::from_iter(reason.iter().map(|reason| format!(" Their reason: {reason}")));
+            decision = json!({ "behavior": "deny", "message": format!("The user denied this.{reason}") });
+        }
+    }
+    json!({ "hookSpecificOutput": { "hookEventName": "PermissionRequest", "decision": decision } })
+        .to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn asked(tool: &str, input: Value) -> Request {
+        read(&json!({ "tool_name": tool, "tool_input": input }), Some("key"))
+    }
+
+    #[test]
+    fn a_permission_shows_all_of_its_input() {
+        let bash = asked(
+            "Bash",
+            json!({ "command": "a\nb", "description": "Build", "dangerouslyDisableSandbox": true }),
+        );
+        assert_eq!(
+            (bash.text.as_str(), bash.title.unwrap().as_str()),
+            ("a\nb", "Bash · dangerouslyDisableSandbox: true · Build")
+        );
+        let edit = asked(
+            "Edit",
+            json!({ "file_path": "/p/a", "old_string": "x\ny\n", "new_string": "x\nz\n", "replace_all": false }),
+        );
+        assert_eq!((edit.text.as_str(), edit.title.unwrap().as_str()), ("/p/a\n x\n-y\n+z", "Edit"));
+        assert_eq!(asked("WebFetch", json!({ "url": "u" })).text, "{\n  \"url\": \"u\"\n}");
+    }
+
+    #[test]
+    fn always_is_offered_only_where_the_rule_is_exact() {
+        let rule =
+            |command: &str| asked("Bash", json!({ "command": command })).always.map(|always| always.rule);
+        assert_eq!(rule("touch a").as_deref(), Some("Bash(touch a)"));
+        assert_eq!(rule("rm *"), None);
+    }
+}

@@ -1,0 +1,34 @@
+//! Tolerant accessors for JSON whose shape a CLI may change, and helpers for editing its settings.
+
+use serde_json::{Map, Value, json};
+
+/// A field's text; empty when it is absent or of another type.
+pub fn text<'a>(value: &'a Value, field: &str) -> &'a str {
+    value[field].as_str().unwrap_or_default()
+}
+
+pub fn optional(value: &Value, field: &str) -> Option<String> {
+    Some(text(value, field).to_owned()).filter(|text| !text.is_empty())
+}
+
+pub fn items<'a>(value: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+    value[field].as_array().into_iter().flatten()
+}
+
+/// The object in this field, which is created if it is absent. None if the field has another type.
+pub fn object_at<'a>(parent: &'a mut Map<String, Value>, field: &str) -> Option<&'a mut Map<String, Value>> {
+    parent.entry(field).or_insert(json!({})).as_object_mut()
+}
+
+/// Like `object_at`, for a list inside such an object.
+pub fn list_at<'a>(
+    parent: &'a mut Map<String, Value>,
+    [object, list]: [&str; 2],
+) -> Option<&'a mut Vec<Value>> {
+    object_at(parent, object)?.entry(list).or_insert(json!([])).as_array_mut()
+}
+
+/// Parses the lines of a program's output, skipping those that are not JSON.
+pub fn json_lines(output: &str) -> impl DoubleEndedIterator<Item = Value> {
+    output.lines().filter_map(|line| serde_json::from_str(line).ok())
+}

@@ -1,0 +1,197 @@
+//! OpenCode. Its state comes from a plugin that is loaded into its terminal interface for each launch.
+
+mod archive;
+mod athena;
+mod tui_config;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use bridgeview_assets::OPENCODE_PLUGIN;
+use bridgeview_store::lifecycle::Fact;
+use serde_json::{Map, Value, json};
+
+use crate::arguments::take_option;
+use crate::environment::Environment;
+use crate::fields::{json_lines, list_at, object_at, optional, text};
+use crate::history::archive::Archive;
+use crate::provider::{
+    Cli, Description, History, Launch, OneShot, Plan, Provider, RunOutput, Runs, ToolSupport,
+};
+use crate::tools::Tools;
+
+const CONFIG_CONTENT_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
+
+/// OpenCode itself, or a fork with the same plugins and arguments.
+pub struct OpenCode {
+    description: Description<'static>,
+    how_to_install: &'static str,
+    home_variables: &'static [&'static str],
+    sessions_root: fn(&Environment) -> Option<PathBuf>,
+    archive: fn(PathBuf) -> Box<dyn Archive>,
+}
+
+pub static OPENCODE: OpenCode = OpenCode {
+    description: Description::cli("opencode", "OpenCode", Some("1.19.5"), 700),
+    how_to_install: "install OpenCode with `npm install -g opencode-ai`",
+    home_variables: &archive::HOME_VARIABLES,
+    sessions_root: archive::locate,
+    archive: archive::open,
+};
+
+pub static ATHENA_CODE: OpenCode = OpenCode {
+    description: Description::cli("athena-code", "Athena Code", None, 700),
+    how_to_install: "install Athena Code",
+    home_variables: &[athena::HOME_VARIABLE],
+    sessions_root: athena::locate,
+    archive: athena::open,
+};
+
+/// OpenCode applies this configuration over the user's files. The user's own value of the variable is merged
+/// in.
+fn with_tools(tools: &Tools, environment: &Environment) -> Result<String> {
+    let malformed = || format!("{CONFIG_CONTENT_VARIABLE} is not a configuration in plain JSON");
+    let theirs = environment.get(CONFIG_CONTENT_VARIABLE).map_or("{}".into(), |text| text.to_string_lossy());
+    let mut config: Map<String, Value> = serde_json::from_str(&theirs).with_context(malformed)?;
+    let server = json!({ "type": "local", "command": [tools.program, Tools::ARGUMENT], "environment": tools.environment, "timeout": Tools::TIMEOUT_SECONDS * 1000 });
+    object_at(&mut config, "mcp").with_context(malformed)?.insert(Tools::SERVER.into(), server);
+    list_at(&mut config, ["skills", "paths"]).with_context(malformed)?.push(json!(tools.skills));
+    Ok(Value::from(config).to_string())
+}
+
+impl OpenCode {
+    /// The wrapper command that first moves a past session, if it is being opened in another folder.
+    fn relocation_wrapper(&self, launch: &Launch<'_>) -> Option<[String; 5]> {
+        let agent = launch.agent;
+        let names_a_folder = agent.arguments.iter().any(|word| Path::new(&agent.cwd).join(word).is_dir());
+        let session = agent.life.session_id.as_ref().filter(|_| agent.launch == 1 || !names_a_folder)?;
+        let folder = archive::folder_of((self.sessions_root)(launch.environment)?, session)?;
+        let file = launch.folder.join("session.json");
+        // A session is bound to its folder, wherever OpenCode starts. An import binds it to the current
+        // folder.
+        let program = shlex::try_join(launch.program.iter().map(String::as_str)).ok()?;
+        let script = format!(
+            r#"{program} export "$1" >"$0" && {program} import "$0" && rm "$0" && shift && exec "$@""#
+        );
+        (folder != agent.cwd)
+            .then(|| ["/bin/sh", "-c", &script, &file.to_string_lossy(), session].map(Into::into))
+    }
+}
+
+impl Provider for OpenCode {
+    fn describe(&self) -> Description<'_> {
+        self.description
+    }
+
+    fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
+        let plugin = launch.folder.join(tui_config::PLUGIN_FILE);
+        let config = launch.folder.join("tui.json");
+        std::fs::write(&plugin, OPENCODE_PLUGIN)?;
+        let mut arguments = launch.agent.arguments.clone();
+        let theirs =
+            launch.environment.get(tui_config::VARIABLE).map(|file| Path::new(&launch.agent.cwd).join(file));
+        std::fs::write(
+            &config,
+            tui_config::with_plugin(theirs.as_deref(), &plugin, launch.hook_command)?.to_string(),
+        )?;
+        if let Some(session) = &launch.agent.life.session_id {
+            arguments =
+                [self.arguments_for_fresh_session(arguments), vec!["--session".into(), session.clone()]]
+                    .concat();
+        }
+        let mut environment = vec![(tui_config::VARIABLE, config.into())];
+        if let Some(tools) = launch.tools {
+            environment.push((CONFIG_CONTENT_VARIABLE, with_tools(tools, launch.environment)?.into()));
+        }
+        Ok(Plan {
+            command: [self.kind().into()].into_iter().chain(arguments).collect(),
+            wrapper: self.relocation_wrapper(launch).map(Vec::from).unwrap_or_default(),
+            environment,
+            facts: vec![Fact::Expected, Fact::Listener(None)],
+        })
+    }
+
+    fn how_to_install(&self) -> &'static str {
+        self.how_to_install
+    }
+
+    fn arguments_for_fresh_session(&self, mut arguments: Vec<String>) -> Vec<String> {
+        take_option(&mut arguments, &["--session", "-s", "--prompt"], true);
+        take_option(&mut arguments, &["--continue", "-c", "--fork"], false);
+        arguments
+    }
+
+    fn tools(&self) -> Option<&dyn ToolSupport> {
+        Some(self)
+    }
+
+    fn cli(&self) -> Option<&dyn Cli> {
+        Some(self)
+    }
+
+    fn history(&self) -> Option<&dyn History> {
+        Some(self)
+    }
+
+    fn runs(&self) -> Option<&dyn Runs> {
+        Some(self)
+    }
+}
+
+impl ToolSupport for OpenCode {
+    fn skills_folder(&self, environment: &Environment) -> Result<PathBuf> {
+        Ok(environment.folder("XDG_CONFIG_HOME", ".config")?.join(self.kind()).join("skills"))
+    }
+}
+
+impl Cli for OpenCode {
+    fn home_variables(&self) -> &'static [&'static str] {
+        self.home_variables
+    }
+
+    fn account_variables(&self, _environment: &Environment) -> Vec<String> {
+        crate::provider::MODEL_PROVIDER_KEYS.map(Into::into).into()
+    }
+
+    fn session_markers(&self) -> &'static [&'static str] {
+        &["OPENCODE", "OPENCODE_PID"]
+    }
+}
+
+impl History for OpenCode {
+    fn sessions_root(&self, environment: &Environment) -> Option<PathBuf> {
+        (self.sessions_root)(environment)
+    }
+
+    fn archive(&self, root: PathBuf) -> Box<dyn Archive> {
+        (self.archive)(root)
+    }
+}
+
+impl Runs for OpenCode {
+    fn one_shot(&self, _prompt: &str, arguments: &[String]) -> Result<OneShot> {
+        Ok(OneShot::on_stdin(&[self.kind(), "run", "--format", "json"], arguments))
+    }
+
+    fn bypasses(&self) -> &'static [&'static str] {
+        &["--auto", "--yolo", "dangerously-skip-permissions"]
+    }
+
+    /// A refused permission ends the run with no reply, and with the exit code 0.
+    fn read_run(&self, stdout: &str, _stderr: &str) -> RunOutput {
+        let mut output = RunOutput::default();
+        for event in json_lines(stdout) {
+            output.session_id = optional(&event, "sessionID").or(output.session_id);
+            match text(&event, "type") {
+                "text" => {
+                    output.result = text(&event["part"], "text").into();
+                    output.failure = None;
+                }
+                "tool_use" => output.failure = optional(&event["part"]["state"], "error"),
+                "error" => output.failure = Some(archive::error_text(&event["error"])),
+                _ => {}
+            }
+        }
+        output
+    }
+}
