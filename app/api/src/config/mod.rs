@@ -1,0 +1,331 @@
+//! `config.toml`, and the few settings that a project may override.
+
+mod kinds;
+mod rules;
+mod workflow;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use bridgeview_assets::{DARK, LIGHT, Theme};
+use bridgeview_providers::custom::{CustomKind, Expression};
+use bridgeview_providers::{Registry, real_path};
+use bridgeview_store::file::{MAX_SMALL_FILE_BYTES, read_text};
+use bridgeview_terminal::screen::Palette;
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+pub use self::kinds::{Kind, Launcher, Preset};
+pub use self::rules::{Action, Rule};
+pub use self::workflow::Workflow;
+
+pub const MAX_RUN_SECONDS: u64 = 86_400;
+/// The text that the user is asked to trust after a trusted workflow has been removed.
+const NO_WORKFLOW: &str = "# The [workflow] that you trusted has been removed or emptied.\n# Its check and its rules no longer apply.\n";
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The agent that the window starts by default.
+    pub agent: Preset,
+    pub presets: Vec<Spanned<Preset>>,
+    #[serde(deserialize_with = "kinds::distinct_kinds")]
+    providers: BTreeMap<Kind, CustomKind>,
+    /// The built-in kinds and those of `providers`.
+    #[serde(skip)]
+    pub registry: Registry,
+    pub rules: Vec<Spanned<Rule>>,
+    pub notifications: Notifications,
+    pub runs: Runs,
+    pub supervisor: Supervision,
+    pub terminal: Terminal,
+    pub window: Window,
+    pub workflow: Workflow,
+    /// The project's own `[workflow]`, as text, while it waits for the user's trust.
+    #[serde(skip)]
+    pub untrusted: Option<String>,
+    /// The window checks these, because it owns the list of actions.
+    #[serde(rename = "keys")]
+    spanned_keys: BTreeMap<String, Spanned<String>>,
+    #[serde(skip)]
+    pub keys: Vec<KeySetting>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct KeySetting {
+    pub action: String,
+    pub chord: String,
+    pub line: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notifications {
+    pub desktop: bool,
+    pub sound: bool,
+}
+
+impl Default for Notifications {
+    fn default() -> Self {
+        Self { desktop: true, sound: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Supervision {
+    #[serde(deserialize_with = "seconds")]
+    pub silent_after: Duration,
+    pub keep_awake: bool,
+}
+
+impl Default for Supervision {
+    fn default() -> Self {
+        Self { silent_after: Duration::from_secs(600), keep_awake: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Runs {
+    #[serde(deserialize_with = "integer_up_to::<_, _, 64>")]
+    pub at_once: u32,
+    /// In seconds.
+    #[serde(deserialize_with = "integer_up_to::<_, _, { MAX_RUN_SECONDS as u32 }>")]
+    pub timeout: u64,
+}
+
+impl Default for Runs {
+    fn default() -> Self {
+        Self { at_once: 4, timeout: 600 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Terminal {
+    /// The name of an installed font family.
+    pub font: Option<String>,
+    #[serde(deserialize_with = "number_between::<_, 6, 72>")]
+    pub font_size: f32,
+    #[serde(deserialize_with = "scrollback")]
+    pub scrollback: usize,
+    pub option_as_alt: bool,
+}
+
+impl Default for Terminal {
+    fn default() -> Self {
+        Self { font: None, font_size: 12.0, scrollback: 5000, option_as_alt: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Window {
+    #[serde(deserialize_with = "theme")]
+    pub theme: &'static Theme,
+    #[serde(deserialize_with = "number_between::<_, 20, 300>")]
+    pub min_pane_columns: f32,
+}
+
+impl Default for Window {
+    fn default() -> Self {
+        Self { theme: &DARK, min_pane_columns: 60.0 }
+    }
+}
+
+/// `.bridgeview/config.toml` comes with a repository, so its workflow counts only once it is trusted.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ProjectConfig {
+    terminal: ProjectTerminal,
+    workflow: Workflow,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ProjectTerminal {
+    scrollback: Option<Scrollback>,
+}
+
+#[derive(Deserialize)]
+struct Scrollback(#[serde(deserialize_with = "scrollback")] usize);
+
+impl Config {
+    /// A missing file gives the defaults.
+    pub fn load(path: &Path) -> Result<Self> {
+        let (mut config, text) = read::<Self>(path)?;
+        let setting = |(action, chord): (String, Spanned<String>)| KeySetting {
+            action,
+            line: line_at(&text, chord.span().start),
+            chord: chord.into_inner(),
+        };
+        config.registry = Registry::new(
+            config.providers.iter().map(|(kind, settings)| (kind.as_str().into(), settings.clone())),
+        );
+        if let Some((offset, cause)) = config.find_kind_error().or_else(|| config.find_rule_error()) {
+            bail!("{}, line {}: {cause}", path.display(), line_at(&text, offset));
+        }
+        config.keys = std::mem::take(&mut config.spanned_keys).into_iter().map(setting).collect();
+        Ok(config)
+    }
+
+    /// The paths to watch for changes to the file at `path`. A dotfile manager may make it a symlink, so both
+    /// the link and its target are watched.
+    pub fn watched_paths(path: &Path) -> BTreeSet<PathBuf> {
+        let link = path.parent().zip(path.file_name()).map(|(folder, name)| real_path(folder).join(name));
+        link.into_iter().chain([real_path(path)]).collect()
+    }
+
+    /// Applies the project's overrides. `trusted` is the value that `untrusted` had when the user accepted
+    /// it.
+    pub fn for_project(mut self, project: &str, trusted: Option<&str>) -> Result<Self> {
+        let file = bridgeview_git::main_checkout(project.as_ref()).join(".bridgeview/config.toml");
+        let (overrides, text) = read::<ProjectConfig>(&file)?;
+        let mut table: toml::Table = toml::from_str(&text)?;
+        table.retain(|name, _| name == "workflow");
+        let is_empty = overrides.workflow == Workflow::default();
+        let text = if is_empty { NO_WORKFLOW.into() } else { toml::to_string(&table)? };
+        if trusted.unwrap_or(NO_WORKFLOW) == text {
+            self.workflow = overrides.workflow.with_fallback(self.workflow);
+        } else {
+            self.untrusted = Some(text);
+        }
+        if let Some(Scrollback(lines)) = overrides.terminal.scrollback {
+            self.terminal.scrollback = lines;
+        }
+        Ok(self)
+    }
+
+    pub fn palette(&self) -> Palette {
+        palette_of(self.window.theme)
+    }
+}
+
+pub fn palette_of(theme: &Theme) -> Palette {
+    Palette { foreground: theme.text, background: theme.pane, named: theme.ansi }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}
+
+/// Plainer replacements for phrases in serde's error messages.
+const ERROR_REWORDINGS: [(&str, &str); 7] = [
+    ("map, expected a sequence", "table, expected a list; write its heading in [[double brackets]]"),
+    ("expected a sequence", "expected a list"),
+    ("expected usize", "expected a whole number"),
+    ("expected u32", "expected a whole number"),
+    ("expected u8", "expected a whole number"),
+    ("expected f32", "expected a number"),
+    ("expected f64", "expected a number"),
+];
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<(T, String)> {
+    let text = match read_text(path, MAX_SMALL_FILE_BYTES) {
+        Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+        other => other.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let value = toml::from_str(&text).map_err(|error| {
+        let line = line_at(&text, error.span().map_or(0, |span| span.start));
+        let cause = ERROR_REWORDINGS
+            .iter()
+            .fold(error.message().trim().to_owned(), |cause, (term, plain)| cause.replace(term, plain));
+        anyhow!("{}, line {line}: {cause}", path.display())
+    })?;
+    Ok((value, text))
+}
+
+fn in_range<T: PartialOrd + std::fmt::Display, E: Error>(value: T, range: RangeInclusive<T>) -> Result<T, E> {
+    if range.contains(&value) {
+        Ok(value)
+    } else {
+        Err(E::custom(format!("{value} is not between {} and {}", range.start(), range.end())))
+    }
+}
+
+fn number_between<'de, D: Deserializer<'de>, const MIN: u16, const MAX: u16>(
+    source: D,
+) -> Result<f32, D::Error> {
+    in_range(f32::deserialize(source)?, MIN.into()..=MAX.into())
+}
+
+fn integer_up_to<'de, D: Deserializer<'de>, T: From<u32>, const MAX: u32>(source: D) -> Result<T, D::Error> {
+    in_range(u32::deserialize(source)?, 1..=MAX).map(T::from)
+}
+
+fn scrollback<'de, D: Deserializer<'de>>(source: D) -> Result<usize, D::Error> {
+    in_range(usize::deserialize(source)?, 0..=100_000)
+}
+
+fn seconds<'de, D: Deserializer<'de>>(source: D) -> Result<Duration, D::Error> {
+    in_range(f64::deserialize(source)?, 0.0..=604_800.0).map(Duration::from_secs_f64)
+}
+
+fn theme<'de, D: Deserializer<'de>>(source: D) -> Result<&'static Theme, D::Error> {
+    one_of(&String::deserialize(source)?, [("dark", &DARK), ("light", &LIGHT)]).map_err(D::Error::custom)
+}
+
+fn one_of<T>(written: &str, choices: [(&str, T); 2]) -> Result<T, String> {
+    let wanted = written.trim().to_lowercase().replace(['-', ' '], "_");
+    let [(first, _), (second, _)] = &choices;
+    let message = format!("it is {first:?} or {second:?}, not {written:?}");
+    choices.into_iter().find_map(|(word, choice)| (word == wanted).then_some(choice)).ok_or(message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(text: &str) -> Result<Config> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        Config::load(file.path())
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_like_a_clean_one() {
+        let clean =
+            load("[window]\ntheme = \"light\"\n[terminal]\nfont_size = 15\n[agent]\nkind = \"shell\"\n[workflow]\nfinish = 'pull_request'")
+                .unwrap();
+        assert_eq!((clean.window.theme, clean.terminal.font_size), (&LIGHT, 15.0));
+        let saved = "\u{feff}[window]\r\ntheme = \"Light\"\r\n\r\n[terminal]\r\nfont_size = 15.0\r\n[agent]\r\nkind = \"Shell\"\r\n[workflow]\r\nfinish = 'Pull-Request'";
+        assert_eq!(load(saved).unwrap(), clean);
+    }
+
+    #[test]
+    fn each_mistake_is_named_with_its_line() {
+        for (text, expected) in [
+            ("[window]\n\ntheme = \"blue\"", "line 3: it is \"dark\" or \"light\", not \"blue\""),
+            ("[terminal]\nfont_sise = 3", "line 2: unknown field `font_sise`"),
+            ("[terminal]\nfont_size = 300", "line 2: 300 is not between 6 and 72"),
+            ("[agent]\nkind = \"emacs\"", "line 2: there is no kind of agent"),
+            ("[[presets]]\nlabel = 'A'\nkind = 'aider'", "line 3: there is no kind of agent"),
+            ("\n[providers.Claude]\ncommand = 'x'", "line 2: claude is built in"),
+            ("[providers.aider]\ncommand = []", "line 2: the command is empty"),
+            ("[providers.aider]\ncommand = 'aider'\nscreen.idle = '(>'", "line 3: regex parse error"),
+            ("\n[[rules]]\nname = 'a'\nretry = true", "line 2: the rule \"a\" needs a condition"),
+            ("[[rules]]\nname = 'a'\nstage = 'idle'", "line 1: the rule \"a\" needs one of"),
+            ("[[rules]]\nname = 'a'\nstage = 'idle'\nretry = true", "only with `error`"),
+            ("[[rules]]\nname = 'a'\nstage = 'asleep'", "line 3: \"asleep\" is not one of"),
+            ("[terminal]\nscrollback = '9'", "expected a whole number"),
+            ("[presets]\nkind = 'shell'", "[[double brackets]]"),
+            ("[providers.a]\ncommand = 'a'\n[providers.A]\ncommand = 'b'", "a is there twice"),
+            ("[[workflow.approve]]\npriorities = [1, 5]", "line 2: 5 is not between 0 and 4"),
+            ("[providers.a]\ncommand = 'a'\ninterrupt_key = 'Escp'", "line 3: there is no key"),
+            ("\n[[presets]]\nenv.A = 'b'", "line 2: a preset with `env` or `command` needs a label"),
+            ("[[presets]]\nlabel = 'Codex'\ncommand = 'x'", "needs a label that no other"),
+            ("[[presets]]\nlabel = 'A'\nkind = 'shell'\ncommand = 'x'", "which shell is not"),
+            ("[[presets]]\nlabel = 'A'\nenv.'A=B' = 'x'", "cannot be the name of a variable"),
+            ("# fine\n[window\n", "line 2: "),
+        ] {
+            let message = load(text).unwrap_err().to_string();
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

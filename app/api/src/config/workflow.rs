@@ -1,0 +1,161 @@
+//! `[workflow]`: how a task's worktree is made, and how its work is checked and landed.
+
+use std::time::Duration;
+
+use bridgeview_git::Settings;
+use bridgeview_store::Task;
+use bridgeview_store::files::FileGlob;
+use serde::{Deserialize, Deserializer};
+
+use super::{Kind, Preset, in_range, one_of, seconds};
+
+const DEFAULT_CHECK_TIMEOUT: Duration = Duration::from_secs(1800);
+
+/// Each setting is optional, so that a project can override the user's settings one by one.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Workflow {
+    pub setup: Option<String>,
+    copy: Option<Vec<CopyGlob>>,
+    pub check: Option<String>,
+    #[serde(deserialize_with = "optional_seconds")]
+    check_timeout: Option<Duration>,
+    pub commits: Option<Commits>,
+    pub finish: Option<Finish>,
+    approve: Option<Vec<Approval>>,
+    agents: Option<Vec<Choice>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Commits {
+    Squash,
+    Keep,
+}
+
+impl TryFrom<String> for Commits {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        one_of(&written, [("squash", Self::Squash), ("keep", Self::Keep)])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Finish {
+    Merge,
+    PullRequest,
+}
+
+impl TryFrom<String> for Finish {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        one_of(&written, [("merge", Self::Merge), ("pull_request", Self::PullRequest)])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+struct CopyGlob(String);
+
+impl TryFrom<String> for CopyGlob {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        FileGlob::new(&written).map(|_| Self(written))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Priority(u8);
+
+impl<'de> Deserialize<'de> for Priority {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        in_range(u8::deserialize(source)?, 0..=4).map(Self)
+    }
+}
+
+/// An omitted list matches every task.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Approval {
+    types: Option<Vec<String>>,
+    priorities: Option<Vec<Priority>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Choice {
+    types: Option<Vec<String>>,
+    priorities: Option<Vec<Priority>>,
+    labels: Option<Vec<String>>,
+    kind: Kind,
+    model: Option<String>,
+    #[serde(default)]
+    arguments: Vec<String>,
+}
+
+fn optional_seconds<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Duration>, D::Error> {
+    seconds(source).map(Some)
+}
+
+fn matches_any(wanted: Option<&[String]>, words: &[String]) -> bool {
+    wanted.is_none_or(|wanted| wanted.iter().any(|word| words.contains(&word.trim().to_lowercase())))
+}
+
+fn matches_task(types: Option<&[String]>, priorities: Option<&[Priority]>, task: &Task) -> bool {
+    matches_any(types, std::slice::from_ref(&task.kind))
+        && priorities.is_none_or(|wanted| wanted.contains(&Priority(task.priority)))
+}
+
+impl Workflow {
+    pub(super) fn with_fallback(self, other: Self) -> Self {
+        Self {
+            setup: self.setup.or(other.setup),
+            copy: self.copy.or(other.copy),
+            check: self.check.or(other.check),
+            check_timeout: self.check_timeout.or(other.check_timeout),
+            commits: self.commits.or(other.commits),
+            finish: self.finish.or(other.finish),
+            approve: self.approve.or(other.approve),
+            agents: self.agents.or(other.agents),
+        }
+    }
+
+    pub fn git_settings(&self) -> Settings {
+        Settings {
+            setup: self.setup.clone(),
+            copy: self.copy.iter().flatten().map(|glob| glob.0.clone()).collect(),
+            check: self.check.clone(),
+            keeps_commits: self.commits == Some(Commits::Keep),
+            opens_pull_request: self.finish == Some(Finish::PullRequest),
+        }
+    }
+
+    pub fn check_timeout(&self) -> Duration {
+        self.check_timeout.unwrap_or(DEFAULT_CHECK_TIMEOUT)
+    }
+
+    pub fn approves(&self, task: &Task) -> bool {
+        self.approve
+            .iter()
+            .flatten()
+            .any(|rule| matches_task(rule.types.as_deref(), rule.priorities.as_deref(), task))
+    }
+
+    /// The agent named by the first rule that matches the task.
+    pub fn agent_for(&self, task: &Task) -> Option<Preset> {
+        let is_match = |rule: &&Choice| {
+            matches_task(rule.types.as_deref(), rule.priorities.as_deref(), task)
+                && matches_any(rule.labels.as_deref(), &task.labels)
+        };
+        let Choice { kind, model, arguments, .. } = self.agents.iter().flatten().find(is_match)?.clone();
+        Some(Preset { kind, model, arguments, ..Preset::default() })
+    }
+
+    pub(super) fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.agents.iter().flatten().map(|rule| &rule.kind)
+    }
+}

@@ -1,0 +1,34 @@
+//! How the window and the command line talk to a supervisor, on this machine or another.
+//!
+//! Internal to Bridgeview, with no stable API.
+
+mod build;
+mod client;
+pub mod config;
+mod endpoint;
+mod error;
+mod home;
+pub mod launching;
+mod location;
+pub mod notification;
+pub mod payloads;
+#[cfg(test)]
+mod properties;
+pub mod protocol;
+pub mod remote;
+pub mod requests;
+mod snapshot;
+mod watch;
+mod watcher;
+
+pub use build::Build;
+pub use client::Client;
+pub use endpoint::{Endpoint, PaneAddress};
+pub use error::{Error, ErrorCode};
+pub use home::Home;
+pub use location::{Location, expand_home};
+pub use notify::ErrorKind as WatchErrorKind;
+pub use requests::{Command, Replied, Request};
+pub use snapshot::{Snapshot, Update};
+pub use watch::{Watch, WatchCloser};
+pub use watcher::PathWatcher;
