@@ -1,50 +1,33 @@
-//! What is installed, and what will not work.
+//! The checks behind `bridgeview doctor`: installed CLIs, notifications, keep-awake and the configuration.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use bridgeview_api::config::Config;
+use bridgeview_api::payloads::{Check, Diagnosis, InstalledCli};
+use bridgeview_api::{Home, Location, notification};
+use bridgeview_providers::Environment;
 use regex::Regex;
-use serde::Serialize;
 
-use crate::config::{Config, Kind};
-use crate::launching::Origin;
-use crate::supervisor::KEEP_AWAKE;
-use crate::{Environment, launching, notification, providers};
+use crate::agents::KEEP_AWAKE;
 
-#[derive(Serialize)]
-pub struct Cli {
-    pub kind: String,
-    pub installed: bool,
-    pub path: Option<String>,
-    pub version: Option<String>,
-    pub tested_version: Option<&'static str>,
-    pub problems: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub struct Check {
-    pub name: &'static str,
-    pub ok: bool,
-    pub detail: String,
-}
-
-impl Check {
-    pub fn new(name: &'static str, outcome: Result<String>) -> Self {
-        Self { name, ok: outcome.is_ok(), detail: outcome.unwrap_or_else(|error| format!("{error:#}")) }
-    }
-}
-
-/// It looks where a launch would.
-pub fn examine(config: &Config, folder: &Path) -> (Vec<Cli>, Vec<Check>) {
-    let environment = &Origin::of_command().environment_in(folder);
-    let built_in = providers::descriptions().filter(|provider| provider.is_cli).map(|provider| provider.kind);
-    let kinds: Vec<&str> = built_in.chain(config.providers.keys().map(Kind::as_str)).collect();
-    let mut clis: Vec<Cli> = std::thread::scope(|scope| {
-        let examinations: Vec<_> =
+/// `environment` is what a launch in that folder would get. `check_config` adds the window's own checks.
+pub fn diagnose(
+    home: &Home,
+    location: &Location,
+    environment: &Environment,
+    check_config: impl FnOnce(&Config) -> Result<()>,
+) -> Diagnosis {
+    let loaded = Config::load(home.config());
+    let config = &loaded.as_ref().cloned().unwrap_or_default();
+    let folder = Path::new(&location.folder);
+    let (kinds, programs): (Vec<_>, Vec<_>) =
+        config.registry.descriptions().filter_map(|kind| Some((kind.kind, kind.program?))).unzip();
+    let mut clis: Vec<InstalledCli> = std::thread::scope(|scope| {
+        let threads: Vec<_> =
             kinds.iter().map(|kind| scope.spawn(move || cli(kind, config, environment))).collect();
-        examinations.into_iter().filter_map(|examination| examination.join().ok()).collect()
+        threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
     });
-    let programs = Vec::from_iter(kinds.iter().map(|kind| launching::program(config, kind).unwrap_or(kind)));
     let wrappers = environment.shell_wrappers(&programs, folder);
     for (cli, program) in clis.iter_mut().zip(programs) {
         cli.problems.extend(wrappers.iter().find(|(name, _)| *name == program).map(|(_, wrapper)| {
@@ -58,19 +41,28 @@ pub fn examine(config: &Config, folder: &Path) -> (Vec<Cli>, Vec<Check>) {
             "keep_awake",
             helper.with_context(|| format!("it needs `{}`, which is not installed", KEEP_AWAKE[0])),
         ),
+        Check::new(
+            "config",
+            loaded.and_then(|config| {
+                check_config(&config)?;
+                config.for_project(&location.project, None).map(|_| home.config().display().to_string())
+            }),
+        ),
     ];
-    (clis, checks)
+    Diagnosis { providers: clis, checks }
 }
 
-fn cli(kind: &str, config: &Config, environment: &Environment) -> Cli {
-    let (provider, program) = (providers::of(kind), launching::program(config, kind).unwrap_or(kind));
-    let (path, description) = (environment.find(program), provider.describe());
-    let mut cli = Cli {
+fn cli(kind: &str, config: &Config, environment: &Environment) -> InstalledCli {
+    let provider = config.registry.get(kind);
+    let program = provider.describe().program.unwrap_or(kind);
+    let path = environment.find(program);
+    let description = provider.describe();
+    let mut cli = InstalledCli {
         kind: kind.into(),
         installed: path.is_some(),
         path: path.map(|path| path.display().to_string()),
         version: None,
-        tested_version: description.tested_version,
+        tested_version: description.tested_version.map(Into::into),
         problems: Vec::new(),
     };
     if !cli.installed {
@@ -88,8 +80,8 @@ fn cli(kind: &str, config: &Config, environment: &Environment) -> Cli {
                 Some(format!("Only {tested} has been tested; if its events differ, a state may be missed"))
             }
         });
-        cli.problems.extend(provider.shortcomings(environment));
-    } else if let Some(custom) = config.custom_kind(kind).filter(|custom| custom.screen.idle.is_none()) {
+        cli.problems.extend(provider.cli().into_iter().flat_map(|cli| cli.known_problems(environment)));
+    } else if let Some(custom) = config.registry.custom(kind).filter(|custom| custom.screen.idle.is_none()) {
         cli.problems.push(match custom.title.idle {
             Some(_) => "It has no `screen.idle` rule, so prompts wait until you have typed the first one in its pane",
             None => "It has no `idle` rule, so it gets prompts and tasks only if it reports through OSC 7501",

@@ -1,47 +1,25 @@
-//! The supervisor, its client, the providers, and the parts that run inside a pane.
+//! The supervisor, and the helper processes that run in or around a pane.
 //!
-//! Internal to Bridgeview, with no stable API.
+//! Internal to Bridgeview, with no stable API. Each module uses only those that are listed before it in
+//! `docs/architecture.md`.
 
-mod access;
-mod account;
-mod ancestry;
-mod binary;
-mod client;
-pub mod config;
-pub mod context;
+mod agents;
+mod context;
+mod decisions;
 pub mod doctor;
-mod environment;
 mod history;
-mod home;
 pub mod hosts;
-pub mod inside;
-pub mod launching;
-mod login_shell;
-mod notification;
-mod observation;
-mod process;
-mod project;
-mod prompt;
-#[cfg(test)]
-mod properties;
-pub mod protocol;
-pub mod providers;
-pub mod runs;
-mod skill;
-mod snapshot;
+mod projects;
+pub mod roles;
+mod runs;
+mod runtime;
+mod sessions;
 mod spool;
 pub mod supervisor;
-mod text;
-mod tmux;
 mod waiter;
+mod work;
 
-pub use client::{Client, Watch};
-pub use environment::Environment;
+pub use context::mask;
 pub use history::run_indexer;
-pub use home::Home;
-pub use notification::announce;
-pub use process::exec_detached;
-pub use project::{Location, in_home};
-pub use prompt::for_failure as prompt_for_failure;
-pub use snapshot::Snapshot;
-pub use text::{abridged, as_command, inert_json, visible};
+pub use runs::run_runner;
+pub use work::run_import_planner;

@@ -1,21 +1,21 @@
-//! What a transcript shows of a session's work. Each list has the weightiest first.
+//! What a transcript shows of a session's work. Each list has its most important items first.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use bridgeview_providers::history::archive::ANSWER_PREFIX;
 use bridgeview_store::history::{Entry, Role, Todo};
+use bridgeview_store::text::truncate_middle;
 use regex::Regex;
 
-use super::briefing::{CONTINUATION, parts};
+use super::briefing::{CONTINUATION, split_prompt};
 use super::secrets::mask;
 use super::successes::Successes;
 use crate::history::SessionState;
-use crate::history::archive::ANSWER_START;
-use crate::history::work::{Work, asks_for_nothing};
-use crate::text::abridged;
+use crate::history::work::{Work, is_acknowledgement};
 
-const LEFT: &str = r"(?i)\b(?:todo|next steps?|next,|remaining|remains?|not yet|still (?:needs?|fails?|failing|to|open)|left to|follow-up|blocked|could not|couldn't|unable to)\b|\[ \]";
-const REFUSED: [&str; 7] = [
+const REMAINING_WORK_PATTERN: &str = r"(?i)\b(?:todo|next steps?|next,|remaining|remains?|not yet|still (?:needs?|fails?|failing|to|open)|left to|follow-up|blocked|could not|couldn't|unable to)\b|\[ \]";
+const REFUSAL_PHRASES: [&str; 7] = [
     "user rejected",
     "rejected by user",
     "user denied",
@@ -25,8 +25,8 @@ const REFUSED: [&str; 7] = [
     "approval request failed",
 ];
 const INTERRUPTED: &str = "aborted by user";
-const BRIEF: usize = 300;
-const FULL: usize = 2000;
+const SHORT_QUOTE_BYTES: usize = 300;
+const LONG_QUOTE_BYTES: usize = 2000;
 const EARLIER_REQUEST: &str = "Earlier request: ";
 const EARLIER_SESSION: &str = "In an earlier session: ";
 const OLDER_PLAN: &str = "The plan below was approved before the current request was made.";
@@ -35,7 +35,8 @@ const TO_DO: &str = "To do: ";
 
 #[derive(Default)]
 pub struct Evidence {
-    /// In the order in which it was said. It is not abridged, nor are the plan, the to-dos and the summary.
+    /// The request's prompts, oldest first. The request, the plan, the to-dos and the summary are not
+    /// abridged.
     pub request: Vec<String>,
     pub plan: Vec<String>,
     pub todos: Vec<String>,
@@ -49,39 +50,41 @@ pub struct Evidence {
     pub screen: Vec<String>,
 }
 
-/// Masked first, because the cut could leave a secret that no longer looks like one.
+/// Masks before abridging, because a truncated secret might no longer match its pattern.
 fn quote(text: &str, bytes: usize) -> String {
-    abridged(&mask(text), bytes).into()
+    truncate_middle(&mask(text), bytes).into()
 }
 
 fn code(text: &str) -> String {
-    let text = quote(text, BRIEF).replace('\n', " ⏎ ");
+    let text = quote(text, SHORT_QUOTE_BYTES).replace('\n', " ⏎ ");
     if text.contains('`') { format!("`` {text} ``") } else { format!("`{text}`") }
 }
 
-/// The sentences outside code blocks that say what is left. A heading stands for the list under it.
-fn left_to_do(reply: &str) -> Vec<String> {
+/// The sentences outside code blocks that describe remaining work. A matching heading selects the list under
+/// it.
+fn remaining_work(reply: &str) -> Vec<String> {
     const MAX_SENTENCES: usize = 12;
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(LEFT).expect("the words are tested"));
+    static PATTERN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(REMAINING_WORK_PATTERN).expect("the words are tested"));
     let text = mask(reply);
     let mut found = Vec::new();
-    let mut is_under_one = false;
+    let mut is_under_matching_heading = false;
     for line in
         text.split("```").step_by(2).flat_map(str::lines).map(str::trim).filter(|line| !line.is_empty())
     {
         let bare = line.trim_start_matches(['-', '*', '#', ' ']);
         if line.starts_with('#') || line.trim_end_matches('*').ends_with(':') {
-            is_under_one = PATTERN.is_match(line);
-        } else if is_under_one
+            is_under_matching_heading = PATTERN.is_match(line);
+        } else if is_under_matching_heading
             && line.starts_with(|first: char| "-*".contains(first) || first.is_ascii_digit())
         {
-            found.push(quote(bare, BRIEF));
+            found.push(quote(bare, SHORT_QUOTE_BYTES));
         } else {
-            is_under_one = false;
+            is_under_matching_heading = false;
             found.extend(
                 bare.split_inclusive(". ")
                     .filter(|sentence| PATTERN.is_match(sentence))
-                    .map(|sentence| quote(sentence.trim(), BRIEF)),
+                    .map(|sentence| quote(sentence.trim(), SHORT_QUOTE_BYTES)),
             );
         }
     }
@@ -90,7 +93,7 @@ fn left_to_do(reply: &str) -> Vec<String> {
 }
 
 /// What the agent said after its last tool, in each turn.
-fn turn_endings(entries: &[Entry]) -> Vec<String> {
+fn final_replies(entries: &[Entry]) -> Vec<String> {
     let ending = |turn: &[Entry]| {
         let last = turn
             .rsplit(|entry| entry.role == Role::Tool)
@@ -105,10 +108,14 @@ fn turn_endings(entries: &[Entry]) -> Vec<String> {
 /// The user's answer in a question dialog, if the entry is one. Nothing else is known to be a decision.
 fn decision(entry: &Entry) -> Option<String> {
     if entry.role == Role::User {
-        return entry.text.starts_with(ANSWER_START).then(|| quote(&entry.text, 2 * BRIEF));
+        return entry.text.starts_with(ANSWER_PREFIX).then(|| quote(&entry.text, 2 * SHORT_QUOTE_BYTES));
     }
     let call = entry.call.as_ref().filter(|call| call.is_question && call.failed == Some(false))?;
-    Some(format!("{ANSWER_START}{}”: {}", quote(&entry.text, BRIEF), quote(&call.output, BRIEF)))
+    Some(format!(
+        "{ANSWER_PREFIX}{}”: {}",
+        quote(&entry.text, SHORT_QUOTE_BYTES),
+        quote(&call.output, SHORT_QUOTE_BYTES)
+    ))
 }
 
 fn open_todo(todo: &Todo) -> Option<String> {
@@ -120,7 +127,7 @@ fn open_todo(todo: &Todo) -> Option<String> {
     (!todo.text.is_empty()).then(|| format!("{label}{}", mask(&todo.text)))
 }
 
-fn whole(text: &str) -> Vec<String> {
+fn unabridged(text: &str) -> Vec<String> {
     Vec::from_iter((!text.trim().is_empty()).then(|| mask(text)))
 }
 
@@ -128,16 +135,20 @@ impl Evidence {
     pub fn of(state: &SessionState) -> Self {
         let SessionState { transcript, work, .. } = state;
         let entries = &transcript.entries;
-        let opening = work.opening.as_deref().unwrap_or_default();
-        let mut earlier = Self::of_handoff(parts(opening).1);
+        let first_prompt = work.first_prompt.as_deref().unwrap_or_default();
+        let mut earlier = Self::from_handoff(split_prompt(first_prompt).1);
         let mut evidence = Self::default();
-        evidence.take_request(work, &mut earlier);
-        evidence.take_goal(entries, work, &mut earlier);
-        evidence.take_notes(work, &mut earlier);
+        evidence.collect_request(work, &mut earlier);
+        evidence.collect_goal(entries, work, &mut earlier);
+        evidence.collect_notes(work, &mut earlier);
 
-        let endings = turn_endings(entries);
+        let endings = final_replies(entries);
         let reply = |(age, reply): (usize, &String)| {
-            if age == 0 { quote(reply, FULL) } else { format!("Earlier: {}", quote(reply, BRIEF)) }
+            if age == 0 {
+                quote(reply, LONG_QUOTE_BYTES)
+            } else {
+                format!("Earlier: {}", quote(reply, SHORT_QUOTE_BYTES))
+            }
         };
         evidence.done = endings.iter().rev().enumerate().map(reply).collect();
         evidence.decisions = entries.iter().rev().filter_map(decision).chain(earlier.decisions).collect();
@@ -146,10 +157,10 @@ impl Evidence {
         evidence.files.extend(earlier.files);
         let mut all = Vec::from_iter(entries.iter().chain(&transcript.delegated));
         all.sort_by_key(|entry| entry.at);
-        let successes = evidence.take_commands(&all);
-        evidence.take_ending(entries, work);
-        // What an earlier reply left open, a later turn may well have done.
-        evidence.open.extend(endings.last().into_iter().flat_map(|reply| left_to_do(reply)));
+        let successes = evidence.collect_commands(&all);
+        evidence.collect_ending(entries, work);
+        // Only the last reply is used, because a later turn may have done what an earlier reply left open.
+        evidence.open.extend(endings.last().into_iter().flat_map(|reply| remaining_work(reply)));
 
         let is_fixed = |item: &str| {
             let failure = item.strip_prefix('`').and_then(|rest| rest.split_once("` failed"));
@@ -167,13 +178,13 @@ impl Evidence {
     }
 
     /// A session that was told to pick up a handoff has that handoff's request, until it gets another.
-    fn take_request(&mut self, work: &Work, earlier: &mut Self) {
+    fn collect_request(&mut self, work: &Work, earlier: &mut Self) {
         for prompt in &work.request {
-            let own = mask(parts(&prompt.text).0);
+            let own = mask(split_prompt(&prompt.text).0);
             match &prompt.question {
                 _ if own.is_empty() => {}
                 Some(question) => {
-                    self.request.push(format!("Then, asked “{}”: {own}", quote(question, BRIEF)))
+                    self.request.push(format!("Then, asked “{}”: {own}", quote(question, SHORT_QUOTE_BYTES)))
                 }
                 None if self.request.is_empty() => self.request.push(own),
                 None => self.request.push(format!("Then: {own}")),
@@ -186,40 +197,50 @@ impl Evidence {
     }
 
     /// The first request, and then those between it and the current one, newest first.
-    fn take_goal(&mut self, entries: &[Entry], work: &Work, earlier: &mut Self) {
+    fn collect_goal(&mut self, entries: &[Entry], work: &Work, earlier: &mut Self) {
         // A long entry is abridged, so prompts are compared by their start and end.
-        let current: HashSet<_> = work.request.iter().map(|prompt| abridged(&prompt.text, FULL)).collect();
+        let current: HashSet<_> =
+            work.request.iter().map(|prompt| truncate_middle(&prompt.text, LONG_QUOTE_BYTES)).collect();
         let mut requests = entries
             .iter()
             .filter(|entry| entry.role == Role::User)
-            .map(|entry| (parts(&entry.text).0, current.contains(&abridged(&entry.text, FULL))))
+            .map(|entry| {
+                (
+                    split_prompt(&entry.text).0,
+                    current.contains(&truncate_middle(&entry.text, LONG_QUOTE_BYTES)),
+                )
+            })
             .filter(|(own, _)| !own.is_empty());
         let mut earlier_goals = std::mem::take(&mut earlier.goal).into_iter();
         self.goal.extend(earlier_goals.next().or_else(|| {
             let (first, is_current) = requests.next()?;
-            Some(quote(first, if is_current { BRIEF } else { FULL }))
+            Some(quote(first, if is_current { SHORT_QUOTE_BYTES } else { LONG_QUOTE_BYTES }))
         }));
         let own = requests
             .rev()
-            .filter(|(own, is_current)| !is_current && !asks_for_nothing(own))
+            .filter(|(own, is_current)| !is_current && !is_acknowledgement(own))
             .map(|(own, _)| own);
         let between = own.chain(earlier.request.iter().map(String::as_str));
         for (age, text) in between.enumerate() {
-            self.goal.push(format!("{EARLIER_REQUEST}{}", quote(text, if age == 0 { FULL } else { BRIEF })));
+            self.goal.push(format!(
+                "{EARLIER_REQUEST}{}",
+                quote(text, if age == 0 { LONG_QUOTE_BYTES } else { SHORT_QUOTE_BYTES })
+            ));
         }
         self.goal.extend(earlier_goals.map(|goal| goal.replacen("Latest request: ", EARLIER_REQUEST, 1)));
     }
 
-    /// The plan, the to-dos and the summary. Those of a handoff stand until the session writes its own.
-    fn take_notes(&mut self, work: &Work, earlier: &mut Self) {
-        if work.opening.as_ref().is_some_and(|opening| opening.contains(CONTINUATION)) {
+    /// Collects the plan, the to-dos and the summary. Those of a handoff apply until the session writes its
+    /// own.
+    fn collect_notes(&mut self, work: &Work, earlier: &mut Self) {
+        if work.first_prompt.as_ref().is_some_and(|first_prompt| first_prompt.contains(CONTINUATION)) {
             self.plan = std::mem::take(&mut earlier.plan);
             self.todos = std::mem::take(&mut earlier.todos);
             self.summary = std::mem::take(&mut earlier.summary);
         }
         let mut is_plan_older = work.request.iter().all(|prompt| !prompt.text.contains(CONTINUATION));
         if !work.plan.is_empty() {
-            self.plan = whole(&work.plan);
+            self.plan = unabridged(&work.plan);
             is_plan_older = work.is_plan_older;
         }
         if is_plan_older && self.plan.first().is_some_and(|first| first != OLDER_PLAN) {
@@ -229,24 +250,24 @@ impl Evidence {
             self.todos = todos.iter().filter_map(open_todo).collect();
         }
         if !work.summary.is_empty() {
-            self.summary = whole(&work.summary);
+            self.summary = unabridged(&work.summary);
         }
     }
 
-    fn take_ending(&mut self, entries: &[Entry], work: &Work) {
+    fn collect_ending(&mut self, entries: &[Entry], work: &Work) {
         let Some(last) = entries.last() else { return };
         let is_summary = !work.summary.is_empty() && last.text == work.summary;
         if last.role == Role::Note && !is_summary && !last.text.starts_with(['/', '!']) {
-            self.open.push(format!("It ended with: {}", quote(&last.text, BRIEF)));
+            self.open.push(format!("It ended with: {}", quote(&last.text, SHORT_QUOTE_BYTES)));
         } else if work.is_unfinished {
             self.open.push("The current request was not finished.".into());
         } else if last.role == Role::Assistant && last.text.ends_with('?') {
-            self.open.extend(last.text.lines().next_back().map(|line| quote(line, BRIEF)));
+            self.open.extend(last.text.lines().next_back().map(|line| quote(line, SHORT_QUOTE_BYTES)));
         }
     }
 
-    /// The lists of a handoff that the session began with, so that a chain of them loses nothing.
-    fn of_handoff(text: &str) -> Self {
+    /// Parses the handoff that the session began with, so that a chain of handoffs loses nothing.
+    fn from_handoff(text: &str) -> Self {
         let mut evidence = Self::default();
         for section in mask(text).split("\n## ").skip(1) {
             let (title, body) = section.split_once('\n').unwrap_or_default();
@@ -275,9 +296,9 @@ impl Evidence {
         evidence
     }
 
-    /// Each by its last run, failures first. A failure that a later success covers is left out.
-    fn take_commands<'a>(&mut self, entries: &[&'a Entry]) -> Successes<'a> {
-        const MOST: usize = 20;
+    /// Lists each command by its last run, failures first. A failure that a later success covers is left out.
+    fn collect_commands<'a>(&mut self, entries: &[&'a Entry]) -> Successes<'a> {
+        const MAX_COMMANDS: usize = 20;
         let mut successes = Successes::default();
         let mut seen = HashSet::new();
         let mut last_runs = Vec::new();
@@ -292,14 +313,14 @@ impl Evidence {
             }
         }
         last_runs.sort_by_key(|(_, call)| call.failed != Some(true));
-        for (command, call) in last_runs.into_iter().take(MOST) {
-            let was_refused = REFUSED.iter().any(|sign| call.output.to_lowercase().contains(sign));
+        for (command, call) in last_runs.into_iter().take(MAX_COMMANDS) {
+            let was_refused = REFUSAL_PHRASES.iter().any(|sign| call.output.to_lowercase().contains(sign));
             let was_interrupted = call.output.trim_end().ends_with(INTERRUPTED);
             let outcome = match call.failed {
                 Some(true) if was_interrupted => "was stopped by the user".into(),
                 Some(true) if was_refused => "was not allowed to run".into(),
                 Some(true) if call.output.is_empty() => "failed".into(),
-                Some(true) => format!("failed: {}", quote(&call.output, BRIEF)),
+                Some(true) => format!("failed: {}", quote(&call.output, SHORT_QUOTE_BYTES)),
                 Some(false) => "succeeded".into(),
                 None => "has no recorded outcome".into(),
             };
@@ -311,10 +332,10 @@ impl Evidence {
         successes
     }
 
-    pub fn of_screen(text: &str) -> Self {
+    pub fn from_screen(text: &str) -> Self {
         let lines = super::screen::lines(&mask(text));
         Self {
-            screen: lines.iter().rev().map(|line| abridged(line, BRIEF).into()).collect(),
+            screen: lines.iter().rev().map(|line| truncate_middle(line, SHORT_QUOTE_BYTES).into()).collect(),
             ..Self::default()
         }
     }

@@ -5,15 +5,14 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use bridgeview_store::prompt::printable;
 use jiff::Timestamp;
-
-use crate::prompt::printable;
 
 pub fn path(project: &str, name: &str) -> PathBuf {
     Path::new(project).join(".bridgeview").join(name)
 }
 
-/// A repository can bring links with it, and nothing is written through one.
+/// Creates the folder. A repository can contain links, so this refuses to write through one.
 pub fn make(project: &str, name: &str) -> Result<PathBuf> {
     let folder = path(project, name);
     ensure!(Path::new(project).is_dir(), "the project's folder {project} is gone");
@@ -28,7 +27,7 @@ pub fn make(project: &str, name: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Moves what we wrote for one project to another. A file that the other has too stays where it is.
+/// Moves our files from one project to another. A file that exists in both projects is not moved.
 pub fn move_all(from: &str, to: &str) -> Result<()> {
     for name in ["context", "memory", "recall", "runs"] {
         for old in newest_first(&path(from, name)) {
@@ -41,7 +40,7 @@ pub fn move_all(from: &str, to: &str) -> Result<()> {
     Ok(())
 }
 
-/// All at once, for the user's eyes only.
+/// Writes the file atomically, and makes it readable only by the user.
 pub fn write(file: &Path, text: &str) -> Result<()> {
     let save = || {
         let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
@@ -61,8 +60,8 @@ pub fn read(file: &Path, bytes: usize) -> std::io::Result<String> {
     Ok(printable(&String::from_utf8_lossy(&start)))
 }
 
-/// The same within a project, where a link that came with the repository could lead to any file.
-pub fn read_own(file: &Path, bytes: usize) -> std::io::Result<String> {
+/// Like `read`, but refuses links, because a link in the project's repository could point to any file.
+pub fn read_without_links(file: &Path, bytes: usize) -> std::io::Result<String> {
     if file.canonicalize()? != file {
         Err(std::io::Error::other("it is behind a link"))
     } else {
@@ -74,7 +73,7 @@ pub fn modified(path: &Path) -> Option<Timestamp> {
     path.metadata().and_then(|file| file.modified()).ok()?.try_into().ok()
 }
 
-/// What is in a folder, less hidden files.
+/// The entries of a folder, without hidden files.
 pub fn newest_first(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let mut paths = Vec::from_iter(
@@ -84,9 +83,10 @@ pub fn newest_first(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// Removes what is older than the newest `kept`, if `may_go` agrees.
-pub fn prune(folder: &Path, kept: usize, may_go: impl Fn(&Path) -> bool) {
-    for old in newest_first(folder).into_iter().skip(kept).filter(|old| may_go(old)) {
+/// Removes the entries older than the newest `kept`, if `can_remove` allows it.
+pub fn prune(folder: &Path, kept: usize, can_remove: impl Fn(&Path) -> bool) {
+    for old in newest_first(folder).into_iter().skip(kept).filter(|old| can_remove(old)) {
+        // An entry that cannot be removed is tried again by the next prune.
         let _ = fs::remove_file(&old).or_else(|_| fs::remove_dir_all(&old));
     }
 }

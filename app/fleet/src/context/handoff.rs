@@ -4,86 +4,62 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use bridgeview_git::{Env, Repo, Summary};
-use serde::{Deserialize, Serialize};
+use bridgeview_api::Location;
+use bridgeview_api::payloads::{Basis, CitedSource, Handoff};
+use bridgeview_git::{Checkout, Env, Repo, Summary};
+use bridgeview_store::prompt::printable;
+use bridgeview_store::text::truncate_middle;
 
 use super::evidence::Evidence;
 use super::secrets::mask;
-use crate::Location;
 use crate::history::SessionState;
-use crate::prompt::printable;
-use crate::text::abridged;
 
-pub(crate) const MOST_SOURCES: usize = 12;
-const GIT_ROOM: usize = 2000;
-const LONGEST_NAME: usize = 160;
-const MAX_LOCATION: usize = 600;
-/// For the request, the plan, the to-dos and the summary of all sources. With the other sections, a handoff
-/// still fits in the recall.
-const WHOLE_ROOM: usize = 60_000;
+pub(crate) const MAX_SOURCES: usize = 12;
+const MAX_GIT_STATE_BYTES: usize = 2000;
+const MAX_NAME_BYTES: usize = 160;
+const MAX_LOCATION_BYTES: usize = 600;
+/// The budget for the request, the plan, the to-dos and the summary of all sources. Together with the other
+/// sections, a handoff still fits in the recall.
+const MAX_UNABRIDGED_BYTES: usize = 60_000;
 
 /// Gives a section's lines for one source, from the number of sources that share the section's bytes.
-type Lines = fn(&Evidence, &WholeLists, usize) -> Vec<String>;
+type SectionLines = fn(&Evidence, &UnabridgedLists, usize) -> Vec<String>;
 
-/// Each with whether it is shown even if it is empty.
-const SECTIONS: [(&str, bool, Lines); 10] = [
+/// Each entry is a section's title, whether it is shown when empty, and the function that gives its lines.
+const SECTIONS: [(&str, bool, SectionLines); 10] = [
     ("Goal", true, |evidence, _, sources| list(&evidence.goal, 4000 / sources)),
-    ("Current request", false, |_, whole, _| whole.request.clone()),
-    ("Approved plan", false, |_, whole, _| whole.plan.clone()),
-    ("Latest summary", false, |_, whole, _| whole.summary.clone()),
+    ("Current request", false, |_, unabridged, _| unabridged.request.clone()),
+    ("Approved plan", false, |_, unabridged, _| unabridged.plan.clone()),
+    ("Latest summary", false, |_, unabridged, _| unabridged.summary.clone()),
     ("Work done", true, |evidence, _, sources| list(&evidence.done, 3500 / sources)),
     ("Decisions", true, |evidence, _, sources| list(&evidence.decisions, 2000 / sources)),
     ("Files", true, |evidence, _, sources| list(&evidence.files, 1500 / sources)),
     ("Commands", true, |evidence, _, sources| list(&evidence.commands, 3000 / sources)),
-    ("Open work", true, |evidence, whole, sources| {
-        [whole.todos.clone(), list(&evidence.open, 1500 / sources)].concat()
+    ("Open work", true, |evidence, unabridged, sources| {
+        [unabridged.todos.clone(), list(&evidence.open, 1500 / sources)].concat()
     }),
     ("Terminal text", false, |evidence, _, sources| {
         list(&evidence.screen, 4000 / sources).into_iter().rev().collect()
     }),
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Basis {
-    Transcript,
-    Terminal,
-    /// Only metadata.
-    None,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Cited {
-    pub name: String,
-    pub evidence: Basis,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Handoff {
-    pub text: String,
-    pub sources: Vec<Cited>,
-    /// Where the first source that still has a folder worked.
-    pub location: Option<Location>,
-}
-
-/// All that there is of one session or agent.
+/// Everything that is known about one session or agent.
 #[derive(Default)]
-pub(crate) struct Origin {
+pub(crate) struct HandoffSource {
     pub name: String,
     pub cwd: Option<String>,
     pub task: Option<String>,
     pub state: Option<SessionState>,
-    /// Why there is none, if there should be.
+    /// Why `state` could not be read, if the source should have one.
     pub failure: Option<String>,
     pub screen: String,
 }
 
-impl Origin {
+impl HandoffSource {
     fn evidence(&self) -> (Basis, Evidence) {
         let read = self.state.as_ref().map(Evidence::of).filter(|evidence| !evidence.is_empty());
         let (basis, mut evidence) = read.map_or_else(
-            || (Basis::Terminal, Evidence::of_screen(&self.screen)),
+            || (Basis::Terminal, Evidence::from_screen(&self.screen)),
             |read| (Basis::Transcript, read),
         );
         if evidence.is_empty() {
@@ -96,36 +72,37 @@ impl Origin {
     }
 
     fn transcript_location(&self) -> Cow<'_, str> {
-        abridged(self.state.as_ref().map_or("", |state| state.location.as_str()), MAX_LOCATION)
+        truncate_middle(self.state.as_ref().map_or("", |state| state.location.as_str()), MAX_LOCATION_BYTES)
     }
 }
 
-/// One source's lines for the lists that are given whole where they fit.
-struct WholeLists {
+/// One source's lines for the lists that are not abridged if they fit.
+struct UnabridgedLists {
     request: Vec<String>,
     plan: Vec<String>,
     todos: Vec<String>,
     summary: Vec<String>,
 }
 
-impl WholeLists {
-    /// Each takes what it needs of the room, in order of importance, but leaves a share for those after it.
-    fn of(evidence: &Evidence, transcript: &str, mut room: usize) -> Self {
+impl UnabridgedLists {
+    /// Each list takes what it needs of the budget, in order of importance, but leaves a share for the later
+    /// lists.
+    fn of(evidence: &Evidence, transcript: &str, mut budget: usize) -> Self {
         let texts = [&evidence.request, &evidence.plan, &evidence.todos, &evidence.summary]
             .map(|items| Vec::from_iter(items.iter().map(|item| bullet(plain(item).lines()))).join("\n"));
-        let share = room / 8;
+        let share = budget / 8;
         let note = format!("- (Cut to fit. The whole text is in {transcript})");
-        let [request, plan, todos, summary] = std::array::from_fn(|place| {
-            let text = &texts[place];
-            let reserved: usize = texts[place + 1..].iter().map(|later| later.len().min(share)).sum();
-            let own_room = text.len().min(room.saturating_sub(reserved));
-            room -= own_room;
+        let [request, plan, todos, summary] = std::array::from_fn(|index| {
+            let text = &texts[index];
+            let reserved: usize = texts[index + 1..].iter().map(|later| later.len().min(share)).sum();
+            let own_budget = text.len().min(budget.saturating_sub(reserved));
+            budget -= own_budget;
             if text.is_empty() {
                 Vec::new()
-            } else if text.len() == own_room {
+            } else if text.len() == own_budget {
                 vec![text.clone()]
             } else {
-                vec![abridged(text, own_room.saturating_sub(note.len())).into_owned(), note.clone()]
+                vec![truncate_middle(text, own_budget.saturating_sub(note.len())).into_owned(), note.clone()]
             }
         });
         Self { request, plan, todos, summary }
@@ -134,7 +111,7 @@ impl WholeLists {
 
 /// Later lines are indented, so that none can pass for a heading or for another item.
 fn bullet<'a>(lines: impl Iterator<Item = &'a str>) -> String {
-    let indented = |(place, line): (usize, &str)| match place {
+    let indented = |(index, line): (usize, &str)| match index {
         0 => format!("- {line}"),
         _ if line.is_empty() => String::new(),
         _ => format!("  {line}"),
@@ -142,110 +119,117 @@ fn bullet<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     Vec::from_iter(lines.enumerate().map(indented)).join("\n")
 }
 
-/// As many items as fit.
-fn list(items: &[String], mut room: usize) -> Vec<String> {
-    const LEAST: usize = 60;
+/// Formats as many items as fit in `budget` bytes.
+fn list(items: &[String], mut budget: usize) -> Vec<String> {
+    const MIN_ITEM_BYTES: usize = 60;
     let mut lines = Vec::new();
     for item in items {
-        if room < LEAST {
+        if budget < MIN_ITEM_BYTES {
             lines.push(format!("- ({} more left out)", items.len() - lines.len()));
             break;
         }
         let line = bullet(plain(item).lines().filter(|line| !line.trim().is_empty()));
-        lines.push(abridged(&line, room).into());
-        room = room.saturating_sub(line.len() + 1);
+        lines.push(truncate_middle(&line, budget).into());
+        budget = budget.saturating_sub(line.len() + 1);
     }
     lines
 }
 
-/// Some CLIs turn a typed tab into spaces, and what is previewed must arrive as it is.
+/// Replaces tabs, because some CLIs turn a typed tab into spaces and the text must arrive as it was
+/// previewed.
 fn plain(text: &str) -> String {
     printable(text).replace('\t', "    ")
 }
 
-impl Handoff {
-    /// `git_env` gives the environment in which to read the state of a source's folder.
-    pub(crate) fn of(origins: &[Origin], git_env: impl Fn(&Location) -> Env) -> Result<Self> {
-        let (bases, evidence): (Vec<_>, Vec<_>) = origins.iter().map(Origin::evidence).unzip();
-        let usable = bases.iter().filter(|basis| **basis != Basis::None).count();
-        let name = |origin: &Origin| {
-            abridged(&plain(&mask(&origin.name)).replace('\n', " "), LONGEST_NAME).into_owned()
-        };
-        let why = |origin: &Origin| {
-            abridged(origin.failure.as_deref().unwrap_or("it has only metadata"), LONGEST_NAME).into_owned()
-        };
-        let causes = || {
-            Vec::from_iter(origins.iter().map(|origin| format!("{}: {}", name(origin), why(origin))))
-                .join("; ")
-        };
-        ensure!(
-            usable > 0,
-            "there is nothing to hand off, since no source has a conversation or any terminal text ({})",
-            causes()
-        );
+/// `git_env` gives the environment in which to read the state of a source's folder.
+pub(crate) fn compose(origins: &[HandoffSource], git_env: impl Fn(&Location) -> Env) -> Result<Handoff> {
+    let (bases, evidence): (Vec<_>, Vec<_>) = origins.iter().map(HandoffSource::evidence).unzip();
+    let usable = bases.iter().filter(|basis| **basis != Basis::None).count();
+    let name = |origin: &HandoffSource| {
+        truncate_middle(&plain(&mask(&origin.name)).replace('\n', " "), MAX_NAME_BYTES).into_owned()
+    };
+    let why = |origin: &HandoffSource| {
+        truncate_middle(origin.failure.as_deref().unwrap_or("it has only metadata"), MAX_NAME_BYTES)
+            .into_owned()
+    };
+    let causes = || {
+        Vec::from_iter(origins.iter().map(|origin| format!("{}: {}", name(origin), why(origin)))).join("; ")
+    };
+    ensure!(
+        usable > 0,
+        "there is nothing to hand off, since no source has a conversation or any terminal text ({})",
+        causes()
+    );
 
-        let mut parts = vec!["# Handoff".to_owned()];
-        let whole_lists = Vec::from_iter(origins.iter().zip(&evidence).map(|(origin, evidence)| {
-            WholeLists::of(evidence, &origin.transcript_location(), WHOLE_ROOM / usable)
-        }));
-        for (title, is_always_shown, lines_of) in SECTIONS {
-            let of_source = |place: usize| {
-                let lines = lines_of(&evidence[place], &whole_lists[place], usable);
-                let from = if usable > 1 { format!("From source {}:\n", place + 1) } else { String::new() };
-                (!lines.is_empty()).then(|| from + &lines.join("\n"))
-            };
-            let body = Vec::from_iter((0..origins.len()).filter_map(of_source)).join("\n\n");
-            if !body.is_empty() {
-                parts.push(format!("## {title}\n\n{body}"));
-            } else if is_always_shown {
-                parts.push(format!("## {title}\n\nNone found."));
-            }
+    let mut parts = vec!["# Handoff".to_owned()];
+    let unabridged_lists = Vec::from_iter(origins.iter().zip(&evidence).map(|(origin, evidence)| {
+        UnabridgedLists::of(evidence, &origin.transcript_location(), MAX_UNABRIDGED_BYTES / usable)
+    }));
+    for (title, is_always_shown, lines_of) in SECTIONS {
+        let of_source = |index: usize| {
+            let lines = lines_of(&evidence[index], &unabridged_lists[index], usable);
+            let from = if usable > 1 { format!("From source {}:\n", index + 1) } else { String::new() };
+            (!lines.is_empty()).then(|| from + &lines.join("\n"))
+        };
+        let body = Vec::from_iter((0..origins.len()).filter_map(of_source)).join("\n\n");
+        if !body.is_empty() {
+            parts.push(format!("## {title}\n\n{body}"));
+        } else if is_always_shown {
+            parts.push(format!("## {title}\n\nNone found."));
         }
-
-        let used = origins.iter().zip(&bases).filter(|(_, basis)| **basis != Basis::None);
-        let mut places = Vec::<Location>::new();
-        for place in used.filter_map(|(origin, _)| Location::of(Path::new(origin.cwd.as_ref()?)).ok()) {
-            places.extend((!places.contains(&place)).then_some(place));
-        }
-        let states = places.iter().map(|place| {
-            abridged(&git_state(&place.folder, &git_env(place)), GIT_ROOM / places.len()).into_owned()
-        });
-        let states = states.reduce(|all, next| format!("{all}\n\n{next}"));
-        parts.push(format!("## Git state\n\n{}", states.as_deref().unwrap_or("Its folder is gone.")));
-
-        let cite = |(place, (origin, basis)): (usize, (&Origin, &Basis))| {
-            let how = match basis {
-                Basis::Transcript => format!("from its transcript, {}", origin.transcript_location()),
-                Basis::Terminal => "from its terminal, for want of a transcript".into(),
-                Basis::None => format!("no evidence, and not used: {}", why(origin)),
-            };
-            format!("{}. {}: {how}", place + 1, name(origin))
-        };
-        parts.push(format!(
-            "## Sources\n\n{}",
-            Vec::from_iter(origins.iter().zip(&bases).enumerate().map(cite)).join("\n")
-        ));
-        let sources = origins
-            .iter()
-            .zip(bases)
-            .map(|(origin, evidence)| Cited { name: name(origin), evidence })
-            .collect();
-        Ok(Self { text: plain(&parts.join("\n\n")), sources, location: places.into_iter().next() })
     }
+
+    let used = origins.iter().zip(&bases).filter(|(_, basis)| **basis != Basis::None);
+    let mut locations = Vec::<Location>::new();
+    for location in used.filter_map(|(origin, _)| Location::of(Path::new(origin.cwd.as_ref()?)).ok()) {
+        locations.extend((!locations.contains(&location)).then_some(location));
+    }
+    let states = locations.iter().map(|location| {
+        truncate_middle(
+            &git_state(&location.folder, &git_env(location)),
+            MAX_GIT_STATE_BYTES / locations.len(),
+        )
+        .into_owned()
+    });
+    let states = states.reduce(|all, next| format!("{all}\n\n{next}"));
+    parts.push(format!("## Git state\n\n{}", states.as_deref().unwrap_or("Its folder is gone.")));
+
+    let cite = |(index, (origin, basis)): (usize, (&HandoffSource, &Basis))| {
+        let how = match basis {
+            Basis::Transcript => format!("from its transcript, {}", origin.transcript_location()),
+            Basis::Terminal => "from its terminal, for want of a transcript".into(),
+            Basis::None => format!("no evidence, and not used: {}", why(origin)),
+        };
+        format!("{}. {}: {how}", index + 1, name(origin))
+    };
+    parts.push(format!(
+        "## Sources\n\n{}",
+        Vec::from_iter(origins.iter().zip(&bases).enumerate().map(cite)).join("\n")
+    ));
+    let sources = origins
+        .iter()
+        .zip(bases)
+        .map(|(origin, evidence)| CitedSource { name: name(origin), evidence })
+        .collect();
+    Ok(Handoff { text: plain(&parts.join("\n\n")), sources, location: locations.into_iter().next() })
 }
 
 pub(super) fn git_state(folder: &str, env: &Env) -> String {
-    const MOST_FILES: usize = 20;
-    let Ok(Summary { branch, commits, uncommitted }) = Repo::new(folder, env).summary() else {
-        return format!("{folder} is in no git repository.");
+    const MAX_FILES: usize = 20;
+    let Summary { branch, commits, uncommitted } = match Repo::new(folder, env).summary() {
+        Ok(summary) => summary,
+        Err(_) if Checkout::around(folder.as_ref()).is_none() => {
+            return format!("{folder} is in no git repository.");
+        }
+        Err(error) => return mask(&format!("The state of git in {folder} could not be read: {error:#}")),
     };
     let branch = branch.map_or("no branch".into(), |branch| format!("the branch {branch}"));
     let mut lines = vec![format!("{folder}, on {branch}")];
     lines.extend(commits.iter().map(|commit| format!("- Commit {}", commit.trim_end())));
-    lines.extend(uncommitted.iter().take(MOST_FILES).map(|line| format!("- Not committed: {}", line.trim())));
+    lines.extend(uncommitted.iter().take(MAX_FILES).map(|line| format!("- Not committed: {}", line.trim())));
     match uncommitted.len() {
         0 => lines.push("- Everything is committed".into()),
-        count if count > MOST_FILES => lines.push(format!("- ({} more left out)", count - MOST_FILES)),
+        count if count > MAX_FILES => lines.push(format!("- ({} more left out)", count - MAX_FILES)),
         _ => {}
     }
     mask(&lines.join("\n"))
@@ -257,11 +241,11 @@ mod tests {
 
     use super::*;
 
-    fn handoff(origins: &[Origin]) -> Result<Handoff> {
-        Handoff::of(origins, |_| Env::new([]))
+    fn handoff(origins: &[HandoffSource]) -> Result<Handoff> {
+        compose(origins, |_| Env::new([]))
     }
 
-    fn origin(entries: &[(Role, &str, Option<bool>)]) -> Origin {
+    fn origin(entries: &[(Role, &str, Option<bool>)]) -> HandoffSource {
         let entry = |(role, text, failed): &(Role, &str, Option<bool>)| {
             let call = (*role == Role::Tool).then(|| Call {
                 is_command: true,
@@ -274,26 +258,30 @@ mod tests {
         let mut state = SessionState { location: "/sessions/one.jsonl".into(), ..SessionState::default() };
         state.transcript.entries = entries.iter().map(entry).collect();
         for entry in &state.transcript.entries {
-            state.work.take(&Record::Entry(entry.clone()));
+            state.work.record(&Record::Entry(entry.clone()));
         }
-        Origin { name: "one".into(), state: Some(state), ..Origin::default() }
+        HandoffSource { name: "one".into(), state: Some(state), ..HandoffSource::default() }
     }
 
-    fn with_notes(mut origin: Origin, text: &str) -> Origin {
+    fn with_notes(mut origin: HandoffSource, text: &str) -> HandoffSource {
         let todos = vec![Todo { text: format!("Todo {text}"), ..Todo::default() }];
         for update in [
             WorkUpdate::ApprovedPlan(format!("Plan {text}")),
             WorkUpdate::Todos(todos),
             WorkUpdate::Summary(format!("Summary {text}")),
         ] {
-            origin.state.as_mut().unwrap().work.take(&Record::Work { call: None, update });
+            origin.state.as_mut().unwrap().work.record(&Record::Work { call: None, update });
         }
         origin
     }
 
     /// The handoff of a session that was started with this one, and then ran these commands with success.
     fn continued(text: &str, commands: &[&str]) -> String {
-        let prompt = format!("{}\n\n{}", crate::context::CONTINUATION, crate::context::as_background(text));
+        let prompt = format!(
+            "{}\n\n{}",
+            crate::context::briefing::CONTINUATION,
+            crate::context::briefing::as_background(text)
+        );
         let mut entries = vec![(Role::User, prompt.as_str(), None)];
         entries.extend(commands.iter().map(|command| (Role::Tool, *command, Some(false))));
         entries.push((Role::Assistant, "Read it.", None));
@@ -330,7 +318,7 @@ mod tests {
     fn the_goal_names_its_task_once_and_keeps_a_request_of_one_word() {
         let turns = ["Task t-1: Login\nWith a form", "Refactor", "yes", "Fix the footer"]
             .map(|prompt| [(Role::User, prompt, None), (Role::Assistant, "Done.", None)]);
-        let session = Origin { task: Some("Task t-1: Login".into()), ..origin(turns.as_flattened()) };
+        let session = HandoffSource { task: Some("Task t-1: Login".into()), ..origin(turns.as_flattened()) };
         let text = handoff(&[session]).unwrap().text;
         let goal = "## Goal\n\n- Task t-1: Login\n  With a form\n- Earlier request: Refactor\n\n";
         assert!(text.contains(goal), "{text}");
@@ -376,7 +364,7 @@ mod tests {
     }
 
     #[test]
-    fn a_request_is_whole_or_the_text_says_where_the_rest_is() {
+    fn a_request_is_complete_or_the_handoff_says_where_the_rest_is() {
         let of = |request: &str| {
             let entries = [
                 (Role::User, request, None),
@@ -393,17 +381,21 @@ mod tests {
     }
 
     #[test]
-    fn it_stays_within_its_bound_whatever_the_sources() {
+    fn a_handoff_stays_within_its_size_limit_for_any_sources() {
         let texts = Vec::from_iter((0..30).map(|turn| format!("{turn} never\t\x01 TODO é\n").repeat(400)));
         let turns = texts.iter().flat_map(|text| {
             [Role::User, Role::Tool, Role::Assistant].map(|role| (role, text.as_str(), Some(true)))
         });
         let turns = Vec::from_iter(turns);
         let notes = texts[..5].concat();
-        for count in [1, MOST_SOURCES] {
+        for count in [1, MAX_SOURCES] {
             let origins = Vec::from_iter((0..count).map(|_| with_notes(origin(&turns), &notes)));
             let text = handoff(&origins).unwrap().text;
-            assert!((WHOLE_ROOM..crate::context::recall::LONGEST).contains(&text.len()), "{}", text.len());
+            assert!(
+                (MAX_UNABRIDGED_BYTES..crate::context::recall::MAX_BYTES).contains(&text.len()),
+                "{}",
+                text.len()
+            );
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Masks what looks like a secret. It goes by shape and by name, and so can miss one.
+//! Masks what looks like a secret. It matches known formats and names, so it can miss one.
 
 use std::sync::LazyLock;
 
@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 const MASK: &str = "[masked]";
 
 /// What the first group matches is kept, if there is one. The rest is masked.
-const SHAPES: [&str; 11] = [
+const SECRET_PATTERNS: [&str; 11] = [
     r"()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|\z)",
     r"()\b(?:[sprk]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xai-|gsk_|hf_|npm_|pypi-|whsec_|AIza|ya29\.)[A-Za-z0-9_-]{16,}",
     r"()\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
@@ -22,8 +22,8 @@ const SHAPES: [&str; 11] = [
 ];
 
 pub fn mask(text: &str) -> String {
-    static PATTERNS: LazyLock<[Regex; SHAPES.len()]> =
-        LazyLock::new(|| SHAPES.map(|shape| Regex::new(shape).expect("the shapes are tested")));
+    static PATTERNS: LazyLock<[Regex; SECRET_PATTERNS.len()]> =
+        LazyLock::new(|| SECRET_PATTERNS.map(|pattern| Regex::new(pattern).expect("the shapes are tested")));
     let masked = |found: &Captures<'_>| {
         [&found[1], MASK, found.name("after").map_or("", |after| after.as_str())].concat()
     };
@@ -35,7 +35,7 @@ mod tests {
     use super::mask;
 
     #[test]
-    fn secrets_are_masked_and_talk_of_them_is_not() {
+    fn secrets_are_masked_but_text_about_secrets_is_not() {
         let key = "0123456789ABCDEFabcdef";
         for (text, expected) in [
             (format!("use sk-ant-{key} and ghp_{key}."), "use [masked] and [masked]."),

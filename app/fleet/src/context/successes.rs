@@ -1,4 +1,4 @@
-//! Tells whether a command that failed has since succeeded, perhaps in another spelling.
+//! Tells whether a command that failed has since succeeded, perhaps in an equivalent form.
 
 /// Words before a program that only say how to start it.
 const LAUNCHERS: [&[&str]; 9] = [
@@ -12,7 +12,7 @@ const LAUNCHERS: [&[&str]; 9] = [
     &["python3", "-m"],
     &["uv", "run"],
 ];
-/// They change what a command prints, and not what it does.
+/// These options change what a command prints, but not what it does.
 const OUTPUT_OPTIONS: [&str; 6] = ["-q", "-v", "-vv", "--quiet", "--verbose", "2>&1"];
 
 /// The steps of the commands that succeeded, each as its program's name and its arguments.
@@ -64,7 +64,7 @@ mod tests {
     use super::Successes;
 
     #[test]
-    fn a_success_covers_the_same_work_in_another_spelling_and_nothing_else() {
+    fn a_success_covers_only_equivalent_commands() {
         for (failed, passed, is_covered) in [
             ("pytest", ".venv/bin/pytest", true),
             ("pytest tests/tax.py", "CI=1 .venv/bin/python -m pytest -q", true),

@@ -1,6 +1,7 @@
 //! `bridgeview index`: brings the index up to date, newest sessions first, and exits.
 //!
-//! It is a process of its own, with a low priority, so that no store can slow or end the supervisor.
+//! The indexer is a separate, low-priority process, so that no session store can slow or crash the
+//! supervisor.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -9,50 +10,54 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use bridgeview_api::{Home, Location};
+use bridgeview_providers::history::archive::{Archive, ListedSession, Listing, Reader};
+use bridgeview_providers::history::lines;
+use bridgeview_providers::{Registry, SessionStore};
 use bridgeview_store::history::{Index, Reading};
 use serde::{Deserialize, Serialize};
 
-use super::archive::{Archive, Listed, Listing, Reader};
-use super::{Source, lines};
-use crate::{Home, Location, providers};
-
 const NICENESS: i32 = 10;
-/// The first sessions show at once. Later batches are longer, because each costs a merge.
-const FIRST_BATCH: Duration = Duration::from_millis(100);
-const LONGEST_BATCH: Duration = Duration::from_secs(1);
-const MOST_PROBLEMS: usize = 5;
-/// Starts each stamp. Change it when the readers change, and every session is read again from its start.
+/// The first batch is short, so that sessions appear quickly. Later batches are longer, because each costs a
+/// merge.
+const FIRST_BATCH_DURATION: Duration = Duration::from_millis(100);
+const MAX_BATCH_DURATION: Duration = Duration::from_secs(1);
+const MAX_PROBLEMS: usize = 5;
+/// The prefix of each stamp. Change it when the readers change, so that every session is read again from its
+/// start.
 const READER_VERSION: &str = "v2 ";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
-    pub sources: Vec<Source>,
+    pub sources: Vec<SessionStore>,
     /// The project of each agent's folder, which may be a worktree that is gone.
     pub projects: HashMap<String, String>,
 }
 
-struct Shelf {
-    source: Source,
+struct OpenStore {
+    source: SessionStore,
     archive: Box<dyn Archive>,
     problems: Vec<String>,
 }
 
-struct Due {
-    shelf: usize,
-    listed: Listed,
+struct PendingSession {
+    store: usize,
+    listed: ListedSession,
     row: Option<i64>,
-    /// The index has it from this version of the readers, so they can go on from where they ended.
+    /// This version of the readers indexed the session, so reading can resume where it stopped.
     is_resumable: bool,
 }
 
 /// The job comes on stdin. Each line of stdout is how many sessions are done, and of how many.
 pub fn run() -> Result<()> {
+    // Indexing also works at normal priority.
     let _ = rustix::process::nice(NICENESS);
-    let (home, mut job) = (Home::locate()?, serde_json::from_reader(std::io::stdin().lock())?);
-    let turn = File::create(home.index().with_extension("lock"))?;
-    turn.lock()?;
+    let home = Home::locate()?;
+    let mut job = serde_json::from_reader(std::io::stdin().lock())?;
+    let lock_file = File::create(home.index().with_extension("lock"))?;
+    lock_file.lock()?;
     match update(&home, &mut job) {
-        Err(error) if is_damage(&error) => discard(&home).and_then(|()| update(&home, &mut job)),
+        Err(error) if is_damage(&error) => delete_index(&home).and_then(|()| update(&home, &mut job)),
         result => result,
     }
 }
@@ -61,22 +66,25 @@ pub(super) fn is_damage(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(Index::is_damage)
 }
 
-pub(super) fn discard(home: &Home) -> Result<()> {
+pub(super) fn delete_index(home: &Home) -> Result<()> {
+    // These files may not exist, and SQLite discards a stale log when it creates a new database.
     let _ = ["db-wal", "db-shm"].map(|log| std::fs::remove_file(home.index().with_extension(log)));
     std::fs::remove_file(home.index()).context("cannot remove the damaged index")
 }
 
 fn update(home: &Home, job: &mut Job) -> Result<()> {
     let index = Index::open(&home.index())?;
-    let open = |source: &Source| {
-        Some(Shelf { source: source.clone(), archive: source.open()?, problems: Vec::new() })
+    let open = |source: &SessionStore| {
+        Some(OpenStore { source: source.clone(), archive: source.open()?, problems: Vec::new() })
     };
-    let (mut shelves, mut due, mut gone) =
-        (Vec::from_iter(job.sources.iter().filter_map(open)), Vec::new(), Vec::new());
-    for (place, shelf) in shelves.iter_mut().enumerate() {
-        let (mut listing, mut known) = (Listing::default(), index.stamps(&shelf.source.store())?);
-        let failure = shelf.archive.list(&mut listing).err();
-        shelf.problems =
+    let mut stores = Vec::from_iter(job.sources.iter().filter_map(open));
+    let mut pending = Vec::new();
+    let mut deleted = Vec::new();
+    for (position, store) in stores.iter_mut().enumerate() {
+        let mut listing = Listing::default();
+        let mut known = index.stamps(&store.source.store())?;
+        let failure = store.archive.list(&mut listing).err();
+        store.problems =
             listing.problems.into_iter().chain(failure.map(|error| format!("{error:#}"))).collect();
         for listed in listing.sessions {
             match known.remove(&listed.key) {
@@ -84,39 +92,47 @@ fn update(home: &Home, job: &mut Job) -> Result<()> {
                 earlier => {
                     let is_resumable =
                         earlier.as_ref().is_some_and(|(_, stamp)| stamp.starts_with(READER_VERSION));
-                    due.push(Due { shelf: place, listed, row: earlier.map(|(row, _)| row), is_resumable });
+                    pending.push(PendingSession {
+                        store: position,
+                        listed,
+                        row: earlier.map(|(row, _)| row),
+                        is_resumable,
+                    });
                 }
             }
         }
-        // What could not be listed may well be there still.
-        gone.extend(known.into_values().map(|(row, _)| row).filter(|_| shelf.problems.is_empty()));
+        // If the listing had problems, a session that is missing from it may still exist.
+        deleted.extend(known.into_values().map(|(row, _)| row).filter(|_| store.problems.is_empty()));
     }
-    due.sort_by_key(|due| due.listed.modified);
-    if !gone.is_empty() {
-        index.batch(|| gone.iter().try_for_each(|row| index.forget(*row)))?;
+    pending.sort_by_key(|session| session.listed.modified);
+    if !deleted.is_empty() {
+        index.batch(|| deleted.iter().try_for_each(|row| index.forget(*row)))?;
     }
-    let (total, mut batch) = (due.len(), FIRST_BATCH);
-    while !due.is_empty() {
-        // With the supervisor gone this fails, and the next pass goes on from here.
-        writeln!(std::io::stdout(), "{} {total}", total - due.len())?;
+    let total = pending.len();
+    let mut batch = FIRST_BATCH_DURATION;
+    while !pending.is_empty() {
+        // This write fails if the supervisor has exited, and the next pass resumes from here.
+        writeln!(std::io::stdout(), "{} {total}", total - pending.len())?;
         let end = Instant::now() + batch;
         index.batch(|| {
-            while let Some(due) = due.pop_if(|_| Instant::now() < end) {
-                take_in(&index, &mut shelves[due.shelf], due, &mut job.projects)?;
+            while let Some(session) = pending.pop_if(|_| Instant::now() < end) {
+                index_session(&index, &mut stores[session.store], session, &mut job.projects)?;
             }
             anyhow::Ok(())
         })?;
-        batch = (batch * 2).min(LONGEST_BATCH);
+        batch = (batch * 2).min(MAX_BATCH_DURATION);
     }
     index.batch(|| {
-        shelves.iter().try_for_each(|shelf| Ok(index.set_problems(&shelf.source.store(), &summed_up(shelf))?))
+        stores
+            .iter()
+            .try_for_each(|store| Ok(index.set_problems(&store.source.store(), &problem_messages(store))?))
     })
 }
 
-fn take_in(
+fn index_session(
     index: &Index,
-    shelf: &mut Shelf,
-    Due { listed, row, is_resumable, .. }: Due,
+    store: &mut OpenStore,
+    PendingSession { listed, row, is_resumable, .. }: PendingSession,
     projects: &mut HashMap<String, String>,
 ) -> Result<()> {
     let mut reading = row.map(|row| index.reading(row)).transpose()?.unwrap_or_default();
@@ -125,8 +141,8 @@ fn take_in(
         reading = Reading::default();
     }
     let mut writer = index.writer(
-        &shelf.source.store(),
-        &shelf.source.kind,
+        &store.source.store(),
+        &store.source.kind,
         &listed.key,
         [listed.made.unwrap_or(listed.modified), listed.modified],
     )?;
@@ -136,29 +152,29 @@ fn take_in(
             written = writer.take(record);
         }
     };
-    let read = shelf.archive.read(&listed.key, &mut Reader { reading: &mut reading, sink: &mut sink });
+    let read = store.archive.read(&listed.key, &mut Reader { reading: &mut reading, sink: &mut sink });
     written?;
     if let Err(error) = &read {
-        // It is read again in each pass, and so is reported for as long as it fails.
-        shelf.problems.push(format!("{}: {error:#}", listed.key));
+        // The session is read again in each pass, so the problem is reported for as long as it lasts.
+        store.problems.push(format!("{}: {error:#}", listed.key));
     }
     reading.about.title = listed.title.or(reading.about.title);
     let project = reading.about.cwd.clone().map(|cwd| {
-        projects
-            .entry(cwd)
-            .or_insert_with_key(|cwd| Location::of(Path::new(cwd)).map_or(cwd.clone(), |found| found.project))
+        projects.entry(cwd).or_insert_with_key(|cwd| {
+            Location::of(Path::new(cwd)).map_or(cwd.clone(), |found| found.project.to_string())
+        })
     });
     let stamp = [READER_VERSION, if read.is_ok() { listed.stamp.as_str() } else { "" }].concat();
     Ok(writer.finish(&stamp, &reading, project.map(|project| project.as_str()))?)
 }
 
-fn summed_up(shelf: &Shelf) -> Vec<String> {
-    let label = providers::describe(&shelf.source.kind).label;
-    let more = shelf.problems.len().checked_sub(MOST_PROBLEMS).filter(|more| *more > 0);
-    let causes = shelf
+fn problem_messages(store: &OpenStore) -> Vec<String> {
+    let label = Registry::built_in().describe(&store.source.kind).label;
+    let more = store.problems.len().checked_sub(MAX_PROBLEMS).filter(|more| *more > 0);
+    let causes = store
         .problems
         .iter()
-        .take(MOST_PROBLEMS)
+        .take(MAX_PROBLEMS)
         .cloned()
         .chain(more.map(|more| format!("{more} more files")));
     causes.map(|cause| format!("Cannot read {label} sessions: {cause}")).collect()

@@ -5,30 +5,30 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use bridgeview_providers::history::archive::{Archive, Reader};
 use bridgeview_store::history::{Entry, Index, Place, Reading, Record, Role, Transcript};
+use bridgeview_store::text::truncate_middle;
 use jiff::Timestamp;
 
-use super::archive::{Archive, Reader};
 use super::work::Work;
-use crate::text::abridged;
 
-const MOST_ENTRIES: usize = 5000;
-const MOST_BYTES: usize = 4 << 20;
-const LONGEST_MESSAGE: usize = 32 << 10;
-const MOST_FILES: usize = 1000;
-const DEEPEST_FORK: usize = 16;
+const MAX_ENTRIES: usize = 5000;
+const MAX_BYTES: usize = 4 << 20;
+const MAX_MESSAGE_BYTES: usize = 32 << 10;
+const MAX_FILES: usize = 1000;
+const MAX_FORK_DEPTH: usize = 16;
 
 #[derive(Clone, Copy)]
 pub(super) enum Turns {
-    /// As the store has them, so that the transcript shows all that a search finds.
+    /// Every turn in the store, so that the transcript shows everything that a search can find.
     All,
-    /// Without those that the user rewound.
+    /// Only the turns that the user has not rewound.
     Current,
 }
 
 /// Where a fork left the session that it came from.
 #[derive(Clone, Copy, Default)]
-struct End {
+struct ForkCutoff {
     time: Option<Timestamp>,
     fork_point: Option<u64>,
 }
@@ -52,7 +52,7 @@ fn size(entry: &Entry) -> usize {
 }
 
 impl Conversation {
-    fn read(&mut self, archive: &dyn Archive, key: &str, turns: Turns, end: End) -> Result<()> {
+    fn read(&mut self, archive: &dyn Archive, key: &str, turns: Turns, end: ForkCutoff) -> Result<()> {
         let mut is_past_end = false;
         let mut sink = |record: Record| {
             if let Record::Entry(entry) = &record {
@@ -60,7 +60,7 @@ impl Conversation {
             }
             // A call that the fork inherits may have ended after the fork began.
             if !is_past_end || matches!(record, Record::Outcome { .. }) {
-                self.take(record);
+                self.record(record);
             }
         };
         let mut reading = Reading::default();
@@ -72,8 +72,8 @@ impl Conversation {
         read.with_context(|| format!("cannot read {key}"))
     }
 
-    fn take(&mut self, record: Record) {
-        self.work.take(&record);
+    fn record(&mut self, record: Record) {
+        self.work.record(&record);
         match record {
             Record::Entry(entry) => {
                 self.is_in_rewound_turn = false;
@@ -83,15 +83,16 @@ impl Conversation {
                 let mut calls = self.latest.iter_mut().rev().filter_map(|entry| entry.call.as_mut());
                 if let Some(call) = calls.find(|call| call.id == id).filter(|call| call.failed.is_none()) {
                     self.bytes += output.len();
-                    (call.failed, call.output) = (Some(failed), output);
+                    call.failed = Some(failed);
+                    call.output = output;
                     self.files.extend(
-                        call.files.iter().filter(|_| !failed).take(MOST_FILES - self.files.len()).cloned(),
+                        call.files.iter().filter(|_| !failed).take(MAX_FILES - self.files.len()).cloned(),
                     );
                 }
             }
             Record::Rewound(at) => {
-                let goes_on = std::mem::replace(&mut self.is_in_rewound_turn, true);
-                let span = self.rewound.pop_if(|_| goes_on).unwrap_or(at..=at);
+                let continues_span = std::mem::replace(&mut self.is_in_rewound_turn, true);
+                let span = self.rewound.pop_if(|_| continues_span).unwrap_or(at..=at);
                 self.rewound.push(at.min(*span.start())..=at.max(*span.end()));
             }
             Record::Spent { .. } | Record::Work { .. } => {}
@@ -99,10 +100,10 @@ impl Conversation {
     }
 
     fn add(&mut self, entry: Entry) {
-        let entry = Entry { text: abridged(&entry.text, LONGEST_MESSAGE).into(), ..entry };
+        let entry = Entry { text: truncate_middle(&entry.text, MAX_MESSAGE_BYTES).into(), ..entry };
         self.bytes += size(&entry);
         self.latest.push_back(entry);
-        while self.latest.len() > MOST_ENTRIES || self.bytes > MOST_BYTES {
+        while self.latest.len() > MAX_ENTRIES || self.bytes > MAX_BYTES {
             let Some(oldest) = self.latest.pop_front() else { break };
             self.bytes -= size(&oldest);
             match self.first {
@@ -119,9 +120,10 @@ pub(super) fn read(
     place: Place,
     turns: Turns,
 ) -> Result<(Transcript, Work)> {
-    let (session, mut conversation) = (index.session(place.row)?, Conversation::default());
-    let mut forks = vec![(place.clone(), End::default())];
-    while let Some((fork, end)) = forks.last().filter(|_| forks.len() < DEEPEST_FORK) {
+    let session = index.session(place.row)?;
+    let mut conversation = Conversation::default();
+    let mut forks = vec![(place.clone(), ForkCutoff::default())];
+    while let Some((fork, end)) = forks.last().filter(|_| forks.len() < MAX_FORK_DEPTH) {
         let about = index.reading(fork.row)?.about;
         let origin = match (&about.base_key, &about.forked_from) {
             (Some(key_part), _) => index.find_sibling(fork, key_part)?,
@@ -129,26 +131,33 @@ pub(super) fn read(
             _ => None,
         };
         let Some(origin) = origin else { break };
-        // Records are numbered on through a line of forks, so the earliest point holds for all before it.
+        // Record numbers continue through a chain of forks, so the earliest fork point applies to all
+        // ancestors.
         let fork_point = about.fork_point.into_iter().chain(end.fork_point).min();
-        forks.push((origin, End { time: about.started_at, fork_point }));
+        forks.push((origin, ForkCutoff { time: about.started_at, fork_point }));
     }
     forks.iter().rev().try_for_each(|(fork, end)| conversation.read(archive, &fork.key, turns, *end))?;
 
-    let (mut children, mut delegated) = (Vec::new(), Vec::new());
+    let mut children = Vec::new();
+    let mut delegated = Vec::new();
     for row in index.family(place.row)?.into_iter().skip(1) {
         let child = index.session(row)?;
         if conversation.rewound.iter().any(|span| span.contains(&child.started_at)) {
             continue;
         }
-        let mut theirs = Conversation { files: conversation.files, ..Conversation::default() };
-        // The index has reported one that cannot be read.
-        index.place(row)?.map(|place| theirs.read(archive, &place.key, Turns::All, End::default()));
-        conversation.files = theirs.files;
+        let mut child_conversation = Conversation { files: conversation.files, ..Conversation::default() };
+        // A read error is ignored, because the indexer has already reported that session.
+        index
+            .place(row)?
+            .map(|place| child_conversation.read(archive, &place.key, Turns::All, ForkCutoff::default()));
+        conversation.files = child_conversation.files;
         delegated.extend(
-            theirs.latest.into_iter().filter(|entry| entry.call.as_ref().is_some_and(|call| call.is_command)),
+            child_conversation
+                .latest
+                .into_iter()
+                .filter(|entry| entry.call.as_ref().is_some_and(|call| call.is_command)),
         );
-        delegated.drain(..delegated.len().saturating_sub(MOST_FILES));
+        delegated.drain(..delegated.len().saturating_sub(MAX_FILES));
         children.push(child);
     }
     let within = |file: String| {

@@ -2,13 +2,13 @@
 
 use std::process::Stdio;
 
+use bridgeview_api::remote::Unreachable;
 use bridgeview_store::Host;
-use serde::{Deserialize, Serialize};
+use bridgeview_store::text::truncate_middle;
 use tokio::process::Command;
 
-use crate::text::abridged;
-
-/// All that the remote shell ever gets, and the same in every shell. The program's path comes on stdin.
+/// This is the only command that the remote shell gets, and it means the same in every shell. The program's
+/// path comes on stdin.
 const SCRIPT: &str = r#"exec sh -c 'PATH="$PATH:$HOME/.cargo/bin:$HOME/.local/bin:/usr/local/bin:/opt/homebrew/bin"; IFS= read -r program; exec "$program" relay'"#;
 /// Nobody can answer a prompt, and the user's forwardings are for their own logins.
 const OPTIONS: [&str; 7] = [
@@ -20,21 +20,6 @@ const OPTIONS: [&str; 7] = [
     "ServerAliveCountMax=2",
     "ServerAliveInterval=10",
 ];
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Unreachable {
-    pub cause: String,
-    /// Only the user can mend it, and many tries could get them locked out.
-    pub is_lasting: bool,
-}
-
-impl std::fmt::Display for Unreachable {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&self.cause)
-    }
-}
-
-impl std::error::Error for Unreachable {}
 
 pub fn command(host: &Host) -> Command {
     let mut ssh = Command::new("ssh");
@@ -53,10 +38,10 @@ pub fn program_line(host: &Host) -> String {
     program.strip_prefix("~/").map_or(format!("{program}\n"), |rest| format!("./{rest}\n"))
 }
 
-pub fn incompatible(host: &Host, said: &str) -> Unreachable {
+pub fn incompatible(host: &Host, detail: &str) -> Unreachable {
     let version = env!("CARGO_PKG_VERSION");
     let cause = format!(
-        "the bridgeview on {} does not fit this one ({said}); install version {version} on both",
+        "the bridgeview on {} does not fit this one ({detail}); install version {version} on both",
         host.name
     );
     Unreachable { cause, is_lasting: true }
@@ -65,7 +50,7 @@ pub fn incompatible(host: &Host, said: &str) -> Unreachable {
 pub fn explain(host: &Host, code: Option<i32>, stderr: &str) -> Unreachable {
     let Host { name, destination, .. } = host;
     let mut lines = stderr.lines().map(str::trim).filter(|line| !line.is_empty());
-    let said = abridged(lines.clone().next_back().unwrap_or("it gave no answer"), 300);
+    let detail = truncate_middle(lines.clone().next_back().unwrap_or("it gave no answer"), 300);
     let cause = match code {
         Some(255) if stderr.contains("HOST IDENTIFICATION HAS CHANGED") => format!(
             "the host key of {name} has changed. If you know why, remove the old one with `ssh-keygen -R`, then run `ssh {destination}` to check the new one"
@@ -81,12 +66,14 @@ pub fn explain(host: &Host, code: Option<i32>, stderr: &str) -> Unreachable {
             )
         }
         Some(255) | None => {
-            return Unreachable { cause: format!("cannot reach {name}: {said}"), is_lasting: false };
+            return Unreachable { cause: format!("cannot reach {name}: {detail}"), is_lasting: false };
         }
         Some(126 | 127) => format!(
-            "bridgeview cannot be run on {name} ({said}); install it there with `cargo install`, or give its path with `host add --program`"
+            "bridgeview cannot be run on {name} ({detail}); install it there with `cargo install`, or give its path with `host add --program`"
         ),
-        Some(_) => return incompatible(host, &abridged(lines.next().unwrap_or("it gave no answer"), 300)),
+        Some(_) => {
+            return incompatible(host, &truncate_middle(lines.next().unwrap_or("it gave no answer"), 300));
+        }
     };
     Unreachable { cause, is_lasting: true }
 }

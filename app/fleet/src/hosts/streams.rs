@@ -1,7 +1,8 @@
-//! Many streams over one pair of pipes. sshd allows only ten sessions on a connection by default.
+//! Multiplexes streams over one pair of pipes, because sshd allows only ten sessions on a connection by
+//! default.
 //!
-//! A frame is a stream's number, a kind and a length, and then that many bytes if it is data. A stream
-//! sends only as much as its reader has room for, so one that is stalled holds no other up.
+//! A frame is a stream's number, a kind and a length. A data frame then has that many bytes. A stream sends
+//! only as much as its flow-control window allows, so a stalled stream does not block the others.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,16 +14,17 @@ use tokio::sync::{Semaphore, mpsc, watch};
 
 const OPEN: u8 = 0;
 const DATA: u8 = 1;
-const ROOM: u8 = 2;
+const WINDOW_UPDATE: u8 = 2;
 const CLOSE: u8 = 3;
-const LARGEST_FRAME: usize = 16 << 10;
-const WINDOW: usize = 8 * LARGEST_FRAME;
+const MAX_FRAME_BYTES: usize = 16 << 10;
+const WINDOW_BYTES: usize = 8 * MAX_FRAME_BYTES;
 
 #[derive(Clone)]
 struct Outbox(mpsc::UnboundedSender<Vec<u8>>);
 
 impl Outbox {
     fn send(&self, stream: u32, kind: u8, length: usize, data: &[u8]) {
+        // Sending fails only after `run` has returned, when the link is closed.
         let _ =
             self.0.send([&stream.to_be_bytes()[..], &[kind], &(length as u32).to_be_bytes(), data].concat());
     }
@@ -30,10 +32,10 @@ impl Outbox {
 
 struct Stream {
     incoming: mpsc::UnboundedSender<Vec<u8>>,
-    room: Arc<Semaphore>,
+    send_window: Arc<Semaphore>,
 }
 
-/// Only one end opens streams. The other makes its side of each with `accept`.
+/// Only one end opens streams. The other end creates its side of each stream with `accept`.
 pub struct Streams {
     open: std::sync::Mutex<(u32, HashMap<u32, Stream>)>,
     outbox: Outbox,
@@ -67,28 +69,31 @@ impl Streams {
             *last
         });
         self.outbox.send(number, OPEN, 0, &[]);
-        self.carry(number, socket);
+        self.forward(number, socket);
     }
 
     /// What was sent before either side closed is still delivered.
-    fn carry(self: &Arc<Self>, number: u32, socket: UnixStream) {
-        let ((incoming, mut arrived), room) = (mpsc::unbounded_channel(), Arc::new(Semaphore::new(WINDOW)));
-        self.with(|_, open| open.insert(number, Stream { incoming, room: room.clone() }));
-        let (streams, user, (mut reader, mut writer)) =
-            (self.clone(), self.users.subscribe(), socket.into_split());
+    fn forward(self: &Arc<Self>, number: u32, socket: UnixStream) {
+        let (incoming, mut arrived) = mpsc::unbounded_channel();
+        let send_window = Arc::new(Semaphore::new(WINDOW_BYTES));
+        self.with(|_, open| open.insert(number, Stream { incoming, send_window: send_window.clone() }));
+        let streams = self.clone();
+        let user = self.users.subscribe();
+        let (mut reader, mut writer) = socket.into_split();
         tokio::spawn(async move {
             let send = async {
-                let mut buffer = vec![0; LARGEST_FRAME];
+                let mut buffer = vec![0; MAX_FRAME_BYTES];
                 while let Ok(length @ 1..) = reader.read(&mut buffer).await {
-                    room.acquire_many(length as u32).await?.forget();
+                    send_window.acquire_many(length as u32).await?.forget();
                     streams.outbox.send(number, DATA, length, &buffer[..length]);
                 }
                 anyhow::Ok(())
             };
             let deliver = async {
                 while let Some(data) = arrived.recv().await {
+                    // If the socket has closed, `send` reads its end and closes the stream.
                     let _ = writer.write_all(&data).await;
-                    streams.outbox.send(number, ROOM, data.len(), &[]);
+                    streams.outbox.send(number, WINDOW_UPDATE, data.len(), &[]);
                 }
             };
             tokio::select! { _ = send => {}, () = deliver => {} }
@@ -116,21 +121,25 @@ impl Streams {
         };
         let read = async {
             loop {
-                let (number, kind, length) =
-                    (input.read_u32().await?, input.read_u8().await?, input.read_u32().await? as usize);
-                ensure!(length <= LARGEST_FRAME, "a frame is over the limit of {LARGEST_FRAME} bytes");
+                let number = input.read_u32().await?;
+                let kind = input.read_u8().await?;
+                let length = input.read_u32().await? as usize;
+                ensure!(length <= MAX_FRAME_BYTES, "a frame is over the limit of {MAX_FRAME_BYTES} bytes");
                 match kind {
                     OPEN => match accept() {
-                        Ok(socket) => self.carry(number, socket),
+                        Ok(socket) => self.forward(number, socket),
                         Err(_) => self.outbox.send(number, CLOSE, 0, &[]),
                     },
                     DATA => {
                         let mut data = vec![0; length];
                         input.read_exact(&mut data).await?;
+                        // Data for a stream that has closed is dropped.
                         self.with(|_, open| open.get(&number).map(|stream| stream.incoming.send(data)));
                     }
-                    ROOM => self.with(|_, open| {
-                        open.get(&number).into_iter().for_each(|stream| stream.room.add_permits(length))
+                    WINDOW_UPDATE => self.with(|_, open| {
+                        open.get(&number)
+                            .into_iter()
+                            .for_each(|stream| stream.send_window.add_permits(length))
                     }),
                     CLOSE => drop(self.with(|_, open| open.remove(&number))),
                     _ => bail!("a frame is of no known kind"),
@@ -146,9 +155,10 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_stalled_stream_holds_no_other_up_and_loses_nothing() {
-        let ((near, near_out), (far, far_out), (one, other)) =
-            (Streams::new(), Streams::new(), tokio::io::duplex(100));
+    async fn a_stalled_stream_blocks_no_other_stream_and_loses_no_data() {
+        let (near, near_out) = Streams::new();
+        let (far, far_out) = Streams::new();
+        let (one, other) = tokio::io::duplex(100);
         let bytes = || Vec::from_iter((0..2_000_000).map(|place: u32| (place % 251) as u8));
         let accept = move || {
             let (ours, mut theirs) = UnixStream::pair()?;

@@ -1,7 +1,8 @@
-//! Runs of a CLI with no pane. Each is a folder under the project's `.bridgeview/runs/`, and a process
-//! that holds the folder's lock. The supervisor may come and go meanwhile.
+//! Headless runs of a CLI. Each run has a folder under the project's `.bridgeview/runs/` and a runner process
+//! that holds the folder's lock, so it survives supervisor restarts.
 
 mod log;
+mod requests;
 mod runner;
 
 use std::io::{BufRead, BufReader, Write};
@@ -9,75 +10,68 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use bridgeview_store::{Actor, Run, RunStatus};
+use bridgeview_api::Home;
+use bridgeview_api::config::{Config, MAX_RUN_SECONDS};
+use bridgeview_api::protocol::ACTOR_VARIABLE;
+use bridgeview_api::requests::StartRun;
+use bridgeview_providers::{Environment, pane_environment};
+use bridgeview_store::text::truncate_middle;
+use bridgeview_store::{Actor, Run, RunStatus, prompt};
 use bridgeview_terminal::Lock;
 use jiff::Timestamp;
 use rustix::process::{Pid, Signal, kill_process};
-use serde::{Deserialize, Serialize};
 
+pub use self::requests::Runs;
 use self::runner::Job;
 pub use self::runner::run as run_runner;
-use crate::access::ACTOR_VARIABLE;
-use crate::config::Config;
 use crate::context::folder;
-use crate::inside::Identity;
-use crate::text::abridged;
-use crate::{Environment, Home, Location, prompt, providers};
+use crate::roles::Identity;
 
 const FOLDER: &str = "runs";
-const LARGEST_RECORD: usize = 32 << 20;
+const MAX_RECORD_BYTES: usize = 32 << 20;
 const RECORD: &str = "run.json";
 const RESULT: &str = "result.md";
-const KEPT: usize = 200;
-const LONGEST_RESULT: usize = 256 << 10;
-const LISTED_PROMPT: usize = 300;
-pub(crate) const LONGEST_TIMEOUT: u64 = 86_400;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct NewRun {
-    pub location: Location,
-    pub kind: String,
-    pub prompt: String,
-    pub arguments: Vec<String>,
-    /// In seconds.
-    pub timeout: Option<u64>,
-}
+const MAX_KEPT_RUNS: usize = 200;
+const MAX_RESULT_LENGTH: usize = 256 << 10;
+const MAX_LISTED_PROMPT_LENGTH: usize = 300;
 
 /// Returns once the CLI has started.
 pub(crate) fn start(
-    new: NewRun,
+    new: StartRun,
     actor: &Actor,
     home: &Home,
     binary: &Path,
     environment: Environment,
 ) -> Result<Run> {
     let config = Config::load(home.config())?;
-    let (kind, prompt) = (config.find_kind(&new.kind)?, prompt::as_plain_text(&new.prompt)?);
-    let (provider, timeout) = (providers::of(kind), new.timeout.unwrap_or(config.runs.timeout));
+    let kind = config.find_kind(&new.kind)?;
+    let prompt = prompt::as_plain_text(&new.prompt)?;
+    let provider = config.registry.get(kind);
+    let timeout = new.timeout.unwrap_or(config.runs.timeout);
     ensure!(
-        (1..=LONGEST_TIMEOUT).contains(&timeout),
-        "a run's time-out is 1 to {LONGEST_TIMEOUT} seconds, not {timeout}"
+        (1..=MAX_RUN_SECONDS).contains(&timeout),
+        "a run's time-out is 1 to {MAX_RUN_SECONDS} seconds, not {timeout}"
     );
+    let no_mode = "it has no mode without a pane that Bridgeview knows of; use `run exec PROMPT -- COMMAND…`";
+    let one_shots = provider.runs().with_context(|| format!("cannot run {kind}: {no_mode}"))?;
     if let Some(bypass) = new.arguments.iter().find(|word| {
-        provider
-            .bypasses()
-            .iter()
-            .any(|sign| if sign.starts_with('-') { word.starts_with(sign) } else { word.contains(sign) })
+        one_shots.bypasses().iter().any(|pattern| {
+            if pattern.starts_with('-') { word.starts_with(pattern) } else { word.contains(pattern) }
+        })
     }) {
         bail!("{bypass} would switch approvals off, which no run does; start an agent in a pane for that");
     }
-    let plan = provider.one_shot(&prompt, &new.arguments).with_context(|| format!("cannot run {kind}"))?;
-    let mut environment = environment.for_pane(&new.location.folder);
-    provider.bypasses().iter().chain([&Identity::VARIABLE]).for_each(|name| environment.remove(name));
+    let plan = one_shots.one_shot(&prompt, &new.arguments).with_context(|| format!("cannot run {kind}"))?;
+    let mut environment = pane_environment(environment, &new.location.folder);
+    one_shots.bypasses().iter().chain([&Identity::VARIABLE]).for_each(|name| environment.remove(name));
     environment.set(Home::VARIABLE, home.root());
     environment.check_program(&plan.command[0], &new.location.folder, provider.how_to_install())?;
 
     let runs = folder::make(&new.location.project, FOLDER)?;
-    folder::prune(&runs, KEPT, |old| read(old).is_ok_and(|run| run.status != RunStatus::Running));
+    folder::prune(&runs, MAX_KEPT_RUNS, |old| read(old).is_ok_and(|run| run.status != RunStatus::Running));
     let id = format!("{:.8}", uuid::Uuid::new_v4().simple().to_string());
-    // A run is an agent even when the user has started it.
-    environment.set(ACTOR_VARIABLE, actor.agent_id().map_or(format!("run-{id}"), Into::into));
+    // A run has only an agent's rights, even when the user started it.
+    environment.set(ACTOR_VARIABLE, actor.agent_id().map_or(format!("run-{id}"), ToString::to_string));
     let run = Run {
         folder: runs.join(&id).to_string_lossy().into(),
         id,
@@ -109,14 +103,14 @@ pub(crate) fn start(
         .map_err(|cause| anyhow!(cause))
 }
 
-pub fn wait_for_end(run: &Run) {
+fn wait_for_end(run: &Run) {
     Lock::within(&run.folder).wait_until_free();
 }
 
 fn read(folder: &Path) -> Result<Run> {
-    // First, because a runner records the end and then lets go.
+    // Check the lock before reading the record, because a runner saves the outcome and then unlocks.
     let is_alive = Lock::within(folder).is_held();
-    let record = crate::context::folder::read(&folder.join(RECORD), LARGEST_RECORD)
+    let record = crate::context::folder::read(&folder.join(RECORD), MAX_RECORD_BYTES)
         .and_then(|text| Ok(serde_json::from_str(&text)?));
     let run: Run = record.with_context(|| format!("cannot read {}", folder.join(RECORD).display()))?;
     let run = Run { folder: folder.to_string_lossy().into(), ..run };
@@ -130,10 +124,11 @@ fn read(folder: &Path) -> Result<Run> {
     })
 }
 
-/// Newest first, with short prompts and no results. One whose record is unreadable shows as failed.
+/// Lists runs newest first, with shortened prompts and without results. A run whose record is unreadable is
+/// listed as failed.
 pub(crate) fn list(project: &str) -> Vec<Run> {
     let listed = |folder: &std::path::PathBuf| match read(folder) {
-        Ok(run) => Some(Run { prompt: abridged(&run.prompt, LISTED_PROMPT).into(), ..run }),
+        Ok(run) => Some(Run { prompt: truncate_middle(&run.prompt, MAX_LISTED_PROMPT_LENGTH).into(), ..run }),
         Err(error) => folder.join(RECORD).exists().then(|| Run {
             id: folder.file_name().unwrap_or_default().to_string_lossy().into(),
             status: RunStatus::Failed,
@@ -147,7 +142,7 @@ pub(crate) fn list(project: &str) -> Vec<Run> {
     runs
 }
 
-/// By its id or the start of that, with its result.
+/// Finds a run by its id or a unique prefix, and loads its result.
 pub(crate) fn find(project: &str, id: &str) -> Result<Run> {
     let mut folders = folder::newest_first(&folder::path(project, FOLDER));
     folders.retain(|folder| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(id)));
@@ -158,10 +153,10 @@ pub(crate) fn find(project: &str, id: &str) -> Result<Run> {
         )
     };
     let run = read(folder)?;
-    Ok(Run { result: folder::read_own(&folder.join(RESULT), LONGEST_RESULT).ok(), ..run })
+    Ok(Run { result: folder::read_without_links(&folder.join(RESULT), MAX_RESULT_LENGTH).ok(), ..run })
 }
 
-/// Returns once it has ended.
+/// Returns once the run has ended.
 pub(crate) fn cancel(project: &str, id: &str) -> Result<Run> {
     let run = find(project, id)?;
     ensure!(run.status == RunStatus::Running, "the run {} has ended already: it is {}", run.id, run.status);
@@ -169,6 +164,7 @@ pub(crate) fn cancel(project: &str, id: &str) -> Result<Run> {
         .runner_pid
         .and_then(|pid| Pid::from_raw(pid.try_into().ok()?))
         .context("its record has no pid")?;
+    // Sending the signal fails only if the run has just ended.
     let _ = kill_process(runner, Signal::TERM);
     wait_for_end(&run);
     find(project, &run.id)

@@ -1,4 +1,4 @@
-//! `bridgeview runner`: watches over one run, and records how it ended.
+//! `bridgeview runner` supervises one run and records how it ended.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -9,6 +9,10 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use bridgeview_api::{Home, protocol};
+use bridgeview_providers::Registry;
+use bridgeview_providers::process::exit_code;
+use bridgeview_store::text::truncate_middle;
 use bridgeview_store::{Run, RunStatus};
 use bridgeview_terminal::Lock;
 use jiff::Timestamp;
@@ -18,15 +22,13 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::log::Log;
-use super::{LONGEST_RESULT, RECORD, RESULT};
+use super::{MAX_RESULT_LENGTH, RECORD, RESULT};
 use crate::context::folder;
-use crate::process::exit_code;
-use crate::text::abridged;
-use crate::{Home, protocol, providers};
 
-/// For the CLI to end its own children when told to stop, and for those to close its outputs.
-const GRACE: Duration = Duration::from_secs(2);
-const LONGEST_FAILURE: usize = 1000;
+/// The time between SIGTERM and SIGKILL, in which the CLI can stop its children and they can close its output
+/// pipes.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
+const MAX_FAILURE_LENGTH: usize = 1000;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
@@ -36,7 +38,7 @@ pub(super) struct Job {
     pub at_once: u32,
 }
 
-enum News {
+enum Event {
     Output(usize, Vec<u8>),
     Closed,
     Exited(Option<ExitStatus>),
@@ -49,14 +51,16 @@ struct Started {
     _locks: [File; 2],
 }
 
-/// The job comes on stdin. The one line of stdout is the run, or why it did not start.
+/// Reads the job from stdin. Writes one line to stdout, with either the run or the reason it did not start.
 pub fn run() -> Result<()> {
+    // This fails only for a process group leader, which the supervisor does not start.
     let _ = rustix::process::setsid();
     let signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     let mut job: Job = serde_json::from_reader(std::io::stdin().lock())?;
     job.run.runner_pid = Some(std::process::id());
     let started = start(&job).inspect_err(|_| drop(std::fs::remove_dir_all(&job.run.folder)));
     let answer = started.as_ref().map(|_| &job.run).map_err(|error| format!("{error:#}"));
+    // The run goes on even if the supervisor has died.
     let _ = std::io::stdout().write_all(protocol::line(&answer).as_bytes());
     let Ok(Started { child, mut logs, _locks }) = started else { return Ok(()) };
     let (stopped, exit) = watch(child, &job, &mut logs, signals);
@@ -76,7 +80,8 @@ fn start(Job { run, command, at_once, .. }: &Job) -> Result<Started> {
     let slot = (0..*at_once).find_map(free).with_context(|| {
         format!("the limit of {at_once} runs at once is reached; wait for one, cancel one, or raise at_once under [runs]")
     })?;
-    let (own, folder) = (Lock::within(&run.folder).take()?, Path::new(&run.folder));
+    let run_lock = Lock::within(&run.folder).take()?;
+    let folder = Path::new(&run.folder);
     let logs = [Log::create(&folder.join("stdout.log"))?, Log::create(&folder.join("stderr.log"))?];
     save(run)?;
     let child = Command::new(&command[0])
@@ -88,52 +93,61 @@ fn start(Job { run, command, at_once, .. }: &Job) -> Result<Started> {
         .stderr(Stdio::piped())
         .spawn()
         .with_context(|| format!("cannot start `{}` in {}", command[0], run.cwd))?;
-    Ok(Started { child, logs, _locks: [slot, own] })
+    Ok(Started { child, logs, _locks: [slot, run_lock] })
 }
 
-fn relay(place: usize, output: Option<impl Read + Send + 'static>, news: SyncSender<News>) {
+fn forward_output(stream: usize, output: Option<impl Read + Send + 'static>, events: SyncSender<Event>) {
     std::thread::spawn(move || {
-        let (mut output, mut buffer) = (output, vec![0; 1 << 16]);
+        let mut output = output;
+        let mut buffer = vec![0; 1 << 16];
         while let Some(Ok(length @ 1..)) = output.as_mut().map(|output| output.read(&mut buffer)) {
-            let _ = news.send(News::Output(place, buffer[..length].into()));
+            // This fails only once the run has ended.
+            let _ = events.send(Event::Output(stream, buffer[..length].into()));
         }
-        news.send(News::Closed).is_ok()
+        events.send(Event::Closed).is_ok()
     });
 }
 
-/// Returns why it was stopped, if it was, and how it exited.
+/// Logs the child's output until it ends. Returns the reason it was stopped, if any, and its exit status.
 fn watch(
     mut child: Child,
     job: &Job,
     logs: &mut [Log; 2],
     mut signals: Signals,
 ) -> (Option<RunStatus>, Option<ExitStatus>) {
-    let ((tell, news), group) = (sync_channel(16), Pid::from_child(&child));
-    relay(0, child.stdout.take(), tell.clone());
-    relay(1, child.stderr.take(), tell.clone());
-    let (stdin, prompt, told) =
-        (child.stdin.take().filter(|_| job.takes_prompt_on_stdin), job.run.prompt.clone(), tell.clone());
+    let (sender, events) = sync_channel(16);
+    let group = Pid::from_child(&child);
+    forward_output(0, child.stdout.take(), sender.clone());
+    forward_output(1, child.stderr.take(), sender.clone());
+    let stdin = child.stdin.take().filter(|_| job.takes_prompt_on_stdin);
+    let prompt = job.run.prompt.clone();
+    let exit_sender = sender.clone();
     std::thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(prompt.as_bytes())));
-    std::thread::spawn(move || told.send(News::Exited(child.wait().ok())).is_ok());
-    std::thread::spawn(move || signals.forever().for_each(|_| drop(tell.send(News::Cancelled))));
+    std::thread::spawn(move || exit_sender.send(Event::Exited(child.wait().ok())).is_ok());
+    std::thread::spawn(move || signals.forever().for_each(|_| drop(sender.send(Event::Cancelled))));
 
     let mut deadline = Instant::now() + Duration::from_secs(job.run.timeout);
-    let (mut stopped, mut exit, mut open, mut is_ending) = (None, None, 2, false);
+    let mut stopped = None;
+    let mut exit = None;
+    let mut open = 2;
+    let mut is_ending = false;
     while open > 0 || exit.is_none() {
         let next =
-            deadline.checked_duration_since(Instant::now()).and_then(|left| news.recv_timeout(left).ok());
+            deadline.checked_duration_since(Instant::now()).and_then(|left| events.recv_timeout(left).ok());
         match next {
-            Some(News::Output(place, bytes)) => logs[place].add(&bytes),
-            Some(News::Closed) => open -= 1,
-            Some(News::Exited(status)) => exit = Some(status),
-            Some(News::Cancelled) if is_ending => {}
-            Some(News::Cancelled) => stopped = Some(RunStatus::Cancelled),
+            Some(Event::Output(stream, bytes)) => logs[stream].add(&bytes),
+            Some(Event::Closed) => open -= 1,
+            Some(Event::Exited(status)) => exit = Some(status),
+            Some(Event::Cancelled) if is_ending => {}
+            Some(Event::Cancelled) => stopped = Some(RunStatus::Cancelled),
             None if is_ending => break,
             None => stopped = Some(RunStatus::TimedOut),
         }
         if !is_ending && (stopped.is_some() || exit.is_some()) {
+            // This and the kill below fail if the whole group has ended already.
             let _ = kill_process_group(group, Signal::TERM);
-            (is_ending, deadline) = (true, Instant::now() + GRACE);
+            is_ending = true;
+            deadline = Instant::now() + GRACE_PERIOD;
         }
     }
     let _ = kill_process_group(group, Signal::KILL);
@@ -146,10 +160,19 @@ fn finish(
     exit: Option<ExitStatus>,
     logs: &mut [Log; 2],
 ) -> Result<()> {
-    let [stdout, stderr] = logs.each_mut().map(|log| log.finish().unwrap_or_default());
-    let output = providers::of(&run.kind).read_run(&stdout, &stderr);
-    (run.ended_at, run.exit_code, run.session_id, run.runner_pid) =
-        (Some(Timestamp::now()), exit.map(exit_code), output.session_id, None);
+    let logs = logs.each_mut().map(Log::finish);
+    let lost =
+        logs.iter().find_map(|log| log.as_ref().err()).map(|error| format!("its output was lost: {error}"));
+    let [stdout, stderr] = logs.map(Result::unwrap_or_default);
+    let output = Registry::built_in()
+        .get(&run.kind)
+        .runs()
+        .map(|runs| runs.read_run(&stdout, &stderr))
+        .unwrap_or_default();
+    run.ended_at = Some(Timestamp::now());
+    run.exit_code = exit.map(exit_code);
+    run.session_id = output.session_id.map(Into::into);
+    run.runner_pid = None;
     let failure = match (stopped, run.exit_code) {
         (Some(RunStatus::TimedOut), _) => Some(format!("it did not end within {} s", run.timeout)),
         (Some(_), _) => Some("it was told to stop".into()),
@@ -159,9 +182,11 @@ fn finish(
                 .into()
         })),
     };
-    run.failure = failure.map(|failure| abridged(&failure, LONGEST_FAILURE).into());
+    let result = truncate_middle(output.result.trim(), MAX_RESULT_LENGTH);
+    let unsaved = folder::write(&Path::new(&run.folder).join(RESULT), &result).err();
+    let failure = failure.or(lost).or(unsaved.map(|error| format!("its result was lost: {error:#}")));
+    run.failure = failure.map(|failure| truncate_middle(&failure, MAX_FAILURE_LENGTH).into());
     run.status =
         stopped.unwrap_or(if run.failure.is_some() { RunStatus::Failed } else { RunStatus::Succeeded });
-    folder::write(&Path::new(&run.folder).join(RESULT), &abridged(output.result.trim(), LONGEST_RESULT))?;
     save(&run)
 }

@@ -4,21 +4,21 @@ use std::fs;
 use std::os::unix::process::CommandExt;
 
 use anyhow::Context;
+use bridgeview_api::Home;
+use bridgeview_store::file::{MAX_SMALL_FILE_BYTES, read_text};
 use bridgeview_store::{Error, Store};
-
-use crate::Home;
 
 fn note(home: &Home) -> std::path::PathBuf {
     home.database().with_added_extension("damage")
 }
 
 pub fn take_note(home: &Home) -> Option<String> {
-    fs::read_to_string(note(home)).ok().inspect(|_| drop(fs::remove_file(note(home))))
+    read_text(&note(home), MAX_SMALL_FILE_BYTES).ok().inspect(|_| drop(fs::remove_file(note(home))))
 }
 
 /// Becomes a new process, so that no check or merge of this one goes on. Returns only on failure.
-pub fn mend_and_restart(home: &Home, cause: &Error) -> anyhow::Error {
-    let mend = || {
+pub fn replace_and_restart(home: &Home, cause: &Error) -> anyhow::Error {
+    let replace = || {
         let kept = Store::replace_damaged(&home.database())
             .with_context(|| format!("{cause}, and cannot be replaced"))?;
         let (tasks, agents) = Store::open(&home.database())?.counts()?;
@@ -33,5 +33,5 @@ pub fn mend_and_restart(home: &Home, cause: &Error) -> anyhow::Error {
             .exec()
             .into())
     };
-    mend().unwrap_or_else(|error| error)
+    replace().unwrap_or_else(|error| error)
 }

@@ -1,0 +1,129 @@
+//! The one environment in which all git calls, hooks and checks for an agent run.
+//!
+//! It is the one that the agent was launched with. A later supervisor does not have that, and asks
+//! the login shell in the project. The variables that choose git's configuration are stored with
+//! the agent, so that its diff and its commit agree across a restart.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use bridgeview_api::protocol::ACTOR_VARIABLE;
+use bridgeview_git::{Env, project_of};
+use bridgeview_providers::Environment;
+use bridgeview_store::{AgentId, AgentRecord, ProjectId};
+
+use crate::runtime::{Changes, Context, Service};
+
+const STORED_VARIABLES: [&str; 10] = [
+    "GIT_ATTR_NOSYSTEM",
+    "GIT_AUTHOR_EMAIL",
+    "GIT_AUTHOR_NAME",
+    "GIT_COMMITTER_EMAIL",
+    "GIT_COMMITTER_NAME",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_NOSYSTEM",
+    "GIT_CONFIG_SYSTEM",
+    "HOME",
+    "XDG_CONFIG_HOME",
+];
+/// The socket of the launch may have gone with its login.
+const SSH_AGENT: &str = "SSH_AUTH_SOCK";
+
+pub fn git_variables(environment: &Environment) -> BTreeMap<String, String> {
+    let value = |name: &&str| Some((name.to_string(), environment.get(name)?.to_str()?.to_owned()));
+    STORED_VARIABLES.iter().filter_map(value).collect()
+}
+
+/// Hooks and checks run the agent's unreviewed code, so they act as that agent.
+pub fn for_agent(mut environment: Environment, agent: &str) -> Env {
+    environment.set(ACTOR_VARIABLE, agent);
+    Env::new(environment.variables().clone())
+}
+
+#[derive(Default)]
+pub struct GitEnvironments {
+    launched: HashMap<AgentId, Arc<OnceLock<Environment>>>,
+    login_shells: HashMap<ProjectId, Arc<OnceLock<Environment>>>,
+    /// What the approving command adds, for as long as that completion runs.
+    approvals: HashMap<AgentId, Environment>,
+}
+
+impl GitEnvironments {
+    pub fn launched(&mut self, id: &AgentId, environment: &Environment) {
+        self.launched.insert(id.clone(), Arc::new(environment.clone().into()));
+    }
+
+    /// The command may bring what a push or a hook lacked, but nothing from another project's shell.
+    pub fn approved(&mut self, id: &AgentId, project: &str, environment: Environment) {
+        let is_in_project = environment.get("PWD").and_then(|folder| Path::new(folder).canonicalize().ok());
+        let is_in_project = is_in_project.is_some_and(|folder| project_of(&folder) == Path::new(project));
+        let mut variables = Vec::from(environment);
+        variables.retain(|(name, _)| {
+            let is_for_git =
+                name.as_encoded_bytes().starts_with(b"GIT_") || STORED_VARIABLES.iter().any(|it| name == it);
+            name == SSH_AGENT || (is_in_project && !is_for_git)
+        });
+        self.approvals.insert(id.clone(), variables.into());
+    }
+
+    pub fn forget_approval(&mut self, id: &AgentId) {
+        self.approvals.remove(id);
+    }
+}
+
+impl Service for GitEnvironments {
+    /// An environment is kept for as long as git may still run for its agent.
+    fn react(&mut self, _: &Context, changes: &Changes) -> anyhow::Result<()> {
+        let is_done = |agent: &&AgentRecord| {
+            let has_worktree = agent.details.worktree.as_ref().is_some_and(|worktree| worktree.exists);
+            agent.stage().is_settled()
+                && agent.task.is_none()
+                && agent.running_completion().is_none()
+                && !has_worktree
+        };
+        let done = changes.agents.iter().map(|entry| &entry.record).filter(is_done).map(|agent| &agent.id);
+        for id in done.chain(&changes.removed_agents) {
+            self.launched.remove(id);
+            self.approvals.remove(id);
+        }
+        Ok(())
+    }
+}
+
+pub struct LazyEnv {
+    agent: AgentId,
+    base: Arc<OnceLock<Environment>>,
+    project: ProjectId,
+    stored: Option<BTreeMap<String, String>>,
+    approval: Environment,
+}
+
+impl LazyEnv {
+    /// This may wait for the login shell.
+    pub fn get(&self) -> Env {
+        let login_shell = || Environment::current().as_in_new_shell(self.project.as_ref());
+        let mut environment = self.base.get_or_init(login_shell).clone();
+        if let Some(stored) = &self.stored {
+            STORED_VARIABLES.iter().for_each(|name| environment.remove(name));
+            stored.iter().for_each(|(name, value)| environment.set(name, value));
+        }
+        if self.approval.get(SSH_AGENT).is_some() {
+            environment.remove(SSH_AGENT);
+        }
+        environment.add_missing(self.approval.clone().into());
+        for_agent(environment, &self.agent)
+    }
+}
+
+pub fn git_env(cx: &Context, agent: &AgentRecord) -> LazyEnv {
+    let GitEnvironments { launched, login_shells, approvals } = &mut *cx.service();
+    let login_shell = || Arc::clone(login_shells.entry(agent.project.clone()).or_default());
+    LazyEnv {
+        agent: agent.id.clone(),
+        base: launched.get(&agent.id).cloned().unwrap_or_else(login_shell),
+        project: agent.project.clone(),
+        stored: agent.details.git_variables.clone().filter(|_| !launched.contains_key(&agent.id)),
+        approval: approvals.get(&agent.id).cloned().unwrap_or_default(),
+    }
+}

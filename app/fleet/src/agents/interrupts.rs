@@ -1,0 +1,155 @@
+//! Ends a turn, and sees an interrupt of which no hook tells.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use bridgeview_api::requests::Interrupt;
+use bridgeview_providers::Observation;
+use bridgeview_providers::bridge::Order;
+use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::{Agent, AgentId, AgentRecord, EventKind, Source, Stage};
+use bridgeview_terminal::input::Input;
+use bridgeview_terminal::protocol::ToHolder;
+
+use super::delivery::send_order;
+use super::observe::observe;
+use super::panes;
+use super::prompts::has_pane;
+use crate::runtime::{Caller, Changes, Context, Handler, Service, Timers};
+
+const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(10);
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+const CHECKS: u8 = 4;
+
+/// After an interrupt key, looks at the screen a few times. Each timer has the number of checks that are left.
+#[derive(Default)]
+pub struct Interrupts(Timers<(AgentId, u8)>);
+
+impl Service for Interrupts {
+    fn react(&mut self, cx: &Context, changes: &Changes) -> Result<()> {
+        for event in changes.events.iter().filter(|event| event.kind == EventKind::InterruptKey) {
+            event
+                .agent_id
+                .iter()
+                .for_each(|id| self.0.set(&(id.clone(), CHECKS), Some(cx.now() + CHECK_INTERVAL)));
+        }
+        Ok(())
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        self.0.next()
+    }
+
+    fn tick(&mut self, cx: &Context) -> Result<()> {
+        for (id, checks) in self.0.take_due(cx.now()) {
+            cx.spawn(async move |cx| {
+                if is_still_unclear(cx, &id).await? && checks > 1 {
+                    cx.service::<Self>().0.set(&(id, checks - 1), Some(cx.now() + CHECK_INTERVAL));
+                }
+                Ok(())
+            });
+        }
+        Ok(())
+    }
+}
+
+async fn is_still_unclear(cx: &Context, id: &AgentId) -> Result<bool> {
+    let needs_screen = |agent: &AgentRecord| {
+        !agent.life.reports_in_terminal && matches!(agent.stage(), Stage::Working | Stage::NeedsInput)
+    };
+    let Some(agent) = cx.store.agent(id)?.filter(needs_screen) else { return Ok(false) };
+    let pane = panes::snapshot(cx, &agent).await?;
+    let Some(agent) = cx.store.agent(id)?.filter(needs_screen) else { return Ok(false) };
+    if pane.is_some_and(|pane| cx.config().registry.get(&agent.kind).interrupts().is_at_prompt(&pane.screen))
+    {
+        return observe(
+            cx,
+            id,
+            Observation::new(Source::Screen, EventKind::BackAtPrompt, [Fact::Interrupted]),
+        )
+        .map(|()| false);
+    }
+    Ok(true)
+}
+
+impl Handler for Interrupt {
+    async fn handle(self, cx: &Context, _: Caller) -> Result<Agent> {
+        let agent = cx.store.find_agent(&self.agent)?;
+        let AgentRecord { id, name, life, .. } = &agent;
+        let stage = agent.stage();
+        ensure!(life.is_busy() && !stage.is_settled(), "{name} is {stage}, with no turn to interrupt");
+        has_pane(&agent)?;
+        let config = cx.config();
+        let provider = config.registry.get(&agent.kind);
+        if life.is_bridged && provider.interrupts().bridge_interrupts(life) {
+            ensure!(
+                send_order(cx, &agent, &Order::Interrupt, || Ok(true)).await?,
+                "{name} is not listening just now; try again"
+            );
+        } else {
+            let key = ToHolder::Input(Input::Key(provider.interrupts().interrupt_key()));
+            panes::with_holder(cx, &agent, move |mut holder| holder.send(&key)).await?;
+        }
+        let own = id.clone();
+        let last_worked = life.last_worked;
+        let has_ended = move |cx: &Context| {
+            cx.board().entry(&own).is_none_or(|entry| {
+                let life = &entry.record.life;
+                !life.is_busy() || life.last_worked != last_worked || entry.view.stage.is_settled()
+            })
+        };
+        ensure!(
+            cx.until(Some(INTERRUPT_TIMEOUT), has_ended).await,
+            "{name} was told to stop, and is still working after {} s; look at its pane",
+            INTERRUPT_TIMEOUT.as_secs()
+        );
+        cx.view(id).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agents::Recorder;
+    use crate::agents::observe::signal;
+    use crate::agents::session_files::SessionFiles;
+    use crate::runtime::testing::Rig;
+    use crate::runtime::{JobKind, Services};
+
+    fn with_working_agent() -> (Rig, AgentId) {
+        let mut rig = Rig::new(
+            Services::default()
+                .with(Recorder::default())
+                .with(SessionFiles::default())
+                .with(Interrupts::default()),
+        );
+        let id = rig.agent(&[Fact::Signalled { stage: Stage::Working, note: None }]);
+        (rig, id)
+    }
+
+    #[test]
+    fn an_interrupt_succeeds_only_once_the_turn_has_ended() {
+        let (mut rig, id) = with_working_agent();
+        let ignored = rig.request(Interrupt { agent: (&id).into() });
+        rig.finish(JobKind::Holder, Ok(()));
+        rig.advance(INTERRUPT_TIMEOUT);
+        assert!(ignored.take().unwrap().unwrap_err().to_string().contains("still working"));
+
+        let obeyed = rig.request(Interrupt { agent: (&id).into() });
+        rig.finish(JobKind::Holder, Ok(()));
+        assert!(obeyed.borrow().is_none());
+        signal(&mut rig, &id, &[Fact::Signalled { stage: Stage::Idle, note: None }]);
+        assert_eq!(obeyed.take().unwrap().unwrap().stage, Stage::Idle);
+    }
+
+    #[test]
+    fn the_screen_is_checked_a_few_times_after_an_interrupt_key() {
+        let (mut rig, id) = with_working_agent();
+        rig.turn(|cx| observe(cx, &id, Observation::new(Source::Terminal, EventKind::InterruptKey, [])));
+        for _ in 0..CHECKS {
+            rig.advance(CHECK_INTERVAL);
+            rig.finish(JobKind::Holder, Ok(bridgeview_terminal::protocol::PaneSnapshot::default()));
+        }
+        assert!(rig.is_quiet());
+    }
+}

@@ -1,0 +1,97 @@
+//! New agents, with their tasks and first prompts.
+
+use anyhow::{Result, ensure};
+use bridgeview_api::config::Config;
+use bridgeview_api::requests::Spawn;
+use bridgeview_providers::{ANY_COMMAND, Environment};
+use bridgeview_store::{Agent, AgentId, AgentRecord, ContextMode, Details, Source, prompt};
+
+use super::{Launch, NewWorktree};
+use crate::agents::{account, prompts, tasks};
+use crate::context::briefing;
+use crate::projects::or_last_valid;
+use crate::runtime::{Caller, Context, Handler};
+
+const MAX_AT_ONCE: u32 = 64;
+
+impl Handler for Spawn {
+    async fn handle(self, cx: &Context, caller: Caller) -> Result<Vec<Agent>> {
+        let count = self.count;
+        ensure!((1..=MAX_AT_ONCE).contains(&count), "start 1 to {MAX_AT_ONCE} agents at once, not {count}");
+        ensure!(count == 1 || self.task.is_none(), "a task has one agent; leave out --count or --task");
+        let mut started = Vec::new();
+        for number in 1..=count {
+            let name = self
+                .name
+                .as_ref()
+                .map(|name| if count == 1 { name.clone() } else { format!("{name}{number}") });
+            match spawn_one(cx, Self { name, ..self.clone() }, false, caller.environment.clone()).await {
+                Ok(id) => started.push(cx.view(&id).await?),
+                Err(error) if started.is_empty() => return Err(error),
+                Err(error) => {
+                    return Err(error.context(format!("only {} of {count} agents started", started.len())));
+                }
+            }
+        }
+        Ok(started)
+    }
+}
+
+pub async fn spawn_one(
+    cx: &Context,
+    spawn: Spawn,
+    is_auto: bool,
+    environment: Environment,
+) -> Result<AgentId> {
+    let task = spawn.task.as_ref().map(|task| cx.store.ready_task(task)).transpose()?.map(|task| task.id);
+    let config =
+        or_last_valid(cx, Config::load(cx.home.config()), spawn.kind == ANY_COMMAND && task.is_none())?;
+    // Its kind may have been added so recently that the file has not been read again yet.
+    if cx.config().registry.find(config.find_kind(&spawn.kind)?).is_none() {
+        cx.set_config(config.clone());
+    }
+    let mut agent = AgentRecord {
+        kind: config.find_kind(&spawn.kind)?.into(),
+        project: spawn.location.project.clone(),
+        cwd: spawn.location.folder.clone(),
+        arguments: spawn.arguments.clone(),
+        details: Details {
+            is_auto,
+            is_lead: spawn.lead,
+            archives_on_exit: spawn.purpose.is_some(),
+            shares_checkout: spawn.worktree == Some(false),
+            ..Details::default()
+        },
+        ..cx.store.new_agent(spawn.name.as_deref())?
+    };
+    agent.life.title.clone_from(&spawn.purpose);
+    account::choose(&mut agent, spawn.preset.as_deref(), &config, &environment)?;
+    let launch = Launch {
+        new_worktree: match spawn.worktree {
+            Some(is_wanted) => is_wanted.then_some(NewWorktree::Required),
+            None => task.is_some().then_some(NewWorktree::Preferred),
+        },
+        briefing: Some((spawn.briefing.clone(), spawn.prompt.clone())),
+        instruct: Box::new(move |cx, id, background| instruct(cx, id, &spawn, background)),
+        ..Launch::fresh(environment)
+    };
+    launch
+        .start_new(cx, agent, |id| task.iter().try_for_each(|task| tasks::claim(cx, task, id).map(drop)))
+        .await
+}
+
+fn instruct(cx: &Context, id: &AgentId, spawn: &Spawn, mut background: Option<String>) -> Result<()> {
+    match cx.record(id)?.task {
+        Some(task) if spawn.briefing.mode == Some(ContextMode::Clean) => {
+            tasks::start_without_prompt(cx, &task, id, Source::Process)?
+        }
+        Some(task) => tasks::queue_prompt(cx, &cx.store.task(&task)?, id, background.take().as_deref())?,
+        None => {}
+    }
+    if let Some(text) =
+        spawn.prompt.as_deref().or(background.is_some().then(|| briefing::opening(&spawn.briefing)))
+    {
+        prompts::queue(cx, id, &prompt::with_background(text, background.as_deref())?, None)?;
+    }
+    Ok(())
+}

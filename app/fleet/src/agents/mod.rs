@@ -1,0 +1,55 @@
+//! Agents: their evidence, their launches, their panes and their prompts.
+
+pub mod account;
+mod backups;
+mod branches;
+pub mod checkouts;
+mod delivery;
+pub mod external;
+pub mod git_env;
+mod ingest;
+mod interrupts;
+mod keep_awake;
+pub mod launch;
+mod lifecycle_timers;
+pub mod observe;
+pub mod panes;
+pub mod prompts;
+mod receipts;
+mod requests;
+mod retention;
+mod rules;
+mod session_files;
+mod shell_jobs;
+mod silence;
+pub mod tasks;
+
+pub use self::backups::restore_lost_agents;
+pub use self::delivery::cancel_typing;
+pub use self::ingest::{Recorder, drain_spool};
+pub use self::keep_awake::KEEP_AWAKE;
+pub use self::requests::stop;
+pub use self::rules::notify;
+use crate::runtime::Services;
+
+pub fn register(services: Services) -> Services {
+    services
+        .with(ingest::Ingest)
+        .with(git_env::GitEnvironments::default())
+        .with(launch::Launches::default())
+        .with(panes::Panes::default())
+        .with(shell_jobs::ShellJobs::default())
+        .with(session_files::SessionFiles::default())
+        .with(branches::Branches::default())
+        .with(checkouts::Removals::default())
+        .with(ingest::StoredFiles::default())
+        .with(lifecycle_timers::LifecycleTimers::default())
+        .with(interrupts::Interrupts::default())
+        .with(silence::Silence::default())
+        .with(rules::Rules::default())
+        .with(receipts::Receipts::default())
+        .with(delivery::Delivery::default())
+        .with(keep_awake::KeepAwake::default())
+        .with(backups::Backups::default())
+        .with(retention::Retention)
+}

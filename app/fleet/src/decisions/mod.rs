@@ -1,0 +1,11 @@
+//! The queue of decisions: answers, the waiters that they go to, and notifications.
+
+mod answers;
+mod notifications;
+mod waiters;
+
+use crate::runtime::Services;
+
+pub fn register(services: Services) -> Services {
+    services.with(waiters::Waiters::default()).with(notifications::Notifications::default())
+}

@@ -1,0 +1,17 @@
+//! The CLIs' own sessions: those that are live elsewhere, past ones, resuming them, and handoffs.
+
+mod discovery;
+mod handoffs;
+mod resume;
+mod search;
+mod tmux;
+mod tmux_report;
+
+pub use self::discovery::Discovery;
+pub use self::search::SessionIndex;
+pub use self::tmux::{Tmux, adopter_of};
+use crate::runtime::Services;
+
+pub fn register(services: Services, stores: Vec<bridgeview_providers::SessionStore>) -> Services {
+    services.with(Discovery::new(stores)).with(Tmux).with(SessionIndex::default())
+}
