@@ -4,22 +4,29 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use bridgeview_fleet::context::Briefing;
-use bridgeview_fleet::launching::Origin;
-use bridgeview_fleet::protocol::{Command, Spawn, Update};
-use bridgeview_fleet::{Snapshot, Watch, launching, providers};
-use bridgeview_store::{Agent, Event, Project, Prompt, PromptState, Stage};
+use bridgeview_api::payloads::{Briefing, ResolvedKind};
+use bridgeview_api::remote::Unreachable;
+use bridgeview_api::requests::{
+    Archive, CancelPrompt, CheckMemory, GetAgent, GetProject, GetPrompt, Interrupt, ListAgents, ListEvents,
+    Rename, Resume, SendPrompt, Spawn,
+};
+use bridgeview_api::{Endpoint, Request, Snapshot, Update, Watch, launching};
+use bridgeview_providers::default_kind;
+use bridgeview_store::{Agent, AgentId, AgentRef, Event, Prompt, PromptId, PromptState, Stage};
 use serde_json::json;
 
 use crate::output::{local, table, warn};
 use crate::{Context, arguments, hosts, text_argument};
 
-const EXPLAINED_EVENTS: u32 = 40;
+/// Even `wait --timeout 0` needs time to query the supervisor, and perhaps to start it.
+const MIN_REPLY_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_EXPLAIN_EVENTS: u32 = 40;
 
-pub fn show_agents(agents: &[Agent]) -> String {
+pub fn show_agents(context: &Context, agents: &[Agent]) -> String {
     let row = |agent: &Agent| {
-        let task = agent.task.clone().unwrap_or_else(|| "-".into());
+        let task = agent.task.as_deref().unwrap_or("-").into();
         let marks = [
+            (agent.launching.is_some(), " (launching)"),
             (agent.silent, " (silent)"),
             (agent.unmerged_files > 0, " (unmerged changes)"),
             (agent.archived, " (archived)"),
@@ -28,18 +35,18 @@ pub fn show_agents(agents: &[Agent]) -> String {
         let mark = marks.iter().find(|(holds, _)| *holds).map_or("", |(_, mark)| mark);
         [
             agent.name.clone(),
-            agent.id.clone(),
+            agent.id.to_string(),
             agent.kind.clone(),
             format!("{}{mark}", agent.stage),
             agent.activity.to_string(),
             task,
-            hosts::on_host(&agent.host, &agent.cwd),
+            context.on_host(&agent.host, &agent.cwd),
         ]
     };
     table(
         ["NAME", "ID", "KIND", "STAGE", "ACTIVITY", "TASK", "FOLDER"],
         agents.iter().map(row),
-        &format!("No agents. Start one with `bridgeview spawn {}`.", providers::default_kind()),
+        &format!("No agents. Start one with `bridgeview spawn {}`.", default_kind()),
     )
 }
 
@@ -60,19 +67,16 @@ pub fn spawn(
         arguments,
     }: arguments::Spawn,
 ) -> Result<()> {
-    let (location, prompt) = (context.location()?, prompt.map(text_argument).transpose()?);
+    let location = context.location()?;
+    let prompt = prompt.map(text_argument).transpose()?;
     ensure!(
         !attach.as_ref().is_some_and(|text| Path::new(text).is_file()),
         "--attach takes the text itself; for a file use --attach - <FILE"
     );
     let briefing = Briefing { mode, recall, attached: attach.map(text_argument).transpose()? };
-    let config = context.config();
-    let (kind, arguments, preset) = context.launcher(kind, arguments);
-    launching::memory_warning(&config, std::iter::repeat_n(&*kind, count.min(1000) as usize))
-        .as_deref()
-        .map(warn);
+    let ResolvedKind { kind, arguments, preset, .. } = context.resolve_kind(kind, arguments, count)?;
     let worktree = (worktree || no_worktree).then_some(worktree);
-    let spawn = Command::Spawn(Spawn {
+    let spawn = Spawn {
         location,
         kind,
         arguments,
@@ -85,55 +89,62 @@ pub fn spawn(
         lead,
         purpose: None,
         briefing,
-    });
-    let agents: Vec<Agent> = context.request(spawn)?;
+    };
+    let agents = context.request(spawn)?;
     if let Some(agent) = agents.iter().find(|agent| agent.worktree.is_some())
-        && context
-            .request::<Project>(Command::Project { project: agent.project.clone() })?
-            .untrusted
-            .is_some()
+        && context.request(GetProject { project: agent.project.clone() })?.untrusted.is_some()
     {
         warn(
             "the project's workflow was not used, since you have not trusted it; see `bridgeview trust --show`",
         );
     }
-    context.output.show(&agents, || show_agents(&agents))
+    context.output.show(&agents, || show_agents(context, &agents))
 }
 
 pub fn list(context: &Context, all: bool) -> Result<()> {
-    let mut agents: Vec<Agent> = context.request(Command::Agents)?;
+    let mut agents = context.request(ListAgents)?;
     if !all {
         let project = context.location()?.project;
         agents.retain(|agent| agent.project == project && !agent.stage.is_settled());
     } else {
         agents.extend(
-            hosts::gather::<Vec<Agent>>(context, Command::Agents)?.into_iter().flat_map(|(_, theirs)| theirs),
+            hosts::gather(context, ListAgents)?.into_iter().flat_map(|(_, remote_agents)| remote_agents),
         );
     }
-    context.output.show(&agents, || show_agents(&agents))
+    context.output.show(&agents, || show_agents(context, &agents))
 }
 
-/// Follows one agent until `is_done` holds. The inner error is the agent as the time ran out.
-pub fn follow(
+/// Returns once `is_done` holds for this agent.
+pub fn follow(context: &Context, id: &AgentId, is_done: impl Fn(&Agent) -> bool) -> Result<()> {
+    follow_until(context, id, None, is_done).map(drop)
+}
+
+/// Like `follow`, with a deadline. On a timeout, the inner `Err` holds the agent's last known state.
+fn follow_until(
     context: &Context,
-    id: &str,
-    timeout: Option<Duration>,
+    id: &AgentId,
+    deadline: Option<Instant>,
     is_done: impl Fn(&Agent) -> bool,
 ) -> Result<Result<Agent, Agent>> {
-    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-    let (mut watch, mut snapshot) = (Watch::new(&context.home, None), Snapshot::default());
+    let mut watch = Watch::new(&context.endpoint, None);
+    let mut snapshot = Snapshot::default();
     loop {
         let update = watch.next(deadline)?;
+        ensure!(
+            update.is_some() || snapshot.agent(id).is_some(),
+            "timed out: the supervisor does not answer"
+        );
         let timed_out = update.is_none() || deadline.is_some_and(|deadline| deadline < Instant::now());
-        // A stage may be over before the agent itself is published.
-        let passed = match &update {
+        // Take the stage from events too, because a brief stage may end before the agent's update is
+        // published.
+        let event_stage = match &update {
             Some(Update::Event(Event { agent_id: Some(agent), stage, .. })) if agent == id => *stage,
             _ => None,
         };
-        update.into_iter().for_each(|update| snapshot.apply(update));
+        update.into_iter().for_each(|update| snapshot.merge(id.host(), update));
         let mut agent = snapshot.agent(id).context("the agent is gone")?.clone();
         let current = agent.stage;
-        agent.stage = passed.unwrap_or(current);
+        agent.stage = event_stage.unwrap_or(current);
         if is_done(&agent) {
             return Ok(Ok(agent));
         }
@@ -143,16 +154,18 @@ pub fn follow(
     }
 }
 
-pub fn send(context: &Context, agent: String, text: String, wait: bool) -> Result<()> {
-    let agent: Agent = context.request(Command::Agent { agent })?;
-    let mut prompt: Prompt = context.request(Command::Send { agent: agent.id.clone(), text })?;
-    let id = prompt.id;
+pub fn send(context: &Context, agent: AgentRef, text: String, wait: bool) -> Result<()> {
+    let not_sent =
+        |error: anyhow::Error| if error.is::<Unreachable>() { error.context("not sent") } else { error };
+    let agent = context.request(GetAgent { agent }).map_err(not_sent)?;
+    let mut prompt = context.request(SendPrompt { agent: (&agent.id).into(), text })?;
+    let id = prompt.id.clone();
     if wait {
-        let is_on_its_way = |prompt: &Prompt| prompt.id == id && !prompt.state.has_failed();
-        let _ = follow(context, &agent.id, None, |agent| {
-            agent.stage.is_settled() || !agent.prompts.iter().any(is_on_its_way)
+        let is_pending = |prompt: &Prompt| prompt.id == id && !prompt.state.has_failed();
+        follow(context, &agent.id, |agent| {
+            agent.stage.is_settled() || !agent.prompts.iter().any(is_pending)
         })?;
-        prompt = context.request(Command::Prompt { id })?;
+        prompt = context.request(GetPrompt { id: id.clone() })?;
         match prompt.state {
             PromptState::Delivered => {}
             PromptState::Queued => {
@@ -166,16 +179,23 @@ pub fn send(context: &Context, agent: String, text: String, wait: bool) -> Resul
     context.output.show(&prompt, || format!("Prompt {id} for {} is {}.", agent.name, prompt.state))
 }
 
-pub fn cancel(context: &Context, id: i64) -> Result<()> {
-    context.request::<()>(Command::CancelPrompt { id })?;
+pub fn cancel(context: &Context, id: PromptId) -> Result<()> {
+    context.request(CancelPrompt { id: id.clone() })?;
     context
         .output
-        .show(&context.request::<Prompt>(Command::Prompt { id })?, || format!("Prompt {id} is cancelled."))
+        .show(&context.request(GetPrompt { id: id.clone() })?, || format!("Prompt {id} is cancelled."))
 }
 
-pub fn wait(context: &Context, agent: String, stages: &[Stage], timeout: Option<Duration>) -> Result<()> {
-    let agent: Agent = context.request(Command::Agent { agent })?;
-    match follow(context, &agent.id, timeout, |agent| {
+pub fn wait(context: &Context, agent: AgentRef, stages: &[Stage], timeout: Option<Duration>) -> Result<()> {
+    let after = |timeout: Duration| Instant::now().checked_add(timeout);
+    let deadline = timeout.and_then(after);
+    let endpoint = Endpoint {
+        deadline: timeout.and_then(|timeout| after(timeout.max(MIN_REPLY_TIMEOUT))),
+        ..context.endpoint.clone()
+    };
+    let context = &Context { endpoint, ..context.clone() };
+    let agent = context.request(GetAgent { agent })?;
+    match follow_until(context, &agent.id, deadline, |agent| {
         stages.contains(&agent.stage) || agent.stage.is_settled()
     })? {
         Ok(agent) if !stages.contains(&agent.stage) => {
@@ -188,10 +208,10 @@ pub fn wait(context: &Context, agent: String, stages: &[Stage], timeout: Option<
     }
 }
 
-pub fn explain(context: &Context, agent: String) -> Result<()> {
-    let agent: Agent = context.request(Command::Agent { agent })?;
-    let events: Vec<Event> =
-        context.request(Command::Events { agent: Some(agent.id.clone()), limit: EXPLAINED_EVENTS })?;
+pub fn explain(context: &Context, agent: AgentRef) -> Result<()> {
+    let agent = context.request(GetAgent { agent })?;
+    let events =
+        context.request(ListEvents { agent: Some((&agent.id).into()), limit: MAX_EXPLAIN_EVENTS })?;
     let mut explained = json!(agent);
     explained["events"] = json!(events);
     context.output.show(&explained, || {
@@ -201,6 +221,7 @@ pub fn explain(context: &Context, agent: String) -> Result<()> {
             "{name} is {stage} ({activity}) since {}, on evidence from its {source}.\n",
             clock(agent.since)
         );
+        text.extend(agent.launching.map(|step| format!("{}.\n", step.label())));
         if agent.unmerged_files > 0 {
             text += &format!("It has changes that are not merged; `bridgeview diff {name}` shows them.\n");
         }
@@ -214,12 +235,12 @@ pub fn explain(context: &Context, agent: String) -> Result<()> {
             );
         }
         let row = |event: &Event| {
-            let (source, stage) =
-                (event.source.map_or("", |source| source.word()), event.stage.map_or("", Stage::word));
+            let source = event.source.map_or("", |source| source.word());
+            let stage = event.stage.map_or("", Stage::word);
             [
                 clock(event.at),
                 source.into(),
-                event.kind.clone(),
+                event.kind.to_string(),
                 stage.into(),
                 event.detail.clone().unwrap_or_default(),
             ]
@@ -233,50 +254,52 @@ pub fn explain(context: &Context, agent: String) -> Result<()> {
     })
 }
 
-pub fn interrupt(context: &Context, agent: String) -> Result<()> {
-    let agent: Agent = context.request(Command::Interrupt { agent })?;
+pub fn interrupt(context: &Context, agent: AgentRef) -> Result<()> {
+    let agent = context.request(Interrupt { agent })?;
     context.output.show(&agent, || format!("Interrupted {}.", agent.name))
 }
 
-/// Stops or pauses.
-pub fn end(context: &Context, command: Command) -> Result<()> {
-    let agent: Agent = context.request(command)?;
-    context.home.pane(&agent.id, agent.launch).lock().wait_until_free();
-    let (Ok(agent) | Err(agent)) =
-        follow(context, &agent.id, None, |now| now.stage.is_settled() || now.launch != agent.launch)?;
+/// Sends a `Stop` or `Pause` request, and prints the agent's new stage.
+pub fn end(context: &Context, request: impl Request<Reply = Agent>) -> Result<()> {
+    let agent = context.request(request)?;
     context.output.show(&agent, || format!("{} is {}.", agent.name, agent.stage))
 }
 
-pub fn resume(context: &Context, agent: String, is_forced: bool) -> Result<()> {
-    let agent: Agent = context.request(Command::Agent { agent })?;
-    launching::memory_warning(&context.config(), [&*agent.kind]).as_deref().map(warn);
-    let agent: Agent = context.request(Command::Resume { agent: agent.id, is_forced })?;
+pub fn resume(context: &Context, agent: AgentRef, is_forced: bool) -> Result<()> {
+    let agent = context.request(GetAgent { agent })?;
+    context.request(CheckMemory { kinds: vec![agent.kind.clone()] })?.as_deref().map(warn);
+    let agent = context.request(Resume { agent: (&agent.id).into(), is_forced })?;
     context.output.show(&agent, || format!("{} is running again.", agent.name))
 }
 
 pub fn resume_all(context: &Context) -> Result<()> {
-    let mut agents: Vec<Agent> = context.request(Command::Agents)?;
+    let mut agents = context.request(ListAgents)?;
     agents.retain(|agent| agent.cut_off && !agent.archived);
-    launching::memory_warning(&context.config(), agents.iter().map(|agent| &*agent.kind))
-        .as_deref()
-        .map(warn);
-    let outcomes = launching::resume_in_turn(&context.home, &agents, Origin::of_command());
-    let resumed: Vec<_> = outcomes
-        .filter_map(|outcome| outcome.inspect_err(|error| warn(&format!("{error:#}"))).ok())
-        .collect();
+    let kinds = agents.iter().map(|agent| agent.kind.clone()).collect();
+    context.request(CheckMemory { kinds })?.as_deref().map(warn);
+    let mut resumed = Vec::new();
+    for (index, agent) in agents.iter().enumerate() {
+        if index > 0 {
+            std::thread::sleep(launching::LAUNCH_INTERVAL);
+        }
+        match context.request(Resume { agent: (&agent.id).into(), is_forced: false }) {
+            Ok(agent) => resumed.push(agent),
+            Err(error) => warn(&format!("{} was not resumed: {error:#}", agent.name)),
+        }
+    }
     ensure!(resumed.len() == agents.len(), "only {} of {} agents were resumed", resumed.len(), agents.len());
     context.output.show(&resumed, || {
-        if agents.is_empty() { "No agent was cut off.".into() } else { show_agents(&resumed) }
+        if agents.is_empty() { "No agent was cut off.".into() } else { show_agents(context, &resumed) }
     })
 }
 
-pub fn rename(context: &Context, agent: String, name: String) -> Result<()> {
-    let agent: Agent = context.request(Command::Rename { agent, name })?;
+pub fn rename(context: &Context, agent: AgentRef, name: String) -> Result<()> {
+    let agent = context.request(Rename { agent, name })?;
     context.output.show(&agent, || format!("It is now {}.", agent.name))
 }
 
-pub fn archive(context: &Context, agent: String, is_archived: bool) -> Result<()> {
-    let agent: Agent = context.request(Command::Archive { agent, is_archived })?;
+pub fn archive(context: &Context, agent: AgentRef, is_archived: bool) -> Result<()> {
+    let agent = context.request(Archive { agent, is_archived })?;
     let place = if is_archived { "archived" } else { "back on the board" };
     context.output.show(&agent, || format!("{} is {place}.", agent.name))
 }

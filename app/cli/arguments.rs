@@ -1,17 +1,17 @@
-//! The commands and their flags. Scripts rely on these names, so they only grow.
+//! The commands and their flags. Scripts rely on these names, so never rename or remove one.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bridgeview_store::{ContextMode, DecisionId, DecisionKind, Stage};
+use bridgeview_store::{AgentRef, ContextMode, DecisionId, DecisionKind, PromptId, SessionId, Stage, TaskId};
 use bridgeview_terminal::input::KeyPress;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand};
 
-use crate::context::MemoryAction;
-use crate::help::kinds;
-use crate::history::Search;
+use crate::handoffs::MemoryAction;
+use crate::history::{Resume, Search};
 use crate::hosts::HostAction;
+use crate::output::kinds;
 use crate::runs::{RunsAction, Start};
 use crate::tasks::TaskAction;
 use crate::worktrees::WorktreeAction;
@@ -47,14 +47,14 @@ pub enum Action {
     },
     /// Print a pane's text, also after it has exited
     Screen {
-        agent: String,
+        agent: AgentRef,
         /// Start with the scrollback
         #[arg(long)]
         history: bool,
     },
     /// Type into a pane as you would, with no checks
     Keys {
-        agent: String,
+        agent: AgentRef,
         /// Typed before the keys
         #[arg(long, allow_hyphen_values = true)]
         text: Option<String>,
@@ -63,10 +63,10 @@ pub enum Action {
         keys: Vec<KeyPress>,
     },
     /// Show and drive a pane in this terminal; Ctrl+] detaches
-    Attach { agent: String },
+    Attach { agent: AgentRef },
     /// Queue a prompt, which is typed once the agent is ready
     Send {
-        agent: String,
+        agent: AgentRef,
         #[arg(allow_hyphen_values = true)]
         text: String,
         /// Return when the agent has received it
@@ -74,10 +74,10 @@ pub enum Action {
         wait: bool,
     },
     /// Take back a prompt that has not been delivered
-    Cancel { prompt: i64 },
+    Cancel { prompt: PromptId },
     /// Return when an agent is in one of these stages
     Wait {
-        agent: String,
+        agent: AgentRef,
         #[arg(long, required = true, value_delimiter = ',')]
         stage: Vec<Stage>,
         /// Fail after this long
@@ -85,11 +85,11 @@ pub enum Action {
         timeout: Option<Duration>,
     },
     /// Show an agent's stage and the events behind it
-    Explain { agent: String },
+    Explain { agent: AgentRef },
     /// End an agent's turn
-    Interrupt { agent: String },
+    Interrupt { agent: AgentRef },
     /// End an agent
-    Stop { agent: String },
+    Stop { agent: AgentRef },
     /// Start a stopped agent again in the same native session, or open a past session in a pane
     Resume(Resume),
     /// List or search the project's past and live sessions of every CLI, newest first
@@ -97,7 +97,7 @@ pub enum Action {
     /// Print a session's conversation
     Transcript {
         /// A native id, the start of one, or an agent's name
-        session: String,
+        session: SessionId,
         /// Show what each tool printed
         #[arg(long)]
         tools: bool,
@@ -109,14 +109,14 @@ pub enum Action {
     Handoff {
         /// A native id, the start of one, or an agent's name
         #[arg(value_name = "SESSION", required = true)]
-        sessions: Vec<String>,
+        sessions: Vec<SessionId>,
         /// Make it the project's recall, for `spawn --recall`
         #[arg(long)]
         save: bool,
     },
     /// Hand an agent's work to another provider. A CLI in a pane keeps its name, task and worktree
     Continue {
-        agent: String,
+        agent: AgentRef,
         kind: String,
         /// Passed to the CLI
         #[arg(last = true, value_name = "ARGS")]
@@ -143,10 +143,10 @@ pub enum Action {
         action: RunsAction,
     },
     /// Give an agent another name
-    Rename { agent: String, name: String },
+    Rename { agent: AgentRef, name: String },
     /// Take a settled agent off the board
     Archive {
-        agent: String,
+        agent: AgentRef,
         /// Put it back
         #[arg(long)]
         undo: bool,
@@ -175,18 +175,18 @@ pub enum Action {
     },
     /// Give a task to an agent, or to a fresh one like it if it is not free
     Assign {
-        task: String,
-        agent: String,
+        task: TaskId,
+        agent: AgentRef,
         /// Queue it in this agent's session, free or not
         #[arg(long)]
         reuse: bool,
     },
     /// Show what an agent has changed
-    Diff { agent: String },
+    Diff { agent: AgentRef },
     /// Approve an agent's work: commit it, check it, merge it, close its task and end its session
     Complete(Complete),
     /// End an agent, and keep its task, files and session for a resume
-    Pause { agent: String },
+    Pause { agent: AgentRef },
     /// List the live agents that declare or change the same files
     Conflicts,
     /// Keep N agents on the best ready tasks, or turn that off; alone, show how it stands
@@ -206,7 +206,7 @@ pub enum Action {
         remove: bool,
     },
     /// From inside a pane: take a ready task
-    Claim { task: String },
+    Claim { task: TaskId },
     /// From inside a pane: name the files that you will change, in place of any named before
     Declare {
         #[arg(value_name = "GLOB", required = true)]
@@ -291,7 +291,7 @@ pub struct Spawn {
     pub name: Option<String>,
     /// Start on this task
     #[arg(long, value_name = "ID")]
-    pub task: Option<String>,
+    pub task: Option<TaskId>,
     /// Send this once the agent is ready
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub prompt: Option<String>,
@@ -319,33 +319,8 @@ pub struct Spawn {
 }
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("what").required(true)))]
-pub struct Resume {
-    #[arg(group = "what")]
-    pub agent: Option<String>,
-    /// Resume, one after another, all that were live when the machine stopped
-    #[arg(long, group = "what")]
-    pub all: bool,
-    /// A native id from `history`, or the start of one
-    #[arg(long, group = "what")]
-    pub session: Option<String>,
-    /// Resume the session in this folder instead of its own
-    #[arg(long = "in", value_name = "DIR", conflicts_with_all = ["agent", "all"])]
-    pub folder: Option<PathBuf>,
-    /// Although it would use another account, or the session is live in another terminal
-    #[arg(long, conflicts_with = "all")]
-    pub force: bool,
-    /// For the session's new agent
-    #[arg(long, conflicts_with_all = ["agent", "all"])]
-    pub name: Option<String>,
-    /// Passed to the session's CLI
-    #[arg(last = true, value_name = "ARGS", conflicts_with_all = ["agent", "all"])]
-    pub arguments: Vec<String>,
-}
-
-#[derive(Args)]
 pub struct Complete {
-    pub agent: String,
+    pub agent: AgentRef,
     /// Leave the session and its worktree
     #[arg(long)]
     pub keep_session: bool,
@@ -381,7 +356,7 @@ pub struct Auto {
     pub kind: Option<String>,
     /// Take only this epic's tasks
     #[arg(long, value_name = "ID", requires = "count")]
-    pub epic: Option<String>,
+    pub epic: Option<TaskId>,
     /// Passed to the CLI; for exec, the command
     #[arg(last = true, value_name = "ARGS", requires = "kind")]
     pub arguments: Vec<String>,

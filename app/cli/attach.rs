@@ -1,14 +1,14 @@
-//! `bridgeview attach`: a pane in the user's own terminal.
+//! `bridgeview attach` shows a pane in the user's own terminal.
 
 use std::io::{IsTerminal, Read, Write, stdin, stdout};
 use std::sync::mpsc;
 
 use anyhow::{Result, ensure};
-use bridgeview_fleet::inside::Identity;
-use bridgeview_fleet::protocol::Command;
-use bridgeview_store::Agent;
-use bridgeview_terminal::Connection;
-use bridgeview_terminal::protocol::{FromHolder, Input, ToHolder};
+use bridgeview_api::requests::SetViewedPane;
+use bridgeview_fleet::roles::Identity;
+use bridgeview_store::AgentRef;
+use bridgeview_terminal::input::Input;
+use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::relay::{self, Relay};
 use bridgeview_terminal::screen::Size;
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
@@ -17,14 +17,14 @@ use signal_hook::iterator::Signals;
 
 use crate::{Context, panes};
 
-enum Happening {
+enum Event {
     Holder(Box<FromHolder>),
     Typed(Vec<u8>),
     Resized,
     End(&'static str),
 }
 
-/// Puts the terminal back when dropped, a panic included.
+/// Restores the terminal's settings when dropped, including during a panic.
 struct RawTerminal(Termios);
 
 impl RawTerminal {
@@ -40,6 +40,7 @@ impl RawTerminal {
 
 impl Drop for RawTerminal {
     fn drop(&mut self) {
+        // These calls fail only if the terminal has been closed.
         let _ = write(&relay::leave());
         let _ = tcsetattr(stdin(), OptionalActions::Flush, &self.0);
     }
@@ -49,41 +50,38 @@ fn write(text: &str) -> std::io::Result<()> {
     stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush())
 }
 
-pub fn run(context: &Context, agent: String) -> Result<()> {
-    show(context, || {
-        let (agent, holder) = panes::attend(context, agent)?;
-        let is_own_pane = Identity::of_this_process(&context.home).is_ok_and(|own| own.agent == agent.id);
-        ensure!(!is_own_pane, "this is the pane of {} already", agent.name);
-        context.request::<()>(Command::Behold { agent: Some(agent.id.clone()) })?;
-        Ok((agent, holder))
-    })
-}
-
-pub fn show(context: &Context, connect: impl FnOnce() -> Result<(Agent, Connection)>) -> Result<()> {
+pub fn run(context: &Context, agent: AgentRef) -> Result<()> {
     ensure!(
         stdin().is_terminal() && stdout().is_terminal(),
         "attach needs a terminal; in a script, use `screen` and `keys`"
     );
-    let (agent, mut receiver) = connect()?;
+    let (agent, mut receiver) = panes::attend(context, agent)?;
+    let is_own_pane = Identity::of_this_process(context.home()).is_ok_and(|own| own.agent == agent.id);
+    ensure!(!is_own_pane, "this is the pane of {} already", agent.name);
+    // Skip this for a remote host, which cannot detect when this process exits.
+    if context.endpoint.host.is_none() {
+        context.request(SetViewedPane { agent: Some(agent.id.clone()) })?;
+    }
     let mut holder = receiver.sender()?;
 
-    // Unbuffered, so that a slow terminal slows the frames down instead of piling them up.
-    let (sender, happenings) = mpsc::sync_channel(0);
-    let (from_holder, from_keyboard) = (sender.clone(), sender.clone());
+    // The channel is unbuffered, so that a slow terminal applies backpressure and frames do not pile up.
+    let (sender, events) = mpsc::sync_channel(0);
+    let from_holder = sender.clone();
+    let from_keyboard = sender.clone();
     std::thread::spawn(move || {
         let mut outcome = "can no longer be reached";
         while let Ok(message) = receiver.receive() {
             if matches!(message, FromHolder::Exited { .. }) {
                 outcome = "has ended";
             }
-            from_holder.send(Happening::Holder(message.into()))?;
+            from_holder.send(Event::Holder(message.into()))?;
         }
-        from_holder.send(Happening::End(outcome))
+        from_holder.send(Event::End(outcome))
     });
     let mut signals = Signals::new([SIGWINCH, SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     std::thread::spawn(move || {
         signals.forever().try_for_each(|signal| {
-            sender.send(if signal == SIGWINCH { Happening::Resized } else { Happening::End("goes on") })
+            sender.send(if signal == SIGWINCH { Event::Resized } else { Event::End("goes on") })
         })
     });
     let terminal = RawTerminal::enter()?;
@@ -92,22 +90,22 @@ pub fn show(context: &Context, connect: impl FnOnce() -> Result<(Agent, Connecti
         while let Ok(length @ 1..) = stdin().read(&mut buffer) {
             let (typed, detaches) = relay::split_at_detach(&buffer[..length]);
             if !typed.is_empty() {
-                from_keyboard.send(Happening::Typed(typed.into()))?;
+                from_keyboard.send(Event::Typed(typed.into()))?;
             }
             if detaches {
                 break;
             }
         }
-        from_keyboard.send(Happening::End("goes on"))
+        from_keyboard.send(Event::End("goes on"))
     });
 
     let mut relay = Relay::default();
-    let mut happening = Happening::Resized;
+    let mut event = Event::Resized;
     let outcome = loop {
-        let sent = match happening {
-            Happening::Holder(message) => Ok(write(&relay.show(*message))?),
-            Happening::Typed(bytes) => holder.send(&ToHolder::Input(Input::Bytes(bytes))),
-            Happening::Resized => {
+        let sent = match event {
+            Event::Holder(message) => Ok(write(&relay.show(*message))?),
+            Event::Typed(bytes) => holder.send(&ToHolder::Input(Input::Bytes(bytes))),
+            Event::Resized => {
                 let window = tcgetwinsize(stdout())?;
                 let size = if window.ws_col == 0 || window.ws_row == 0 {
                     Size::new(80, 24)
@@ -120,9 +118,9 @@ pub fn show(context: &Context, connect: impl FnOnce() -> Result<(Agent, Connecti
                     .send(&ToHolder::Resize { size, cell_pixels })
                     .and_then(|()| holder.send(&ToHolder::Watch))
             }
-            Happening::End(outcome) => break outcome,
+            Event::End(outcome) => break outcome,
         };
-        happening = if sent.is_ok() { happenings.recv()? } else { Happening::End("has ended") };
+        event = if sent.is_ok() { events.recv()? } else { Event::End("has ended") };
     };
     drop(terminal);
     context.output.show(&agent, || format!("{} {outcome}.", agent.name))

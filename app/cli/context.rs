@@ -1,94 +1,97 @@
-//! Handoffs, the project's recall, and its notes.
+//! What every subcommand needs: where its requests go, the folder it acts in, and how it prints.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use bridgeview_fleet::context::{Basis, Handoff, Note, Recall};
-use bridgeview_fleet::protocol::Command;
-use bridgeview_store::Agent;
-use clap::Subcommand;
-use serde_json::json;
+use anyhow::{Context as _, Result};
+use bridgeview_api::launching::Origin;
+use bridgeview_api::payloads::ResolvedKind;
+use bridgeview_api::requests::{GetAgent, Locate, ResolveKind};
+use bridgeview_api::{Endpoint, Home, Location, Request, expand_home};
+use bridgeview_fleet::roles::Identity;
+use bridgeview_store::{Agent, AgentRef, Machine};
 
-use crate::output::{table, warn};
-use crate::{Context, text_argument};
+use crate::output::{Output, warn};
 
-#[derive(Subcommand)]
-pub enum MemoryAction {
-    /// Search the project's notes, JAT's memory and the CLIs' own; with no words, list them
-    Search {
-        #[arg(value_name = "QUERY")]
-        words: Vec<String>,
-        #[arg(long, value_name = "N", default_value_t = 20)]
-        limit: u32,
-    },
-    /// Add a note; its first line is its title
-    Add {
-        #[arg(allow_hyphen_values = true)]
-        text: String,
-    },
+#[derive(Clone)]
+pub struct Context {
+    pub endpoint: Endpoint,
+    /// The unresolved value of `-C`.
+    pub directory: Option<PathBuf>,
+    pub output: Output,
 }
 
-pub fn handoff(context: &Context, sources: Vec<String>, save: bool) -> Result<()> {
-    let handoff: Handoff = context.request(Command::Handoff { sources })?;
-    for source in handoff.sources.iter().filter(|source| source.evidence == Basis::None) {
-        warn(&format!("{} has no evidence, and was not used", source.name));
+impl Context {
+    pub fn local(home: Home, directory: Option<PathBuf>, output: Output) -> Self {
+        Self { endpoint: Endpoint::local(&home, Origin::of_command()), directory, output }
     }
-    let saved = if save { save_recall(context, Some(handoff.text.clone()))? } else { None };
-    let path = saved.map(|recall| recall.path);
-    path.iter()
-        .filter(|_| !context.output.json)
-        .for_each(|path| warn(&format!("saved as {path}, for `spawn KIND --recall`")));
-    context.output.show(&json!({ "text": handoff.text, "sources": handoff.sources, "path": path }), || {
-        handoff.text.clone()
-    })
-}
 
-fn save_recall(context: &Context, text: Option<String>) -> Result<Option<Recall>> {
-    context.request(Command::SaveRecall { project: context.location()?.project, text })
-}
+    /// Returns this machine's home, even with `--host`.
+    pub fn home(&self) -> &Home {
+        &self.endpoint.home
+    }
 
-pub fn recall(context: &Context, text: Option<String>, clear: bool) -> Result<()> {
-    let is_change = clear || text.is_some();
-    let recall = match is_change {
-        true => save_recall(context, text)?,
-        false => context.request(Command::Recall { project: context.location()?.project })?,
-    };
-    context.output.show(&recall, || match &recall {
-        None if clear => "Cleared. The last one is kept in .bridgeview/recall.".into(),
-        None => "The project has no recall.".into(),
-        Some(recall) if is_change => format!("Saved as {}.", recall.path),
-        Some(recall) => recall.text.clone(),
-    })
-}
+    pub fn request<R: Request>(&self, request: R) -> Result<R::Reply> {
+        self.endpoint.request(request)
+    }
 
-pub fn continue_in(context: &Context, agent: String, kind: String, arguments: Vec<String>) -> Result<()> {
-    let (kind, arguments, preset) = context.launcher(kind, arguments);
-    let agent: Agent = context.request(Command::Continue { agent, kind, arguments, preset })?;
-    context.output.show(&agent, || {
-        format!(
-            "{} has the work, in {}. The handoff is now the recall; the one before is kept in .bridgeview/recall.",
-            agent.name, agent.kind
-        )
-    })
-}
+    pub fn location(&self) -> Result<Location> {
+        self.locate(self.directory.as_deref().unwrap_or(Path::new(".")))
+    }
 
-pub fn memory(context: &Context, action: MemoryAction) -> Result<()> {
-    let project = context.location()?.project;
-    match action {
-        MemoryAction::Search { words, limit } => {
-            let notes: Vec<Note> =
-                context.request(Command::Notes { project: project.clone(), text: words.join(" "), limit })?;
-            let row = |note: &Note| {
-                let path = Path::new(&note.path).strip_prefix(&project).unwrap_or(note.path.as_ref());
-                [path.display().to_string(), note.snippet.clone().unwrap_or_default()]
-            };
-            context
-                .output
-                .show(&notes, || table(["NOTE", "FOUND"], notes.iter().map(row), "No note was found."))
-        }
-        MemoryAction::Add { text } => {
-            let note: Note = context.request(Command::AddNote { project, text: text_argument(text)? })?;
-            context.output.show(&note, || format!("Saved as {}.", note.path))
+    pub fn locate(&self, typed: &Path) -> Result<Location> {
+        match self.endpoint.host {
+            Some(_) => self.request(Locate { host: Machine::default(), folders: vec![self.path(typed)?] }),
+            None => Location::of(&absolute_local_path(typed)?),
         }
     }
+
+    /// Resolves a path that the user typed, for the machine that the command acts on.
+    pub fn path(&self, typed: &Path) -> Result<String> {
+        let path = match self.endpoint.host {
+            None => absolute_local_path(typed)?,
+            Some(_) if typed.is_absolute() || typed.starts_with("~") => typed.into(),
+            Some(_) => Path::new(&self.current_folder_on_host()?).join(typed),
+        };
+        path.to_str().map(Into::into).with_context(|| format!("the path {} is not UTF-8", path.display()))
+    }
+
+    /// Guesses the host's counterpart of the current folder. People usually keep a project at the same path
+    /// under their home folder on each machine.
+    fn current_folder_on_host(&self) -> Result<String> {
+        let here = std::env::current_dir().ok();
+        let in_home = || Some(Path::new("~").join(here.as_ref()?.strip_prefix(std::env::home_dir()?).ok()?));
+        let folders = [in_home(), here.clone(), Some("~".into())].into_iter().flatten();
+        let folders = folders.map(|folder| folder.to_string_lossy().into()).collect();
+        Ok(self.request(Locate { host: Machine::default(), folders })?.folder)
+    }
+
+    /// Resolves a kind or a preset's label. Warns if `count` such agents do not fit in memory.
+    pub fn resolve_kind(&self, name: String, arguments: Vec<String>, count: u32) -> Result<ResolvedKind> {
+        let resolved = self.request(ResolveKind { name, arguments, count })?;
+        resolved.memory_warning.as_deref().map(warn);
+        Ok(resolved)
+    }
+
+    /// Returns the agent in whose pane this process runs.
+    pub fn identity(&self) -> Result<AgentRef> {
+        Ok((&Identity::of_this_process(self.home())?.agent).into())
+    }
+
+    /// Fetches the agent in whose pane this process runs. Returns `None` outside a pane.
+    pub fn own_agent(&self) -> Result<Option<Agent>> {
+        self.identity().ok().map(|agent| self.request(GetAgent { agent })).transpose()
+    }
+
+    /// Prefixes `text` with its host, as in `box:shop-1`, unless `--host` has already selected a host.
+    pub fn on_host(&self, host: &Option<String>, text: &str) -> String {
+        match host {
+            Some(host) if self.endpoint.host.is_none() => format!("{host}:{text}"),
+            _ => text.into(),
+        }
+    }
+}
+
+fn absolute_local_path(typed: &Path) -> Result<PathBuf> {
+    std::path::absolute(typed.to_str().map_or(typed.into(), expand_home))
+        .context("the current folder is gone; change to another or use -C")
 }

@@ -3,12 +3,9 @@
 use std::io::IsTerminal;
 
 use anyhow::{Context as _, Result, ensure};
-use bridgeview_fleet::hosts::{Caller, Qualify};
-use bridgeview_fleet::inside::Identity;
-use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{
-    Agent, Answer, Channel, ClosedDecision, Decision, DecisionId, DecisionKind, Question,
-};
+use bridgeview_api::requests::{AnswerDecision, ListClosedDecisions, ListDecisions, Snooze};
+use bridgeview_fleet::roles::Identity;
+use bridgeview_store::{Answer, Channel, ClosedDecision, Decision, DecisionId, DecisionKind, Host, Question};
 use serde_json::json;
 
 use crate::output::{local, print_line, warn};
@@ -23,8 +20,8 @@ pub fn ask(
         "a {kind} is allowed or denied, and takes no --option"
     );
     let question = Question { text: text_argument(question)?, options, multiple, ..Question::default() };
-    let answer = Identity::of_this_process(&context.home)?.ask(kind, question)?;
-    // A script gets it as it is.
+    let answer = Identity::of_this_process(context.home())?.ask(kind, question)?;
+    // When the output is piped, print the answer without escaping it, so that a script gets the exact text.
     if context.output.json || std::io::stdout().is_terminal() {
         context.output.show(&json!({ "answer": answer }), || answer.clone())
     } else {
@@ -33,18 +30,13 @@ pub fn ask(
 }
 
 pub fn list(context: &Context) -> Result<()> {
-    let mut decisions: Vec<Decision> = context.request(Command::Decisions)?;
-    // With numbers of their own, so that an answer cannot go to the wrong machine.
-    let for_caller = Caller::current().map(|caller| (caller.host.clone(), std::mem::take(&mut decisions)));
-    for (host, mut theirs) in
-        hosts::gather::<Vec<Decision>>(context, Command::Decisions)?.into_iter().chain(for_caller)
-    {
-        for decision in &mut theirs {
-            decision.id.qualify(&host);
-            decision.alike.qualify(&host);
-            decision.host = Some(host.name.clone());
-        }
-        decisions.extend(theirs);
+    let mut decisions = context.request(ListDecisions)?;
+    if let Some(host) = &context.endpoint.host {
+        renumber_for_host(host, &mut decisions);
+    }
+    for (host, mut remote_decisions) in hosts::gather(context, ListDecisions)? {
+        renumber_for_host(&host, &mut remote_decisions);
+        decisions.extend(remote_decisions);
     }
     decisions.sort_by_key(bridgeview_store::queue_order);
     context.output.show(&decisions, || match decisions.is_empty() {
@@ -53,13 +45,23 @@ pub fn list(context: &Context) -> Result<()> {
     })
 }
 
-/// Whole, because a table would cut the command.
+/// Maps a host's decision ids to numbers that are unique across hosts, so that an answer cannot go to the
+/// wrong machine.
+fn renumber_for_host(host: &Host, decisions: &mut [Decision]) {
+    for decision in decisions {
+        for id in decision.alike.iter_mut().chain([&mut decision.id]) {
+            *id = host.shown_number(id);
+        }
+    }
+}
+
+/// Formats a decision in full. A table would not show the whole command that needs approval.
 fn describe(decision: &Decision) -> String {
     let mut lines: Vec<String> = decision.title.iter().cloned().collect();
     if decision.questions.is_empty() {
         let is_command = decision.kind == DecisionKind::Permission;
         lines.push(if is_command {
-            bridgeview_fleet::as_command(&decision.text).into()
+            bridgeview_store::text::as_command(&decision.text).into()
         } else {
             decision.text.clone()
         });
@@ -87,7 +89,7 @@ fn describe(decision: &Decision) -> String {
     format!(
         "{}  {} · {}\n    {}",
         decision.id,
-        hosts::on_host(&decision.host, &decision.agent),
+        decision.host.iter().fold(decision.agent.clone(), |agent, host| format!("{host}:{agent}")),
         decision.kind,
         lines.join("\n").replace('\n', "\n    ")
     )
@@ -103,15 +105,17 @@ pub fn answer(context: &Context, given: arguments::Answer) -> Result<()> {
         None if given.deny => Answer::Deny { reason: given.reason.map(text_argument).transpose()? },
         None => Answer::Choose(vec![given.choose.into_iter().map(text_argument).collect::<Result<_>>()?]),
     };
-    let open: Vec<Decision> = if given.alike { context.request(Command::Decisions)? } else { Vec::new() };
-    let mut alike =
-        open.into_iter().find(|open| open.id == given.id).map(|open| open.alike).unwrap_or_default();
-    let send =
-        |decision| context.request::<Option<Agent>>(Command::Answer { decision, answer: answer.clone() });
-    if let Some(agent) = send(given.id)? {
+    let open = if given.alike { context.request(ListDecisions)? } else { Vec::new() };
+    let mut alike = open
+        .into_iter()
+        .find(|open| open.id.number() == given.id.number())
+        .map(|open| open.alike)
+        .unwrap_or_default();
+    let send = |decision| context.request(AnswerDecision { decision, answer: answer.clone() });
+    if let Some(agent) = send(given.id.clone())? {
         workflow::follow_completion(context, &agent)?;
     }
-    alike.retain(|other| send(*other).inspect_err(|error| warn(&format!("{error:#}"))).is_ok());
+    alike.retain(|other| send(other.clone()).inspect_err(|error| warn(&format!("{error:#}"))).is_ok());
     context.output.show(&json!({ "id": given.id, "answer": answer, "alike": alike }), || match alike.len() {
         0 => format!("Answered decision {}.", given.id),
         others => format!("Answered decision {} and {others} like it.", given.id),
@@ -119,7 +123,7 @@ pub fn answer(context: &Context, given: arguments::Answer) -> Result<()> {
 }
 
 pub fn snooze(context: &Context, id: DecisionId, seconds: u32) -> Result<()> {
-    let decision: Decision = context.request(Command::Snooze { decision: id, seconds })?;
+    let decision = context.request(Snooze { decision: id.clone(), seconds })?;
     context.output.show(&decision, || match decision.snoozed_until {
         Some(until) => format!("Decision {id} is snoozed until {}.", local(until, "%a %H:%M")),
         None => format!("Decision {id} is awake."),
@@ -127,7 +131,7 @@ pub fn snooze(context: &Context, id: DecisionId, seconds: u32) -> Result<()> {
 }
 
 pub fn log(context: &Context, limit: u32) -> Result<()> {
-    let closed: Vec<ClosedDecision> = context.request(Command::ClosedDecisions { limit })?;
+    let closed = context.request(ListClosedDecisions { limit })?;
     let entry = |closed: &ClosedDecision| {
         let time = closed.closed_at.map(|at| local(at, "%Y-%m-%d %H:%M")).unwrap_or_default();
         let asked = Decision {

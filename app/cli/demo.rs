@@ -13,13 +13,13 @@ pub fn run() -> Result<()> {
         .tempdir()?;
     std::fs::write(scratch.path().join("agent.sh"), DEMO_AGENT)?;
     let binary = std::env::current_exe()?;
-    // Detached and tied to our end of a pipe, so that it cleans up even after Ctrl+C or kill -9.
+    // The script runs detached and watches its stdin pipe, so that it cleans up even after Ctrl+C or kill -9.
     let mut script = Command::new(&binary)
         .args(["detached", "/bin/sh", "-c", DEMO_RUN, "demo"])
         .args([scratch.path(), &binary])
         .stdin(Stdio::piped())
         .spawn()?;
-    let _lifeline = script.stdin.take();
+    let _stdin_guard = script.stdin.take();
     ensure!(script.wait()?.success(), "the demo ended early");
     Ok(())
 }

@@ -1,24 +1,24 @@
-//! The window as a desktop's application: its entry in the menu, and a launch from there.
+//! Opens the window, and installs its desktop entry and icons.
 
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
+use bridgeview_api::Location;
 use bridgeview_assets::{DESKTOP_ENTRY, ICON_PNG, ICON_SVG};
-use bridgeview_fleet::Location;
 use serde_json::json;
 
 use crate::Context;
 
 pub fn open_window(context: &Context) -> Result<()> {
     let mut location = context.location()?;
-    // Finder starts an application there.
+    // Finder starts applications in `/`, so use the home folder instead.
     if let Some(home) = std::env::home_dir().filter(|_| context.directory.is_none() && location.folder == "/")
     {
         location = Location::of(&home)?;
     }
-    bridgeview_ui::run(context.home.clone(), location)
+    bridgeview_ui::run(context.home().clone(), location)
 }
 
 pub fn install(context: &Context, remove: bool) -> Result<()> {
@@ -28,7 +28,7 @@ pub fn install(context: &Context, remove: bool) -> Result<()> {
     );
     let data =
         directories::BaseDirs::new().context("there is no home folder; set HOME")?.data_dir().to_owned();
-    // A desktop's PATH seldom has ~/.cargo/bin.
+    // Use the absolute path, because a desktop's PATH rarely includes ~/.cargo/bin.
     let entry =
         DESKTOP_ENTRY.replace("\nExec=bridgeview", &format!("\nExec={}", quoted(&std::env::current_exe()?)?));
     let files = [
@@ -52,7 +52,8 @@ pub fn install(context: &Context, remove: bool) -> Result<()> {
     })
 }
 
-/// By the Desktop Entry Specification, which escapes once for the argument and once for the value.
+/// Quotes a path as the Desktop Entry Specification requires: it is escaped once as an argument and again as
+/// a string value.
 fn quoted(program: &Path) -> Result<String> {
     let text = program.to_str().filter(|text| !text.contains(char::is_control));
     let text = text.context("a desktop entry cannot name this binary's path; move the binary")?;

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use bridgeview_fleet::providers::{self, Description};
-use bridgeview_fleet::visible;
+use bridgeview_providers::default_kind;
+use bridgeview_store::text::visible;
 use clap::{Command, CommandFactory, Parser};
 use clap_complete::Shell;
 
@@ -22,14 +22,8 @@ Examples:
   bridgeview assign shop-1 CalmHarbor
   bridgeview answer 7 --allow";
 
-/// Each shows in the help of the commands that it starts with.
+/// One example per line. An example appears in the help of each command that it starts with.
 const EXAMPLES: &str = include_str!("examples.txt");
-
-/// The built-in kinds that suit an argument, and then what else there is to say of it.
-pub fn kinds(suits: fn(&Description) -> bool, rest: &str) -> String {
-    let kinds: Vec<_> = providers::descriptions().filter(suits).map(|provider| provider.kind).collect();
-    format!("{}{rest}", kinds.join(", "))
-}
 
 fn with_examples(command: Command, path: &str) -> Command {
     let is_own =
@@ -41,18 +35,18 @@ fn with_examples(command: Command, path: &str) -> Command {
     })
 }
 
-/// Exits after help, or with a usage error.
+/// Parses the command line. Exits the process after printing help or a usage error.
 pub fn parse(words: impl IntoIterator<Item = impl Into<OsString>>) -> Arguments {
     let words: Vec<OsString> = words.into_iter().map(Into::into).collect();
     Arguments::try_parse_from(&words).unwrap_or_else(|error| {
         if error.use_stderr() {
-            // It quotes the arguments, which may be an agent's text.
+            // Escape the error, because it quotes arguments that may have come from an agent.
             eprint!("{}", visible(&error.to_string()));
             std::process::exit(error.exit_code());
         }
-        // Only now, so that no other command pays for the examples.
+        // Add the examples only when help was requested, so that other commands start faster.
         let command = with_examples(Arguments::command(), "bridgeview")
-            .after_help(OVERVIEW.replace("KIND", providers::default_kind()));
+            .after_help(OVERVIEW.replace("KIND", default_kind()));
         command.try_get_matches_from(&words).err().unwrap_or(error).exit()
     })
 }

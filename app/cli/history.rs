@@ -1,19 +1,47 @@
 //! Finding, reading and resuming the CLIs' own sessions.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail, ensure};
-use bridgeview_fleet::protocol::{Command, Resumed, Resumption};
-use bridgeview_fleet::{Location, abridged};
-use bridgeview_store::history::{Entry, Findings, Query, Role, Session, Transcript};
-use clap::Args;
+use bridgeview_api::payloads::Resumed;
+use bridgeview_api::requests::{GetTranscript, ResumeSession, SearchHistory};
+use bridgeview_store::history::{Entry, Query, Role, SearchResults, Session, Transcript};
+use bridgeview_store::text::truncate_middle;
+use bridgeview_store::{AgentRef, SessionId};
+use clap::{ArgGroup, Args};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
-use crate::arguments::Resume;
 use crate::output::{local, table, warn};
 use crate::{Context, hosts};
 
 const TITLE_WIDTH: usize = 60;
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("what").required(true)))]
+pub struct Resume {
+    #[arg(group = "what")]
+    pub agent: Option<AgentRef>,
+    /// Resume, one after another, all that were live when the machine stopped
+    #[arg(long, group = "what")]
+    pub all: bool,
+    /// A native id from `history`, or the start of one
+    #[arg(long, group = "what")]
+    pub session: Option<SessionId>,
+    /// Resume the session in this folder instead of its own
+    #[arg(long = "in", value_name = "DIR", conflicts_with_all = ["agent", "all"])]
+    pub folder: Option<PathBuf>,
+    /// Although it would use another account, or the session is live in another terminal
+    #[arg(long, conflicts_with = "all")]
+    pub force: bool,
+    /// For the session's new agent
+    #[arg(long, conflicts_with_all = ["agent", "all"])]
+    pub name: Option<String>,
+    /// Passed to the session's CLI
+    #[arg(last = true, value_name = "ARGS", conflicts_with_all = ["agent", "all"])]
+    pub arguments: Vec<String>,
+}
 
 #[derive(Args)]
 pub struct Search {
@@ -53,32 +81,34 @@ pub fn search(context: &Context, Search { words, provider, limit, all, since, un
         limit,
         days_at_offset: None,
     };
-    let command = Command::History { query, waits: true };
-    let mut findings: Findings = context.request(command.clone())?;
-    for (host, theirs) in all.then(|| hosts::gather(context, command)).transpose()?.unwrap_or_default() {
-        findings.add(&host.name, theirs, limit);
+    let command = SearchHistory { query, waits: true };
+    let mut results = context.request(command.clone())?;
+    for (host, remote_results) in
+        all.then(|| hosts::gather(context, command)).transpose()?.unwrap_or_default()
+    {
+        results.add(&host.name, remote_results, limit);
     }
-    let Findings { sessions, problems, .. } = findings;
+    let SearchResults { sessions, problems, .. } = results;
     ensure!(
         problems.is_empty() || !sessions.is_empty(),
         "no session was found, and not all could be read:\n{}",
         problems.join("\n")
     );
     problems.iter().for_each(|problem| warn(problem));
-    warn_of_skipped(&sessions);
+    warn_about_skipped_records(&sessions);
     let row = |session: &Session| {
         let title = format!(
             "{}{}",
-            abridged(&session.title, TITLE_WIDTH),
+            truncate_middle(&session.title, TITLE_WIDTH),
             if session.forked_from.is_some() { " (fork)" } else { "" }
         );
         let last = session.snippet.as_ref().or(session.cwd.as_ref()).cloned().unwrap_or_default();
         let provider = format!(
             "{}{}",
-            hosts::on_host(&session.host, &session.provider),
+            context.on_host(&session.host, &session.provider),
             if session.live { " (live)" } else { "" }
         );
-        [session.id.clone(), provider, local(session.updated_at, "%Y-%m-%d %H:%M"), title, last]
+        [session.id.to_string(), provider, local(session.updated_at, "%Y-%m-%d %H:%M"), title, last]
     };
     let none = if all {
         "No session was found."
@@ -90,17 +120,22 @@ pub fn search(context: &Context, Search { words, provider, limit, all, since, un
     context.output.show(&sessions, || table(header, sessions.iter().map(row), none))
 }
 
-fn warn_of_skipped(sessions: &[Session]) {
+fn warn_about_skipped_records(sessions: &[Session]) {
     for Session { id, skipped, .. } in sessions.iter().filter(|session| session.skipped > 0) {
         warn(&format!("records of {id} that could not be read and were skipped: {skipped}"));
     }
 }
 
-pub fn transcript(context: &Context, session: String, with_output: bool, last: Option<usize>) -> Result<()> {
-    let mut transcript: Transcript = context.request(Command::Transcript { session })?;
+pub fn transcript(
+    context: &Context,
+    session: SessionId,
+    with_output: bool,
+    last: Option<usize>,
+) -> Result<()> {
+    let mut transcript = context.request(GetTranscript { session })?;
     let surplus = last.map_or(0, |last| transcript.entries.len().saturating_sub(last));
     transcript.omitted += transcript.entries.drain(..surplus).count();
-    warn_of_skipped(std::slice::from_ref(&transcript.session));
+    warn_about_skipped_records(std::slice::from_ref(&transcript.session));
     context.output.show(&transcript, || {
         let Transcript { session, entries, omitted, files, children, .. } = &transcript;
         let mut head = vec![
@@ -131,7 +166,11 @@ fn show_entry(Entry { role, text, call, .. }: &Entry, with_output: bool) -> Stri
             match with_output {
                 true => format!("[{}{failed}] {text}\n{}", call.tool, call.output).trim_end().into(),
                 false => {
-                    format!("[{}{failed}] {}", call.tool, abridged(&text.replace('\n', " "), 2 * TITLE_WIDTH))
+                    format!(
+                        "[{}{failed}] {}",
+                        call.tool,
+                        truncate_middle(&text.replace('\n', " "), 2 * TITLE_WIDTH)
+                    )
                 }
             }
         }
@@ -146,8 +185,8 @@ pub fn resume(
     Resume { session, folder, force, name, arguments, .. }: Resume,
 ) -> Result<()> {
     let session = session.unwrap_or_default();
-    let folder = folder.map(|folder| Location::of(&folder)).transpose()?.map(|location| location.folder);
-    let command = Command::ResumeSession(Resumption { session, folder, is_forced: force, name, arguments });
+    let folder = folder.map(|folder| context.locate(&folder)).transpose()?.map(|location| location.folder);
+    let command = ResumeSession { session, folder, is_forced: force, name, arguments };
     match context.request(command)? {
         Resumed::Agent(agent) => {
             context.output.show(&agent, || format!("{} has the session, in {}.", agent.name, agent.cwd))

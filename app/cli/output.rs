@@ -3,11 +3,12 @@
 use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
-use bridgeview_fleet::{inert_json, visible};
+use bridgeview_providers::{Description, Registry};
+use bridgeview_store::text::{escape_json_controls, visible};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-/// Stdout was closed early, as by `head`. That is no failure.
+/// Stdout was closed early, for example by `head`. This does not count as a failure.
 #[derive(Debug)]
 pub struct ReaderGone;
 
@@ -17,19 +18,21 @@ impl std::fmt::Display for ReaderGone {
     }
 }
 
+#[derive(Clone)]
 pub struct Output {
     pub json: bool,
 }
 
 impl Output {
-    /// Prints `value` as JSON, or else the text. No agent's text can act on the user's terminal.
+    /// Prints `value` with `--json`, and `text` otherwise. Control characters are escaped, so that an agent's
+    /// text cannot control the user's terminal.
     pub fn show(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
         if self.json { print_json(&serde_json::to_string(value)?) } else { print_line(&visible(&text())) }
     }
 }
 
 pub fn print_json(line: &str) -> Result<()> {
-    print_line(&inert_json(crate::hosts::with_host_named(line).as_deref().unwrap_or(line)))
+    print_line(&escape_json_controls(line))
 }
 
 pub fn print_line(line: &str) -> Result<()> {
@@ -44,6 +47,7 @@ pub fn local(at: jiff::Timestamp, format: &str) -> String {
 }
 
 pub fn warn(message: &str) {
+    // If stderr is closed, there is nowhere to report the failure.
     let _ = writeln!(std::io::stderr(), "bridgeview: {}", visible(message));
 }
 
@@ -68,4 +72,11 @@ pub fn table<const N: usize>(
         cells.collect::<String>().trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Builds an argument's help text from the built-in kinds that match the predicate, followed by `rest`.
+pub fn kinds(predicate: fn(&Description<'_>) -> bool, rest: &str) -> String {
+    let kinds: Vec<_> =
+        Registry::built_in().descriptions().filter(predicate).map(|provider| provider.kind).collect();
+    format!("{}{rest}", kinds.join(", "))
 }

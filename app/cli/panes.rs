@@ -1,24 +1,26 @@
-//! Reading and typing into panes, and speaking from inside one.
+//! Commands that read or type into a pane, and commands that an agent runs inside its own pane.
 
-use anyhow::{Context as _, Result, ensure};
-use bridgeview_fleet::inside::Identity;
-use bridgeview_fleet::protocol::Command;
-use bridgeview_store::{Agent, Stage};
+use std::io::ErrorKind;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use bridgeview_api::requests::{Attend, GetAgent};
+use bridgeview_fleet::roles::Identity;
+use bridgeview_store::{Agent, AgentRef, Stage};
 use bridgeview_terminal::Connection;
-use bridgeview_terminal::input::KeyPress;
-use bridgeview_terminal::protocol::{Input, ToHolder};
+use bridgeview_terminal::input::{Input, KeyPress};
+use bridgeview_terminal::protocol::ToHolder;
 use serde_json::json;
 
 use crate::Context;
 use crate::output::print_json;
 
-pub fn screen(context: &Context, agent: String, history: bool) -> Result<()> {
-    let agent: Agent = context.request(Command::Agent { agent })?;
-    let pane = context.home.pane(&agent.id, agent.launch);
-    let last = pane
-        .screen(history)
-        .ok()
-        .with_context(|| format!("{} left no screen: its holder was killed", agent.name))?;
+pub fn screen(context: &Context, agent: AgentRef, history: bool) -> Result<()> {
+    let agent = context.request(GetAgent { agent })?;
+    ensure_launched(&agent)?;
+    let last = context.endpoint.pane(&agent.id, agent.launch).screen(history);
+    let last = last.with_context(|| {
+        format!("{} left no screen: its holder was killed or does not answer", agent.name)
+    })?;
     let text = if history { last.history } else { last.screen.text() };
     let size = last.screen.head.size;
     context.output.show(
@@ -27,41 +29,60 @@ pub fn screen(context: &Context, agent: String, history: bool) -> Result<()> {
     )
 }
 
-/// Connects as the person at this agent's pane.
-pub fn attend(context: &Context, agent: String) -> Result<(Agent, Connection)> {
-    let agent: Agent = context.request(Command::Attend { agent })?;
+fn ensure_launched(agent: &Agent) -> Result<()> {
+    match agent.launching {
+        Some(step) => bail!("{} has no pane yet: {}", agent.name, step.label().to_lowercase()),
+        None => Ok(()),
+    }
+}
+
+/// Connects to the agent's pane, and tells the supervisor that a person is using it.
+pub fn attend(context: &Context, agent: AgentRef) -> Result<(Agent, Connection)> {
+    let agent = context.request(Attend { agent })?;
     ensure!(
         !agent.stage.is_settled(),
         "{} has stopped; `bridgeview resume {}` starts it again",
         agent.name,
         agent.id
     );
-    let holder = Connection::open(&context.home.pane(&agent.id, agent.launch))
+    ensure_launched(&agent)?;
+    let holder = context
+        .endpoint
+        .pane(&agent.id, agent.launch)
+        .connect()
         .with_context(|| format!("cannot reach the pane of {}", agent.name))?;
     Ok((agent, holder))
 }
 
-pub fn keys(context: &Context, agent: String, text: Option<String>, keys: Vec<KeyPress>) -> Result<()> {
+pub fn keys(context: &Context, agent: AgentRef, text: Option<String>, keys: Vec<KeyPress>) -> Result<()> {
     let (agent, mut holder) = attend(context, agent)?;
     for input in text.map(Input::Text).into_iter().chain(keys.into_iter().map(Input::Key)) {
         holder.send(&ToHolder::Input(input))?;
     }
-    // The reply shows that the holder has taken them. There is none if they ended the child.
-    let _ = holder.look(false);
-    quietly(context, &agent)
+    // A snapshot reply confirms that the holder has received the keys. No reply comes if the keys made the
+    // child exit.
+    if let Err(error) = holder.snapshot(false) {
+        let timed_out = matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut);
+        ensure!(!timed_out, "the pane of {} does not answer, and gets the keys once it does", agent.name);
+        // A lost link looks the same as a pane that has ended.
+        let is_confirmed = context.endpoint.host.is_none()
+            || context.request(GetAgent { agent: (&agent.id).into() }).is_ok();
+        ensure!(is_confirmed, "not confirmed: the link was lost; check whether the keys arrived");
+    }
+    print_if_json(context, &agent)
 }
 
 pub fn signal(context: &Context, stage: Stage, note: Option<String>) -> Result<()> {
-    Identity::of_this_process(&context.home)?.signal(stage, note)?;
-    quietly(context, &json!({ "stage": stage }))
+    Identity::of_this_process(context.home())?.signal(stage, note)?;
+    print_if_json(context, &json!({ "stage": stage }))
 }
 
 pub fn whoami(context: &Context) -> Result<()> {
-    let agent: Agent = context.request(Command::Agent { agent: context.identity()? })?;
+    let agent = context.request(GetAgent { agent: context.identity()? })?;
     context.output.show(&agent, || agent.name.clone())
 }
 
-/// Success that needs no sentence.
-fn quietly(context: &Context, value: &impl serde::Serialize) -> Result<()> {
+/// Prints `value` with `--json`, and nothing otherwise.
+fn print_if_json(context: &Context, value: &impl serde::Serialize) -> Result<()> {
     if context.output.json { print_json(&serde_json::to_string(value)?) } else { Ok(()) }
 }

@@ -1,16 +1,16 @@
-//! Runs of a CLI with no pane.
+//! The `run` and `runs` commands, for headless runs of a CLI.
 
 use anyhow::{Result, bail};
-use bridgeview_fleet::protocol::Command;
-use bridgeview_fleet::runs::{self, NewRun};
-use bridgeview_fleet::{Client, abridged, providers};
+use bridgeview_api::requests::{CancelRun, GetRun, ListRuns, StartRun};
+use bridgeview_api::{Error, ErrorCode};
+use bridgeview_providers::default_kind;
 use bridgeview_store::Run;
+use bridgeview_store::text::truncate_middle;
 use clap::{Args, Subcommand};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::help::kinds;
-use crate::output::{local, table};
+use crate::output::{kinds, local, table, warn};
 use crate::{Context, text_argument};
 
 #[derive(Args)]
@@ -45,22 +45,31 @@ pub enum RunsAction {
 }
 
 pub fn start(context: &Context, Start { kind, prompt, timeout, detach, arguments }: Start) -> Result<()> {
-    let (location, prompt) = (context.location()?, text_argument(prompt)?);
+    let location = context.location()?;
+    let prompt = text_argument(prompt)?;
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
-    let command = Command::StartRun(NewRun { location, kind, prompt, arguments, timeout });
-    let run: Run = context.request(command)?;
+    let command = StartRun { location, kind, prompt, arguments, timeout };
+    let run = context.request(command)?;
     if detach {
         return context.output.show(&run, || {
             format!("Started the run {0}. `bridgeview runs show {0}` has its result.", run.id)
         });
     }
-    let (home, cancel) =
-        (context.home.clone(), Command::CancelRun { project: run.project.clone(), id: run.id.clone() });
+    let cancel = CancelRun { project: run.project.clone(), id: run.id.clone() };
+    let endpoint = context.endpoint.clone();
     std::thread::spawn(move || {
-        signals.forever().next().map(|_| Client::connect(&home)?.request::<Run>(cancel))
+        if let Some(Err(error)) = signals.forever().next().map(|_| endpoint.request(cancel)) {
+            warn(&format!("the run was not cancelled: {error:#}"));
+            std::process::exit(1);
+        }
     });
-    runs::wait_for_end(&run);
-    let run: Run = context.request(Command::Run { project: run.project, id: run.id })?;
+    let run = loop {
+        match context.request(GetRun { project: run.project.clone(), id: run.id.clone(), waits: true }) {
+            // The run survives a supervisor restart, so reconnect and keep waiting.
+            Err(error) if Error::of(&error).code == ErrorCode::ConnectionLost => {}
+            ended => break ended?,
+        }
+    };
     if let Some(failure) = &run.failure {
         bail!("the run {} did not succeed: {failure}\nIts logs are in {}", run.id, run.folder);
     }
@@ -70,10 +79,10 @@ pub fn start(context: &Context, Start { kind, prompt, timeout, detach, arguments
 pub fn run(context: &Context, action: RunsAction) -> Result<()> {
     let project = context.location()?.project;
     let run: Run = match action {
-        RunsAction::Show { id } => context.request(Command::Run { project, id })?,
-        RunsAction::Cancel { id } => context.request(Command::CancelRun { project, id })?,
+        RunsAction::Show { id } => context.request(GetRun { project, id, waits: false })?,
+        RunsAction::Cancel { id } => context.request(CancelRun { project, id })?,
         RunsAction::List { all } => {
-            let runs: Vec<Run> = context.request(Command::Runs { project: (!all).then_some(project) })?;
+            let runs = context.request(ListRuns { project: (!all).then_some(project) })?;
             let row = |run: &Run| {
                 let started = local(run.started_at, "%Y-%m-%d %H:%M");
                 [
@@ -81,11 +90,10 @@ pub fn run(context: &Context, action: RunsAction) -> Result<()> {
                     run.kind.clone(),
                     run.status.to_string(),
                     started,
-                    abridged(&run.prompt, 60).into(),
+                    truncate_middle(&run.prompt, 60).into(),
                 ]
             };
-            let none =
-                &format!("No runs. Start one with `bridgeview run {} PROMPT`.", providers::default_kind());
+            let none = &format!("No runs. Start one with `bridgeview run {} PROMPT`.", default_kind());
             return context.output.show(&runs, || {
                 table(["ID", "KIND", "STATUS", "STARTED", "PROMPT"], runs.iter().map(row), none)
             });

@@ -1,14 +1,13 @@
-//! The supervisor itself: its log, its status and its end.
+//! The `events`, `setup`, `doctor`, `status` and `shutdown` commands.
 
 use std::path::Path;
 
 use anyhow::Result;
-use bridgeview_fleet::config::Config;
-use bridgeview_fleet::doctor::{self, Check, Cli};
-use bridgeview_fleet::hosts::Remote;
-use bridgeview_fleet::launching::Origin;
-use bridgeview_fleet::protocol::{Command, Update};
-use bridgeview_fleet::{Client, Watch, providers};
+use bridgeview_api::payloads::{Check, Diagnosis, InstalledCli};
+use bridgeview_api::remote::Remote;
+use bridgeview_api::requests::{Diagnose, GetPaths, ListEvents, ListProblems, SetUp};
+use bridgeview_api::{Client, Update, Watch};
+use bridgeview_fleet::doctor;
 use bridgeview_store::Event;
 use serde_json::json;
 
@@ -16,14 +15,14 @@ use crate::Context;
 use crate::output::{print_json, table};
 
 pub fn events(context: &Context, follow: bool, limit: u32) -> Result<()> {
-    let events: Vec<Event> = context.request(Command::Events { agent: None, limit })?;
+    let events = context.request(ListEvents { agent: None, limit })?;
     if context.output.json && !follow {
         return print_json(&serde_json::to_string(&events)?);
     }
     let print = |event: &Event| print_json(&serde_json::to_string(event)?);
     events.iter().try_for_each(print)?;
     let mut watch =
-        Watch::new(&context.home, events.last().map(|event| event.id).or((limit > 0).then_some(0)));
+        Watch::new(&context.endpoint, events.last().map(|event| event.id).or((limit > 0).then_some(0)));
     while follow && let Some(update) = watch.next(None)? {
         if let Update::Event(event) = update {
             print(&event)?;
@@ -33,31 +32,42 @@ pub fn events(context: &Context, follow: bool, limit: u32) -> Result<()> {
 }
 
 pub fn setup(context: &Context, provider: &str, skills: bool, remove: bool) -> Result<()> {
-    let environment = Origin::of_command().environment_in(Path::new("."));
-    let set_up = if skills { providers::set_up_skills } else { providers::set_up };
-    let done = set_up(provider, &context.home, &environment, remove)?;
+    let done = context.request(SetUp { kind: provider.into(), skills, remove, folder: None })?;
     context.output.show(&json!({ "provider": provider, "installed": !remove }), || done)
 }
 
 pub fn doctor(context: &Context) -> Result<()> {
-    let home = &context.home;
-    let (clis, mut checks) = doctor::examine(&context.config(), Path::new(&context.location()?.folder));
-    let project = context.location()?.project;
-    let config = Config::load(home.config()).and_then(|config| {
-        bridgeview_ui::check_keys(&config, home).and_then(|()| config.for_project(&project, None))
-    });
-    checks.push(Check::new("display", bridgeview_ui::check_display().map(|()| "one is set".into())));
-    checks.push(Check::new("config", config.map(|_| home.config().display().to_string())));
+    let location = context.location()?;
+    let Diagnosis { providers: clis, checks } = match context.endpoint.host {
+        Some(_) => context.request(Diagnose { location })?,
+        // Diagnose in this process, because the supervisor may be the part that is broken.
+        None => {
+            let home = context.home();
+            let environment = context.endpoint.origin.environment_in(Path::new(&location.folder));
+            let mut found = doctor::diagnose(home, &location, &environment, |config| {
+                bridgeview_ui::check_keys(config, home)
+            });
+            found
+                .checks
+                .push(Check::new("display", bridgeview_ui::check_display().map(|()| "one is set".into())));
+            found
+        }
+    };
     context.output.show(&json!({ "providers": clis, "checks": checks }), || {
-        let row = |cli: &Cli| {
-            let fields = [Some(&*cli.kind), cli.version.as_deref(), cli.tested_version, cli.path.as_deref()];
+        let row = |cli: &InstalledCli| {
+            let fields = [
+                Some(&*cli.kind),
+                cli.version.as_deref(),
+                cli.tested_version.as_deref(),
+                cli.path.as_deref(),
+            ];
             fields.map(|field| field.unwrap_or("-").to_owned())
         };
         let problems = clis
             .iter()
             .flat_map(|cli| cli.problems.iter().map(|problem| format!("{}: {problem}\n", cli.kind)));
         let check = |check: &Check| {
-            [check.name, if check.ok { "yes" } else { "no" }, &check.detail].map(str::to_owned)
+            [check.name.as_str(), if check.ok { "yes" } else { "no" }, &check.detail].map(str::to_owned)
         };
         format!(
             "{}\n\n{}\n{}",
@@ -69,16 +79,17 @@ pub fn doctor(context: &Context) -> Result<()> {
 }
 
 pub fn status(context: &Context) -> Result<()> {
-    let (home, mut client) = (&context.home, Client::connect(&context.home)?);
-    let problems: Vec<String> = client.request(Command::Problems)?;
+    let mut client = context.endpoint.connect()?;
+    let problems = client.request(ListProblems)?;
+    let paths = client.request(GetPaths)?;
     let fields = [
         ("version", json!(client.hello.version)),
         ("supervisor_pid", json!(client.hello.pid)),
-        ("home", json!(home.root().to_string_lossy())),
-        ("database", json!(home.database().to_string_lossy())),
-        ("config", json!(home.config().to_string_lossy())),
-        ("spool", json!(home.spool().to_string_lossy())),
-        ("log", json!(home.log().to_string_lossy())),
+        ("home", json!(paths.home)),
+        ("database", json!(paths.database)),
+        ("config", json!(paths.config)),
+        ("spool", json!(paths.spool)),
+        ("log", json!(paths.log)),
     ];
     let mut status: serde_json::Value = fields.iter().cloned().collect();
     status["problems"] = json!(problems);
@@ -94,10 +105,17 @@ pub fn status(context: &Context) -> Result<()> {
 }
 
 pub fn shutdown(context: &Context, agents: bool) -> Result<()> {
-    let client = if agents { Some(Client::connect(&context.home)?) } else { Client::existing(&context.home) };
+    let is_remote = context.endpoint.host.is_some();
+    let client = if agents || is_remote {
+        Some(context.endpoint.connect()?)
+    } else {
+        Client::existing(context.home())
+    };
     let pid = client.as_ref().map(|client| client.hello.pid);
     client.map(|client| client.shut_down(agents)).transpose()?;
-    Remote::disconnect_all(&context.home);
+    if !is_remote {
+        Remote::disconnect_all(context.home());
+    }
     context.output.show(&json!({ "supervisor_pid": pid }), || match pid {
         None => "No supervisor is running.".into(),
         Some(_) if agents => "Ended the supervisor and every agent.".into(),

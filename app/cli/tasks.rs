@@ -3,14 +3,17 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, ensure};
-use bridgeview_fleet::protocol::Command;
-use bridgeview_store::import::Report;
+use anyhow::{Result, ensure};
+use bridgeview_api::Request;
+use bridgeview_api::requests::{
+    AcceptTask, AddTask, Assign, Claim, CloseTask, EditTask, FindTasks, GetTask, ImportTasks, ListTasks,
+    ReleaseTask, ReopenTask,
+};
+use bridgeview_store::text::join;
 use bridgeview_store::{
-    Agent, Comment, NewTask, Proposal, Standing, Task, TaskChange, TaskFilter, TaskStatus,
+    AgentRef, Comment, NewTask, Proposal, StatusFilter, Task, TaskChange, TaskFilter, TaskId, TaskStatus,
 };
 use clap::{Args, Subcommand, value_parser};
-use serde_json::value::RawValue;
 
 use crate::output::{local, print_json, table, warn};
 use crate::{Context, hosts, text_argument};
@@ -24,11 +27,11 @@ pub enum TaskAction {
         fields: Fields,
         /// Tasks that it waits for
         #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',')]
-        after: Vec<String>,
+        after: Vec<TaskId>,
     },
     /// Change a task; an empty value clears a field
     Edit {
-        id: String,
+        id: TaskId,
         #[arg(long, allow_hyphen_values = true)]
         title: Option<String>,
         #[command(flatten)]
@@ -41,7 +44,7 @@ pub enum TaskAction {
     },
     /// Add a comment, which an agent that starts on the task is given
     Comment {
-        id: String,
+        id: TaskId,
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
@@ -62,15 +65,15 @@ pub enum TaskAction {
         all: bool,
     },
     /// Show one task whole
-    Show { id: String },
+    Show { id: TaskId },
     /// Accept what an agent has proposed or changed, for auto mode and rules to act on
-    Accept { id: String },
+    Accept { id: TaskId },
     /// Close a task, so that those after it become ready
-    Close { id: String },
+    Close { id: TaskId },
     /// Make a closed task open again
-    Reopen { id: String },
+    Reopen { id: TaskId },
     /// Take a task from its agent and make it open again
-    Release { id: String },
+    Release { id: TaskId },
     /// Change or show what a task waits for
     Dep {
         #[command(subcommand)]
@@ -94,7 +97,7 @@ pub struct Fields {
     kind: Option<String>,
     /// The epic that it is part of
     #[arg(long, value_name = "ID")]
-    parent: Option<String>,
+    parent: Option<TaskId>,
     #[arg(long = "label", value_name = "LABEL", num_args = 1.., value_delimiter = ',')]
     labels: Option<Vec<String>>,
     /// What it is expected to change, from the project's root
@@ -106,18 +109,18 @@ pub struct Fields {
 pub enum DepAction {
     /// Make a task wait for others
     Add {
-        id: String,
+        id: TaskId,
         #[arg(required = true)]
-        after: Vec<String>,
+        after: Vec<TaskId>,
     },
     /// Make it wait for them no longer
     Remove {
-        id: String,
+        id: TaskId,
         #[arg(required = true)]
-        after: Vec<String>,
+        after: Vec<TaskId>,
     },
     /// Show all that a task waits for, or the same for every task that nothing waits for
-    Tree { id: Option<String> },
+    Tree { id: Option<TaskId> },
 }
 
 impl Fields {
@@ -136,26 +139,21 @@ impl Fields {
 }
 
 pub fn run(context: &Context, action: TaskAction) -> Result<()> {
-    let one = |command: Command, verb: &str| {
-        let task: Task = context.request(command)?;
-        let is_proposed = task.status == TaskStatus::Open && task.awaited_proposal().is_some();
-        let note = if is_proposed { "\nIt is a proposal until a person accepts it." } else { "" };
-        context.output.show(&task, || format!("{verb} {}: {}{note}", task.id, task.title))
-    };
-    let edit = |task: String, change: TaskChange| one(Command::EditTask { task, change }, "Changed");
-    let filter = |is_everywhere: bool, standing: Standing, query: String| {
+    let edit = |task: TaskId, change: TaskChange| change_task(context, EditTask { task, change }, "Changed");
+    let filter = |all_projects: bool, status: StatusFilter, query: String| {
         anyhow::Ok(TaskFilter {
-            project: (!is_everywhere)
+            project: (!all_projects)
                 .then(|| context.location())
                 .transpose()?
                 .map(|location| location.project),
-            standing,
+            status,
             query,
         })
     };
     match action {
         TaskAction::Add { title, fields, after } => {
-            let (given, default) = (fields.into_change()?, NewTask::default());
+            let given = fields.into_change()?;
+            let default = NewTask::default();
             let task = NewTask {
                 title: text_argument(title)?,
                 description: given.description,
@@ -166,7 +164,7 @@ pub fn run(context: &Context, action: TaskAction) -> Result<()> {
                 files: given.files.unwrap_or_default(),
                 after,
             };
-            one(Command::AddTask { project: context.location()?.project, task }, "Added")
+            change_task(context, AddTask { project: context.location()?.project, task }, "Added")
         }
         TaskAction::Edit { id, title, fields, block, unblock } => {
             let change = TaskChange {
@@ -191,33 +189,39 @@ pub fn run(context: &Context, action: TaskAction) -> Result<()> {
             edit(id, TaskChange { remove_after: after, ..TaskChange::default() })
         }
         TaskAction::Dep { action: DepAction::Tree { id } } => tree(context, id),
-        TaskAction::List { all } => {
-            list(context, filter(all, if all { Standing::Any } else { Standing::Unclosed }, String::new())?)
-        }
-        TaskAction::Ready => list(context, filter(false, Standing::Ready, String::new())?),
-        TaskAction::Search { query, all } => list(context, filter(all, Standing::Any, query.join(" "))?),
-        TaskAction::Show { id } => show(context, Command::Task { task: id }),
-        TaskAction::Accept { id } => one(Command::AcceptTask { task: id }, "Accepted"),
-        TaskAction::Close { id } => one(Command::CloseTask { task: id }, "Closed"),
-        TaskAction::Reopen { id } => one(Command::ReopenTask { task: id }, "Reopened"),
-        TaskAction::Release { id } => one(Command::ReleaseTask { task: id }, "Released"),
+        TaskAction::List { all } => list(
+            context,
+            filter(all, if all { StatusFilter::Any } else { StatusFilter::Unclosed }, String::new())?,
+        ),
+        TaskAction::Ready => list(context, filter(false, StatusFilter::Ready, String::new())?),
+        TaskAction::Search { query, all } => list(context, filter(all, StatusFilter::Any, query.join(" "))?),
+        TaskAction::Show { id } => show(context, GetTask { task: id }),
+        TaskAction::Accept { id } => change_task(context, AcceptTask { task: id }, "Accepted"),
+        TaskAction::Close { id } => change_task(context, CloseTask { task: id }, "Closed"),
+        TaskAction::Reopen { id } => change_task(context, ReopenTask { task: id }, "Reopened"),
+        TaskAction::Release { id } => change_task(context, ReleaseTask { task: id }, "Released"),
         TaskAction::Import { file } => import(context, file),
         TaskAction::Export if context.output.json => {
-            list(context, filter(false, Standing::Any, String::new())?)
+            list(context, filter(false, StatusFilter::Any, String::new())?)
         }
         TaskAction::Export => {
-            let tasks: Vec<Box<RawValue>> =
-                context.request(Command::FindTasks(filter(false, Standing::Any, String::new())?))?;
-            tasks.iter().try_for_each(|task| print_json(task.get()))
+            let tasks =
+                context.request(FindTasks { filter: filter(false, StatusFilter::Any, String::new())? })?;
+            tasks.iter().try_for_each(|task| print_json(&serde_json::to_string(task)?))
         }
     }
 }
 
+fn change_task(context: &Context, request: impl Request<Reply = Task>, verb: &str) -> Result<()> {
+    let task = context.request(request)?;
+    let is_proposed = task.status == TaskStatus::Open && task.blocking_proposal().is_some();
+    let note = if is_proposed { "\nIt is a proposal until a person accepts it." } else { "" };
+    context.output.show(&task, || format!("{verb} {}: {}{note}", task.id, task.title))
+}
+
 fn import(context: &Context, file: PathBuf) -> Result<()> {
-    let file = std::path::absolute(context.directory.clone().unwrap_or_default().join(file))?;
-    let file = Some(file.to_str().context("the file's path is not UTF-8")?.into());
-    let report: Report =
-        context.request(Command::ImportTasks { project: context.location()?.project, file })?;
+    let file = Some(context.path(&context.directory.clone().unwrap_or_default().join(file))?);
+    let report = context.request(ImportTasks { project: context.location()?.project, file })?;
     report.skipped.iter().for_each(|record| warn(&format!("left out {record}")));
     report.warnings.iter().for_each(|warning| warn(warning));
     context.output.show(&report, || report.summary())
@@ -226,34 +230,31 @@ fn import(context: &Context, file: PathBuf) -> Result<()> {
 fn status(task: &Task) -> String {
     match &task.agent {
         Some(agent) => format!("{} ({agent})", task.status),
-        None if let Some(proposal) = task.awaited_proposal().filter(|_| task.status == TaskStatus::Open) => {
+        None if let Some(proposal) = task.blocking_proposal().filter(|_| task.status == TaskStatus::Open) => {
             format!("proposed by {}", proposal.by.name())
         }
         None if task.status == TaskStatus::Open && !task.is_ready() => match &task.waits_for[..] {
             [first, _, _, rest @ ..] if !rest.is_empty() => {
                 format!("waits for {first} and {} more", rest.len() + 2)
             }
-            all => format!("waits for {}", all.join(", ")),
+            all => format!("waits for {}", join(all, ", ")),
         },
         None => task.status.to_string(),
     }
 }
 
 fn list(context: &Context, filter: TaskFilter) -> Result<()> {
-    let theirs = filter
+    let remote_tasks = filter
         .project
         .is_none()
-        .then(|| hosts::gather::<Vec<Task>>(context, Command::FindTasks(filter.clone())))
+        .then(|| hosts::gather(context, FindTasks { filter: filter.clone() }))
         .transpose()?
         .unwrap_or_default();
-    if context.output.json && theirs.is_empty() {
-        return print_json(context.request::<Box<RawValue>>(Command::FindTasks(filter))?.get());
-    }
-    let mut tasks: Vec<Task> = context.request(Command::FindTasks(filter))?;
-    tasks.extend(theirs.into_iter().flat_map(|(_, tasks)| tasks));
+    let mut tasks = context.request(FindTasks { filter })?;
+    tasks.extend(remote_tasks.into_iter().flat_map(|(_, tasks)| tasks));
     let row = |task: &Task| {
         [
-            hosts::on_host(&task.host, &task.id),
+            context.on_host(&task.host, &task.id),
             format!("P{}", task.priority),
             task.kind.clone(),
             status(task),
@@ -269,23 +270,20 @@ fn list(context: &Context, filter: TaskFilter) -> Result<()> {
     })
 }
 
-fn show(context: &Context, command: Command) -> Result<()> {
-    let task: Task = context.request(command)?;
+fn show(context: &Context, request: impl Request<Reply = Task>) -> Result<()> {
+    let task = context.request(request)?;
     context.output.show(&task, || {
         let mut text =
             format!("{}: {}\nP{} {}, {}", task.id, task.title, task.priority, task.kind, status(&task));
         let lists = [
-            ("Part of", task.parent.as_slice()),
-            ("Children", &task.children),
-            ("After", &task.after),
-            ("Labels", &task.labels),
-            ("Files", &task.files),
+            ("Part of", join(&task.parent, ", ")),
+            ("Children", join(&task.children, ", ")),
+            ("After", join(&task.after, ", ")),
+            ("Labels", task.labels.join(", ")),
+            ("Files", task.files.join(", ")),
         ];
         text.extend(
-            lists
-                .iter()
-                .filter(|(_, list)| !list.is_empty())
-                .map(|(name, list)| format!("\n{name} {}", list.join(", "))),
+            lists.iter().filter(|(_, list)| !list.is_empty()).map(|(name, list)| format!("\n{name} {list}")),
         );
         if let Some(Proposal { by, change }) = &task.proposal {
             text += &format!("\n{} {change} it, and no person has accepted that", by.name());
@@ -303,9 +301,10 @@ fn show(context: &Context, command: Command) -> Result<()> {
     })
 }
 
-/// Each task once in full, so that a dense graph stays as long as its list of links.
-fn tree(context: &Context, id: Option<String>) -> Result<()> {
-    let tasks: Vec<Task> = context.request(Command::Tasks)?;
+/// Prints the dependency tree. Each task is expanded only once, so that the output grows only with the number
+/// of dependencies.
+fn tree(context: &Context, id: Option<TaskId>) -> Result<()> {
+    let tasks = context.request(ListTasks)?;
     let by_id: HashMap<_, _> = tasks.iter().map(|task| (&task.id, task)).collect();
     let below = |task: &Task| {
         task.after
@@ -316,9 +315,7 @@ fn tree(context: &Context, id: Option<String>) -> Result<()> {
             .collect::<Vec<_>>()
     };
     let roots: Vec<_> = match id {
-        Some(task) => {
-            by_id.get(&context.request::<Task>(Command::Task { task })?.id).copied().into_iter().collect()
-        }
+        Some(task) => by_id.get(&context.request(GetTask { task })?.id).copied().into_iter().collect(),
         None => {
             let project = context.location()?.project;
             let open =
@@ -328,7 +325,9 @@ fn tree(context: &Context, id: Option<String>) -> Result<()> {
             open().filter(|task| !awaited.contains(&task.id)).collect()
         }
     };
-    let (mut seen, mut listed, mut lines) = (HashSet::new(), Vec::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut listed = Vec::new();
+    let mut lines = Vec::new();
     let mut pending: Vec<_> = roots.into_iter().rev().map(|task| (task, 0)).collect();
     while let Some((task, depth)) = pending.pop() {
         let is_new = seen.insert(&task.id);
@@ -349,11 +348,11 @@ fn tree(context: &Context, id: Option<String>) -> Result<()> {
         .show(&listed, || if lines.is_empty() { "No task is open.".into() } else { lines.join("\n") })
 }
 
-pub fn assign(context: &Context, task: String, agent: String, reuse: bool) -> Result<()> {
-    let agent: Agent = context.request(Command::Assign { task: task.clone(), agent, reuse })?;
+pub fn assign(context: &Context, task: TaskId, agent: AgentRef, reuse: bool) -> Result<()> {
+    let agent = context.request(Assign { task: task.clone(), agent, reuse })?;
     context.output.show(&agent, || format!("{} has {task}.", agent.name))
 }
 
-pub fn claim(context: &Context, task: String) -> Result<()> {
-    show(context, Command::Claim { task, agent: context.identity()? })
+pub fn claim(context: &Context, task: TaskId) -> Result<()> {
+    show(context, Claim { task, agent: context.identity()? })
 }

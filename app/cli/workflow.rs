@@ -1,9 +1,11 @@
 //! From declared files to merged work: `declare`, `conflicts`, `diff`, `complete`, `auto` and `trust`.
 
 use anyhow::{Context as _, Result, bail};
-use bridgeview_fleet::protocol::{Approval, Command};
-use bridgeview_git::{Changes, FileChange};
-use bridgeview_store::{Agent, Auto, Completion, Project};
+use bridgeview_api::requests::{
+    CancelCompletion, Complete, Declare, GetAgent, GetDiff, GetProject, ListOverlaps, SetAuto, Trust,
+};
+use bridgeview_git::FileChange;
+use bridgeview_store::{Agent, AgentRef, Auto, Completion};
 use serde::Serialize;
 
 use crate::agents::follow;
@@ -11,7 +13,7 @@ use crate::output::{table, warn};
 use crate::{Context, arguments};
 
 pub fn declare(context: &Context, globs: Vec<String>) -> Result<()> {
-    let agent: Agent = context.request(Command::Declare { agent: context.identity()?, globs })?;
+    let agent = context.request(Declare { agent: context.identity()?, globs })?;
     context.output.show(&agent, || {
         let overlaps = agent
             .overlaps
@@ -28,29 +30,29 @@ struct Conflict<'a> {
 }
 
 pub fn conflicts(context: &Context) -> Result<()> {
-    let agents: Vec<Agent> = context.request(Command::Survey { project: context.location()?.project })?;
-    let each_way = agents.iter().flat_map(|agent| {
+    let agents = context.request(ListOverlaps { project: context.location()?.project })?;
+    let both_directions = agents.iter().flat_map(|agent| {
         agent
             .overlaps
             .iter()
             .map(|overlap| Conflict { agents: [&agent.name, &overlap.agent], files: &overlap.files })
     });
-    let conflicts: Vec<_> = each_way.filter(|conflict| conflict.agents.is_sorted()).collect();
+    let conflicts: Vec<_> = both_directions.filter(|conflict| conflict.agents.is_sorted()).collect();
     let row = |conflict: &Conflict<'_>| [conflict.agents.join(" and "), conflict.files.join(", ")];
     context.output.show(&conflicts, || {
         table(["AGENTS", "FILES"], conflicts.iter().map(row), "No two live agents are on the same files.")
     })
 }
 
-pub fn diff(context: &Context, agent: String) -> Result<()> {
-    let agent: Agent = context.request(Command::Agent { agent })?;
+pub fn diff(context: &Context, agent: AgentRef) -> Result<()> {
+    let agent = context.request(GetAgent { agent })?;
     anyhow::ensure!(
         agent.in_repository,
         "{} works in {}, which is in no repository, so there is no diff",
         agent.name,
         agent.cwd
     );
-    let changes: Changes = context.request(Command::Diff { agent: agent.id })?;
+    let changes = context.request(GetDiff { agent: (&agent.id).into() })?;
     for file in changes.files.iter().filter(|file| file.doubtful) {
         warn(&format!("the change to {} may not be {}'s own", file.path, agent.name));
     }
@@ -66,7 +68,7 @@ pub fn diff(context: &Context, agent: String) -> Result<()> {
     if !changes.left_out.is_empty() {
         warn(&format!("changed, and no part of this diff: {}", changes.left_out.join(", ")));
     }
-    warn_of_deletion(&changes.deletes);
+    warn_about_deletion(&changes.deletes);
     context.output.show(&changes, || {
         let patches = |files: &[FileChange]| String::from_iter(files.iter().map(|file| file.patch.as_str()));
         let mut text = patches(&changes.files);
@@ -83,7 +85,7 @@ pub fn diff(context: &Context, agent: String) -> Result<()> {
     })
 }
 
-fn warn_of_deletion(folders: &[String]) {
+fn warn_about_deletion(folders: &[String]) {
     if !folders.is_empty() {
         warn(&format!("removing its worktree deletes these large folders for good: {}", folders.join(", ")));
     }
@@ -106,16 +108,16 @@ pub fn complete(context: &Context, given: arguments::Complete) -> Result<()> {
     }
     let include = Some(include).filter(|include| only_sure || allow_empty || !include.is_empty());
     let approval =
-        Approval { agent, fingerprint, include, keep_session, onto, allow_empty, no_verify, deletes: None };
-    let agent = follow_completion(context, &context.request(Command::Complete(approval))?)?;
+        Complete { agent, fingerprint, include, keep_session, onto, allow_empty, no_verify, deletes: None };
+    let agent = follow_completion(context, &context.request(approval)?)?;
     let outcome = agent.completion.as_ref().and_then(|completion| completion.outcome.as_deref());
     context
         .output
         .show(&agent, || format!("{}. {} is {}.", outcome.unwrap_or("Done"), agent.name, agent.stage))
 }
 
-fn cancel_completion(context: &Context, agent: String) -> Result<()> {
-    let agent = wait_for_completion(context, &context.request(Command::CancelCompletion { agent })?)?;
+fn cancel_completion(context: &Context, agent: AgentRef) -> Result<()> {
+    let agent = wait_for_completion(context, &context.request(CancelCompletion { agent })?)?;
     context.output.show(&agent, || match &agent.completion {
         Some(Completion { failure: Some(failure), .. }) => {
             format!("The work of {} was not merged: {failure}", agent.name)
@@ -126,12 +128,12 @@ fn cancel_completion(context: &Context, agent: String) -> Result<()> {
 }
 
 fn wait_for_completion(context: &Context, agent: &Agent) -> Result<Agent> {
-    let _ = follow(context, &agent.id, None, |agent| !agent.is_completing())?;
-    context.request(Command::Agent { agent: agent.id.clone() })
+    follow(context, &agent.id, |agent| !agent.is_completing())?;
+    context.request(GetAgent { agent: (&agent.id).into() })
 }
 
 pub fn follow_completion(context: &Context, agent: &Agent) -> Result<Agent> {
-    agent.completion.iter().filter(|it| !it.keeps_session).for_each(|it| warn_of_deletion(&it.deletes));
+    agent.completion.iter().filter(|it| !it.keeps_session).for_each(|it| warn_about_deletion(&it.deletes));
     let agent = wait_for_completion(context, agent)?;
     match agent.completion.as_ref().and_then(|completion| completion.failure.as_ref()) {
         Some(failure) => bail!("the work of {} was not merged, and nothing is lost: {failure}", agent.name),
@@ -144,13 +146,13 @@ pub fn auto(
     arguments::Auto { count, kind, epic, arguments }: arguments::Auto,
 ) -> Result<()> {
     let project = context.location()?.project;
-    let project: Project = context.request(match count {
-        None => Command::Project { project },
-        Some(count) => Command::Auto {
+    let project = match count {
+        None => context.request(GetProject { project })?,
+        Some(count) => context.request(SetAuto {
             project,
             auto: (count > 0).then(|| Auto { count, kind, epic, arguments, ..Auto::default() }),
-        },
-    })?;
+        })?,
+    };
     context.output.show(&project, || match &project.auto {
         None => "Auto mode is off.".into(),
         Some(Auto { halted: Some(cause), count, .. }) => format!(
@@ -158,29 +160,28 @@ pub fn auto(
         ),
         Some(Auto { count, epic, .. }) => format!(
             "Auto mode keeps up to {count} on the ready tasks of {}.",
-            epic.as_ref().unwrap_or(&project.name)
+            epic.as_deref().unwrap_or(&project.name)
         ),
     })
 }
 
-pub fn trust(context: &Context, only_shows: bool, remove: bool) -> Result<()> {
+pub fn trust(context: &Context, show_only: bool, remove: bool) -> Result<()> {
     let project = context.location()?.project;
     if remove {
-        let project: Project = context.request(Command::Trust { project, text: None })?;
+        let project = context.request(Trust { project, text: None })?;
         return context.output.show(&project, || "The project's workflow is no longer trusted.".into());
     }
-    let before: Project = context.request(Command::Project { project: project.clone() })?;
+    let before = context.request(GetProject { project: project.clone() })?;
     if let Some(fault) = before.fault {
         anyhow::bail!(fault);
     }
-    if only_shows || before.untrusted.is_none() {
+    if show_only || before.untrusted.is_none() {
         return context.output.show(&before, || {
             before.untrusted.clone().unwrap_or_else(|| "Nothing waits for your trust.".into())
         });
     }
-    let project: Project = context
-        .request(Command::Trust { project, text: before.untrusted.clone() })
-        .context("nothing was trusted")?;
+    let project =
+        context.request(Trust { project, text: before.untrusted.clone() }).context("nothing was trusted")?;
     context.output.show(&project, || {
         format!("Trusted, until it changes:\n\n{}", before.untrusted.unwrap_or_default().trim_end())
     })

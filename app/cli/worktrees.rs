@@ -1,9 +1,9 @@
-//! `worktree`: nothing goes before what would be lost with it has been listed.
+//! The `worktree` command. A worktree is removed only after a preview of what would be lost with it.
 
 use anyhow::{Context as _, Result, ensure};
-use bridgeview_fleet::protocol::Command;
+use bridgeview_api::requests::{GetAgent, ListWorktrees, RemoveWorktree};
 use bridgeview_git::RemovalPreview;
-use bridgeview_store::Agent;
+use bridgeview_store::{AgentRef, ProjectId};
 use clap::Subcommand;
 
 use crate::Context;
@@ -15,7 +15,7 @@ pub enum WorktreeAction {
     List,
     /// Remove one, and keep its last state under a recovery ref
     Remove {
-        agent: String,
+        agent: AgentRef,
         /// Even with unmerged work or ignored files in it
         #[arg(long)]
         force: bool,
@@ -31,7 +31,7 @@ pub enum WorktreeAction {
 fn describe(preview: &RemovalPreview) -> String {
     let worktree = &preview.worktree;
     let state = match &worktree.recovery {
-        _ if worktree.exists => preview.standing().into(),
+        _ if worktree.exists => preview.status_label().into(),
         Some(recovery) => format!("removed; its last state is {recovery}"),
         None => "removed".into(),
     };
@@ -44,9 +44,8 @@ fn describe(preview: &RemovalPreview) -> String {
 }
 
 pub fn run(context: &Context, action: WorktreeAction) -> Result<()> {
-    let list = |project: String| context.request::<Vec<RemovalPreview>>(Command::Worktrees { project });
-    let remove =
-        |preview: RemovalPreview| context.request::<RemovalPreview>(Command::RemoveWorktree(preview.into()));
+    let list = |project: ProjectId| context.request(ListWorktrees { project });
+    let remove = |preview: RemovalPreview| context.request(RemoveWorktree { preview });
     let show = |all: Vec<RemovalPreview>, when_empty: &str| {
         context.output.show(&all, || {
             all.iter().map(describe).reduce(|text, next| text + "\n" + &next).unwrap_or(when_empty.into())
@@ -55,7 +54,7 @@ pub fn run(context: &Context, action: WorktreeAction) -> Result<()> {
     match action {
         WorktreeAction::List => show(list(context.location()?.project)?, "No agent has a worktree."),
         WorktreeAction::Remove { agent, force } => {
-            let agent: Agent = context.request(Command::Agent { agent })?;
+            let agent = context.request(GetAgent { agent })?;
             let preview = list(agent.project)?
                 .into_iter()
                 .find(|preview| preview.agent_id == agent.id)
@@ -70,7 +69,8 @@ pub fn run(context: &Context, action: WorktreeAction) -> Result<()> {
         }
         WorktreeAction::Sweep { force } => {
             let mut removed = Vec::new();
-            for preview in list(context.location()?.project)?.into_iter().filter(RemovalPreview::can_be_swept)
+            for preview in
+                list(context.location()?.project)?.into_iter().filter(RemovalPreview::is_safe_to_remove)
             {
                 match force || preview.ignored.is_empty() {
                     true => removed.extend(remove(preview).inspect_err(|error| warn(&format!("{error:#}")))),

@@ -1,4 +1,4 @@
-//! `bridgeview mcp`. No tool answers a permission or approves a review.
+//! `bridgeview mcp` serves the agents' tools. No tool can answer a permission request or approve a review.
 
 mod tools;
 
@@ -6,8 +6,8 @@ use std::io::{Seek, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
-use bridgeview_fleet::Home;
-use bridgeview_fleet::config::Config;
+use bridgeview_api::Home;
+use bridgeview_api::config::Config;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -20,8 +20,9 @@ use self::tools::Tool;
 use crate::Context;
 
 const INSTRUCTIONS: &str = "You run in Bridgeview, beside other agents. Declare the files that you will change. When your task is done, signal review with a summary and end your turn: Bridgeview commits and merges the work once it is approved.";
-/// A backlog must not fill an agent's context. The list's start is its most urgent part.
-const LONGEST_LIST: usize = 50;
+/// Lists are truncated so that a large backlog cannot fill an agent's context. The most urgent items come
+/// first.
+const MAX_LIST_LENGTH: usize = 50;
 
 struct Server {
     home: Home,
@@ -30,14 +31,16 @@ struct Server {
 }
 
 pub fn serve(context: &Context) -> Result<()> {
+    // Start the supervisor if necessary, because it creates the binary symlink that the tools run.
+    context.endpoint.connect()?;
     let agent = context.own_agent()?;
     let tools = tools::offered(agent.as_ref().is_some_and(|agent| agent.lead));
-    // Its CLI may have started us anywhere.
+    // Prefer the agent's folder, because its CLI may have started this server in any directory.
     let folder = agent.map_or_else(
         || context.location().map(|location| location.folder),
         |agent| Ok(agent.origin().into()),
     )?;
-    let server = Server { home: context.home.clone(), folder: folder.into(), tools };
+    let server = Server { home: context.home().clone(), folder: folder.into(), tools };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime
         .block_on(async { anyhow::Ok(server.serve(rmcp::transport::stdio()).await?.waiting().await?) });
@@ -56,7 +59,8 @@ impl Server {
         let line = tool.command_line(&given, &Config::load(self.home.config()).unwrap_or_default())?;
         let mut stdin = tempfile::tempfile()?;
         stdin.write_all(tool.stdin(&given).as_bytes()).and_then(|()| stdin.rewind())?;
-        let mut command = tokio::process::Command::new(std::env::current_exe()?);
+        // Run the newest build, because this server may outlive an upgrade.
+        let mut command = tokio::process::Command::new(self.home.binary_link());
         command.arg("--json").arg("-C").arg(&self.folder).args(line).stdin(stdin).kill_on_drop(true);
         let output = command
             .output()
@@ -68,16 +72,16 @@ impl Server {
             mask_texts(&mut answer);
         }
         Ok(match answer {
-            Value::Array(list) => list.into_iter().take(LONGEST_LIST).collect::<Value>().to_string(),
+            Value::Array(list) => list.into_iter().take(MAX_LIST_LENGTH).collect::<Value>().to_string(),
             value => value.to_string(),
         })
     }
 }
 
-/// What was said to one provider is on its way to another.
+/// Masks secrets in search results, because text from one provider's session may be sent to another.
 fn mask_texts(value: &mut Value) {
     match value {
-        Value::String(text) => *text = bridgeview_fleet::context::mask(text),
+        Value::String(text) => *text = bridgeview_fleet::mask(text),
         Value::Array(items) => items.iter_mut().for_each(mask_texts),
         Value::Object(fields) => fields.values_mut().for_each(mask_texts),
         _ => {}
@@ -100,7 +104,7 @@ impl ServerHandler for Server {
         Ok(ListToolsResult::with_all_items(self.tools.iter().map(describe).collect()))
     }
 
-    /// Cancelling a call kills its command, which withdraws a question.
+    /// Cancelling a call kills its command, which also withdraws a pending question.
     async fn call_tool(
         &self,
         request: CallToolRequestParams,

@@ -1,12 +1,12 @@
-//! The agents' tools. Each is a command of ours, so it has that command's checks and JSON.
+//! The agents' tools. Each runs a `bridgeview` command, so it shares that command's checks and JSON output.
 
 use anyhow::{Context, Result, bail, ensure};
-use bridgeview_fleet::config::Config;
-use bridgeview_fleet::providers;
+use bridgeview_api::config::Config;
+use bridgeview_providers::Registry;
 use serde_json::{Map, Value, json};
 
 #[derive(Clone, Copy)]
-enum Shape {
+enum ValueType {
     Text,
     Texts,
     Number,
@@ -16,15 +16,15 @@ enum Shape {
 
 /// Where an argument goes on the command line.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Placement {
     Positional,
     Required(&'static str),
     Optional(&'static str),
-    /// For a command whose words after `--` mean something else.
+    /// Passed on stdin, for a command that gives the words after `--` another meaning.
     Stdin,
 }
 
-struct Parameter(&'static str, Shape, Place, &'static str);
+struct Parameter(&'static str, ValueType, Placement, &'static str);
 
 #[derive(Clone, Copy)]
 pub struct Tool {
@@ -34,8 +34,8 @@ pub struct Tool {
     parameters: &'static [Parameter],
 }
 
-use Place::{Optional, Positional, Required, Stdin};
-use Shape::{Number, OneOf, Switch, Text, Texts};
+use Placement::{Optional, Positional, Required, Stdin};
+use ValueType::{Number, OneOf, Switch, Text, Texts};
 
 const fn tool(
     name: &'static str,
@@ -53,7 +53,7 @@ const LIMIT: Parameter = Parameter("limit", Number, Optional("limit"), "At most 
 const SPAWN: &str = "spawn";
 
 #[rustfmt::skip]
-const FOR_WORKERS: &[Tool] = &[
+const WORKER_TOOLS: &[Tool] = &[
     tool("whoami", &["whoami"], "Your name, task, folder and branch, your declared files, and who else is on them.", &[]),
     tool("agents", &["agents"], "The project's live agents, with their stages, tasks and files.", &[]),
     tool("ready_tasks", &["task", "ready"], "The tasks that can start now, the most urgent first.", &[]),
@@ -99,7 +99,7 @@ const FOR_WORKERS: &[Tool] = &[
 ];
 
 #[rustfmt::skip]
-const FOR_LEADS: &[Tool] = &[
+const LEAD_TOOLS: &[Tool] = &[
     tool(SPAWN, &["spawn"], "Start an agent. With a task, it gets a worktree of its own.", &[
         Parameter("kind", Text, Positional, "A kind of CLI, such as your own, or the label of one of the user's presets. A wrong one is answered with the list"),
         Parameter("task", Text, Optional("task"), "The id of a ready task"),
@@ -116,20 +116,21 @@ const FOR_LEADS: &[Tool] = &[
     ]),
 ];
 
-const CONSULTING: &[Parameter] = &[
+const CONSULTATION_PARAMETERS: &[Parameter] = &[
     Parameter("question", Text, Stdin, "With all the context that it needs"),
     Parameter("timeout", Number, Optional("timeout"), "In seconds"),
 ];
 
 pub fn offered(is_lead: bool) -> Vec<Tool> {
-    let consultations = providers::descriptions()
+    let consultations = Registry::built_in()
+        .descriptions()
         .filter_map(|provider| provider.consultation)
-        .map(|it| tool(it.tool, it.command, it.description, CONSULTING));
-    let for_leads = if is_lead { FOR_LEADS } else { &[] };
-    FOR_WORKERS.iter().copied().chain(consultations).chain(for_leads.iter().copied()).collect()
+        .map(|it| tool(it.tool, it.command, it.description, CONSULTATION_PARAMETERS));
+    let lead_tools = if is_lead { LEAD_TOOLS } else { &[] };
+    WORKER_TOOLS.iter().copied().chain(consultations).chain(lead_tools.iter().copied()).collect()
 }
 
-impl Shape {
+impl ValueType {
     fn schema(self) -> Value {
         match self {
             Text => json!({ "type": "string" }),
@@ -140,7 +141,7 @@ impl Shape {
         }
     }
 
-    /// None if the value has another shape.
+    /// Converts a JSON value to command-line words. Returns `None` if the value has the wrong type.
     fn words(self, value: &Value) -> Option<Vec<String>> {
         match (self, value) {
             (OneOf(words), Value::String(word)) => words.contains(&word.as_str()).then(|| vec![word.clone()]),
@@ -157,8 +158,8 @@ impl Shape {
 
 impl Tool {
     pub fn schema(&self) -> Map<String, Value> {
-        let property = |Parameter(name, shape, _, description): &Parameter| {
-            let mut schema = shape.schema();
+        let property = |Parameter(name, value_type, _, description): &Parameter| {
+            let mut schema = value_type.schema();
             schema["description"] = (*description).into();
             (name.to_string(), schema)
         };
@@ -180,34 +181,40 @@ impl Tool {
         parameter.and_then(|parameter| given.get(parameter.0)?.as_str()).unwrap_or_default()
     }
 
-    /// No value can be taken for a flag: each is joined to its own, or follows `--`.
+    /// Builds the command's arguments. Each value is joined to its flag with `=` or follows `--`, so that it
+    /// cannot be parsed as a flag.
     pub fn command_line(&self, given: &Map<String, Value>, config: &Config) -> Result<Vec<String>> {
         if let Some(unknown) =
             given.keys().find(|name| !self.parameters.iter().any(|parameter| parameter.0 == *name))
         {
             bail!("{} takes no argument {unknown:?}", self.name);
         }
-        let (mut line, mut positionals) =
-            (self.command.iter().map(|word| word.to_string()).collect::<Vec<_>>(), Vec::new());
-        for Parameter(name, shape, place, _) in self.parameters {
+        let mut line = self.command.iter().map(|word| word.to_string()).collect::<Vec<_>>();
+        let mut positionals = Vec::new();
+        for Parameter(name, value_type, placement, _) in self.parameters {
             let Some(value) = given.get(*name).filter(|value| !value.is_null()) else {
-                ensure!(matches!(place, Optional(_)), "{} needs the argument {name:?}", self.name);
+                ensure!(matches!(placement, Optional(_)), "{} needs the argument {name:?}", self.name);
                 continue;
             };
-            let words =
-                shape.words(value).with_context(|| format!("{name:?} must fit {}", shape.schema()))?;
-            match place {
+            let words = value_type
+                .words(value)
+                .with_context(|| format!("{name:?} must fit {}", value_type.schema()))?;
+            match placement {
                 Positional => positionals.extend(words),
                 Stdin => {}
                 Required(flag) | Optional(flag) => line.extend(words.iter().map(|word| {
-                    if matches!(shape, Switch) { format!("--{flag}") } else { format!("--{flag}={word}") }
+                    if matches!(value_type, Switch) {
+                        format!("--{flag}")
+                    } else {
+                        format!("--{flag}={word}")
+                    }
                 })),
             }
         }
         if self.name == SPAWN {
-            // Only what the user has configured: a lead's own arguments could switch permissions off.
+            // Allow only configured launchers, because arguments chosen by a lead could disable permissions.
             let mut launchers = config.launchers();
-            launchers.retain(|launcher| launcher.provider.takes_prompts && !launcher.lacks_command());
+            launchers.retain(|launcher| launcher.takes_prompts && !launcher.lacks_command());
             let wanted = positionals.remove(0);
             let found = launchers.iter().find(|launcher| {
                 [&launcher.kind, &launcher.label].iter().any(|name| name.eq_ignore_ascii_case(&wanted))
@@ -219,7 +226,7 @@ impl Tool {
                 )
             })?;
             match &launcher.preset {
-                // The label brings the preset's arguments with it.
+                // `spawn` looks up the preset's arguments from its label.
                 Some(label) => line.push(label.clone()),
                 None => {
                     line.push(launcher.kind.clone());
