@@ -27,7 +27,7 @@ pub enum Action {
     Continue,
     Period,
     Auto,
-    /// Only in a task's menu.
+    /// This action is offered only in a task's menu.
     AutoOnEpic,
     Import,
     Trust,
@@ -85,10 +85,10 @@ pub enum Action {
 
 pub struct Entry {
     pub action: Action,
-    /// Its name under `[keys]` in the configuration.
+    /// The action's name under `[keys]` in the configuration.
     pub name: &'static str,
     pub label: &'static str,
-    /// Works everywhere. `App` is Ctrl+Shift, or Cmd on macOS.
+    /// The shortcut that works everywhere. `App` is Ctrl+Shift, or Cmd on macOS.
     pub chord: &'static str,
     /// Keys that work while no pane is attached, and after the prefix.
     pub plain: &'static str,
@@ -205,8 +205,8 @@ pub fn all() -> impl Iterator<Item = &'static Entry> {
 }
 
 impl Action {
-    /// It asks nothing first, so it must not fall to an agent that is not in sight.
-    pub fn changes_an_agent(self) -> bool {
+    /// These actions ask for no confirmation, so they must not apply to an agent that is not visible.
+    pub fn changes_agent(self) -> bool {
         use Action::*;
         matches!(
             self,
@@ -219,9 +219,9 @@ impl Action {
         matches!(self, Comment | FollowUp | Edit | Find)
     }
 
-    pub fn is_about_an_agent(self) -> bool {
+    pub fn targets_agent(self) -> bool {
         use Action::*;
-        self.changes_an_agent()
+        self.changes_agent()
             || matches!(
                 self,
                 Zoom | MoveEarlier

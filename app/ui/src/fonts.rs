@@ -68,7 +68,7 @@ pub fn bundled() -> FontDefinitions {
     fonts
 }
 
-/// Reads the disk. A font that cannot be had is an error, and the rest is still added.
+/// Reads the disk. If a font cannot be loaded, this returns an error and keeps the other fonts.
 pub fn add_system_fonts(fonts: &mut FontDefinitions, terminal_font: Option<&str>) -> Result<()> {
     let mut collection = Collection::new(CollectionOptions { shared: false, system_fonts: true });
     let mut prefer = |face: Face, font: &FontInfo| {

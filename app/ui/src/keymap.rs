@@ -4,8 +4,8 @@
 mod properties;
 
 use anyhow::{Context, Result, bail, ensure};
-use bridgeview_fleet::Home;
-use bridgeview_fleet::config::Config;
+use bridgeview_api::Home;
+use bridgeview_api::config::Config;
 use egui::{Key, Modifiers};
 
 use crate::actions::{self, Action};
@@ -40,7 +40,10 @@ impl Chord {
         for modifier in parts {
             match modifier.to_lowercase().as_str() {
                 "app" | "cmd" if IS_MAC => chord.cmd = true,
-                "app" => (chord.ctrl, chord.shift) = (true, true),
+                "app" => {
+                    chord.ctrl = true;
+                    chord.shift = true;
+                }
                 "ctrl" | "cmd" => chord.ctrl = true,
                 "shift" => chord.shift = true,
                 "alt" | "option" => chord.alt = true,
@@ -50,7 +53,7 @@ impl Chord {
         Ok(chord)
     }
 
-    /// Whether taking it from a pane leaves ordinary typing alone.
+    /// Returns whether this can be intercepted from a pane without affecting ordinary typing.
     fn is_chord(self) -> bool {
         let name = self.key.name();
         let types_nothing = name.starts_with("Page") || (name.len() > 1 && name.starts_with('F'));
@@ -191,6 +194,13 @@ impl Keymap {
 
 fn find(bindings: &[(Chord, Action)], pressed: Chord) -> Option<Action> {
     bindings.iter().find(|(chord, _)| *chord == pressed).map(|(_, action)| *action)
+}
+
+/// The physical key counts too, for layouts whose digits need Shift.
+pub fn digit(key: Key, physical: Option<Key>, modifiers: Modifiers) -> Option<u8> {
+    let unshifted = physical.filter(|_| modifiers.is_none() && key.name().len() == 1);
+    let number = [Some(key), unshifted].into_iter().flatten().find_map(|key| key.name().parse().ok());
+    number.filter(|_| !modifiers.ctrl && !modifiers.alt && !modifiers.mac_cmd)
 }
 
 #[cfg(test)]

@@ -3,25 +3,19 @@
 //! Internal to Bridgeview, with no stable API.
 
 mod actions;
-mod app;
-mod attention;
+mod backend;
+mod features;
 mod fonts;
-mod hosts;
-mod keyboard;
 mod keymap;
-mod link;
-mod news;
-mod overlays;
 mod pane;
-mod perform;
-mod state;
+mod scene;
+mod shell;
 #[cfg(test)]
 mod tests;
 mod tokens;
-mod views;
 mod widgets;
 mod window;
 
-pub use app::App;
 pub use keymap::check_keys;
+pub use shell::App;
 pub use window::{check_display, run};

@@ -2,7 +2,7 @@
 
 use bridgeview_assets::{Rgb, Theme};
 use bridgeview_store::{Agent, Stage};
-use egui::{Color32, CornerRadius, FontId, Margin, Shadow, Stroke, TextStyle, Visuals, vec2};
+use egui::{Color32, CornerRadius, FontId, Margin, Shadow, Stroke, Visuals, vec2};
 
 use crate::fonts::Face;
 
@@ -16,7 +16,7 @@ pub const TOP_BAR: f32 = 40.0;
 pub const STATUS_BAR: f32 = 26.0;
 pub const PANE_HEADER: f32 = 29.0;
 pub const RAIL: f32 = 44.0;
-/// The least and the most width of the side panels.
+/// The minimum and maximum widths of the side panels.
 pub const SIDEBAR: (f32, f32) = (208.0, 252.0);
 pub const QUEUE: (f32, f32) = (296.0, 360.0);
 pub const DIALOG_WIDTH: f32 = 540.0;
@@ -31,12 +31,12 @@ pub fn color([red, green, blue]: Rgb) -> Color32 {
 
 /// A font with a colour.
 #[derive(Clone)]
-pub struct Ink {
+pub struct TextStyle {
     pub font: FontId,
     pub color: Color32,
 }
 
-impl Ink {
+impl TextStyle {
     pub fn color(self, color: Color32) -> Self {
         Self { color, ..self }
     }
@@ -56,7 +56,7 @@ macro_rules! colors {
 impl Tokens {
     colors!(window pane card control hover line strong text weak accent on_accent working attention review success danger);
 
-    /// A surface with some of a colour in it.
+    /// The card colour with a little of `color` mixed in.
     pub fn tint(self, color: Color32) -> Color32 {
         self.card().lerp_to_gamma(color, 0.18)
     }
@@ -92,7 +92,7 @@ impl Tokens {
         }
     }
 
-    /// For the nth of a few things that must be told apart.
+    /// The colour of the nth series in a chart or legend.
     pub fn series(self, number: usize) -> Color32 {
         [self.attention(), self.working(), self.success(), self.review(), self.danger()][number % 5]
     }
@@ -105,43 +105,43 @@ impl Tokens {
         }
     }
 
-    pub fn heading(self) -> Ink {
-        Ink { font: Face::SemiBold.at(HEADING), color: self.strong() }
+    pub fn heading(self) -> TextStyle {
+        TextStyle { font: Face::SemiBold.at(HEADING), color: self.strong() }
     }
 
-    pub fn name(self) -> Ink {
-        Ink { font: Face::SemiBold.at(BODY), color: self.strong() }
+    pub fn name(self) -> TextStyle {
+        TextStyle { font: Face::SemiBold.at(BODY), color: self.strong() }
     }
 
-    pub fn title(self) -> Ink {
-        Ink { font: Face::Medium.at(BODY), color: self.strong() }
+    pub fn title(self) -> TextStyle {
+        TextStyle { font: Face::Medium.at(BODY), color: self.strong() }
     }
 
-    pub fn body(self) -> Ink {
-        Ink { font: FontId::proportional(BODY), color: self.text() }
+    pub fn body(self) -> TextStyle {
+        TextStyle { font: FontId::proportional(BODY), color: self.text() }
     }
 
-    pub fn small(self) -> Ink {
-        Ink { font: FontId::proportional(SMALL), color: self.weak() }
+    pub fn small(self) -> TextStyle {
+        TextStyle { font: FontId::proportional(SMALL), color: self.weak() }
     }
 
-    pub fn label(self) -> Ink {
-        Ink { font: Face::SemiBold.at(SMALL), color: self.weak() }
+    pub fn label(self) -> TextStyle {
+        TextStyle { font: Face::SemiBold.at(SMALL), color: self.weak() }
     }
 
-    pub fn code(self) -> Ink {
-        Ink { font: FontId::monospace(SMALL + 0.5), color: self.strong() }
+    pub fn code(self) -> TextStyle {
+        TextStyle { font: FontId::monospace(SMALL + 0.5), color: self.strong() }
     }
 
-    pub fn key(self) -> Ink {
-        Ink { font: FontId::monospace(SMALL - 1.0), color: self.weak() }
+    pub fn key(self) -> TextStyle {
+        TextStyle { font: FontId::monospace(SMALL - 1.0), color: self.weak() }
     }
 
     /// Styles the few widgets that are egui's own: text fields, tooltips and scroll bars.
     pub fn apply(self, context: &egui::Context) {
         context.set_theme(if self.0.is_dark { egui::Theme::Dark } else { egui::Theme::Light });
         context.all_styles_mut(|style| {
-            style.text_styles.insert(TextStyle::Body, self.body().font);
+            style.text_styles.insert(egui::TextStyle::Body, self.body().font);
             style.spacing.item_spacing = vec2(GAP, 0.0);
             style.spacing.menu_margin = Margin::same(PADDING as i8);
             style.spacing.scroll =
@@ -154,8 +154,9 @@ impl Tokens {
             *visuals = if self.0.is_dark { Visuals::dark() } else { Visuals::light() };
             visuals.text_cursor.blink = false;
             visuals.text_cursor.stroke = Stroke::new(1.5, self.working());
-            (visuals.panel_fill, visuals.window_fill, visuals.extreme_bg_color) =
-                (self.window(), self.card(), self.window());
+            visuals.panel_fill = self.window();
+            visuals.window_fill = self.card();
+            visuals.extreme_bg_color = self.window();
             visuals.weak_text_color = Some(self.weak());
             visuals.window_stroke = Stroke::new(1.0, self.hover());
             visuals.menu_corner_radius = CornerRadius::same(CARD_RADIUS);

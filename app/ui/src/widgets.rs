@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
-use bridgeview_fleet::visible;
 use bridgeview_store::history::Terms;
+use bridgeview_store::text::visible;
 use egui::text::{LayoutJob, TextFormat, TextWrapping};
 use egui::{
     Color32, CursorIcon, Frame, Galley, Id, Key, KeyboardShortcut, Margin, Modifiers, Rect, Response, Role,
     Sense, Shape, Stroke, StrokeKind, TextEdit, Ui, Vec2, WidgetInfo, pos2, vec2,
 };
 
-use crate::tokens::{CARD_RADIUS, DIALOG_WIDTH, GAP, Ink, LINE, PADDING, RADIUS, ROW, Tokens};
+use crate::tokens::{CARD_RADIUS, DIALOG_WIDTH, GAP, LINE, PADDING, RADIUS, ROW, TextStyle, Tokens};
 
-/// No line has room for more, and laying out a whole reply would cost a frame.
-const MOST_CHARACTERS: usize = 400;
+/// No line has room for more, and laying out a whole reply would take a full frame.
+const MAX_LAYOUT_CHARS: usize = 400;
 
-/// At most `rows` rows, ending in an ellipsis if it is cut.
-pub fn cut(ui: &Ui, text: &str, ink: &Ink, width: f32, rows: usize) -> Arc<Galley> {
-    let end = text.char_indices().nth(MOST_CHARACTERS).map_or(text.len(), |(end, _)| end);
+/// Lays out at most `rows` rows, ending in an ellipsis if the text is truncated.
+pub fn truncated(ui: &Ui, text: &str, style: &TextStyle, width: f32, rows: usize) -> Arc<Galley> {
+    let end = text.char_indices().nth(MAX_LAYOUT_CHARS).map_or(text.len(), |(end, _)| end);
     let line = visible(&text[..end]).replace(['\n', '\t'], " ");
-    let mut job = LayoutJob::simple_singleline(line, ink.font.clone(), ink.color);
+    let mut job = LayoutJob::simple_singleline(line, style.font.clone(), style.color);
     job.wrap = TextWrapping {
         max_width: width.max(1.0),
         max_rows: rows,
@@ -40,7 +40,7 @@ pub fn clickable(ui: &Ui, rect: Rect, id: Id, label: impl Fn() -> String) -> Res
         .on_hover_cursor(CursorIcon::PointingHand)
 }
 
-/// One line of pieces, each taking its room from the left or the right.
+/// A horizontal layout in which each item takes space from the left or the right.
 pub struct Line<'a> {
     ui: &'a Ui,
     pub rect: Rect,
@@ -84,21 +84,21 @@ impl<'a> Line<'a> {
         self
     }
 
-    /// Left out when there is no room for even a few letters.
-    pub fn text(&mut self, text: &str, ink: Ink) -> &mut Self {
+    /// The text is omitted if there is no room for even a few letters.
+    pub fn text(&mut self, text: &str, style: TextStyle) -> &mut Self {
         if !text.is_empty() && self.rect.width() > 0.0 {
-            let galley = cut(self.ui, text, &ink, self.rect.width(), 1);
+            let galley = truncated(self.ui, text, &style, self.rect.width(), 1);
             if !galley.elided || self.rect.width() > ROW {
                 let rect = self.take(galley.size());
-                self.ui.painter().galley(rect.min, galley, ink.color);
+                self.ui.painter().galley(rect.min, galley, style.color);
             }
         }
         self
     }
 
-    /// Text that no enclosing widget's label covers.
-    pub fn label(&mut self, text: &str, ink: Ink) -> &mut Self {
-        self.name(text).text(text, ink)
+    /// Draws text with its own accessibility label, for use outside a labelled widget.
+    pub fn label(&mut self, text: &str, style: TextStyle) -> &mut Self {
+        self.name(text).text(text, style)
     }
 
     /// Gives the rest of the line an accessibility label.
@@ -118,7 +118,8 @@ impl<'a> Line<'a> {
     }
 
     pub fn tick(&mut self, is_ticked: bool) -> &mut Self {
-        let (rect, painter) = (self.take(Vec2::splat(LINE - GAP)), self.ui.painter());
+        let rect = self.take(Vec2::splat(LINE - GAP));
+        let painter = self.ui.painter();
         if is_ticked {
             let points = [(0.22, 0.52), (0.42, 0.72), (0.78, 0.3)].map(|(x, y)| rect.lerp_inside(vec2(x, y)));
             painter.rect_filled(rect, RADIUS - 2, self.tokens.accent());
@@ -133,11 +134,11 @@ impl<'a> Line<'a> {
         clickable(self.ui, rect, self.ui.scope_id().with(label), || label.into())
     }
 
-    fn boxed(&mut self, text: &str, ink: Ink, padding: Vec2, fill: Color32) -> Rect {
-        let galley = cut(self.ui, text, &ink, f32::INFINITY, 1);
+    fn boxed(&mut self, text: &str, style: TextStyle, padding: Vec2, fill: Color32) -> Rect {
+        let galley = truncated(self.ui, text, &style, f32::INFINITY, 1);
         let rect = self.take(galley.size() + padding * 2.0);
         self.ui.painter().rect_filled(rect, RADIUS - 1, fill);
-        self.ui.painter().galley(rect.min + padding, galley, ink.color);
+        self.ui.painter().galley(rect.min + padding, galley, style.color);
         rect
     }
 
@@ -146,7 +147,7 @@ impl<'a> Line<'a> {
         self
     }
 
-    /// Nothing for this machine.
+    /// Draws a host's badge, or nothing for the local machine.
     pub fn host(&mut self, host: &Option<String>) -> &mut Self {
         match host {
             Some(name) => self.badge(name, self.tokens.review()),
@@ -162,7 +163,7 @@ impl<'a> Line<'a> {
         self
     }
 
-    /// Such as "+48 −12". A zero goes unsaid.
+    /// Draws counts such as "+48 −12". A zero count is omitted.
     pub fn line_counts(&mut self, added: usize, removed: usize) -> &mut Self {
         let mut parts = [('+', added, self.tokens.success()), ('−', removed, self.tokens.danger())];
         if self.from_right {
@@ -181,35 +182,39 @@ impl<'a> Line<'a> {
         self
     }
 
-    pub fn button(&mut self, text: &str, look: Look) -> Response {
-        self.named_button(text, text, look)
+    pub fn button(&mut self, text: &str, button_style: ButtonStyle) -> Response {
+        self.named_button(text, text, button_style)
     }
 
-    /// For a button whose text alone does not say what it does.
-    pub fn named_button(&mut self, text: &str, label: &str, look: Look) -> Response {
+    /// A button with a separate accessibility label, for when its text does not say what it does.
+    pub fn named_button(&mut self, text: &str, label: &str, button_style: ButtonStyle) -> Response {
         let tokens = self.tokens;
-        let (ink, fill) = match look {
-            Look::Primary => (tokens.title().color(tokens.on_accent()), tokens.accent()),
-            Look::Normal => (tokens.title(), tokens.control()),
-            Look::Quiet => (tokens.body().color(tokens.weak()), Color32::TRANSPARENT),
-            Look::Small => (tokens.small(), Color32::TRANSPARENT),
+        let (style, fill) = match button_style {
+            ButtonStyle::Primary => (tokens.title().color(tokens.on_accent()), tokens.accent()),
+            ButtonStyle::Normal => (tokens.title(), tokens.control()),
+            ButtonStyle::Quiet => (tokens.body().color(tokens.weak()), Color32::TRANSPARENT),
+            ButtonStyle::Small => (tokens.small(), Color32::TRANSPARENT),
         };
-        let galley = cut(self.ui, text, &ink, self.rect.width().max(ROW * 2.0) - PADDING, 1);
-        let size = if look == Look::Small {
+        let galley = truncated(self.ui, text, &style, self.rect.width().max(ROW * 2.0) - PADDING, 1);
+        let size = if button_style == ButtonStyle::Small {
             vec2(galley.size().x.max(GAP) + 2.0 * GAP, LINE)
         } else {
             vec2(galley.size().x + 2.0 * PADDING, ROW)
         };
         let rect = self.take(size);
         let response = clickable(self.ui, rect, self.ui.scope_id().with(label), || label.into());
-        let hovered =
-            if look == Look::Primary { fill.lerp_to_gamma(tokens.on_accent(), 0.12) } else { tokens.hover() };
+        let hovered = if button_style == ButtonStyle::Primary {
+            fill.lerp_to_gamma(tokens.on_accent(), 0.12)
+        } else {
+            tokens.hover()
+        };
         self.ui.painter().rect_filled(rect, RADIUS, if response.hovered() { hovered } else { fill });
-        self.ui.painter().galley(rect.center() - galley.size() / 2.0, galley, ink.color);
+        self.ui.painter().galley(rect.center() - galley.size() / 2.0, galley, style.color);
         response
     }
 
-    /// Returns the one that was picked. In less than `width`, the one that is shown leads to the next.
+    /// Returns the filter that was picked. With less room than `width`, only the current filter is shown, and
+    /// clicking it picks the next.
     pub fn filters<T: Copy + PartialEq>(
         &mut self,
         all: &[(T, &str)],
@@ -217,16 +222,17 @@ impl<'a> Line<'a> {
         noun: &str,
         width: f32,
     ) -> Option<T> {
-        let is_cramped = self.rect.width() < width;
-        let others = if self.rect.width() > DIALOG_WIDTH * 0.85 { Look::Quiet } else { Look::Small };
+        let is_narrow = self.rect.width() < width;
+        let others =
+            if self.rect.width() > DIALOG_WIDTH * 0.85 { ButtonStyle::Quiet } else { ButtonStyle::Small };
         let mut picked = None;
         for (index, (filter, name)) in
-            all.iter().enumerate().filter(|(_, (it, _))| !is_cramped || *it == shown)
+            all.iter().enumerate().filter(|(_, (it, _))| !is_narrow || *it == shown)
         {
-            let text = if is_cramped { format!("{name} ›") } else { name.to_string() };
-            let look = if *filter == shown { Look::Normal } else { others };
-            if self.named_button(&text, &format!("{name} {noun}"), look).clicked() {
-                picked = Some(all[(index + usize::from(is_cramped)) % all.len()].0);
+            let text = if is_narrow { format!("{name} ›") } else { name.to_string() };
+            let button_style = if *filter == shown { ButtonStyle::Normal } else { others };
+            if self.named_button(&text, &format!("{name} {noun}"), button_style).clicked() {
+                picked = Some(all[(index + usize::from(is_narrow)) % all.len()].0);
             }
             self.rect.min.x -= GAP;
         }
@@ -235,7 +241,7 @@ impl<'a> Line<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Look {
+pub enum ButtonStyle {
     Primary,
     Normal,
     Quiet,
@@ -267,26 +273,35 @@ pub fn section<'a>(ui: &'a mut Ui, tokens: Tokens, title: &str, count: usize) ->
 }
 
 /// Wrapped text of at most `rows` rows.
-pub fn excerpt(ui: &mut Ui, text: &str, ink: Ink, rows: usize) {
+pub fn excerpt(ui: &mut Ui, text: &str, style: TextStyle, rows: usize) {
     ui.add_space(2.0);
-    ui.label(cut(ui, text, &ink, ui.available_width(), rows));
-    ui.add_space(2.0);
-}
-
-/// Wrapped text, whole.
-pub fn paragraph(ui: &mut Ui, text: &str, ink: Ink) {
-    ui.add_space(2.0);
-    ui.add(egui::Label::new(egui::RichText::new(visible(text)).font(ink.font).color(ink.color)).wrap());
+    ui.label(truncated(ui, text, &style, ui.available_width(), rows));
     ui.add_space(2.0);
 }
 
-/// Wrapped text in which the search's terms stand out, of at most `rows` rows.
-pub fn marked(ui: &Ui, text: &str, terms: &Terms, ink: &Ink, tokens: Tokens, rows: usize) -> Arc<Galley> {
-    let (text, mut job, mut end) = (visible(text), LayoutJob::default(), 0);
-    let plain = TextFormat::simple(ink.font.clone(), ink.color);
+/// Wrapped text that is never truncated.
+pub fn paragraph(ui: &mut Ui, text: &str, style: TextStyle) {
+    ui.add_space(2.0);
+    ui.add(egui::Label::new(egui::RichText::new(visible(text)).font(style.font).color(style.color)).wrap());
+    ui.add_space(2.0);
+}
+
+/// Wrapped text of at most `rows` rows, with the search terms highlighted.
+pub fn highlighted(
+    ui: &Ui,
+    text: &str,
+    terms: &Terms,
+    style: &TextStyle,
+    tokens: Tokens,
+    rows: usize,
+) -> Arc<Galley> {
+    let text = visible(text);
+    let mut job = LayoutJob::default();
+    let mut end = 0;
+    let plain = TextFormat::simple(style.font.clone(), style.color);
     let found =
         TextFormat { color: tokens.strong(), background: tokens.faded(tokens.attention()), ..plain.clone() };
-    for place in terms.places_in(&text) {
+    for place in terms.match_ranges(&text) {
         job.append(&text[end..place.start], 0.0, plain.clone());
         end = place.end;
         job.append(&text[place], 0.0, found.clone());
@@ -313,13 +328,13 @@ pub fn empty_state(ui: &mut Ui, tokens: Tokens, title: &str, text: &str) {
     paragraph(ui, text, tokens.body().color(tokens.weak()));
 }
 
-/// In a list that draws only the rows from `first` on.
+/// Scrolls to row `wanted` in a list that draws only the rows from `first` on.
 pub fn scroll_to_row(ui: &Ui, first: usize, wanted: usize) {
     let top = ui.cursor().min + vec2(0.0, (wanted as f32 - first as f32) * ROW);
     ui.scroll_to_rect(Rect::from_min_size(top, vec2(1.0, ROW)), None);
 }
 
-/// Inside a dialog's scroll area.
+/// Call this inside a dialog's scroll area.
 pub fn scroll_by_keys(ui: &Ui, page: f32) {
     let step = 2.0 * ROW;
     for (key, distance) in [
@@ -359,7 +374,7 @@ pub struct Field<'a> {
     pub id: Id,
     pub label: &'a str,
     pub hint: &'a str,
-    pub ink: Ink,
+    pub style: TextStyle,
     /// Shift+Enter makes a new line if this is not zero.
     pub rows: usize,
 }
@@ -367,13 +382,13 @@ pub struct Field<'a> {
 pub struct Edited {
     pub response: Response,
     pub submitted: bool,
-    /// Also while another window is in front.
+    /// This stays true while another window is in front.
     pub has_focus: bool,
 }
 
 impl Field<'_> {
     pub fn show(self, ui: &mut Ui, tokens: Tokens, text: &mut String, to_focus: &mut Option<Id>) -> Edited {
-        // For one frame, a dialog that has just closed still keeps the focus from everything else.
+        // A dialog that has just closed blocks the focus for one more frame.
         let can_focus = !ui.is_sizing_pass() && ui.memory(|memory| memory.allows_interaction(ui.layer_id()));
         if to_focus.take_if(|id| *id == self.id && can_focus).is_some() {
             ui.memory_mut(|memory| memory.request_focus(self.id));
@@ -391,11 +406,11 @@ impl Field<'_> {
                 .desired_rows(rows)
                 .return_key(KeyboardShortcut::new(Modifiers::SHIFT, Key::Enter)),
         };
-        let hint = egui::RichText::new(self.hint).font(self.ink.font.clone()).color(tokens.weak());
+        let hint = egui::RichText::new(self.hint).font(self.style.font.clone()).color(tokens.weak());
         let edit = edit
             .id(self.id)
             .hint_text(hint)
-            .font(self.ink.font)
+            .font(self.style.font)
             .text_color(tokens.strong())
             .frame(frame)
             .desired_width(f32::INFINITY);

@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use bridgeview_fleet::{Client, Home, Location};
+use bridgeview_api::{Client, Home, Location};
 
 use crate::App;
-use crate::state::Layout;
+use crate::scene::Layout;
 
-const X11_LIBRARIES: &str =
+const X11_LIBRARY_HINT: &str =
     "on Debian or Ubuntu: sudo apt install libx11-xcb1 libxcursor1 libxi6 libxkbcommon-x11-0";
-const DRIVERS: &str =
+const DRIVER_HINT: &str =
     "on Debian or Ubuntu: sudo apt install libvulkan1 mesa-vulkan-drivers, which also works with no GPU";
 
-/// A software driver's frames take the very cores that the agents need.
+/// Software rendering competes with the agents for CPU, so flooding panes repaint less often.
 const SOFTWARE_FLOOD_DELAY: Duration = Duration::from_millis(400);
 
 pub fn check_display() -> Result<()> {
@@ -29,14 +29,17 @@ pub fn check_display() -> Result<()> {
 pub fn run(home: Home, location: Location) -> Result<()> {
     check_display()?;
     home.create()?;
-    // The supervisor loads the store while the graphics start. The link reports a failure.
+    // Start the supervisor now, so that it loads the store while the graphics start. The backend's own
+    // connection reports any failure.
     let early = home.clone();
     std::thread::spawn(move || Client::connect(&early).is_ok());
+    // `App::new` reports a layout that cannot be read.
+    let size = Layout::read(&home.layout()).unwrap_or_default().window;
     let viewport = egui::ViewportBuilder::default()
         .with_title("Bridgeview")
         .with_app_id("bridgeview")
         .with_icon(eframe::icon_data::from_png_bytes(bridgeview_assets::ICON_PNG)?)
-        .with_inner_size(Layout::load(&home).window)
+        .with_inner_size(size)
         .with_min_inner_size([560.0, 400.0]);
     // Ctrl+C, V and X must reach panes as keys. Dithering would speckle flat colours.
     let options = eframe::NativeOptions {
@@ -51,7 +54,7 @@ pub fn run(home: Home, location: Location) -> Result<()> {
     std::panic::set_hook(Box::new(move |panic| {
         match panic.payload_as_str().filter(|text| text.contains("xkbcommon")) {
             Some(cause) => {
-                eprintln!("bridgeview: a keyboard library is missing ({cause}); {X11_LIBRARIES}");
+                eprintln!("bridgeview: a keyboard library is missing ({cause}); {X11_LIBRARY_HINT}");
                 std::process::exit(1);
             }
             None => report(panic),
@@ -70,8 +73,8 @@ pub fn run(home: Home, location: Location) -> Result<()> {
     };
     eframe::run_native("bridgeview", options, Box::new(create)).map_err(
         |error| match error {
-            eframe::Error::Wgpu(cause) => anyhow!("there is no working graphics driver ({cause}). Install a Vulkan driver; {DRIVERS}"),
-            other => anyhow!("cannot open the display ({other}). Check that DISPLAY names a running server and that its libraries are installed; {X11_LIBRARIES}"),
+            eframe::Error::Wgpu(cause) => anyhow!("there is no working graphics driver ({cause}). Install a Vulkan driver; {DRIVER_HINT}"),
+            other => anyhow!("cannot open the display ({other}). Check that DISPLAY names a running server and that its libraries are installed; {X11_LIBRARY_HINT}"),
         },
     )
 }

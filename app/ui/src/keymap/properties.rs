@@ -1,4 +1,4 @@
-//! Chords are few enough to try them all.
+//! There are few enough chords to test them all.
 
 use egui::{Key, Modifiers};
 

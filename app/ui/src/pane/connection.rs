@@ -4,40 +4,40 @@ use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use bridgeview_fleet::hosts::Reach;
+use bridgeview_api::PaneAddress;
 use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::screen::Screen;
 
-/// A window that is not drawing takes none, and a child may ring for ever.
-const MOST_MESSAGES: usize = 64;
+/// The queue is bounded, because a hidden window does not drain it and a child may ring the bell forever.
+const MAX_MESSAGES: usize = 64;
 
-const FLOOD_GAP: Duration = Duration::from_millis(50);
+const MAX_FLOOD_INTERVAL: Duration = Duration::from_millis(50);
 const FLOOD_FRAMES: u32 = 4;
 
 #[derive(Default)]
 struct Received {
-    /// The newest, if it has changed.
+    /// The newest screen, if it has changed.
     screen: Option<Screen>,
     messages: Vec<FromHolder>,
-    /// The user has just done something in the pane.
-    is_expected: bool,
+    /// The user has just sent input to the pane.
+    follows_input: bool,
     ended_at: Option<Instant>,
-    /// Freeing a screen's thousand runs is left to the thread that made them.
-    spent: Option<Screen>,
+    /// A replaced screen. The reader thread allocated its many runs, so that thread frees them too.
+    retired_screen: Option<Screen>,
 }
 
-/// Tells a flood, which nobody can read, from output that should show at once.
-struct Pace {
+/// Distinguishes a flood of output, which nobody can read, from output that should show at once.
+struct RepaintThrottle {
     flood_delay: Duration,
     streak: u32,
     last: Instant,
 }
 
-impl Pace {
-    fn delay(&mut self, is_expected: bool) -> Duration {
-        let is_hard_on_the_last = std::mem::replace(&mut self.last, Instant::now()).elapsed() < FLOOD_GAP;
-        self.streak = if is_hard_on_the_last && !is_expected { self.streak.saturating_add(1) } else { 0 };
-        // Unlike no delay at all, the least one asks egui for one frame and not two.
+impl RepaintThrottle {
+    fn delay(&mut self, follows_input: bool) -> Duration {
+        let is_rapid = std::mem::replace(&mut self.last, Instant::now()).elapsed() < MAX_FLOOD_INTERVAL;
+        self.streak = if is_rapid && !follows_input { self.streak.saturating_add(1) } else { 0 };
+        // A zero delay asks egui for two frames, and the smallest nonzero delay asks for one.
         Duration::from_nanos(1) + if self.streak > FLOOD_FRAMES { self.flood_delay } else { Duration::ZERO }
     }
 }
@@ -48,26 +48,28 @@ pub struct PaneConnection {
 }
 
 impl PaneConnection {
-    /// A pane that has ended shows the screen that it left.
-    pub fn open(pane: Reach, context: egui::Context, flood_delay: Duration) -> Self {
+    /// A pane that has ended shows its final screen.
+    pub fn open(pane: PaneAddress, context: egui::Context, flood_delay: Duration) -> Self {
         let (outgoing, queued) = channel();
         let received = Arc::<Mutex<Received>>::default();
         let shared = Arc::clone(&received);
-        let mut pace = Pace { flood_delay, streak: 0, last: Instant::now() };
+        let mut throttle = RepaintThrottle { flood_delay, streak: 0, last: Instant::now() };
         let mut deliver = move |change: &mut dyn FnMut(&mut Received)| {
             let mut received = shared.lock().unwrap_or_else(PoisonError::into_inner);
             change(&mut received);
-            let delay = pace.delay(std::mem::take(&mut received.is_expected));
-            let spent = received.spent.take();
+            let delay = throttle.delay(std::mem::take(&mut received.follows_input));
+            let retired_screen = received.retired_screen.take();
             drop(received);
             context.request_repaint_after(delay);
-            drop(spent);
+            drop(retired_screen);
         };
         std::thread::spawn(move || {
+            // After a failure the view shows the final screen, or connects again if the agent still runs.
             if let Ok((mut sender, mut holder)) =
                 pane.connect().and_then(|holder| Ok((holder.sender()?, holder)))
             {
                 std::thread::spawn(move || {
+                    // A send fails only if the connection is lost, which the reader below reports.
                     queued.into_iter().for_each(|message| drop(sender.send(&message)));
                     sender.close();
                 });
@@ -82,7 +84,7 @@ impl PaneConnection {
                         other => deliver(&mut |received| {
                             received
                                 .messages
-                                .extend((received.messages.len() < MOST_MESSAGES).then(|| other.clone()))
+                                .extend((received.messages.len() < MAX_MESSAGES).then(|| other.clone()))
                         }),
                     }
                 }
@@ -100,7 +102,8 @@ impl PaneConnection {
     }
 
     pub fn send(&self, message: ToHolder) {
-        self.received.lock().unwrap_or_else(PoisonError::into_inner).is_expected = true;
+        self.received.lock().unwrap_or_else(PoisonError::into_inner).follows_input = true;
+        // The send fails only once the pane has ended and takes no more input.
         let _ = self.outgoing.send(message);
     }
 
@@ -109,7 +112,7 @@ impl PaneConnection {
         let mut received = self.received.lock().unwrap_or_else(PoisonError::into_inner);
         let newer = received.screen.take();
         let has_changed =
-            newer.map(|newer| received.spent = Some(std::mem::replace(screen, newer))).is_some();
+            newer.map(|newer| received.retired_screen = Some(std::mem::replace(screen, newer))).is_some();
         (has_changed, std::mem::take(&mut received.messages))
     }
 }

@@ -3,7 +3,7 @@
 use bridgeview_terminal::protocol::Scroll;
 use bridgeview_terminal::screen::Screen;
 
-/// Shows its end, where a program says how it went, until it is scrolled.
+/// Until the user scrolls, the end of the screen is shown, because a program prints its result there.
 #[derive(Default)]
 pub struct Overflow {
     rows: usize,

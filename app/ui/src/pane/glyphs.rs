@@ -11,20 +11,20 @@ use crate::fonts::{Face, TERMINAL_FACES};
 
 const LINE_SPACING: f32 = 1.18;
 /// A symbol from a proportional font may be this much wider than its cells before it is shrunk.
-const OVERHANG: f32 = 1.25;
+const MAX_OVERHANG: f32 = 1.25;
 
 #[derive(Clone, Copy)]
 pub enum Tint {
     Text,
     /// The text colour with this opacity.
     Partial(u8),
-    /// A colour emoji.
-    Own,
+    /// The glyph is a colour emoji, and keeps its own colours.
+    Original,
 }
 
 #[derive(Clone, Copy)]
-pub struct Patch {
-    /// From the corner of the cell, in points.
+pub struct GlyphQuad {
+    /// The position relative to the cell's corner, in points.
     pub rect: Rect,
     pub texels: [u16; 4],
     pub tint: Tint,
@@ -32,10 +32,10 @@ pub struct Patch {
 
 /// What the cached quads depend on.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Basis {
+struct CacheKey {
     size: f32,
     scale: f32,
-    /// They change a pass after the theme, and egui then empties its atlas.
+    /// The options change one pass after the theme does, and egui then clears its atlas.
     options: TextOptions,
 }
 
@@ -45,47 +45,48 @@ pub struct Glyphs {
     pub baseline: f32,
     /// Changes whenever meshes made from earlier quads are out of date.
     pub generation: u64,
-    basis: Basis,
+    cache_key: CacheKey,
     atlas: [usize; 2],
     atlas_fill: f32,
     /// New fonts take effect a pass after they are set.
-    unsettled_until: u64,
-    /// By style, then by printable character. None for one that takes no single quad.
-    ascii: [Vec<Option<Patch>>; 4],
-    /// By style, then by width in cells.
-    others: [[HashMap<Box<str>, Vec<Patch>>; 2]; 4],
+    fonts_pending_until: u64,
+    /// Indexed by style, then by printable character. A character that needs no quad is `None`.
+    ascii: [Vec<Option<GlyphQuad>>; 4],
+    /// Indexed by style, then by width in cells.
+    others: [[HashMap<Box<str>, Vec<GlyphQuad>>; 2]; 4],
 }
 
 impl Glyphs {
     pub fn expect_new_fonts(&mut self, context: &Context) {
-        self.unsettled_until = context.cumulative_pass_nr() + 2;
+        self.fonts_pending_until = context.cumulative_pass_nr() + 2;
         context.request_repaint();
     }
 
     pub fn begin_frame(&mut self, context: &Context, size: f32) {
         let (fill, options) = context.fonts(|fonts| (fonts.font_atlas_fill_ratio(), *fonts.options()));
-        let basis = Basis { size, scale: context.pixels_per_point(), options };
+        let cache_key = CacheKey { size, scale: context.pixels_per_point(), options };
         // egui empties its atlas when it is nearly full.
-        if basis == self.basis
+        if cache_key == self.cache_key
             && fill >= self.atlas_fill
-            && context.cumulative_pass_nr() >= self.unsettled_until
+            && context.cumulative_pass_nr() >= self.fonts_pending_until
         {
             return;
         }
         let sample = context
             .fonts_mut(|fonts| fonts.layout_no_wrap("M".into(), Face::Terminal.at(size), Color32::WHITE));
         let Some(glyph) = sample.rows.first().and_then(|row| row.glyphs.first()) else { return };
-        // Whole pixels, so that every glyph is as crisp as the first and lines meet.
+        // Round to whole pixels, so that all glyphs are equally crisp and lines meet.
         let cell = vec2(glyph.advance_width, glyph.font_height * LINE_SPACING)
-            .round_to_pixels(basis.scale)
+            .round_to_pixels(cache_key.scale)
             .max(Vec2::splat(1.0));
-        let baseline = (glyph.font_ascent + (cell.y - glyph.font_height) / 2.0).round_to_pixels(basis.scale);
+        let baseline =
+            (glyph.font_ascent + (cell.y - glyph.font_height) / 2.0).round_to_pixels(cache_key.scale);
         *self = Self {
             cell,
             baseline,
             generation: self.generation + 1,
-            basis,
-            unsettled_until: self.unsettled_until,
+            cache_key,
+            fonts_pending_until: self.fonts_pending_until,
             ..Self::default()
         };
     }
@@ -101,11 +102,11 @@ impl Glyphs {
     }
 
     pub fn pixel(&self) -> f32 {
-        1.0 / self.basis.scale
+        1.0 / self.cache_key.scale
     }
 
     /// The printable ASCII characters from the space up. `style` is bold + 2 × italic.
-    pub fn ascii(&mut self, context: &Context, style: usize) -> &[Option<Patch>] {
+    pub fn ascii(&mut self, context: &Context, style: usize) -> &[Option<GlyphQuad>] {
         if self.ascii[style].is_empty() {
             self.ascii[style] = (' '..='~')
                 .map(|character| self.lay_out(context, &character.to_string(), style, 1).pop())
@@ -114,7 +115,7 @@ impl Glyphs {
         &self.ascii[style]
     }
 
-    pub fn cluster(&mut self, context: &Context, text: &str, style: usize, width: usize) -> &[Patch] {
+    pub fn cluster(&mut self, context: &Context, text: &str, style: usize, width: usize) -> &[GlyphQuad] {
         let is_wide = usize::from(width > 1);
         if !self.others[style][is_wide].contains_key(text) {
             let quads = self.lay_out(context, text, style, width);
@@ -123,8 +124,8 @@ impl Glyphs {
         &self.others[style][is_wide][text]
     }
 
-    fn lay_out(&self, context: &Context, text: &str, style: usize, width: usize) -> Vec<Patch> {
-        let Basis { size, scale, .. } = self.basis;
+    fn lay_out(&self, context: &Context, text: &str, style: usize, width: usize) -> Vec<GlyphQuad> {
+        let CacheKey { size, scale, .. } = self.cache_key;
         if let Some(quads) = text.parse().ok().and_then(|character| shapes::draw(character, self.cell, scale))
         {
             return quads;
@@ -137,7 +138,7 @@ impl Glyphs {
             context.fonts_mut(|fonts| fonts.layout_no_wrap(text.into(), face.at(size), Color32::WHITE))
         };
         let mut galley = lay_out(size);
-        let limit = if width > 1 { room } else { room * OVERHANG };
+        let limit = if width > 1 { room } else { room * MAX_OVERHANG };
         if galley.size().x > limit + 1.0 {
             galley = lay_out(size * limit / galley.size().x);
         }
@@ -151,10 +152,10 @@ impl Glyphs {
                 if glyph.is_color {
                     corner.y = (self.cell.y - bitmap.size.y) / 2.0;
                 }
-                Patch {
+                GlyphQuad {
                     rect: Rect::from_min_size(corner.round_to_pixels(scale), bitmap.size),
                     texels: [bitmap.min[0], bitmap.min[1], bitmap.max[0], bitmap.max[1]],
-                    tint: if glyph.is_color { Tint::Own } else { Tint::Text },
+                    tint: if glyph.is_color { Tint::Original } else { Tint::Text },
                 }
             })
             .collect()
@@ -170,7 +171,8 @@ mod tests {
 
     #[test]
     fn glyphs_are_still_in_the_atlas_after_a_change_of_theme() {
-        let (context, mut glyphs) = (Context::default(), Glyphs::default());
+        let context = Context::default();
+        let mut glyphs = Glyphs::default();
         context.set_fonts(crate::fonts::bundled());
         for theme in [&DARK, &DARK, &LIGHT, &LIGHT] {
             let input = egui::RawInput { max_texture_side: Some(16384), ..Default::default() };

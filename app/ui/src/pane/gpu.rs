@@ -28,7 +28,7 @@ impl Mesh {
         Self(Arc::new((quads, OnceLock::new())))
     }
 
-    /// Its memory, for the next mesh.
+    /// Returns the mesh's allocation for the next mesh to reuse.
     pub fn recycle(self) -> Vec<Quad> {
         let mut quads = Arc::into_inner(self.0).unwrap_or_default().0;
         quads.clear();
@@ -43,7 +43,7 @@ impl Mesh {
 struct Pipeline {
     pipeline: wgpu::RenderPipeline,
     window: wgpu::Buffer,
-    /// What `window` holds.
+    /// The current contents of the `window` buffer.
     uniform: [f32; 4],
     atlas: wgpu::Texture,
     bindings: wgpu::BindGroup,

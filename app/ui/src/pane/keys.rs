@@ -1,19 +1,18 @@
-//! From egui's keyboard and IME events to a pane's input.
+//! Translates egui's keyboard and IME events into a pane's input.
 
-use bridgeview_terminal::input::{Key, KeyPress, Modifiers, Phase};
-use bridgeview_terminal::protocol::Input;
+use bridgeview_terminal::input::{Input, Key, KeyPress, Modifiers, Phase};
 use egui::output::IMEOutput;
 use egui::{Event, IMEPurpose, ImeEvent, Rect, Stroke, Ui, Vec2, vec2};
 
 use super::PaneView;
 use crate::fonts::Face;
-use crate::state::Scene;
+use crate::scene::Scene;
 
 /// Text that an input method is still composing. None of it reaches the child.
 #[derive(Default)]
 pub struct Composer {
     preedit: String,
-    /// Keys that overtook the text which they commit, as Enter does in Korean.
+    /// Keys that arrived before the text that they commit, as Enter does in Korean.
     held: Vec<Input>,
 }
 
@@ -40,7 +39,7 @@ fn key_of(key: egui::Key) -> Option<Key> {
 }
 
 impl Composer {
-    /// `option_types` is macOS's default: Option picks a character, and is no modifier.
+    /// `option_types` is the macOS default, where Option selects a character and is not a modifier.
     fn translate(&mut self, events: Vec<Event>, option_types: bool) -> Vec<Input> {
         let mut inputs = Vec::new();
         let mut events = events.into_iter().peekable();
@@ -65,7 +64,7 @@ impl Composer {
                         } else if cfg!(target_os = "macos") && modifiers.contains(Modifiers::ALT) {
                             text = None;
                         }
-                        // A dead key: its accent comes with the next one.
+                        // This is a dead key, so its accent arrives with the next key.
                         if pressed && text.is_none() && (modifiers - Modifiers::SHIFT).is_empty() {
                             continue;
                         }
@@ -113,7 +112,7 @@ impl PaneView {
     }
 
     /// Tells the input method where the cursor is, and draws its text there.
-    pub(super) fn show_composition(&self, ui: &Ui, scene: &Scene<'_>, rect: Rect, cell: Vec2) {
+    pub(super) fn show_composition<S>(&self, ui: &Ui, scene: &Scene<'_, S>, rect: Rect, cell: Vec2) {
         let cursor = self.screen.head.cursor;
         let cursor_rect = Rect::from_min_size(
             (rect.min + cell * vec2(cursor.column.into(), cursor.row.into())).min(rect.max - cell),
@@ -127,10 +126,8 @@ impl PaneView {
         };
         ui.output_mut(|output| output.ime = Some(ime));
         if !self.composer.preedit.is_empty() {
-            let (tokens, font) = (
-                scene.tokens,
-                Face::Terminal.at(scene.config.terminal.font_size + scene.state.layout.text_zoom),
-            );
+            let tokens = scene.tokens;
+            let font = Face::Terminal.at(scene.config.terminal.font_size + scene.state.layout.text_zoom);
             let galley = ui.painter().layout_no_wrap(self.composer.preedit.clone(), font, tokens.strong());
             let left = cursor_rect.left().min(rect.right() - galley.size().x);
             let back = Rect::from_x_y_ranges(left..=left + galley.size().x, cursor_rect.y_range());

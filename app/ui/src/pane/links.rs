@@ -5,9 +5,9 @@ use bridgeview_terminal::screen::Screen;
 use egui::{OpenUrl, Ui};
 use linkify::{LinkFinder, LinkKind};
 
-use crate::state::Scene;
+use crate::scene::Scene;
 
-/// Other schemes start whichever program has claimed them.
+/// Other schemes are not opened, because they start whichever program has registered them.
 const OPENED_SCHEMES: [&str; 4] = ["http://", "https://", "mailto:", "file://"];
 
 #[derive(Debug, PartialEq)]
@@ -27,8 +27,9 @@ impl Link {
             .skip(pointed.0)
             .position(|row| !row.wraps)
             .map_or(screen.rows.len(), |rows| pointed.0 + rows + 1);
-        // The whole wrapped line: its text, and for each cell its offset there and its OSC 8 target.
-        let (mut text, mut cells) = (String::new(), Vec::new());
+        // Collect the whole wrapped line's text, and each cell's offset in it and OSC 8 target.
+        let mut text = String::new();
+        let mut cells = Vec::new();
         for row in first..last {
             for (column, run) in screen.rows[row].placed_runs() {
                 let offsets = run
@@ -72,7 +73,7 @@ impl Link {
         format!("{}+click: {}", if cfg!(target_os = "macos") { "Cmd" } else { "Ctrl" }, self.target)
     }
 
-    pub fn open(&self, ui: &Ui, scene: &mut Scene<'_>) {
+    pub fn open<S>(&self, ui: &Ui, scene: &mut Scene<'_, S>) {
         if OPENED_SCHEMES.iter().any(|scheme| self.target.to_lowercase().starts_with(scheme)) {
             ui.open_url(OpenUrl::new_tab(&self.target));
         } else {

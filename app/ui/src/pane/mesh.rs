@@ -3,20 +3,20 @@
 use bridgeview_terminal::screen::{Attributes, Color, CursorShape, Palette, Run, Screen};
 use egui::{Color32, Context, Pos2, Rect, Vec2, vec2};
 
-use super::glyphs::{Glyphs, Patch, Tint};
+use super::glyphs::{GlyphQuad, Glyphs, Tint};
 use super::gpu::{Mesh, Quad, SOLID};
 use crate::tokens::{Tokens, color};
 
-/// In brightness, from 0 to 1.
-const LEAST_CONTRAST: f32 = 0.4;
+/// The minimum difference in brightness, from 0 to 1.
+const MIN_CONTRAST: f32 = 0.4;
 
 /// All that a mesh depends on, besides the screen.
 #[derive(PartialEq)]
-pub struct Picture {
+pub struct MeshKey {
     pub origin: Pos2,
     pub glyphs: u64,
     pub tokens: Tokens,
-    pub has_keys: bool,
+    pub is_focused: bool,
     /// The cells of the link under the pointer.
     pub link: Vec<(usize, usize)>,
 }
@@ -28,14 +28,14 @@ impl Canvas {
         self.0.push(Quad { rect, texels: SOLID, color });
     }
 
-    fn glyph(&mut self, patches: &[Patch], corner: Pos2, ink: Color32) {
-        for patch in patches {
-            let color = match patch.tint {
-                Tint::Text => ink,
-                Tint::Partial(alpha) => ink.gamma_multiply_u8(alpha),
-                Tint::Own => Color32::WHITE,
+    fn glyph(&mut self, quads: &[GlyphQuad], corner: Pos2, foreground: Color32) {
+        for quad in quads {
+            let color = match quad.tint {
+                Tint::Text => foreground,
+                Tint::Partial(alpha) => foreground.gamma_multiply_u8(alpha),
+                Tint::Original => Color32::WHITE,
             };
-            self.0.push(Quad { rect: patch.rect.translate(corner.to_vec2()), texels: patch.texels, color });
+            self.0.push(Quad { rect: quad.rect.translate(corner.to_vec2()), texels: quad.texels, color });
         }
     }
 }
@@ -54,46 +54,53 @@ fn resolve(wanted: Color, palette: &Palette, default: Color32) -> Color32 {
 }
 
 /// A program that sets one of the two colours may have meant it for the other theme.
-fn legible(ink: Color32, paper: Color32, is_own_ink: bool, palette: &Palette) -> Color32 {
-    let (own_ink, own_paper) = (color(palette.foreground), color(palette.background));
-    let contrast = |ink: Color32| (ink.intensity() - paper.intensity()).abs();
-    if contrast(ink) >= LEAST_CONTRAST {
-        ink
-    } else if is_own_ink {
-        if contrast(own_paper) > contrast(ink) { own_paper } else { ink }
-    } else if own_paper.intensity() > own_ink.intensity() {
-        ink.lerp_to_gamma(own_ink, (LEAST_CONTRAST - contrast(ink)) / (contrast(own_ink) - contrast(ink)))
+fn ensure_contrast(
+    foreground: Color32,
+    background: Color32,
+    is_default_foreground: bool,
+    palette: &Palette,
+) -> Color32 {
+    let default_foreground = color(palette.foreground);
+    let default_background = color(palette.background);
+    let contrast = |foreground: Color32| (foreground.intensity() - background.intensity()).abs();
+    if contrast(foreground) >= MIN_CONTRAST {
+        foreground
+    } else if is_default_foreground {
+        if contrast(default_background) > contrast(foreground) { default_background } else { foreground }
+    } else if default_background.intensity() > default_foreground.intensity() {
+        foreground.lerp_to_gamma(
+            default_foreground,
+            (MIN_CONTRAST - contrast(foreground)) / (contrast(default_foreground) - contrast(foreground)),
+        )
     } else {
-        // Dark themes are what programs expect, so faint text is meant.
-        ink
+        // Programs expect a dark theme, so faint text on one is intentional.
+        foreground
     }
 }
 
 /// The colours of a run's text and of its background.
 #[inline]
 fn colors_of(run: &Run, palette: &Palette) -> (Color32, Color32) {
-    let (mut ink, mut paper) = (
-        resolve(run.foreground, palette, color(palette.foreground)),
-        resolve(run.background, palette, color(palette.background)),
-    );
+    let mut foreground = resolve(run.foreground, palette, color(palette.foreground));
+    let mut background = resolve(run.background, palette, color(palette.background));
     if (run.foreground == Color::Default) != (run.background == Color::Default) {
-        ink = legible(ink, paper, run.foreground == Color::Default, palette);
+        foreground = ensure_contrast(foreground, background, run.foreground == Color::Default, palette);
     }
     if run.attributes.contains(Attributes::INVERSE) {
-        (ink, paper) = (paper, ink);
+        (foreground, background) = (background, foreground);
     }
     if run.attributes.contains(Attributes::DIM) {
-        ink = paper.lerp_to_gamma(ink, 0.6);
+        foreground = background.lerp_to_gamma(foreground, 0.6);
     }
-    (ink, paper)
+    (foreground, background)
 }
 
-impl Picture {
-    pub fn outdate(&mut self) {
+impl MeshKey {
+    pub fn invalidate(&mut self) {
         self.glyphs = 0;
     }
 
-    /// `outdated` lends its memory.
+    /// Reuses the allocation of `outdated`.
     pub fn paint(
         &self,
         context: &Context,
@@ -102,8 +109,9 @@ impl Picture {
         outdated: Option<Mesh>,
     ) -> Mesh {
         let quads = outdated.map(Mesh::recycle).unwrap_or_default();
-        let (canvas, cell, palette) =
-            (&mut Canvas(quads), glyphs.cell, &bridgeview_fleet::config::palette_of(self.tokens.0));
+        let canvas = &mut Canvas(quads);
+        let cell = glyphs.cell;
+        let palette = &bridgeview_api::config::palette_of(self.tokens.0);
         let cells = |row: usize, column: usize, width: usize| {
             Rect::from_min_size(
                 self.origin + cell * vec2(column as f32, row as f32),
@@ -113,10 +121,10 @@ impl Picture {
 
         // Backgrounds go first, since a glyph may reach into its neighbours.
         for (index, row) in screen.rows.iter().enumerate() {
-            let has_paper =
+            let has_background =
                 |run: &Run| run.background != Color::Default || run.attributes.contains(Attributes::INVERSE);
-            if row.runs.iter().any(has_paper) {
-                for (column, run) in row.placed_runs().filter(|(_, run)| has_paper(run)) {
+            if row.runs.iter().any(has_background) {
+                for (column, run) in row.placed_runs().filter(|(_, run)| has_background(run)) {
                     canvas.fill(cells(index, column, run.width()), colors_of(run, palette).1);
                 }
             }
@@ -130,27 +138,28 @@ impl Picture {
         for (index, row) in screen.rows.iter().enumerate() {
             let mut column = 0;
             for run in &row.runs {
-                let (ink, corner) = (colors_of(run, palette).0, cells(index, column, 1).min);
+                let foreground = colors_of(run, palette).0;
+                let corner = cells(index, column, 1).min;
                 let width = if run.attributes.contains(Attributes::HIDDEN) {
                     run.width()
                 } else {
-                    text(canvas, context, glyphs, run, corner, ink)
+                    text(canvas, context, glyphs, run, corner, foreground)
                 };
                 if run.attributes.bits() >= Attributes::STRIKE.bits() {
-                    lines(
+                    decorations(
                         canvas,
                         glyphs,
                         run.attributes,
                         cells(index, column, width),
-                        ink,
-                        resolve(run.underline, palette, ink),
+                        foreground,
+                        resolve(run.underline, palette, foreground),
                     );
                 }
                 column += width;
             }
         }
         for &(row, column) in &self.link {
-            lines(
+            decorations(
                 canvas,
                 glyphs,
                 Attributes::UNDERLINE,
@@ -168,15 +177,13 @@ impl Picture {
             let (column, width) = under
                 .filter(|(_, run)| run.cluster_width > 0)
                 .map_or((column, 1), |(start, run)| (start, run.width()));
-            let (rect, stroke, ink) = (
-                cells(cursor.row.into(), column, width),
-                glyphs.pixel() * glyphs.pixel().recip().round(),
-                under.map_or(self.tokens.text(), |(_, run)| {
-                    legible(self.tokens.text(), colors_of(run, palette).1, true, palette)
-                }),
-            );
+            let rect = cells(cursor.row.into(), column, width);
+            let stroke = glyphs.pixel() * glyphs.pixel().recip().round();
+            let foreground = under.map_or(self.tokens.text(), |(_, run)| {
+                ensure_contrast(self.tokens.text(), colors_of(run, palette).1, true, palette)
+            });
             match cursor.shape {
-                _ if !self.has_keys => {
+                _ if !self.is_focused => {
                     let inner = rect.shrink(stroke);
                     let sides = [
                         rect.with_max_y(inner.top()),
@@ -184,12 +191,14 @@ impl Picture {
                         rect.with_max_x(inner.left()),
                         rect.with_min_x(inner.right()),
                     ];
-                    sides.into_iter().for_each(|side| canvas.fill(side, self.tokens.faded(ink)));
+                    sides.into_iter().for_each(|side| canvas.fill(side, self.tokens.faded(foreground)));
                 }
-                CursorShape::Beam => canvas.fill(rect.with_max_x(rect.left() + 2.0 * stroke), ink),
-                CursorShape::Underline => canvas.fill(rect.with_min_y(rect.bottom() - 2.0 * stroke), ink),
+                CursorShape::Beam => canvas.fill(rect.with_max_x(rect.left() + 2.0 * stroke), foreground),
+                CursorShape::Underline => {
+                    canvas.fill(rect.with_min_y(rect.bottom() - 2.0 * stroke), foreground)
+                }
                 CursorShape::Block => {
-                    canvas.fill(rect, ink);
+                    canvas.fill(rect, foreground);
                     if let Some((start, run)) =
                         under.filter(|(_, run)| !run.attributes.contains(Attributes::HIDDEN))
                     {
@@ -219,19 +228,24 @@ fn text(
     glyphs: &mut Glyphs,
     run: &Run,
     corner: Pos2,
-    ink: Color32,
+    foreground: Color32,
 ) -> usize {
-    let (style, advance) = (style_of(run), glyphs.cell.x);
+    let style = style_of(run);
+    let advance = glyphs.cell.x;
     if run.cluster_width > 0 {
-        canvas.glyph(glyphs.cluster(context, &run.text, style, run.width()), corner, ink);
+        canvas.glyph(glyphs.cluster(context, &run.text, style, run.width()), corner, foreground);
         return run.width();
     }
     let mut offset = corner.to_vec2();
     if run.text.is_ascii() {
         let table = glyphs.ascii(context, style);
         for byte in run.text.bytes() {
-            if let Some(Some(patch)) = table.get(usize::from(byte.wrapping_sub(b' '))) {
-                canvas.0.push(Quad { rect: patch.rect.translate(offset), texels: patch.texels, color: ink });
+            if let Some(Some(quad)) = table.get(usize::from(byte.wrapping_sub(b' '))) {
+                canvas.0.push(Quad {
+                    rect: quad.rect.translate(offset),
+                    texels: quad.texels,
+                    color: foreground,
+                });
             }
             offset.x += advance;
         }
@@ -241,7 +255,7 @@ fn text(
         canvas.glyph(
             glyphs.cluster(context, character.encode_utf8(&mut [0; 4]), style, 1),
             offset.to_pos2(),
-            ink,
+            foreground,
         );
         offset.x += advance;
     }
@@ -249,12 +263,12 @@ fn text(
 }
 
 /// Strike-through and the five kinds of underline.
-fn lines(
+fn decorations(
     canvas: &mut Canvas,
     glyphs: &Glyphs,
     attributes: Attributes,
     rect: Rect,
-    ink: Color32,
+    foreground: Color32,
     underline: Color32,
 ) {
     let pixel = glyphs.pixel();
@@ -262,9 +276,9 @@ fn lines(
     let below = (rect.top() + glyphs.baseline + 2.0 * stroke).min(rect.bottom() - 2.0 * stroke);
     let bar = |y: f32| Rect::from_x_y_ranges(rect.x_range(), y..=y + stroke);
     if attributes.contains(Attributes::STRIKE) {
-        canvas.fill(bar(rect.top() + (glyphs.baseline * 0.68 / pixel).round() * pixel), ink);
+        canvas.fill(bar(rect.top() + (glyphs.baseline * 0.68 / pixel).round() * pixel), foreground);
     }
-    // For each step of a stroke's length, how far the line is off its height, if it is there at all.
+    // Each entry is the line's vertical offset for one stroke width of its length, or `None` for a gap.
     let pattern: &[Option<f32>] = match attributes {
         _ if attributes.contains(Attributes::UNDERLINE) => return canvas.fill(bar(below), underline),
         _ if attributes.contains(Attributes::DOUBLE_UNDERLINE) => {
@@ -296,7 +310,7 @@ fn lines(
 
 #[cfg(test)]
 mod tests {
-    use bridgeview_fleet::config::palette_of;
+    use bridgeview_api::config::palette_of;
 
     use super::*;
 
@@ -305,9 +319,9 @@ mod tests {
         let grey = |level: u8| Color::Rgb([level; 3]);
         for theme in [&bridgeview_assets::DARK, &bridgeview_assets::LIGHT] {
             let contrast = |foreground, background| {
-                let (ink, paper) =
+                let (foreground, background) =
                     colors_of(&Run { foreground, background, ..Run::default() }, &palette_of(theme));
-                (ink.intensity() - paper.intensity()).abs()
+                (foreground.intensity() - background.intensity()).abs()
             };
             assert!(contrast(Color::Default, grey(50)) > 0.4 && contrast(Color::Default, grey(230)) > 0.4);
             assert_eq!(contrast(grey(50), grey(50)), 0.0, "a picture of blocks keeps its colours");

@@ -1,4 +1,4 @@
-//! Terminal panes: a connection and one cached mesh for each pane that is in sight.
+//! Terminal panes, with a connection and one cached mesh for each visible pane.
 
 mod connection;
 mod ended;
@@ -13,10 +13,11 @@ mod shapes;
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use bridgeview_fleet::Home;
-use bridgeview_fleet::hosts::{Reach, Remote, split};
-use bridgeview_store::{Agent, AgentId, Host};
-use bridgeview_terminal::protocol::{FindFrom, FromHolder, Input, Scroll, Select, ToHolder};
+use bridgeview_api::launching::Origin;
+use bridgeview_api::{Endpoint, Home};
+use bridgeview_store::{Agent, AgentId};
+use bridgeview_terminal::input::Input;
+use bridgeview_terminal::protocol::{FindFrom, FromHolder, Scroll, Select, ToHolder};
 use bridgeview_terminal::screen::{Palette, Screen, Size};
 use egui::emath::GuiRounding;
 use egui::{
@@ -29,18 +30,17 @@ use self::glyphs::Glyphs;
 use self::gpu::Mesh;
 pub use self::gpu::bind_atlas;
 use self::keys::Composer;
-use self::mesh::Picture;
+use self::mesh::MeshKey;
 use self::pointer::Pointer;
-use crate::state::Scene;
+use crate::scene::Scene;
 use crate::tokens::{GAP, LINE, RADIUS, ROW, SIDEBAR};
-use crate::widgets::{Field, Line, Look, cut, take_key};
+use crate::widgets::{ButtonStyle, Field, Line, take_key, truncated};
 
 const RECONNECT_DELAY: Duration = Duration::from_millis(300);
 
 pub struct Panes {
     pub home: Home,
-    pub hosts: Vec<Host>,
-    /// How long the frames of a flooding pane are put off.
+    /// How long repaints are delayed while a pane floods its output.
     pub flood_delay: Duration,
     glyphs: Glyphs,
     panes: HashMap<AgentId, PaneView>,
@@ -48,36 +48,30 @@ pub struct Panes {
 
 pub struct PaneView {
     launch: u32,
-    /// None while it is out of sight, so that its output costs nothing.
+    /// `None` while the pane is not visible, so that its output costs nothing.
     connection: Option<PaneConnection>,
     is_drawn: bool,
     screen: Screen,
     overflow: Overflow,
-    mesh: Option<(Picture, Mesh)>,
-    /// What the holder was last told.
-    told: (Size, Palette, bool),
+    mesh: Option<(MeshKey, Mesh)>,
+    /// The size, palette and focus that were last sent to the holder.
+    last_sent: (Size, Palette, bool),
     composer: Composer,
     pointer: Pointer,
-    /// For each selection that was asked for, whether it goes to the clipboard or the primary one.
+    /// For each pending copy, true if it goes to the clipboard and false for the primary selection.
     copies: VecDeque<bool>,
     /// The text searched for, and whether it was found.
     find: Option<(String, bool)>,
-    has_rung: bool,
+    has_bell: bool,
 }
 
 impl Panes {
     pub fn new(home: Home) -> Self {
-        Self {
-            home,
-            hosts: Vec::new(),
-            flood_delay: Duration::ZERO,
-            glyphs: Glyphs::default(),
-            panes: HashMap::new(),
-        }
+        Self { home, flood_delay: Duration::ZERO, glyphs: Glyphs::default(), panes: HashMap::new() }
     }
 
-    /// A pane that is in sight.
-    pub fn get(&mut self, agent: &str) -> Option<&mut PaneView> {
+    /// Returns the pane only if it is visible.
+    pub fn get(&mut self, agent: &AgentId) -> Option<&mut PaneView> {
         self.panes.get_mut(agent).filter(|pane| pane.connection.is_some())
     }
 
@@ -89,7 +83,7 @@ impl Panes {
         self.glyphs.expect_new_fonts(context);
     }
 
-    pub fn begin_frame(&mut self, context: &Context, scene: &Scene<'_>) {
+    pub fn begin_frame<S>(&mut self, context: &Context, scene: &Scene<'_, S>) {
         let size = (scene.config.terminal.font_size + scene.state.layout.text_zoom).clamp(6.0, 72.0);
         self.glyphs.begin_frame(context, size);
         self.panes.retain(|id, pane| {
@@ -103,50 +97,58 @@ impl Panes {
         for pane in
             self.panes.values_mut().filter_map(|pane| (!std::mem::take(&mut pane.is_drawn)).then_some(pane))
         {
-            pane.tell_focus(false);
+            pane.sync_focus(false);
             pane.end_gesture(Modifiers::NONE);
-            (pane.connection, pane.mesh, pane.find) = (None, None, None);
+            pane.connection = None;
+            pane.mesh = None;
+            pane.find = None;
         }
     }
 
-    /// Returns the child's title or else its folder, and whether it has rung since it was attached.
-    pub fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_>, agent: &Agent, rect: Rect) -> (String, bool) {
+    /// Returns the child's title or else its folder, and whether the bell rang since the pane was attached.
+    pub fn show<S>(
+        &mut self,
+        ui: &mut Ui,
+        scene: &mut Scene<'_, S>,
+        agent: &Agent,
+        rect: Rect,
+    ) -> (String, bool) {
         if self.panes.get(&agent.id).is_none_or(|pane| pane.launch != agent.launch) {
             self.panes.insert(agent.id.clone(), PaneView::new(agent.launch));
         }
         let Some(pane) = self.panes.get_mut(&agent.id) else { return Default::default() };
-        // A link can be lost and be back, and the pane is still there.
-        let may_be_back = agent.host.is_some() && !agent.stale && !agent.stage.is_settled();
-        if let Some(at) = pane.connection.as_ref().and_then(PaneConnection::ended_at).filter(|_| may_be_back)
+        // A pane outlives a connection that was lost or could not be made, as when descriptors run out.
+        let has_holder = agent.host.is_some() || (agent.holder_pid.is_some() && agent.tmux.is_none());
+        let may_reconnect = has_holder && !agent.stale && !agent.stage.is_settled();
+        if let Some(at) =
+            pane.connection.as_ref().and_then(PaneConnection::ended_at).filter(|_| may_reconnect)
         {
             ui.request_repaint_after(RECONNECT_DELAY);
             pane.connection.take_if(|_| at.elapsed() >= RECONNECT_DELAY);
         }
         pane.connection.take_if(|connection| agent.stale && connection.ended_at().is_some());
-        if pane.connection.is_none() && !agent.stale {
-            let there = |(host, id): (&Host, &str)| Reach::There {
-                remote: Remote { home: self.home.clone(), host: host.clone() },
-                agent: id.into(),
-                launch: agent.launch,
-            };
+        // During a launch the holder does not exist yet, or still belongs to the previous launch.
+        pane.connection.take_if(|_| agent.launching.is_some());
+        if pane.connection.is_none() && !agent.stale && agent.launching.is_none() {
+            let host = agent.id.host().and_then(|name| scene.snapshot.host(name)).cloned();
+            let endpoint = Endpoint { host, ..Endpoint::local(&self.home, Origin::NoShell) };
             pane.connection = Some(PaneConnection::open(
-                split(&self.hosts, &agent.id)
-                    .map_or_else(|| Reach::Here(self.home.pane(&agent.id, agent.launch)), there),
+                endpoint.pane(&agent.id, agent.launch),
                 ui.ctx().clone(),
                 self.flood_delay,
             ));
-            (pane.told, pane.copies) = Default::default();
+            (pane.last_sent, pane.copies) = Default::default();
         }
         pane.is_drawn = true;
-        let (rect, cell) = (rect.round_to_pixels(ui.pixels_per_point()), self.glyphs.cell);
+        let rect = rect.round_to_pixels(ui.pixels_per_point());
+        let cell = self.glyphs.cell;
         let is_attached = scene.state.attached() == Some(&agent.id);
-        let has_keys =
-            is_attached && scene.state.overlay.is_none() && ui.memory(|memory| memory.focused().is_none());
-        pane.tell(rect, cell * ui.pixels_per_point(), cell, scene.config.palette());
-        pane.tell_focus(has_keys && ui.input(|input| input.focused));
+        let is_focused = is_attached && !scene.has_dialog && ui.memory(|memory| memory.focused().is_none());
+        pane.sync_size_and_palette(rect, cell * ui.pixels_per_point(), cell, scene.config.palette());
+        pane.sync_focus(is_focused && ui.input(|input| input.focused));
         pane.receive(ui, scene, agent, is_attached);
         if agent.stage.is_settled() {
-            pane.overflow.fit(&pane.screen, pane.told.0.rows);
+            pane.overflow.fit(&pane.screen, pane.last_sent.0.rows);
         }
 
         let response = ui.interact(rect, ui.scope_id().with("terminal"), Sense::CLICK | Sense::DRAG);
@@ -155,31 +157,36 @@ impl Panes {
             ..WidgetInfo::labeled(Role::Terminal, true, format!("Terminal of {}", agent.name))
         });
         let link = pane.follow_pointer(ui, scene, agent, &response, cell);
-        let picture = Picture {
+        let mesh_key = MeshKey {
             origin: pane.origin(rect, cell),
             glyphs: self.glyphs.generation,
             tokens: scene.tokens,
-            has_keys: pane.told.2,
+            is_focused: pane.last_sent.2,
             link: link.as_ref().map(|link| link.cells.clone()).unwrap_or_default(),
         };
         let mesh = match pane.mesh.take() {
-            Some((painted, mesh)) if painted == picture => mesh,
+            Some((painted, mesh)) if painted == mesh_key => mesh,
             outdated => {
-                picture.paint(ui.ctx(), &pane.screen, &mut self.glyphs, outdated.map(|(_, mesh)| mesh))
+                mesh_key.paint(ui.ctx(), &pane.screen, &mut self.glyphs, outdated.map(|(_, mesh)| mesh))
             }
         };
         ui.painter_at(rect.expand(1.0)).add(mesh.shape(rect));
-        pane.mesh = Some((picture, mesh));
+        pane.mesh = Some((mesh_key, mesh));
 
         if agent.stale {
             ui.painter().rect_filled(rect, 0, scene.tokens.pane().gamma_multiply(0.6));
         }
-        if has_keys {
+        if let Some(step) = agent.launching {
+            let style = scene.tokens.body().color(scene.tokens.weak());
+            let galley = truncated(ui, &format!("{}…", step.label()), &style, rect.width(), 2);
+            ui.painter().galley(rect.center() - galley.size() / 2.0, galley, style.color);
+        }
+        if is_focused {
             pane.show_composition(ui, scene, rect, cell);
         }
-        // A path here means nothing there.
+        // A local path means nothing on another host.
         if scene.state.is_selected(agent) && agent.host.is_none() {
-            pane.take_dropped_files(ui);
+            pane.paste_dropped_files(ui);
         }
         let scrolled = Some(pane.screen.head.scrolled)
             .filter(|lines| *lines > 0)
@@ -189,7 +196,7 @@ impl Panes {
         }
         pane.show_find(ui, scene, rect);
         let head = &pane.screen.head;
-        (head.folder.as_ref().filter(|_| head.title.is_empty()).unwrap_or(&head.title).clone(), pane.has_rung)
+        (head.folder.as_ref().filter(|_| head.title.is_empty()).unwrap_or(&head.title).clone(), pane.has_bell)
     }
 }
 
@@ -197,12 +204,12 @@ fn find_bar(pane: Rect) -> Rect {
     Rect::from_min_size(pane.right_top() - vec2(SIDEBAR.1, 0.0), vec2(SIDEBAR.1, ROW + LINE + GAP))
 }
 
-fn corner_note(ui: &Ui, scene: &Scene<'_>, rect: Rect, text: &str) {
-    let ink = scene.tokens.small().color(scene.tokens.text());
-    let galley = cut(ui, text, &ink, rect.width() - 2.0 * GAP, 4);
+fn corner_note<S>(ui: &Ui, scene: &Scene<'_, S>, rect: Rect, text: &str) {
+    let style = scene.tokens.small().color(scene.tokens.text());
+    let galley = truncated(ui, text, &style, rect.width() - 2.0 * GAP, 4);
     let back = Rect::from_min_max(rect.max - galley.size() - vec2(2.0 * GAP, GAP), rect.max);
     ui.painter().rect_filled(back, RADIUS, scene.tokens.hover());
-    ui.painter().galley(back.center() - galley.size() / 2.0, galley, ink.color);
+    ui.painter().galley(back.center() - galley.size() / 2.0, galley, style.color);
 }
 
 impl PaneView {
@@ -214,12 +221,12 @@ impl PaneView {
             screen: Screen::default(),
             overflow: Overflow::default(),
             mesh: None,
-            told: Default::default(),
+            last_sent: Default::default(),
             composer: Composer::default(),
             pointer: Pointer::default(),
             copies: VecDeque::new(),
             find: None,
-            has_rung: false,
+            has_bell: false,
         }
     }
 
@@ -231,33 +238,33 @@ impl PaneView {
         self.send(ToHolder::Input(input));
     }
 
-    fn tell(&mut self, rect: Rect, cell_pixels: Vec2, cell: Vec2, palette: Palette) {
+    fn sync_size_and_palette(&mut self, rect: Rect, cell_pixels: Vec2, cell: Vec2, palette: Palette) {
         let cells = (rect.size() + Vec2::splat(0.01)) / cell;
         let size = Size::new(cells.x as u16, cells.y as u16);
-        if std::mem::replace(&mut self.told.0, size) != size {
+        if std::mem::replace(&mut self.last_sent.0, size) != size {
             self.send(ToHolder::Resize {
                 size,
                 cell_pixels: (cell_pixels.x.round() as u16, cell_pixels.y.round() as u16),
             });
         }
-        if std::mem::replace(&mut self.told.1, palette) != palette {
+        if std::mem::replace(&mut self.last_sent.1, palette) != palette {
             self.send(ToHolder::Palette(palette));
             self.send(ToHolder::Watch);
         }
     }
 
-    fn tell_focus(&mut self, has_focus: bool) {
-        if std::mem::replace(&mut self.told.2, has_focus) != has_focus {
+    fn sync_focus(&mut self, has_focus: bool) {
+        if std::mem::replace(&mut self.last_sent.2, has_focus) != has_focus {
             self.input(Input::Focus(has_focus));
             self.composer = Composer::default();
         }
     }
 
-    fn receive(&mut self, ui: &Ui, scene: &mut Scene<'_>, agent: &Agent, is_attached: bool) {
+    fn receive<S>(&mut self, ui: &Ui, scene: &mut Scene<'_, S>, agent: &Agent, is_attached: bool) {
         let Some(connection) = &self.connection else { return };
         let (has_changed, messages) = connection.take(&mut self.screen);
         if has_changed {
-            self.mesh.iter_mut().for_each(|(picture, _)| picture.outdate());
+            self.mesh.iter_mut().for_each(|(mesh_key, _)| mesh_key.invalidate());
         }
         for message in messages {
             match message {
@@ -271,7 +278,7 @@ impl PaneView {
                 FromHolder::Clipboard(text) if is_attached => ui.copy_text(text),
                 FromHolder::Notification(text) => scene.state.toast(format!("{}: {text}", agent.name), false),
                 FromHolder::Bell => {
-                    self.has_rung = true;
+                    self.has_bell = true;
                     if !ui.input(|input| input.focused) {
                         ui.send_viewport_cmd(egui::ViewportCommand::RequestUserAttention(
                             egui::UserAttentionType::Informational,
@@ -281,7 +288,7 @@ impl PaneView {
                 _ => {}
             }
         }
-        self.has_rung &= !is_attached;
+        self.has_bell &= !is_attached;
     }
 
     pub fn text(&self) -> String {
@@ -308,7 +315,7 @@ impl PaneView {
     }
 
     pub fn scroll_page(&mut self, is_up: bool) {
-        let lines = i32::from(self.told.0.rows.max(2)) - 1;
+        let lines = i32::from(self.last_sent.0.rows.max(2)) - 1;
         self.scroll(Scroll::Lines(if is_up { lines } else { -lines }));
     }
 
@@ -318,22 +325,28 @@ impl PaneView {
         Id::unique("find in pane")
     }
 
-    fn show_find(&mut self, ui: &mut Ui, scene: &mut Scene<'_>, rect: Rect) {
+    fn show_find<S>(&mut self, ui: &mut Ui, scene: &mut Scene<'_, S>, rect: Rect) {
         let Some((mut text, is_found)) = self.find.take() else { return };
-        let (tokens, id) = (scene.tokens, Id::unique("find in pane"));
+        let tokens = scene.tokens;
+        let id = Id::unique("find in pane");
         let bar = find_bar(rect);
         ui.painter().rect_filled(bar.expand(GAP / 2.0), RADIUS, tokens.control());
         let ui = &mut ui.new_child(UiBuilder::new().max_rect(bar));
         let shift_entered = take_key(ui, Key::Enter, Modifiers::SHIFT);
-        let edited = Field { id, label: "Find in the scrollback", hint: "Find", ink: tokens.body(), rows: 0 }
-            .show(ui, tokens, &mut text, &mut scene.state.field_to_focus);
+        let edited =
+            Field { id, label: "Find in the scrollback", hint: "Find", style: tokens.body(), rows: 0 }.show(
+                ui,
+                tokens,
+                &mut text,
+                scene.state.focus.requested_field(),
+            );
         let (help, color) = if is_found || text.is_empty() {
             ("Enter older · Shift+Enter newer", tokens.weak())
         } else {
             ("No match", tokens.danger())
         };
         let mut line = Line::next(ui, LINE + GAP, tokens);
-        let closed = line.right().named_button("×", "Close find", Look::Small).clicked();
+        let closed = line.right().named_button("×", "Close find", ButtonStyle::Small).clicked();
         line.left().space(2.0).label(help, tokens.small().color(color));
         let steps = [
             (edited.response.changed(), FindFrom::End),
@@ -349,7 +362,7 @@ impl PaneView {
         self.find = (edited.has_focus && !closed).then_some((text, is_found));
     }
 
-    fn take_dropped_files(&self, ui: &Ui) {
+    fn paste_dropped_files(&self, ui: &Ui) {
         let paths: Vec<_> = ui.input(|input| {
             input.raw.dropped_files.iter().map(|file| file.path().to_string_lossy().into_owned()).collect()
         });

@@ -1,18 +1,18 @@
 //! The mouse in a pane: reported to a child that asks for it, or else selecting and scrolling.
 
 use bridgeview_store::Agent;
-use bridgeview_terminal::input::{Button, Motion, Mouse};
-use bridgeview_terminal::protocol::{Input, Place, Scroll, Select, ToHolder, Unit};
+use bridgeview_terminal::input::{Button, Input, Motion, Mouse};
+use bridgeview_terminal::protocol::{Place, Scroll, Select, ToHolder, Unit};
 use bridgeview_terminal::screen::Modes;
 use egui::{CursorIcon, Event, Modifiers, MouseWheelUnit, PointerButton, Pos2, Response, Ui, Vec2};
 
 use super::PaneView;
 use super::keys::modifiers_of;
 use super::links::Link;
-use crate::state::{Intent, Scene};
+use crate::scene::{Intent, Scene};
 
 const LINES_PER_NOTCH: f32 = 3.0;
-const SECONDS_BETWEEN_CLICKS: f64 = 0.4;
+const MULTI_CLICK_TIMEOUT_SECONDS: f64 = 0.4;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Gesture {
@@ -34,10 +34,10 @@ pub struct Pointer {
 
 impl PaneView {
     /// Returns the link under the pointer.
-    pub(super) fn follow_pointer(
+    pub(super) fn follow_pointer<S>(
         &mut self,
         ui: &Ui,
-        scene: &mut Scene<'_>,
+        scene: &mut Scene<'_, S>,
         agent: &Agent,
         response: &Response,
         cell: Vec2,
@@ -45,25 +45,25 @@ impl PaneView {
         let is_over_find = self.find.is_some() && ui.rect_contains_pointer(super::find_bar(response.rect));
         let is_over = response.contains_pointer()
             && !is_over_find
-            && scene.state.overlay.is_none()
+            && !scene.has_dialog
             && !egui::DragAndDrop::has_any_payload(ui.ctx());
         if !is_over && self.pointer.gesture == Gesture::None {
             return None;
         }
-        let (rect, size, modes) = (response.rect, self.screen.head.size, self.screen.head.modes);
+        let rect = response.rect;
+        let size = self.screen.head.size;
+        let modes = self.screen.head.modes;
         let origin = self.origin(rect, cell);
         let place_of = |position: Pos2| {
             let cells = ((position - origin) / cell).max(Vec2::ZERO);
-            let (column, row) = (
-                (cells.x as u16).min(size.columns.saturating_sub(1)),
-                (cells.y as u16).min(size.rows.saturating_sub(1)),
-            );
+            let column = (cells.x as u16).min(size.columns.saturating_sub(1));
+            let row = (cells.y as u16).min(size.rows.saturating_sub(1));
             Place { column, row, right_half: cells.x - f32::from(column) >= 0.5 }
         };
         let (events, held, now, position) =
             ui.input(|input| (input.events.clone(), input.modifiers, input.time, input.pointer.latest_pos()));
         let is_attached = scene.state.attached() == Some(&agent.id);
-        // Shift keeps the mouse for us, and the click that attaches is not the child's.
+        // Shift bypasses mouse reporting, and the click that attaches is not sent to the child.
         let is_reported = |held: Modifiers| modes.reports_mouse() && !held.shift && is_attached;
         let link = position
             .filter(|_| is_over && self.pointer.gesture == Gesture::None)
@@ -88,8 +88,8 @@ impl PaneView {
                 }
                 Event::PointerButton { pressed: false, modifiers, .. } => self.end_gesture(modifiers),
                 Event::PointerMoved(position) => {
-                    let (place, before) =
-                        (place_of(position), std::mem::replace(&mut self.pointer.place, place_of(position)));
+                    let place = place_of(position);
+                    let before = std::mem::replace(&mut self.pointer.place, place_of(position));
                     let is_new_cell = (place.column, place.row) != (before.column, before.row);
                     match self.pointer.gesture {
                         Gesture::Selecting if place != before => {
@@ -117,7 +117,7 @@ impl PaneView {
                 _ => {}
             }
         }
-        // Dragging past an edge scrolls the selection on.
+        // Dragging past an edge scrolls and extends the selection.
         if let Some(position) = position.filter(|position| {
             self.pointer.gesture == Gesture::Selecting && !rect.y_range().contains(position.y)
         }) {
@@ -142,13 +142,13 @@ impl PaneView {
 
     fn start_selection(&mut self, place: Place, held: Modifiers, now: f64) {
         let (before, cell, count) = self.pointer.clicks;
-        let count = if now - before < SECONDS_BETWEEN_CLICKS && cell == (place.column, place.row) {
+        let count = if now - before < MULTI_CLICK_TIMEOUT_SECONDS && cell == (place.column, place.row) {
             (count + 1) % 3
         } else {
             0
         };
-        (self.pointer.clicks, self.pointer.gesture) =
-            ((now, (place.column, place.row), count), Gesture::Selecting);
+        self.pointer.clicks = (now, (place.column, place.row), count);
+        self.pointer.gesture = Gesture::Selecting;
         let head = &self.screen.head;
         self.send(ToHolder::Select(match count {
             0 if held.shift && !head.selection.is_empty() && !head.modes.reports_mouse() => {
@@ -162,7 +162,8 @@ impl PaneView {
     fn turn_wheel(&mut self, lines: f32, held: Modifiers) {
         let total = self.pointer.wheel + lines;
         self.pointer.wheel = total.fract();
-        let (lines, modes) = (total as i32, self.screen.head.modes);
+        let lines = total as i32;
+        let modes = self.screen.head.modes;
         if !held.shift && (modes.reports_mouse() || modes.contains(Modes::ALT_SCREEN)) {
             self.overflow.scroll(Scroll::Lines(lines));
             let button = if lines > 0 { Button::WheelUp } else { Button::WheelDown };

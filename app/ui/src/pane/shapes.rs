@@ -3,10 +3,10 @@
 
 use egui::{Pos2, Rect, Vec2, pos2, vec2};
 
-use super::glyphs::{Patch, Tint};
+use super::glyphs::{GlyphQuad, Tint};
 use super::gpu::SOLID;
 
-/// For U+2500 on: the arm up, right, down and left, as none, light, heavy or double.
+/// For each character from U+2500, the up, right, down and left arms: none, light, heavy or double.
 const ARMS: &str = "\
     0101 0202 1010 2020 0101 0202 1010 2020 0101 0202 1010 2020 0110 0210 0120 0220 \
     0011 0012 0021 0022 1100 1200 2100 2200 1001 1002 2001 2002 1110 1210 2110 1120 \
@@ -16,20 +16,20 @@ const ARMS: &str = "\
     0303 3030 0310 0130 0330 0013 0031 0033 1300 3100 3300 1003 3001 3003 1310 3130 \
     3330 1013 3031 3033 0313 0131 0333 1303 3101 3303 1313 3131 3333 0110 0011 1001 \
     1100 0000 0000 0000 0001 1000 0100 0010 0002 2000 0200 0020 0201 1020 0102 2010";
-/// For U+2596 on: bits for the upper left, upper right, lower left and lower right quarter.
+/// For each character from U+2596, bits for the upper left, upper right, lower left and lower right quarters.
 const QUADRANTS: [u8; 10] = [4, 8, 1, 13, 9, 7, 11, 2, 6, 14];
 const SAMPLES: u16 = 4;
 
-/// How much of the point at these pixel coordinates is inked, from 0 to 1.
-type Ink = Box<dyn Fn(Pos2) -> f32>;
+/// How much of the point at these pixel coordinates is covered, from 0 to 1.
+type Coverage = Box<dyn Fn(Pos2) -> f32>;
 
-fn solid(covers: impl Fn(Pos2) -> bool + 'static) -> Ink {
+fn solid(covers: impl Fn(Pos2) -> bool + 'static) -> Coverage {
     Box::new(move |point| f32::from(covers(point)))
 }
 
-pub fn draw(character: char, cell: Vec2, scale: f32) -> Option<Vec<Patch>> {
+pub fn draw(character: char, cell: Vec2, scale: f32) -> Option<Vec<GlyphQuad>> {
     let size = (cell * scale).round();
-    let ink = box_drawing(character, size)
+    let coverage = box_drawing(character, size)
         .or_else(|| block(character, size))
         .or_else(|| symbol(character, size))?;
     let opacity = |x: u16, y: u16| {
@@ -38,27 +38,30 @@ pub fn draw(character: char, cell: Vec2, scale: f32) -> Option<Vec<Patch>> {
                 / f32::from(SAMPLES)
         };
         let total: f32 =
-            (0..SAMPLES * SAMPLES).map(|sample| ink(pos2(x.into(), y.into()) + offset(sample))).sum();
+            (0..SAMPLES * SAMPLES).map(|sample| coverage(pos2(x.into(), y.into()) + offset(sample))).sum();
         (total / f32::from(SAMPLES * SAMPLES) * 255.0).round() as u8
     };
-    // Runs of equal pixels, each joined to the one above it if they are alike.
-    let mut patches: Vec<(Rect, u8)> = Vec::new();
+    // Merge equal pixels into runs, and merge each run with an identical run above it.
+    let mut quads: Vec<(Rect, u8)> = Vec::new();
     for y in 0..size.y as u16 {
         let row: Vec<_> = (0..size.x as u16).map(|x| (f32::from(x), opacity(x, y))).collect();
         for run in row.chunk_by(|one, other| one.1 == other.1).filter(|run| run[0].1 > 0) {
-            let (rect, alpha) =
-                (Rect::from_min_size(pos2(run[0].0, y.into()), vec2(run.len() as f32, 1.0)), run[0].1);
-            match patches.iter_mut().find(|(above, other)| {
+            let rect = Rect::from_min_size(pos2(run[0].0, y.into()), vec2(run.len() as f32, 1.0));
+            let alpha = run[0].1;
+            match quads.iter_mut().find(|(above, other)| {
                 *other == alpha && above.x_range() == rect.x_range() && above.bottom() == rect.top()
             }) {
                 Some((above, _)) => above.max.y += 1.0,
-                None => patches.push((rect, alpha)),
+                None => quads.push((rect, alpha)),
             }
         }
     }
-    let quad =
-        |(rect, alpha): (Rect, u8)| Patch { rect: rect / scale, texels: SOLID, tint: Tint::Partial(alpha) };
-    Some(patches.into_iter().map(quad).collect())
+    let quad = |(rect, alpha): (Rect, u8)| GlyphQuad {
+        rect: rect / scale,
+        texels: SOLID,
+        tint: Tint::Partial(alpha),
+    };
+    Some(quads.into_iter().map(quad).collect())
 }
 
 fn stroke_width(size: Vec2) -> f32 {
@@ -66,22 +69,22 @@ fn stroke_width(size: Vec2) -> f32 {
 }
 
 /// The light stroke's square at the middle of the cell.
-fn hub(size: Vec2) -> Rect {
+fn center_square(size: Vec2) -> Rect {
     let stroke = Vec2::splat(stroke_width(size));
     Rect::from_min_size(((size - stroke) / 2.0).floor().to_pos2(), stroke)
 }
 
-fn box_drawing(character: char, size: Vec2) -> Option<Ink> {
+fn box_drawing(character: char, size: Vec2) -> Option<Coverage> {
     let arms = ARMS.split(' ').nth((character as usize).checked_sub(0x2500)?)?.as_bytes();
     let [up, right, down, left] = [0, 1, 2, 3].map(|arm| arms[arm] - b'0');
-    let (stroke, hub) = (stroke_width(size), hub(size));
+    let stroke = stroke_width(size);
+    let center_square = center_square(size);
     if ('╭'..='╰').contains(&character) {
-        let (towards, radius) = (
-            vec2(if right > 0 { 1.0 } else { -1.0 }, if down > 0 { 1.0 } else { -1.0 }),
-            (size.x / 2.0).floor(),
-        );
+        let towards = vec2(if right > 0 { 1.0 } else { -1.0 }, if down > 0 { 1.0 } else { -1.0 });
+        let radius = (size.x / 2.0).floor();
         return Some(solid(move |point| {
-            let from_center = ((point - hub.center()) * towards - Vec2::splat(radius)).min(Vec2::ZERO);
+            let from_center =
+                ((point - center_square.center()) * towards - Vec2::splat(radius)).min(Vec2::ZERO);
             (from_center.length() - radius).abs() <= stroke / 2.0
         }));
     }
@@ -100,8 +103,11 @@ fn box_drawing(character: char, size: Vec2) -> Option<Ink> {
     };
     // An arm runs from its edge through the hub, thickened by `wider` and lengthened by `longer`.
     let arm = move |index: usize, wider: f32, longer: f32| {
-        let mut rect =
-            hub.expand2(if index.is_multiple_of(2) { vec2(wider, longer) } else { vec2(longer, wider) });
+        let mut rect = center_square.expand2(if index.is_multiple_of(2) {
+            vec2(wider, longer)
+        } else {
+            vec2(longer, wider)
+        });
         *[&mut rect.min.y, &mut rect.max.x, &mut rect.max.y, &mut rect.min.x][index] =
             [0.0, size.x, size.y, 0.0][index];
         rect
@@ -124,7 +130,7 @@ fn box_drawing(character: char, size: Vec2) -> Option<Ink> {
     }))
 }
 
-fn block(character: char, size: Vec2) -> Option<Ink> {
+fn block(character: char, size: Vec2) -> Option<Coverage> {
     let eighths = move |x: u32, y: u32| (size * vec2(x as f32, y as f32) / 8.0).round().to_pos2();
     let part = |min: Pos2, max: Pos2| solid(move |point| Rect::from_min_max(min, max).contains(point));
     let code = u32::from(character);
@@ -145,7 +151,8 @@ fn block(character: char, size: Vec2) -> Option<Ink> {
         }),
         '\u{2800}'..='\u{28ff}' => {
             const BITS: [[u32; 2]; 4] = [[0, 3], [1, 4], [2, 5], [6, 7]];
-            let (pitch, dot) = (size / vec2(2.0, 4.0), Vec2::splat((size.x / 4.0).round().max(1.0)));
+            let pitch = size / vec2(2.0, 4.0);
+            let dot = Vec2::splat((size.x / 4.0).round().max(1.0));
             solid(move |point| {
                 let place = (point.to_vec2() / pitch).floor().min(vec2(1.0, 3.0));
                 let corner = ((place + Vec2::splat(0.5)) * pitch - dot / 2.0).round().to_pos2();
@@ -157,9 +164,10 @@ fn block(character: char, size: Vec2) -> Option<Ink> {
     })
 }
 
-fn symbol(character: char, size: Vec2) -> Option<Ink> {
-    let (stroke, hub) = (stroke_width(size), hub(size));
-    // From the middle of the cell, in halves of its width.
+fn symbol(character: char, size: Vec2) -> Option<Coverage> {
+    let stroke = stroke_width(size);
+    let center_square = center_square(size);
+    // Gives a point relative to the cell's centre, in halves of the cell's width.
     let centered = move |point: Pos2| (point.to_vec2() - size / 2.0) / (size.x / 2.0);
     let triangle = |sign: f32| {
         solid(move |point| {
@@ -192,7 +200,9 @@ fn symbol(character: char, size: Vec2) -> Option<Ink> {
         '⎿' => {
             let foot = (size.y * 0.7).round();
             solid(move |point| {
-                point.x > hub.left() && point.y < foot && (point.x < hub.right() || point.y > foot - stroke)
+                point.x > center_square.left()
+                    && point.y < foot
+                    && (point.x < center_square.right() || point.y > foot - stroke)
             })
         }
         // Powerline's arrows, solid and thin.
@@ -208,19 +218,20 @@ fn symbol(character: char, size: Vec2) -> Option<Ink> {
 mod tests {
     use super::*;
 
-    fn picture(character: char, cell: Vec2, scale: f32) -> Vec<String> {
-        let (quads, size) = (draw(character, cell, scale).unwrap(), (cell * scale).round());
-        let is_inked = |x, y| {
+    fn render_ascii(character: char, cell: Vec2, scale: f32) -> Vec<String> {
+        let quads = draw(character, cell, scale).unwrap();
+        let size = (cell * scale).round();
+        let is_covered = |x, y| {
             quads.iter().any(|quad| (quad.rect * scale).contains(pos2(x as f32 + 0.5, y as f32 + 0.5)))
         };
         (0..size.y as u16)
-            .map(|y| (0..size.x as u16).map(|x| if is_inked(x, y) { '#' } else { '.' }).collect())
+            .map(|y| (0..size.x as u16).map(|x| if is_covered(x, y) { '#' } else { '.' }).collect())
             .collect()
     }
 
     #[test]
     fn corners_and_crossings_join() {
-        let small = |character| picture(character, vec2(5.0, 5.0), 1.0).join(" ");
+        let small = |character| render_ascii(character, vec2(5.0, 5.0), 1.0).join(" ");
         assert_eq!(small('┌'), "..... ..... ..### ..#.. ..#..");
         assert_eq!(small('╔'), "..... .#### .#... .#.## .#.#.");
         assert_eq!(small('╬'), ".#.#. ##.## ..... ##.## .#.#.");
@@ -229,18 +240,25 @@ mod tests {
 
     #[test]
     fn the_very_small_square_of_spinners_is_drawn() {
-        assert_eq!(picture('⬝', vec2(6.0, 6.0), 1.0).join(" "), "...... ...... ..##.. ..##.. ...... ......");
+        assert_eq!(
+            render_ascii('⬝', vec2(6.0, 6.0), 1.0).join(" "),
+            "...... ...... ..##.. ..##.. ...... ......"
+        );
     }
 
     #[test]
     fn lines_reach_the_edges_at_the_same_place_at_every_scale() {
         for (cell, scale) in [(vec2(7.0, 16.0), 1.0), (vec2(11.0, 25.0) / 1.5, 1.5), (vec2(7.0, 16.5), 2.0)] {
-            let vertical = picture('│', cell, scale);
+            let vertical = render_ascii('│', cell, scale);
             assert!(vertical.iter().all(|row| *row == vertical[0] && row.contains('#')));
             for character in ['┼', '╭', '┐', '├'] {
-                assert_eq!(picture(character, cell, scale).last(), vertical.last(), "{character} at {scale}");
+                assert_eq!(
+                    render_ascii(character, cell, scale).last(),
+                    vertical.last(),
+                    "{character} at {scale}"
+                );
             }
-            assert!(!picture('█', cell, scale).concat().contains('.'));
+            assert!(!render_ascii('█', cell, scale).concat().contains('.'));
         }
     }
 }

@@ -1,11 +1,11 @@
-//! What matters stays in sight, also in a small window.
+//! Important content stays visible, even in a small window.
 
 use super::*;
 
 #[test]
 fn a_message_keeps_clear_of_the_line_that_is_being_typed() {
     let mut window = Window::new(busy(Vec::new()));
-    window.tell(News::Failed(None, "Refused".into()));
+    window.send_event(BackendEvent::Failed(None, "Refused".into()));
     assert!(window.place("Refused").y > 700.0);
     window.press(&[Key::Enter]);
     assert!(window.shows("Keys go to Ada") && window.place("Refused").y < 200.0);
@@ -39,7 +39,7 @@ fn a_long_project_name_leaves_the_top_bar_its_buttons() {
 }
 
 #[test]
-fn from_a_small_laptops_width_on_the_board_has_its_five_columns() {
+fn the_board_has_five_columns_at_laptop_width_and_above() {
     for width in (1340..2000).step_by(26) {
         let mut window = Window::sized(busy(Vec::new()), width as f32, 768.0);
         window.press(&[Key::B]);
@@ -52,24 +52,26 @@ fn a_key_dismisses_the_messages_and_then_one_banner_at_a_time() {
     let mut snapshot = Snapshot { problems: vec!["A spool file was set aside".into()], ..busy(Vec::new()) };
     snapshot.projects[0].untrusted = Some("check = 'make'".into());
     let mut window = Window::new(snapshot.clone());
-    window.tell(News::Failed(None, "Refused".into()));
+    window.send_event(BackendEvent::Failed(None, "Refused".into()));
     window.press(&[Key::Q]);
     assert!(!window.shows("Refused") && window.commands().is_empty());
     window.press(&[Key::Q]);
-    assert_eq!(window.commands(), [Command::DismissProblems]);
-    window.tell(News::Update(Update::Snapshot(Snapshot { problems: Vec::new(), ..snapshot.clone() }.into())));
+    assert_eq!(window.commands(), [DismissProblems.into()]);
+    window.send_event(BackendEvent::Update(Update::Snapshot(
+        Snapshot { problems: Vec::new(), ..snapshot.clone() }.into(),
+    )));
     assert!(window.shows("not one that you have trusted"));
     window.press(&[Key::Q]);
     assert!(!window.shows("not one that you have trusted"));
 
-    // With nothing to dismiss, it does not wait for the next banner.
+    // With nothing to dismiss, the key press does not carry over to the next banner.
     window.press(&[Key::Q]);
-    window.tell(News::Update(Update::Snapshot(snapshot.into())));
+    window.send_event(BackendEvent::Update(Update::Snapshot(snapshot.into())));
     assert!(window.shows("set aside") && window.commands().is_empty());
 }
 
 #[test]
-fn the_task_form_scrolls_to_the_field_that_has_the_keys() {
+fn the_task_form_scrolls_to_the_focused_field() {
     let mut window = Window::sized(busy(Vec::new()), 700.0, 320.0);
     window.press(&[Key::T]);
     window.press(&[Key::Tab; 5]);
@@ -111,15 +113,15 @@ fn beside_an_unfolded_queue_every_filter_is_in_reach_and_the_queue_folds_again()
 }
 
 #[test]
-fn in_a_low_window_a_menus_last_row_and_the_selected_card_stay_in_sight() {
+fn a_short_window_keeps_the_last_menu_row_and_the_selected_card_visible() {
     let mut snapshot = busy(Vec::new());
     snapshot.agents = (1..=9).map(|number| agent(&format!("A{number}"), Stage::Idle)).collect();
     let mut window = Window::sized(snapshot, 700.0, 360.0);
-    let is_in_sight =
+    let is_visible =
         |window: &Window, label: &str| window.harness.get_by_label_contains(label).rect().bottom() <= 360.0;
     window.press(&[Key::B, Key::M, Key::ArrowUp]);
-    assert!(is_in_sight(&window, "Stop the agent"));
+    assert!(is_visible(&window, "Stop the agent"));
     window.press(&[Key::Escape]);
-    window.tell(News::Update(Update::Agent(agent("A1", Stage::Paused).into())));
-    assert!(is_in_sight(&window, "Card of A1"));
+    window.send_event(BackendEvent::Update(Update::Agent(agent("A1", Stage::Paused).into())));
+    assert!(is_visible(&window, "Card of A1"));
 }

@@ -3,13 +3,13 @@
 use super::*;
 
 #[test]
-fn in_the_queue_an_agents_keys_act_on_the_one_that_asks() {
+fn agent_keys_in_the_queue_act_on_the_selected_decisions_agent() {
     let mut window = Window::new(busy(vec![permission(1, "ls")]));
     window.chord(Key::J);
     window.harness.key_press_modifiers(Modifiers::SHIFT, Key::P);
     window.settle();
     window.press(&[Key::ArrowDown, Key::Enter]);
-    assert_eq!(window.commands(), [Command::Pause { agent: "bo".into() }]);
+    assert_eq!(window.commands(), [Pause { agent: "bo".into() }.into()]);
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn a_pause_asks_first_only_when_it_would_cut_a_turn_short() {
         window.settle();
         assert_eq!(window.shows("Pause Ada?"), asks, "{stage}");
         window.press(&[Key::Enter]);
-        assert_eq!(window.commands().contains(&Command::Pause { agent: "ada".into() }), !asks, "{stage}");
+        assert_eq!(window.commands().contains(&Pause { agent: "ada".into() }.into()), !asks, "{stage}");
     }
 }
 
@@ -65,7 +65,7 @@ fn a_denial_and_a_follow_up_are_sent_by_mouse() {
     window.click("Follow up with Ada");
     window.write("go");
     window.click("Send to Ada");
-    assert_eq!(window.commands(), [Command::Send { agent: "ada".into(), text: "go".into() }]);
+    assert_eq!(window.commands(), [SendPrompt { agent: "ada".into(), text: "go".into() }.into()]);
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_dependency_that_was_typed_and_not_picked_stops_the_form() {
 }
 
 #[test]
-fn one_new_agent_gets_the_keys() {
+fn a_single_new_agent_gets_the_focus() {
     for by_click in [true, false] {
         let mut window = Window::new(Snapshot::default());
         if by_click {
@@ -119,7 +119,7 @@ fn one_new_agent_gets_the_keys() {
         window.press(&[Key::B]);
         assert!(window.shows("the pane is starting"));
         let started = serde_json::to_value([agent("Cy", Stage::Starting)]).unwrap();
-        window.tell(News::Done(window.commands().remove(0), started));
+        window.reply(window.commands().remove(0), started);
         assert!(window.shows("Keys go to Cy"));
     }
 }
@@ -161,7 +161,7 @@ fn the_keys_that_a_menu_shows_work_in_it() {
 }
 
 #[test]
-fn a_tasks_type_is_what_was_typed_or_else_the_usual() {
+fn a_tasks_type_is_what_was_typed_or_the_default() {
     for (typed, kind) in [("epic", "epic"), ("", "task")] {
         let mut window = Window::new(busy(Vec::new()));
         window.press(&[Key::T]);
@@ -169,7 +169,9 @@ fn a_tasks_type_is_what_was_typed_or_else_the_usual() {
         window.press(&[Key::Tab; 4]);
         window.write(typed);
         window.press(&[Key::Enter]);
-        assert!(matches!(&window.commands()[..], [Command::AddTask { task, .. }] if task.kind == kind));
+        assert!(
+            matches!(&window.commands()[..], [Command::AddTask(AddTask { task, .. })] if task.kind == kind)
+        );
     }
 }
 
@@ -180,7 +182,7 @@ fn auto_mode_shows_and_can_be_ended_from_another_project() {
     let mut window = Window::new(snapshot);
     window.click("Auto: 2");
     window.click("Turn it off in blog");
-    assert_eq!(window.commands(), [Command::Auto { project: "/work/blog".into(), auto: None }]);
+    assert_eq!(window.commands(), [SetAuto { project: "/work/blog".into(), auto: None }.into()]);
 }
 
 #[test]
@@ -191,23 +193,23 @@ fn auto_mode_on_an_epic_says_so_and_can_be_widened() {
     let mut window = Window::new(snapshot);
     window.click("Auto: 2 on an epic");
     window.click("Take tasks outside the epic too");
-    assert_eq!(window.commands(), [Command::Auto { project: SHOP.into(), auto: Some(auto) }]);
+    assert_eq!(window.commands(), [SetAuto { project: SHOP.into(), auto: Some(auto) }.into()]);
 }
 
 #[test]
-fn keys_for_a_dialog_that_is_on_its_way_reach_nothing_else() {
+fn keys_for_a_loading_dialog_reach_nothing_else() {
     let mut window = Window::new(busy(Vec::new()));
     window.press(&[Key::W, Key::ArrowDown, Key::Enter]);
     assert!(window.shows("Keys go to the dialog"));
-    window.tell(News::Done(window.commands().remove(0), serde_json::json!([])));
+    window.reply(window.commands().remove(0), serde_json::json!([]));
     assert!(window.shows("No agent of shop has a worktree") && window.shows("Keys move in the grid"));
     window.press(&[Key::W]);
-    window.tell(News::Failed(window.commands().pop(), "No".into()));
+    window.send_event(BackendEvent::Failed(window.commands().pop(), "No".into()));
     assert!(window.shows("Keys move in the grid"));
 }
 
 #[test]
-fn the_palette_reaches_the_untrusted_workflow_of_any_project_in_sight() {
+fn the_palette_opens_the_untrusted_workflow_of_any_visible_project() {
     let mut snapshot = busy(Vec::new());
     snapshot.projects[1].untrusted = Some("check = 'make'".into());
     let mut window = Window::new(snapshot);
@@ -227,24 +229,25 @@ fn an_agent_that_has_ended_is_not_offered_a_stop() {
 }
 
 #[test]
-fn a_mistyped_folder_comes_back_to_be_mended() {
+fn a_mistyped_folder_is_restored_for_correction() {
     let mut window = Window::new(busy(Vec::new()));
-    let locate = |folder: &str| Command::Locate { folder: folder.into() };
-    window.tell(News::Failed(Some(locate("/work/blo")), "No such folder".into()));
+    let locate =
+        |folder: &str| Command::from(Locate { host: Default::default(), folders: vec![folder.into()] });
+    window.send_event(BackendEvent::Failed(Some(locate("/work/blo")), "No such folder".into()));
     window.write("g");
     window.press(&[Key::Enter]);
-    assert!(window.jobs.try_iter().any(|job| job == Job::OpenFolder("/work/blog".into())));
-    window.tell(News::Done(locate("/work/blog"), serde_json::json!(Location::of_project("/work/blog"))));
+    assert_eq!(window.commands(), [locate("/work/blog")]);
+    window.reply(locate("/work/blog"), serde_json::json!(Location::of_project(&"/work/blog".into())));
     assert!(window.shows("go to /work/blog") && !window.shows("No such folder"));
 }
 
 #[test]
-fn a_pointer_that_lies_still_stops_holding_the_queues_order() {
+fn an_idle_pointer_stops_freezing_the_queue_order() {
     let mut window = Window::new(busy(vec![permission(1, "ls")]));
     let place = window.place("Decision 1");
     [place - vec2(9.0, 0.0), place].into_iter().for_each(|place| window.harness.hover_at(place));
     window.settle();
-    window.tell(News::Update(Update::Decisions(vec![permission(2, "pwd"), permission(1, "ls")])));
+    window.set_queue(vec![urgent(2), permission(1, "ls")]);
     assert!(window.place("Decision 1").y < window.place("Decision 2").y);
     window.harness.run_steps(2010);
     assert!(window.place("Decision 2").y < window.place("Decision 1").y);
@@ -260,10 +263,10 @@ fn one_key_archives_one_settled_agent_after_another() {
     for agent in ["cy", "di"] {
         window.harness.key_press_modifiers(Modifiers::SHIFT, Key::X);
         window.settle();
-        let archive = || Command::Archive { agent: agent.into(), is_archived: true };
+        let archive = || Archive { agent: agent.into(), is_archived: true }.into();
         assert_eq!(window.commands(), [archive()]);
         assert_eq!(window.shows("Archived Cy"), agent == "di", "only once it is done");
-        window.tell(News::Done(archive(), serde_json::Value::Null));
+        window.reply(archive(), serde_json::json!(Agent::default()));
     }
 }
 
@@ -318,7 +321,7 @@ fn the_settings_open_in_an_editor_with_examples_that_work() {
                 .unwrap()
                 .success()
         );
-        crate::link::load_settings(&home).unwrap().0.window.theme.is_dark
+        crate::backend::load_settings(&home).unwrap().0.window.theme.is_dark
     };
     assert!(edit("true"));
     assert!(!edit(r"sed -i.old s/^#\([a-z]\)/\1/"));

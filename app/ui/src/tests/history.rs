@@ -1,7 +1,6 @@
-use bridgeview_fleet::context::{Basis, Cited, Handoff, Note};
-use bridgeview_fleet::protocol::{Resumed, Resumption};
+use bridgeview_api::payloads::{Basis, CitedSource, Handoff, Note, Resumed};
 use bridgeview_store::history::{
-    Call, Day, Entry, Findings, Indexing, Query, Role as Speaker, Session, Tokens, Transcript,
+    Call, Day, Entry, Indexing, Query, Role as Speaker, SearchResults, Session, Tokens, Transcript,
 };
 use bridgeview_store::{Run, Shortage};
 use serde_json::json;
@@ -37,13 +36,13 @@ impl Window {
         window
     }
 
-    /// Answers what the view asks by itself. Returns the searches, and the other commands.
+    /// Replies to the view's automatic requests. Returns the searches and the other commands.
     fn serve(&mut self) -> (Vec<Query>, Vec<Command>) {
         let (mut queries, mut others) = (Vec::new(), Vec::new());
         while let Some(commands) = Some(self.commands()).filter(|commands| !commands.is_empty()) {
             for command in commands {
                 let answer = match command.clone() {
-                    Command::History { query, .. } => {
+                    Command::SearchHistory(SearchHistory { query, .. }) => {
                         let date = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).date();
                         let days = vec![Day {
                             date,
@@ -51,15 +50,17 @@ impl Window {
                             tokens: Tokens { input: 1000, output: 500 },
                         }];
                         queries.extend((query.limit > 0).then_some(query));
-                        json!(Findings {
+                        json!(SearchResults {
                             sessions: ["a", "b", "c"].map(session).into(),
                             days,
                             problems: vec!["Cannot read Hermes".into()],
                             is_partial: false,
                         })
                     }
-                    Command::Transcript { session } => json!(transcript(session)),
-                    Command::Runs { .. } => {
+                    Command::GetTranscript(GetTranscript { session }) => {
+                        json!(transcript(session.to_string()))
+                    }
+                    Command::ListRuns(ListRuns { .. }) => {
                         json!([Run { id: "r1".into(), prompt: "Sum it up".into(), ..Run::default() }])
                     }
                     other => {
@@ -67,7 +68,7 @@ impl Window {
                         continue;
                     }
                 };
-                self.tell(News::Done(command, answer));
+                self.reply(command, answer);
             }
         }
         (queries, others)
@@ -101,7 +102,7 @@ fn history_is_filtered_searched_and_read_with_its_tool_calls_folded() {
     window.settle();
     assert!(window.shows("Turn 2000.") && !window.shows("Build it"));
 
-    window.tell(News::Update(Update::Indexing(Indexing { done: 3, total: 9, revision: 1 })));
+    window.send_event(BackendEvent::Update(Update::Indexing(Indexing { done: 3, total: 9, revision: 1 })));
     assert!(window.shows("Indexing 3 of 9"));
     window.harness.run_steps(110);
     assert_eq!(window.serve().0, [query]);
@@ -114,40 +115,34 @@ fn history_is_filtered_searched_and_read_with_its_tool_calls_folded() {
 fn a_resume_asks_when_the_folder_is_gone_or_the_session_is_live() {
     let mut window = Window::in_history();
     window.press(&[Key::J, Key::Enter]);
-    let wanted = Resumption { session: "b".into(), ..Resumption::default() };
+    let wanted = ResumeSession { session: "b".into(), ..ResumeSession::default() };
     assert_eq!(window.serve().1, [Command::ResumeSession(wanted.clone())]);
-    window.tell(News::Done(
-        Command::ResumeSession(wanted.clone()),
-        json!(Resumed::FolderGone(Some("/gone".into()))),
-    ));
+    window.reply(Command::ResumeSession(wanted.clone()), json!(Resumed::FolderGone(Some("/gone".into()))));
     window.press(&[Key::Enter]);
     assert_eq!(
         window.serve().1,
-        [Command::ResumeSession(Resumption { folder: Some(SHOP.into()), ..wanted.clone() })]
+        [Command::ResumeSession(ResumeSession { folder: Some(SHOP.into()), ..wanted.clone() })]
     );
-    window.tell(News::Done(
-        Command::ResumeSession(wanted.clone()),
-        json!(Resumed::FolderGone(Some(SHOP.into()))),
-    ));
+    window.reply(Command::ResumeSession(wanted.clone()), json!(Resumed::FolderGone(Some(SHOP.into()))));
     window.press(&[Key::Enter]);
     assert!(window.serve().1.is_empty(), "the folder that is gone is not offered");
     window.press(&[Key::Escape]);
-    window.tell(News::Done(
+    window.reply(
         Command::ResumeSession(wanted.clone()),
         json!(Resumed::LiveElsewhere(agent("Cy", Stage::Idle).into())),
-    ));
+    );
     window.click("Resume it here too");
-    assert_eq!(window.serve().1, [Command::ResumeSession(Resumption { is_forced: true, ..wanted })]);
+    assert_eq!(window.serve().1, [Command::ResumeSession(ResumeSession { is_forced: true, ..wanted })]);
 }
 
 #[test]
 fn an_edited_handoff_outlives_its_dialog_and_is_what_the_agent_gets() {
     let mut window = Window::in_history();
     window.press(&[Key::Space, Key::End, Key::Space, Key::F]);
-    let asked = Command::Handoff { sources: vec!["a".into(), "c".into()] };
+    let asked = MakeHandoff { sources: vec!["a".into(), "c".into()] }.into();
     assert_eq!(window.serve().1, std::slice::from_ref(&asked));
-    let sources = vec![Cited { name: "c".into(), evidence: Basis::None }];
-    window.tell(News::Done(asked, json!(Handoff { text: "# Handoff".into(), sources, location: None })));
+    let sources = vec![CitedSource { name: "c".into(), evidence: Basis::None }];
+    window.reply(asked, json!(Handoff { text: "# Handoff".into(), sources, location: None }));
     assert!(window.shows("No evidence, so not used: c"));
     window.write("Mine ");
     window.press(&[Key::Escape, Key::F]);
@@ -158,8 +153,8 @@ fn an_edited_handoff_outlives_its_dialog_and_is_what_the_agent_gets() {
     };
     let text = Some("Mine # Handoff".to_owned());
     assert_eq!((&spawn.briefing.attached, spawn.kind.as_str()), (&text, "codex"));
-    window.tell(News::Done(Command::Spawn(spawn.clone()), json!([])));
-    assert_eq!(window.serve().1, [Command::SaveRecall { project: SHOP.into(), text }]);
+    window.reply(Command::Spawn(spawn.clone()), json!([]));
+    assert_eq!(window.serve().1, [SaveRecall { project: SHOP.into(), text }.into()]);
 }
 
 #[test]
@@ -170,13 +165,13 @@ fn an_agent_that_runs_out_is_offered_another_provider() {
     window.press(&[Key::B]);
     assert!(!window.shows("another provider"));
     snapshot.agents[1].short_of = Some(Shortage::Quota);
-    window.tell(News::Update(Update::Snapshot(snapshot.into())));
+    window.send_event(BackendEvent::Update(Update::Snapshot(snapshot.into())));
     assert!(window.shows("Continue in another provider…"));
     window.click("Continue Bo in another provider");
     window.press(&[Key::Enter]);
     assert_eq!(
         window.commands(),
-        [Command::Continue { agent: "bo".into(), kind: "codex".into(), arguments: Vec::new(), preset: None }]
+        [Continue { agent: "bo".into(), kind: "codex".into(), arguments: Vec::new(), preset: None }.into()]
     );
 }
 
@@ -187,11 +182,13 @@ fn the_palette_searches_the_memory() {
     window.write("zqx");
     window.press(&[Key::Enter]);
     let asked = window.commands().remove(0);
-    assert!(matches!(&asked, Command::Notes { text, project, .. } if text == "zqx" && project == SHOP));
-    window.tell(News::Done(
+    assert!(
+        matches!(&asked, Command::SearchNotes(SearchNotes { text, project, .. }) if text == "zqx" && *project == SHOP)
+    );
+    window.reply(
         asked,
         json!([Note { title: "Tax".into(), text: "It is in cents".into(), ..Note::default() }]),
-    ));
+    );
     window.press(&[Key::Enter]);
     assert!(window.shows("It is in cents"));
 }
@@ -205,7 +202,7 @@ fn a_run_is_cancelled_only_once_that_is_confirmed() {
         window.click("Cancel…");
         assert!(window.shows("Cancel this run?"));
         window.press(keys);
-        let cancel = Command::CancelRun { project: String::new(), id: "r1".into() };
+        let cancel = CancelRun { project: Default::default(), id: "r1".into() }.into();
         assert_eq!(window.commands().contains(&cancel), is_cancelled);
     }
 }

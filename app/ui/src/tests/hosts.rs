@@ -1,10 +1,13 @@
-use bridgeview_fleet::hosts::Qualify;
-use bridgeview_store::Host;
+use bridgeview_store::{DecisionId, Host, Machine, ProjectId};
 
 use super::*;
 
 fn host() -> Host {
     Host { number: 1, name: "box".into(), destination: "me@box".into(), program: None }
+}
+
+fn folder_on_host(path: &str) -> Location {
+    Location::of_project(&ProjectId::from(path).on(Some("box")))
 }
 
 impl Window {
@@ -15,15 +18,16 @@ impl Window {
         window
     }
 
-    fn hear_from_host(&mut self, mut update: Update) {
-        update.qualify(&host());
-        self.tell(News::Remote("box".into(), Ok(update)));
+    fn hear_from_host(&mut self, update: Update) {
+        let update =
+            received_from(Some("box"), || serde_json::from_value(serde_json::json!(update))).unwrap();
+        self.send_event(BackendEvent::Remote("box".into(), Ok(update)));
     }
 
-    fn sent_abroad(&self) -> Vec<Command> {
-        self.jobs
-            .try_iter()
-            .filter_map(|job| if let Job::Remote(_, _, routed) = job { Some(*routed) } else { None })
+    fn sent_to_host(&self) -> Vec<Command> {
+        self.commands()
+            .into_iter()
+            .filter(|command| command.host().unwrap().as_deref() == Some("box"))
             .collect()
     }
 
@@ -37,37 +41,42 @@ fn a_hosts_decision_is_announced_once_and_answered_there() {
     let mut window = Window::with_host();
     assert!(window.jobs.try_iter().any(|job| job == Job::Follow(vec![host()])));
     for _ in 0..2 {
-        window.hear_from_host(Update::Decisions(vec![permission(7, "make")]));
+        window.hear_from_host(Update::Queue { changed: vec![permission(7, "make")], closed: Vec::new() });
     }
     assert_eq!(window.jobs.try_iter().filter(|job| matches!(job, Job::Notify(..))).count(), 1);
-    window.tell(News::Update(Update::Decisions(Vec::new())));
+    window.set_queue(Vec::new());
     window.chord(Key::J);
     window.read();
     window.press(&[Key::Num1]);
-    assert_eq!(window.sent_abroad(), [Command::Answer { decision: 7, answer: Answer::Allow }]);
+    assert_eq!(
+        window.sent_to_host(),
+        [AnswerDecision { decision: DecisionId::from(7).on(Some("box")), answer: Answer::Allow }.into()]
+    );
 }
 
 #[test]
 fn a_lost_link_marks_its_cards_and_takes_no_answer() {
     let mut window = Window::with_host();
-    window.hear_from_host(Update::Decisions(vec![permission(7, "make")]));
+    window.hear_from_host(Update::Queue { changed: vec![permission(7, "make")], closed: Vec::new() });
     window.press(&[Key::B]);
     assert!(window.cards() == 4 && !window.shows("Stale"));
-    window.tell(News::Remote("box".into(), Err("cannot reach box: timed out".into())));
-    window.tell(News::Update(Update::Snapshot(Snapshot { hosts: vec![host()], ..busy(Vec::new()) }.into())));
+    window.send_event(BackendEvent::Remote("box".into(), Err("cannot reach box: timed out".into())));
+    window.send_event(BackendEvent::Update(Update::Snapshot(
+        Snapshot { hosts: vec![host()], ..busy(Vec::new()) }.into(),
+    )));
     assert!(window.cards() == 4 && window.shows("Cannot reach box"));
     assert_eq!(window.harness.query_all_by_label("Stale").count(), 2);
     window.chord(Key::J);
     window.read();
     window.press(&[Key::Num1]);
-    assert!(window.sent_abroad().is_empty() && window.shows("Not sent: box cannot be reached"));
+    assert!(window.sent_to_host().is_empty() && window.shows("Not sent: box cannot be reached"));
 
     window.hear_from_host(Update::Snapshot(busy(Vec::new()).into()));
     assert!(!window.shows("Stale") && !window.shows("Cannot reach"));
-    window.harness.state_mut().open_folder(Location::of_project("box:/shop"));
-    window.tell(News::Update(Update::Hosts(Vec::new())));
+    window.harness.state_mut().open_folder(folder_on_host("/shop"));
+    window.send_event(BackendEvent::Update(Update::Hosts(Vec::new())));
     assert_eq!(window.cards(), 2);
-    assert!(window.harness.state().state.location.project.starts_with('/'));
+    assert!(window.harness.state().state.location.project.host().is_none());
 }
 
 #[test]
@@ -85,20 +94,20 @@ fn a_host_is_added_and_a_folder_opened_there() {
     assert!(window.jobs.try_iter().any(|job| job == Job::AddHost(big.clone())));
 
     window.press(&[Key::U, Key::Enter, Key::Enter]);
+    let locate = Command::from(Locate { host: Machine::named(Some("box")), folders: vec!["~/shop".into()] });
     window.write("~/shop");
     window.press(&[Key::Enter]);
-    assert_eq!(window.sent_abroad(), [Command::Locate { folder: "~/shop".into() }]);
-    window.tell(News::Done(
-        Command::Locate { folder: "box:~/shop".into() },
-        serde_json::json!(Location::of_project("box:/srv/shop")),
-    ));
+    assert_eq!(window.sent_to_host(), std::slice::from_ref(&locate));
+    window.reply(locate.clone(), serde_json::json!(folder_on_host("/srv/shop")));
     window.press(&[Key::N, Key::Enter]);
-    let [Command::AddProject { .. }, Command::Spawn(spawn)] = &window.sent_abroad()[..] else { panic!() };
-    assert_eq!(spawn.location, Location::of_project("/srv/shop"));
+    let [Command::AddProject(AddProject { .. }), Command::Spawn(spawn)] = &window.sent_to_host()[..] else {
+        panic!()
+    };
+    assert_eq!(spawn.location, folder_on_host("/srv/shop"));
 }
 
 #[test]
-fn a_dialog_that_a_menu_opens_has_the_keys_every_time() {
+fn a_dialog_opened_from_a_menu_always_gets_the_focus() {
     let mut window = Window::with_host();
     for _ in 0..2 {
         window.press(&[Key::U, Key::ArrowDown, Key::Enter]);

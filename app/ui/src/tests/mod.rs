@@ -9,8 +9,9 @@ mod work;
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use bridgeview_fleet::protocol::{Command, Update};
-use bridgeview_fleet::{Home, Location, Snapshot};
+use bridgeview_api::requests::*;
+use bridgeview_api::{Command, Home, Location, Snapshot, Update};
+use bridgeview_store::ids::received_from;
 use bridgeview_store::{
     Activity, Agent, Answer, Channel, Decision, DecisionKind, Project, Question, Rule, Stage, Task,
 };
@@ -20,7 +21,7 @@ use egui_kittest::Harness;
 use egui_kittest::kittest::{NodeT, Queryable};
 
 use crate::App;
-use crate::link::{Job, Link, News};
+use crate::backend::{Backend, Event as BackendEvent, Job};
 
 const SHOP: &str = "/work/shop";
 const APP: Modifiers =
@@ -28,12 +29,12 @@ const APP: Modifiers =
 
 struct Window {
     harness: Harness<'static, App>,
-    news: Sender<News>,
+    events: Sender<BackendEvent>,
     jobs: Receiver<Job>,
 }
 
 fn agent(name: &str, stage: Stage) -> Agent {
-    let (id, name) = (name.to_lowercase(), name.into());
+    let (id, name) = (name.to_lowercase().into(), name.into());
     Agent {
         id,
         name,
@@ -48,14 +49,14 @@ fn agent(name: &str, stage: Stage) -> Agent {
 }
 
 fn task(id: &str, title: &str, waits_for: &[&str]) -> Task {
-    let waits_for = waits_for.iter().map(|id| id.to_string()).collect();
+    let waits_for = waits_for.iter().map(|id| (*id).into()).collect();
     Task { id: id.into(), title: title.into(), waits_for, project: SHOP.into(), ..Task::default() }
 }
 
 fn permission(id: i64, command: &str) -> Decision {
     let (agent, agent_id) = ("Bo".into(), "bo".into());
     Decision {
-        id,
+        id: id.into(),
         agent,
         agent_id,
         kind: DecisionKind::Permission,
@@ -64,6 +65,10 @@ fn permission(id: i64, command: &str) -> Decision {
         project: SHOP.into(),
         ..Decision::default()
     }
+}
+
+fn urgent(id: i64) -> Decision {
+    Decision { priority: Some(0), ..permission(id, "pwd") }
 }
 
 fn busy(decisions: Vec<Decision>) -> Snapshot {
@@ -84,22 +89,22 @@ impl Window {
     }
 
     fn sized(snapshot: Snapshot, width: f32, height: f32) -> Self {
-        let ((jobs_in, jobs), (news, news_out)) = (channel(), channel());
-        let link = Link { jobs: jobs_in, news: news_out, worker: None };
+        let ((jobs_in, jobs), (events, events_out)) = (channel(), channel());
+        let backend = Backend { jobs: jobs_in, events: events_out, worker: None };
         let harness = Harness::builder()
             .with_size(vec2(width, height))
             .with_step_dt(0.01)
             .allow_missing_glyphs()
             .build_eframe(|creation| {
-                App::with_link(
+                App::with_backend(
                     &creation.egui_ctx,
                     &Home::at("/nonexistent".into()),
-                    Location::of_project(SHOP),
-                    link,
+                    Location::of_project(&SHOP.into()),
+                    backend,
                 )
             });
-        let mut window = Self { harness, news, jobs };
-        window.tell(News::Update(Update::Snapshot(snapshot.into())));
+        let mut window = Self { harness, events, jobs };
+        window.send_event(BackendEvent::Update(Update::Snapshot(snapshot.into())));
         window
     }
 
@@ -107,14 +112,26 @@ impl Window {
         self.harness.run_steps(3);
     }
 
-    /// Long enough for a card to count as read.
+    /// Waits long enough for a card to count as read.
     fn read(&mut self) {
         self.harness.run_steps(45);
     }
 
-    fn tell(&mut self, news: News) {
-        self.news.send(news).unwrap();
+    fn send_event(&mut self, events: BackendEvent) {
+        self.events.send(events).unwrap();
         self.settle();
+    }
+
+    fn reply(&mut self, command: Command, reply: serde_json::Value) {
+        let host = command.host().unwrap();
+        let replied = received_from(host.as_deref(), || command.with_reply(&reply.to_string()));
+        self.send_event(BackendEvent::Replied(replied.unwrap().into()));
+    }
+
+    fn set_queue(&mut self, changed: Vec<Decision>) {
+        let known = self.harness.state().snapshot.decisions.iter().map(|decision| decision.id.clone());
+        let closed = known.filter(|id| id.host().is_none()).collect();
+        self.send_event(BackendEvent::Update(Update::Queue { changed, closed }));
     }
 
     fn chord(&mut self, key: Key) {
@@ -166,13 +183,13 @@ impl Window {
             .filter_map(|job| {
                 if let Job::Command(command) | Job::Launch(command, _) = job { Some(command) } else { None }
             })
-            .filter(|command| !matches!(command, Command::Behold { .. }))
+            .filter(|command| !matches!(command, Command::SetViewedPane(SetViewedPane { .. })))
             .collect()
     }
 
     #[track_caller]
     fn has_answered(&self, decision: i64, answer: Answer) {
-        assert_eq!(self.commands(), [Command::Answer { decision, answer }]);
+        assert_eq!(self.commands(), [AnswerDecision { decision: decision.into(), answer }.into()]);
     }
 }
 
@@ -188,7 +205,7 @@ fn the_first_run_offers_agents_and_the_demo() {
 
 #[test]
 fn a_drop_starts_a_free_agent_asks_about_a_busy_one_and_refuses_a_blocked_task() {
-    let assign = |agent: &str, reuse| [Command::Assign { task: "shop-1".into(), agent: agent.into(), reuse }];
+    let assign = |agent: &str, reuse| [Assign { task: "shop-1".into(), agent: agent.into(), reuse }.into()];
     for (view, ada, bo) in
         [(Key::G, "Pane header of Ada", "Pane header of Bo"), (Key::B, "Card of Ada", "Card of Bo")]
     {
@@ -206,9 +223,9 @@ fn a_drop_starts_a_free_agent_asks_about_a_busy_one_and_refuses_a_blocked_task()
 }
 
 #[test]
-fn every_drag_has_a_keyboard_equal() {
+fn every_drag_has_a_keyboard_equivalent() {
     let mut window = Window::new(busy(Vec::new()));
-    let to_ada = [Command::Assign { task: "shop-1".into(), agent: "ada".into(), reuse: false }];
+    let to_ada = [Assign { task: "shop-1".into(), agent: "ada".into(), reuse: false }.into()];
     window.press(&[Key::A, Key::Enter]);
     assert_eq!(window.commands(), to_ada);
     window.press(&[Key::Tab, Key::Enter, Key::Enter]);
@@ -220,7 +237,7 @@ fn every_drag_has_a_keyboard_equal() {
     window.press(&[Key::Escape]);
     window.harness.key_press_modifiers(Modifiers::SHIFT, Key::L);
     window.settle();
-    assert_eq!(window.commands(), [Command::Swap { agent: "ada".into(), other: "bo".into() }]);
+    assert_eq!(window.commands(), [Swap { agent: "ada".into(), other: "bo".into() }.into()]);
 }
 
 #[test]
@@ -234,14 +251,14 @@ fn a_digit_needs_the_queues_focus_a_moment_to_read_and_a_fresh_press() {
     window.harness.key_down(Key::Num1);
     window.settle();
     window.has_answered(1, Answer::Allow);
-    window.tell(News::Update(Update::Decisions(vec![permission(2, "rm -r src")])));
+    window.set_queue(vec![permission(2, "rm -r src")]);
     window.read();
     window.harness.key_down(Key::Num1);
     window.harness.key_up(Key::Num1);
     window.settle();
     assert_eq!(window.commands(), [], "a held key answers once");
 
-    window.tell(News::Update(Update::Decisions(vec![permission(3, "reboot")])));
+    window.set_queue(vec![permission(3, "reboot")]);
     window.press(&[Key::Num1]);
     assert!(window.commands().is_empty() && window.shows("only just appeared"));
     window.read();
@@ -250,7 +267,7 @@ fn a_digit_needs_the_queues_focus_a_moment_to_read_and_a_fresh_press() {
 }
 
 #[test]
-fn a_long_command_is_shown_whole_and_answered_only_once_its_end_was_in_sight() {
+fn a_long_command_is_shown_in_full_and_answered_only_after_its_end_was_visible() {
     let command = "echo harmless\n".repeat(90) + "rm -r ~ \u{202e}#";
     let mut window = Window::new(busy(vec![permission(1, &command)]));
     assert!(window.shows("harmless\nrm -r ~ <U+202E>#"));
@@ -266,17 +283,17 @@ fn a_long_command_is_shown_whole_and_answered_only_once_its_end_was_in_sight() {
 fn a_new_decision_takes_no_focus_and_moves_no_card_in_use() {
     let mut window = Window::new(busy(Vec::new()));
     window.chord(Key::Num1);
-    window.tell(News::Update(Update::Decisions(vec![permission(1, "ls")])));
+    window.set_queue(vec![permission(1, "ls")]);
     assert!(window.shows("Keys go to Ada"));
 
     window.chord(Key::J);
     let before = window.place("Decision 1:");
-    window.tell(News::Update(Update::Decisions(vec![permission(2, "urgent"), permission(1, "ls")])));
+    window.set_queue(vec![urgent(2), permission(1, "ls")]);
     assert_eq!(window.place("Decision 1:"), before);
     window.press(&[Key::Escape]);
     assert_eq!(window.place("Decision 2:"), before);
 
-    window.tell(News::Update(Update::Decisions(Vec::new())));
+    window.set_queue(Vec::new());
     window.chord(Key::J);
     assert!(window.shows("Keys go to Ada"), "the jump goes back to where it began");
 }
@@ -302,7 +319,7 @@ fn a_reason_is_written_after_a_click_and_its_rest_goes_nowhere_if_the_card_close
     window.harness.get_all_by_label("Deny with a reason…").next().unwrap().click();
     window.settle();
     window.write("only ");
-    window.tell(News::Update(Update::Decisions(vec![permission(2, "rm -r src")])));
+    window.set_queue(vec![permission(2, "rm -r src")]);
     window.read();
     window.press(&[Key::Num1]);
     assert!(
@@ -315,14 +332,14 @@ fn a_reason_is_written_after_a_click_and_its_rest_goes_nowhere_if_the_card_close
 }
 
 #[test]
-fn the_card_after_a_long_one_is_not_read_by_its_tail() {
+fn seeing_only_the_end_of_a_card_does_not_count_as_reading_it() {
     let long = |id| permission(id, &"echo harmless\n".repeat(90));
     let mut window = Window::new(busy(vec![long(1), long(2)]));
     window.chord(Key::J);
     window.read();
     window.press(&[Key::PageDown, Key::Num1]);
     window.has_answered(1, Answer::Allow);
-    window.tell(News::Update(Update::Decisions(vec![long(2)])));
+    window.set_queue(vec![long(2)]);
     window.read();
     window.press(&[Key::Num1]);
     assert!(window.commands().is_empty() && window.shows("more to read"));
@@ -367,14 +384,14 @@ fn a_card_shows_an_unread_reply_and_keeps_a_refused_follow_up() {
     assert!(["All green", "Unread reply", "shop · fix"].iter().all(|text| window.shows(text)));
     window.write("ship it");
     window.press(&[Key::Enter]);
-    let sent = Command::Send { agent: "ada".into(), text: "ship it".into() };
+    let sent = SendPrompt { agent: "ada".into(), text: "ship it".into() }.into();
     assert_eq!(window.commands(), std::slice::from_ref(&sent));
-    window.tell(News::Failed(Some(sent), "Ada has stopped".into()));
+    window.send_event(BackendEvent::Failed(Some(sent), "Ada has stopped".into()));
     assert!(window.shows("Ada has stopped"));
     assert_eq!(window.harness.get_by_label("Follow up with Ada").value().unwrap(), "ship it");
 
     window.chord(Key::J);
-    assert_eq!(window.commands(), [Command::Attend { agent: "ada".into() }]);
+    assert_eq!(window.commands(), [Attend { agent: "ada".into() }.into()]);
 }
 
 #[test]
@@ -386,10 +403,10 @@ fn a_task_is_entered_with_its_priority_and_what_it_waits_for() {
     window.press(&[Key::Tab, Key::Tab]);
     window.write("sche");
     window.press(&[Key::Enter, Key::Enter]);
-    let [Command::AddTask { project, task }] = &window.commands()[..] else { panic!() };
+    let [Command::AddTask(AddTask { project, task })] = &window.commands()[..] else { panic!() };
     assert_eq!(
         (project.as_str(), task.title.as_str(), task.priority, &task.after[..]),
-        (SHOP, "Docs", 0, &["shop-1".to_owned()][..])
+        (SHOP, "Docs", 0, &["shop-1".into()][..])
     );
 }
 
@@ -422,27 +439,27 @@ fn a_small_window_folds_its_panels_and_pages_its_panes() {
 }
 
 #[test]
-fn keys_never_slide_from_a_pane_that_ends_into_another() {
+fn keys_for_an_ended_pane_never_reach_another() {
     let mut window = Window::new(busy(Vec::new()));
     window.chord(Key::Num1);
-    window.tell(News::Update(Update::Agent(agent("Ada", Stage::Stopped).into())));
+    window.send_event(BackendEvent::Update(Update::Agent(agent("Ada", Stage::Stopped).into())));
     window.write("x");
     window.press(&[Key::X, Key::Enter, Key::L, Key::Enter]);
     assert!(window.commands().is_empty() && window.shows("Ada has ended"));
     window.press(&[Key::Escape]);
     window.click("Resume Ada");
-    assert_eq!(window.commands(), [Command::Resume { agent: "ada".into(), is_forced: false }]);
+    assert_eq!(window.commands(), [Resume { agent: "ada".into(), is_forced: false }.into()]);
 }
 
 #[test]
-fn faults_are_shown_in_the_window() {
+fn errors_are_shown_in_the_window() {
     let mut window =
         Window::new(Snapshot { problems: vec!["A spool file was set aside".into()], ..busy(Vec::new()) });
-    window.tell(News::SettingsProblem(Some("config.toml, line 3".into())));
-    window.tell(News::Offline("the disk is full".into()));
+    window.send_event(BackendEvent::SettingsProblem(Some("config.toml, line 3".into())));
+    window.send_event(BackendEvent::Offline("the disk is full".into()));
     assert!(["set aside", "line 3", "the disk is full"].iter().all(|text| window.shows(text)));
     window.click("Dismiss");
-    assert_eq!(window.commands(), [Command::DismissProblems]);
+    assert_eq!(window.commands(), [DismissProblems.into()]);
 }
 
 #[test]

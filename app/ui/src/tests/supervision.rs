@@ -1,11 +1,10 @@
 //! Snoozing, answering together, launches that need consent, and what cards and banners say.
 
-use bridgeview_fleet::providers;
 use bridgeview_store::ClosedDecision;
 use jiff::{SignedDuration, Timestamp};
 
 use super::*;
-use crate::link::{Launch, Objection};
+use crate::scene::{Launch, LaunchWarning};
 
 fn shifted(window: &mut Window, key: Key) {
     window.harness.key_press_modifiers(Modifiers::SHIFT, key);
@@ -18,7 +17,7 @@ fn one_answer_goes_to_those_that_were_alike_when_the_box_was_ticked() {
         let ids = 1..=names.len() as i64;
         let twin = |(id, name): (i64, &&str)| Decision {
             agent: name.to_string(),
-            alike: ids.clone().filter(|other| *other != id).collect(),
+            agent_id: name.to_lowercase().into(),
             ..permission(id, "ls")
         };
         ids.clone().zip(names).map(twin).collect::<Vec<_>>()
@@ -26,11 +25,14 @@ fn one_answer_goes_to_those_that_were_alike_when_the_box_was_ticked() {
     let mut window = Window::new(busy(twins(&["Ada", "Bo"])));
     window.chord(Key::J);
     shifted(&mut window, Key::A);
-    window.tell(News::Update(Update::Decisions(twins(&["Ada", "Bo", "Cy"]))));
+    window.set_queue(twins(&["Ada", "Bo", "Cy"]));
     assert!(window.harness.query_by_label("The same answer for Bo").is_some());
     window.read();
     window.press(&[Key::Num1]);
-    assert_eq!(window.commands(), [1, 2].map(|decision| Command::Answer { decision, answer: Answer::Allow }));
+    assert_eq!(
+        window.commands(),
+        [1, 2].map(|id| AnswerDecision { decision: id.into(), answer: Answer::Allow }.into())
+    );
 }
 
 #[test]
@@ -38,9 +40,9 @@ fn a_snoozed_decision_folds_counts_for_nothing_and_can_be_woken() {
     let mut window = Window::new(busy(vec![permission(1, "ls"), permission(2, "rm")]));
     window.chord(Key::J);
     window.press(&[Key::S, Key::J, Key::Enter]);
-    assert_eq!(window.commands(), [Command::Snooze { decision: 1, seconds: 3600 }]);
+    assert_eq!(window.commands(), [Snooze { decision: 1.into(), seconds: 3600 }.into()]);
     let snoozed = Decision { snoozed_until: Some(Timestamp::now()), ..permission(1, "ls") };
-    window.tell(News::Update(Update::Decisions(vec![permission(2, "rm"), snoozed])));
+    window.set_queue(vec![permission(2, "rm"), snoozed]);
     assert!(
         window.place("Decision 2:").y < window.place("Decision 1:").y && !window.shows("Wake decision 1")
     );
@@ -49,16 +51,16 @@ fn a_snoozed_decision_folds_counts_for_nothing_and_can_be_woken() {
     window.press(&[Key::Num1]);
     window.has_answered(2, Answer::Allow);
     window.press(&[Key::J, Key::S]);
-    assert_eq!(window.commands(), [Command::Snooze { decision: 1, seconds: 0 }]);
+    assert_eq!(window.commands(), [Snooze { decision: 1.into(), seconds: 0 }.into()]);
 }
 
 #[test]
-fn the_pane_in_sight_is_reported_and_left_out_of_the_count() {
+fn the_viewed_pane_is_reported_and_left_out_of_the_count() {
     let mut window = Window::new(busy(vec![permission(1, "ls")]));
     for (key, agent, count) in [(Key::Num2, Some("bo"), 0), (Key::D, None, 1)] {
         window.chord(key);
-        let told = Job::Command(Command::Behold { agent: agent.map(Into::into) });
-        assert!(window.jobs.try_iter().any(|job| job == told));
+        let expected = Job::Command(SetViewedPane { agent: agent.map(Into::into) }.into());
+        assert!(window.jobs.try_iter().any(|job| job == expected));
         assert_eq!(window.harness.state().unseen_decisions(), count);
     }
 }
@@ -71,27 +73,29 @@ fn the_log_shows_what_was_answered() {
     let answer = Some(Answer::Deny { reason: Some("not today".into()) });
     let log =
         [ClosedDecision { decision: permission(1, "rm -r src"), answer, answered_by: None, closed_at: None }];
-    window.tell(News::Done(asked.clone(), serde_json::json!(log)));
+    window.reply(asked.clone(), serde_json::json!(log));
     assert!(window.shows("rm -r src") && window.shows("Denied: not today"));
 }
 
 #[test]
-fn an_objection_to_a_launch_asks_and_takes_no_keys_from_a_pane() {
+fn a_launch_warning_asks_for_confirmation_and_never_steals_focus_from_a_pane() {
     let mut window = Window::new(busy(Vec::new()));
-    let command = Command::Resume { agent: "ada".into(), is_forced: false };
-    let object = |objection| News::Objection(command.clone(), Launch::default(), objection);
-    window.tell(object(Objection::Memory("300 MB is free".into())));
+    let command: Command = Resume { agent: "ada".into(), is_forced: false }.into();
+    let warn = |warning| BackendEvent::LaunchWarning(command.clone(), Launch::default(), warning);
+    window.send_event(warn(LaunchWarning::Memory("300 MB is free".into())));
     assert!(window.shows("300 MB is free"));
     window.press(&[Key::Enter]);
     assert_eq!(window.commands(), []);
 
-    window.tell(object(Objection::Setup(providers::describe("hermes"))));
+    window.send_event(warn(LaunchWarning::Setup(
+        bridgeview_providers::Registry::built_in().describe("hermes"),
+    )));
     window.click("Set it up and start");
     let agreed = Job::Launch(command.clone(), Launch { may_set_up: true, ..Launch::default() });
     assert!(window.jobs.try_iter().any(|job| job == agreed));
 
     window.chord(Key::Num1);
-    window.tell(object(Objection::Memory(String::new())));
+    window.send_event(warn(LaunchWarning::Memory(String::new())));
     assert!(window.shows("Keys go to Ada") && window.shows("nothing was started"));
 }
 
@@ -125,14 +129,14 @@ fn cards_say_what_the_stage_does_not() {
     assert_eq!(
         window.commands(),
         [
-            Command::Archive { agent: agent(), is_archived: false },
-            Command::Rename { agent: agent(), name: "Dora".into() }
+            Archive { agent: agent(), is_archived: false }.into(),
+            Rename { agent: agent(), name: "Dora".into() }.into()
         ]
     );
 }
 
 #[test]
-fn a_return_is_met_with_what_happened_and_an_offer_to_resume() {
+fn a_returning_user_gets_a_summary_and_an_offer_to_resume() {
     let (left, since) = (Timestamp::now() - SignedDuration::from_hours(1), Timestamp::now());
     let cut_off = Agent { cut_off: true, since, ..agent("Bo", Stage::Stopped) };
     let agents = vec![
@@ -154,7 +158,7 @@ fn a_return_is_met_with_what_happened_and_an_offer_to_resume() {
 }
 
 #[test]
-fn the_keys_reach_cards_that_are_out_of_sight_and_so_not_drawn() {
+fn keyboard_navigation_reaches_off_screen_cards() {
     let agents = Vec::from_iter((0..40).map(|number| agent(&format!("N{number}x"), Stage::Working)));
     let mut window = Window::new(Snapshot { agents, ..busy(Vec::new()) });
     window.press(&[Key::B]);
@@ -177,7 +181,7 @@ fn a_proposal_is_accepted_or_declined_from_the_queue() {
     window.read();
     window.click("Accept");
     window.has_answered(1, Answer::Allow);
-    window.tell(News::Update(Update::Decisions(vec![proposal(2)])));
+    window.set_queue(vec![proposal(2)]);
     window.read();
     window.click("Decline…");
     window.write("Not now");
@@ -186,7 +190,7 @@ fn a_proposal_is_accepted_or_declined_from_the_queue() {
 }
 
 #[test]
-fn cards_tell_of_a_failed_set_up_unmerged_changes_and_a_direct_launch() {
+fn cards_show_a_failed_setup_unmerged_changes_and_a_direct_launch() {
     let title = Some("The set-up command failed".into());
     let failure = Decision {
         kind: DecisionKind::Error,
@@ -208,5 +212,5 @@ fn cards_tell_of_a_failed_set_up_unmerged_changes_and_a_direct_launch() {
     }
     window.read();
     window.click("Resume it");
-    assert_eq!(window.commands(), [Command::Resume { agent: "bo".into(), is_forced: false }]);
+    assert_eq!(window.commands(), [Resume { agent: "bo".into(), is_forced: false }.into()]);
 }

@@ -1,13 +1,12 @@
 //! The Tasks and Review views, and the workflow's dialogs.
 
-use bridgeview_fleet::protocol::Approval;
 use bridgeview_git::{Changes, Commit, FileChange, RemovalPreview};
 use bridgeview_store::{Assessment, Auto, Completion, Overlap, Step, TaskChange, Usage, Worktree};
 use serde_json::json;
 
 use super::*;
 
-fn changes(fingerprint: &str, lines: usize) -> News {
+fn changes(fingerprint: &str, lines: usize) -> BackendEvent {
     let mut changes = Changes::default();
     let added: String = (1..=lines).map(|number| format!("+line {number}\n")).collect();
     changes.fingerprint = fingerprint.into();
@@ -19,14 +18,14 @@ fn changes(fingerprint: &str, lines: usize) -> News {
             ..FileChange::default()
         })
         .into();
-    News::Diff("bo".into(), Ok(changes.into()))
+    BackendEvent::Diff("bo".into(), changes.into())
 }
 
 fn in_review() -> Agent {
     Agent { in_repository: true, task: Some("shop-1".into()), ..agent("Bo", Stage::Review) }
 }
 
-/// Opened from the queue, with the diff on screen.
+/// Opens a review from the queue, with the diff on screen.
 fn reviewing(lines: usize) -> Window {
     let review = Decision {
         kind: DecisionKind::Review,
@@ -39,20 +38,20 @@ fn reviewing(lines: usize) -> Window {
     window.chord(Key::J);
     window.read();
     window.press(&[Key::Num1]);
-    assert_eq!(window.commands(), [Command::Diff { agent: "bo".into() }]);
-    window.tell(changes("first", lines));
+    assert_eq!(window.commands(), [GetDiff { agent: "bo".into() }.into()]);
+    window.send_event(changes("first", lines));
     window
 }
 
 fn approval(fingerprint: &str, include: &[&str], keep_session: bool) -> [Command; 1] {
     let include = Some(include.iter().map(|path| path.to_string()).collect());
-    [Command::Complete(Approval {
+    [Command::Complete(Complete {
         agent: "bo".into(),
         fingerprint: Some(fingerprint.into()),
         include,
         keep_session,
         deletes: Some(Vec::new()),
-        ..Approval::default()
+        ..Complete::default()
     })]
 }
 
@@ -73,9 +72,9 @@ fn keys_typed_ahead_of_the_diff_neither_act_nor_attach() {
     for key in [Key::C, Key::Y] {
         let mut window = Window::new(Snapshot { agents: vec![in_review()], ..busy(Vec::new()) });
         window.press(&[Key::V]);
-        assert_eq!(window.commands(), [Command::Diff { agent: "bo".into() }]);
+        assert_eq!(window.commands(), [GetDiff { agent: "bo".into() }.into()]);
         window.press(&[key, Key::B]);
-        window.tell(changes("first", 3));
+        window.send_event(changes("first", 3));
         window.press(&[Key::Y, Key::Enter]);
         assert_eq!(window.commands(), []);
         assert!(
@@ -94,12 +93,12 @@ fn line_comments_outlive_a_reload_and_go_back_as_one_prompt() {
     window.enter("Why two?");
     window.press(&[Key::L, Key::C]);
     window.enter("Not needed");
-    window.tell(changes("second", 1));
+    window.send_event(changes("second", 1));
     assert!(window.shows("not the ones you saw before") && window.commands().is_empty());
     window.shifted(Key::C);
     let text =
         "Please address these review comments.\n\nsrc/a.rs:2\n> line 2\nWhy two?\n\nnotes.txt\nNot needed";
-    assert_eq!(window.commands(), [Command::Send { agent: "bo".into(), text: text.into() }]);
+    assert_eq!(window.commands(), [SendPrompt { agent: "bo".into(), text: text.into() }.into()]);
 }
 
 #[test]
@@ -115,27 +114,29 @@ fn a_cancel_puts_a_comment_back_as_it_was() {
     window.write(" not");
     window.press(&[Key::Escape]);
     window.shifted(Key::C);
-    assert!(matches!(&window.commands()[..], [Command::Send { text, .. }] if text.ends_with("\nKept")));
+    assert!(
+        matches!(&window.commands()[..], [Command::SendPrompt(SendPrompt { text, .. })] if text.ends_with("\nKept"))
+    );
 }
 
 #[test]
-fn a_comment_whose_line_has_gone_can_be_changed_and_goes_when_the_work_lands() {
+fn an_orphaned_comment_can_be_edited_and_is_cleared_by_the_merge() {
     let mut window = reviewing(3);
     window.press(&[Key::J, Key::J, Key::J, Key::C]);
     window.enter("Why two?");
-    window.tell(changes("second", 1));
+    window.send_event(changes("second", 1));
     window.press(&[Key::C]);
     assert!(window.shows("Comment on src/a.rs:2"));
     window.press(&[Key::Escape]);
     for (step, is_kept) in [(Step::Merge, true), (Step::End, false)] {
         let completion = Some(Completion { step, ..Completion::default() });
-        window.tell(News::Update(Update::Agent(Agent { completion, ..in_review() }.into())));
+        window.send_event(BackendEvent::Update(Update::Agent(Agent { completion, ..in_review() }.into())));
         assert_eq!(window.shows("Send 1 comment"), is_kept);
     }
 }
 
 #[test]
-fn a_failed_check_is_told_from_a_conflict_and_an_approval_names_it() {
+fn a_failed_check_differs_from_a_conflict_and_the_approval_names_it() {
     for (step, verdict, warning) in [
         (Step::Check, "check failed", "Its check failed"),
         (Step::Commit, "cannot be merged", "could not be merged"),
@@ -143,7 +144,7 @@ fn a_failed_check_is_told_from_a_conflict_and_an_approval_names_it() {
         let mut window = reviewing(3);
         let assessment =
             Some(Assessment { passed: Some(false), failed_step: Some(step), ..Assessment::default() });
-        window.tell(News::Update(Update::Agent(Agent { assessment, ..in_review() }.into())));
+        window.send_event(BackendEvent::Update(Update::Agent(Agent { assessment, ..in_review() }.into())));
         window.press(&[Key::Y]);
         assert!(window.shows(verdict) && window.shows(warning), "{step}");
     }
@@ -161,13 +162,13 @@ fn a_comment_follows_its_line() {
     };
     let mut changes = Changes::default();
     (changes.fingerprint, changes.files) = ("second".into(), vec![file]);
-    window.tell(News::Diff("bo".into(), Ok(changes.into())));
+    window.send_event(BackendEvent::Diff("bo".into(), changes.into()));
     window.press(&[Key::J, Key::J, Key::C]);
     assert!(window.shows("Comment on src/a.rs:2"));
     window.press(&[Key::Escape]);
     window.shifted(Key::C);
     assert!(
-        matches!(&window.commands()[..], [Command::Send { text, .. }] if text.contains("src/a.rs:1\n> line 2"))
+        matches!(&window.commands()[..], [Command::SendPrompt(SendPrompt { text, .. })] if text.contains("src/a.rs:1\n> line 2"))
     );
     assert!(window.shows("not the ones you saw"));
     window.press(&[Key::G, Key::V]);
@@ -178,16 +179,17 @@ fn a_comment_follows_its_line() {
 fn a_stopped_agents_failure_waits_for_a_resume() {
     let mut window = reviewing(3);
     let assessment = Some(Assessment { passed: Some(false), ..Assessment::default() });
-    window
-        .tell(News::Update(Update::Agent(Agent { assessment, stage: Stage::Stopped, ..in_review() }.into())));
+    window.send_event(BackendEvent::Update(Update::Agent(
+        Agent { assessment, stage: Stage::Stopped, ..in_review() }.into(),
+    )));
     assert!(!window.shows("the failure"));
     window.read();
     window.click("Resume it");
-    assert!(window.commands().contains(&Command::Resume { agent: "bo".into(), is_forced: false }));
+    assert!(window.commands().contains(&Resume { agent: "bo".into(), is_forced: false }.into()));
 }
 
 #[test]
-fn a_summary_and_a_task_are_read_whole_by_keyboard() {
+fn a_summary_and_a_task_can_be_read_in_full_by_keyboard() {
     let mut window = reviewing(3);
     window.press(&[Key::Z]);
     assert!(window.shows("Its summary"));
@@ -215,24 +217,25 @@ fn in_the_tasks_view_an_agents_keys_reach_only_the_tasks_own() {
 }
 
 #[test]
-fn a_low_window_keeps_room_for_the_diff() {
+fn a_short_window_keeps_room_for_the_diff() {
     let long = "A line\n".repeat(40);
     let assessment = Some(Assessment { passed: Some(false), output: long.clone(), ..Assessment::default() });
     let agents = vec![Agent { assessment, last_message: Some(long), ..in_review() }];
     let mut window = Window::sized(Snapshot { agents, ..busy(Vec::new()) }, 700.0, 480.0);
     window.shifted(Key::V);
-    window.tell(changes("first", 20));
+    window.send_event(changes("first", 20));
     assert!(window.place("Added: line 5").y < 450.0);
 }
 
 #[test]
-fn a_tick_outlasts_a_look_at_another_agent() {
+fn an_included_file_stays_ticked_after_leaving_the_review() {
     let mut window = reviewing(3);
-    window.tell(News::Update(Update::Agent(Agent { stage: Stage::Idle, ..in_review() }.into())));
+    window
+        .send_event(BackendEvent::Update(Update::Agent(Agent { stage: Stage::Idle, ..in_review() }.into())));
     window.click("Include notes.txt");
     window.press(&[Key::B]);
     window.shifted(Key::V);
-    window.tell(changes("first", 3));
+    window.send_event(changes("first", 3));
     window.press(&[Key::Y]);
     assert!(window.shows("Commits 2 files"));
 }
@@ -256,7 +259,7 @@ fn unsent_comments_outlive_the_window() {
     next.harness.state_mut().restore(serde_json::from_str(&saved).unwrap());
     next.shifted(Key::C);
     let text = "Please address these review comments.\n\nnotes.txt\nNot needed";
-    assert_eq!(next.commands(), [Command::Send { agent: "bo".into(), text: text.into() }]);
+    assert_eq!(next.commands(), [SendPrompt { agent: "bo".into(), text: text.into() }.into()]);
 }
 
 #[test]
@@ -264,8 +267,8 @@ fn a_failure_is_offered_to_the_agent_unless_it_lies_in_the_users_checkout() {
     for (step, is_offered) in [(Step::Check, true), (Step::Merge, false)] {
         let mut window = reviewing(3);
         let completion = Some(Completion { step, failure: Some("No".into()), ..Completion::default() });
-        let bo = Agent { completion, ..window.harness.state().snapshot.agent("bo").unwrap().clone() };
-        window.tell(News::Update(Update::Agent(bo.into())));
+        let bo = Agent { completion, ..window.harness.state().snapshot.agent(&"bo".into()).unwrap().clone() };
+        window.send_event(BackendEvent::Update(Update::Agent(bo.into())));
         assert_eq!(window.shows("Send the failure"), is_offered);
     }
 }
@@ -275,8 +278,8 @@ fn a_step_with_nothing_to_do_gets_no_tick() {
     for (has_no_check, mark) in [(true, "– Check"), (false, "✓ Check")] {
         let mut window = reviewing(3);
         let completion = Some(Completion { step: Step::Done, has_no_check, ..Completion::default() });
-        let bo = Agent { completion, ..window.harness.state().snapshot.agent("bo").unwrap().clone() };
-        window.tell(News::Update(Update::Agent(bo.into())));
+        let bo = Agent { completion, ..window.harness.state().snapshot.agent(&"bo".into()).unwrap().clone() };
+        window.send_event(BackendEvent::Update(Update::Agent(bo.into())));
         assert!(window.shows(mark) && window.shows("– Commit") && window.shows("– Merge"));
     }
 }
@@ -286,7 +289,7 @@ fn an_approval_names_the_diff_that_was_on_screen_and_the_files_that_were_ticked(
     let mut window = reviewing(3);
     window.press(&[Key::Y]);
     assert!(window.shows("Leaves out notes.txt"));
-    window.tell(changes("second", 2));
+    window.send_event(changes("second", 2));
     window.press(&[Key::Enter]);
     assert_eq!(window.commands(), approval("first", &[], false));
     window.press(&[Key::L, Key::Space, Key::Y, Key::J, Key::Enter]);
@@ -295,13 +298,13 @@ fn an_approval_names_the_diff_that_was_on_screen_and_the_files_that_were_ticked(
     window.press(&[Key::B, Key::Y]);
     assert_eq!(
         window.commands(),
-        [Command::Diff { agent: "bo".into() }],
+        [GetDiff { agent: "bo".into() }.into()],
         "from the board, it only shows the diff"
     );
 }
 
 #[test]
-fn a_long_diff_draws_only_what_is_in_sight() {
+fn a_long_diff_draws_only_visible_rows() {
     let mut window = reviewing(25_000);
     assert!(window.shows("Added: line 1") && !window.shows("line 100"));
     window.press(&[Key::End]);
@@ -318,17 +321,19 @@ fn a_failed_step_shows_and_can_be_sent_to_the_agent() {
         failure: Some("2 tests failed".into()),
         ..Completion::default()
     };
-    window.tell(News::Update(Update::Agent(Agent { completion: Some(completion), ..in_review() }.into())));
+    window.send_event(BackendEvent::Update(Update::Agent(
+        Agent { completion: Some(completion), ..in_review() }.into(),
+    )));
     assert!(["✓ Commit", "✗ Check", "○ Merge", "2 tests failed"].iter().all(|text| window.shows(text)));
     window.click("Send the failure");
     assert!(
-        matches!(&window.commands()[..], [Command::Send { text, .. }] if text.contains("2 tests failed"))
+        matches!(&window.commands()[..], [Command::SendPrompt(SendPrompt { text, .. })] if text.contains("2 tests failed"))
     );
 }
 
 #[test]
 fn cards_show_overlaps_and_checks_and_a_session_that_knows_the_files_is_recommended() {
-    let overlaps = vec![Overlap { agent: "Ada".into(), files: vec!["src/db.rs".into()] }];
+    let overlaps = vec![Overlap { agent: "Ada".into(), files: vec!["src/db.rs".into()].into() }];
     let assessment = Some(Assessment { passed: Some(true), files: 3, ..Assessment::default() });
     for (used, reuse) in [(20, true), (70, false)] {
         let usage = Usage { context_tokens: Some(used), context_window: Some(100), ..Usage::default() };
@@ -351,7 +356,7 @@ fn cards_show_overlaps_and_checks_and_a_session_that_knows_the_files_is_recommen
         );
         window.drag("Task Schema", "Card of Bo");
         window.press(&[Key::Enter]);
-        assert_eq!(window.commands(), [Command::Assign { task: "shop-1".into(), agent: "bo".into(), reuse }]);
+        assert_eq!(window.commands(), [Assign { task: "shop-1".into(), agent: "bo".into(), reuse }.into()]);
     }
 }
 
@@ -377,22 +382,22 @@ fn tasks_are_filtered_drawn_as_a_graph_and_edited_and_a_refused_edit_comes_back(
         remove_after: vec!["shop-1".into()],
         ..TaskChange::default()
     };
-    let edit = Command::EditTask { task: "shop-2".into(), change };
+    let edit = EditTask { task: "shop-2".into(), change }.into();
     assert_eq!(window.commands(), std::slice::from_ref(&edit));
-    window.tell(News::Failed(Some(edit.clone()), "no".into()));
+    window.send_event(BackendEvent::Failed(Some(edit.clone()), "no".into()));
     window.click("Save");
     assert_eq!(window.commands(), [edit]);
 
     window.press(&[Key::C]);
     window.enter("Later");
     assert!(
-        matches!(&window.commands()[..], [Command::EditTask { change: TaskChange { comment: Some(comment), .. }, .. }] if comment.text == "Later")
+        matches!(&window.commands()[..], [Command::EditTask(EditTask { change: TaskChange { comment: Some(comment), .. }, .. })] if comment.text == "Later")
     );
     window.press(&[Key::M]);
     window.click("Block it");
     assert!(matches!(
         &window.commands()[..],
-        [Command::EditTask { change: TaskChange { is_blocked: Some(true), .. }, .. }]
+        [Command::EditTask(EditTask { change: TaskChange { is_blocked: Some(true), .. }, .. })]
     ));
 }
 
@@ -406,7 +411,7 @@ fn a_type_that_is_typed_after_tab_replaces_the_old_one() {
     window.press(&[Key::Tab; 4]);
     window.enter("epic");
     let change = TaskChange { kind: Some("epic".into()), ..TaskChange::default() };
-    assert_eq!(window.commands(), [Command::EditTask { task: "shop-1".into(), change }]);
+    assert_eq!(window.commands(), [EditTask { task: "shop-1".into(), change }.into()]);
 }
 
 #[test]
@@ -418,23 +423,23 @@ fn a_project_offers_its_import_and_is_trusted_only_once_its_workflow_has_been_re
     window.click("Import them");
     assert_eq!(
         window.commands(),
-        [Command::ImportTasks { project: SHOP.into(), file: Some(format!("{SHOP}/.jat/tasks.db")) }]
+        [ImportTasks { project: SHOP.into(), file: Some(format!("{SHOP}/.jat/tasks.db")) }.into()]
     );
     window.click("Read it…");
     window.press(&[Key::Y]);
     assert_eq!(window.commands(), []);
     window.press(&[Key::PageDown, Key::Y]);
-    assert_eq!(window.commands(), [Command::Trust { project: SHOP.into(), text: Some(text) }]);
+    assert_eq!(window.commands(), [Trust { project: SHOP.into(), text: Some(text) }.into()]);
     window.click("Auto off");
     window.click("Keep 3 agents at work");
     assert_eq!(
         window.commands(),
-        [Command::Auto { project: SHOP.into(), auto: Some(Auto { count: 3, ..Auto::default() }) }]
+        [SetAuto { project: SHOP.into(), auto: Some(Auto { count: 3, ..Auto::default() }) }.into()]
     );
 }
 
 #[test]
-fn a_worktree_goes_only_after_its_losses_are_listed() {
+fn a_worktree_is_removed_only_after_a_preview() {
     let mut window = Window::new(busy(Vec::new()));
     let preview = RemovalPreview {
         agent: "Bo".into(),
@@ -443,23 +448,23 @@ fn a_worktree_goes_only_after_its_losses_are_listed() {
         ..RemovalPreview::default()
     };
     window.press(&[Key::W]);
-    window.tell(News::Done(window.commands().remove(0), json!([preview])));
+    window.reply(window.commands().remove(0), json!([preview]));
     window.click("Remove that of Bo…");
     assert_eq!(preview.lines()[0], "Ignored, deleted for good: target");
     assert!(window.shows("Unmerged file: draft.txt") && window.commands().is_empty());
     window.press(&[Key::Y]);
-    assert_eq!(window.commands(), [Command::RemoveWorktree(preview.into())]);
+    assert_eq!(window.commands(), [RemoveWorktree { preview }.into()]);
 }
 
 #[test]
-fn no_key_in_the_tasks_view_pauses_an_agent_that_is_not_in_sight() {
+fn no_key_in_the_tasks_view_pauses_a_hidden_agent() {
     let mut window = Window::new(busy(Vec::new()));
     let pause = |window: &mut Window| {
-        window.harness.state_mut().intents.push(crate::state::Intent::Action(crate::actions::Action::Pause));
+        window.harness.state_mut().intents.push(crate::scene::Intent::Action(crate::actions::Action::Pause));
         window.settle();
         window.commands()
     };
-    assert_eq!(pause(&mut window), [Command::Pause { agent: "ada".into() }]);
+    assert_eq!(pause(&mut window), [Pause { agent: "ada".into() }.into()]);
     window.click("Tasks");
     assert_eq!(pause(&mut window), []);
 }
@@ -467,7 +472,7 @@ fn no_key_in_the_tasks_view_pauses_an_agent_that_is_not_in_sight() {
 fn in_worktree(change: impl FnOnce(&mut Changes)) -> Window {
     let mut window = reviewing(3);
     let worktree = Some(Worktree { base: "feature".into(), exists: true, ..Worktree::default() });
-    window.tell(News::Update(Update::Agent(Agent { worktree, ..in_review() }.into())));
+    window.send_event(BackendEvent::Update(Update::Agent(Agent { worktree, ..in_review() }.into())));
     let mut changes = Changes {
         files: vec![FileChange { path: "src/a.rs".into(), ..FileChange::default() }],
         base: Some("feature".into()),
@@ -475,12 +480,12 @@ fn in_worktree(change: impl FnOnce(&mut Changes)) -> Window {
         ..Changes::default()
     };
     change(&mut changes);
-    window.tell(News::Diff("bo".into(), Ok(changes.into())));
+    window.send_event(BackendEvent::Diff("bo".into(), changes.into()));
     window
 }
 
 #[track_caller]
-fn approved(window: &mut Window) -> Approval {
+fn approved(window: &mut Window) -> Complete {
     match &window.commands()[..] {
         [Command::Complete(approval)] => approval.clone(),
         others => panic!("{others:?}"),
@@ -548,8 +553,8 @@ fn the_summary_stays_beside_a_later_reply_and_a_running_merge_can_be_cancelled()
         completion: Some(Completion { step: Step::Merge, ..Completion::default() }),
         ..in_review()
     };
-    window.tell(News::Update(Update::Agent(agent.into())));
+    window.send_event(BackendEvent::Update(Update::Agent(agent.into())));
     assert!(window.shows("Rounds once\n\nIts latest reply: You are welcome"));
     window.click("Cancel merge");
-    assert_eq!(window.commands(), [Command::CancelCompletion { agent: "bo".into() }]);
+    assert_eq!(window.commands(), [CancelCompletion { agent: "bo".into() }.into()]);
 }

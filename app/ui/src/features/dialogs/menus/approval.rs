@@ -1,0 +1,99 @@
+//! The dialogs of an approval: what it will do, and which branch the work goes into.
+
+use bridgeview_api::Command;
+use bridgeview_api::requests::Complete;
+use bridgeview_store::{Agent, DecisionKind};
+
+use crate::actions::Action;
+use crate::features::Features;
+use crate::features::dialogs::picker::{Item, Picker};
+use crate::features::wording::{count, names};
+use crate::scene::{Intent, Scene};
+
+pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
+    let review = scene.own.reviews.entry(agent.id.clone()).or_default();
+    if review.diff.is_none() && agent.in_repository {
+        scene.state.focus.start_discarding();
+        return scene.state.toast("Its changes have not been shown", false);
+    }
+    review.has_changed = false;
+    let no_diff = Default::default();
+    let diff = review.diff.as_ref().unwrap_or(&no_diff);
+    let (doubtful, taken): (Vec<_>, Vec<_>) =
+        diff.merged_files().iter().partition(|file| file.doubtful && !review.included.contains(&file.path));
+    let approval = review.approval(agent);
+    if approval.onto.is_none() && diff.base.is_none() && !diff.branches.is_empty() && !taken.is_empty() {
+        return choose_base(scene, agent);
+    }
+
+    let doubtful = Vec::from_iter(doubtful.iter().map(|file| file.path.as_str()));
+    let changed = Vec::from_iter(doubtful.iter().copied().chain(diff.left_out.iter().map(String::as_str)));
+    let would_drop_changes = taken.is_empty() && !changed.is_empty();
+    let files = count(taken.len(), "file", "files");
+    let effect = match approval.onto.as_ref().or(diff.base.as_ref()) {
+        _ if would_drop_changes => {
+            format!("Nothing would be committed, although {} changed.", names(changed))
+        }
+        _ if taken.is_empty() => "There is nothing to commit.".into(),
+        Some(base) if diff.opens_pull_request => format!("Opens a pull request of {files} for {base}."),
+        Some(base) if agent.worktree.is_some() => format!("Merges {files} into {base}."),
+        _ => format!("Commits {files}."),
+    };
+    let held = scene.snapshot.decisions.iter().filter(|open| {
+        open.agent_id == agent.id && open.kind == DecisionKind::Review && open.task != agent.task
+    });
+    let tasks: Vec<_> = held.filter_map(|open| open.task.as_deref()).chain(agent.task.as_deref()).collect();
+    let fault = if agent.has_failed_its_check() { "Its check failed" } else { "It could not be merged" };
+    let comments = review.comments().count();
+    let notes = [
+        agent.failure().map(|_| format!("{fault}; an approval tries again.")),
+        agent.in_repository.then_some(effect),
+        (!doubtful.is_empty() && !would_drop_changes)
+            .then(|| format!("Leaves out {}, which may be somebody else’s.", names(doubtful))),
+        (!tasks.is_empty()).then(|| format!("Closes {}.", names(tasks))),
+        (comments > 0).then(|| format!("{} not been sent.", count(comments, "comment has", "comments have"))),
+        (!diff.deletes.is_empty())
+            .then(|| format!("Ending the session deletes these large folders: {}.", diff.deletes.join(", "))),
+    ];
+
+    let item = |label: &str, hint: &str, approval: Complete| {
+        Item::new(label, hint, Intent::Command(Command::Complete(approval)))
+    };
+    let cancel = Item::new("Not yet", "", Intent::Action(Action::Detach));
+    let mut items = match would_drop_changes {
+        // Cancel comes first, so that Enter alone cannot discard the changes.
+        true => {
+            vec![cancel, item("Close with nothing committed", "", Complete { allow_empty: true, ..approval })]
+        }
+        false => vec![
+            item("Approve", "and end its session", approval.clone()),
+            item("Approve, and keep the session", "", Complete { keep_session: true, ..approval }),
+            cancel,
+        ],
+    };
+    if diff.branches.len() > 1 && !taken.is_empty() {
+        items.insert(
+            2,
+            Item::new("Merge into another branch…", "", Intent::ChooseBase(agent.id.clone(), None)),
+        );
+    }
+    let note = Some(notes.into_iter().flatten().collect::<Vec<_>>().join(" "));
+    Picker { note, ..Picker::new(format!("Approve the work of {}?", agent.name), items) }.open(scene);
+}
+
+pub fn choose_base(scene: &mut Scene<'_, Features>, agent: &Agent) {
+    let Some(diff) = scene.own.reviews.get(&agent.id).and_then(|review| review.diff.as_ref()) else {
+        return;
+    };
+    let item = |branch: &String| {
+        let hint = if diff.base.as_ref() == Some(branch) { "its base" } else { "" };
+        Item::new(branch, hint, Intent::ChooseBase(agent.id.clone(), Some(branch.clone())))
+    };
+    let gone = agent.worktree.as_ref().filter(|_| diff.base.is_none());
+    let note = gone.map(|worktree| format!("{}, the branch that it started from, is gone.", worktree.base));
+    let picker = Picker::new(
+        format!("Merge the work of {} into", agent.name),
+        diff.branches.iter().map(item).collect(),
+    );
+    Picker { note, ..picker.searchable() }.open(scene);
+}

@@ -1,0 +1,251 @@
+//! A dialog that asks for one text.
+
+use bridgeview_api::Command;
+use bridgeview_api::config::Launcher;
+use bridgeview_api::requests::{EditTask, ImportTasks, Locate, Rename, ResumeSession, SendPrompt};
+use bridgeview_store::{Agent, AgentId, Comment, Host, Machine, ProjectId, Task, TaskChange, TaskId};
+use egui::Ui;
+
+use super::first_field;
+use crate::features::Features;
+use crate::scene::{Anchor, Intent, Scene};
+use crate::tokens::{GAP, PADDING, ROW};
+use crate::widgets::{ButtonStyle, Field, Line};
+
+enum Purpose {
+    Folder(Option<String>),
+    Host,
+    Command {
+        launcher: Launcher,
+        count: u32,
+        task: Option<TaskId>,
+    },
+    FollowUp(AgentId),
+    Rename(AgentId),
+    Import,
+    SearchMemory,
+    ResumeIn(ResumeSession),
+    TaskComment(TaskId),
+    /// The string is the text to restore on cancel.
+    LineComment(AgentId, Anchor, String),
+}
+
+pub struct TextPrompt {
+    pub(super) title: String,
+    text: String,
+    purpose: Purpose,
+}
+
+impl TextPrompt {
+    pub fn folder(host: Option<String>, text: String) -> Self {
+        let title = host.iter().fold("Open a folder".into(), |title, host| format!("{title} on {host}"));
+        Self { title, text, purpose: Purpose::Folder(host) }
+    }
+
+    /// The field is prefilled from the host, so that input is restored after a failure.
+    pub fn host(Host { name, destination, program, .. }: &Host) -> Self {
+        let text = format!("{name} {destination} {}", program.as_deref().unwrap_or_default()).trim().into();
+        Self { title: "Add a host".into(), text, purpose: Purpose::Host }
+    }
+
+    pub fn command(launcher: Launcher, count: u32, task: Option<TaskId>) -> Self {
+        Self {
+            title: "Run a command in a pane".into(),
+            text: String::new(),
+            purpose: Purpose::Command { launcher, count, task },
+        }
+    }
+
+    pub fn follow_up(agent: &Agent) -> Self {
+        Self {
+            title: format!("Follow up with {}", agent.name),
+            text: String::new(),
+            purpose: Purpose::FollowUp(agent.id.clone()),
+        }
+    }
+
+    pub fn rename(agent: &Agent) -> Self {
+        Self {
+            title: format!("Rename {}", agent.name),
+            text: String::new(),
+            purpose: Purpose::Rename(agent.id.clone()),
+        }
+    }
+
+    pub fn import(project: &str) -> Self {
+        Self { title: format!("Import tasks into {project}"), text: String::new(), purpose: Purpose::Import }
+    }
+
+    pub fn search_memory(project: &str) -> Self {
+        Self {
+            title: format!("Search the memory of {project}"),
+            text: String::new(),
+            purpose: Purpose::SearchMemory,
+        }
+    }
+
+    pub fn resume_in(wanted: ResumeSession) -> Self {
+        Self {
+            title: "Resume it in another folder".into(),
+            text: wanted.folder.clone().unwrap_or_default(),
+            purpose: Purpose::ResumeIn(wanted),
+        }
+    }
+
+    pub fn task_comment(task: &Task) -> Self {
+        Self {
+            title: format!("Comment on {}", task.id),
+            text: String::new(),
+            purpose: Purpose::TaskComment(task.id.clone()),
+        }
+    }
+
+    pub fn line_comment(agent: &Agent, anchor: Anchor, before: String) -> Self {
+        Self {
+            title: format!("Comment on {}", anchor.place()),
+            text: String::new(),
+            purpose: Purpose::LineComment(agent.id.clone(), anchor, before),
+        }
+    }
+
+    /// Returns whether the dialog should close.
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_, Features>, escaped: bool) -> bool {
+        let tokens = scene.tokens;
+        let state = &mut *scene.state;
+        let (text, hint, rows, verb, help) = match &self.purpose {
+            Purpose::Host => (
+                &mut self.text,
+                "box me@box.local",
+                0,
+                "Add",
+                "A name, what you give ssh, and if needed bridgeview’s path",
+            ),
+            Purpose::Folder(_) => {
+                (&mut self.text, "~/code/shop", 0, "Open", "New agents and tasks will go there")
+            }
+            Purpose::SearchMemory => {
+                (&mut self.text, "Words that must all occur", 0, "Search", "Leave it empty to list all notes")
+            }
+            Purpose::ResumeIn(_) => (&mut self.text, "~/code/shop", 0, "Resume", "The agent will work there"),
+            Purpose::Command { .. } => {
+                (&mut self.text, "npm run dev", 0, "Run", "Quotes work as in a shell; for pipes use sh -c")
+            }
+            Purpose::Rename(_) => {
+                (&mut self.text, "Its new name", 0, "Rename", "Commands take this name too")
+            }
+            Purpose::Import => (
+                &mut self.text,
+                ".beads/issues.jsonl",
+                0,
+                "Import",
+                "JAT’s tasks.db, Beads’ issues.jsonl or an export",
+            ),
+            Purpose::TaskComment(task) => (
+                scene.own.dialogs.task_comments.entry(task.clone()).or_default(),
+                "Your comment",
+                3,
+                "Add",
+                "Shift+Enter makes a new line",
+            ),
+            Purpose::LineComment(agent, anchor, _) => (
+                scene.own.reviews.entry(agent.clone()).or_default().comment_on(anchor),
+                "What should change?",
+                3,
+                "Keep",
+                "Comments are sent together. An empty one is dropped",
+            ),
+            // Edit the board card's draft, so that closing the dialog loses nothing.
+            Purpose::FollowUp(agent) => (
+                scene.own.board.follow_ups.entry(agent.clone()).or_default(),
+                "What next?",
+                3,
+                "Send",
+                "It is typed once the agent is ready",
+            ),
+        };
+        Line::next(ui, ROW, tokens).label(&self.title, tokens.name());
+        ui.add_space(GAP);
+        let field = Field { id: first_field(), label: "Text", hint, style: tokens.body(), rows };
+        let entered = field.show(ui, tokens, text, state.focus.requested_field()).submitted;
+        ui.add_space(PADDING);
+        let mut footer = Line::next(ui, ROW, tokens);
+        let confirmed = footer.right().button(verb, ButtonStyle::Primary).clicked();
+        let cancelled = footer.button("Cancel", ButtonStyle::Quiet).clicked();
+        footer.left().label(help, tokens.small());
+        if let Purpose::LineComment(.., before) = &self.purpose
+            && (cancelled || escaped)
+        {
+            text.clone_from(before);
+            return true;
+        }
+        if !(entered || confirmed)
+            || (text.trim().is_empty()
+                && !matches!(self.purpose, Purpose::LineComment(..) | Purpose::SearchMemory))
+        {
+            return cancelled;
+        }
+        scene.intents.push(match &self.purpose {
+            Purpose::Folder(host) => {
+                let typed = ProjectId::parse_qualified(text.trim(), |name| {
+                    Some(scene.snapshot.host(name)?.name.clone())
+                });
+                let host = Machine::named(typed.host().or(host.as_deref()));
+                Intent::Command(Locate { host, folders: vec![typed.to_string()] }.into())
+            }
+            Purpose::Host => {
+                let mut words = text.split_whitespace().map(str::to_owned);
+                let name = words.next().unwrap_or_default();
+                let destination = words.next();
+                let program = words.reduce(|path, more| format!("{path} {more}"));
+                Intent::AddHost(Host {
+                    number: 0,
+                    destination: destination.unwrap_or(name.clone()),
+                    name,
+                    program,
+                })
+            }
+            Purpose::LineComment(..) => return true,
+            Purpose::SearchMemory => Intent::SearchMemory(text.clone()),
+            Purpose::ResumeIn(wanted) => {
+                let typed = text.trim().to_owned();
+                let folder = Some(resolve_path(&state.target().project, &typed));
+                Intent::Command(Command::ResumeSession(ResumeSession { folder, ..wanted.clone() }))
+            }
+            Purpose::TaskComment(task) => {
+                let change = TaskChange {
+                    comment: Some(Comment::now(None, std::mem::take(text))),
+                    ..TaskChange::default()
+                };
+                Intent::Command(EditTask { task: task.clone(), change }.into())
+            }
+            Purpose::Import => {
+                let typed = text.trim().to_owned();
+                let project = state.target().project;
+                let file = Some(resolve_path(&project, &typed));
+                Intent::Command(ImportTasks { project, file }.into())
+            }
+            Purpose::Rename(agent) => {
+                Intent::Command(Rename { agent: agent.into(), name: text.trim().into() }.into())
+            }
+            Purpose::FollowUp(agent) => {
+                Intent::Command(SendPrompt { agent: agent.into(), text: std::mem::take(text) }.into())
+            }
+            Purpose::Command { launcher, count, task } => {
+                let Some(arguments) = shlex::split(text) else {
+                    state.toast("The command has a quote that is not closed", true);
+                    return false;
+                };
+                let mut launcher = launcher.clone();
+                launcher.arguments = arguments;
+                Intent::Start { launcher, count: *count, task: task.clone() }
+            }
+        });
+        true
+    }
+}
+
+/// Resolves a typed path against the project's folder. The machine that has the file expands `~`.
+fn resolve_path(project: &str, typed: &str) -> String {
+    let is_absolute = typed.starts_with(['/', '~']);
+    if is_absolute { typed.into() } else { format!("{project}/{typed}") }
+}

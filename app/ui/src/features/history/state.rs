@@ -1,0 +1,240 @@
+//! The History view's requests, their replies, and the user's filters and selection.
+
+use std::time::Duration;
+
+use bridgeview_api::{Command, Replied};
+use bridgeview_providers::{Description, Registry};
+use bridgeview_store::history::{SearchResults, Session, Transcript};
+use bridgeview_store::{Run, SessionId};
+use egui::Ui;
+
+use super::transcript::TranscriptView;
+use crate::scene::{Intent, Period};
+
+/// Reloads are throttled, because a busy agent changes its session all the time.
+const RELOAD_INTERVAL_SECONDS: f64 = 1.0;
+
+/// A value fetched from the supervisor. At most one request is in flight at a time.
+pub struct Fetched<T> {
+    requested: Option<Command>,
+    requested_at: f64,
+    is_in_flight: bool,
+    is_outdated: bool,
+    /// The value is reloaded as soon as it is outdated, without throttling.
+    pub is_urgent: bool,
+    pub answer: Option<Result<T, String>>,
+}
+
+impl<T> Default for Fetched<T> {
+    fn default() -> Self {
+        Self {
+            requested: None,
+            requested_at: 0.0,
+            is_in_flight: false,
+            is_outdated: false,
+            is_urgent: false,
+            answer: None,
+        }
+    }
+}
+
+impl<T> Fetched<T> {
+    pub fn request(&mut self, ui: &Ui, command: Command, intents: &mut Vec<Intent>) {
+        let now = ui.input(|input| input.time);
+        let is_new = self.requested.as_ref() != Some(&command);
+        let wait = self.requested_at + RELOAD_INTERVAL_SECONDS - now;
+        if self.is_in_flight || !(is_new || self.is_outdated) {
+        } else if !is_new && !self.is_urgent && wait > 0.0 {
+            ui.request_repaint_after(Duration::from_secs_f64(wait));
+        } else {
+            intents.push(Intent::Command(command.clone()));
+            self.requested = Some(command);
+            self.requested_at = now;
+            self.is_in_flight = true;
+            self.is_outdated = false;
+        }
+    }
+
+    pub fn value(&self) -> Option<&T> {
+        self.answer.as_ref()?.as_ref().ok()
+    }
+
+    pub fn failure(&self) -> Option<&String> {
+        self.answer.as_ref()?.as_ref().err()
+    }
+
+    fn awaits(&self, command: &Command) -> bool {
+        self.is_in_flight && self.requested.as_ref() == Some(command)
+    }
+
+    fn take(&mut self, answer: T) {
+        self.is_in_flight = false;
+        self.answer = Some(Ok(answer));
+    }
+
+    /// Returns whether the command was the request in flight.
+    fn fail(&mut self, command: &Command, cause: &str) -> bool {
+        let is_own = self.awaits(command);
+        if is_own {
+            self.is_in_flight = false;
+            self.answer = Some(Err(cause.into()));
+        }
+        is_own
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Source {
+    #[default]
+    All,
+    Provider(Description<'static>),
+    Runs,
+}
+
+impl Source {
+    pub fn all() -> Vec<Self> {
+        let each = Registry::built_in()
+            .all()
+            .filter(|provider| provider.history().is_some())
+            .map(|provider| provider.describe());
+        [Self::All].into_iter().chain(each.map(Self::Provider)).chain([Self::Runs]).collect()
+    }
+}
+
+#[derive(Default)]
+pub struct History {
+    pub text: String,
+    pub period: Period,
+    pub(super) source: Source,
+    /// The number of pages loaded after the first.
+    pub(super) more_pages: u32,
+    pub(super) findings: Fetched<SearchResults>,
+    pub(super) days: Fetched<SearchResults>,
+    pub(super) transcript: Fetched<Transcript>,
+    pub(super) runs: Fetched<Vec<Run>>,
+    pub(super) run: Fetched<Run>,
+    /// The qualified id of a session, or the id of a run.
+    pub(super) selected: Option<String>,
+    /// A session, and the subagent whose transcript is shown in its place.
+    pub(super) subagent: Option<(SessionId, SessionId)>,
+    pub(super) ticked: Vec<SessionId>,
+    pub transcript_view: TranscriptView,
+}
+
+impl History {
+    /// Returns whether this view sent the command, in which case it shows the failure itself.
+    pub fn fail(&mut self, command: &Command, cause: &str) -> bool {
+        self.findings.fail(command, cause)
+            || self.days.fail(command, cause)
+            || self.transcript.fail(command, cause)
+            || self.runs.fail(command, cause)
+            || self.run.fail(command, cause)
+    }
+
+    /// Ignores replies to other views' requests.
+    pub fn take(&mut self, replied: Replied) {
+        match replied {
+            Replied::GetTranscript(_, transcript) => {
+                self.transcript.take(transcript);
+                self.transcript_view.is_outdated = true;
+            }
+            Replied::ListRuns(_, runs) => self.runs.take(runs),
+            Replied::GetRun(_, run) => self.run.take(run),
+            Replied::SearchHistory(search, findings) if search.query.days_at_offset.is_some() => {
+                self.days.take(findings)
+            }
+            Replied::SearchHistory(_, findings) => {
+                let before = self.selected().map(|session| (session.updated_at, session.tokens));
+                self.findings.take(findings);
+                self.transcript.is_outdated |=
+                    before != self.selected().map(|session| (session.updated_at, session.tokens));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn invalidate(&mut self) {
+        [self.findings.is_outdated, self.days.is_outdated, self.runs.is_outdated, self.run.is_outdated] =
+            [true; 4];
+    }
+
+    pub fn search_for(&mut self, text: String) {
+        self.text = text;
+        self.source = Source::All;
+        self.selected = None;
+        self.more_pages = 0;
+    }
+
+    pub(super) fn sessions(&self) -> &[Session] {
+        self.findings
+            .value()
+            .filter(|_| self.source != Source::Runs)
+            .map_or(&[], |findings| &findings.sessions)
+    }
+
+    pub(super) fn listed_runs(&self) -> Vec<&Run> {
+        let terms = bridgeview_store::history::Terms::of(&self.text);
+        let (since, until) = self.period.bounds();
+        let is_wanted = |run: &&Run| {
+            Some(run.started_at) >= since
+                && until.is_none_or(|until| run.started_at < until)
+                && terms.are_all_in(&run.prompt)
+        };
+        self.runs
+            .value()
+            .filter(|_| self.source == Source::Runs)
+            .into_iter()
+            .flatten()
+            .filter(is_wanted)
+            .collect()
+    }
+
+    pub fn session(&self, id: &SessionId) -> Option<&Session> {
+        self.sessions().iter().find(|session| session.id == *id)
+    }
+
+    /// The first session is selected until the user picks another.
+    pub fn selected(&self) -> Option<&Session> {
+        let is_picked =
+            |session: &&Session| self.selected.as_ref().is_some_and(|id| *id == session.id.qualified());
+        self.sessions().iter().find(is_picked).or(self.sessions().first())
+    }
+
+    pub fn selected_run(&self) -> Option<&Run> {
+        let runs = self.listed_runs();
+        runs.iter().find(|run| Some(&run.id) == self.selected.as_ref()).or(runs.first()).copied()
+    }
+
+    pub fn step(&mut self, rows: isize) {
+        let of_runs = self.listed_runs().into_iter().map(|run| run.id.clone());
+        let ids = Vec::from_iter(self.sessions().iter().map(|session| session.id.qualified()).chain(of_runs));
+        let row = ids
+            .iter()
+            .position(|id| Some(id) == self.selected.as_ref())
+            .unwrap_or(0)
+            .saturating_add_signed(rows);
+        self.selected = ids.get(row).or(ids.last()).cloned();
+        self.subagent = None;
+    }
+
+    pub fn step_source(&mut self, step: isize) {
+        let all = Source::all();
+        let current = all.iter().position(|source| *source == self.source).unwrap_or(0);
+        self.source = all[current.saturating_add_signed(step).min(all.len() - 1)];
+        self.selected = None;
+    }
+
+    pub fn toggle(&mut self, id: SessionId) {
+        if self.ticked.extract_if(.., |ticked| *ticked == id).count() == 0 {
+            self.ticked.push(id);
+        }
+    }
+
+    /// Returns the ticked sessions, or else the selected one.
+    pub fn chosen(&self) -> Vec<SessionId> {
+        match self.ticked.is_empty() {
+            true => Vec::from_iter(self.selected().map(|session| session.id.clone())),
+            false => self.ticked.clone(),
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! The views and dialogs. Each has its own state, and asks for anything else through an intent.
+
+pub mod board;
+pub mod dialogs;
+pub mod drag;
+pub mod grid;
+pub mod history;
+pub mod notices;
+pub mod queue;
+pub mod review;
+pub mod sidebar;
+pub mod tasks;
+mod tiling;
+pub mod welcome;
+pub mod wording;
+mod work_stats;
+
+use egui::{Align, Layout, Rect, Role, Ui, UiBuilder};
+
+/// A view gets only its own field. The shell and the dialogs act across views, so they get all of them.
+#[derive(Default)]
+pub struct Features {
+    pub backlog: tasks::Backlog,
+    pub banners: notices::Banners,
+    pub board: board::BoardState,
+    pub dialogs: dialogs::Dialogs,
+    pub grid: grid::GridState,
+    pub history: history::History,
+    pub queue: queue::QueueState,
+    pub reviews: review::Reviews,
+    pub sidebar: sidebar::SidebarState,
+}
+
+pub fn region(ui: &mut Ui, name: &str, rect: Rect) -> Ui {
+    let builder = UiBuilder::new().id_salt(name).max_rect(rect).layout(Layout::top_down(Align::Min));
+    let mut region = ui.new_child(builder.accessibility_label(name).accessibility_role(Role::Pane));
+    region.shrink_clip_rect(rect.expand(1.0));
+    region
+}

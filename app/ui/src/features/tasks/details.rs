@@ -1,0 +1,106 @@
+//! Everything about one task.
+
+use bridgeview_api::requests::AcceptTask;
+use bridgeview_store::{Task, TaskId};
+use egui::{ScrollArea, Sense, Ui};
+
+use super::{Backlog, handle_response, status_label};
+use crate::actions::Action;
+use crate::features::wording::{ago, proposal};
+use crate::scene::{Intent, Scene};
+use crate::tokens::{GAP, LINE, ROW};
+use crate::widgets::{ButtonStyle, Line, card, excerpt, paragraph, row};
+
+/// The filter lists all of an epic's tasks, and `task show` lists all comments.
+const MAX_LISTED_ITEMS: usize = 20;
+
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Backlog>, task: &Task) {
+    let tokens = scene.tokens;
+    card(tokens.card(), tokens.line()).show(ui, |ui| {
+        let (status, color) = status_label(task, tokens);
+        let mut line = Line::next(ui, ROW, tokens);
+        for (text, action) in [("More…", Action::Menu), ("Comment", Action::Comment), ("Edit", Action::Edit)]
+        {
+            if line
+                .right()
+                .space(-GAP)
+                .named_button(text, &format!("{text} {}", task.id), ButtonStyle::Small)
+                .clicked()
+            {
+                scene.intents.push(Intent::OnTask(action, task.id.clone()));
+            }
+        }
+        line.left()
+            .priority(task.priority)
+            .label(&task.id, tokens.small())
+            .text(&status, tokens.small().color(color));
+        ScrollArea::vertical().id_salt(&task.id).auto_shrink(false).show(ui, |ui| {
+            paragraph(ui, &task.title, tokens.name());
+            let tags: Vec<_> = [&task.kind].into_iter().chain(&task.labels).map(String::as_str).collect();
+            excerpt(ui, &tags.join(" · "), tokens.small(), 3);
+            if let Some(proposal) = proposal(task) {
+                paragraph(ui, &proposal, tokens.small().color(tokens.review()));
+                if Line::next(ui, ROW, tokens)
+                    .named_button("Accept", &format!("Accept {}", task.id), ButtonStyle::Normal)
+                    .clicked()
+                {
+                    scene.command(AcceptTask { task: task.id.clone() });
+                }
+                ui.add_space(GAP);
+            }
+            if let Some(description) = &task.description {
+                paragraph(ui, description, tokens.body());
+            }
+            if !task.files.is_empty() {
+                heading(ui, scene, "Files", task.files.len());
+                paragraph(ui, &task.files.join("\n"), tokens.code().color(tokens.text()));
+            }
+            let inherited: Vec<_> = task.inherited_blockers().take(MAX_LISTED_ITEMS).cloned().collect();
+            for (title, ids) in [
+                ("Part of", task.parent.as_slice()),
+                ("After", &task.after),
+                ("Held up through its epic by", &inherited),
+                ("Children", &task.children),
+            ] {
+                related(ui, scene, title, ids);
+            }
+            if !task.comments.is_empty() {
+                heading(ui, scene, "Comments", task.comments.len());
+            }
+            for comment in &task.comments[task.comments.len().saturating_sub(MAX_LISTED_ITEMS)..] {
+                let when = ago(ui, Some(comment.created_at));
+                excerpt(
+                    ui,
+                    &format!("{} · {when}", comment.author.as_deref().unwrap_or("You")),
+                    tokens.small(),
+                    1,
+                );
+                paragraph(ui, &comment.text, tokens.body());
+            }
+        });
+    });
+}
+
+fn heading(ui: &mut Ui, scene: &Scene<'_, Backlog>, title: &str, count: usize) {
+    ui.add_space(GAP);
+    let count = if count > 1 { count.to_string() } else { String::new() };
+    Line::next(ui, LINE, scene.tokens).label(title, scene.tokens.label()).text(&count, scene.tokens.small());
+}
+
+fn related(ui: &mut Ui, scene: &mut Scene<'_, Backlog>, title: &str, ids: &[TaskId]) {
+    let tokens = scene.tokens;
+    let snapshot = scene.snapshot;
+    if !ids.is_empty() {
+        heading(ui, scene, title, ids.len());
+    }
+    for other in ids.iter().take(MAX_LISTED_ITEMS).filter_map(|id| snapshot.task(id)) {
+        let (response, mut line) =
+            row(ui, tokens, ui.scope_id().with((title, &other.id)), Sense::CLICK, false, || {
+                format!("{title} {}", other.title)
+            });
+        line.dot(status_label(other, tokens).1)
+            .text(&other.title, tokens.body())
+            .text(&other.id, tokens.small());
+        handle_response(&response, scene, other);
+    }
+}

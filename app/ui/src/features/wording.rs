@@ -1,0 +1,233 @@
+//! How states and times are put into words.
+
+use std::time::Duration;
+
+use bridgeview_api::Snapshot;
+use bridgeview_store::{Activity, Agent, Decision, DecisionKind, PromptState, Stage, Step, Task, TaskStatus};
+use egui::{Color32, Ui};
+use jiff::Timestamp;
+
+use crate::scene::Scene;
+use crate::tokens::Tokens;
+
+const MAX_NAMES: usize = 3;
+
+fn runs_any_command(agent: &Agent) -> bool {
+    agent.kind == bridgeview_providers::ANY_COMMAND
+}
+
+pub fn stage_name(agent: &Agent) -> &'static str {
+    match agent.stage {
+        _ if agent.launching.is_some() => "Launching",
+        Stage::Starting if runs_any_command(agent) => "No state reported",
+        Stage::Starting => "Starting",
+        Stage::Idle if agent.activity == Activity::Unknown => "Running",
+        Stage::Idle if agent.interrupted => "Interrupted",
+        Stage::Idle => "Idle",
+        Stage::Working => "Working",
+        Stage::NeedsInput => "Needs input",
+        Stage::Review => "Review",
+        Stage::Completing => "Completing",
+        Stage::Complete => "Complete",
+        Stage::Paused => "Paused",
+        Stage::Stopped => "Stopped",
+    }
+}
+
+/// All ages change together, on the clock's minute, so that an idle window wakes once at most.
+pub fn age(ui: &Ui, since: Timestamp) -> Option<String> {
+    let now = Timestamp::now().as_second();
+    let seconds = (now - now % 60 - since.as_second()).max(0) as u64;
+    let (unit, name) =
+        [(86_400, "d"), (3600, "h")].into_iter().find(|(unit, _)| seconds >= *unit).unwrap_or((60, "min"));
+    ui.request_repaint_after(Duration::from_secs(
+        (unit - seconds % unit).next_multiple_of(60) - (now % 60) as u64,
+    ));
+    (seconds >= unit).then(|| format!("{} {name}", seconds / unit))
+}
+
+pub fn ago(ui: &Ui, at: Option<Timestamp>) -> String {
+    at.and_then(|at| age(ui, at)).map_or("just now".into(), |age| format!("{age} ago"))
+}
+
+/// Formats text such as "Working · 6 min". The age is omitted during the first minute.
+pub fn with_age(ui: &Ui, text: &str, since: Timestamp) -> String {
+    age(ui, since).map_or(text.into(), |age| format!("{text} · {age}"))
+}
+
+pub fn capitalized(text: &str) -> String {
+    let mut characters = text.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}
+
+pub fn count(number: usize, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}
+
+/// Formats a list such as "Ada, Bo, Cy and 2 more".
+pub fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    match &names.into_iter().collect::<Vec<_>>()[..] {
+        all if all.len() > MAX_NAMES => {
+            format!("{} and {} more", all[..MAX_NAMES].join(", "), all.len() - MAX_NAMES)
+        }
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        all => all.concat(),
+    }
+}
+
+/// Returns badges for the agent's states that its stage does not show.
+pub fn badges(agent: &Agent, tokens: Tokens) -> impl Iterator<Item = (String, Color32)> {
+    let badges = [
+        (agent.host.is_some(), agent.host.clone().unwrap_or_default(), tokens.review()),
+        (agent.stale, "Stale".into(), tokens.danger()),
+        (agent.silent, "Gone silent".into(), tokens.attention()),
+        (agent.background > 0, format!("{} in background", agent.background), tokens.weak()),
+        (agent.discovered, "Other terminal".into(), tokens.weak()),
+        (agent.lead, "Lead".into(), tokens.review()),
+        (agent.unmerged_files > 0, "Unmerged changes".into(), tokens.attention()),
+        (agent.archived, "Archived".into(), tokens.weak()),
+    ];
+    badges.into_iter().filter_map(|(holds, text, color)| holds.then_some((text, color)))
+}
+
+/// Returns the agent's task title, or else its session title, or else what it runs.
+pub fn subject<S>(scene: &Scene<'_, S>, agent: &Agent) -> String {
+    let completed = || scene.snapshot.task(agent.completion.as_ref()?.task.as_ref()?);
+    match scene.task_of(agent).or_else(completed) {
+        Some(task) => task.title.clone(),
+        None if let Some(title) = &agent.title => title.clone(),
+        None if !agent.takes_prompts => scene.snapshot.project_name(&agent.project),
+        None if runs_any_command(agent)
+            && scene.kind_label(agent) == scene.config.label(&agent.kind, &[]) =>
+        {
+            agent.arguments.join(" ")
+        }
+        None => "No task".into(),
+    }
+}
+
+/// Describes what the agent is doing now, or how it ended.
+pub fn activity_text(snapshot: &Snapshot, agent: &Agent) -> String {
+    let decision = snapshot.decisions.iter().find(|decision| decision.is_awaited_by(&agent.id));
+    match (agent.stage, decision, agent.exit_code) {
+        _ if let Some(step) = agent.launching => step.label().into(),
+        (Stage::NeedsInput, Some(decision), _) if decision.kind == DecisionKind::Error => {
+            format!("Error: {}", decision.text)
+        }
+        (Stage::NeedsInput, Some(decision), _) => capitalized(decision.kind.word()),
+        (Stage::Stopped, Some(Decision { title: Some(title), .. }), _) => title.clone(),
+        _ if agent.cut_off => "Cut off".into(),
+        (Stage::Completing, ..) if let Some(completion) = &agent.completion => completion.step.label().into(),
+        (Stage::Complete, ..)
+            if let Some(outcome) =
+                agent.completion.as_ref().and_then(|completion| completion.outcome.as_ref()) =>
+        {
+            outcome.clone()
+        }
+        (Stage::Stopped, _, None) if agent.discovered => "Ended".into(),
+        (Stage::Stopped, _, None) => "Lost".into(),
+        // Exit code 129 comes from the SIGHUP that stops an agent.
+        (Stage::Stopped, _, Some(code)) if code != 0 && code != 129 => format!("Exited with code {code}"),
+        _ => agent.doing.clone().unwrap_or_else(|| stage_name(agent).into()),
+    }
+}
+
+pub fn overlaps(agent: &Agent) -> impl Iterator<Item = String> {
+    agent.overlaps.iter().map(|overlap| {
+        format!("{} is also on {}", overlap.agent, names(overlap.files.iter().map(String::as_str)))
+    })
+}
+
+/// An agent that has already had a prompt is not moved to a worktree for a task.
+pub fn stays_in_checkout(agent: &Agent) -> bool {
+    let was_prompted = agent.last_message.is_some() || agent.interrupted || !agent.prompts.is_empty();
+    agent.in_repository && agent.worktree.is_none() && was_prompted
+}
+
+/// The merge step fails because of the user's checkout or remote, which the agent cannot fix.
+pub fn is_blocked_by_user(agent: &Agent) -> bool {
+    agent
+        .completion
+        .as_ref()
+        .is_some_and(|completion| completion.step == Step::Merge && completion.failure.is_some())
+}
+
+/// Returns whether the agent's trial or real merge is running or queued.
+pub fn can_be_cancelled(agent: &Agent) -> bool {
+    match &agent.completion {
+        Some(completion) => completion.is_running() && completion.step != Step::End,
+        None => agent.stage == Stage::Review && agent.in_repository && agent.assessment.is_none(),
+    }
+}
+
+/// Returns the summary for the agent's commit, followed by any later reply.
+pub fn summary_and_reply(agent: &Agent) -> Option<String> {
+    match (&agent.summary, &agent.last_message) {
+        (Some(summary), Some(reply)) if summary != reply => {
+            Some(format!("{summary}\n\nIts latest reply: {reply}"))
+        }
+        (summary, reply) => summary.as_ref().or(reply.as_ref()).cloned(),
+    }
+}
+
+pub fn shortened(name: &str, letters: usize) -> String {
+    name.char_indices().nth(letters).map_or(name.into(), |(end, _)| format!("{}…", &name[..end]))
+}
+
+/// Describes the result of the trial merge and check of the agent's work.
+pub fn verdict(agent: &Agent, tokens: Tokens) -> Option<(String, Color32)> {
+    let is_unmerged = agent.stage == Stage::Complete
+        && agent.completion.is_none()
+        && agent.worktree.as_ref().is_some_and(|worktree| worktree.exists);
+    let (text, color) = match agent.assessment.as_ref().map(|trial| trial.passed) {
+        _ if is_unmerged => ("closed with no merge", tokens.attention()),
+        _ if agent.has_failed_its_check() => ("check failed", tokens.danger()),
+        _ if agent.failure().is_some() => ("cannot be merged", tokens.danger()),
+        Some(Some(true)) => ("check passed", tokens.success()),
+        Some(_) => ("not checked", tokens.weak()),
+        None if agent.stage == Stage::Review && agent.in_repository => ("checking…", tokens.weak()),
+        None => return None,
+    };
+    Some((text.into(), color))
+}
+
+/// Returns the status of the agent's oldest undelivered prompt, and whether it needs attention.
+pub fn prompt_status(agent: &Agent) -> Option<(String, bool)> {
+    let prompt =
+        agent.prompts.iter().find(|prompt| prompt.state != PromptState::Lost).or(agent.prompts.last())?;
+    let outcome = if prompt.state == PromptState::Lost { "not delivered" } else { "not confirmed" };
+    let noun = if prompt.task.is_some() { "Task" } else { "Prompt" };
+    let more =
+        if agent.prompts.len() > 1 { format!(" (+{})", agent.prompts.len() - 1) } else { String::new() };
+    Some(match (prompt.state, &prompt.reason) {
+        (state, Some(reason)) if state.has_failed() => (format!("{noun} {outcome}{more}: {reason}"), true),
+        (_, Some(reason)) => (format!("{noun} waits{more}: {reason}"), false),
+        (_, None) => (format!("Sending the {}{more}…", noun.to_lowercase()), false),
+    })
+}
+
+pub fn why_not_ready(snapshot: &Snapshot, task: &Task) -> String {
+    let titles: Vec<_> = task
+        .waits_for
+        .iter()
+        .map(|id| format!("“{}”", snapshot.task(id).map_or(id.as_str(), |other| &other.title)))
+        .collect();
+    match &task.agent {
+        _ if task.status == TaskStatus::Closed => format!("{} is closed", task.id),
+        Some(agent) => format!("{} is claimed by {agent}", task.id),
+        None if titles.is_empty() => format!("{} is {}", task.id, task.status),
+        None => format!("{} is blocked: it waits for {}", task.id, titles.join(", ")),
+    }
+}
+
+/// Formats text such as "Added by Ada, and not accepted yet".
+pub fn proposal(task: &Task) -> Option<String> {
+    let proposal = task.proposal.as_ref().filter(|_| task.status != TaskStatus::Closed)?;
+    Some(format!("{} by {}, and not accepted yet", capitalized(proposal.change.word()), proposal.by.name()))
+}
+
+/// Formats a number compactly, such as "12.3k".
+pub fn amount(number: u64) -> String {
+    let unit = [(1e9, "B"), (1e6, "M"), (1e3, "k")].into_iter().find(|(size, _)| number as f64 >= *size);
+    unit.map_or(number.to_string(), |(size, name)| format!("{:.1}{name}", number as f64 / size))
+}

@@ -1,0 +1,84 @@
+//! What a view asks the shell to do.
+
+use bridgeview_api::Command;
+use bridgeview_api::config::Launcher;
+use bridgeview_api::payloads::Note;
+use bridgeview_api::requests::{ResumeSession, Spawn};
+use bridgeview_git::RemovalPreview;
+use bridgeview_providers::Description;
+use bridgeview_store::{AgentId, DecisionId, Host, ProjectId, SessionId, TaskId};
+
+use super::Period;
+use crate::actions::Action;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Intent {
+    Action(Action),
+    Command(Command),
+    /// Retries a launch after a warning, with what the user has agreed to.
+    Launch(Command, Launch),
+    /// Shows an agent's pane, and attaches if it is live.
+    Open(AgentId),
+    Start {
+        launcher: Launcher,
+        count: u32,
+        task: Option<TaskId>,
+    },
+    /// Drops a task on an agent, or on the empty slot.
+    Drop {
+        task: TaskId,
+        agent: Option<AgentId>,
+    },
+    TaskMenu(TaskId),
+    OnTask(Action, TaskId),
+    Review(AgentId),
+    /// Asks how long to snooze the decision.
+    Snooze(DecisionId),
+    /// Picks the branch for an agent's approval. Without a branch, it asks for one.
+    ChooseBase(AgentId, Option<String>),
+    /// Lists what would be lost, and asks for confirmation.
+    RemoveWorktrees(Vec<RemovalPreview>),
+    /// Asks which kind of agent to start, in a picker with this title.
+    PickKind(&'static str, Box<Spawn>),
+    /// Opens a handoff from these sessions or agents.
+    Handoff(Vec<SessionId>),
+    Continue(AgentId),
+    SearchHistory(String),
+    SearchMemory(String),
+    ShowNote(Box<Note>),
+    Period(Period),
+    /// Asks where to resume a session.
+    ResumeElsewhere(ResumeSession),
+    Project(Option<ProjectId>),
+    /// Shows the project's workflow, and asks whether to trust it.
+    Trust(ProjectId),
+    /// Asks for a folder to open, on this host if one is named.
+    AskForFolder(Option<String>),
+    HostMenu(String),
+    AskForHost,
+    AddHost(Host),
+    Reconnect(String),
+    /// Sends the commands in order.
+    Commands(Vec<Command>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Dragged {
+    Task(TaskId),
+    Pane(AgentId),
+}
+
+/// What a command would start.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Launch {
+    /// The provider kind of each agent.
+    pub kinds: Vec<String>,
+    pub ignores_memory: bool,
+    pub may_set_up: bool,
+}
+
+/// Why the user is asked before a launch.
+pub enum LaunchWarning {
+    Memory(String),
+    Setup(Description<'static>),
+}

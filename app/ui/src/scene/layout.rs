@@ -1,0 +1,157 @@
+//! What the window keeps in `layout.json`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use bridgeview_api::Home;
+use bridgeview_store::file::{MAX_LARGE_FILE_BYTES, read_text};
+use bridgeview_store::{AgentId, ProjectId};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum View {
+    Board,
+    Tasks,
+    Review,
+    History,
+    #[default]
+    #[serde(other)]
+    Grid,
+}
+
+/// Identifies a diff line by its text as well as its numbers, so that a comment survives a reload.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Anchor {
+    pub path: String,
+    pub old: Option<u32>,
+    pub new: Option<u32>,
+    pub quote: String,
+}
+
+impl Anchor {
+    /// Returns whether both have the same text on the same side of one file, at any line number.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (&self.path, &self.quote, self.new.is_some()) == (&other.path, &other.quote, other.new.is_some())
+    }
+
+    pub fn place(&self) -> String {
+        match (self.old, self.new) {
+            (_, Some(line)) => format!("{}:{line}", self.path),
+            (Some(line), None) => format!("{}, removed line {line}", self.path),
+            (None, None) => self.path.clone(),
+        }
+    }
+}
+
+/// What survives a restart, in `layout.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Layout {
+    pub window: [f32; 2],
+    pub view: View,
+    pub project: Option<ProjectId>,
+    pub selected: Option<AgentId>,
+    pub zoomed: bool,
+    /// Added to the configured font size.
+    pub text_zoom: f32,
+    /// For each shape of grid, such as `2x3`: where its columns and rows are divided, from 0 to 1.
+    pub splits: BTreeMap<String, [Vec<f32>; 2]>,
+    /// When the user last touched the window.
+    pub last_input: Option<Timestamp>,
+    /// Agents that were cut off before this time are not offered for resuming again.
+    pub resume_offered: Option<Timestamp>,
+    /// Review comments that have not been sent.
+    pub comments: BTreeMap<AgentId, Vec<(Anchor, String)>>,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Self {
+            window: [1440.0, 900.0],
+            view: View::Grid,
+            project: None,
+            selected: None,
+            zoomed: false,
+            text_zoom: 0.0,
+            splits: BTreeMap::new(),
+            last_input: None,
+            resume_offered: None,
+            comments: BTreeMap::new(),
+        }
+    }
+}
+
+impl Layout {
+    /// A file that cannot be read is renamed, because it may hold comments and the next save would replace it.
+    pub fn load(home: &Home) -> Result<Self> {
+        let path = home.layout();
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        Self::read(&path).or_else(|error| {
+            let kept = path.with_extension(format!("{}.json", Timestamp::now().as_second()));
+            std::fs::rename(&path, &kept)
+                .with_context(|| format!("cannot read or rename {}", path.display()))?;
+            Err(error
+                .context(format!("The window's layout could not be read, and is kept as {}", kept.display())))
+        })
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let layout: Self = serde_json::from_str(&read_text(path, MAX_LARGE_FILE_BYTES)?)?;
+        // A host's name has no slash, and a project on this machine starts with one.
+        let host = |name: &str| (!name.contains('/')).then(|| name.to_owned());
+        let agent = |id: AgentId| AgentId::parse_qualified(&id, host);
+        Ok(Self {
+            window: layout.window.map(|side| side.clamp(400.0, 4096.0)),
+            project: layout.project.map(|id| ProjectId::parse_qualified(&id, host)),
+            selected: layout.selected.map(agent),
+            comments: layout.comments.into_iter().map(|(id, comments)| (agent(id), comments)).collect(),
+            ..layout
+        })
+    }
+
+    /// An id on a host is stored as `HOST:ID`.
+    pub fn save(&self, home: &Home) -> Result<()> {
+        let mut stored = json!(self);
+        stored["project"] = json!(self.project.as_ref().map(ProjectId::qualified));
+        stored["selected"] = json!(self.selected.as_ref().map(AgentId::qualified));
+        stored["comments"] =
+            self.comments.iter().map(|(id, comments)| (id.qualified(), json!(comments))).collect();
+        bridgeview_store::file::replace(&home.layout(), stored.to_string()).context("cannot save the layout")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_keep_their_hosts() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path().into());
+        let comment = json!([[{ "path": "a", "old": null, "new": 1, "quote": "" }, "Why?"]]);
+        let stored = json!({ "project": "/a:b", "selected": "box:1f", "comments": { "1f": comment, "box:1f": comment } });
+        std::fs::write(home.layout(), stored.to_string()).unwrap();
+        let layout = Layout::load(&home).unwrap();
+        assert_eq!(layout.project, Some("/a:b".into()));
+        assert_eq!(layout.selected, Some(AgentId::from("1f").on(Some("box"))));
+        assert_eq!(Vec::from_iter(layout.comments.keys().map(AgentId::host)), [None, Some("box")]);
+        layout.save(&home).unwrap();
+        assert_eq!(Layout::load(&home).unwrap(), layout);
+    }
+
+    #[test]
+    fn a_damaged_layout_is_kept_and_reported_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path().into());
+        std::fs::write(home.layout(), "{\"comments\": {").unwrap();
+        let message = Layout::load(&home).unwrap_err().to_string();
+        let kept = message.split_once("kept as ").unwrap().1;
+        assert_eq!(std::fs::read_to_string(kept).unwrap(), "{\"comments\": {");
+        assert_eq!(Layout::load(&home).unwrap(), Layout::default());
+    }
+}

@@ -1,0 +1,255 @@
+//! What the window does with updates, and with the replies to its commands.
+
+use bridgeview_api::requests::{AddProject, EditTask, ImportTasks, SaveRecall, Spawn};
+use bridgeview_api::{Command, Location, Replied, Update};
+use bridgeview_store::{Agent, Step};
+use egui::Context;
+
+use super::hosts::id_of;
+use super::{App, perform};
+use crate::backend::Event;
+use crate::features::dialogs::{Dialog, TaskForm, TextPrompt, menus};
+use crate::features::review::Review;
+use crate::scene::{Intent, Region, View};
+use crate::tokens::Tokens;
+
+impl App {
+    pub(crate) fn take(&mut self, context: &Context, event: Event) {
+        match event {
+            Event::Update(update) => {
+                if matches!(update, Update::Snapshot(_)) {
+                    // The snapshot may come from a new supervisor, which does not know the viewed pane.
+                    self.attention.viewed = None;
+                    self.status.loaded = true;
+                }
+                self.status.offline = None;
+                let hosts = self.snapshot.hosts.clone();
+                self.handle_update(None, update);
+                if hosts != self.snapshot.hosts {
+                    self.follow_hosts();
+                }
+            }
+            Event::Remote(host, update) => self.handle_remote(host, update),
+            Event::Offline(cause) => self.status.offline = Some(cause),
+            Event::Replied(replied) => self.handle_reply(context, *replied),
+            Event::Diff(agent, diff) => {
+                self.features.reviews.entry(id_of(&agent)).or_default().take(Ok(diff))
+            }
+            Event::LaunchWarning(command, launch, warning) => {
+                self.state.focus.stop_awaiting_pane();
+                let can_open = self.can_open_dialog(context);
+                menus::launch_warning(&mut self.scene().0, command, launch, warning, can_open)
+            }
+            Event::Failed(command, cause) => self.fail(command, cause),
+            Event::Settings(settings) => {
+                (self.config, self.keymap) = *settings;
+                Tokens(self.config.window.theme).apply(context);
+            }
+            Event::Fonts(definitions) => {
+                context.set_fonts(definitions);
+                self.panes.fonts_changed(context);
+            }
+            Event::SettingsProblem(problem) => self.status.settings_problem = problem,
+        }
+    }
+
+    fn handle_reply(&mut self, context: &Context, replied: Replied) {
+        let fills_dialog = matches!(
+            replied,
+            Replied::ListWorktrees(..) | Replied::ListTmuxSessions(..) | Replied::SearchNotes(..)
+        );
+        if fills_dialog && self.features.dialogs.open.take_if(|dialog| dialog.is_placeholder()).is_some() {
+            self.state.focus.leave_pane();
+        }
+        let can_open = self.can_open_dialog(context);
+        let scene = &mut self.scene().0;
+        match replied {
+            Replied::Adopt(_, agent) => self.launched(Spawn::default(), vec![agent], can_open),
+            Replied::Spawn(spawn, agents) => self.launched(spawn, agents, can_open),
+            Replied::Locate(request, location) => {
+                let folder = request
+                    .host
+                    .host()
+                    .iter()
+                    .fold(location.folder.clone(), |folder, host| format!("{host}:{folder}"));
+                self.open_folder(location);
+                // Remove the error toast of the previous attempt, which reopened the dialog.
+                self.state.toasts.pop_if(|toast| toast.is_error);
+                self.state.toast(format!("New agents and tasks go to {folder}"), false)
+            }
+            Replied::Archive(request, _) if request.is_archived => {
+                perform::archived(scene, &id_of(&request.agent))
+            }
+            Replied::AddHost(_, host) => scene.state.toast(format!("Added {}", host.name), false),
+            Replied::ListTmuxSessions(request, sessions) if can_open => {
+                menus::tmux(scene, request.host, sessions)
+            }
+            Replied::AddTask(_, task) => {
+                scene.state.toast(format!("Added {}", task.id.qualified()), false);
+                scene.state.task = Some(task.id);
+                scene.state.reveal = true;
+            }
+            Replied::ListClosedDecisions(_, closed) => {
+                if let Some(Dialog::Log(log)) = &mut scene.own.dialogs.open {
+                    *log = Some(closed);
+                }
+            }
+            Replied::EditTask(EditTask { task, change }, _) => {
+                let dialogs = &mut scene.own.dialogs;
+                if change.comment.is_none()
+                    && dialogs.task_edit.has_edits_for(&task)
+                    && dialogs.open.is_none()
+                {
+                    dialogs.task_edit = TaskForm::default();
+                }
+            }
+            Replied::ImportTasks(ImportTasks { file: Some(_), .. }, report) => {
+                menus::imported(scene, report, can_open)
+            }
+            Replied::ListWorktrees(_, all) if can_open => menus::worktrees(scene, all),
+            Replied::RemoveWorktree(_, removed) => {
+                let sentences =
+                    [vec![format!("Removed the worktree of {}", removed.agent)], removed.notes].concat();
+                scene.state.toast(sentences.join(". "), false)
+            }
+            other => {
+                if let Some(update) = perform::history::replied(scene, other, can_open) {
+                    self.snapshot.apply(update);
+                }
+            }
+        }
+    }
+
+    fn launched(&mut self, spawn: Spawn, agents: Vec<Agent>, can_attach: bool) {
+        if let Some(text) = spawn.briefing.attached {
+            self.send(SaveRecall { project: spawn.location.project, text: Some(text) });
+            self.features.dialogs.handoff = Default::default();
+        }
+        let is_awaited = self.state.focus.stop_awaiting_pane();
+        // Keep the selection while the user types in a pane or reviews, or their keys would go elsewhere.
+        if self.state.focus.region() == Region::Pane || self.state.layout.view == View::Review {
+            return;
+        }
+        if self.state.layout.view == View::History {
+            self.state.layout.view = View::Grid;
+        }
+        let Some(agent) = agents.into_iter().next() else { return };
+        self.state.layout.selected = Some(agent.id.clone());
+        self.state.layout.zoomed = false;
+        if is_awaited && can_attach {
+            self.intents.push(Intent::Open(agent.id.clone()));
+        }
+        // The reply may arrive before the update.
+        if self.snapshot.agent(&agent.id).is_none_or(|known| known.launching.is_some()) {
+            self.snapshot.apply(Update::Agent(agent.into()));
+        }
+    }
+
+    pub(crate) fn open_folder(&mut self, location: Location) {
+        self.send(AddProject { project: location.project.clone() });
+        self.state.layout.project.take_if(|picked| *picked != location.project);
+        self.state.location = location;
+    }
+
+    pub(crate) fn handle_update(&mut self, host: Option<&str>, update: Update) {
+        if matches!(update, Update::Snapshot(_) | Update::Tasks(_) | Update::Hosts(_)) {
+            self.features.backlog.tasks_changed();
+            self.features.sidebar.tasks_changed();
+        }
+        if matches!(
+            update,
+            Update::Snapshot(_) | Update::Indexing(_) | Update::AgentGone(_) | Update::Hosts(_)
+        ) {
+            self.features.history.invalidate();
+        }
+        let is_merged = |agent: &Agent| agent.completion.as_ref().is_some_and(|it| it.step >= Step::End);
+        if let Update::Agent(agent) = &update
+            && is_merged(agent)
+            && self
+                .snapshot
+                .agent(&agent.id)
+                .is_some_and(|before| before.is_completing() && !is_merged(before))
+        {
+            self.features.reviews.entry(agent.id.clone()).and_modify(Review::clear_user_input);
+        }
+        let stage = |app: &Self| Some(app.snapshot.agent(app.state.layout.selected.as_ref()?)?.stage);
+        let before = stage(self);
+        self.snapshot.merge(host, update);
+        // The selected card may have moved off screen.
+        self.state.reveal |= stage(self) != before
+            && (self.state.layout.view, self.state.focus.region(), self.state.focus.uses_pointer())
+                == (View::Board, Region::Agents, false);
+    }
+
+    pub(crate) fn fail(&mut self, command: Option<Command>, cause: String) {
+        self.features.dialogs.open.take_if(|dialog| dialog.is_placeholder());
+        match command {
+            Some(command) if self.features.history.fail(&command, &cause) => {}
+            Some(Command::GetDiff(request)) => {
+                self.features.reviews.entry(id_of(&request.agent)).or_default().take(Err(cause))
+            }
+            command => {
+                self.state.toast(cause, true);
+                command.into_iter().for_each(|command| self.restore_input(command));
+            }
+        }
+    }
+
+    /// A reply arrives some time after the click, and must not steal focus that has moved since.
+    fn can_open_dialog(&self, context: &Context) -> bool {
+        self.state.focus.region() != Region::Pane
+            && self.features.dialogs.open.is_none()
+            && context.memory(|memory| memory.focused().is_none())
+    }
+
+    /// Puts the text of a refused command back where it was typed.
+    fn restore_input(&mut self, command: Command) {
+        let scene = &mut self.scene().0;
+        let dialogs = &mut scene.own.dialogs;
+        let can_open = scene.state.focus.region() != Region::Pane && dialogs.open.is_none();
+        let dialog = match command {
+            Command::Spawn(_) => {
+                scene.state.focus.stop_awaiting_pane();
+                return;
+            }
+            Command::SendPrompt(send) => {
+                return scene
+                    .own
+                    .board
+                    .follow_ups
+                    .entry(id_of(&send.agent))
+                    .or_default()
+                    .insert_str(0, &send.text);
+            }
+            Command::Complete(complete) => {
+                return scene.own.reviews.entry(id_of(&complete.agent)).or_default().reload();
+            }
+            Command::MakeHandoff(_) => {
+                return drop(dialogs.open.take_if(|dialog| matches!(dialog, Dialog::Handoff)));
+            }
+            Command::AnswerDecision(answer) => return scene.own.queue.reopen(answer.decision),
+            Command::AddTask(add) => {
+                dialogs.task_form = add.task.into();
+                Dialog::Task
+            }
+            Command::EditTask(EditTask { task, change }) => match change.comment {
+                Some(comment) => {
+                    return dialogs.task_comments.entry(task).or_default().insert_str(0, &comment.text);
+                }
+                None if dialogs.task_edit.has_edits_for(&task) => Dialog::EditTask,
+                None => return,
+            },
+            Command::AddHost(add) => Dialog::Text(TextPrompt::host(&add.host)),
+            Command::Locate(locate) => {
+                Dialog::Text(TextPrompt::folder(locate.host.host().map(Into::into), locate.folders.concat()))
+            }
+            Command::ResumeSession(wanted) if wanted.folder.is_some() => {
+                Dialog::Text(TextPrompt::resume_in(wanted))
+            }
+            _ => return,
+        };
+        if can_open {
+            dialog.open(scene);
+        }
+    }
+}

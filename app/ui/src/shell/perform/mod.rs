@@ -1,0 +1,515 @@
+//! Carries out intents: the one place where the window's actions have their effect.
+
+pub mod history;
+mod work;
+
+use bridgeview_api::config::Launcher;
+use bridgeview_api::requests::{
+    Archive, Assign, Interrupt, ListClosedDecisions, ListTmuxSessions, ListWorktrees, MarkRead, Resume,
+    SearchNotes, Spawn, Stop, Swap,
+};
+use bridgeview_api::{Command, Location};
+use bridgeview_store::{Agent, AgentId, Machine, Project, TaskId};
+use bridgeview_terminal::protocol::Scroll;
+use egui::{Context, ViewportCommand};
+
+use super::App;
+use super::keyboard::PASTE_DELAY_FRAMES;
+use crate::actions::{Action, Direction};
+use crate::backend::Job;
+use crate::features::dialogs::{Dialog, HandoffDraft, TextPrompt, menus};
+use crate::features::wording::why_not_ready;
+use crate::features::{Features, board, queue, sidebar};
+use crate::scene::{Intent, Region, Scene, View};
+
+const MAX_LOGGED_DECISIONS: u32 = 100;
+
+impl App {
+    pub(crate) fn perform_intents(&mut self, context: &Context) {
+        while !self.intents.is_empty() {
+            let intent = self.intents.remove(0);
+            if let Intent::Command(Command::Spawn(spawn)) | Intent::Launch(Command::Spawn(spawn), _) = &intent
+            {
+                // A user who starts a single pane is about to type in it.
+                let is_bare = spawn.count == 1 && spawn.task.is_none();
+                if is_bare && self.state.layout.view == View::Grid {
+                    self.state.focus.await_pane();
+                }
+            }
+            let (mut scene, _) = self.scene();
+            if matches!(&intent, Intent::Command(command) if fills_dialog(command)) {
+                menus::placeholder(&mut scene);
+            }
+            match intent {
+                Intent::Action(action) => {
+                    self.perform(context, action);
+                    let has_opened = self.features.dialogs.open.is_some() || self.state.focus.awaits_field();
+                    if action.is_followed_by_text() && !has_opened {
+                        self.state.focus.start_discarding();
+                    }
+                }
+                Intent::Command(command) => self.send(command),
+                Intent::Launch(command, launch) => self.backend.submit(Job::Launch(command, launch)),
+                Intent::Open(id) => {
+                    if let Some(agent) = scene.snapshot.agent(&id) {
+                        open(&mut scene, agent);
+                        context.memory_mut(egui::Memory::stop_text_input);
+                        self.input_queue.frames_to_wait = u8::from(self.panes.get(&id).is_none());
+                    }
+                }
+                Intent::Start { launcher, count, task } => start(&mut scene, launcher, count, task),
+                Intent::Drop { task, agent } => drop_task(&mut scene, &task, agent.as_ref()),
+                Intent::TaskMenu(task) => menus::task(&mut scene, &task),
+                Intent::OnTask(action, id) => {
+                    scene.snapshot.task(&id).map(|task| work::on_task(&mut scene, action, task));
+                }
+                Intent::Review(id) => scene
+                    .snapshot
+                    .agent(&id)
+                    .into_iter()
+                    .for_each(|agent| work::open_review(&mut scene, agent)),
+                Intent::ChooseBase(id, branch) => {
+                    if let Some(agent) = scene.snapshot.agent(&id) {
+                        work::choose_base(&mut scene, agent, branch)
+                    }
+                }
+                Intent::RemoveWorktrees(all) => menus::confirm_removal(&mut scene, all),
+                Intent::PickKind(title, spawn) => menus::kinds(&mut scene, title, &spawn),
+                Intent::Handoff(sources) => HandoffDraft::open(&mut scene, sources),
+                Intent::Continue(id) => scene
+                    .snapshot
+                    .agent(&id)
+                    .into_iter()
+                    .for_each(|agent| menus::continue_in(&mut scene, agent)),
+                Intent::SearchHistory(text) => {
+                    scene.own.history.search_for(text);
+                    scene.act(Action::History);
+                }
+                Intent::SearchMemory(text) => history::search_memory(&mut scene, text),
+                Intent::ShowNote(note) => menus::note(&mut scene, *note),
+                Intent::Period(period) => scene.own.history.period = period,
+                Intent::ResumeElsewhere(wanted) => {
+                    Dialog::Text(TextPrompt::resume_in(wanted)).open(&mut scene)
+                }
+                Intent::Project(project) => scene.state.layout.project = project,
+                Intent::AskForFolder(host) => {
+                    Dialog::Text(TextPrompt::folder(host, String::new())).open(&mut scene)
+                }
+                Intent::HostMenu(name) => menus::host(&mut scene, &name),
+                Intent::AskForHost => Dialog::Text(TextPrompt::host(&Default::default())).open(&mut scene),
+                Intent::AddHost(host) => self.backend.submit(Job::AddHost(host)),
+                Intent::Reconnect(name) => self.backend.submit(Job::Reconnect(name)),
+                Intent::Commands(commands) => commands.into_iter().for_each(|command| self.send(command)),
+                Intent::Snooze(id) => {
+                    let open = scene.snapshot.decisions.iter().find(|decision| decision.id == id);
+                    open.into_iter().for_each(|decision| menus::snooze(&mut scene, decision))
+                }
+                Intent::Trust(id) => scene
+                    .snapshot
+                    .project(&id)
+                    .into_iter()
+                    .for_each(|project| menus::trust(&mut scene, project)),
+            }
+        }
+    }
+
+    fn perform(&mut self, context: &Context, action: Action) {
+        if !matches!(action, Action::LargerText | Action::SmallerText | Action::ResetText) {
+            self.features.dialogs.open = None;
+            self.state.focus.stop_discarding();
+            context.memory_mut(egui::Memory::stop_text_input);
+        }
+        if action == Action::Paste {
+            self.input_queue.frames_to_wait = PASTE_DELAY_FRAMES;
+        }
+        let (mut scene, panes) = self.scene();
+        let scene = &mut scene;
+        if work::in_view(scene, action) {
+            return;
+        }
+        let selected = scene.selected();
+        let focus = scene.state.focus.region();
+        let all = scene.panes();
+        let index = all.iter().position(|agent| scene.state.is_selected(agent)).unwrap_or(0);
+        let neighbour = |step: usize| all.get((index + step) % all.len().max(1)).copied();
+        let previous = neighbour(all.len().saturating_sub(1));
+        let next = neighbour(1);
+        let pane = selected.and_then(|agent| panes.get(&agent.id));
+        let mut attach =
+            |agent: Option<&Agent>| scene.intents.extend(agent.map(|agent| Intent::Open(agent.id.clone())));
+        match action {
+            Action::AttachNumber(number) => attach(all.get(usize::from(number) - 1).copied()),
+            Action::AttachPrevious => attach(previous),
+            Action::AttachNext => attach(next),
+            Action::AttachLast => {
+                attach(scene.state.focus.last_pane().and_then(|id| scene.snapshot.agent(id)))
+            }
+            Action::Attach if focus == Region::Queue => attach(
+                scene
+                    .own
+                    .queue
+                    .selected(scene.snapshot)
+                    .and_then(|decision| scene.snapshot.agent(&decision.agent_id)),
+            ),
+            Action::Attach | Action::Assign | Action::Menu if focus == Region::Tasks => {
+                scene.act(Action::NewTask)
+            }
+            Action::Attach => attach(selected),
+            Action::FollowUp if focus == Region::Queue => {
+                queue::write_answer(&mut scene.of(|all| &mut all.queue), context.input(|input| input.time))
+            }
+            Action::Detach => scene.state.focus.set(Region::Agents),
+            Action::NextDecision => next_decision(scene),
+            Action::Snooze | Action::AnswerAlike | Action::StartOver => {
+                match scene.own.queue.selected(scene.snapshot).filter(|_| focus == Region::Queue) {
+                    Some(decision) if action == Action::Snooze => menus::snooze(scene, decision),
+                    Some(decision) if action == Action::StartOver => {
+                        queue::start_over(&mut scene.of(|all| &mut all.queue), decision)
+                    }
+                    Some(decision) => queue::toggle_alike(&mut scene.of(|all| &mut all.queue), decision),
+                    None => scene.state.toast("Go to a decision first", false),
+                }
+            }
+            Action::DecisionLog => {
+                Dialog::Log(None).open(scene);
+                scene.command(ListClosedDecisions { limit: MAX_LOGGED_DECISIONS });
+            }
+            Action::ResumeAll => {
+                scene.own.banners.resume_offered = Some(jiff::Timestamp::now());
+                let (agents, remote): (Vec<_>, Vec<_>) =
+                    scene.cut_off().into_iter().cloned().partition(|agent| agent.host.is_none());
+                remote
+                    .into_iter()
+                    .for_each(|agent| scene.command(Resume { agent: (&agent.id).into(), is_forced: false }));
+                self.backend.submit(Job::ResumeAll(agents));
+            }
+            Action::NextRegion => {
+                let has_decisions = !scene.snapshot.decisions.is_empty();
+                scene.state.focus.set(match focus {
+                    Region::Agents | Region::Pane => Region::Tasks,
+                    Region::Tasks if has_decisions => Region::Queue,
+                    Region::Tasks | Region::Queue => Region::Agents,
+                });
+                scene.state.reveal = true;
+            }
+            Action::Move(direction) => move_selection(scene, direction, previous, next),
+            Action::Grid => scene.state.layout.view = View::Grid,
+            Action::Board => {
+                scene.state.layout.view = View::Board;
+                scene.state.reveal = true;
+                scene.state.focus.leave_pane();
+            }
+            Action::Tasks => {
+                scene.state.layout.view = View::Tasks;
+                scene.state.focus.set(Region::Agents);
+                scene.state.reveal = true;
+            }
+            Action::History => {
+                scene.state.layout.view = View::History;
+                scene.state.focus.set(Region::Agents);
+            }
+            Action::Hosts => menus::hosts(scene),
+            Action::Tmux => scene.command(ListTmuxSessions { host: Machine::default(), socket: None }),
+            Action::Period => menus::periods(scene),
+            Action::Memory => Dialog::Text(TextPrompt::search_memory(&scene.target_name())).open(scene),
+            Action::NewWithContext => menus::context(scene, None),
+            Action::Review => work::next_review(scene),
+            Action::Auto | Action::AutoOnEpic => menus::auto(scene, None),
+            Action::Trust => match untrusted_project(scene) {
+                Some(project) => menus::trust(scene, project),
+                None => scene.state.toast("Nothing waits for your trust", false),
+            },
+            Action::Import => Dialog::Text(TextPrompt::import(&scene.target_name())).open(scene),
+            Action::Worktrees => scene.command(ListWorktrees { project: scene.state.target().project }),
+            Action::Comment | Action::Include => {
+                scene.state.toast("Go to a task, or to a line of a review, first", false)
+            }
+            Action::Palette => menus::palette(scene),
+            Action::PickProject => menus::projects(scene),
+            Action::NewAgent => menus::new_agent(scene),
+            Action::NewTask => Dialog::Task.open(scene),
+            Action::Settings => work::edit_settings(scene, panes.home.config()),
+            Action::Help => Dialog::Help.open(scene),
+            Action::Dismiss => {
+                scene.own.banners.dismiss_requested = std::mem::take(&mut scene.state.toasts).is_empty()
+            }
+            Action::Demo => self.backend.submit(Job::Demo),
+            Action::LargerText | Action::SmallerText | Action::ResetText => {
+                let zoom = &mut scene.state.layout.text_zoom;
+                let size = scene.config.terminal.font_size;
+                let step = if action == Action::LargerText { 1.0 } else { -1.0 };
+                *zoom = if action == Action::ResetText {
+                    0.0
+                } else {
+                    (*zoom + step).clamp(6.0 - size, 72.0 - size)
+                };
+            }
+            Action::ScrollPageUp | Action::ScrollPageDown if focus == Region::Queue => {
+                scene.own.queue.pages_to_scroll = if action == Action::ScrollPageUp { -1.0 } else { 1.0 };
+            }
+            Action::Paste => context.send_viewport_cmd(ViewportCommand::RequestPaste),
+            Action::Copy
+            | Action::Find
+            | Action::ScrollPageUp
+            | Action::ScrollPageDown
+            | Action::ScrollTop
+            | Action::ScrollBottom => match (pane, action) {
+                (None, _) => {}
+                // Selections are stored in the holder, which has exited.
+                (Some(pane), Action::Copy) if selected.is_some_and(|agent| agent.stage.is_settled()) => {
+                    context.copy_text(pane.text());
+                    scene.state.toast("Copied the whole screen", false);
+                }
+                (Some(pane), Action::Copy) => pane.copy(),
+                (Some(pane), Action::Find) => scene.state.focus.request_field(pane.open_find()),
+                (Some(pane), Action::ScrollTop) => pane.scroll(Scroll::Top),
+                (Some(pane), Action::ScrollBottom) => pane.scroll(Scroll::Bottom),
+                (Some(pane), _) => pane.scroll_page(action == Action::ScrollPageUp),
+            },
+            Action::Zoom
+            | Action::MoveEarlier
+            | Action::MoveLater
+            | Action::Assign
+            | Action::FollowUp
+            | Action::Menu
+            | Action::Interrupt
+            | Action::Stop
+            | Action::Edit
+            | Action::Diff
+            | Action::Handoff
+            | Action::Continue
+            | Action::Approve
+            | Action::SendComments
+            | Action::SendFailure
+            | Action::CancelMerge
+            | Action::Pause
+            | Action::Shell
+            | Action::Editor
+            | Action::Archive
+            | Action::Resume => match selected {
+                Some(agent) => act_on_agent(
+                    scene,
+                    action,
+                    agent,
+                    if action == Action::MoveEarlier { previous } else { next },
+                ),
+                None => scene.state.toast("There is no agent yet. Start one from the New menu", false),
+            },
+        }
+    }
+}
+
+pub fn fills_dialog(command: &Command) -> bool {
+    matches!(
+        command,
+        Command::ListWorktrees(ListWorktrees { .. })
+            | Command::ListTmuxSessions(ListTmuxSessions { .. })
+            | Command::SearchNotes(SearchNotes { .. })
+    )
+}
+
+/// Prefers the project that new agents go to, and then any other visible project.
+fn untrusted_project<'a>(scene: &Scene<'a, Features>) -> Option<&'a Project> {
+    let shown = scene.snapshot.projects.iter().filter(|project| scene.state.shows(&project.path));
+    shown
+        .filter(|project| project.untrusted.is_some())
+        .min_by_key(|project| project.path != scene.state.target().project)
+}
+
+fn act_on_agent(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent, neighbour: Option<&Agent>) {
+    let layout = &mut scene.state.layout;
+    match action {
+        Action::Zoom => {
+            layout.zoomed = !layout.zoomed || layout.view != View::Grid;
+            layout.view = View::Grid;
+        }
+        Action::Assign => menus::tasks_for(scene, agent),
+        Action::Menu => menus::agent(scene, agent),
+        Action::Handoff => HandoffDraft::open(scene, vec![(&agent.id).into()]),
+        Action::Continue => menus::continue_in(scene, agent),
+        Action::Stop if agent.stage.is_settled() => {
+            scene.state.toast(format!("{} has already ended", agent.name), false)
+        }
+        Action::Stop if agent.tmux.is_some() => scene.command(Stop { agent: (&agent.id).into() }),
+        Action::Stop => menus::confirm_stop(scene, agent),
+        Action::Interrupt => scene.command(Interrupt { agent: (&agent.id).into() }),
+        Action::Resume => scene.command(Resume { agent: (&agent.id).into(), is_forced: false }),
+        Action::Edit => Dialog::Text(TextPrompt::rename(agent)).open(scene),
+        Action::Archive => scene.command(Archive { agent: (&agent.id).into(), is_archived: !agent.archived }),
+        Action::FollowUp if !agent.takes_prompts || agent.stage.is_settled() => {
+            scene.state.toast(format!("{} cannot take a prompt", agent.name), false)
+        }
+        Action::FollowUp if layout.view == View::Board => {
+            scene.state.focus.request_field(board::follow_up_field(&agent.id));
+            scene.state.reveal = true;
+        }
+        Action::FollowUp => Dialog::Text(TextPrompt::follow_up(agent)).open(scene),
+        Action::MoveEarlier | Action::MoveLater => {
+            scene.intents.extend(neighbour.map(|other| {
+                Intent::Command(Swap { agent: agent.id.clone(), other: other.id.clone() }.into())
+            }))
+        }
+        _ => work::on_agent(scene, action, agent),
+    }
+}
+
+pub fn archived(scene: &mut Scene<'_, Features>, id: &AgentId) {
+    let Some(agent) = scene.snapshot.agent(id) else { return };
+    // An archived agent shows only while it is selected.
+    if scene.state.is_selected(agent) && scene.state.focus.region() != Region::Pane {
+        scene.state.layout.selected = next_to_archive(scene, agent)
+            .filter(|_| scene.state.layout.view == View::Board)
+            .map(|next| next.id.clone());
+    }
+    scene.state.toast(format!("Archived {}. The palette still finds it", agent.name), false);
+}
+
+/// Returns the next settled agent, so that one key can archive them in turn.
+fn next_to_archive<'a>(scene: &Scene<'a, Features>, agent: &Agent) -> Option<&'a Agent> {
+    let mut settled = board::settled(scene.agents());
+    let place = settled.iter().position(|other| other.id == agent.id)?;
+    settled.remove(place);
+    settled.get(place).or(settled.last()).copied()
+}
+
+fn open(scene: &mut Scene<'_, Features>, agent: &Agent) {
+    let state = &mut *scene.state;
+    // Opening an agent that needs no attention ends the sequence of jumps.
+    if !agent.unread && !scene.snapshot.decisions.iter().any(|decision| decision.is_awaited_by(&agent.id)) {
+        state.focus.take_return_pane();
+    }
+    state.layout.project.take_if(|picked| *picked != agent.project);
+    if agent.discovered {
+        state.layout.view = View::Board;
+        state.layout.selected = Some(agent.id.clone());
+        state.focus.set(Region::Agents);
+        state.toast(
+            format!("{} has no pane here: it runs in another terminal, in {}", agent.name, agent.cwd),
+            false,
+        );
+        return scene
+            .intents
+            .extend(agent.unread.then(|| Intent::Command(MarkRead { agent: (&agent.id).into() }.into())));
+    }
+    state.layout.view = View::Grid;
+    state.layout.selected = Some(agent.id.clone());
+    state.focus.set(if agent.stage.is_settled() { Region::Agents } else { Region::Pane });
+    state.focus.remember_pane(&agent.id);
+}
+
+/// Jumps to decisions first, then to unread replies, then back to the pane where the jumps began.
+fn next_decision(scene: &mut Scene<'_, Features>) {
+    let state = &mut *scene.state;
+    state.focus.set_return_pane(state.attached().cloned());
+    let unread =
+        scene.snapshot.agents.iter().find(|agent| agent.unread && state.attached() != Some(&agent.id));
+    let is_queue_done = state.focus.region() == Region::Queue && scene.own.queue.is_at_end();
+    if scene.snapshot.unsnoozed_decisions().next().is_some() && !(is_queue_done && unread.is_some()) {
+        scene.own.queue.step(usize::from(state.focus.region() == Region::Queue) as isize, true);
+        state.focus.set(Region::Queue);
+        state.reveal = true;
+        return;
+    }
+    match unread.map(|agent| agent.id.clone()).or_else(|| state.focus.take_return_pane()) {
+        Some(id) if state.attached() != Some(&id) => scene.intents.push(Intent::Open(id)),
+        _ => state.toast("Nothing needs you", false),
+    }
+}
+
+fn move_selection(
+    scene: &mut Scene<'_, Features>,
+    direction: Direction,
+    previous: Option<&Agent>,
+    next: Option<&Agent>,
+) {
+    let is_forward = matches!(direction, Direction::Down | Direction::Right);
+    let step = if is_forward { 1 } else { -1 };
+    scene.state.reveal = true;
+    match (scene.state.focus.region(), direction) {
+        (Region::Queue, Direction::Up | Direction::Down) => scene.own.queue.step(step, false),
+        (Region::Tasks, Direction::Up | Direction::Down) => {
+            sidebar::step_task(&mut scene.of(|all| &mut all.sidebar), step)
+        }
+        (Region::Queue | Region::Tasks, _) => scene.state.focus.set(Region::Agents),
+        (Region::Agents | Region::Pane, _) => {
+            let places = &scene.state.places;
+            let from = places
+                .iter()
+                .find(|(id, _)| Some(id) == scene.state.layout.selected.as_ref())
+                .map(|(_, rect)| rect.min);
+            let distance = |to: egui::Pos2| {
+                let offset =
+                    from.map_or(egui::Vec2::splat(step as f32 * 2.0), |from| to - from) * step as f32;
+                let (along, across) = if matches!(direction, Direction::Up | Direction::Down) {
+                    (offset.y, offset.x)
+                } else {
+                    (offset.x, offset.y)
+                };
+                (along > 1.0).then_some((along + 4.0 * across.abs()) as u32)
+            };
+            let nearest = places
+                .iter()
+                .filter_map(|(id, rect)| Some((distance(rect.min)?, id)))
+                .min()
+                .map(|(_, id)| id.clone());
+            // Moving past the edge of a grid page goes to the next page.
+            let beyond = || {
+                let mut panes = scene.panes();
+                if !is_forward {
+                    panes.reverse();
+                }
+                let is_shown = |agent: &&Agent| places.iter().any(|(id, _)| *id == agent.id);
+                let paged =
+                    panes.iter().copied().skip_while(|agent| !is_shown(agent)).find(|agent| !is_shown(agent));
+                paged
+                    .or(if is_forward { next } else { previous }.filter(|_| places.len() == 1))
+                    .map(|agent| agent.id.clone())
+            };
+            match nearest.or_else(|| beyond().filter(|_| scene.state.layout.view == View::Grid)) {
+                Some(id) if scene.state.focus.region() == Region::Pane => {
+                    scene.intents.push(Intent::Open(id))
+                }
+                Some(id) => scene.state.layout.selected = Some(id),
+                None => {}
+            }
+        }
+    }
+}
+
+fn start(scene: &mut Scene<'_, Features>, launcher: Launcher, count: u32, task: Option<TaskId>) {
+    if launcher.lacks_command() {
+        return Dialog::Text(TextPrompt::command(launcher, count, task)).open(scene);
+    }
+    let target = scene.state.target();
+    let project = task.as_ref().and_then(|task| scene.snapshot.task(task)).map(|task| &task.project);
+    let location = project.filter(|project| **project != target.project).map_or(target, Location::of_project);
+    scene.state.focus.leave_pane();
+    scene.command(Command::Spawn(Spawn {
+        location,
+        kind: launcher.kind,
+        arguments: launcher.arguments,
+        preset: launcher.preset,
+        count,
+        task,
+        ..Spawn::default()
+    }));
+}
+
+fn drop_task(scene: &mut Scene<'_, Features>, task: &TaskId, agent: Option<&AgentId>) {
+    let Some(task) = scene.snapshot.task(task) else { return };
+    match agent.and_then(|id| scene.snapshot.agent(id)) {
+        _ if !task.is_ready() => scene.state.toast(why_not_ready(scene.snapshot, task), true),
+        None => {
+            let launcher = scene.config.launchers().into_iter().find(|launcher| launcher.takes_prompts);
+            scene.intents.extend(launcher.map(|launcher| Intent::Start {
+                launcher,
+                count: 1,
+                task: Some(task.id.clone()),
+            }));
+        }
+        Some(agent) if agent.free && agent.project == task.project => {
+            scene.command(Assign { task: task.id.clone(), agent: (&agent.id).into(), reuse: false });
+        }
+        Some(agent) => menus::fresh_or_reuse(scene, task, agent),
+    }
+}

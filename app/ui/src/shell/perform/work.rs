@@ -1,0 +1,248 @@
+//! What actions do to a task, and in the Tasks and Review views.
+
+use std::path::Path;
+
+use bridgeview_api::requests::{AnswerDecision, CancelCompletion, MarkRead, SendPrompt, Spawn};
+use bridgeview_api::{Command, Location};
+use bridgeview_store::{Agent, Answer, DecisionKind, Task};
+
+use crate::actions::{Action, Direction};
+use crate::features::dialogs::{Dialog, TaskForm, TextPrompt, menus};
+use crate::features::{Features, review, tasks};
+use crate::scene::{Intent, Region, Scene, View};
+
+/// The variables may hold flags, so a shell splits them, as git does.
+const EDITOR: &str = r#"exec ${VISUAL:-${EDITOR:-vi}} "$0""#;
+const WRITE_IF_MISSING: &str = r#"[ -e "$0" ] || { mkdir -p "${0%/*}" && printf %s "$1" >"$0"; }"#;
+
+/// Returns how many lines an action moves through a list.
+pub fn distance(action: Action, page: usize) -> Option<isize> {
+    Some(match action {
+        Action::Move(Direction::Up) => -1,
+        Action::Move(Direction::Down) => 1,
+        Action::ScrollPageUp => -(page as isize),
+        Action::ScrollPageDown => page as isize,
+        Action::ScrollTop => isize::MIN,
+        Action::ScrollBottom => isize::MAX,
+        _ => return None,
+    })
+}
+
+/// Returns whether the focused view handled the action itself.
+pub fn in_view(scene: &mut Scene<'_, Features>, action: Action) -> bool {
+    let task = scene.state.task.as_ref().and_then(|id| scene.snapshot.task(id));
+    let is_taken = match (scene.state.focus.region(), scene.state.layout.view) {
+        (Region::Tasks, _) => task.is_some_and(|task| on_task(scene, action, task)),
+        (Region::Agents, View::Tasks) => in_tasks(scene, action, task),
+        (Region::Agents, View::Review) => {
+            scene.selected().is_some_and(|agent| in_review(scene, action, agent))
+        }
+        (Region::Agents, View::History) => super::history::in_view(scene, action),
+        _ => false,
+    };
+    scene.state.reveal |= is_taken;
+    is_taken
+}
+
+pub fn on_task(scene: &mut Scene<'_, Features>, action: Action, task: &Task) -> bool {
+    match action {
+        Action::Attach | Action::Assign | Action::Menu => menus::task(scene, &task.id),
+        Action::Edit => {
+            // A draft is kept for as long as no other task is edited.
+            if !scene.own.dialogs.task_edit.has_edits_for(&task.id) {
+                scene.own.dialogs.task_edit = TaskForm::of(task);
+            }
+            Dialog::EditTask.open(scene)
+        }
+        Action::Comment => Dialog::Text(TextPrompt::task_comment(task)).open(scene),
+        Action::NewWithContext if task.is_ready() => menus::context(scene, Some(task)),
+        Action::Zoom => menus::read_task(scene, task),
+        Action::AutoOnEpic => menus::auto(scene, Some(task)),
+        _ => return false,
+    }
+    true
+}
+
+fn in_tasks(scene: &mut Scene<'_, Features>, action: Action, task: Option<&Task>) -> bool {
+    match action {
+        _ if let Some(rows) = distance(action, scene.own.backlog.rows_per_page) => {
+            tasks::step(&mut scene.of(|all| &mut all.backlog), rows)
+        }
+        Action::Move(direction) => {
+            scene.own.backlog.step_standing(if direction == Direction::Left { -1 } else { 1 })
+        }
+        Action::Find => scene.state.focus.request_field(tasks::filter_field()),
+        // With no task selected, these must not apply to an agent that is not visible.
+        Action::Attach | Action::Assign | Action::Menu | Action::Edit if task.is_none() => {
+            scene.act(Action::NewTask)
+        }
+        _ if task.is_some_and(|task| on_task(scene, action, task)) => {}
+        _ if action.targets_agent() || action == Action::FollowUp => match scene.agent_for(action) {
+            Some(agent) => {
+                scene.select(agent);
+                return false;
+            }
+            None => scene.state.toast("Go to an agent first", false),
+        },
+        _ => return false,
+    }
+    true
+}
+
+fn in_review(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent) -> bool {
+    let review = scene.own.reviews.entry(agent.id.clone()).or_default();
+    match action {
+        _ if let Some(lines) = distance(action, review.lines_per_page) => review.step(lines),
+        Action::Move(direction) => review.go_to_file(
+            review.file().unwrap_or(0).saturating_add_signed(if direction == Direction::Left {
+                -1
+            } else {
+                1
+            }),
+        ),
+        Action::Comment => match review.comment_at_cursor() {
+            Some((anchor, text)) => Dialog::Text(TextPrompt::line_comment(agent, anchor, text)).open(scene),
+            None => scene.state.toast("There is no line to comment on", false),
+        },
+        Action::Include if !review.file().is_some_and(|file| review.toggle(file)) => {
+            scene.state.toast("There is no doubt about this file", false)
+        }
+        Action::Include => {}
+        Action::Zoom => menus::read_summary(scene, agent),
+        _ => return false,
+    }
+    true
+}
+
+/// In the Review view, opens the next waiting review. Elsewhere, prefers the selected agent's.
+pub fn next_review(scene: &mut Scene<'_, Features>) {
+    let waiting = review::waiting(scene);
+    let decision_agent = scene
+        .own
+        .queue
+        .selected(scene.snapshot)
+        .filter(|_| scene.state.focus.region() == Region::Queue)
+        .map(|decision| &decision.agent_id);
+    let current = waiting
+        .iter()
+        .position(|agent| Some(&agent.id) == decision_agent.or(scene.state.layout.selected.as_ref()));
+    let step = usize::from(scene.state.layout.view == View::Review && decision_agent.is_none());
+    let next = current.map_or(waiting.first(), |current| waiting.get((current + step) % waiting.len()));
+    match next.copied().or(scene.selected()) {
+        Some(agent) => open_review(scene, agent),
+        None => {
+            scene.state.layout.view = View::Review;
+            scene.state.focus.set(Region::Agents);
+        }
+    }
+}
+
+pub fn open_review(scene: &mut Scene<'_, Features>, agent: &Agent) {
+    scene.state.layout.project.take_if(|picked| *picked != agent.project);
+    scene.state.layout.view = View::Review;
+    scene.select(agent);
+    let review = scene.own.reviews.entry(agent.id.clone()).or_default();
+    review.reload();
+    review.scrolls_to_top = true;
+    review.has_changed = false;
+    if agent.unread {
+        scene.command(MarkRead { agent: (&agent.id).into() });
+    }
+}
+
+/// Without a branch, this asks for one.
+pub fn choose_base(scene: &mut Scene<'_, Features>, agent: &Agent, branch: Option<String>) {
+    if branch.is_none() {
+        return menus::choose_base(scene, agent);
+    }
+    scene.own.reviews.entry(agent.id.clone()).or_default().onto = branch;
+    menus::approve(scene, agent);
+}
+
+pub fn on_agent(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent) {
+    match action {
+        Action::Approve if scene.state.layout.view == View::Review => {
+            scene.state.focus.set(Region::Agents);
+            menus::approve(scene, agent)
+        }
+        Action::SendComments => {
+            match scene.own.reviews.get_mut(&agent.id).filter(|review| review.comments().next().is_some()) {
+                None => scene.state.toast(format!("You have no comments for {}", agent.name), false),
+                Some(_) if agent.stage.is_settled() || !agent.takes_prompts => scene
+                    .state
+                    .toast(format!("{} cannot take a prompt now. Your comments are kept", agent.name), true),
+                Some(review) => scene.intents.extend(
+                    review
+                        .take_comments()
+                        .map(|text| Intent::Command(SendPrompt { agent: (&agent.id).into(), text }.into())),
+                ),
+            }
+        }
+        Action::SendFailure => match scene.snapshot.decisions.iter().find(|decision| {
+            decision.agent_id == agent.id
+                && decision.kind == DecisionKind::Review
+                && decision.failure.is_some()
+        }) {
+            Some(decision) => scene.command(AnswerDecision {
+                decision: decision.id.clone(),
+                answer: Answer::Deny { reason: None },
+            }),
+            None => match agent.failure() {
+                Some(failure) => scene.command(SendPrompt {
+                    agent: (&agent.id).into(),
+                    text: bridgeview_store::prompt::for_failure(failure),
+                }),
+                None => scene.state.toast(format!("No check or merge of {} has failed", agent.name), false),
+            },
+        },
+        Action::CancelMerge => scene.command(CancelCompletion { agent: (&agent.id).into() }),
+        Action::Pause => menus::pause(scene, agent),
+        Action::Shell | Action::Editor => {
+            let spawn = if action == Action::Shell {
+                Spawn { kind: bridgeview_providers::SHELL.into(), ..Spawn::default() }
+            } else {
+                editor(format!("Editing the files of {}", agent.name), &[EDITOR, "."])
+            };
+            let location = Location {
+                project: agent.project.clone(),
+                folder: if agent.worktree.as_ref().is_some_and(|worktree| !worktree.exists) {
+                    agent.origin()
+                } else {
+                    &agent.cwd
+                }
+                .into(),
+            };
+            open_pane(scene, location, spawn);
+        }
+        // Show the diff first, so that nothing is approved unseen.
+        _ => open_review(scene, agent),
+    }
+}
+
+pub fn edit_settings(scene: &mut Scene<'_, Features>, file: &Path) {
+    // The project may be on a host, but the settings file is local.
+    let here = Some(scene.state.target()).filter(|target| target.project.host().is_none());
+    let Some(location) = here else {
+        return scene.state.toast(format!("The settings are in {}", file.display()), false);
+    };
+    let script = format!("{WRITE_IF_MISSING}; {EDITOR}");
+    let words = [script.as_str(), &file.to_string_lossy(), bridgeview_assets::SETTINGS];
+    open_pane(scene, location, editor("Editing the settings".into(), &words));
+}
+
+fn editor(purpose: String, script_and_arguments: &[&str]) -> Spawn {
+    let arguments = ["sh", "-c"].iter().chain(script_and_arguments).map(|word| word.to_string()).collect();
+    Spawn {
+        kind: bridgeview_providers::ANY_COMMAND.into(),
+        arguments,
+        purpose: Some(purpose),
+        ..Spawn::default()
+    }
+}
+
+fn open_pane(scene: &mut Scene<'_, Features>, location: Location, spawn: Spawn) {
+    scene.state.layout.view = View::Grid;
+    scene.state.focus.set(Region::Agents);
+    scene.state.focus.await_pane();
+    scene.command(Command::Spawn(Spawn { location, count: 1, ..spawn }));
+}
