@@ -47,7 +47,7 @@ pub fn frames(state: &Path, project: &Path, view: &str, keys: [Key; 2]) {
 pub fn write_tasks(rig: &Rig, count: usize) {
     let task = |number: usize| {
         let after = Vec::from_iter((!number.is_multiple_of(10)).then(|| format!("big-{}", number - 1)));
-        let description = "Find the cause, mend it, and add a test that would have caught it. ".repeat(3);
+        let description = "Find the cause, fix it, and add a test that would have caught it. ".repeat(3);
         let task = json!({ "id": format!("big-{number}"), "title": format!("Mend part {number} of the orders API"), "description": description, "priority": number % 5, "after": after });
         format!("{task}\n")
     };

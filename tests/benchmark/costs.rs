@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use bridgeview_fleet::protocol::Update;
-use bridgeview_fleet::{Home, Watch};
-use bridgeview_terminal::protocol::{Input, ToHolder};
+use bridgeview_api::{Update, Watch};
+use bridgeview_terminal::input::Input;
+use bridgeview_terminal::protocol::ToHolder;
 use bridgeview_terminal::screen::Size;
 use serde_json::{Value, json};
 
@@ -120,7 +120,7 @@ pub fn hook() {
 pub fn decision() {
     let rig = Rig::new();
     let agent = hooked_agent(&rig);
-    let mut watch = Watch::new(&Home::at(rig.state.clone()), None);
+    let mut watch = Watch::new(&rig.endpoint(), None);
     watch.next(None).unwrap();
     let mut spool = |event: &str, number: usize, is_open: bool| {
         let body = json!({ "hook": { "payload": tool_event(event, number), "waiter": null } });
@@ -131,9 +131,14 @@ pub fn decision() {
         let start = Instant::now();
         std::fs::rename(rig.root.join("record"), rig.state.join(format!("spool/{number}-{event}.json")))
             .unwrap();
-        while !matches!(watch.next(None).unwrap(), Some(Update::Decisions(open)) if open.iter().any(|one| one.text == format!("make {number}")) == is_open)
-        {
-        }
+        let is_awaited = |update| match update {
+            Some(Update::Queue { changed, .. }) if is_open => {
+                changed.iter().any(|open| open.text == format!("make {number}"))
+            }
+            Some(Update::Queue { closed, .. }) => !closed.is_empty(),
+            _ => false,
+        };
+        while !is_awaited(watch.next(None).unwrap()) {}
         millis_since(start)
     };
     let measure =

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::thread::sleep;
 use std::time::Duration;
 
-use bridgeview_fleet::{Home, Location};
-use bridgeview_terminal::protocol::{Input, ToHolder};
+use bridgeview_api::{Home, Location};
+use bridgeview_terminal::input::Input;
+use bridgeview_terminal::protocol::ToHolder;
 use bridgeview_ui::App;
 use egui::{Context, Event, Pos2, RawInput, Rect, pos2};
 use rustix::time::{ClockId, clock_gettime};
@@ -32,7 +33,7 @@ pub fn headless_window(state: &Path, project: &Path, corner: Pos2) -> impl FnMut
         };
         let start = thread_millis();
         let mut output = context.run_ui(input, |ui| {
-            app.take_news(ui.ctx());
+            app.take_events(ui.ctx());
             app.draw(ui);
         });
         output.textures_delta.clear();

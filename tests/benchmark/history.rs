@@ -3,9 +3,10 @@
 use std::io::{BufWriter, Write};
 use std::time::{Duration, Instant};
 
-use bridgeview_fleet::protocol::Command;
-use bridgeview_fleet::{Client, Environment, Home};
-use bridgeview_store::history::{Findings, Query};
+use bridgeview_api::requests::{ListDecisions, SearchHistory};
+use bridgeview_api::{Client, Home};
+use bridgeview_providers::Environment;
+use bridgeview_store::history::Query;
 use egui::Key;
 use serde_json::{Value, json};
 
@@ -142,12 +143,10 @@ fn measure(sessions: usize) -> Rig {
     let (home, mut is_listed, mut answers) = (Home::at(rig.state.clone()), false, Vec::new());
     index(&rig, |start| {
         let (mut client, asked) = (Client::existing(&home).unwrap(), Instant::now());
-        client.request::<Value>(Command::Decisions).unwrap();
+        client.request(ListDecisions).unwrap();
         answers.push(millis_since(asked));
-        let newest = Command::History { query: Query { limit: 20, ..Query::default() }, waits: false };
-        if !is_listed
-            && client.request_with::<Findings>(newest, environment.clone()).unwrap().sessions.len() == 20
-        {
+        let newest = SearchHistory { query: Query { limit: 20, ..Query::default() }, waits: false };
+        if !is_listed && client.request_with(newest, environment.clone()).unwrap().sessions.len() == 20 {
             println!("the newest 20 are listed after {:.0} ms", millis_since(start));
             is_listed = true;
         }

@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread::sleep;
 use std::time::Duration;
 
-use bridgeview_terminal::protocol::{Input, ToHolder};
+use bridgeview_terminal::input::Input;
+use bridgeview_terminal::protocol::ToHolder;
 use serde_json::{Value, json};
 
 use crate::child;

@@ -11,8 +11,12 @@ mod peers;
 #[allow(dead_code)]
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
+mod scale;
 
-const MEASURES: [(&str, fn()); 12] = [
+use std::os::unix::process::CommandExt;
+use std::time::UNIX_EPOCH;
+
+const MEASURES: [(&str, fn()); 16] = [
     ("throughput", peers::throughput),
     ("echo", peers::echo),
     ("frame", frame::cpu),
@@ -25,6 +29,10 @@ const MEASURES: [(&str, fn()); 12] = [
     ("history", history::run),
     ("load", load::run),
     ("hosts", hosts::run),
+    ("answers", scale::answers),
+    ("task-writes", scale::task_writes),
+    ("overlaps", scale::overlaps),
+    ("questions", scale::many_questions),
 ];
 
 fn main() {
@@ -37,12 +45,25 @@ fn main() {
     if arguments == ["history-frames"] {
         return history::frames();
     }
+    run_from_old_copy(&arguments);
     for (name, measure) in MEASURES
         .iter()
         .filter(|(name, _)| arguments.is_empty() || arguments.iter().any(|wanted| wanted == name))
     {
         println!("\n== {name}");
         measure();
+    }
+}
+
+/// A client that is newer than the supervisor starts a copy of itself in its place. This program has clients
+/// in it, and so must look older than the binary.
+fn run_from_old_copy(arguments: &[String]) {
+    let own = std::env::current_exe().unwrap();
+    if own.metadata().unwrap().modified().unwrap() != UNIX_EPOCH {
+        let copy = own.with_extension("old");
+        std::fs::copy(&own, &copy).unwrap();
+        std::fs::File::open(&copy).unwrap().set_modified(UNIX_EPOCH).unwrap();
+        panic!("cannot run the copy: {}", std::process::Command::new(copy).args(arguments).exec());
     }
 }
 

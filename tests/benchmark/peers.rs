@@ -5,7 +5,8 @@ use std::process::Stdio;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use bridgeview_terminal::protocol::{FromHolder, Input, ToHolder};
+use bridgeview_terminal::input::Input;
+use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::screen::Size;
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 

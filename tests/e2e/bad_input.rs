@@ -18,7 +18,7 @@ fn a_launch_that_cannot_work_leaves_no_agent_and_no_claim() {
     rig.fails(&["spawn", "exec"], "needs a command");
     rig.fails(&["spawn", "emacs"], "the kinds are claude, codex, opencode, hermes, athena-code, shell, exec");
     rig.fails(&["spawn", "shell", "--count", "0"], "1 to 64");
-    rig.fails(&["-C", "missing", "spawn", "shell"], "cannot use the folder missing");
+    rig.fails(&["-C", "missing", "spawn", "shell"], "shop/missing: No such file");
     rig.fails(&["screen", "Nobody"], "no agent \"Nobody\"");
     assert_eq!((rig.list(&["agents", "--all"]).len(), rig.list(&["task", "ready"]).len()), (0, 1));
     for usage in
@@ -47,7 +47,7 @@ fn a_bad_configuration_is_named_with_its_line() {
     let rig = Rig::new();
     rig.configure("[terminal]\n\nscrollback = \"lots\"\n");
     rig.fails(&["spawn", "shell"], "config.toml, line 3");
-    assert!(rig.finish(&["spawn", "exec", "--", "true"]).status.success(), "an editor could not mend it");
+    assert!(rig.finish(&["spawn", "exec", "--", "true"]).status.success(), "an editor could not fix it");
     let listed = rig.command(&["agents"]).output().unwrap();
     assert!(listed.status.success() && String::from_utf8_lossy(&listed.stderr).contains("line 3"));
 

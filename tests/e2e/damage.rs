@@ -65,7 +65,9 @@ fn assert_they_go_on(rig: &Rig, before: &[Value]) {
     };
     assert_eq!(brief(&rig.list(&["agents"])), brief(before));
     assert_eq!(rig.json(&["task", "show", "shop-1"])["agent"], "Ada");
-    rig.ok(&["answer", &rig.decision("question").0, "--choose", "yes"]);
+    let decision = rig.decision("question").0;
+    assert!(decision.parse::<i64>().unwrap() < 1_000_000_000, "{decision} would stand for a host's decision");
+    rig.ok(&["answer", &decision, "--choose", "yes"]);
     rig.wait_for_file("answer.txt", "yes\n");
     rig.ok(&["send", "Ada", "after", "--wait"]);
     rig.wait_for_file("got.txt", "before\nafter\n");

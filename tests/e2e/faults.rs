@@ -30,7 +30,7 @@ fn a_full_disk_is_named_ends_no_agent_and_loses_nothing_that_was_stored() {
     rig.sh(r#"! cat /dev/zero >"$BRIDGEVIEW_HOME/filler""#);
     rig.fails(&["task", "add", &"Refused ".repeat(50)], "disk is full");
     rig.fails(&["answer", &question, "--choose", "no"], "disk is full");
-    rig.fails(&["spawn", "shell"], "No space left");
+    rig.fails(&["spawn", "shell"], "disk is full");
     rig.ok(&["keys", "Ada", "Enter"]);
     assert!(rig.wait_for_text("Ada", "hooked 0").contains("No space left on device"));
     rig.wait_for_problem("could not be written");
@@ -62,7 +62,7 @@ fn a_spool_of_100_000_files_is_taken_in_once_and_in_order() {
     let notes =
         events.iter().filter(|event| event["kind"] == "signalled working").map(|event| &event["detail"]);
     assert!(notes.cloned().eq((0..FILES).map(|number| json!(number.to_string()))));
-    assert!(rig.spooled().is_empty());
+    wait_for_empty_spool(&rig);
 }
 
 #[test]
@@ -220,7 +220,7 @@ fn a_holder_whose_supervisor_died_as_it_started_runs_nothing_unseen() {
         environment: vec![("PATH".into(), "/usr/bin:/bin".into())],
         size: bridgeview_terminal::screen::Size::new(80, 24),
         scrollback: 0,
-        palette: bridgeview_fleet::config::Config::default().palette(),
+        palette: bridgeview_api::config::Config::default().palette(),
         notice_interrupts: false,
         watchlist: Default::default(),
     };

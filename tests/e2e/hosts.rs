@@ -4,9 +4,9 @@ use std::io::Write;
 use std::process::Stdio;
 use std::sync::atomic::Ordering::SeqCst;
 
-use bridgeview_fleet::Home;
-use bridgeview_fleet::hosts::{Reach, Remote};
-use bridgeview_fleet::protocol::Command;
+use bridgeview_api::Client;
+use bridgeview_api::payloads::Outcome;
+use bridgeview_api::requests::GetOutcome;
 use bridgeview_store::Host;
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ fn a_remote_agent_is_typed_in_and_answered_in_the_window_and_outlasts_a_cut() {
     machine.wire.cut();
     there.sh("touch go");
     there.decision("question");
-    other.rig.script("Bo", "bridgeview ask Elsewhere?");
+    other.rig.script("Bo", "bridgeview ask ExternalSession?");
     window.wait_for_title("Bridgeview (1)");
     let listed = rig.finish(&["--json", "decisions"]);
     assert!(String::from_utf8_lossy(&listed.stderr).contains("box is left out"));
@@ -133,15 +133,9 @@ fn text_stays_text_and_a_hosts_things_are_listed_beside_ours() {
     // Far more panes than sshd would allow sessions.
     let host: Host =
         serde_json::from_value(json!({ "number": 1, "name": "box", "destination": "box" })).unwrap();
-    let (remote, id) = (
-        Remote { home: Home::at(rig.state.clone()), host },
-        there.agent("Ada")["id"].as_str().unwrap().to_owned(),
-    );
-    let mut panes =
-        Vec::from_iter((0..30).map(|_| {
-            Reach::There { remote: remote.clone(), agent: id.clone(), launch: 1 }.connect().unwrap()
-        }));
-    assert!(panes.iter_mut().all(|pane| pane.look(false).unwrap().screen.text().contains("From stdin")));
+    let pane = rig.endpoint().on(&host).pane(&there.agent("Ada")["id"].as_str().unwrap().into(), 1);
+    let mut panes = Vec::from_iter((0..30).map(|_| pane.connect().unwrap()));
+    assert!(panes.iter_mut().all(|pane| pane.snapshot(false).unwrap().screen.text().contains("From stdin")));
     assert_eq!(machine.wire.logins.load(SeqCst), 1);
 
     rig.script("Eve", "bridgeview --host box keys Ada Enter; read end");
@@ -160,37 +154,24 @@ fn a_prompt_in_flight_is_applied_once_or_reported_as_not_sent() {
     let machine = rig.add_host("box");
     let (there, wire) = (&machine.rig, &machine.wire);
     there.script("Ada", ECHO);
-    let supervisor = there.json(&["status"])["supervisor_pid"].clone();
-    let home = there.state.to_str().unwrap();
-    // The link is cut while the host is still at it: once before it has the prompt, and once after.
-    for (text, is_applied) in [("Never", false), ("Once", true)] {
-        crate::rig::signal(&supervisor, rustix::process::Signal::STOP);
+    // Large even when compressed, so that the wire can tell it from the other messages.
+    let mut random = fastrand::Rng::with_seed(1);
+    let text = String::from_iter((0..2500).map(|_| random.alphanumeric()));
+    // First the prompt is lost, and then its reply.
+    for (way, is_applied) in [(0, false), (1, true)] {
+        rig.ok(&["--host", "box", "status"]);
+        *wire.loses_at_large_message.lock().unwrap() = Some(way);
         let send = rig
-            .command(&["--host", "box", "send", "Ada", text])
+            .command(&["--host", "box", "send", "Ada", &text])
             .stderr(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let is_running = || {
-            !there
-                .sh(&format!(
-                    "pgrep -f '^{}/bin/bridgeview on-behalf|{} on-behalf.*Ada {text}$' || true",
-                    there.root.display(),
-                    crate::rig::BINARY
-                ))
-                .is_empty()
-        };
-        until("it runs there", || is_running().then_some(()));
-        wire.loses[1].store(true, SeqCst);
+        until("the prompt is on its way", || wire.loses[way].load(SeqCst).then_some(()));
         if is_applied {
-            crate::rig::signal(&supervisor, rustix::process::Signal::CONT);
-            there.wait_for_file("got.txt", "Once\n");
-            wire.cut();
-        } else {
-            wire.cut();
-            until("it has been hung up on", || (!is_running()).then_some(()));
-            crate::rig::signal(&supervisor, rustix::process::Signal::CONT);
+            there.wait_for_file("got.txt", &format!("{text}\n"));
         }
+        wire.cut();
         let output = send.wait_with_output().unwrap();
         assert_eq!(
             (output.status.success(), String::from_utf8_lossy(&output.stderr).contains("not sent")),
@@ -200,10 +181,13 @@ fn a_prompt_in_flight_is_applied_once_or_reported_as_not_sent() {
     }
     assert_eq!(there.count_events("Ada", "prompt queued"), 1);
 
-    // One that was given up for lost is refused if it still arrives.
-    let mut client = bridgeview_fleet::Client::existing(&Home::at(home.into())).unwrap();
-    assert_eq!(client.request::<Value>(Command::Settle { token: "late".into() }).unwrap(), "never_arrived");
-    there.fails(&["on-behalf", r#"{"token":"late"}"#, "send", "Ada", "Late"], "too late");
+    assert_eq!(
+        Client::existing(&there.endpoint().home)
+            .unwrap()
+            .request(GetOutcome { token: "other".into() })
+            .unwrap(),
+        Outcome::NeverArrived
+    );
 }
 
 #[test]

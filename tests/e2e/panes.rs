@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use bridgeview_terminal::Connection;
-use bridgeview_terminal::protocol::{FromHolder, Input, ToHolder};
+use bridgeview_terminal::input::Input;
+use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::screen::{Screen, Size};
 use rustix::process::Signal;
 use serde_json::Value;
@@ -13,7 +14,7 @@ use crate::rig::{Rig, is_running, signal, until};
 fn viewer(rig: &Rig, agent: &Value, size: Size) -> Connection {
     let mut viewer = Connection::open(&rig.pane(agent)).unwrap();
     viewer.send(&ToHolder::Resize { size, cell_pixels: (8, 16) }).unwrap();
-    viewer.look(false).unwrap();
+    viewer.snapshot(false).unwrap();
     viewer
 }
 
@@ -65,7 +66,7 @@ fn the_viewer_last_typed_in_sets_the_size() {
     }
     second.send(&ToHolder::Input(Input::Bytes(b"\x1b[I\x1b[<35;4;4M".into()))).unwrap();
     assert_eq!(
-        second.look(false).unwrap().screen.head.size,
+        second.snapshot(false).unwrap().screen.head.size,
         Size::new(100, 30),
         "focus and hovering are not typing"
     );
@@ -89,7 +90,7 @@ fn attach_drives_a_pane_and_restores_the_terminal_on_every_exit() {
     rig.script("Inner", r"printf '\033[?1002h\033[>1u\033[?25linner\n'; cat");
     let script = r#"for turn in 1 2 3; do before=$(stty -g); sh -c 'echo $$ >pid; exec bridgeview attach Inner'; [ "$before" = "$(stty -g)" ] && echo restored $turn; read go; done"#;
     let outer = rig.list(&["spawn", "shell", "--name", "Outer", "--", "-c", script]).remove(0);
-    let head = || Connection::open(&rig.pane(&outer)).unwrap().look(false).unwrap().screen.head;
+    let head = || Connection::open(&rig.pane(&outer)).unwrap().snapshot(false).unwrap().screen.head;
     let exits: [&dyn Fn(); 3] = [
         &|| drop(rig.ok(&["keys", "Outer", "Ctrl+]"])),
         &|| signal(&rig.read("pid").unwrap().parse().unwrap(), Signal::TERM),

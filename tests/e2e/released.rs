@@ -5,9 +5,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use bridgeview_terminal::protocol::{
-    FindFrom, FromHolder, Input, Place, Scroll, Select, ToHolder, Typing, Unit,
-};
+use bridgeview_terminal::input::Input;
+use bridgeview_terminal::protocol::{FindFrom, FromHolder, Place, Scroll, Select, ToHolder, Typing, Unit};
 use bridgeview_terminal::screen::{Screen, Size};
 use bridgeview_terminal::{Connection, socket};
 use rustix::process::Signal;
@@ -84,7 +83,7 @@ fn check_replies(replies: &[u8]) {
     while let Ok(message) = holder.receive() {
         match message {
             FromHolder::Frame(frame) => screen.apply(frame),
-            FromHolder::Look(look) => assert_eq!(look.screen.head.size, Size::new(40, 5)),
+            FromHolder::Snapshot(look) => assert_eq!(look.screen.head.size, Size::new(40, 5)),
             other => others.push(other),
         }
     }
@@ -207,7 +206,7 @@ fn viewer_messages() -> Vec<u8> {
     for message in [
         ToHolder::Watch,
         ToHolder::Resize { size: Size::new(40, 5), cell_pixels: (8, 16) },
-        ToHolder::Palette(bridgeview_fleet::config::Config::default().palette()),
+        ToHolder::Palette(bridgeview_api::config::Config::default().palette()),
         ToHolder::Scrollback(100),
         ToHolder::Scroll(Scroll::Bottom),
         ToHolder::Select(Select::Start(Place::default(), Unit::Word)),
@@ -217,7 +216,7 @@ fn viewer_messages() -> Vec<u8> {
         ToHolder::Input(Input::Text("one ".into())),
         ToHolder::Input(Input::Paste("two".into())),
         ToHolder::Type(Typing { id: 1, ..Typing::default() }),
-        ToHolder::Look { history: true },
+        ToHolder::Snapshot { history: true },
         ToHolder::Input(Input::Key("Enter".parse().unwrap())),
     ] {
         holder.send(&message).unwrap();

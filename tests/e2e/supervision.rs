@@ -252,17 +252,14 @@ fn a_pane_that_is_ending_by_itself_can_be_stopped() {
 }
 
 #[test]
-fn an_unreachable_pane_keeps_no_other_from_being_shut_down() {
+fn a_shutdown_ends_even_a_pane_that_cannot_be_reached() {
     let rig = Rig::new();
     let agents = rig.list(&["spawn", "exec", "--count", "8", "--", "cat"]);
     let socket = rig.state.join(format!("panes/{}/1/socket", agents[0]["id"].as_str().unwrap()));
     std::fs::remove_file(socket).unwrap();
-    let refusal = rig.finish(&["shutdown", "--agents"]);
-    signal(&agents[0]["pid"], Signal::KILL);
-
-    let cause = format!("cannot reach the pane of {}", agents[0]["name"].as_str().unwrap());
-    assert!(!refusal.status.success() && String::from_utf8_lossy(&refusal.stderr).contains(&cause));
-    until("all have ended", || rig.list(&["agents"]).is_empty().then_some(()));
+    rig.ok(&["shutdown", "--agents"]);
+    assert_eq!(rig.list(&["agents"]).len(), 0);
+    until("all have ended", || agents.iter().all(|agent| !is_running(&agent["pid"])).then_some(()));
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn a_worktree_and_a_subfolder_belong_to_their_project_and_show_their_branch() {
         "git init -qb main; git -c user.name=t -c user.email=t@t commit -q --allow-empty -m t; git worktree add -qb fix ../fix; mkdir src ../other",
     );
     rig.ok(&["-C", "../fix", "task", "add", "From the worktree"]);
-    rig.ok(&["-C", "../other", "task", "add", "Elsewhere"]);
+    rig.ok(&["-C", "../other", "task", "add", "ExternalSession"]);
     assert_eq!(
         (ids(&rig, &["-C", "src", "task", "list"]), ids(&rig, &["task", "list", "--all"]).len()),
         (vec!["shop-1".into()], 2)

@@ -5,7 +5,8 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use super::{BINARY, Guarded, Rig};
@@ -16,6 +17,8 @@ pub struct Wire {
     pub is_down: AtomicBool,
     /// Towards the host, and from it: what is sent is lost.
     pub loses: [AtomicBool; 2],
+    /// The way on which the next large message to the host starts the loss.
+    pub loses_at_large_message: Mutex<Option<usize>>,
     pub bytes: [AtomicUsize; 2],
     pub logins: AtomicUsize,
     open: Mutex<Vec<(TcpStream, Guarded)>>,
@@ -38,6 +41,11 @@ impl Wire {
             let mut buffer = [0; 1 << 15];
             while let Ok(length @ 1..) = from.read(&mut buffer) {
                 self.bytes[way].fetch_add(length, SeqCst);
+                if let Some(lossy) =
+                    self.loses_at_large_message.lock().unwrap().take_if(|_| way == 0 && length > 1000)
+                {
+                    self.loses[lossy].store(true, SeqCst);
+                }
                 if !self.loses[way].load(SeqCst) && to.write_all(&buffer[..length]).is_err() {
                     break;
                 }

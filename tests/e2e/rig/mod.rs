@@ -15,7 +15,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use bridgeview_fleet::Home;
+use bridgeview_api::launching::Origin;
+use bridgeview_api::{Endpoint, Home};
 use bridgeview_terminal::Pane;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -23,11 +24,11 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_bridgeview");
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
 
 #[track_caller]
 pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         if let Some(found) = look() {
             return found;
@@ -69,6 +70,11 @@ pub struct Rig {
 }
 
 impl Rig {
+    /// For a test that speaks to the supervisor itself. A command must have started it.
+    pub fn endpoint(&self) -> Endpoint {
+        Endpoint::local(&Home::at(self.state.clone()), Origin::Shell)
+    }
+
     pub fn new() -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap();
@@ -234,7 +240,7 @@ impl Rig {
 
     #[track_caller]
     pub fn wait(&self, name: &str, stage: &str) -> Value {
-        self.json(&["wait", name, "--stage", stage, "--timeout", &PATIENCE.as_secs().to_string()])
+        self.json(&["wait", name, "--stage", stage, "--timeout", &TIMEOUT.as_secs().to_string()])
     }
 
     #[track_caller]
@@ -310,7 +316,7 @@ impl Rig {
 
     /// The pane of its first launch.
     pub fn pane(&self, agent: &Value) -> Pane {
-        Home::at(self.state.clone()).pane(agent["id"].as_str().unwrap(), 1)
+        Home::at(self.state.clone()).pane(&agent["id"].as_str().unwrap().into(), 1)
     }
 
     pub fn spooled(&self) -> Vec<PathBuf> {

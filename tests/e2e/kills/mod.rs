@@ -1,14 +1,20 @@
-//! Thirty agents print, signal, claim and ask, while the window, the supervisor and holders are killed.
+//! Thirty agents print, signal, claim and ask, and tasks are launched and merged, while the window, the
+//! supervisor and holders are killed.
 //!
-//! `BRIDGEVIEW_TEST_KILLS` and `BRIDGEVIEW_TEST_SEED` make it long, or another.
+//! `BRIDGEVIEW_TEST_KILLS` and `BRIDGEVIEW_TEST_SEED` set the length and the random seed.
+
+mod shipping;
 
 use std::collections::{HashMap, HashSet};
 use std::process::Stdio;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::Value;
 
+use self::shipping::{LAUNCHING, MERGING, Shipping};
 use crate::rig::display::Display;
 use crate::rig::{Guarded, Rig, is_running, signal, until};
 
@@ -43,7 +49,8 @@ fn person(rig: &Rig, name: &str, seed: u64, answered: &AtomicUsize, is_over: &At
     while !is_over.load(Relaxed) {
         let open = attempt(rig, &["decisions"]).unwrap_or_default();
         // Both take the oldest, so that they race.
-        for id in open.as_array().into_iter().flatten().take(3).map(|open| open["id"].to_string()) {
+        let questions = open.as_array().into_iter().flatten().filter(|open| open["kind"] == "question");
+        for id in questions.take(3).map(|open| open["id"].to_string()) {
             if rig.finish(&["answer", &id, "--choose", &format!("{name}{id}")]).status.success() {
                 answered.fetch_add(1, Relaxed);
                 won.push(format!("{name}{id}"));
@@ -80,8 +87,12 @@ fn nothing_is_lost_or_doubled_whatever_is_killed() {
         (Vec::from_iter((0..AGENTS).map(|_| start())), Vec::new(), open_window());
     let (answered, is_over, mut counts) = (AtomicUsize::new(0), AtomicBool::new(false), [0; 3]);
 
-    let won = std::thread::scope(|scope| {
+    let shipping = Shipping::new(&rig);
+
+    let (won, merged) = std::thread::scope(|scope| {
         let over = Over(&is_over);
+        let enough_merged = Over(&shipping.is_enough);
+        let merges = scope.spawn(|| shipping.run(&rig));
         let (rig, answered, is_over) = (&rig, &answered, &is_over);
         let people = [("x", 1), ("y", 2)]
             .map(|(name, salt)| scope.spawn(move || person(rig, name, seed + salt, answered, is_over)));
@@ -95,7 +106,14 @@ fn nothing_is_lost_or_doubled_whatever_is_killed() {
                     drop(window);
                     window = open_window();
                 }
-                1 => rig.kill_supervisor(),
+                1 => {
+                    // A third of these kills come at any time, and the others early in a launch or a merge.
+                    if let phase @ (LAUNCHING | MERGING) = counts[victim] % 3 {
+                        until("the step has begun", || (shipping.phase.load(Relaxed) == phase).then_some(()));
+                        std::thread::sleep(Duration::from_millis(random.u64(0..300)));
+                    }
+                    rig.kill_supervisor()
+                }
                 _ => {
                     let agent = live.swap_remove(random.usize(0..AGENTS));
                     signal(&agent["holder_pid"], Signal::KILL);
@@ -106,13 +124,15 @@ fn nothing_is_lost_or_doubled_whatever_is_killed() {
                 }
             }
         }
+        drop(enough_merged);
         std::fs::write(rig.project.join("enough"), "").unwrap();
         for agent in &live {
             rig.wait_for_file(&format!("{}.done", agent["name"].as_str().unwrap()), "");
         }
         drop(over);
-        people.map(|person| person.join().unwrap()).concat()
+        (people.map(|person| person.join().unwrap()).concat(), merges.join().unwrap())
     });
+    shipping::check(&rig, merged);
 
     for agent in &killed {
         rig.wait(agent["id"].as_str().unwrap(), "stopped");
@@ -121,10 +141,10 @@ fn nothing_is_lost_or_doubled_whatever_is_killed() {
         |agents: &[Value]| HashSet::<String>::from_iter(agents.iter().map(|agent| agent["pid"].to_string()));
     assert_eq!(pids(&rig.list(&["agents"])), pids(&live));
     assert!(live.iter().all(|agent| is_running(&agent["pid"])));
-    assert_eq!(
-        (rig.list(&["decisions"]).len(), &rig.json(&["status"])["problems"]),
-        (0, &Value::Array(Vec::new()))
-    );
+    assert_eq!(rig.list(&["decisions"]), Vec::<Value>::new());
+    for problem in rig.json(&["status"])["problems"].as_array().unwrap() {
+        assert!(problem.as_str().unwrap().contains("was interrupted, and has been undone"), "{problem}");
+    }
 
     let events = rig.list(&["events", "--limit", "1000000"]);
     let mut given = Vec::new();
@@ -137,9 +157,11 @@ fn nothing_is_lost_or_doubled_whatever_is_killed() {
     let claims = check_claims(&rig, &events);
     assert!(claims > TASKS && counts.iter().all(|count| *count > 0), "too little happened");
     println!(
-        "seed {seed}: killed {counts:?} windows, supervisors and holders; {} events, {} answers, {claims} claims",
+        "seed {seed}: killed {counts:?} windows, supervisors and holders; {} events, {} answers, {claims} claims; \
+         {merged} merges; {:?} launches and merges were interrupted",
         events.len(),
-        given.len()
+        given.len(),
+        shipping.interrupted
     );
 }
 
@@ -170,7 +192,9 @@ fn check_rounds(rig: &Rig, agent: &Value, events: &[Value], was_killed: bool) ->
 /// Replays who had which task, and returns the number of claims.
 fn check_claims(rig: &Rig, events: &[Value]) -> usize {
     let (mut holders, mut claims) = (HashMap::new(), 0);
-    for event in events {
+    for event in
+        events.iter().filter(|event| event["task"].as_str().is_some_and(|id| id.starts_with("shop-")))
+    {
         if event["kind"] == "task claimed" {
             assert_eq!(holders.insert(&event["task"], &event["agent"]), None, "{event}");
             claims += 1;
