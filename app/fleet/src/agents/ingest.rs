@@ -81,6 +81,9 @@ pub fn drain_spool(cx: &Context) -> Result<()> {
     for paths in pending.chunks(RECORDS_PER_TRANSACTION) {
         let records =
             paths.iter().filter_map(|path| read(cx, path).transpose()).collect::<Result<Vec<_>>>()?;
+        if records.is_empty() {
+            continue;
+        }
         let store = |(path, record): &(&PathBuf, Record)| {
             store_record(cx, record, path.file_name().and_then(|name| name.to_str()))
         };
@@ -208,19 +211,21 @@ mod tests {
             Rig::new(Services::default().with(Recorder::default()).with(StoredFiles::default()).with(Ingest));
         let id = rig.agent(&[]);
         let mut record = json!(Record::new(&id, 1, Body::Signal { stage: Stage::Working, note: None }));
-        let mut spool = |name: &str, record: &serde_json::Value| {
-            std::fs::write(rig.cx.home.spool().join(name), record.to_string()).unwrap();
+        let spool = |rig: &mut Rig, name: &str, record: &serde_json::Value| {
+            let path = rig.cx.home.spool().join(name);
+            std::fs::write(&path, record.to_string()).unwrap();
             rig.turn(|_| Ok(()));
-            if rig.running(JobKind::Sync) > 0 {
-                assert!(rig.cx.home.spool().join(name).exists(), "it stays until its commit is on the disk");
-                rig.work(JobKind::Sync);
-            }
-            assert!(!rig.cx.home.spool().join(name).exists());
+            path
         };
-        spool("1.json", &record);
-        spool("1.json", &record);
+        for _ in 0..2 {
+            let path = spool(&mut rig, "1.json", &record);
+            assert!(path.exists(), "it stays until its commit is on the disk");
+            rig.work(JobKind::Sync);
+            assert!(!path.exists());
+        }
         record["body"]["signal"]["stage"] = json!("dreaming");
-        spool("2.json", &record);
+        assert!(!spool(&mut rig, "2.json", &record).exists());
+        assert_eq!(rig.running(JobKind::Sync), 0);
 
         assert_eq!(rig.count_events(&EventKind::Signalled(Stage::Working)), 1);
         assert_eq!(rig.view(&id).stage, Stage::Working);
