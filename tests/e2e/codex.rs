@@ -20,6 +20,16 @@ fn start(rig: &Rig, arguments: &[&str]) {
     });
 }
 
+/// Codex discards the keys that arrive just after it has drawn such a dialog. So this also waits for the
+/// decision that sends a person to the pane.
+fn wait_for_startup_dialog(rig: &Rig, text: &str) {
+    rig.wait_for_text("Ada", text);
+    until("its dialog is in the queue", || {
+        let queue = rig.list(&["decisions"]);
+        queue.into_iter().find(|open| open["kind"] == "startup" && open["agent"] == "Ada")
+    });
+}
+
 fn turn(rig: &Rig, prompt: &str) -> Value {
     rig.ok(&["send", "Ada", prompt, "--wait"]);
     rig.wait("Ada", "idle")
@@ -155,7 +165,7 @@ fn trust_is_asked_for_once_for_a_repository_and_all_of_its_worktrees() {
         "grep -v trust_level ~/.codex/config.toml >~/config; mv ~/config ~/.codex/config.toml; mkdir inner",
     );
     rig.ok(&["spawn", "codex", "--name", "Ada", "--worktree"]);
-    rig.wait_for_text("Ada", "Trust this folder?");
+    wait_for_startup_dialog(&rig, "Trust this folder?");
     assert_eq!(trusted(), 0);
     rig.ok(&["keys", "Ada", "Enter"]);
     rig.wait("Ada", "idle");
@@ -302,7 +312,7 @@ fn a_fork_from_another_folder_asks_where_to_work_and_stays_there_on_a_resume() {
     assert_eq!(rig.agent("Cy")["limitation"], Value::Null);
 
     rig.ok(&[&["spawn", "codex", "--name", "Ada"][..], &fork].concat());
-    rig.wait_for_text("Ada", "Use session directory");
+    wait_for_startup_dialog(&rig, "Use session directory");
     assert!(rig.agent("Ada")["limitation"].as_str().unwrap().contains("from another folder"));
     rig.ok(&["keys", "Ada", "Enter"]);
     for prompt in ["before the resume", "after the resume"] {
