@@ -1,12 +1,12 @@
 //! Opens the window, and installs its desktop entry and icons.
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 use bridgeview_api::Location;
 use bridgeview_assets::{DESKTOP_ENTRY, ICON_PNG, ICON_SVG};
+use bridgeview_store::file::ignore_not_found;
 use serde_json::json;
 
 use crate::Context;
@@ -38,8 +38,7 @@ pub fn install(context: &Context, remove: bool) -> Result<()> {
     ];
     for (path, contents) in &files {
         let done = match remove {
-            true => fs::remove_file(path)
-                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) }),
+            true => ignore_not_found(fs::remove_file(path)),
             false => {
                 fs::create_dir_all(path.parent().unwrap_or(&data)).and_then(|()| fs::write(path, contents))
             }

@@ -1,4 +1,4 @@
-//! Reading a text file, and replacing a file that others may be reading.
+//! Reading a text file, replacing a file that others may be reading, and removing one that may be gone.
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -28,6 +28,11 @@ pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
     fs::write(&temporary, contents)
         .and_then(|()| fs::rename(&temporary, path))
         .inspect_err(|_| _ = fs::remove_file(&temporary))
+}
+
+/// Treats the removal of something that is already gone as a success.
+pub fn ignore_not_found(removal: io::Result<()>) -> io::Result<()> {
+    removal.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 #[cfg(test)]

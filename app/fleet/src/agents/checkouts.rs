@@ -30,15 +30,18 @@ pub fn declared_by(cx: &Context, agent: &AgentRecord) -> Result<Vec<String>> {
     })
 }
 
+pub(super) fn new_branch_name(agent: &AgentRecord) -> String {
+    worktree::branch_name(agent.task.as_deref().unwrap_or(&agent.name), &agent.id)
+}
+
 /// Enough to find its changed files. It reads neither the configuration nor other agents.
 pub fn basic_checkout(home: &Home, agent: &AgentRecord) -> AgentCheckout {
     let worktree = agent.details.worktree.clone();
     let around = || Some(Checkout::around(Path::new(&agent.cwd))?.top);
-    let new_branch = || worktree::branch_name(agent.task.as_deref().unwrap_or(&agent.name), &agent.id);
     AgentCheckout {
         project: agent.project.as_str().into(),
         top: worktree.as_ref().map(|worktree| worktree.path.clone().into()).or_else(around),
-        branch: worktree.as_ref().map_or_else(new_branch, |worktree| worktree.branch.clone()),
+        branch: worktree.as_ref().map_or_else(|| new_branch_name(agent), |worktree| worktree.branch.clone()),
         worktree,
         cli_worktrees: agent.life.cli_worktrees.iter().map(PathBuf::from).collect(),
         state: home.agent_folder(&agent.id),

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use bridgeview_api::protocol::ACTOR_VARIABLE;
-use bridgeview_git::{Env, project_of};
+use bridgeview_git::{Cancel, Env, project_of};
 use bridgeview_providers::Environment;
 use bridgeview_store::{AgentId, AgentRecord, ProjectId};
 
@@ -113,6 +113,11 @@ impl LazyEnv {
         }
         environment.add_missing(self.approval.clone().into());
         for_agent(environment, &self.agent)
+    }
+
+    /// The same, for a job whose git calls end when it is cancelled.
+    pub fn cancelled_by(&self, cancel: &Cancel) -> Env {
+        self.get().with_cancel(cancel.clone())
     }
 }
 

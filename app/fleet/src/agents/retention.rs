@@ -1,9 +1,9 @@
 //! Removes the oldest ended agents, so that months of them cost nothing. History keeps their sessions.
 
 use std::cmp::Reverse;
-use std::io::ErrorKind;
 
 use anyhow::Result;
+use bridgeview_store::file::ignore_not_found;
 use bridgeview_store::{Agent, AgentId};
 
 use crate::runtime::{Changes, Context, JobKind, Service};
@@ -35,17 +35,16 @@ impl Service for Retention {
 }
 
 pub(super) fn remove(cx: &Context, id: &AgentId) -> Result<()> {
-    let is_gone = |result: std::io::Result<()>| {
-        result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
-    };
     // Delete the backup first, or recovery would restore the agent from it.
-    is_gone(std::fs::remove_file(cx.home.record_backup(id)))?;
+    ignore_not_found(std::fs::remove_file(cx.home.record_backup(id)))?;
     cx.store.forget_agent(id)?;
     let folder = cx.home.agent_folder(id);
     let id = id.clone();
     cx.spawn(async move |cx| {
-        cx.run(JobKind::Files.keyed("backup of", &id), move |_| Ok(is_gone(std::fs::remove_dir_all(folder))?))
-            .await
+        cx.run(JobKind::Files.keyed("backup of", &id), move |_| {
+            Ok(ignore_not_found(std::fs::remove_dir_all(folder))?)
+        })
+        .await
     });
     Ok(())
 }

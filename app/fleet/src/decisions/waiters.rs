@@ -1,7 +1,7 @@
 //! Holds a connection to each hook or `ask` that waits, sends it its answer, and sees it go.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{ErrorKind, Read, Write};
+use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use bridgeview_api::protocol;
 use bridgeview_providers::Observation;
+use bridgeview_store::file::ignore_not_found;
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{Answer, Channel, DecisionRecord, EventKind, Outcome};
 
@@ -146,8 +147,7 @@ fn connect_or_remove(path: &Path) -> Result<Option<UnixStream>> {
 }
 
 fn remove(path: &Path) -> Result<()> {
-    std::fs::remove_file(path)
-        .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error.into()) })
+    Ok(ignore_not_found(std::fs::remove_file(path))?)
 }
 
 /// Removes the sockets of waiters that were killed. Those that live may still lack an answer that an

@@ -132,9 +132,8 @@ impl Merges {
         let [subject, summary] = commit_message(cx, agent)?;
         self.busy.insert(project.clone());
         let work = move |cancel: &Cancel| {
-            let env = timeout
-                .iter()
-                .fold(env.get().with_cancel(cancel.clone()), |env, timeout| env.with_hook_timeout(*timeout));
+            let env =
+                timeout.iter().fold(env.cancelled_by(cancel), |env, timeout| env.with_hook_timeout(*timeout));
             Ok(work(MergeJob { checkout, env, check_folder, task, subject, summary }, timeout.map(drop)))
         };
         cx.spawn(async move |cx| {

@@ -195,7 +195,7 @@ async fn scan(cx: &Context, id: &AgentId) -> Result<()> {
     let checkout = basic_checkout(&cx.home, &agent);
     let env = git_env(cx, &agent);
     let scanned = cx.run_shared(JobKind::Scan.keyed("files of", id), move |cancel| {
-        let (paths, fork) = checkout.changed_paths(&env.get().with_cancel(cancel.clone()))?;
+        let (paths, fork) = checkout.changed_paths(&env.cancelled_by(cancel))?;
         Ok((Arc::new(paths), ForkUpdate::new(&checkout, fork)))
     });
     // One that git cannot read just now keeps what was known of it.

@@ -29,7 +29,7 @@ impl Handler for GetDiff {
         let checkout = checkout_of(cx, &agent)?;
         let env = git_env(cx, &agent);
         let read = move |cancel: &bridgeview_git::Cancel| {
-            let changes = checkout.changes(&env.get().with_cancel(cancel.clone()))?;
+            let changes = checkout.changes(&env.cancelled_by(cancel))?;
             Ok((ForkUpdate::new(&checkout, changes.fork.clone()), changes))
         };
         let (fork, changes) = cx.run_shared(JobKind::Git.keyed("diff of", &agent.id), read).await?;
@@ -81,13 +81,7 @@ pub async fn approve(cx: &Context, approval: Complete, environment: Environment)
     reviews.retain(|open| open.request.kind == DecisionKind::Review);
     let (completion, base) = cx
         .run(JobKind::Git, move |cancel| {
-            completion_for(
-                &name,
-                &checkout,
-                &checkout.changes(&env.get().with_cancel(cancel.clone()))?,
-                approval,
-                seen,
-            )
+            completion_for(&name, &checkout, &checkout.changes(&env.cancelled_by(cancel))?, approval, seen)
         })
         .await?;
     // Git has taken a while, and the first answer wins.

@@ -40,9 +40,7 @@ async fn count(cx: &Context, agent: &AgentRecord) -> Result<()> {
     let checkout = checkout_of(cx, agent)?;
     let env = git_env(cx, agent);
     let counted = cx
-        .run(JobKind::Scan, move |cancel| {
-            Ok(checkout.changes(&env.get().with_cancel(cancel.clone()))?.own_files())
-        })
+        .run(JobKind::Scan, move |cancel| Ok(checkout.changes(&env.cancelled_by(cancel))?.own_files()))
         .await;
     let is_current =
         cx.store.agent(&agent.id)?.is_some_and(|now| now.launch == agent.launch && is_countable(cx, &now));

@@ -21,7 +21,7 @@ use bridgeview_store::{Actor, AgentId, AgentRecord, EventKind, Hosting, LaunchSt
 use self::prepare::{Inputs, Prepared};
 pub use self::prepare::{actor_in_pane, gets_tools, plan_command};
 pub use self::spawn::spawn_one;
-use super::checkouts::refuse_while_removing;
+use super::checkouts::{new_branch_name, refuse_while_removing};
 use super::git_env::{GitEnvironments, for_agent, git_env};
 use super::observe::{amend, observe, save_with};
 use super::panes::{self, refuse_while_completing};
@@ -300,7 +300,7 @@ pub async fn plan_worktree(cx: &Context, agent: &AgentRecord, env: &Env) -> Resu
         .filter_map(|other| other.worktree.clone())
         .find(|other| Path::new(&agent.cwd).starts_with(&other.path));
     let origin = around.map_or(agent.cwd.clone(), |other| other.origin);
-    let branch = worktree::branch_name(agent.task.as_deref().unwrap_or(&agent.name), &agent.id);
+    let branch = new_branch_name(agent);
     let root = cx.home.worktrees();
     let project = agent.project.clone();
     let env = env.clone();
@@ -390,8 +390,7 @@ async fn roll_back(
 /// Returns the agent once no launch of it is under way.
 pub async fn until_launched(cx: &Context, id: &AgentId) -> Result<AgentRecord> {
     while cx.record(id)?.is_launching() {
-        let own = id.clone();
-        cx.until(None, move |cx| cx.board().agent(&own).is_none_or(|agent| agent.launching.is_none())).await;
+        until_board_shows_no_launch(cx, id).await;
     }
     cx.record(id)
 }
@@ -399,6 +398,10 @@ pub async fn until_launched(cx: &Context, id: &AgentId) -> Result<AgentRecord> {
 /// Returns once its launch, if it has one, has been undone or has started its program.
 pub async fn cancel(cx: &Context, id: &AgentId) {
     cx.service::<Launches>().0.get(id).map(Cancel::cancel);
+    until_board_shows_no_launch(cx, id).await;
+}
+
+async fn until_board_shows_no_launch(cx: &Context, id: &AgentId) {
     let own = id.clone();
     cx.until(None, move |cx| cx.board().agent(&own).is_none_or(|agent| agent.launching.is_none())).await;
 }
