@@ -127,7 +127,7 @@ impl Handler for Trust {
         }
         cx.store.atomically(|| {
             cx.store.change_project(&self.project, |settings| settings.trusted = self.text)?;
-            // The trials that ran under the other workflow say nothing about this one.
+            // The trial merges that ran under the other workflow say nothing about this one.
             for entry in cx
                 .board()
                 .entries()

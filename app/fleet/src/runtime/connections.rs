@@ -46,13 +46,13 @@ async fn accept(listener: UnixListener, hello: Arc<str>, sender: Sender<Message>
         tokio::spawn(async move {
             sender.send(Message::Connected).ok()?;
             // A client may leave at any point, which is no failure of ours.
-            let _ = converse(stream, &hello, &sender).await;
+            let _ = serve_client(stream, &hello, &sender).await;
             sender.send(Message::Disconnected).ok()
         });
     }
 }
 
-async fn converse(stream: UnixStream, hello: &str, sender: &Sender<Message>) -> Result<()> {
+async fn serve_client(stream: UnixStream, hello: &str, sender: &Sender<Message>) -> Result<()> {
     let send = |message| sender.send(message).map_err(|_| anyhow::anyhow!("the supervisor is exiting"));
     let pid = stream.peer_cred().ok().and_then(|peer| peer.pid()).map(|pid| pid as u32);
     let mut stream = BufReader::new(stream);

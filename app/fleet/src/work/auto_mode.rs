@@ -23,7 +23,7 @@ use crate::runtime::{Caller, Changes, Context, Entry, Handler, JobKind, Service}
 const MAX_AGENTS: u32 = 64;
 const MAX_FAILURES: u32 = 3;
 const MEMORY_RETRY_DELAY: Duration = Duration::from_secs(30);
-/// Each event of each agent could free a place, a task or a file, and a burst of them costs one search.
+/// Each event of each agent could free a slot, a task or a file, and a burst of them costs one search.
 const SEARCH_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
@@ -61,7 +61,7 @@ impl Service for AutoMode {
                 || changes.config
                 || changes.agents.iter().any(|entry| entry.record.project == *project);
         }
-        changes.agents.iter().try_for_each(|entry| free_place(cx, entry))
+        changes.agents.iter().try_for_each(|entry| free_slot(cx, entry))
     }
 
     fn deadline(&self) -> Option<Instant> {
@@ -80,7 +80,7 @@ impl Service for AutoMode {
             scheduler.is_due = false;
             let project = project.clone();
             cx.spawn(async move |cx| {
-                let pause = fill_place(cx, &project).await;
+                let pause = fill_slot(cx, &project).await;
                 if let Some(scheduler) = cx.service::<Self>().schedulers.get_mut(&project) {
                     let pause = pause.as_ref().ok().copied().flatten();
                     scheduler.is_due |= pause.is_some();
@@ -97,8 +97,8 @@ impl Service for AutoMode {
     }
 }
 
-/// An agent keeps its place until its task is merged, released or abandoned.
-fn free_place(cx: &Context, Entry { record, view }: &Entry) -> Result<()> {
+/// An agent keeps its slot until its task is merged, released or abandoned.
+fn free_slot(cx: &Context, Entry { record, view }: &Entry) -> Result<()> {
     if !view.auto || view.is_completing() || (view.task.is_some() && !view.stage.is_settled()) {
         return Ok(());
     }
@@ -141,15 +141,15 @@ fn settings(cx: &Context, project: &ProjectId) -> Result<Option<Auto>> {
     Ok(cx.store.project_settings(project)?.auto.filter(|auto| may_run && auto.halted.is_none()))
 }
 
-/// Closes the finished epics, and starts one agent if there is a place and a task. Returns how long to
+/// Closes the finished epics, and starts one agent if there is a slot and a task. Returns how long to
 /// pause before the next, if it tried.
-async fn fill_place(cx: &Context, project: &ProjectId) -> Result<Option<Duration>> {
+async fn fill_slot(cx: &Context, project: &ProjectId) -> Result<Option<Duration>> {
     let Some(auto) = settings(cx, project)? else {
         return Ok(cx.service::<Imports>().is_importing(project).then_some(LAUNCH_INTERVAL));
     };
     let taken = cx.board().agents().filter(|agent| agent.auto && agent.project == *project).count();
-    let has_place = taken < auto.count as usize;
-    let environment = if has_place { Some(environment(cx, project).await?) } else { None };
+    let has_slot = taken < auto.count as usize;
+    let environment = if has_slot { Some(environment(cx, project).await?) } else { None };
     let footprints = cx.service::<Overlaps>().footprints_in(project);
     let own = project.clone();
     let epic = auto.epic.clone();
@@ -167,7 +167,7 @@ async fn fill_place(cx: &Context, project: &ProjectId) -> Result<Option<Duration
             };
             Ok((
                 store.finished_epics(&own)?,
-                if has_place { store.first_ready_task(&own, is_wanted)? } else { None },
+                if has_slot { store.first_ready_task(&own, is_wanted)? } else { None },
             ))
         })
         .await?;

@@ -1,4 +1,4 @@
-//! Runs trials and the steps of completions: one at a time in each project.
+//! Runs trial merges and the steps of completions: one at a time in each project.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -28,14 +28,14 @@ const MAX_SUMMARY_CHARACTERS: usize = 2000;
 
 #[derive(Default)]
 pub struct Merges {
-    /// The projects in which a trial or a step runs.
+    /// The projects in which a trial merge or a step runs.
     busy: HashSet<ProjectId>,
-    /// For each agent whose trial runs, or whose completion is under way.
+    /// For each agent whose trial merge runs, or whose completion is under way.
     cancels: HashMap<AgentId, Cancel>,
 }
 
 impl Service for Merges {
-    /// Completions come before trials, and in the order of their approval.
+    /// Completions come before trial merges, and in the order of their approval.
     fn react(&mut self, cx: &Context, changes: &Changes) -> Result<()> {
         let board = cx.board();
         let reviews = board.decisions().filter(|decision| decision.kind == DecisionKind::Review);
@@ -219,7 +219,7 @@ impl Merges {
             )
         });
         // A cancellation that came too late for the merge does not stop the clean-up. One for a
-        // queued completion belongs to the trial that it waits for.
+        // queued completion belongs to the trial merge that it waits for.
         if is_merged || (!completion.is_running() && completion.step != Step::Queued) {
             self.cancels.remove(&id);
         }
@@ -251,7 +251,7 @@ impl Merges {
             match failure {
                 Some(failure) => auto_mode::count_failure(cx, &project, &failure),
                 None if is_merged => {
-                    auto_mode::count_success(cx, &project).and_then(|()| repeat_overlapping_trials(cx, &id))
+                    auto_mode::count_success(cx, &project).and_then(|()| reassess_overlapping_agents(cx, &id))
                 }
                 None => Ok(()),
             }
@@ -259,8 +259,8 @@ impl Merges {
     }
 }
 
-/// Their work may now conflict. Other trials are repeated only once their diff is asked for.
-fn repeat_overlapping_trials(cx: &Context, merged: &AgentId) -> Result<()> {
+/// Their work may now conflict. Other trial merges are repeated only once their diff is asked for.
+fn reassess_overlapping_agents(cx: &Context, merged: &AgentId) -> Result<()> {
     let board = cx.board();
     let overlaps = board.agent(merged).map_or(&[][..], |agent| &agent.overlaps);
     let mut others =

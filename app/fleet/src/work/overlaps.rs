@@ -1,4 +1,4 @@
-//! Which live agents are after the same files, by what they declare and by what they really change.
+//! Finds the live agents that work on the same files, from what they declare and what they have changed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
@@ -21,7 +21,7 @@ use crate::runtime::{Caller, Changes, Context, Entry, Handler, JobKind, Service,
 const SCAN_DELAY: Duration = Duration::from_secs(1);
 const MAX_LISTED: usize = 100;
 
-/// The files that one agent is after.
+/// The files that one agent has declared or changed.
 pub struct Footprint {
     name: String,
     project: ProjectId,

@@ -40,7 +40,7 @@ impl Handler for GetDiff {
             let outdated = details
                 .assessment
                 .take_if(|trial| (&trial.fingerprint, &trial.onto) != (&changes.fingerprint, &changes.onto));
-            // Its failure would hide the result of the next trial.
+            // Its failure would hide the result of the next trial merge.
             details.completion.take_if(|failed| {
                 let is_tried_again = outdated.is_some() && failed.step < Step::Merge;
                 failed.failure.is_some() && (is_tried_again || failed.fingerprint != changes.fingerprint)
