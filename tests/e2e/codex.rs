@@ -18,6 +18,17 @@ fn start(rig: &Rig, arguments: &[&str]) {
         let agent = rig.agent("Ada");
         (agent["session_id"].is_string() || agent["limitation"].is_string()).then_some(())
     });
+    wait_for_input_box(rig);
+}
+
+/// While Codex opens a thread it shows a provisional box, which takes text and can lose Enter. Only the real
+/// one has `MODEL · FOLDER` below it.
+fn wait_for_input_box(rig: &Rig) {
+    until("its real input box shows", || {
+        let screen = rig.ok(&["screen", "Ada"]);
+        let (_, input) = screen.rsplit_once('›')?;
+        (input.contains(" · ") && !input.contains("/new")).then_some(())
+    });
 }
 
 /// Codex discards the keys that arrive just after it has drawn such a dialog. So this also waits for the
@@ -64,6 +75,7 @@ fn open_new_thread(rig: &Rig) {
     let before = rig.agent("Ada")["session_id"].clone();
     rig.submit("Ada", "/new");
     until("the thread is new", || (rig.agent("Ada")["session_id"] != before).then_some(()));
+    wait_for_input_box(rig);
 }
 
 #[test]
