@@ -78,22 +78,28 @@ impl Recorder {
 pub fn drain_spool(cx: &Context) -> Result<()> {
     let mut pending = spool::pending_files(&cx.home).context("cannot read the spool")?;
     pending.retain(|path| !cx.service::<StoredFiles>().0.contains(path));
-    for paths in pending.chunks(RECORDS_PER_TRANSACTION) {
-        let records =
-            paths.iter().filter_map(|path| read(cx, path).transpose()).collect::<Result<Vec<_>>>()?;
-        if records.is_empty() {
-            continue;
-        }
-        let store = |(path, record): &(&PathBuf, Record)| {
-            store_record(cx, record, path.file_name().and_then(|name| name.to_str()))
-        };
-        let are_new: Vec<bool> = cx.store.atomically(|| records.iter().map(store).collect::<Result<_>>())?;
-        for ((_, record), _) in records.iter().zip(are_new).filter(|(_, is_new)| *is_new) {
-            cx.service::<Recorder>().append(record);
-        }
-        delete_once_synced(cx, records.into_iter().map(|(path, _)| path.clone()).collect());
+    let mut stored = Vec::new();
+    let result = pending
+        .chunks(RECORDS_PER_TRANSACTION)
+        .try_for_each(|paths| store_batch(cx, paths).map(|paths| stored.extend(paths)));
+    // One job deletes them all, because the end of each job is a turn that lists the spool again.
+    if !stored.is_empty() {
+        delete_once_synced(cx, stored);
     }
-    Ok(())
+    result
+}
+
+/// Returns the files whose records are now committed.
+fn store_batch(cx: &Context, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let records = paths.iter().filter_map(|path| read(cx, path).transpose()).collect::<Result<Vec<_>>>()?;
+    let store = |(path, record): &(&PathBuf, Record)| {
+        store_record(cx, record, path.file_name().and_then(|name| name.to_str()))
+    };
+    let are_new: Vec<bool> = cx.store.atomically(|| records.iter().map(store).collect::<Result<_>>())?;
+    for ((_, record), _) in records.iter().zip(are_new).filter(|(_, is_new)| *is_new) {
+        cx.service::<Recorder>().append(record);
+    }
+    Ok(records.into_iter().map(|(path, _)| path.clone()).collect())
 }
 
 fn delete_once_synced(cx: &Context, paths: Vec<PathBuf>) {
@@ -204,6 +210,23 @@ mod tests {
     use super::*;
     use crate::runtime::Services;
     use crate::runtime::testing::Rig;
+
+    #[test]
+    fn one_job_deletes_a_backlog_of_several_transactions() {
+        let mut rig =
+            Rig::new(Services::default().with(Recorder::default()).with(StoredFiles::default()).with(Ingest));
+        let record = Record::new(&rig.agent(&[]), 1, Body::Signal { stage: Stage::Working, note: None });
+        let count = 2 * RECORDS_PER_TRANSACTION + 1;
+        for number in 0..count {
+            std::fs::write(rig.cx.home.spool().join(format!("{number}.json")), protocol::line(&record))
+                .unwrap();
+        }
+        rig.turn(|_| Ok(()));
+        assert_eq!(rig.count_events(&EventKind::Signalled(Stage::Working)), count);
+        assert_eq!(rig.running(JobKind::Sync), 1);
+        rig.work(JobKind::Sync);
+        assert!(spool::pending_files(&rig.cx.home).unwrap().is_empty());
+    }
 
     #[test]
     fn a_record_counts_once_and_one_from_a_newer_version_is_reported_as_that() {
