@@ -7,8 +7,8 @@ use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_api::payloads::{Briefing, ResolvedKind};
 use bridgeview_api::remote::Unreachable;
 use bridgeview_api::requests::{
-    Archive, CancelPrompt, CheckMemory, GetAgent, GetProject, GetPrompt, Interrupt, ListAgents, ListEvents,
-    Rename, Resume, SendPrompt, Spawn,
+    Archive, CancelPrompt, CheckMemory, Fork, GetAgent, GetProject, GetPrompt, Interrupt, ListAgents,
+    ListEvents, Rename, Resume, SendPrompt, Spawn,
 };
 use bridgeview_api::{Endpoint, Request, Snapshot, Update, Watch, launching};
 use bridgeview_providers::default_kind;
@@ -60,6 +60,8 @@ pub fn spawn(
         prompt,
         worktree,
         no_worktree,
+        base,
+        branch,
         lead,
         mode,
         recall,
@@ -87,6 +89,10 @@ pub fn spawn(
         prompt,
         worktree,
         lead,
+        base,
+        branch,
+        new_task: None,
+        prefers_worktree: false,
         purpose: None,
         briefing,
     };
@@ -99,6 +105,11 @@ pub fn spawn(
         );
     }
     context.output.show(&agents, || show_agents(context, &agents))
+}
+
+pub fn fork(context: &Context, agent: AgentRef) -> Result<()> {
+    let fork = context.request(Fork { agent })?;
+    context.output.show(&fork, || show_agents(context, std::slice::from_ref(&fork)))
 }
 
 pub fn list(context: &Context, all: bool) -> Result<()> {

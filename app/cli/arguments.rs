@@ -144,6 +144,8 @@ pub enum Action {
     },
     /// Give an agent another name
     Rename { agent: AgentRef, name: String },
+    /// Copy an agent's session and uncommitted files into a new worktree
+    Fork { agent: AgentRef },
     /// Take a settled agent off the board
     Archive {
         agent: AgentRef,
@@ -301,6 +303,12 @@ pub struct Spawn {
     /// Work in this checkout
     #[arg(long)]
     pub no_worktree: bool,
+    /// Make its worktree from this branch, and merge into it
+    #[arg(long, value_name = "BRANCH", conflicts_with = "no_worktree")]
+    pub base: Option<String>,
+    /// Work on this branch in a worktree. One that exists is never deleted or rewritten
+    #[arg(long, value_name = "NAME", conflicts_with = "no_worktree")]
+    pub branch: Option<String>,
     /// Give it the tools to start and direct other agents
     #[arg(long)]
     pub lead: bool,
@@ -372,10 +380,13 @@ pub struct Answer {
     /// Allow, and save the rule that the decision shows
     #[arg(long, group = "answer")]
     pub always: bool,
+    /// Allow, with this one of the CLI's suggestions that the decision lists
+    #[arg(long, group = "answer", value_name = "N")]
+    pub suggestion: Option<std::num::NonZeroUsize>,
     #[arg(long, group = "answer")]
     pub deny: bool,
     /// Tell the agent why it was denied
-    #[arg(long, value_name = "TEXT", conflicts_with_all = ["allow", "always", "choose", "answers"], allow_hyphen_values = true)]
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["allow", "always", "suggestion", "choose", "answers"], allow_hyphen_values = true)]
     pub reason: Option<String>,
     /// A label or free text; several for a multiple choice
     #[arg(long, group = "answer", value_name = "TEXT", num_args = 1..)]

@@ -73,6 +73,9 @@ fn describe(decision: &Decision) -> String {
     lines.extend(
         decision.always.iter().map(|always| format!("--always saves {} in {}", always.rule, always.saved_in)),
     );
+    lines.extend(decision.suggestions.iter().zip(1..).map(|(suggestion, number)| {
+        format!("--suggestion {number} allows {} in {}", suggestion.rule, suggestion.saved_in)
+    }));
     lines.extend(decision.failure.iter().map(|failure| format!("--deny sends it this failure: {failure}")));
     if !decision.alike.is_empty() {
         let others: Vec<_> = decision.alike.iter().map(ToString::to_string).collect();
@@ -102,6 +105,7 @@ pub fn answer(context: &Context, given: arguments::Answer) -> Result<()> {
         )?),
         None if given.allow => Answer::Allow,
         None if given.always => Answer::Always,
+        None if let Some(number) = given.suggestion => Answer::Suggestion(number.get() - 1),
         None if given.deny => Answer::Deny { reason: given.reason.map(text_argument).transpose()? },
         None => Answer::Choose(vec![given.choose.into_iter().map(text_argument).collect::<Result<_>>()?]),
     };

@@ -112,6 +112,7 @@ fn run(Arguments { directory, host, json, mut action }: Arguments) -> Result<()>
         Action::Memory { action } => handoffs::memory(context, action),
         Action::Run(run) => runs::start(context, run),
         Action::Runs { action } => runs::run(context, action),
+        Action::Fork { agent } => agents::fork(context, agent),
         Action::Rename { agent, name } => agents::rename(context, agent, name),
         Action::Archive { agent, undo } => agents::archive(context, agent, !undo),
         Action::Screen { agent, history } => panes::screen(context, agent, history),

@@ -25,8 +25,90 @@ finish() {
     bridgeview signal review --note "$1"
 }
 
+# Works for several minutes, so that the demo has agents that are busy.
+keep_working() {
+    for file in lib model routes cache tests; do
+        step "Reading src/$file.rs" 15
+        step "Editing src/$file.rs" 20
+        note "$file" "$1"
+        step 'Running cargo test' 25
+    done
+    finish 'That is as far as the script goes.'
+}
+
+plan() {
+    cat <<'END'
+# Make refunds idempotent
+
+A refund that times out is sent again, and the customer is paid **twice**. Each attempt will carry a key, so that the payment provider can tell a retry from a new refund.
+
+## What changes
+
+| File | Change | Risk |
+|---|---|---|
+| `src/refund/request.rs` | Derive a key from the order and the amount | Low |
+| `src/refund/retry.rs` | Send the same key on every attempt | Medium |
+| `migrations/0042_refund_keys.sql` | Add a unique index on `refunds.key` | High |
+| `tests/refund.rs` | Time out once, then count the payments | Low |
+
+## Steps
+
+1. Reproduce the double refund in a test.
+2. Store the key **before** the first attempt:
+   - in the same transaction as the refund
+   - with a unique index, so that two workers cannot both insert it
+3. Send the key with each attempt.
+
+```rust
+pub async fn refund(order: &Order, amount: Cents) -> Result<Refund> {
+    let key = RefundKey::of(order.id, amount);
+    let pending = store.insert_or_get(&key).await?;
+    retry(BACKOFF, || provider.refund(&pending, &key)).await
+}
+```
+
+## Migration
+
+The index is built concurrently, so the table stays writable.
+
+```sql
+CREATE UNIQUE INDEX CONCURRENTLY refunds_key ON refunds (key) WHERE key IS NOT NULL;
+```
+
+> Refunds made before the migration have no key, and are left as they are.
+
+## Not in this change
+
+- [ ] Paying back the 14 customers who were refunded twice
+- [ ] Keys for [captures](https://example.com/docs/captures)
+END
+}
+
 work() {
     case $1 in
+    *idempotent*)
+        step 'Reading src/refund/retry.rs' 0
+        ask 'Go ahead with this plan?' --kind plan "$(plan)" && step 'Editing src/refund.rs' 3 &&
+            note refund 'Sends one key with every attempt.'
+        finish 'That is as far as the script goes.'
+        ;;
+    *rotation*)
+        step 'Reading the crash report' 0
+        run 'adb shell settings put system user_rotation 1' && note screen 'Keeps its state on rotation.'
+        finish 'That is as far as the script goes.'
+        ;;
+    *links* | *theme*)
+        step 'Editing src/lib.rs' 0
+        note lib "$1"
+        finish 'Done. I changed `src/lib.rs`, and **the check passes**.'
+        ;;
+    *Explain* | *permission*)
+        step 'Reading the code' 0
+        reply='It takes **three steps**:\n\n1. `validate` checks the input.\n2. `reserve` holds what was asked for.\n3. `confirm` makes it final.'
+        say "\n$reply\n"
+        bridgeview signal idle --note "$(say "$reply")"
+        ;;
+    *Cache* | *Upgrade* | *Sync* | *Shrink* | *Speed* | *Rewrite* | *Describe* | *Index*) keep_working "$1" ;;
     *webhooks*)
         step 'Editing src/webhooks.rs'
         note webhooks 'Retries failed deliveries.'

@@ -14,9 +14,9 @@ clean_up() {
 }
 trap clean_up EXIT
 
-mkdir "$BRIDGEVIEW_HOME" "$scratch/demo"
-cd "$scratch/demo"
-mkdir src
+mkdir "$BRIDGEVIEW_HOME"
+for project in shop mobile handbook; do mkdir -p "$scratch/$project/src"; done
+cd "$scratch/shop"
 cat >src/tax.rs <<'END'
 use crate::{Cents, Invoice};
 
@@ -29,14 +29,19 @@ pub fn tax(invoice: &Invoice, rate: f64) -> Cents {
     total
 }
 END
-# Without git there are no worktrees or diffs, and the rest works.
-if git init -q -b main 2>/dev/null; then
-    git config user.name Demo
-    git config user.email demo@example.com
-    git config commit.gpgSign false
-    git config core.hooksPath /dev/null
-    git add . && git commit -qm 'Start the shop'
-fi
+for project in shop mobile handbook; do
+    cd "$scratch/$project"
+    echo "<h1>The $project</h1>" >index.html
+    echo "//! The $project." >src/lib.rs
+    # Without git there are no worktrees or diffs, and the rest works.
+    if git init -q -b main 2>/dev/null; then
+        git config user.name Demo
+        git config user.email demo@example.com
+        git config commit.gpgSign false
+        git config core.hooksPath /dev/null
+        git add . && git commit -qm "Start the $project"
+    fi
+done
 cat >"$BRIDGEVIEW_HOME/config.toml" <<END
 [agent]
 kind = "exec"
@@ -45,10 +50,15 @@ label = "Scripted"
 
 [workflow]
 check = "! grep -rn TODO src && echo 'No TODO is left in src.'"
+run = 'python3 -m http.server --bind 127.0.0.1 "\$BRIDGEVIEW_PORT"'
 END
 
 task() { bridgeview task add "$@" >/dev/null; }
 agent() { bridgeview spawn exec "$@" -- sh -c "$start" >/dev/null; }
+# Adds a task and starts an agent on it.
+work() { agent --task "$(bridgeview task add "$@" | grep -o '[a-z]*-[0-9][0-9]*' | head -n 1)"; }
+
+cd "$scratch/shop"
 task 'Retry failed webhooks' --priority 1
 task 'Move sessions to Redis' --priority 1
 task 'Export orders as CSV'
@@ -59,10 +69,34 @@ task 'Rate-limit the login form' --priority 1
 task 'Paginate the orders API'
 task 'Drop the legacy cart'
 task 'Document the public API' --priority 3
-task 'Webhook dashboard' --priority 1 --after demo-1
-task 'Release 2.4' --after demo-2 demo-3 demo-4 demo-10
-for number in 1 2 3 4; do agent --task "demo-$number"; done
+task 'Webhook dashboard' --priority 1 --after shop-1
+task 'Release 2.4' --after shop-2 shop-3 shop-4 shop-10
+for number in 1 2 3 4; do agent --task "shop-$number"; done
 agent
+work 'Make refunds idempotent' --priority 0
+work 'Cache the product search'
+work 'Upgrade the payment client' --priority 1
+work 'Explain the checkout flow' --priority 3
+
+cd "$scratch/mobile"
+work 'Sync the cart offline' --priority 1
+work 'Fix the crash on rotation' --priority 0
+work 'Shrink the app bundle'
+work 'Add a dark theme'
+work 'Ask for push permission later'
+work 'Speed up the cold start' --priority 1
+task 'Sign in with a passkey' --priority 1
+task 'Translate the onboarding'
+
+cd "$scratch/handbook"
+work 'Rewrite the quick start'
+work 'Fix broken links' --priority 3
+work 'Describe the webhook events'
+work 'Index the pages for search'
+task 'Add a page on refunds'
+agent
+
+cd "$scratch/shop"
 
 exec 3<&0
 "$binary" &

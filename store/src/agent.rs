@@ -36,6 +36,21 @@ string_enum! {
     }
 }
 
+string_enum! {
+    PaneRole {
+        Shell = "shell",
+        Editor = "editor",
+        Run = "run",
+    }
+}
+
+/// Ties a pane to the agent on whose page it shows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Companion {
+    pub agent: AgentId,
+    pub role: PaneRole,
+}
+
 impl PromptState {
     pub fn awaits_receipt(self) -> bool {
         matches!(self, Self::Typed | Self::Unconfirmed)
@@ -56,6 +71,13 @@ pub struct Prompt {
     pub changed_at: Timestamp,
     /// Why the prompt has not been delivered.
     pub reason: Option<String>,
+}
+
+impl Prompt {
+    /// No other prompt can start with a slash, because `prompt::as_plain_text` prevents that.
+    pub fn is_command(&self) -> bool {
+        self.text.starts_with('/')
+    }
 }
 
 /// The record is also backed up as JSON beside its pane, so fields may only be added.
@@ -93,6 +115,9 @@ pub struct Details {
     pub hosting: Hosting,
     pub launching: Option<Launching>,
     pub worktree: Option<Worktree>,
+    /// The first of the agent's ten ports.
+    pub port: Option<u16>,
+    pub companion: Option<Companion>,
     /// The launch's environment variables that select git's configuration and author. None is a secret.
     pub git_variables: Option<BTreeMap<String, String>>,
     /// Who launched the agent. Once another agent has launched it, the value no longer changes.
@@ -194,6 +219,9 @@ pub struct Agent {
     pub lead: bool,
     pub auto: bool,
     pub worktree: Option<Worktree>,
+    /// The first of the agent's ten ports.
+    pub port: Option<u16>,
+    pub companion: Option<Companion>,
     /// The agent's folder is in a repository, so its work has a diff.
     pub in_repository: bool,
     /// The globs that the agent or its task has declared.
@@ -229,6 +257,11 @@ impl Agent {
         self.worktree.as_ref().map_or(&self.cwd, |worktree| &worktree.origin)
     }
 
+    /// Whether this is only a pane on another agent's page. An agent CLI that is typed there is an agent.
+    pub fn is_companion(&self) -> bool {
+        self.companion.is_some() && !self.takes_prompts
+    }
+
     pub fn is_completing(&self) -> bool {
         self.completion.as_ref().is_some_and(Completion::is_running)
     }
@@ -255,7 +288,8 @@ impl AgentRecord {
     pub fn view(&self, takes_prompts: bool, prompts: Vec<Prompt>) -> Agent {
         let life = &self.life;
         let stage = self.stage();
-        let takes_prompts = takes_prompts && !self.is_external();
+        let is_companion = self.details.companion.is_some() && self.details.hosting.shell_job().is_none();
+        let takes_prompts = takes_prompts && !self.is_external() && !is_companion;
         let report = self.details.hosting.tmux().map(|session| &session.report);
         Agent {
             id: self.id.clone(),
@@ -276,9 +310,10 @@ impl AgentRecord {
             tmux: self.details.hosting.tmux().map(|session| session.name.clone()),
             silent: life.is_silent(),
             background: if stage.is_settled() { 0 } else { life.background },
-            cut_off: life.was_cut_off() && stage.is_settled() && !self.is_external(),
+            cut_off: life.was_cut_off() && stage.is_settled() && !self.is_external() && !is_companion,
             archived: stage.is_settled()
                 && (self.details.is_archived
+                    || is_companion
                     || (self.details.archives_on_exit && life.exit_code() == Some(0))),
             discovered: self.is_external(),
             task: self.task.clone().or(report
@@ -305,10 +340,18 @@ impl AgentRecord {
             lead: self.details.is_lead,
             auto: self.details.is_auto,
             worktree: self.details.worktree.clone(),
+            port: self.reserved_port(),
+            companion: self.details.companion.clone(),
             assessment: self.assessment().cloned(),
             completion: self.completion().cloned(),
             ..Agent::default()
         }
+    }
+
+    /// The ports are free for others once the agent has ended and its worktree is gone.
+    pub fn reserved_port(&self) -> Option<u16> {
+        let has_worktree = self.details.worktree.as_ref().is_some_and(|worktree| worktree.exists);
+        self.details.port.filter(|_| has_worktree || !self.stage().is_settled())
     }
 
     /// Returns None once the agent has gone back to work.

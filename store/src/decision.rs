@@ -78,6 +78,8 @@ pub struct Request {
     pub text: String,
     pub questions: Vec<Question>,
     pub always: Option<Rule>,
+    /// The other ways to allow it that the CLI's own dialog offers.
+    pub suggestions: Vec<Rule>,
     pub channel: Channel,
     pub shown: Shown,
     /// Identifies the tool call, so that its end closes the request.
@@ -103,6 +105,8 @@ pub struct Decision {
     pub text: String,
     pub questions: Vec<Question>,
     pub always: Option<Rule>,
+    /// The other ways to allow it that the CLI's own dialog offers.
+    pub suggestions: Vec<Rule>,
     pub channel: Channel,
     /// The pane shows no dialog for this decision until somebody attaches.
     pub hides_dialog: bool,
@@ -141,6 +145,7 @@ impl Decision {
             _ => {
                 (&self.project, &self.title, &self.text, &self.questions, &self.always)
                     == (&other.project, &other.title, &other.text, &other.questions, &other.always)
+                    && self.suggestions == other.suggestions
             }
         };
         is_same
@@ -195,6 +200,8 @@ pub fn queue_order(decision: &Decision) -> impl Ord + use<> {
 pub enum Answer {
     Allow,
     Always,
+    /// Allows the request with the suggestion that has this index.
+    Suggestion(usize),
     Deny {
         reason: Option<String>,
     },
@@ -207,6 +214,7 @@ impl Answer {
         match self {
             Self::Allow => "allowed".into(),
             Self::Always => "always allowed".into(),
+            Self::Suggestion(_) => "allowed with the CLI's suggestion".into(),
             Self::Deny { reason } => {
                 reason.as_ref().map_or("denied".into(), |reason| format!("denied: {reason}"))
             }
@@ -223,6 +231,9 @@ impl Request {
             _ if self.channel == Channel::Pane => Err("it can only be answered in the agent's pane".into()),
             Answer::Always if self.always.is_none() => {
                 Err("it offers no rule to save; allow it once instead".into())
+            }
+            Answer::Suggestion(index) if index >= self.suggestions.len() => {
+                Err(format!("it has {} suggestion(s)", self.suggestions.len()))
             }
             Answer::Allow if is_question => Err("it is a question; choose an option or give a text".into()),
             Answer::Choose(_) if !is_question && self.channel != Channel::Prompt => {
@@ -295,6 +306,7 @@ mod tests {
         for (answer, cause) in [
             (Answer::Allow, "is a question"),
             (Answer::Always, "no rule"),
+            (Answer::Suggestion(0), "0 suggestion"),
             (choose(&[&["a", "b"]]), "takes one answer"),
             (choose(&[&["a"], &["b"]]), "covers 2"),
             (choose(&[&[" "]]), "empty"),

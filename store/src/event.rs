@@ -124,6 +124,8 @@ event_kinds! {
     TaskEdited = "task edited",
     TaskReleased = "task released",
     TaskReopened = "task reopened",
+    TaskDeleted = "task deleted",
+    TaskRestored = "task restored",
     Terminated = "terminated",
     TmuxFilesChanged = "its files changed",
     TookTask = "took a task",

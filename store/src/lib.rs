@@ -34,7 +34,9 @@ mod tmux;
 mod work;
 
 pub use actor::Actor;
-pub use agent::{Account, Agent, AgentRecord, ContextMode, Details, Prompt, PromptState};
+pub use agent::{
+    Account, Agent, AgentRecord, Companion, ContextMode, Details, PaneRole, Prompt, PromptState,
+};
 pub use db::{ChangeSet, DecisionRecord, Error, Outcome, Result, Store};
 pub use decision::{
     Answer, Channel, ClosedDecision, Decision, DecisionKind, ProposedTasks, Question, Request, Rule, Shown,
@@ -49,7 +51,7 @@ pub use ids::{AgentId, AgentRef, DecisionId, Machine, Problem, ProjectId, Prompt
 pub use project::{Auto, Project, ProjectSettings};
 pub use run::{Run, RunStatus};
 pub use status::{Activity, Shortage, Source, Stage, Usage};
-pub use task::{Comment, NewTask, Proposal, ProposedChange, Task, TaskChange, TaskStatus};
+pub use task::{Comment, DeletedTask, NewTask, Proposal, ProposedChange, Task, TaskChange, TaskStatus};
 pub use task_list::TaskList;
 pub use tmux::{TmuxReport, TmuxSession};
 pub use work::{Assessment, Candidate, Completion, Overlap, Step, Worktree};

@@ -19,6 +19,8 @@ pub struct Project {
     pub fault: Option<String>,
     /// Another tracker's file, until it has been imported or declined.
     pub importable: Option<String>,
+    /// The window hides the project until it is used again.
+    pub removed: bool,
 }
 
 /// This is stored as JSON, so fields may only be added.
@@ -29,6 +31,7 @@ pub struct ProjectSettings {
     /// The exact text that the user has trusted.
     pub trusted: Option<String>,
     pub is_import_settled: bool,
+    pub is_removed: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -24,6 +24,24 @@ pub fn as_plain_text(text: &str) -> Result<String> {
     Ok(if is_command { format!("Message: {text}") } else { text })
 }
 
+/// Checks a slash command that a person has chosen to send as one.
+pub fn as_slash_command(text: &str) -> Result<String> {
+    let text = printable(text);
+    ensure!(
+        is_slash_command(&text),
+        "a command is one line that starts with a slash and a name, as in /compact"
+    );
+    as_plain_text(&text).map(|_| text)
+}
+
+/// A path such as `/etc/hosts` is no command.
+pub fn is_slash_command(text: &str) -> bool {
+    let name = text.strip_prefix('/').and_then(|rest| rest.split(' ').next()).unwrap_or_default();
+    name.starts_with(char::is_alphabetic)
+        && name.chars().all(|character| character.is_alphanumeric() || "-_:".contains(character))
+        && !text.trim_end().contains('\n')
+}
+
 /// Replaces or removes every character that a terminal would act on.
 pub fn printable(text: &str) -> String {
     let visible = |character: char| match character {
@@ -62,6 +80,13 @@ pub fn for_task(task: &Task, has_tools: bool, background: Option<&str>) -> Resul
     with_background(&parts.join("\n\n"), background)
 }
 
+/// The forked session's history names the original's files, which the copy must leave alone.
+pub fn for_fork(original: &str, copy: &str) -> String {
+    format!(
+        "This session is now a fork. You work in {copy}, which has a copy of your files. Another agent continues in {original}, so do not read or change anything there. Reply with one line and wait for my next message."
+    )
+}
+
 pub fn for_failure(failure: &str) -> String {
     format!("Your work cannot be merged yet. Please fix this:\n\n{failure}")
 }
@@ -69,6 +94,14 @@ pub fn for_failure(failure: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_one_line_with_a_name_is_a_slash_command() {
+        assert_eq!(as_slash_command("/compact keep the plan\n").unwrap(), "/compact keep the plan");
+        for text in ["/", "/etc/hosts is wrong", "/clear\n/exit", "compact", "/ a"] {
+            assert!(as_slash_command(text).is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn commands_and_control_bytes_become_plain_text() {

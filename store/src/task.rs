@@ -8,6 +8,7 @@ use crate::string_enum::string_enum;
 use crate::{Actor, AgentId, ProjectId, TaskId, files};
 
 const MAX_TITLE_CHARS: usize = 500;
+const MAX_DERIVED_TITLE_CHARS: usize = 72;
 const MAX_TEXT_BYTES: usize = 100_000;
 const MAX_COMMENTS: usize = 1000;
 const MAX_LABEL_CHARS: usize = 100;
@@ -40,6 +41,33 @@ impl Default for NewTask {
     fn default() -> Self {
         Self { priority: 2, kind: "task".into(), ..Self::from(&Task::default()) }
     }
+}
+
+impl NewTask {
+    /// Takes the title from the start of the prompt. The description has all of a prompt that is longer.
+    pub fn from_prompt(prompt: &str) -> Self {
+        let prompt = crate::prompt::printable(prompt);
+        let line = prompt.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']);
+        let sentence = line.split_inclusive(". ").next().unwrap_or_default().trim();
+        let title = match sentence.char_indices().nth(MAX_DERIVED_TITLE_CHARS) {
+            Some((end, _)) => {
+                format!("{}…", sentence[..end].rsplit_once(' ').map_or(&sentence[..end], |(words, _)| words))
+            }
+            None if sentence.is_empty() => prompt.chars().take(MAX_DERIVED_TITLE_CHARS).collect(),
+            None => sentence.into(),
+        };
+        let description = (title != prompt).then_some(prompt);
+        let title = title.strip_suffix('.').filter(|rest| rest.contains(' ')).unwrap_or(&title).into();
+        Self { title, description, ..Self::default() }
+    }
+}
+
+/// All that is needed to undo the deletion of a task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeletedTask {
+    pub task: Task,
+    /// The tasks that waited for it.
+    pub dependents: Vec<TaskId>,
 }
 
 impl From<&Task> for NewTask {
@@ -214,4 +242,24 @@ impl ProposedChange {
 pub struct Proposal {
     pub by: Actor,
     pub change: ProposedChange,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prompt_gives_a_short_title_and_loses_nothing() {
+        let long = "word ".repeat(30);
+        for (prompt, title, has_description) in [
+            ("Fix the tax\n", "Fix the tax", false),
+            ("Stock goes negative. Reproduce it in src/a.rs", "Stock goes negative", true),
+            ("# Plan\r\n\r\nDo it", "Plan", true),
+            (&long, &format!("{}…", long[..69].trim()), true),
+        ] {
+            let task = NewTask::from_prompt(prompt);
+            assert_eq!(task.title, title);
+            assert_eq!(task.description, has_description.then(|| prompt.trim().replace('\r', "")));
+        }
+    }
 }

@@ -13,6 +13,8 @@ use crate::string_enum::string_enum;
 pub struct Worktree {
     pub path: String,
     pub branch: String,
+    /// Bridgeview did not create the branch, and so never deletes or rewrites it.
+    pub is_users_branch: bool,
     /// The branch that the worktree was created from and merges into.
     pub base: String,
     /// The commit of the base that the agent's own work starts from.

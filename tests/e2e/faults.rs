@@ -1,5 +1,6 @@
 //! A machine that misbehaves: its disk, its watcher, its clock, and folders that go.
 
+use bridgeview_api::config::{ThemeChoice, palette_of};
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
@@ -220,7 +221,7 @@ fn a_holder_whose_supervisor_died_as_it_started_runs_nothing_unseen() {
         environment: vec![("PATH".into(), "/usr/bin:/bin".into())],
         size: bridgeview_terminal::screen::Size::new(80, 24),
         scrollback: 0,
-        palette: bridgeview_api::config::Config::default().palette(),
+        palette: palette_of(ThemeChoice::Dark.resolve(false)),
         notice_interrupts: false,
         watchlist: Default::default(),
     };

@@ -1,5 +1,6 @@
 //! What a released version stored and said, from `tests/fixtures`. Every later version must read it.
 
+use bridgeview_api::config::{ThemeChoice, palette_of};
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -206,7 +207,7 @@ fn viewer_messages() -> Vec<u8> {
     for message in [
         ToHolder::Watch,
         ToHolder::Resize { size: Size::new(40, 5), cell_pixels: (8, 16) },
-        ToHolder::Palette(bridgeview_api::config::Config::default().palette()),
+        ToHolder::Palette(palette_of(ThemeChoice::Dark.resolve(false))),
         ToHolder::Scrollback(100),
         ToHolder::Scroll(Scroll::Bottom),
         ToHolder::Select(Select::Start(Place::default(), Unit::Word)),

@@ -128,7 +128,7 @@ fn the_demo_runs_scripted_agents_and_cleans_up_however_it_ends() {
     let _display = Display::start(&mut rig);
     rig.unlink_binary();
     let window = Window::of(&rig, rig.command(&["demo"]), "^Bridgeview");
-    window.wait_for_title("Bridgeview (3)");
+    window.wait_for_title("Bridgeview (7)");
     let scratch = || {
         rig.root
             .join("tmp")
@@ -143,12 +143,10 @@ fn the_demo_runs_scripted_agents_and_cleans_up_however_it_ends() {
         .output()
         .unwrap();
     let agents: Vec<serde_json::Value> = serde_json::from_slice(&listed.stdout).unwrap();
-    assert_eq!(
-        agents.iter().map(|agent| agent["stage"].as_str().unwrap()).collect::<Vec<_>>(),
-        ["working", "needs_input", "needs_input", "review", "idle"]
-    );
+    let count = |stage: &str| agents.iter().filter(|agent| agent["stage"] == stage).count();
+assert_eq!((agents.len(), count("needs_input"), count("review")), (20, 4, 3));
 
-    signal(&window.process.0.id().into(), Signal::KILL);
+signal(&window.process.0.id().into(), Signal::KILL);
     until("its folder is gone", || scratch().is_none().then_some(()));
     assert!(!agents.iter().any(|agent| is_running(&agent["pid"])));
     assert!(rig.state.read_dir().unwrap().next().is_none(), "the user's own state is untouched");

@@ -159,6 +159,10 @@ impl Home {
         self.agent_folder(agent).join("agent.json")
     }
 
+    pub fn attachments(&self) -> PathBuf {
+        self.root.join("attachments")
+    }
+
     pub fn worktrees(&self) -> PathBuf {
         self.checkouts.join("worktrees")
     }

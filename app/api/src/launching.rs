@@ -16,8 +16,8 @@ use crate::config::Config;
 use crate::home::Home;
 use crate::location::expand_home;
 use crate::requests::{
-    Assign, Command, Continue, GetAgent, GetSession, GetTask, Kind, Resume, ResumeSession, SetAuto, Spawn,
-    StartRun,
+    Assign, Command, Continue, Fork, GetAgent, GetSession, GetTask, Kind, OpenCompanion, Resume,
+    ResumeSession, SetAuto, Spawn, StartRun,
 };
 
 /// The delay between launches. CLIs that start together compete for the CPU and for their own files.
@@ -104,6 +104,10 @@ pub fn launch_folder(home: &Home, command: &Command, origin: Origin) -> Result<O
         Command::Spawn(spawn) => Some(spawn.location.folder.clone()),
         Command::StartRun(run) => Some(run.location.folder.clone()),
         Command::Diagnose(diagnose) => Some(diagnose.location.folder.clone()),
+        Command::GetLaunchOptions(request) => Some(request.location.folder.clone()),
+        Command::Fork(Fork { agent: name }) | Command::OpenCompanion(OpenCompanion { agent: name, .. }) => {
+            Some(agent(name)?.origin().into())
+        }
         Command::SetAuto(SetAuto { project, auto: Some(_) }) => Some(project.to_string()),
         Command::Resume(Resume { agent: name, .. }) | Command::Continue(Continue { agent: name, .. }) => {
             Some(agent(name)?.origin().into())
@@ -136,7 +140,11 @@ pub fn launch_folder(home: &Home, command: &Command, origin: Origin) -> Result<O
 /// the agent has exited.
 fn has_shell_environment(home: &Home, command: &Command) -> bool {
     let kind = match command {
-        Command::Resume(_) | Command::ResumeSession(_) | Command::SetUp(_) => return false,
+        Command::Resume(_) | Command::ResumeSession(_) | Command::Fork(_) | Command::SetUp(_) => {
+            return false;
+        }
+        // This asks about every CLI, and any of them may need the start-up files.
+        Command::GetLaunchOptions(_) => return false,
         Command::Spawn(Spawn { kind, .. })
         | Command::StartRun(StartRun { kind, .. })
         | Command::Continue(Continue { kind, .. }) => kind,

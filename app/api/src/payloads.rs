@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use bridgeview_git::Overview;
 use bridgeview_store::{Agent, ContextMode, Task};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,32 @@ pub struct ResolvedKind {
     pub arguments: Vec<String>,
     pub preset: Option<String>,
     pub memory_warning: Option<String>,
+}
+
+/// In Base64, a file of this size still fits in a request.
+pub const MAX_ATTACHMENT_BYTES: usize = 5 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LaunchOptions {
+    #[serde(flatten)]
+    pub repository: Overview,
+    /// The kinds whose program is not on the PATH.
+    pub missing_kinds: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Folder {
+    pub path: String,
+    /// Folders come first, and each group is sorted by name.
+    pub entries: Vec<FolderEntry>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FolderEntry {
+    pub name: String,
+    pub is_folder: bool,
+    pub is_repository: bool,
 }
 
 /// The command to run instead of the CLI command that the user typed in a shell pane.

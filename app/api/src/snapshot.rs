@@ -24,6 +24,7 @@ pub enum Update {
     Hosts(Vec<Host>),
     /// The tasks that are new or have changed.
     Tasks(Vec<Task>),
+    TaskGone(TaskId),
     Queue {
         changed: Vec<Decision>,
         closed: Vec<DecisionId>,
@@ -73,6 +74,7 @@ impl Snapshot {
                 self.tasks.extend(changed);
                 self.tasks.sort_by_key(|task| (task.priority, task.created_at));
             }
+            Update::TaskGone(id) => self.tasks.retain(|task| task.id != id),
             Update::Queue { changed, closed } => {
                 let ids = HashSet::<_>::from_iter(changed.iter().map(|decision| &decision.id).chain(&closed));
                 self.decisions.retain(|decision| !ids.contains(&decision.id));

@@ -18,6 +18,8 @@ use crate::{Checkout, Env, copy, files, main_checkout};
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub setup: Option<String>,
+    pub teardown: Option<String>,
+    pub branch_prefix: String,
     pub copy: Vec<String>,
     pub check: Option<String>,
     pub keeps_commits: bool,
@@ -104,6 +106,10 @@ impl AgentCheckout {
             );
         }
         Ok(Repo::new(top, env))
+    }
+
+    pub(crate) fn is_on_users_branch(&self) -> bool {
+        self.worktree.as_ref().is_some_and(|worktree| worktree.is_users_branch)
     }
 
     /// The user's checkout, whose hooks and ignored files apply.

@@ -112,6 +112,14 @@ impl AgentCheckout {
         if let Some(ignored) = &ignored {
             changes.deletes = ignored.large.iter().map(display).collect();
             changes.branches = base::branches(repo)?;
+            let is_agents = |name: &str| {
+                let id = name.rsplit('-').next().unwrap_or_default();
+                name == self.branch
+                    || (name.starts_with(&self.settings.branch_prefix)
+                        && id.len() == 8
+                        && u32::from_str_radix(id, 16).is_ok())
+            };
+            changes.branches.retain(|name| work.base.as_ref() == Some(name) || !is_agents(name));
             changes.onto = work.base.as_ref().map(|base| repo.tip(base)).transpose()?;
             changes.fork.clone_from(&work.fork.to_store);
         }

@@ -276,7 +276,10 @@ impl MergeJob {
         // A pull request's commit lacks what the user has not pushed, and the worktree needs that.
         let last = if self.checkout.settings.opens_pull_request { own } else { commit };
         let branch = &self.checkout.branch;
-        if repo.branch()?.as_ref() != Some(branch) {
+        if self.checkout.is_on_users_branch() {
+            // The resets below would rewrite the user's branch.
+            repo.git(&["update-ref", "--no-deref", "HEAD", &repo.head()?]).run()?;
+        } else if repo.branch()?.as_ref() != Some(branch) {
             // The branch that the agent has switched to may be the user's, and must not be reset.
             retry_worktree_race(|| repo.git(&["branch", "--force", branch, "HEAD"]).run())?;
             repo.git(&["symbolic-ref", "HEAD", &branch_ref(branch)]).run()?;

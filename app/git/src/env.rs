@@ -84,6 +84,16 @@ impl Env {
         Self { hook_timeout, ..self }
     }
 
+    /// Sets a variable for hooks and commands, or removes it.
+    pub fn with_variable(mut self, name: &str, value: Option<impl ToString>) -> Self {
+        let variables = Arc::make_mut(&mut self.variables);
+        match value {
+            Some(value) => variables.insert(name.into(), value.to_string().into()),
+            None => variables.remove(std::ffi::OsStr::new(name)),
+        };
+        self
+    }
+
     pub fn with_cancel(self, cancel: Cancel) -> Self {
         Self { cancel, ..self }
     }

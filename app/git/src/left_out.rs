@@ -76,7 +76,9 @@ impl AgentCheckout {
         let stored = self.worktree.as_ref().and_then(|worktree| worktree.fork.as_ref());
         tips.extend(
             repo.find_branch(&self.branch)?
-                .filter(|tip| Some(tip) != stored && Some(tip) != work.head.as_ref()),
+                .filter(|tip| Some(tip) != stored && Some(tip) != work.head.as_ref())
+                // The user's branch is kept, with all its commits.
+                .filter(|_| !self.is_on_users_branch()),
         );
         // All worktrees share one stash, whose messages name the branch.
         let stashes = reflog(repo, "refs/stash")?.into_iter();

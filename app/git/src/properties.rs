@@ -112,8 +112,14 @@ impl Case {
 
         let MergeJob { checkout, env, .. } = &mut case.job;
         let project = &case.user.path;
-        let (mut made, _) =
-            worktree::plan(&root.join("worktrees"), project, project, checkout.branch.clone(), env).unwrap();
+        let (mut made, _) = worktree::plan(
+            &root.join("worktrees"),
+            project,
+            project,
+            worktree::Branches { generated: checkout.branch.clone(), ..Default::default() },
+            env,
+        )
+        .unwrap();
         worktree::ensure(project, &mut made, &[], false, env).unwrap();
         case.agent = Repo::new(&made.path, env);
         checkout.top = Some(made.path.clone().into());

@@ -16,7 +16,7 @@ use crate::leftover_processes::end_leftover_processes;
 use crate::repo::{Repo, branch_ref};
 use crate::snapshot::Snapshot;
 use crate::trash::{TRASH_RETENTION_DAYS, TrashEntry};
-use crate::worktree::{RECOVERY_SUBJECT, delete_branch, unregister};
+use crate::worktree::{DEFAULT_BRANCH_PREFIX, RECOVERY_SUBJECT, delete_branch, unregister};
 use crate::{AgentCheckout, Env};
 
 /// What would be saved or deleted if a worktree were removed.
@@ -121,7 +121,7 @@ impl AgentCheckout {
     /// `deletes` names the large folders that may be permanently deleted. Returns sentences that say what
     /// else was done.
     pub fn remove_worktree(&mut self, deletes: &[String], env: &Env) -> Result<Vec<String>> {
-        let mut notes = self.end_processes(env)?;
+        let mut notes = self.tear_down(env)?;
         let work = self.work_if_present(env)?;
         self.save_for_recovery(work.as_ref(), env)?;
         notes.extend(self.move_to_trash(work.as_ref(), deletes, env)?);
@@ -142,7 +142,7 @@ impl AgentCheckout {
             return Ok(Vec::from_iter(self.move_to_trash(None, deletes, env)?));
         }
         ensure!(!self.has_other_panes, "another pane is open in it");
-        let mut notes = self.end_processes(env)?;
+        let mut notes = self.tear_down(env)?;
         let mut remove = || {
             let work = match candidate {
                 Some(Candidate { own, .. }) => self.work_since(own, env)?,
@@ -168,12 +168,17 @@ impl AgentCheckout {
         Ok(notes)
     }
 
-    fn end_processes(&self, env: &Env) -> Result<Vec<String>> {
+    fn tear_down(&self, env: &Env) -> Result<Vec<String>> {
         let path = PathBuf::from(self.own_worktree()?.path);
         let is_locked =
             self.user_repo(env).worktrees()?.iter().any(|listed| listed.path == path && listed.is_locked);
         ensure!(!is_locked, "it is locked; `git worktree unlock` allows its removal");
-        Ok(end_leftover_processes(&path, &self.process_marker))
+        // A failed tear-down must not keep a merged worktree for ever.
+        let teardown = self.settings.teardown.as_ref().filter(|_| path.is_dir());
+        let failure = teardown.and_then(|command| Repo::new(&path, env).shell(command).err());
+        let mut notes = Vec::from_iter(failure.map(|error| format!("The tear-down failed: {error:#}")));
+        notes.extend(end_leftover_processes(&path, &self.process_marker));
+        Ok(notes)
     }
 
     /// A squash leaves the agent's own commits out of the base, so this saves them under a recovery ref.
@@ -213,7 +218,8 @@ impl AgentCheckout {
             )?);
         }
         if let Some((state, worktree)) = state.zip(self.worktree.as_mut()) {
-            let name = format!("refs/{}-{state:.7}", worktree.branch.replacen('/', "/recovery/", 1));
+            let branch = worktree.branch.trim_start_matches(DEFAULT_BRANCH_PREFIX);
+            let name = format!("refs/bridgeview/recovery/{branch}-{state:.7}");
             repo.git(&["update-ref", "--create-reflog", &name, &state]).run()?;
             worktree.recovery = Some(name);
         }
@@ -261,7 +267,9 @@ impl AgentCheckout {
             worktree.exists = false;
             worktree.saved = kept.as_ref().map(|(folder, _)| display(folder));
         }
-        delete_branch(&repo, &self.branch)?;
+        if !self.is_on_users_branch() {
+            delete_branch(&repo, &self.branch)?;
+        }
         Ok(kept.map(|(folder, files)| {
             format!("Kept for {TRASH_RETENTION_DAYS} days in {}: {}", folder.display(), listed(files))
         }))

@@ -2,16 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use bridgeview_store::Worktree;
 
 use crate::agent_checkout::user_checkout;
-use crate::base::find_base;
-use crate::repo::{Repo, retry_worktree_race};
+use crate::base::{find_base, merge_bases};
+use crate::repo::{Repo, branch_ref, retry_worktree_race};
 use crate::{Checkout, Env, copy, files, layout, main_checkout, set_up, submodules};
 
 /// The start of a recovery commit's message. The branch follows.
 pub(crate) const RECOVERY_SUBJECT: &str = "The last state of";
+pub const DEFAULT_BRANCH_PREFIX: &str = "bridgeview/";
+const MAX_TITLE_SLUG_BYTES: usize = 40;
 const MAX_SLUG_CHARACTERS: usize = 48;
 
 /// Reduces `text` to a form that is valid in a folder name and a branch name.
@@ -24,8 +26,58 @@ pub fn slug(text: &str) -> String {
         .into()
 }
 
-pub fn branch_name(label: &str, agent_id: &str) -> String {
-    format!("bridgeview/{}-{agent_id}", slug(label))
+/// The agent's id keeps the name apart from those of earlier agents, whose branches a remote may still have.
+pub fn branch_name(prefix: &str, title: &str, agent_id: &str) -> String {
+    let title = title.to_lowercase().replace(['\'', '’'], "");
+    let mut name = String::new();
+    for word in title.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        if name.len() + word.len() <= MAX_TITLE_SLUG_BYTES {
+            name += &format!("{word}-");
+        } else {
+            if name.is_empty() {
+                name = format!("{}-", &word[..word.floor_char_boundary(MAX_TITLE_SLUG_BYTES)]);
+            }
+            break;
+        }
+    }
+    format!("{prefix}{name}{agent_id}")
+}
+
+/// What a new worktree is to have checked out.
+#[derive(Clone, Debug, Default)]
+pub struct Branches {
+    /// The name for a new branch, unless the user has chosen one.
+    pub generated: String,
+    pub chosen: Option<String>,
+    /// Defaults to the branch that is checked out.
+    pub base: Option<String>,
+}
+
+/// Returns the branch's tip. As `git switch` does, this makes a local branch for one that only a remote has.
+fn find_or_track(repo: &Repo, branch: &str) -> Result<Option<String>> {
+    let is_valid = !branch.starts_with('-')
+        && branch != "HEAD"
+        && repo.git(&["check-ref-format", &branch_ref(branch)]).optional()?.is_some();
+    ensure!(is_valid, "{branch:?} cannot be the name of a branch");
+    if let Some(tip) = repo.find_branch(branch)? {
+        return Ok(Some(tip));
+    }
+    let mut remote =
+        repo.git(&["for-each-ref", "--format=%(refname)", &format!("refs/remotes/*/{branch}")]).lines()?;
+    remote.sort_by_key(|name| !name.starts_with("refs/remotes/origin/"));
+    remote.first().map(|name| repo.git(&["branch", "--track", branch, name]).run()).transpose()?;
+    repo.find_branch(branch)
+}
+
+/// A commit in a second checkout of a branch would show as undone in the first.
+fn refuse_if_checked_out(repo: &Repo, branch: &str, own_path: &str) -> Result<()> {
+    let mut others = repo.worktrees()?.into_iter().filter(|listed| listed.path != Path::new(own_path));
+    match others.find(|listed| listed.branch.as_deref() == Some(branch)) {
+        Some(other) => {
+            bail!("{branch} is checked out in {}; work there, or use it as the base", other.path.display())
+        }
+        None => Ok(()),
+    }
 }
 
 /// Chooses a worktree's path under `root`, without creating it. Returns the worktree and the folder in it
@@ -34,7 +86,7 @@ pub fn plan(
     root: &Path,
     project: &Path,
     origin: &Path,
-    branch: String,
+    Branches { generated, chosen, base }: Branches,
     env: &Env,
 ) -> Result<(Worktree, String)> {
     let text = |path: &Path| {
@@ -48,22 +100,47 @@ pub fn plan(
     let top = top
         .with_context(|| format!("{} is in no repository, so there can be no worktree", origin.display()))?;
     let repo = Repo::new(&top, env);
-    let (base, _) = repo
-        .branch()?
-        .zip(repo.resolve("HEAD")?)
-        .context("a worktree needs a branch with a commit to start from")?;
+    let (base, base_tip) = match base {
+        Some(base) => {
+            let tip = find_or_track(&repo, &base)?.with_context(|| format!("there is no branch {base}"))?;
+            (base, tip)
+        }
+        None => repo
+            .branch()?
+            .zip(repo.resolve("HEAD")?)
+            .context("a worktree needs a branch with a commit to start from")?,
+    };
+    let existing_tip = chosen.as_ref().map(|branch| find_or_track(&repo, branch)).transpose()?.flatten();
+    let branch = chosen.unwrap_or(generated.clone());
+    let mut fork = None;
+    if let Some(tip) = &existing_tip {
+        refuse_if_checked_out(&repo, &branch, "")?;
+        ensure!(branch != base, "{branch} cannot be its own base");
+        let shared = merge_bases(&repo, tip, std::slice::from_ref(&base_tip))?.pop();
+        fork = Some(shared.with_context(|| format!("{branch} and {base} have no commit in common"))?);
+    }
 
     files::create_private_folder(root).with_context(|| format!("cannot make {}", root.display()))?;
     let group = slug(&project.file_name().unwrap_or_default().to_string_lossy());
-    let path = root.canonicalize()?.join(group).join(branch.rsplit('/').next().unwrap_or_default());
+    let path = root.canonicalize()?.join(group).join(generated.rsplit('/').next().unwrap_or_default());
     let mut cwd = path.clone();
     // A folder with no committed files will not exist in the worktree.
     let within = origin.strip_prefix(&top)?;
-    if repo.resolve(&format!("HEAD:{}", within.display()))?.is_some() {
+    if repo
+        .resolve(&format!("{}:{}", existing_tip.as_ref().unwrap_or(&base_tip), within.display()))?
+        .is_some()
+    {
         cwd.extend(within.components());
     }
-    let worktree =
-        Worktree { path: text(&path)?, branch, base, origin: text(&origin)?, ..Worktree::default() };
+    let worktree = Worktree {
+        path: text(&path)?,
+        branch,
+        is_users_branch: existing_tip.is_some(),
+        base,
+        fork,
+        origin: text(&origin)?,
+        ..Worktree::default()
+    };
     Ok((worktree, text(&cwd)?))
 }
 
@@ -94,6 +171,9 @@ pub fn ensure(
     let source = source.map_or(user.clone(), |origin| user.at(origin.top));
     let recovered = create_branch(&user, worktree, recovers)?;
     if !is_registered {
+        if worktree.is_users_branch {
+            refuse_if_checked_out(&user, &worktree.branch, &worktree.path)?;
+        }
         add(&source, &repo.path, &[&worktree.branch])?;
     }
     layout::record_project(&user.common_folder()?, project)?;
@@ -112,8 +192,18 @@ pub fn ensure(
         // hook's output.
         repo.git(&["update-ref", "HEAD", "HEAD^"]).run()?;
     }
+    if worktree.is_users_branch && recovers {
+        warnings.extend(recover_files(&repo, worktree).err());
+    }
     worktree.exists = true;
     Ok(Some(Created { warnings: warnings.iter().map(|warning| format!("{warning:#}")).collect() }))
+}
+
+/// The user's branch outlives its worktree, so only the uncommitted files have to come back.
+fn recover_files(repo: &Repo, worktree: &Worktree) -> Result<()> {
+    let Some(name) = &worktree.recovery else { return Ok(()) };
+    repo.apply_difference(&format!("{name}^"), name)
+        .with_context(|| format!("its uncommitted files are in {name}"))
 }
 
 /// Returns whether the branch now starts at a commit of uncommitted files.
@@ -174,7 +264,7 @@ pub fn discard_unused(project: &Path, worktree: &Worktree, with_branch: bool, en
     let repo = Repo::new(main_checkout(project), env);
     files::remove(worktree.path.as_ref())?;
     unregister(&repo, worktree.path.as_ref())?;
-    if with_branch { delete_branch(&repo, &worktree.branch) } else { Ok(()) }
+    if with_branch && !worktree.is_users_branch { delete_branch(&repo, &worktree.branch) } else { Ok(()) }
 }
 
 /// Unregisters a worktree whose folder is gone. `git worktree prune` would also remove the user's worktrees
@@ -198,6 +288,21 @@ pub(crate) fn delete_branch(repo: &Repo, branch: &str) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_branch_is_named_after_the_title() {
+        for (title, expected) in [
+            ("Don't round  tax (twice)!", "me/dont-round-tax-twice-1f"),
+            ("Größe prüfen", "me/größe-prüfen-1f"),
+            ("../.. ~^:", "me/1f"),
+            (
+                "Stock goes negative when two orders race for it",
+                "me/stock-goes-negative-when-two-orders-race-1f",
+            ),
+        ] {
+            assert_eq!(branch_name("me/", title, "1f"), expected);
+        }
+    }
 
     #[test]
     fn a_worktree_that_another_process_is_adding_fails_no_command() {

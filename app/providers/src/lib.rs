@@ -26,11 +26,14 @@ mod shell;
 pub mod tmux;
 pub mod tools;
 
+pub use arguments::take_option;
 pub use claude::EXTERNAL_HOOK_MARK;
 pub use environment::Environment;
 pub use exec::KIND as ANY_COMMAND;
 pub use observation::Observation;
-pub use provider::{Consultation, Description, ExternalProcess, Hold, Launch, Plan, Provider, RunOutput};
+pub use provider::{
+    Consultation, Description, ExternalProcess, Hold, Launch, PermissionMode, Plan, Provider, RunOutput,
+};
 pub use receipts::contains_prompt;
 pub use registry::{Registry, SessionStore, clis, default_kind, home_variables, pane_environment, real_path};
 pub use shell::KIND as SHELL;

@@ -81,6 +81,27 @@ pub enum Action {
     LargerText,
     SmallerText,
     ResetText,
+    ZoomIn,
+    ZoomOut,
+    ResetZoom,
+    SettingsFile,
+    OpenFolder,
+    RemoveProject,
+    AddNote,
+    NewRun,
+    Undo,
+    ToggleSidebar,
+    ToggleQueue,
+    ToggleList,
+    NextFilter,
+    SelectAll,
+    PreviousTab,
+    NextTab,
+    Conversation,
+    Run,
+    Pin,
+    Fork,
+    DeleteTask,
 }
 
 pub struct Entry {
@@ -105,14 +126,14 @@ const fn entry(
 }
 
 #[rustfmt::skip]
-pub const GROUPS: [(&str, &[Entry]); 6] = [
+pub const GROUPS: [(&str, &[Entry]); 7] = [
     ("Everywhere", &[
         entry(Action::Palette, "palette", "Search or run a command", "App+P", "Colon"),
         entry(Action::NextDecision, "next_decision", "Next decision or unread reply", "App+J", ""),
         entry(Action::Grid, "grid", "Show the grid", "App+G", "G"),
         entry(Action::Board, "board", "Show the board", "App+B", "B"),
         entry(Action::Tasks, "tasks", "Show the tasks", "App+K", "Shift+T"),
-        entry(Action::Review, "review", "Review the next work that waits", "App+R", "V"),
+        entry(Action::Review, "review", "Next review", "App+R", "V"),
         entry(Action::History, "history", "Show the history", "App+Y", "Shift+Y"),
         entry(Action::NewAgent, "new_agent", "New agent…", "App+N", "N"),
         entry(Action::NewWithContext, "new_with_context", "New agent with context…", "", "Shift+N"),
@@ -125,9 +146,15 @@ pub const GROUPS: [(&str, &[Entry]); 6] = [
         entry(Action::Tmux, "tmux", "Adopt a tmux session…", "", "Shift+U"),
         entry(Action::Import, "import", "Import tasks…", "", ""),
         entry(Action::Trust, "trust", "Read and trust the project’s workflow…", "", ""),
-        entry(Action::Settings, "settings", "Edit the settings: theme, font, keys", "", "Comma"),
-        entry(Action::Help, "help", "Show all keys", "App+Slash", "Questionmark"),
-        entry(Action::Dismiss, "dismiss", "Dismiss the messages, or else a banner", "", "Q"),
+        entry(Action::Settings, "settings", "Settings", "", "Comma"),
+        entry(Action::SettingsFile, "settings_file", "Edit the settings file", "", ""),
+        entry(Action::OpenFolder, "open_folder", "Open a folder…", "", ""),
+        entry(Action::RemoveProject, "remove_project", "Remove the project", "", ""),
+        entry(Action::AddNote, "add_note", "Add a note to the project’s memory…", "", ""),
+        entry(Action::NewRun, "new_run", "New run without a pane…", "", ""),
+        entry(Action::Undo, "undo", "Undo archive, close or delete", "", "Cmd+Z"),
+        entry(Action::Help, "help", "Keyboard shortcuts", "App+Slash", "Questionmark"),
+        entry(Action::Dismiss, "dismiss", "Dismiss messages or a banner", "", "Q"),
         entry(Action::ResumeAll, "resume_all", "Resume the agents that were cut off", "", ""),
         entry(Action::Demo, "demo", "Open the demo", "", ""),
     ]),
@@ -152,36 +179,53 @@ pub const GROUPS: [(&str, &[Entry]); 6] = [
         entry(Action::AttachNumber(8), "pane_8", "", "App+8", ""),
         entry(Action::AttachNumber(9), "pane_9", "", "App+9", ""),
     ]),
+    ("Layout", &[
+        entry(Action::ToggleSidebar, "sidebar", "Show or hide the sidebar", "", "OpenCurlyBracket"),
+        entry(Action::ToggleQueue, "queue", "Show or hide the decisions", "", "CloseCurlyBracket"),
+        entry(Action::ToggleList, "list", "Show the board as columns or a list", "", "Shift+B"),
+        entry(Action::NextFilter, "next_filter", "Next grid filter, or board grouping", "", "Semicolon"),
+        entry(Action::PreviousTab, "previous_tab", "Previous tab of the agent’s page", "App+PageUp", "OpenBracket"),
+        entry(Action::NextTab, "next_tab", "Next tab of the agent’s page", "App+PageDown", "CloseBracket"),
+        entry(Action::ZoomIn, "zoom_in", "Zoom the interface in", "Cmd+Alt+Equals", ""),
+        entry(Action::ZoomOut, "zoom_out", "Zoom the interface out", "Cmd+Alt+Minus", ""),
+        entry(Action::ResetZoom, "reset_zoom", "Reset the interface zoom", "Cmd+Alt+0", ""),
+    ]),
     ("The selected agent", &[
+        entry(Action::Conversation, "conversation", "Show the conversation", "", "I"),
+        entry(Action::Run, "run", "Run the dev server", "", "Shift+G"),
+        entry(Action::Pin, "pin", "Pin or unpin the pane", "", "Period"),
+        entry(Action::Fork, "fork", "Fork into a new worktree…", "", "Shift+K"),
         entry(Action::Assign, "assign", "Assign a task…", "", "A"),
-        entry(Action::FollowUp, "follow_up", "Write a follow-up", "", "R"),
-        entry(Action::Menu, "menu", "Show its menu…", "", "M"),
-        entry(Action::Zoom, "zoom", "Zoom the pane, or unfold tool calls", "App+Enter", "Z"),
+        entry(Action::FollowUp, "follow_up", "Send a prompt…", "", "R"),
+        entry(Action::Menu, "menu", "Show the menu…", "", "M"),
+        entry(Action::Zoom, "zoom", "Open in full, or unfold tool calls", "App+Enter", "Z"),
         entry(Action::MoveEarlier, "move_earlier", "Move the pane earlier", "", "Shift+H"),
         entry(Action::MoveLater, "move_later", "Move the pane later", "", "Shift+L"),
         entry(Action::Interrupt, "interrupt", "Interrupt the turn", "", "Shift+I"),
         entry(Action::Stop, "stop", "Stop the agent…", "", "X"),
         entry(Action::Resume, "resume", "Resume the agent", "", "Shift+R"),
         entry(Action::Pause, "pause", "Pause the agent", "", "Shift+P"),
-        entry(Action::Handoff, "handoff", "Hand off its work, or the session’s…", "", "F"),
+        entry(Action::Handoff, "handoff", "Hand off the agent or session…", "", "F"),
         entry(Action::Continue, "continue", "Continue in another provider…", "", "Shift+O"),
-        entry(Action::Diff, "diff", "Review its changes", "", "Shift+V"),
-        entry(Action::Shell, "shell", "Open a shell in its folder", "", "Shift+S"),
-        entry(Action::Editor, "editor", "Open an editor in its folder", "", "Shift+E"),
-        entry(Action::Edit, "edit", "Rename it, or edit the task…", "", "E"),
-        entry(Action::Archive, "archive", "Archive the agent, or bring it back", "", "Shift+X"),
+        entry(Action::Diff, "diff", "Review changes", "", "Shift+V"),
+        entry(Action::Shell, "shell", "Open a shell", "", "Shift+S"),
+        entry(Action::Editor, "editor", "Open an editor", "", "Shift+E"),
+        entry(Action::Edit, "edit", "Rename the agent, or edit the task…", "", "E"),
+        entry(Action::Archive, "archive", "Archive or restore the agent", "", "Shift+X"),
     ]),
     ("Decisions", &[
         entry(Action::Snooze, "snooze", "Snooze the decision, or wake it", "", "S"),
-        entry(Action::AnswerAlike, "answer_alike", "Answer those like it too", "", "Shift+A"),
-        entry(Action::StartOver, "start_over", "Answer its questions from the start", "", "Backspace"),
+        entry(Action::AnswerAlike, "answer_alike", "Answer similar decisions too", "", "Shift+A"),
+        entry(Action::StartOver, "start_over", "Restart the questions", "", "Backspace"),
         entry(Action::DecisionLog, "decision_log", "Show answered decisions", "", "D"),
     ]),
     ("Tasks, reviews and history", &[
-        entry(Action::Comment, "comment", "Comment on the task or line…", "", "C"),
+        entry(Action::Comment, "comment", "Comment on the task, line or plan…", "", "C"),
         entry(Action::SendComments, "send_comments", "Send the review’s comments", "", "Shift+C"),
         entry(Action::SendFailure, "send_failure", "Send the failure to the agent", "", "Shift+F"),
-        entry(Action::Include, "include", "Tick a doubtful file or a session", "", "Space"),
+        entry(Action::Include, "include", "Select an agent, file or session", "", "Space"),
+        entry(Action::SelectAll, "select_all", "Select all agents on the board", "", "Cmd+A"),
+        entry(Action::DeleteTask, "delete_task", "Delete the task", "", "Delete"),
         entry(Action::Period, "period", "Pick the history’s dates…", "", "Shift+D"),
         entry(Action::Approve, "approve", "Approve the work…", "", "Y"),
         entry(Action::CancelMerge, "cancel_merge", "Cancel the merge or check", "", ""),
@@ -189,7 +233,7 @@ pub const GROUPS: [(&str, &[Entry]); 6] = [
     ("In a pane", &[
         entry(Action::Copy, "copy", "Copy", "App+C", ""),
         entry(Action::Paste, "paste", "Paste", "App+V", ""),
-        entry(Action::Find, "find", "Find in the scrollback, tasks or history", "App+F", "Slash"),
+        entry(Action::Find, "find", "Find or filter", "App+F", "Slash"),
         entry(Action::ScrollPageUp, "page_up", "Scroll a page up", "Shift+PageUp", "PageUp"),
         entry(Action::ScrollPageDown, "page_down", "Scroll a page down", "Shift+PageDown", "PageDown"),
         entry(Action::ScrollTop, "scroll_top", "Scroll to the top", "App+Home", "Home"),
@@ -235,7 +279,16 @@ impl Action {
                     | Approve
                     | Shell
                     | Editor
+                    | Conversation
+                    | Run
+                    | Pin
+                    | Fork
             )
+    }
+
+    pub fn applies_to_several(self) -> bool {
+        use Action::*;
+        matches!(self, FollowUp | Interrupt | Pause | Stop | Archive)
     }
 
     pub fn label(self) -> &'static str {

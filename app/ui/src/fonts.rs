@@ -16,6 +16,7 @@ pub enum Face {
     TerminalItalic,
     TerminalBoldItalic,
     Emoji,
+    Icons,
 }
 
 /// Indexed by bold + 2 × italic.
@@ -32,11 +33,12 @@ impl Face {
             "terminal italic",
             "terminal bold italic",
             "emoji",
+            "icons",
         ][self as usize]
     }
 
     fn family(self) -> FontFamily {
-        static FAMILIES: [OnceLock<FontFamily>; 7] = [const { OnceLock::new() }; 7];
+        static FAMILIES: [OnceLock<FontFamily>; 8] = [const { OnceLock::new() }; 8];
         FAMILIES[self as usize].get_or_init(|| FontFamily::Name(self.name().into())).clone()
     }
 
@@ -61,6 +63,7 @@ pub fn bundled() -> FontDefinitions {
     add(FontFamily::Monospace, "mono", FontData::from_static(regular()));
     add(Face::Medium.family(), Face::Medium.name(), inter(480.0));
     add(Face::SemiBold.family(), Face::SemiBold.name(), inter(590.0));
+    add(Face::Icons.family(), Face::Icons.name(), FontData::from_static(lucide_icons::LUCIDE_FONT_BYTES));
     for (face, bytes) in TERMINAL_FACES.into_iter().zip([regular(), bold(), oblique(), bold_oblique()]) {
         add(face.family(), face.name(), FontData::from_static(bytes));
     }

@@ -168,7 +168,15 @@ impl Keymap {
 
     pub fn plain(&self, key: Key, modifiers: Modifiers) -> Option<Action> {
         // Symbols need Shift on some layouts and not on others.
-        let is_symbol = matches!(key, Key::Colon | Key::Questionmark | Key::Slash);
+        let is_symbol = matches!(
+            key,
+            Key::Colon
+                | Key::Semicolon
+                | Key::Questionmark
+                | Key::Slash
+                | Key::OpenCurlyBracket
+                | Key::CloseCurlyBracket
+        );
         find(&self.plain, Chord::of(key, Modifiers { shift: modifiers.shift && !is_symbol, ..modifiers }))
     }
 
@@ -184,6 +192,11 @@ impl Keymap {
             .chain(&self.plain)
             .filter(move |(_, bound)| *bound == action)
             .map(|(chord, _)| *chord)
+    }
+
+    /// The action's plain key, or its chord if it has none.
+    pub fn short_hint(&self, action: Action) -> String {
+        self.keys(action).last().map(|chord| chord.to_string()).unwrap_or_default()
     }
 
     /// The action's chord, or its plain key if it has none.

@@ -4,6 +4,7 @@
 
 mod actions;
 mod backend;
+mod document;
 mod features;
 mod fonts;
 mod keymap;

@@ -1,7 +1,7 @@
 //! Design tokens: the only place that knows a colour, a type size or a measure.
 
 use bridgeview_assets::{Rgb, Theme};
-use bridgeview_store::{Agent, Stage};
+use bridgeview_providers::Registry;
 use egui::{Color32, CornerRadius, FontId, Margin, Shadow, Stroke, Visuals, vec2};
 
 use crate::fonts::Face;
@@ -12,15 +12,20 @@ pub const ROW: f32 = 27.0;
 pub const LINE: f32 = 19.0;
 pub const RADIUS: u8 = 5;
 pub const CARD_RADIUS: u8 = 7;
-pub const TOP_BAR: f32 = 40.0;
+pub const DIALOG_RADIUS: u8 = 10;
+pub const ICON: f32 = 14.0;
+pub const TOP_BAR: f32 = 42.0;
+pub const TOOLBAR: f32 = 40.0;
 pub const STATUS_BAR: f32 = 26.0;
 pub const PANE_HEADER: f32 = 29.0;
 pub const RAIL: f32 = 44.0;
-/// The minimum and maximum widths of the side panels.
-pub const SIDEBAR: (f32, f32) = (208.0, 252.0);
-pub const QUEUE: (f32, f32) = (296.0, 360.0);
+pub const SIDEBAR_WIDTH: f32 = 232.0;
+pub const QUEUE_WIDTH: f32 = 304.0;
 pub const DIALOG_WIDTH: f32 = 540.0;
+/// Longer lines of prose are hard to read.
+pub const READING_WIDTH: f32 = 700.0;
 
+const PROSE: f32 = 14.0;
 const BODY: f32 = 13.0;
 const SMALL: f32 = 11.5;
 const HEADING: f32 = 22.0;
@@ -78,23 +83,17 @@ impl Tokens {
         Shadow { offset: [0, 8], blur: 28, spread: 0, color: self.backdrop() }
     }
 
-    pub fn agent(self, agent: &Agent) -> Color32 {
-        if agent.stale { self.faded(self.weak()) } else { self.stage(agent.stage) }
+    pub fn selection(self) -> Color32 {
+        self.pane().lerp_to_gamma(self.accent(), 0.2)
     }
 
-    pub fn stage(self, stage: Stage) -> Color32 {
-        match stage {
-            Stage::Working => self.working(),
-            Stage::NeedsInput => self.attention(),
-            Stage::Review | Stage::Completing => self.review(),
-            Stage::Complete => self.success(),
-            Stage::Starting | Stage::Idle | Stage::Paused | Stage::Stopped => self.weak(),
-        }
-    }
-
-    /// The colour of the nth series in a chart or legend.
-    pub fn series(self, number: usize) -> Color32 {
-        [self.attention(), self.working(), self.success(), self.review(), self.danger()][number % 5]
+    /// The colour that tells a kind of agent from the others.
+    pub fn provider(self, kind: &str) -> Color32 {
+        let orange = self.attention().lerp_to_gamma(self.danger(), 0.5);
+        let colors = [orange, self.text(), self.success(), self.review(), self.working()];
+        let mut clis = Registry::built_in().descriptions().filter(|provider| provider.is_cli);
+        clis.position(|provider| provider.kind == kind)
+            .map_or(self.weak(), |place| colors[place % colors.len()])
     }
 
     pub fn priority(self, priority: u8) -> Color32 {
@@ -107,6 +106,29 @@ impl Tokens {
 
     pub fn heading(self) -> TextStyle {
         TextStyle { font: Face::SemiBold.at(HEADING), color: self.strong() }
+    }
+
+    /// A page's title is level 3.
+    pub fn heading_at(self, level: u8) -> TextStyle {
+        let size = match level {
+            1 => PROSE + 6.0,
+            2 => PROSE + 2.0,
+            3 => PROSE + 0.5,
+            _ => PROSE,
+        };
+        TextStyle { font: Face::SemiBold.at(size), color: self.strong() }
+    }
+
+    pub fn prose(self) -> TextStyle {
+        TextStyle { font: FontId::proportional(PROSE), color: self.text() }
+    }
+
+    pub fn detail(self) -> TextStyle {
+        TextStyle { font: FontId::proportional(SMALL + 0.5), color: self.weak() }
+    }
+
+    pub fn monogram(self) -> TextStyle {
+        TextStyle { font: Face::SemiBold.at(SMALL - 2.5), color: self.window() }
     }
 
     pub fn name(self) -> TextStyle {
@@ -134,7 +156,7 @@ impl Tokens {
     }
 
     pub fn key(self) -> TextStyle {
-        TextStyle { font: FontId::monospace(SMALL - 1.0), color: self.weak() }
+        TextStyle { font: Face::Medium.at(SMALL - 1.0), color: self.text() }
     }
 
     /// Styles the few widgets that are egui's own: text fields, tooltips and scroll bars.
@@ -147,6 +169,7 @@ impl Tokens {
             style.spacing.scroll =
                 egui::style::ScrollStyle { bar_width: 6.0, ..egui::style::ScrollStyle::floating() };
             style.interaction.selectable_labels = false;
+            style.spacing.tooltip_width = DIALOG_WIDTH * 0.8;
             // Animations and a blinking cursor would keep an idle window drawing.
             style.animation_time = 0.0;
             style.scroll_animation = egui::style::ScrollAnimation::none();

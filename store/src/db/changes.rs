@@ -52,6 +52,10 @@ const TRIGGERS: &str = "
     WHEN (new.status, new.parent, new.priority) IS NOT (old.status, old.parent, old.priority) BEGIN
         INSERT INTO changes VALUES ('links', new.id), ('task', old.parent), ('task', new.parent);
     END;
+    CREATE TEMP TRIGGER task_removed AFTER DELETE ON tasks BEGIN
+        INSERT INTO changes VALUES ('task', old.id), ('task', old.parent);
+        INSERT INTO changes SELECT 'proposals', NULL WHERE old.proposal IS NOT NULL;
+    END;
     CREATE TEMP TRIGGER dependency_added AFTER INSERT ON dependencies BEGIN
         INSERT INTO changes VALUES ('links', new.task);
     END;

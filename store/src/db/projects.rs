@@ -7,14 +7,21 @@ use crate::{Project, ProjectId, ProjectSettings};
 
 pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Project> {
     let Json::<ProjectSettings>(settings) = row.get("settings")?;
-    Ok(Project { path: row.get("path")?, name: row.get("name")?, auto: settings.auto, ..Project::default() })
+    Ok(Project {
+        path: row.get("path")?,
+        name: row.get("name")?,
+        auto: settings.auto,
+        removed: settings.is_removed,
+        ..Project::default()
+    })
 }
 
 impl Store {
-    /// Does nothing if the project is known. Its name and task prefix are made unique.
+    /// Brings back a project that was removed. A new one gets a unique name and task prefix.
     pub fn add_project(&self, path: &ProjectId) -> Result<()> {
         if self.exists("SELECT 1 FROM projects WHERE path = ?", [path])? {
-            return Ok(());
+            let restore = "UPDATE projects SET settings = json_remove(settings, '$.is_removed') WHERE path = ? AND settings ->> 'is_removed'";
+            return self.execute(restore, [path]).map(drop);
         }
         let folder = Path::new(path).file_name().map_or(path.as_str().into(), |name| name.to_string_lossy());
         let letters: String =

@@ -6,7 +6,8 @@ use rusqlite::params;
 
 use super::{Error, Json, Result, Store, Time, refuse};
 use crate::{
-    Actor, AgentId, Comment, NewTask, ProjectId, ProposedChange, Task, TaskChange, TaskId, TaskStatus, graph,
+    Actor, AgentId, Comment, DeletedTask, NewTask, ProjectId, ProposedChange, Task, TaskChange, TaskId,
+    TaskStatus, graph,
 };
 
 const MAX_NAMED_BLOCKERS: usize = 5;
@@ -227,6 +228,49 @@ impl Store {
             }
             task => Ok(task),
         }
+    }
+
+    pub fn delete_task(&self, id: &TaskId) -> Result<DeletedTask> {
+        let task = self.task(id)?;
+        let id = &task.id;
+        if task.status == TaskStatus::InProgress
+            || self.exists("SELECT 1 FROM agents WHERE task = ?", [id])?
+        {
+            return refuse(format!("{id} is in progress; release or close it first"));
+        }
+        if !task.children.is_empty() {
+            return refuse(format!("{id} is an epic that has tasks; delete or move those first"));
+        }
+        self.atomically(|| {
+            let dependents =
+                self.rows("DELETE FROM dependencies WHERE after = ? RETURNING task", [id], |row| row.get(0))?;
+            self.execute("DELETE FROM dependencies WHERE task = ?", [id])?;
+            self.execute("UPDATE prompts SET task = NULL WHERE task = ?", [id])?;
+            self.execute("DELETE FROM tasks WHERE id = ?", [id])?;
+            Ok(DeletedTask { task: task.clone(), dependents })
+        })
+    }
+
+    /// Links to tasks that have been deleted since are left out.
+    pub fn restore_task(&self, DeletedTask { mut task, dependents }: DeletedTask) -> Result<Task> {
+        let exists = |id: &TaskId| self.task(id).is_ok();
+        let id = task.id.clone();
+        if exists(&id) {
+            return refuse(format!("{id} exists already"));
+        }
+        task.after.retain(exists);
+        task.parent.take_if(|parent| !exists(parent));
+        self.atomically(|| {
+            let former_agent = task.agent.clone();
+            self.save_checked(task, true)?;
+            self.execute("UPDATE tasks SET former_agent = ? WHERE id = ?", params![former_agent, id])?;
+            for other in dependents.iter().filter(|other| exists(other)) {
+                let mut other = self.task(other)?;
+                other.after.push(id.clone());
+                self.save_checked(other, true)?;
+            }
+            self.task(&id)
+        })
     }
 
     pub fn close_task(&self, id: &TaskId) -> Result<Task> {

@@ -1,5 +1,6 @@
 //! `config.toml`, and the few settings that a project may override.
 
+mod edit;
 mod kinds;
 mod rules;
 mod workflow;
@@ -20,9 +21,10 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
+pub use self::edit::{Setting, SettingValue};
 pub use self::kinds::{Kind, Launcher, Preset};
 pub use self::rules::{Action, Rule};
-pub use self::workflow::Workflow;
+pub use self::workflow::{Commits, Finish, Workflow};
 
 pub const MAX_RUN_SECONDS: u64 = 86_400;
 /// The text that the user is asked to trust after a trusted workflow has been removed.
@@ -127,15 +129,43 @@ impl Default for Terminal {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Window {
-    #[serde(deserialize_with = "theme")]
-    pub theme: &'static Theme,
+    pub theme: ThemeChoice,
+    /// The size of the whole interface, in per cent.
+    #[serde(deserialize_with = "number_between::<_, 50, 300>")]
+    pub zoom: f32,
     #[serde(deserialize_with = "number_between::<_, 20, 300>")]
     pub min_pane_columns: f32,
 }
 
 impl Default for Window {
     fn default() -> Self {
-        Self { theme: &DARK, min_pane_columns: 60.0 }
+        Self { theme: ThemeChoice::Dark, zoom: 100.0, min_pane_columns: 48.0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum ThemeChoice {
+    Dark,
+    Light,
+    System,
+}
+
+impl TryFrom<String> for ThemeChoice {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        one_of(&written, [("dark", Self::Dark), ("light", Self::Light), ("system", Self::System)])
+    }
+}
+
+impl ThemeChoice {
+    pub fn resolve(self, is_system_light: bool) -> &'static Theme {
+        match self {
+            Self::Light => &LIGHT,
+            Self::System if is_system_light => &LIGHT,
+            Self::Dark | Self::System => &DARK,
+        }
     }
 }
 
@@ -159,17 +189,21 @@ struct Scrollback(#[serde(deserialize_with = "scrollback")] usize);
 impl Config {
     /// A missing file gives the defaults.
     pub fn load(path: &Path) -> Result<Self> {
-        let (mut config, text) = read::<Self>(path)?;
+        Self::parse(&read(path)?, path)
+    }
+
+    fn parse(text: &str, path: &Path) -> Result<Self> {
+        let mut config: Self = parse_toml(text, path)?;
         let setting = |(action, chord): (String, Spanned<String>)| KeySetting {
             action,
-            line: line_at(&text, chord.span().start),
+            line: line_at(text, chord.span().start),
             chord: chord.into_inner(),
         };
         config.registry = Registry::new(
             config.providers.iter().map(|(kind, settings)| (kind.as_str().into(), settings.clone())),
         );
         if let Some((offset, cause)) = config.find_kind_error().or_else(|| config.find_rule_error()) {
-            bail!("{}, line {}: {cause}", path.display(), line_at(&text, offset));
+            bail!("{}, line {}: {cause}", path.display(), line_at(text, offset));
         }
         config.keys = std::mem::take(&mut config.spanned_keys).into_iter().map(setting).collect();
         Ok(config)
@@ -186,7 +220,8 @@ impl Config {
     /// it.
     pub fn for_project(mut self, project: &str, trusted: Option<&str>) -> Result<Self> {
         let file = bridgeview_git::main_checkout(project.as_ref()).join(".bridgeview/config.toml");
-        let (overrides, text) = read::<ProjectConfig>(&file)?;
+        let text = read(&file)?;
+        let overrides: ProjectConfig = parse_toml(&text, &file)?;
         let mut table: toml::Table = toml::from_str(&text)?;
         table.retain(|name, _| name == "workflow");
         let is_empty = overrides.workflow == Workflow::default();
@@ -200,10 +235,6 @@ impl Config {
             self.terminal.scrollback = lines;
         }
         Ok(self)
-    }
-
-    pub fn palette(&self) -> Palette {
-        palette_of(self.window.theme)
     }
 }
 
@@ -226,19 +257,21 @@ const ERROR_REWORDINGS: [(&str, &str); 7] = [
     ("expected f64", "expected a number"),
 ];
 
-fn read<T: DeserializeOwned>(path: &Path) -> Result<(T, String)> {
-    let text = match read_text(path, MAX_SMALL_FILE_BYTES) {
-        Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-        other => other.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    let value = toml::from_str(&text).map_err(|error| {
-        let line = line_at(&text, error.span().map_or(0, |span| span.start));
+fn read(path: &Path) -> Result<String> {
+    match read_text(path, MAX_SMALL_FILE_BYTES) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        other => other.with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let line = line_at(text, error.span().map_or(0, |span| span.start));
         let cause = ERROR_REWORDINGS
             .iter()
             .fold(error.message().trim().to_owned(), |cause, (term, plain)| cause.replace(term, plain));
         anyhow!("{}, line {line}: {cause}", path.display())
-    })?;
-    Ok((value, text))
+    })
 }
 
 fn in_range<T: PartialOrd + std::fmt::Display, E: Error>(value: T, range: RangeInclusive<T>) -> Result<T, E> {
@@ -267,14 +300,10 @@ fn seconds<'de, D: Deserializer<'de>>(source: D) -> Result<Duration, D::Error> {
     in_range(f64::deserialize(source)?, 0.0..=604_800.0).map(Duration::from_secs_f64)
 }
 
-fn theme<'de, D: Deserializer<'de>>(source: D) -> Result<&'static Theme, D::Error> {
-    one_of(&String::deserialize(source)?, [("dark", &DARK), ("light", &LIGHT)]).map_err(D::Error::custom)
-}
-
-fn one_of<T>(written: &str, choices: [(&str, T); 2]) -> Result<T, String> {
+fn one_of<T, const N: usize>(written: &str, choices: [(&str, T); N]) -> Result<T, String> {
     let wanted = written.trim().to_lowercase().replace(['-', ' '], "_");
-    let [(first, _), (second, _)] = &choices;
-    let message = format!("it is {first:?} or {second:?}, not {written:?}");
+    let words = choices.each_ref().map(|(word, _)| format!("{word:?}"));
+    let message = format!("it is {}, not {written:?}", words.join(" or "));
     choices.into_iter().find_map(|(word, choice)| (word == wanted).then_some(choice)).ok_or(message)
 }
 
@@ -293,7 +322,7 @@ mod tests {
         let clean =
             load("[window]\ntheme = \"light\"\n[terminal]\nfont_size = 15\n[agent]\nkind = \"shell\"\n[workflow]\nfinish = 'pull_request'")
                 .unwrap();
-        assert_eq!((clean.window.theme, clean.terminal.font_size), (&LIGHT, 15.0));
+        assert_eq!((clean.window.theme, clean.terminal.font_size), (ThemeChoice::Light, 15.0));
         let saved = "\u{feff}[window]\r\ntheme = \"Light\"\r\n\r\n[terminal]\r\nfont_size = 15.0\r\n[agent]\r\nkind = \"Shell\"\r\n[workflow]\r\nfinish = 'Pull-Request'";
         assert_eq!(load(saved).unwrap(), clean);
     }
@@ -301,7 +330,10 @@ mod tests {
     #[test]
     fn each_mistake_is_named_with_its_line() {
         for (text, expected) in [
-            ("[window]\n\ntheme = \"blue\"", "line 3: it is \"dark\" or \"light\", not \"blue\""),
+            (
+                "[window]\n\ntheme = \"blue\"",
+                "line 3: it is \"dark\" or \"light\" or \"system\", not \"blue\"",
+            ),
             ("[terminal]\nfont_sise = 3", "line 2: unknown field `font_sise`"),
             ("[terminal]\nfont_size = 300", "line 2: 300 is not between 6 and 72"),
             ("[agent]\nkind = \"emacs\"", "line 2: there is no kind of agent"),
@@ -322,6 +354,7 @@ mod tests {
             ("[[presets]]\nlabel = 'Codex'\ncommand = 'x'", "needs a label that no other"),
             ("[[presets]]\nlabel = 'A'\nkind = 'shell'\ncommand = 'x'", "which shell is not"),
             ("[[presets]]\nlabel = 'A'\nenv.'A=B' = 'x'", "cannot be the name of a variable"),
+            ("[workflow]\nbranch_prefix = 'a b/'", "line 2: a branch's name cannot start with"),
             ("# fine\n[window\n", "line 2: "),
         ] {
             let message = load(text).unwrap_err().to_string();

@@ -16,6 +16,9 @@ const DEFAULT_CHECK_TIMEOUT: Duration = Duration::from_secs(1800);
 #[serde(default, deny_unknown_fields)]
 pub struct Workflow {
     pub setup: Option<String>,
+    pub run: Option<String>,
+    pub teardown: Option<String>,
+    branch_prefix: Option<BranchPrefix>,
     copy: Option<Vec<CopyGlob>>,
     pub check: Option<String>,
     #[serde(deserialize_with = "optional_seconds")]
@@ -68,6 +71,26 @@ impl TryFrom<String> for CopyGlob {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+struct BranchPrefix(String);
+
+impl TryFrom<String> for BranchPrefix {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        let is_allowed = |character: char| character.is_alphanumeric() || "/-_.".contains(character);
+        let is_valid = written.chars().all(is_allowed)
+            && !written.starts_with(['-', '/', '.'])
+            && !["..", "//", "/.", ".lock/"].iter().any(|part| written.contains(part));
+        if is_valid {
+            Ok(Self(written))
+        } else {
+            Err(format!("a branch's name cannot start with {written:?}"))
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 struct Priority(u8);
 
@@ -114,6 +137,9 @@ impl Workflow {
     pub(super) fn with_fallback(self, other: Self) -> Self {
         Self {
             setup: self.setup.or(other.setup),
+            run: self.run.or(other.run),
+            teardown: self.teardown.or(other.teardown),
+            branch_prefix: self.branch_prefix.or(other.branch_prefix),
             copy: self.copy.or(other.copy),
             check: self.check.or(other.check),
             check_timeout: self.check_timeout.or(other.check_timeout),
@@ -127,11 +153,19 @@ impl Workflow {
     pub fn git_settings(&self) -> Settings {
         Settings {
             setup: self.setup.clone(),
+            teardown: self.teardown.clone(),
+            branch_prefix: self.branch_prefix().into(),
             copy: self.copy.iter().flatten().map(|glob| glob.0.clone()).collect(),
             check: self.check.clone(),
             keeps_commits: self.commits == Some(Commits::Keep),
             opens_pull_request: self.finish == Some(Finish::PullRequest),
         }
+    }
+
+    pub fn branch_prefix(&self) -> &str {
+        self.branch_prefix
+            .as_ref()
+            .map_or(bridgeview_git::worktree::DEFAULT_BRANCH_PREFIX, |prefix| &prefix.0)
     }
 
     pub fn check_timeout(&self) -> Duration {

@@ -9,9 +9,9 @@ use bridgeview_git::{Changes, RemovalPreview};
 use bridgeview_store::history::{Query, SearchResults, Session, Transcript};
 use bridgeview_store::import::Report;
 use bridgeview_store::{
-    Actor, Agent, AgentId, AgentRef, Answer, Auto, ClosedDecision, Decision, DecisionId, Event, Host,
-    Machine, NewTask, Problem, Project, ProjectId, Prompt, PromptId, Run, SessionId, Task, TaskChange,
-    TaskFilter, TaskId, TmuxSession,
+    Actor, Agent, AgentId, AgentRef, Answer, Auto, ClosedDecision, Decision, DecisionId, DeletedTask, Event,
+    Host, Machine, NewTask, PaneRole, Problem, Project, ProjectId, Prompt, PromptId, Run, SessionId, Task,
+    TaskChange, TaskFilter, TaskId, TmuxSession,
 };
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,8 @@ pub use self::definition::{Access, Kind, Request};
 use self::definition::{anyone, person, requests};
 use crate::location::Location;
 use crate::payloads::{
-    Briefing, Diagnosis, Handoff, Note, Outcome, Paths, Recall, ResolvedKind, Resumed, ShellCommand, TaskPage,
+    Briefing, Diagnosis, Folder, Handoff, LaunchOptions, Note, Outcome, Paths, Recall, ResolvedKind, Resumed,
+    ShellCommand, TaskPage,
 };
 
 requests! {
@@ -42,6 +43,14 @@ requests! {
         prompt: Option<String>,
         /// If `None`, an agent with a task gets a worktree where possible.
         worktree: Option<bool>,
+        /// An agent with no task gets a worktree where possible too.
+        prefers_worktree: bool,
+        /// The branch that the worktree starts from and merges into. Defaults to the one that is checked out.
+        base: Option<String>,
+        /// The worktree's branch, which may exist.
+        branch: Option<String>,
+        /// Each agent gets a new task like this one.
+        new_task: Option<NewTask>,
         lead: bool,
         /// The title of a single-purpose pane, such as an editor. Such a pane is archived when its program
         /// exits successfully.
@@ -54,6 +63,14 @@ requests! {
         #[serde(default)]
         is_forced: bool,
     } -> Agent, Launch, |resume| if resume.is_forced { Access::Person } else { Access::Anyone };
+    /// Starts a copy of the agent's session in a new worktree, which gets its commits and uncommitted files.
+    Fork = "fork" { agent: AgentRef } -> Agent, Launch, anyone;
+    /// Starts a pane for the agent's page, unless one with this role is running.
+    OpenCompanion = "open_companion" { agent: AgentRef, role: PaneRole } -> Agent, Launch, person;
+    /// Lists what an agent that starts in this folder can be given.
+    GetLaunchOptions = "launch_options" { location: Location } -> LaunchOptions, ShellQuery, anyone;
+    /// Stores a file on the project's machine, and replies with its path there. `contents` is in Base64.
+    SaveAttachment = "save_attachment" { project: ProjectId, name: String, contents: String } -> String, SlowChange, person;
     /// Replies once the agent has exited.
     Stop = "stop" { agent: AgentRef } -> Agent, SlowChange, anyone;
     /// Replies once the agent has exited. The agent keeps its task, files and session.
@@ -71,6 +88,8 @@ requests! {
     /// Lists the tmux sessions that run an agent CLI or belong to JAT.
     ListTmuxSessions = "tmux_sessions" { host: Machine, socket: Option<String> } -> Vec<TmuxSession>, ShellQuery, anyone;
     SendPrompt = "send" { agent: AgentRef, text: String } -> Prompt, SlowChange, anyone;
+    /// Queues a slash command, which is typed into the CLI as it is.
+    SendSlashCommand = "send_slash_command" { agent: AgentRef, text: String } -> Prompt, SlowChange, person;
     CancelPrompt = "cancel_prompt" { id: PromptId } -> (), SlowChange, anyone;
     GetPrompt = "prompt" { id: PromptId } -> Prompt, Query, anyone;
     /// Reports that a person is using this pane. Marks the agent's reply as read, and releases the hooks that
@@ -104,6 +123,8 @@ requests! {
     CloseTask = "close_task" { task: TaskId } -> Task, SlowChange, |close| Access::PersonOrProposer(&close.task);
     ReleaseTask = "release_task" { task: TaskId } -> Task, SlowChange, anyone;
     ReopenTask = "reopen_task" { task: TaskId } -> Task, Change, anyone;
+    DeleteTask = "delete_task" { task: TaskId } -> DeletedTask, Change, person;
+    RestoreTask = "restore_task" { deleted: DeletedTask } -> Task, Change, person;
     /// With no file, declines the offer to import the project's tasks.
     ImportTasks = "import_tasks" { project: ProjectId, file: Option<String> } -> Report, SlowChange, anyone;
     /// Replies with the agent that got the task.
@@ -149,6 +170,10 @@ requests! {
     // Projects.
 
     AddProject = "add_project" { project: ProjectId } -> (), Change, anyone;
+    /// Hides the project. Its tasks are kept, and it comes back when it is opened or used.
+    RemoveProject = "remove_project" { project: ProjectId } -> (), Change, person;
+    /// `path` may start with `~`.
+    ListFolder = "list_folder" { host: Machine, path: String } -> Folder, Query, person;
     GetProject = "project" { project: ProjectId } -> Project, Query, anyone;
     /// Finds the project of the first of these folders that exists. Each path may start with `~`.
     Locate = "locate" { host: Machine, folders: Vec<String> } -> Location, Query, anyone;
@@ -215,6 +240,8 @@ requests! {
     ListEvents = "events" { agent: Option<AgentRef>, limit: u32 } -> Vec<Event>, Query, anyone;
     ListProblems = "problems" -> Vec<Problem>, Query, anyone;
     DismissProblems = "dismiss_problems" -> Vec<Problem>, Change, anyone;
+    /// Reports the desktop's theme, whose colours new panes get if the theme follows the system.
+    SetSystemTheme = "system_theme" { is_light: bool } -> (), Notice, anyone;
     GetPaths = "paths" -> Paths, Query, anyone;
     /// Reports which CLIs are installed, and any problems with using them in this folder.
     Diagnose = "diagnose" { location: Location } -> Diagnosis, ShellQuery, anyone;

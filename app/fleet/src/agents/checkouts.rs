@@ -30,8 +30,9 @@ pub fn declared_by(cx: &Context, agent: &AgentRecord) -> Result<Vec<String>> {
     })
 }
 
-pub(super) fn new_branch_name(agent: &AgentRecord) -> String {
-    worktree::branch_name(agent.task.as_deref().unwrap_or(&agent.name), &agent.id)
+/// The branch for a pull request from a shared checkout.
+fn shared_branch(prefix: &str, agent: &AgentRecord) -> String {
+    worktree::branch_name(prefix, agent.task.as_deref().unwrap_or(&agent.name), &agent.id)
 }
 
 /// Enough to find its changed files. It reads neither the configuration nor other agents.
@@ -41,7 +42,7 @@ pub fn basic_checkout(home: &Home, agent: &AgentRecord) -> AgentCheckout {
     AgentCheckout {
         project: agent.project.as_str().into(),
         top: worktree.as_ref().map(|worktree| worktree.path.clone().into()).or_else(around),
-        branch: worktree.as_ref().map_or_else(|| new_branch_name(agent), |worktree| worktree.branch.clone()),
+        branch: worktree.as_ref().map(|worktree| worktree.branch.clone()).unwrap_or_default(),
         worktree,
         cli_worktrees: agent.life.cli_worktrees.iter().map(PathBuf::from).collect(),
         state: home.agent_folder(&agent.id),
@@ -60,9 +61,14 @@ pub fn checkout_of(cx: &Context, agent: &AgentRecord) -> Result<AgentCheckout> {
         .filter(|other| checkout.worktree.is_none() && (other.task.is_some() || !other.stage().is_settled()));
     let is_inside =
         |other: &AgentRecord| checkout.top.as_ref().is_some_and(|top| Path::new(&other.cwd).starts_with(top));
+    // The diff can be read while the configuration has a mistake. An approval reports it.
+    let settings = or_last_valid(cx, config_of(cx, &agent.project), true)?.workflow.git_settings();
     Ok(AgentCheckout {
-        // The diff can be read while the configuration has a mistake. An approval reports it.
-        settings: or_last_valid(cx, config_of(cx, &agent.project), true)?.workflow.git_settings(),
+        branch: checkout
+            .worktree
+            .as_ref()
+            .map_or_else(|| shared_branch(&settings.branch_prefix, agent), |own| own.branch.clone()),
+        settings,
         declared: declared_by(cx, agent)?,
         has_other_panes: others().any(|other| !other.stage().is_settled() && is_inside(other)),
         edited_by_others: at_work.flat_map(edited_files).collect(),

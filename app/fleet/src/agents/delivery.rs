@@ -118,7 +118,9 @@ fn deliverable(cx: &Context, id: &AgentId) -> Result<Option<(AgentRecord, Prompt
 
 async fn attempt(cx: &Context, id: &AgentId) -> Result<Attempt> {
     let Some((before, prompt)) = deliverable(cx, id)? else { return Ok(Attempt::default()) };
-    if before.life.is_bridged {
+    // Only the interface knows slash commands, so they are typed even where there is a bridge.
+    let goes_by_bridge = |agent: &AgentRecord, prompt: &Prompt| agent.life.is_bridged && !prompt.is_command();
+    if goes_by_bridge(&before, &prompt) {
         let commit = || match deliverable(cx, id)? {
             Some((_, still)) if still.id == prompt.id => {
                 Ok(cx.store.set_prompt_state(&prompt.id, PromptState::Typed, None).map(|()| true)?)
@@ -130,8 +132,9 @@ async fn attempt(cx: &Context, id: &AgentId) -> Result<Attempt> {
             .map(|_| Attempt::default());
     }
     let pane = panes::snapshot(cx, &before).await?;
-    let is_unchanged =
-        |(agent, _): &(AgentRecord, Prompt)| agent.launch == before.launch && !agent.life.is_bridged;
+    let is_unchanged = |(agent, prompt): &(AgentRecord, Prompt)| {
+        agent.launch == before.launch && !goes_by_bridge(agent, prompt)
+    };
     let Some((agent, prompt)) = deliverable(cx, id)?.filter(is_unchanged) else {
         return Ok(Attempt::default());
     };

@@ -9,10 +9,11 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use bridgeview_api::protocol::ACTOR_VARIABLE;
-use bridgeview_git::{Cancel, Env, project_of};
+use bridgeview_git::{Cancel, Env, main_checkout, project_of};
 use bridgeview_providers::Environment;
 use bridgeview_store::{AgentId, AgentRecord, ProjectId};
 
+use super::ports::{PORT_VARIABLE, PROJECT_VARIABLE};
 use crate::runtime::{Changes, Context, Service};
 
 const STORED_VARIABLES: [&str; 10] = [
@@ -97,6 +98,7 @@ pub struct LazyEnv {
     project: ProjectId,
     stored: Option<BTreeMap<String, String>>,
     approval: Environment,
+    port: Option<u16>,
 }
 
 impl LazyEnv {
@@ -113,6 +115,8 @@ impl LazyEnv {
         }
         environment.add_missing(self.approval.clone().into());
         for_agent(environment, &self.agent)
+            .with_variable(PORT_VARIABLE, self.port)
+            .with_variable(PROJECT_VARIABLE, Some(main_checkout(self.project.as_ref()).display()))
     }
 
     /// The same, for a job whose git calls end when it is cancelled.
@@ -128,6 +132,7 @@ pub fn git_env(cx: &Context, agent: &AgentRecord) -> LazyEnv {
         agent: agent.id.clone(),
         base: launched.get(&agent.id).cloned().unwrap_or_else(login_shell),
         project: agent.project.clone(),
+        port: agent.details.port,
         stored: agent.details.git_variables.clone().filter(|_| !launched.contains_key(&agent.id)),
         approval: approvals.get(&agent.id).cloned().unwrap_or_default(),
     }

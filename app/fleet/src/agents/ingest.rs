@@ -179,11 +179,18 @@ pub(super) fn store_record(cx: &Context, record: &Record, file: Option<&str>) ->
     if record.launch != agent.launch {
         observation.facts.clear();
     } else if let Body::Holder(Notice::Typed { id, submitted }) = record.body
-        && store.pending_prompts(&agent.id)?.iter().any(|prompt| prompt.id.number() == id)
+        && let Some(prompt) = store.pending_prompts(&agent.id)?.iter().find(|prompt| prompt.id.number() == id)
     {
         let withheld = "the pane changed while it was typed, so Enter was not pressed";
-        let (state, reason) =
-            if submitted { (PromptState::Typed, None) } else { (PromptState::Lost, Some(withheld)) };
+        let (state, reason) = match submitted {
+            // A CLI gives no receipt for a slash command, and may start no turn.
+            true if prompt.is_command() => {
+                observation.facts.clear();
+                (PromptState::Delivered, None)
+            }
+            true => (PromptState::Typed, None),
+            false => (PromptState::Lost, Some(withheld)),
+        };
         store.set_prompt_state(&id.into(), state, reason)?;
     }
     // The spool is also read in the middle of a request, whose actor did not cause this.

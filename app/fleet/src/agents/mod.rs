@@ -1,9 +1,11 @@
 //! Agents: their evidence, their launches, their panes and their prompts.
 
 pub mod account;
+mod attachments;
 mod backups;
 mod branches;
 pub mod checkouts;
+pub mod companions;
 mod delivery;
 pub mod external;
 pub mod git_env;
@@ -14,6 +16,7 @@ pub mod launch;
 mod lifecycle_timers;
 pub mod observe;
 pub mod panes;
+pub mod ports;
 pub mod prompts;
 mod receipts;
 mod requests;
@@ -36,6 +39,8 @@ pub fn register(services: Services) -> Services {
     services
         .with(ingest::Ingest)
         .with(git_env::GitEnvironments::default())
+        .with(ports::Ports::default())
+        .with(launch::SystemTheme::default())
         .with(launch::Launches::default())
         .with(panes::Panes::default())
         .with(shell_jobs::ShellJobs::default())

@@ -6,7 +6,7 @@ use bridgeview_api::launching::memory_warning;
 use bridgeview_api::payloads::ResolvedKind;
 use bridgeview_api::requests::{
     Archive, CheckMemory, GetAgent, GetPrompt, ListAgents, MarkRead, Pause, Rename, ResolveKind, SendPrompt,
-    Stop, Swap,
+    SendSlashCommand, Stop, Swap,
 };
 use bridgeview_providers::Observation;
 use bridgeview_store::lifecycle::Fact;
@@ -28,7 +28,9 @@ impl Handler for GetAgent {
 
 impl Handler for ListAgents {
     async fn handle(self, cx: &Context, _: Caller) -> Result<Vec<Agent>> {
-        Ok(cx.board().agents_in_grid_order())
+        let mut agents = cx.board().agents_in_grid_order();
+        agents.retain(|agent| !agent.is_companion());
+        Ok(agents)
     }
 }
 
@@ -86,6 +88,21 @@ impl Handler for SendPrompt {
         let text = prompt::as_plain_text(&self.text)?;
         until_launched(cx, &id).await?;
         prompts::queue(cx, &id, &text, None)
+    }
+}
+
+impl Handler for SendSlashCommand {
+    async fn handle(self, cx: &Context, _: Caller) -> Result<Prompt> {
+        let text = prompt::as_slash_command(&self.text)?;
+        let agent = until_launched(cx, &cx.store.find_agent(&self.agent)?.id).await?;
+        prompts::can_take_prompts(cx, &agent)?;
+        // A command may start no turn, so it leaves the agent's stage and its review as they are.
+        cx.store.atomically(|| {
+            let queued = cx.store.queue_prompt(&agent.id, &text, None)?;
+            let detail = Some(format!("prompt {}: {text}", queued.id));
+            save_with(cx, agent, Observation::own(EventKind::PromptQueued, []).detail(detail))
+                .map(|()| queued)
+        })
     }
 }
 

@@ -198,7 +198,7 @@ fn verdict(cx: &Context, key: &str) -> Result<Option<Verdict>> {
             }
             Answer::Deny { .. } => verdict.refusal = Some(answer.summary()),
             Answer::Choose(choices) => verdict.output = choices.concat().join("\n"),
-            Answer::Allow | Answer::Always => verdict.output = "allow".into(),
+            Answer::Allow | Answer::Always | Answer::Suggestion(_) => verdict.output = "allow".into(),
         },
         _ => verdict.refusal = Some("the question was withdrawn".into()),
     }

@@ -1,12 +1,13 @@
 //! Projects, and the configuration of each.
 
+mod folders;
 mod settings;
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_api::config::Config;
-use bridgeview_api::requests::{AddProject, GetProject, Locate, Trust};
+use bridgeview_api::requests::{AddProject, GetProject, Locate, RemoveProject, Trust};
 use bridgeview_api::{Location, expand_home};
 use bridgeview_git::{Checkout, main_checkout, project_of};
 use bridgeview_store::{Project, ProjectId, import};
@@ -92,6 +93,27 @@ impl Handler for AddProject {
     async fn handle(self, cx: &Context, _: Caller) -> Result<()> {
         cx.store.add_project(&self.project)?;
         refresh(cx, &self.project)
+    }
+}
+
+impl Handler for RemoveProject {
+    async fn handle(self, cx: &Context, _: Caller) -> Result<()> {
+        let board = cx.board();
+        let name =
+            board.projects().iter().find(|project| project.path == self.project).map(|project| &project.name);
+        let name = name.with_context(|| format!("{} is not a project", self.project))?;
+        if let Some(live) = board.live().find(|entry| entry.record.project == self.project) {
+            bail!("{} is still running in {name}; stop it first", live.record.name);
+        }
+        ensure!(
+            !board.decisions().any(|open| open.project == self.project),
+            "{name} has open decisions; answer those first"
+        );
+        ensure!(
+            cx.store.project_settings(&self.project)?.auto.is_none(),
+            "{name} is in auto mode; turn that off first"
+        );
+        Ok(cx.store.change_project(&self.project, |settings| settings.is_removed = true)?)
     }
 }
 

@@ -324,6 +324,7 @@ impl Board {
             text: request.text,
             questions: request.questions,
             always: request.always,
+            suggestions: request.suggestions,
             ..Decision::default()
         }))
     }
@@ -332,13 +333,21 @@ impl Board {
     pub(super) fn take_updates(&mut self, store: &Store, unstored: &Unstored) -> Result<Vec<Update>> {
         self.unpublished.problems |= take_if_changed(&mut self.problems, &unstored.problems);
         self.unpublished.indexing |= take_if_changed(&mut self.indexing, &unstored.indexing);
-        let tasks = self.unpublished.tasks.iter().map(|id| store.task(id)).collect::<Result<Vec<_>, _>>()?;
+        let mut tasks = Vec::new();
+        let mut deleted_tasks = Vec::new();
+        for id in &self.unpublished.tasks {
+            match store.task(id) {
+                Err(bridgeview_store::Error::NotFound(_)) => deleted_tasks.push(Update::TaskGone(id.clone())),
+                task => tasks.push(task?),
+            }
+        }
         let new = std::mem::take(&mut self.unpublished);
         let mut updates = Vec::new();
         updates.extend(new.all_tasks.then(|| Update::Snapshot(self.snapshot().into())));
         updates.extend(new.hosts.then(|| Update::Hosts(self.hosts.clone())));
         updates.extend(new.projects.then(|| Update::Projects(self.projects.clone())));
         updates.extend((!tasks.is_empty()).then_some(Update::Tasks(tasks)));
+        updates.extend(deleted_tasks);
         updates.extend(new.agents.into_iter().map(|id| match self.agent(&id) {
             Some(agent) => Update::Agent(agent.clone().into()),
             None => Update::AgentGone(id),

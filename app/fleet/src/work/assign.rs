@@ -9,7 +9,7 @@ use bridgeview_store::{Agent, AgentId, AgentRecord, Hosting, Source, Task, TaskI
 
 use crate::agents::checkouts::record_baseline;
 use crate::agents::git_env::{for_agent, git_env};
-use crate::agents::launch::{self, Launch, plan_worktree, spawn_one};
+use crate::agents::launch::{self, Launch, NewWorktree, plan_worktree, spawn_one};
 use crate::agents::{account, panes, tasks};
 use crate::context::briefing;
 use crate::runtime::{Caller, Context, Handler, JobKind};
@@ -106,7 +106,10 @@ async fn worktree_for(
     }
     let with_task = AgentRecord { task: Some(task.clone()), ..agent.clone() };
     // Where there can be none, it does the task where it is.
-    let planned = plan_worktree(cx, &with_task, &for_agent(environment.clone(), &agent.id)).await.ok();
+    let planned =
+        plan_worktree(cx, &with_task, &NewWorktree::default(), &for_agent(environment.clone(), &agent.id))
+            .await
+            .ok();
     let has_no_draft = panes::snapshot(cx, agent).await?.is_some_and(|pane| !pane.unfinished_line);
     Ok(planned
         .filter(|_| has_no_draft)

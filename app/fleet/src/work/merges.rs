@@ -18,8 +18,9 @@ use super::{auto_mode, notes, worktrees};
 use crate::agents::checkouts::checkout_of;
 use crate::agents::git_env::{GitEnvironments, git_env};
 use crate::agents::observe::{amend, save_with};
-use crate::agents::panes;
+use crate::agents::ports::{PORT_VARIABLE, Ports};
 use crate::agents::tasks::{self, TaskEnd};
+use crate::agents::{companions, panes};
 use crate::context::mask;
 use crate::projects::{self, trusted_config_of};
 use crate::runtime::{Caller, Changes, Context, Entry, Handler, Job, JobKind, Service};
@@ -130,10 +131,18 @@ impl Merges {
         let check_folder = cx.home.check_folder(&project);
         let task = agent.task.as_ref().map(TaskId::to_string);
         let [subject, summary] = commit_message(cx, agent)?;
+        // The last step runs in the agent's worktree, and the others in the check checkout.
+        let port = match agent.running_completion().map(|completion| completion.step) {
+            Some(Step::Release) => agent.details.port,
+            _ => Some(cx.service::<Ports>().for_check(cx, &project)?),
+        };
         self.busy.insert(project.clone());
         let work = move |cancel: &Cancel| {
-            let env =
-                timeout.iter().fold(env.cancelled_by(cancel), |env, timeout| env.with_hook_timeout(*timeout));
+            let env = timeout
+                .iter()
+                .fold(env.cancelled_by(cancel).with_variable(PORT_VARIABLE, port), |env, timeout| {
+                    env.with_hook_timeout(*timeout)
+                });
             Ok(work(MergeJob { checkout, env, check_folder, task, subject, summary }, timeout.map(drop)))
         };
         cx.spawn(async move |cx| {
@@ -166,7 +175,7 @@ impl Merges {
         match completion.step {
             Step::Queued => self.store_step(cx, agent, Completion { step: Step::Commit, ..completion }),
             Step::End if completion.keeps_session || agent.life.stage().is_settled() => {
-                self.store_step(cx, agent, Completion { step: Step::Release, ..completion })
+                self.begin_release(cx, agent, completion)
             }
             Step::End if agent.life.is_ending() => Ok(()),
             Step::End => panes::request_stop(cx, &agent.id),
@@ -190,6 +199,24 @@ impl Merges {
                 },
             ),
         }
+    }
+
+    /// The panes on the agent's page would keep its worktree in use, so they are stopped first.
+    fn begin_release(&mut self, cx: &Context, agent: AgentRecord, completion: Completion) -> Result<()> {
+        let is_its_own =
+            |entry: &Rc<Entry>| entry.view.companion.as_ref().is_some_and(|it| it.agent == agent.id);
+        let completion = Completion { step: Step::Release, ..completion };
+        if completion.keeps_session || !cx.board().live().any(is_its_own) {
+            return self.store_step(cx, agent, completion);
+        }
+        self.busy.insert(agent.project.clone());
+        cx.spawn(async move |cx| {
+            let stopped = companions::stop_unused(cx, &agent.id).await;
+            let mut merges = cx.service::<Self>();
+            merges.busy.remove(&agent.project);
+            merges.store_step(cx, cx.record(&agent.id)?, completion).and(stopped)
+        });
+        Ok(())
     }
 
     /// The task closes in the transaction that records the merge.

@@ -8,6 +8,7 @@ mod merges;
 mod notes;
 mod overlaps;
 mod review;
+mod spawn;
 mod tasks;
 mod unmerged;
 mod worktrees;

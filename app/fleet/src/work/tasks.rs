@@ -3,13 +3,14 @@
 use anyhow::{Result, ensure};
 use bridgeview_api::payloads::TaskPage;
 use bridgeview_api::requests::{
-    AcceptTask, AddTask, CancelPrompt, CloseTask, EditTask, FindTasks, GetTask, GetTaskPage, ListTasks,
-    ReleaseTask, ReopenTask,
+    AcceptTask, AddTask, CancelPrompt, CloseTask, DeleteTask, EditTask, FindTasks, GetTask, GetTaskPage,
+    ListTasks, ReleaseTask, ReopenTask, RestoreTask,
 };
 use bridgeview_providers::Observation;
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{
-    Answer, DecisionId, EventKind, Outcome, PromptState, ProposedTasks, Step, Task, TaskId,
+    Answer, DecisionId, DeletedTask, EventKind, NewTask, Outcome, ProjectId, PromptState, ProposedTasks,
+    Step, Task, TaskId,
 };
 
 use super::imports;
@@ -42,9 +43,28 @@ fn logged(
 
 impl Handler for AddTask {
     async fn handle(self, cx: &Context, _: Caller) -> Result<Task> {
-        // The next id may be one that an import is about to store, even into another project.
-        imports::until_done(cx).await;
-        logged(cx, EventKind::TaskAdded, || cx.store.add_task(&self.project, &self.task))
+        add(cx, &self.project, &self.task).await
+    }
+}
+
+pub(super) async fn add(cx: &Context, project: &ProjectId, task: &NewTask) -> Result<Task> {
+    // The next id may be one that an import is about to store, even into another project.
+    imports::until_done(cx).await;
+    logged(cx, EventKind::TaskAdded, || cx.store.add_task(project, task))
+}
+
+impl Handler for DeleteTask {
+    async fn handle(self, cx: &Context, _: Caller) -> Result<DeletedTask> {
+        cx.store.atomically(|| {
+            let deleted = cx.store.delete_task(&self.task)?;
+            tasks::log(cx, EventKind::TaskDeleted, &deleted.task).map(|()| deleted)
+        })
+    }
+}
+
+impl Handler for RestoreTask {
+    async fn handle(self, cx: &Context, _: Caller) -> Result<Task> {
+        logged(cx, EventKind::TaskRestored, || cx.store.restore_task(self.deleted))
     }
 }
 
@@ -180,8 +200,6 @@ impl Handler for GetTaskPage {
 
 #[cfg(test)]
 mod tests {
-    use bridgeview_store::NewTask;
-
     use super::*;
     use crate::runtime::Services;
     use crate::runtime::testing::{PROJECT, Rig};

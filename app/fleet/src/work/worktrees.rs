@@ -10,6 +10,7 @@ use bridgeview_providers::Observation;
 use bridgeview_store::{AgentRecord, EventKind, LaunchStep};
 
 use crate::agents::checkouts::{checkout_of, while_removing};
+use crate::agents::companions;
 use crate::agents::git_env::{LazyEnv, git_env};
 use crate::agents::observe::save_with;
 use crate::agents::panes::refuse_while_completing;
@@ -72,6 +73,10 @@ impl Handler for ListWorktrees {
 impl Handler for RemoveWorktree {
     async fn handle(self, cx: &Context, _: Caller) -> Result<RemovalPreview> {
         let agreed = self.preview;
+        if cx.record(&agreed.agent_id)?.stage().is_settled() {
+            companions::stop_unused(cx, &agreed.agent_id).await?;
+            cx.published().await;
+        }
         let agent = cx.record(&agreed.agent_id)?;
         let name = agent.name.clone();
         let mut removal = Removal::of(cx, &agent)?.with_context(|| format!("{name} has no worktree"))?;

@@ -35,8 +35,9 @@ use crate::fields::{items, json_lines, optional, text};
 use crate::history::archive::Archive;
 use crate::observation::Observation;
 use crate::provider::{
-    Answers, Cli, Description, Events, ExternalProcess, History, Hold, Interrupts, Launch, OneShot, Plan,
-    Prompts, Provider, RunOutput, Runs, SessionFiles, Setup, ToolSupport, announced_status,
+    Answers, Cli, Description, Events, ExternalProcess, Forks, History, Hold, Interrupts, Launch, OneShot,
+    PermissionMode, Plan, Prompts, Provider, RunOutput, Runs, SessionFiles, Setup, ToolSupport,
+    announced_status,
 };
 
 const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
@@ -49,12 +50,24 @@ const CLOUD_VARIABLES: [(&str, &str); 3] = [
     ("CLAUDE_CODE_USE_VERTEX", "ANTHROPIC_VERTEX_PROJECT_ID"),
 ];
 
+const PERMISSION_MODES: [PermissionMode; 4] = [
+    PermissionMode { label: "Ask before edits", arguments: &["--permission-mode", "manual"] },
+    PermissionMode { label: "Accept edits", arguments: &["--permission-mode", "acceptEdits"] },
+    PermissionMode { label: "Plan first", arguments: &["--permission-mode", "plan"] },
+    PermissionMode { label: "Auto", arguments: &["--permission-mode", "auto"] },
+];
+
 pub struct Claude;
 
 impl Provider for Claude {
     fn describe(&self) -> Description<'_> {
         let setup = "This adds hooks to Claude Code's settings.json, with a backup, so that its sessions in other terminals show on the board and reach the queue.";
-        Description { setup: Some(setup), ..Description::cli("claude", "Claude", Some("2.1.358"), 400) }
+        Description {
+            setup: Some(setup),
+            models: &["fable", "opus", "sonnet", "haiku"],
+            permission_modes: &PERMISSION_MODES,
+            ..Description::cli("claude", "Claude", Some("2.1.358"), 400)
+        }
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
@@ -86,6 +99,10 @@ impl Provider for Claude {
     }
 
     fn history(&self) -> Option<&dyn History> {
+        Some(self)
+    }
+
+    fn forks(&self) -> Option<&dyn Forks> {
         Some(self)
     }
 
@@ -215,6 +232,12 @@ impl History for Claude {
 
     fn archive(&self, root: PathBuf) -> Box<dyn Archive> {
         Box::new(archive::Projects(root))
+    }
+}
+
+impl Forks for Claude {
+    fn fork_arguments(&self, session: &str, arguments: Vec<String>) -> Vec<String> {
+        ["--resume", session, "--fork-session"].map(String::from).into_iter().chain(arguments).collect()
     }
 }
 

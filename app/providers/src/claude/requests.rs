@@ -1,5 +1,6 @@
 //! `PermissionRequest`, which carries permissions, questions and plans, and its answers.
 
+use bridgeview_store::text::join;
 use bridgeview_store::{Answer, Channel, DecisionKind, Question, Request, Rule, Shown};
 use serde_json::{Map, Value, json};
 use similar::TextDiff;
@@ -23,6 +24,7 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Request {
         ..Request::default()
     };
     let mut update = None;
+    let mut suggestions = Vec::new();
     let questions: Vec<_> = items(input, "questions").filter(|_| tool == QUESTION).map(question).collect();
     if !questions.is_empty() {
         request.text = questions.iter().map(|question| question.text.as_str()).collect::<Vec<_>>().join("\n");
@@ -31,21 +33,26 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Request {
         request.kind = DecisionKind::Plan;
         request.text = text(input, "plan").into();
         update = Some(set_mode("acceptEdits"));
+        suggestions.push(set_mode("auto"));
     } else {
         let (text, notes) = describe(tool, input);
         request.kind = DecisionKind::Permission;
         request.text = text;
         request.title = Some(std::iter::once(tool.to_owned()).chain(notes).collect::<Vec<_>>().join(" · "));
         update = narrowest_rule(payload);
+        let is_offered =
+            |suggestion: &&Value| Some(*suggestion) != update.as_ref() && rule(suggestion).is_some();
+        suggestions.extend(items(payload, "permission_suggestions").filter(is_offered).cloned());
     }
     if request.subagent.is_some() {
         let asker = format!("Subagent {}", text(payload, "agent_type"));
         request.title = Some(request.title.map_or(asker.clone(), |title| format!("{asker} · {title}")));
     }
-    request.always = update.as_ref().map(rule);
+    request.always = update.as_ref().and_then(rule);
+    request.suggestions = suggestions.iter().filter_map(rule).collect();
     // A bare allow is ignored for questions and plans: the input must come back.
     let input = (request.kind != DecisionKind::Permission).then_some(input);
-    request.context = Some(json!({ "input": input, "update": update }));
+    request.context = Some(json!({ "input": input, "update": update, "suggestions": suggestions }));
     request
 }
 
@@ -116,13 +123,20 @@ fn narrowest_rule(payload: &Value) -> Option<Value> {
     }
 }
 
-fn rule(update: &Value) -> Rule {
-    let rule = match items(update, "rules").next() {
-        Some(rule) => {
-            text(rule, "toolName").to_owned()
-                + &optional(rule, "ruleContent").map_or(String::new(), |content| format!("({content})"))
+/// Returns None for an update whose whole effect cannot be put into words.
+fn rule(update: &Value) -> Option<Rule> {
+    let one_rule = |rule: &Value| {
+        let content = optional(rule, "ruleContent").map(|content| format!("({content})"));
+        text(rule, "toolName").to_owned() + &content.unwrap_or_default()
+    };
+    let rule = match (text(update, "type"), text(update, "mode")) {
+        ("addRules", _) if update["behavior"] == "allow" => join(items(update, "rules").map(one_rule), ", "),
+        ("addDirectories", _) => {
+            format!("access to {}", join(items(update, "directories").filter_map(Value::as_str), ", "))
         }
-        None => "accept edits".into(),
+        ("setMode", "acceptEdits") => "accept edits".into(),
+        ("setMode", "auto") => "auto mode".into(),
+        _ => return None,
     };
     let saved_in = match text(update, "destination") {
         "session" => "this session",
@@ -131,7 +145,7 @@ fn rule(update: &Value) -> Rule {
         "userSettings" => "~/.claude/settings.json",
         other => other,
     };
-    Rule { rule, saved_in: saved_in.into() }
+    Some(Rule { rule, saved_in: saved_in.into() })
 }
 
 pub fn output(request: &Request, answer: &Answer) -> String {
@@ -147,6 +161,7 @@ pub fn output(request: &Request, answer: &Answer) -> String {
         }
         Answer::Allow => {}
         Answer::Always => decision["updatedPermissions"] = json!([context["update"]]),
+        Answer::Suggestion(index) => decision["updatedPermissions"] = json!([context["suggestions"][index]]),
         Answer::Choose(choices) => {
             let pairs = request.questions.iter().zip(choices);
             let answers: Map<_, _> =
@@ -188,6 +203,25 @@ mod tests {
         );
         assert_eq!((edit.text.as_str(), edit.title.unwrap().as_str()), ("/p/a\n x\n-y\n+z", "Edit"));
         assert_eq!(asked("WebFetch", json!({ "url": "u" })).text, "{\n  \"url\": \"u\"\n}");
+    }
+
+    #[test]
+    fn each_suggestion_applies_exactly_what_it_shows() {
+        let rules = json!([{ "toolName": "Bash", "ruleContent": "npm test *" }, { "toolName": "Read" }]);
+        let suggested = json!([
+            { "type": "setMode", "mode": "bypassPermissions", "destination": "session" },
+            { "type": "addRules", "rules": rules, "behavior": "allow", "destination": "localSettings" },
+            set_mode("acceptEdits"),
+        ]);
+        let payload = json!({ "tool_name": "Bash", "tool_input": { "command": "npm test" }, "permission_suggestions": suggested });
+        let request = read(&payload, Some("key"));
+        let shown = request.suggestions.iter().map(|it| format!("{} in {}", it.rule, it.saved_in));
+        assert_eq!(
+            Vec::from_iter(shown),
+            ["Bash(npm test *), Read in .claude/settings.local.json", "accept edits in this session"]
+        );
+        let sent: Value = serde_json::from_str(&output(&request, &Answer::Suggestion(1))).unwrap();
+        assert_eq!(sent["hookSpecificOutput"]["decision"]["updatedPermissions"], json!([suggested[2]]));
     }
 
     #[test]

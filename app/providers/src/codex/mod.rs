@@ -29,8 +29,8 @@ use crate::environment::Environment;
 use crate::fields::{json_lines, optional};
 use crate::history::archive::{Archive, content_text};
 use crate::provider::{
-    Cli, Description, Events, History, Interrupts, Launch, OneShot, Plan, Prompts, Provider, RunOutput, Runs,
-    SessionFiles, ToolSupport, Wrapper, announced_status,
+    Cli, Description, Events, Forks, History, Interrupts, Launch, OneShot, PermissionMode, Plan, Prompts,
+    Provider, RunOutput, Runs, SessionFiles, ToolSupport, Wrapper, announced_status,
 };
 use crate::receipts;
 use crate::tools::Tools;
@@ -69,6 +69,11 @@ const OTHER_THREAD_NAME: &str = "other thread";
 
 const HOME_VARIABLE: &str = "CODEX_HOME";
 
+const PERMISSION_MODES: [PermissionMode; 2] = [
+    PermissionMode { label: "Ask before edits", arguments: &["--sandbox", "read-only"] },
+    PermissionMode { label: "Edit the workspace", arguments: &["--sandbox", "workspace-write"] },
+];
+
 pub struct Codex;
 
 /// Codex passes an MCP server only the variables that are listed. A lead lists all of them, because it passes
@@ -92,7 +97,10 @@ fn server_option(tools: &Tools, launch: &Launch<'_>) -> [String; 2] {
 
 impl Provider for Codex {
     fn describe(&self) -> Description<'_> {
-        Description::cli("codex", "Codex", Some("0.177.3"), 300)
+        Description {
+            permission_modes: &PERMISSION_MODES,
+            ..Description::cli("codex", "Codex", Some("0.177.3"), 300)
+        }
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
@@ -164,6 +172,10 @@ impl Provider for Codex {
         Some(self)
     }
 
+    fn forks(&self) -> Option<&dyn Forks> {
+        Some(self)
+    }
+
     fn runs(&self) -> Option<&dyn Runs> {
         Some(self)
     }
@@ -231,6 +243,15 @@ impl History for Codex {
 
     fn archive(&self, root: PathBuf) -> Box<dyn Archive> {
         Box::new(archive::Rollouts(root))
+    }
+}
+
+impl Forks for Codex {
+    /// Without a folder, Codex would offer to stay in the original's.
+    fn fork_arguments(&self, session: &str, mut arguments: Vec<String>) -> Vec<String> {
+        take_option(&mut arguments, &["-C", "--cd"], true);
+        take_option(&mut arguments, &["--worktree"], false);
+        ["fork", session, "--cd=."].map(String::from).into_iter().chain(arguments).collect()
     }
 }
 

@@ -52,6 +52,10 @@ pub fn read(
             };
             RequestDetails {
                 text: changes?.as_array()?.iter().map(change).collect::<Vec<_>>().join("\n"),
+                // With a root, the answer would also let Codex write anywhere below that.
+                always: params["grantRoot"]
+                    .is_null()
+                    .then(|| Rule { rule: "edits to these files".into(), saved_in: "this session".into() }),
                 ..asked
             }
         }
@@ -98,7 +102,7 @@ pub fn async_reply(item: &Value, answer: &Answer) -> Option<String> {
     let choices = match answer {
         Answer::Choose(choices) => choices,
         Answer::Deny { reason } => return reason.clone(),
-        Answer::Allow | Answer::Always => return None,
+        Answer::Allow | Answer::Always | Answer::Suggestion(_) => return None,
     };
     let replies = items(item, "questions").zip(choices).enumerate().map(|(index, (question, chosen))| {
         let id = json!(["request_user_input_async", item["id"], index]).to_string();
@@ -116,6 +120,7 @@ pub fn result(method: &str, params: &Value, answer: &Answer) -> Value {
         }
         (QUESTIONS, _) => json!({ "answers": {} }),
         (ELICITATION, _) => json!({ "action": verdict, "content": {} }),
+        (FILE_CHANGE_APPROVAL, Answer::Always) => json!({ "decision": "acceptForSession" }),
         (_, Answer::Always) => json!({ "decision": always_allow_decision(params) }),
         _ => json!({ "decision": verdict }),
     }

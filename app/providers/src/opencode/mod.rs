@@ -16,7 +16,8 @@ use crate::environment::Environment;
 use crate::fields::{json_lines, list_at, object_at, optional, text};
 use crate::history::archive::Archive;
 use crate::provider::{
-    Cli, Description, History, Launch, OneShot, Plan, Provider, RunOutput, Runs, ToolSupport,
+    Cli, Description, Forks, History, Launch, OneShot, PermissionMode, Plan, Provider, RunOutput, Runs,
+    ToolSupport,
 };
 use crate::tools::Tools;
 
@@ -32,7 +33,10 @@ pub struct OpenCode {
 }
 
 pub static OPENCODE: OpenCode = OpenCode {
-    description: Description::cli("opencode", "OpenCode", Some("1.19.5"), 700),
+    description: Description {
+        permission_modes: &[PermissionMode { label: "Plan first", arguments: &["--agent", "plan"] }],
+        ..Description::cli("opencode", "OpenCode", Some("1.19.5"), 700)
+    },
     how_to_install: "install OpenCode with `npm install -g opencode-ai`",
     home_variables: &archive::HOME_VARIABLES,
     sessions_root: archive::locate,
@@ -76,6 +80,34 @@ impl OpenCode {
         (folder != agent.cwd)
             .then(|| ["/bin/sh", "-c", &script, &file.to_string_lossy(), session].map(Into::into))
     }
+
+    /// OpenCode's own fork stays bound to the original's folder, so a worktree imports a copy with new ids.
+    /// Returns the wrapper that does this, and puts the copy's id in the arguments.
+    fn fork_wrapper(launch: &Launch<'_>, arguments: &mut Vec<String>) -> Option<[String; 5]> {
+        let [fork, option, original, ..] = &arguments[..] else { return None };
+        if fork != "--fork" || option != "--session" || launch.agent.details.worktree.is_none() {
+            return None;
+        }
+        let original = original.clone();
+        // Ids sort by their beginnings, so only their ends change.
+        let suffix = launch.agent.id.as_str();
+        let copy = format!("{}{suffix}", original.get(..original.len().checked_sub(suffix.len())?)?);
+        let program = shlex::try_join(launch.program.iter().map(String::as_str)).ok()?;
+        let rename =
+            format!(r#"s/"((ses|msg|prt)_[0-9A-Za-z]+)[0-9A-Za-z]{{{}}}"/"\1{suffix}"/g"#, suffix.len());
+        let script = format!(
+            r#"{program} export "$1" >"$0.old" && sed -E '{rename}' "$0.old" >"$0" && {program} import "$0" && rm "$0" "$0.old" && shift && exec "$@""#
+        );
+        arguments.splice(..3, ["--session".into(), copy]);
+        let file = launch.folder.join("session.json");
+        Some(["/bin/sh", "-c", &script, &file.to_string_lossy(), &original].map(Into::into))
+    }
+}
+
+impl Forks for OpenCode {
+    fn fork_arguments(&self, session: &str, arguments: Vec<String>) -> Vec<String> {
+        ["--fork", "--session", session].map(String::from).into_iter().chain(arguments).collect()
+    }
 }
 
 impl Provider for OpenCode {
@@ -99,13 +131,14 @@ impl Provider for OpenCode {
                 [self.arguments_for_fresh_session(arguments), vec!["--session".into(), session.clone()]]
                     .concat();
         }
+        let wrapper = Self::fork_wrapper(launch, &mut arguments).or_else(|| self.relocation_wrapper(launch));
         let mut environment = vec![(tui_config::VARIABLE, config.into())];
         if let Some(tools) = launch.tools {
             environment.push((CONFIG_CONTENT_VARIABLE, with_tools(tools, launch.environment)?.into()));
         }
         Ok(Plan {
             command: [self.kind().into()].into_iter().chain(arguments).collect(),
-            wrapper: self.relocation_wrapper(launch).map(Vec::from).unwrap_or_default(),
+            wrapper: wrapper.map(Vec::from).unwrap_or_default(),
             environment,
             facts: vec![Fact::Expected, Fact::Listener(None)],
         })
@@ -130,6 +163,10 @@ impl Provider for OpenCode {
     }
 
     fn history(&self) -> Option<&dyn History> {
+        Some(self)
+    }
+
+    fn forks(&self) -> Option<&dyn Forks> {
         Some(self)
     }
 

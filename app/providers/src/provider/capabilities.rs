@@ -153,6 +153,12 @@ pub trait History {
     }
 }
 
+/// Continues a copy of a session in another folder.
+pub trait Forks {
+    /// Adds to the arguments of a fresh session those that make it such a copy.
+    fn fork_arguments(&self, session: &str, arguments: Vec<String>) -> Vec<String>;
+}
+
 /// Runs one prompt with no interface.
 pub trait Runs {
     /// Builds the command. In this mode, anything that needs approval must be denied, never allowed.

@@ -10,8 +10,8 @@ use bridgeview_store::AgentRecord;
 use bridgeview_store::lifecycle::Fact;
 
 pub use self::capabilities::{
-    Answers, Cli, Events, ExternalProcess, History, Hold, Interrupts, OneShot, Prompts, RunOutput, Runs,
-    SessionFiles, Setup, ToolSupport, Wrapper,
+    Answers, Cli, Events, ExternalProcess, Forks, History, Hold, Interrupts, OneShot, Prompts, RunOutput,
+    Runs, SessionFiles, Setup, ToolSupport, Wrapper,
 };
 use self::defaults::Defaults;
 pub(crate) use self::defaults::{UNSENT_DRAFT, announced_status, ctrl_c, plain_typing};
@@ -71,6 +71,10 @@ pub trait Provider: Send + Sync {
         None
     }
 
+    fn forks(&self) -> Option<&dyn Forks> {
+        None
+    }
+
     fn runs(&self) -> Option<&dyn Runs> {
         None
     }
@@ -110,6 +114,16 @@ pub struct Description<'a> {
     /// What `setup` would do, for the user to agree to.
     pub setup: Option<&'static str>,
     pub consultation: Option<Consultation>,
+    /// Names for `--model` that stay valid as models change.
+    pub models: &'static [&'static str],
+    /// The modes that can be picked at launch. None of them turns the program's checks off.
+    pub permission_modes: &'static [PermissionMode],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PermissionMode {
+    pub label: &'static str,
+    pub arguments: &'static [&'static str],
 }
 
 impl<'a> Description<'a> {
@@ -125,6 +139,8 @@ impl<'a> Description<'a> {
             memory_mb: 0,
             setup: None,
             consultation: None,
+            models: &[],
+            permission_modes: &[],
         }
     }
 

@@ -11,7 +11,7 @@ use bridgeview_api::remote::Unreachable;
 use bridgeview_api::{Command, Endpoint, Home, Update, Watch, WatchCloser, notification};
 use bridgeview_store::Host;
 
-use super::{Event, EventSender, Job, requests};
+use super::{Event, EventSender, Job, attachments, requests};
 
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(500);
 const MAX_LOCAL_RETRY_DELAY: Duration = Duration::from_secs(2);
@@ -97,13 +97,24 @@ impl Machines {
             // A failure is harmless, because the queue still shows the decision.
             Job::Notify(shown) => self.spawn(false, move |_| _ = notification::show(&shown)),
             Job::SaveLayout(layout) => self.events.report(layout.save(&local.home)),
+            Job::SaveSetting(setting) => self.events.report(setting.save(local.home.config())),
+            Job::Attach(project, attachment) => {
+                let endpoint = self.machine_named(project.host()).map(|machine| machine.endpoint.clone());
+                self.spawn(false, move |events| {
+                    let send = || endpoint?.send(attachments::request(project, attachment)?.into());
+                    events.send(send().map_or_else(
+                        |error| Event::AttachmentFailed(format!("{error:#}")),
+                        |replied| Event::Replied(replied.into()),
+                    ));
+                })
+            }
             Job::Demo => self.spawn(false, |events| events.report(run_demo())),
         }
     }
 
-    fn machine_of(&self, command: &Command) -> Result<&Machine> {
-        command.host()?.map_or(Ok(&self.local), |name| {
-            self.hosts.get(&name).with_context(|| format!("not sent: there is no host {name}"))
+    fn machine_named(&self, host: Option<&str>) -> Result<&Machine> {
+        host.map_or(Ok(&self.local), |name| {
+            self.hosts.get(name).with_context(|| format!("not sent: there is no host {name}"))
         })
     }
 
@@ -113,7 +124,7 @@ impl Machines {
         send: impl FnOnce(&Endpoint, Command) -> Event + Send + 'static,
         may_queue: bool,
     ) {
-        match self.machine_of(&command) {
+        match command.host().and_then(|host| self.machine_named(host.as_deref())) {
             Ok(machine) if may_queue && command.kind().is_quick() => {
                 // The send cannot fail, because the receiving thread runs until this sender is dropped.
                 let _ = machine.commands.send((command, Instant::now(), self.in_flight.0.clone()));

@@ -1,23 +1,26 @@
 //! The threads that do all of the window's blocking work on supervisors, the disk and the shell.
 
+mod attachments;
 mod machines;
 mod requests;
 mod settings;
+#[cfg(target_os = "linux")]
+mod system_theme;
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 
-use bridgeview_api::config::Config;
+use bridgeview_api::config::{Config, Setting};
 use bridgeview_api::notification::Notification;
 use bridgeview_api::{Command, Home, Replied, Update};
-use bridgeview_store::{Agent, AgentRef, Host};
+use bridgeview_store::{Agent, AgentRef, Host, ProjectId};
 use egui::FontDefinitions;
 
 use self::machines::Machines;
 pub use self::settings::load_settings;
 use crate::features::review::Diff;
 use crate::keymap::Keymap;
-use crate::scene::{Launch, LaunchWarning, Layout};
+use crate::scene::{Attachment, Launch, LaunchWarning, Layout};
 
 #[derive(Debug, PartialEq)]
 pub enum Job {
@@ -33,6 +36,8 @@ pub enum Job {
     AddHost(Host),
     Notify(Notification),
     SaveLayout(Layout),
+    SaveSetting(Setting),
+    Attach(ProjectId, Attachment),
     Demo,
 }
 
@@ -47,6 +52,9 @@ pub enum Event {
     LaunchWarning(Command, Launch, LaunchWarning),
     Settings(Box<(Config, Keymap)>),
     Fonts(FontDefinitions),
+    /// Whether the desktop prefers a light theme.
+    SystemTheme(bool),
+    AttachmentFailed(String),
     /// What is wrong with the configuration now, if anything.
     SettingsProblem(Option<String>),
 }
@@ -82,6 +90,12 @@ impl Backend {
         let sender = EventSender(sender, context.clone());
         let mut machines = Machines::new(home, sender.clone());
         let home = home.clone();
+        #[cfg(target_os = "linux")]
+        {
+            let sender = sender.clone();
+            // With no desktop portal there is no preference to follow.
+            std::thread::spawn(move || system_theme::follow(&sender).is_ok());
+        }
         std::thread::spawn(move || settings::follow(&home, &sender));
         let worker = std::thread::spawn(move || {
             queued.into_iter().for_each(|job| machines.start(job));

@@ -7,7 +7,7 @@ use egui::{CursorIcon, DragAndDrop, Id, LayerId, Order, Rect, Ui, UiBuilder, vec
 use super::wording::stays_in_checkout;
 use crate::actions::Action;
 use crate::scene::{Dragged, Intent, Scene};
-use crate::tokens::{CARD_RADIUS, GAP, PADDING, ROW, SIDEBAR};
+use crate::tokens::{CARD_RADIUS, GAP, PADDING, ROW, SIDEBAR_WIDTH};
 use crate::widgets::{Line, clickable, dashed_outline, truncated};
 
 pub fn dragged_task(ui: &Ui) -> Option<TaskId> {
@@ -73,7 +73,7 @@ pub fn empty_slot<S>(ui: &Ui, scene: &mut Scene<'_, S>, rect: Rect) {
     }
     dashed_outline(ui, rect, if effect.is_some() { tokens.accent() } else { tokens.hover() });
     let resting =
-        if dragged_task(ui).is_some() { "Drop here for a new agent" } else { "+ New agent, or drop a task" };
+        if dragged_task(ui).is_some() { "Drop here for a new agent" } else { "+ Drop a task to start" };
     let style = tokens.small().color(if effect.is_some() { tokens.working() } else { tokens.weak() });
     let galley = truncated(ui, effect.unwrap_or(resting), &style, rect.width() - GAP, 2);
     ui.painter().galley(rect.center() - galley.size() / 2.0, galley, style.color);
@@ -95,7 +95,7 @@ pub fn preview<S>(ui: &mut Ui, scene: &Scene<'_, S>) {
         Dragged::Pane(id) => (None, scene.snapshot.agent(id).map_or(id.as_str(), |agent| &agent.name)),
     };
     let tokens = scene.tokens;
-    let width = truncated(ui, title, &tokens.title(), SIDEBAR.1, 1).size().x
+    let width = truncated(ui, title, &tokens.title(), SIDEBAR_WIDTH, 1).size().x
         + 2.0 * PADDING
         + priority.map_or(1.0, |_| ROW + GAP);
     let rect = Rect::from_min_size(pointer + vec2(PADDING, PADDING), vec2(width, ROW));

@@ -1,28 +1,39 @@
 //! The grid of panes: pages, headers, dividers and drops.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use bridgeview_store::{Agent, Stage};
+use bridgeview_store::{Agent, ProjectId, Stage};
 use egui::{CornerRadius, CursorIcon, DragAndDrop, Id, Rangef, Rect, Role, Sense, Ui, Vec2, vec2};
 
-use super::drag;
 use super::tiling::{Tiling, divide, even_splits};
-use super::wording::{activity_text, badges, prompt_status, stage_name, subject, with_age};
+use super::wording::{activity_text, prompt_status, shortened, stage_name};
+use super::{drag, notices, status};
 use crate::actions::Action;
 use crate::pane::Panes;
-use crate::scene::{Dragged, Intent, Region, Scene};
-use crate::tokens::{CARD_RADIUS, GAP, LINE, PADDING, PANE_HEADER, ROW};
-use crate::widgets::{ButtonStyle, Line, labelled, outline};
+use crate::scene::{Dragged, GridFilter, Group, Intent, Region, Scene, View};
+use crate::tokens::{CARD_RADIUS, DIALOG_WIDTH, GAP, LINE, PADDING, PANE_HEADER};
+use crate::widgets::{
+    Button, ButtonStyle, Icon, Line, empty_state, is_pointer_active, labelled, outline, toolbar,
+};
 
+pub const FILTERS: [(GridFilter, &str); 3] =
+    [(GridFilter::Active, "Active"), (GridFilter::Pinned, "Pinned"), (GridFilter::All, "All")];
 const MIN_ROWS: f32 = 12.0;
-const TEXT_MARGIN: Vec2 = vec2(GAP + 1.0, GAP - 1.0);
+pub const TEXT_MARGIN: Vec2 = vec2(GAP + 1.0, GAP - 1.0);
 /// The minimum distance between dividers, as a share of the grid.
 const MIN_SPLIT_SHARE: f32 = 0.1;
+
+type Filters = (GridFilter, String, Option<Group>, Option<ProjectId>, usize);
 
 #[derive(Default)]
 pub struct GridState {
     /// The divider positions, in the same form as `Layout::splits`.
     pub splits: BTreeMap<String, [Vec<f32>; 2]>,
+    /// The number of panes that the grid's shape is chosen for.
+    tiled_count: usize,
+    is_pointed_at: bool,
+    /// The filters for which the panes were last picked.
+    picked_for: Filters,
 }
 
 pub fn min_pane_size<S>(scene: &Scene<'_, S>, panes: &Panes) -> Vec2 {
@@ -31,56 +42,146 @@ pub fn min_pane_size<S>(scene: &Scene<'_, S>, panes: &Panes) -> Vec2 {
         + vec2(0.0, PANE_HEADER)
 }
 
+fn passes(scene: &Scene<'_, GridState>, filter: GridFilter, agent: &Agent) -> bool {
+    let is_pinned = scene.state.layout.pinned.contains(&agent.id);
+    !agent.discovered
+        && match filter {
+            GridFilter::Pinned => is_pinned,
+            GridFilter::Active => {
+                is_pinned || matches!(agent.stage, Stage::Starting | Stage::Working | Stage::NeedsInput)
+            }
+            GridFilter::All => is_pinned || !agent.stage.is_settled(),
+        }
+}
+
+/// Returns the agents that the filters let into the grid.
+pub fn matching<'a>(scene: &Scene<'a, GridState>) -> Vec<&'a Agent> {
+    let mut agents = scene.filtered_agents();
+    agents.retain(|agent| passes(scene, scene.state.layout.grid_filter, agent));
+    agents
+}
+
+/// Picks the grid's panes. While the user types in one or points at them, none moves unless they ask for it.
+pub fn arrange(scene: &mut Scene<'_, GridState>) {
+    let state = &*scene.state;
+    let layout = &state.layout;
+    let selected = scene.selected().filter(|agent| !agent.discovered && state.shows(&agent.project));
+    let mut wanted =
+        HashSet::from_iter(matching(scene).into_iter().chain(selected).map(|agent| agent.id.clone()));
+    let filters = (
+        layout.grid_filter,
+        state.filter.clone(),
+        state.group_filter,
+        layout.project.clone(),
+        layout.pinned.len(),
+    );
+    let is_held = layout.view == View::Grid
+        && (state.focus.region() == Region::Pane || scene.own.is_pointed_at)
+        && scene.own.picked_for == filters
+        && selected.is_none_or(|agent| state.in_grid.contains(&agent.id));
+    if is_held {
+        // A new pane may come after the last, where it displaces none.
+        let agents = &scene.snapshot.agents;
+        let end =
+            agents.iter().rposition(|agent| state.in_grid.contains(&agent.id)).map_or(0, |last| last + 1);
+        let kept = agents[..end].iter().filter(|agent| state.in_grid.contains(&agent.id) && !agent.archived);
+        let new = agents[end..].iter().filter(|agent| wanted.contains(&agent.id));
+        wanted = kept.chain(new).chain(selected).map(|agent| agent.id.clone()).collect();
+    }
+    if !is_held || scene.own.tiled_count == 0 {
+        scene.own.tiled_count = wanted.len();
+    }
+    scene.own.picked_for = filters;
+    scene.own.is_pointed_at = false;
+    scene.state.in_grid = wanted;
+}
+
 pub fn show(ui: &mut Ui, scene: &mut Scene<'_, GridState>, panes: &mut Panes, min_size: Vec2) {
     let agents = scene.panes();
-    let mut area = ui.available_rect_before_wrap();
-    let is_zoomed = scene.state.layout.zoomed;
-    let tiling_in = |area: Rect| Tiling::of(if is_zoomed { 1 } else { agents.len() }, area.size(), min_size);
-    let is_paged = tiling_in(area).per_page() < agents.len();
-    if is_paged {
-        area.max.y -= ROW;
-    }
-    let tiling = tiling_in(area);
+    let bar = toolbar(ui, scene.tokens).rect;
+    let area = ui.available_rect_before_wrap();
+    let area = area.with_min_y(area.top() - GAP);
+    scene.own.is_pointed_at = is_pointer_active(ui, area) && !scene.has_dialog;
+    let tiling = match scene.state.layout.grid_shape {
+        Some([columns, rows]) => Tiling { columns, rows },
+        None => Tiling::of(scene.own.tiled_count, area.size(), min_size),
+    };
     let pages: Vec<_> = agents.chunks(tiling.per_page()).collect();
     let page =
         pages.iter().position(|page| page.iter().any(|agent| scene.state.is_selected(agent))).unwrap_or(0);
-    if is_paged {
-        pager(
+    controls(&mut Line::new(ui, bar, scene.tokens), scene, tiling, &pages, page);
+    let Some(shown) = pages.get(page) else {
+        return empty_state(
             ui,
-            scene,
-            Rect::from_x_y_ranges(area.x_range(), area.bottom() + GAP..=area.bottom() + ROW),
-            &pages,
-            page,
+            scene.tokens,
+            "No pane matches",
+            "Pick All above, or press Esc to clear the filter.",
         );
-    }
+    };
 
     let [columns, rows] = dividers(ui, scene, area, tiling);
     let mut cells =
         rows.iter().flat_map(|row| columns.iter().map(|column| Rect::from_x_y_ranges(*column, *row)));
-    for (agent, rect) in pages[page].iter().zip(&mut cells) {
+    for ((agent, number), rect) in shown.iter().zip(page * tiling.per_page() + 1..).zip(&mut cells) {
         scene.state.places.push((agent.id.clone(), rect));
-        ui.push_id(&agent.id, |ui| pane(ui, scene, panes, agent, rect));
+        ui.push_id(&agent.id, |ui| pane(ui, scene, panes, agent, number, rect));
     }
     if let Some(rect) = cells.next() {
         drag::empty_slot(ui, scene, rect);
     }
 }
 
-fn pager(ui: &Ui, scene: &mut Scene<'_, GridState>, rect: Rect, pages: &[&[&Agent]], page: usize) {
+/// Changes the filter, and moves the selection to a pane that passes it.
+pub fn set_filter(scene: &mut Scene<'_, GridState>, filter: GridFilter) {
+    scene.state.layout.grid_filter = filter;
+    let agents = matching(scene);
+    if !agents.iter().any(|agent| scene.state.is_selected(agent)) {
+        scene.state.layout.selected = agents.first().map(|agent| agent.id.clone());
+        scene.state.focus.leave_pane();
+    }
+}
+
+fn controls(
+    line: &mut Line<'_>,
+    scene: &mut Scene<'_, GridState>,
+    tiling: Tiling,
+    pages: &[&[&Agent]],
+    page: usize,
+) {
     let tokens = scene.tokens;
-    let mut line = Line::new(ui, rect, tokens);
-    for (sign, label, step) in [("‹", "Previous page", pages.len() - 1), ("›", "Next page", 1)] {
-        if line.named_button(sign, label, ButtonStyle::Small).clicked() {
-            scene.select(pages[(page + step) % pages.len()][0]);
+    let has_room = line.rect.width() > DIALOG_WIDTH * 0.9;
+    let shape = format!("{} × {}", tiling.columns, tiling.rows);
+    if has_room
+        && line
+            .right()
+            .add(Button::new(&shape, ButtonStyle::Quiet).labelled("Grid layout").with_menu())
+            .clicked()
+    {
+        scene.intents.push(Intent::GridShapeMenu);
+    }
+    if pages.len() > 1 {
+        for (icon, label, step) in
+            [(Icon::ChevronRight, "Next page", 1), (Icon::ChevronLeft, "Previous page", pages.len() - 1)]
+        {
+            if line.right().add(Button::icon(icon, label)).clicked() {
+                scene.select(pages[(page + step) % pages.len()][0]);
+            }
+        }
+        let place = format!("{} of {}", page + 1, pages.len());
+        line.name(&format!("Page {place}")).text(&place, tokens.detail());
+    }
+    let agents = scene.filtered_agents();
+    for (filter, name) in FILTERS {
+        let count = agents.iter().filter(|agent| passes(scene, filter, agent)).count();
+        let text = format!("{name}  {count}");
+        let label = format!("{name} panes");
+        let button =
+            Button::new(&text, ButtonStyle::tab(filter == scene.state.layout.grid_filter)).labelled(&label);
+        if line.left().add(button).clicked() {
+            set_filter(scene, filter);
         }
     }
-    let noun = if scene.state.layout.zoomed { "Zoomed on pane" } else { "Page" };
-    line.label(&format!("{noun} {} of {}", page + 1, pages.len()), tokens.small());
-    if scene.state.layout.zoomed
-        && line.right().key(&scene.keymap.hint(Action::Zoom)).button("Show all", ButtonStyle::Small).clicked()
-    {
-        scene.act(Action::Zoom);
-    }
+    notices::filter_chip(line, scene);
 }
 
 /// Lets the gaps be dragged, and returns the ranges of the columns and the rows.
@@ -135,7 +236,14 @@ fn dividers(ui: &Ui, scene: &mut Scene<'_, GridState>, area: Rect, tiling: Tilin
     divided
 }
 
-fn pane(ui: &mut Ui, scene: &mut Scene<'_, GridState>, panes: &mut Panes, agent: &Agent, rect: Rect) {
+fn pane(
+    ui: &mut Ui,
+    scene: &mut Scene<'_, GridState>,
+    panes: &mut Panes,
+    agent: &Agent,
+    number: usize,
+    rect: Rect,
+) {
     let tokens = scene.tokens;
     let (head, body) = rect.split_top_bottom_at_y(rect.top() + PANE_HEADER);
     let effect = drag::target(ui, scene, rect, Some(agent));
@@ -160,40 +268,39 @@ fn pane(ui: &mut Ui, scene: &mut Scene<'_, GridState>, panes: &mut Panes, agent:
     let wants_menu = line
         .right()
         .space(-GAP)
-        .named_button("···", &format!("Menu of {}", agent.name), ButtonStyle::Small)
+        .add(Button::icon(Icon::Ellipsis, &format!("Menu of {}", agent.name)))
         .clicked();
-    if agent.stage.is_settled()
-        && line.named_button("Resume", &format!("Resume {}", agent.name), ButtonStyle::Small).clicked()
-    {
-        scene.select(agent);
-        scene.act(Action::Resume);
+    if number <= 9 {
+        line.key(&number.to_string());
     }
-    let (status, color) = match (effect, agent.stage) {
-        (Some(effect), _) => (effect.into(), tokens.working()),
-        (None, Stage::Working) => (with_age(ui, stage_name(agent), agent.since), tokens.working()),
-        (None, Stage::Stopped) => (activity_text(scene.snapshot, agent), tokens.weak()),
-        (None, stage) => (stage_name(agent).into(), tokens.stage(stage)),
-    };
-    line.text(&status, tokens.small().color(color));
-    for (_, mark, color) in [(agent.unread, "new", tokens.working()), (has_bell, "bell", tokens.attention())]
-        .into_iter()
-        .filter(|(is_on, ..)| *is_on)
-    {
-        line.badge(mark, color);
+    if scene.state.layout.pinned.contains(&agent.id) {
+        line.mark(Icon::Pin, tokens.weak(), "Pinned");
     }
-    for (mark, color) in badges(agent, tokens) {
-        line.badge(&mark, color);
+    if agent.stage.is_settled() {
+        if line.named_button("Resume", &format!("Resume {}", agent.name), ButtonStyle::Small).clicked() {
+            scene.select(agent);
+            scene.act(Action::Resume);
+        }
+        line.label(&shortened(&activity_text(scene.snapshot, agent), 22), tokens.small());
     }
-    let subject = if agent.task.is_none() && agent.title.is_none() && !title.is_empty() {
-        title
+    line.text(effect.unwrap_or_default(), tokens.small().color(tokens.working()));
+    if has_bell {
+        line.mark(Icon::Bell, tokens.attention(), "The bell rang");
+    }
+    if agent.unread {
+        line.dot(tokens.working());
+    }
+    status::notes_mark(&mut line, scene, agent);
+    let own_title = scene.title_of(agent);
+    let title = if own_title == agent.name && !title.is_empty() {
+        format!("{own_title} · {title}")
     } else {
-        subject(scene, agent)
+        own_title.into()
     };
-    line.left()
-        .dot(tokens.agent(agent))
-        .text(&agent.name, tokens.name())
-        .text(scene.kind_label(agent), tokens.small());
-    line.text(&subject, tokens.small().color(tokens.text()));
+    let (icon, color) = status::icon(scene, agent);
+    let room = line.width_of(&scene.snapshot.project_name(&agent.project), &tokens.small()) + 2.5 * LINE;
+    line.left().icon(icon, color).text_leaving(&title, tokens.title(), room);
+    status::identity(&mut line, scene, agent);
 
     if let Some((status, needs_attention)) = prompt_status(agent) {
         let strip = body.with_max_y(body.top() + LINE).shrink2(vec2(1.0, 0.0));

@@ -3,19 +3,26 @@
 pub mod board;
 pub mod dialogs;
 pub mod drag;
+mod fetched;
 pub mod grid;
 pub mod history;
 pub mod notices;
+pub mod page;
 pub mod queue;
 pub mod review;
+pub mod settings;
 pub mod sidebar;
+pub mod status;
 pub mod tasks;
 mod tiling;
+mod transcript;
 pub mod welcome;
 pub mod wording;
 mod work_stats;
 
 use egui::{Align, Layout, Rect, Role, Ui, UiBuilder};
+
+use crate::tokens::{PADDING, READING_WIDTH};
 
 /// A view gets only its own field. The shell and the dialogs act across views, so they get all of them.
 #[derive(Default)]
@@ -26,8 +33,10 @@ pub struct Features {
     pub dialogs: dialogs::Dialogs,
     pub grid: grid::GridState,
     pub history: history::History,
+    pub conversation: page::Conversation,
     pub queue: queue::QueueState,
     pub reviews: review::Reviews,
+    pub settings: settings::SettingsState,
     pub sidebar: sidebar::SidebarState,
 }
 
@@ -36,4 +45,9 @@ pub fn region(ui: &mut Ui, name: &str, rect: Rect) -> Ui {
     let mut region = ui.new_child(builder.accessibility_label(name).accessibility_role(Role::Pane));
     region.shrink_clip_rect(rect.expand(1.0));
     region
+}
+
+/// The middle of `area`, as wide as prose reads well.
+fn reading_column(area: Rect) -> Rect {
+    area.shrink2(egui::vec2(((area.width() - READING_WIDTH) / 2.0).max(PADDING), 0.0))
 }

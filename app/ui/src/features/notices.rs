@@ -8,9 +8,9 @@ use egui::{Align2, Area, Color32, Id, Order, Rect, Ui, vec2};
 
 use super::wording::{capitalized, names};
 use crate::actions::Action;
-use crate::scene::{Intent, Region, Scene};
-use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, ROW, Tokens};
-use crate::widgets::{ButtonStyle, Line, card, paragraph};
+use crate::scene::{Group, Intent, Scene, View};
+use crate::tokens::{GAP, LINE, ROW, Tokens};
+use crate::widgets::{Button, ButtonStyle, Icon, Line, card, paragraph};
 
 #[derive(Default)]
 pub struct Banners {
@@ -24,17 +24,25 @@ pub struct Banners {
 
 /// Returns whether the notice was dismissed.
 fn notice(ui: &mut Ui, tokens: Tokens, text: &str, color: Color32, can_dismiss: bool) -> bool {
+    notice_with(ui, tokens, text, color, can_dismiss, |_| {})
+}
+
+fn notice_with(
+    ui: &mut Ui,
+    tokens: Tokens,
+    text: &str,
+    color: Color32,
+    can_dismiss: bool,
+    more: impl FnOnce(&mut Ui),
+) -> bool {
     let frame = card(tokens.tint(color), tokens.faded(color)).show(ui, |ui| {
         let corner = Rect::from_min_size(ui.cursor().min, vec2(ui.available_width(), LINE));
         ui.expand_to_include_rect(corner);
         ui.scope_builder(egui::UiBuilder::new().max_rect(corner.with_max_x(corner.right() - ROW)), |ui| {
             paragraph(ui, text, tokens.body().color(tokens.strong()))
         });
-        can_dismiss
-            && Line::new(ui, corner, tokens)
-                .right()
-                .named_button("×", "Dismiss", ButtonStyle::Small)
-                .clicked()
+        more(ui);
+        can_dismiss && Line::new(ui, corner, tokens).right().add(Button::icon(Icon::X, "Dismiss")).clicked()
     });
     ui.add_space(GAP);
     frame.inner
@@ -83,8 +91,9 @@ pub fn banners(ui: &mut Ui, scene: &mut Scene<'_, Banners>) {
     }
     if let Some(problem) = &scene.status.settings_problem {
         notice(ui, tokens, &format!("The configuration has an error: {problem}"), tokens.attention(), false);
-        if Line::next(ui, ROW, tokens).right().button("Open the settings", ButtonStyle::Normal).clicked() {
-            scene.act(Action::Settings);
+        if Line::next(ui, ROW, tokens).right().button("Edit the settings file", ButtonStyle::Normal).clicked()
+        {
+            scene.act(Action::SettingsFile);
         }
         ui.add_space(GAP);
     }
@@ -153,8 +162,8 @@ fn about_project(ui: &mut Ui, scene: &mut Scene<'_, Banners>, project: &Project)
         );
     }
     if project.untrusted.is_some() && !scene.own.trust_declined.contains(&project.path) {
-        let text = format!("The workflow of {name} is not one that you have trusted");
-        match ui.push_id("trust", |ui| offer(ui, scene, &text, "Read it…", "Not now")).inner {
+        let text = format!("The workflow of {name} is not trusted yet");
+        match ui.push_id("trust", |ui| offer(ui, scene, &text, "Review…", "Not now")).inner {
             Some(true) => scene.intents.push(Intent::Trust(path())),
             Some(false) => scene.own.trust_declined.push(path()),
             None => {}
@@ -165,39 +174,55 @@ fn about_project(ui: &mut Ui, scene: &mut Scene<'_, Banners>, project: &Project)
             "{name} has tasks in {}",
             file.strip_prefix(project.path.as_str()).unwrap_or(file).trim_start_matches('/')
         );
-        if let Some(is_taken) = offer(ui, scene, &text, "Import them", "No, thanks") {
+        if let Some(is_taken) = offer(ui, scene, &text, "Import", "No, thanks") {
             scene.command(ImportTasks { project: path(), file: is_taken.then(|| file.clone()) });
         }
     }
 }
 
-pub fn toasts<S>(ui: &Ui, scene: &mut Scene<'_, S>, over: Rect) {
-    if scene.state.toasts.is_empty() {
-        return;
+/// Shows what the status bar or the sidebar has narrowed the view to, and clears that on a click.
+pub fn filter_chip<S>(line: &mut Line<'_>, scene: &mut Scene<'_, S>) {
+    let words = Some(scene.state.filter.trim())
+        .filter(|words| !words.is_empty() && scene.state.layout.view == View::Grid);
+    let text =
+        Vec::from_iter(scene.state.group_filter.map(Group::title).into_iter().chain(words)).join(" · ");
+    let chip = Button::new(&text, ButtonStyle::Outlined).labelled("Clear the filter").with_icon(Icon::X);
+    if !text.is_empty() && line.add(chip).clicked() {
+        scene.state.filter.clear();
+        scene.state.group_filter = None;
+    }
+}
+
+/// Draws the toasts at a corner of `over`, and returns their height.
+pub fn toasts<S>(ui: &Ui, scene: &mut Scene<'_, S>, over: Rect, corner: Align2) -> f32 {
+    if scene.state.toasts.shown.is_empty() {
+        return 0.0;
     }
     let tokens = scene.tokens;
     let now = ui.input(|input| input.time);
-    // Avoid covering a dialog's buttons.
-    let (pivot, place) = match scene.has_dialog {
-        true => (Align2::CENTER_TOP, ui.content_rect().center_top() + vec2(0.0, PADDING)),
-        // Avoid covering the line that is being typed.
-        false if scene.state.focus.region() == Region::Pane => {
-            (Align2::CENTER_TOP, over.center_top() + vec2(0.0, ROW + PADDING))
-        }
-        false => (Align2::CENTER_BOTTOM, over.center_bottom() - vec2(0.0, PADDING)),
-    };
-    let area = Area::new(Id::unique("toasts")).order(Order::Tooltip).pivot(pivot).fixed_pos(place);
-    area.accessible_name("Messages").show(ui.ctx(), |ui| {
-        ui.set_width(DIALOG_WIDTH.min(over.width() - 4.0 * PADDING));
-        scene.state.toasts.retain_mut(|toast| {
-            let color = if toast.is_error { tokens.danger() } else { tokens.weak() };
+    let key = scene.keymap.hint(Action::Undo);
+    let area = Area::new(Id::unique("toasts"))
+        .order(Order::Tooltip)
+        .pivot(corner)
+        .fixed_pos(corner.pos_in_rect(&over));
+    let shown = area.accessible_name("Messages").show(ui.ctx(), |ui| {
+        ui.set_width(over.width());
+        scene.state.toasts.shown.retain_mut(|toast| {
             let left = *toast.since.get_or_insert(now) + toast.seconds - now;
             ui.request_repaint_after(Duration::from_secs_f64(left.max(0.0)));
             // A task's id or a path keeps its case.
             let is_prose =
                 toast.text.split(' ').next().is_some_and(|word| word.chars().all(char::is_alphabetic));
             let text = if is_prose { capitalized(&toast.text) } else { toast.text.clone() };
-            left > 0.0 && !ui.push_id(&text, |ui| notice(ui, tokens, &text, color, true)).inner
+            let color = if toast.is_error { tokens.danger() } else { tokens.weak() };
+            let undo = |ui: &mut Ui| {
+                let button = Button::new("Undo", ButtonStyle::Normal).with_icon(Icon::Undo2).with_key(&key);
+                if toast.offers_undo && Line::next(ui, ROW + GAP, tokens).add(button).clicked() {
+                    scene.intents.push(Intent::Action(Action::Undo));
+                }
+            };
+            left > 0.0 && !ui.push_id(&text, |ui| notice_with(ui, tokens, &text, color, true, undo)).inner
         });
     });
+    shown.response.rect.height()
 }

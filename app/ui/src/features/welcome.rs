@@ -4,9 +4,9 @@ use egui::{Rect, Ui, UiBuilder, vec2};
 
 use super::drag;
 use crate::actions::Action;
-use crate::scene::{Intent, Scene};
+use crate::scene::Scene;
 use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, ROW};
-use crate::widgets::{ButtonStyle, Line, paragraph};
+use crate::widgets::{Button, ButtonStyle, Icon, Line, paragraph};
 
 pub fn show<S>(ui: &mut Ui, scene: &mut Scene<'_, S>) {
     let tokens = scene.tokens;
@@ -30,15 +30,13 @@ pub fn show<S>(ui: &mut Ui, scene: &mut Scene<'_, S>) {
     paragraph(ui, &introduction, tokens.body().color(tokens.weak()));
     ui.add_space(2.0 * PADDING);
 
-    let launcher = scene.config.launchers().remove(0);
     let mut buttons = Line::next(ui, ROW, tokens);
-    for (text, button_style, count) in [
-        (format!("Start {}", launcher.label), ButtonStyle::Primary, 1),
-        ("Start four".into(), ButtonStyle::Normal, 4),
-    ] {
-        if buttons.button(&text, button_style).clicked() {
-            scene.intents.push(Intent::Start { launcher: launcher.clone(), count, task: None });
-        }
+    if buttons.add(Button::new("Start an agent", ButtonStyle::Primary).with_icon(Icon::Plus)).clicked() {
+        scene.act(Action::NewAgent);
+    }
+    if buttons.add(Button::new("Open a folder…", ButtonStyle::Normal).with_icon(Icon::FolderOpen)).clicked()
+    {
+        scene.act(Action::OpenFolder);
     }
     if buttons
         .button("Try the demo", ButtonStyle::Normal)

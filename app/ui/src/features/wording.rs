@@ -7,10 +7,10 @@ use bridgeview_store::{Activity, Agent, Decision, DecisionKind, PromptState, Sta
 use egui::{Color32, Ui};
 use jiff::Timestamp;
 
-use crate::scene::Scene;
 use crate::tokens::Tokens;
 
 const MAX_NAMES: usize = 3;
+const MAX_SUMMARY_CHARS: usize = 300;
 
 fn runs_any_command(agent: &Agent) -> bool {
     agent.kind == bridgeview_providers::ANY_COMMAND
@@ -50,9 +50,9 @@ pub fn ago(ui: &Ui, at: Option<Timestamp>) -> String {
     at.and_then(|at| age(ui, at)).map_or("just now".into(), |age| format!("{age} ago"))
 }
 
-/// Formats text such as "Working · 6 min". The age is omitted during the first minute.
-pub fn with_age(ui: &Ui, text: &str, since: Timestamp) -> String {
-    age(ui, since).map_or(text.into(), |age| format!("{text} · {age}"))
+/// Formats an age such as "6m".
+pub fn short_age(ui: &Ui, since: Timestamp) -> String {
+    age(ui, since).map_or("now".into(), |age| age.replace(" min", "m").replace(' ', ""))
 }
 
 pub fn capitalized(text: &str) -> String {
@@ -75,37 +75,6 @@ pub fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     }
 }
 
-/// Returns badges for the agent's states that its stage does not show.
-pub fn badges(agent: &Agent, tokens: Tokens) -> impl Iterator<Item = (String, Color32)> {
-    let badges = [
-        (agent.host.is_some(), agent.host.clone().unwrap_or_default(), tokens.review()),
-        (agent.stale, "Stale".into(), tokens.danger()),
-        (agent.silent, "Gone silent".into(), tokens.attention()),
-        (agent.background > 0, format!("{} in background", agent.background), tokens.weak()),
-        (agent.discovered, "Other terminal".into(), tokens.weak()),
-        (agent.lead, "Lead".into(), tokens.review()),
-        (agent.unmerged_files > 0, "Unmerged changes".into(), tokens.attention()),
-        (agent.archived, "Archived".into(), tokens.weak()),
-    ];
-    badges.into_iter().filter_map(|(holds, text, color)| holds.then_some((text, color)))
-}
-
-/// Returns the agent's task title, or else its session title, or else what it runs.
-pub fn subject<S>(scene: &Scene<'_, S>, agent: &Agent) -> String {
-    let completed = || scene.snapshot.task(agent.completion.as_ref()?.task.as_ref()?);
-    match scene.task_of(agent).or_else(completed) {
-        Some(task) => task.title.clone(),
-        None if let Some(title) = &agent.title => title.clone(),
-        None if !agent.takes_prompts => scene.snapshot.project_name(&agent.project),
-        None if runs_any_command(agent)
-            && scene.kind_label(agent) == scene.config.label(&agent.kind, &[]) =>
-        {
-            agent.arguments.join(" ")
-        }
-        None => "No task".into(),
-    }
-}
-
 /// Describes what the agent is doing now, or how it ended.
 pub fn activity_text(snapshot: &Snapshot, agent: &Agent) -> String {
     let decision = snapshot.decisions.iter().find(|decision| decision.is_awaited_by(&agent.id));
@@ -114,7 +83,7 @@ pub fn activity_text(snapshot: &Snapshot, agent: &Agent) -> String {
         (Stage::NeedsInput, Some(decision), _) if decision.kind == DecisionKind::Error => {
             format!("Error: {}", decision.text)
         }
-        (Stage::NeedsInput, Some(decision), _) => capitalized(decision.kind.word()),
+        (Stage::NeedsInput, Some(decision), _) => decision_summary(agent.cwd.as_str(), decision),
         (Stage::Stopped, Some(Decision { title: Some(title), .. }), _) => title.clone(),
         _ if agent.cut_off => "Cut off".into(),
         (Stage::Completing, ..) if let Some(completion) = &agent.completion => completion.step.label().into(),
@@ -124,11 +93,32 @@ pub fn activity_text(snapshot: &Snapshot, agent: &Agent) -> String {
         {
             outcome.clone()
         }
+        (Stage::Complete, ..) if agent.completion.is_none() => "Closed with no merge".into(),
         (Stage::Stopped, _, None) if agent.discovered => "Ended".into(),
         (Stage::Stopped, _, None) => "Lost".into(),
         // Exit code 129 comes from the SIGHUP that stops an agent.
         (Stage::Stopped, _, Some(code)) if code != 0 && code != 129 => format!("Exited with code {code}"),
         _ => agent.doing.clone().unwrap_or_else(|| stage_name(agent).into()),
+    }
+}
+
+/// One line about the decision. Paths lose the agent's folder, which all of its files share.
+pub fn decision_summary(folder: &str, decision: &Decision) -> String {
+    let text =
+        decision.text.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/')).unwrap_or(&decision.text);
+    let first_line =
+        |text: &str| shortened(text.trim_start().lines().next().unwrap_or_default(), MAX_SUMMARY_CHARS);
+    match decision.kind {
+        DecisionKind::Plan => "Plan ready".into(),
+        DecisionKind::Error => first_line(decision.title.as_deref().unwrap_or(text)),
+        _ => first_line(text),
+    }
+}
+
+pub fn blocked_by(task: &Task) -> String {
+    match &task.waits_for[..] {
+        [only] => format!("Blocked by {only}"),
+        all => format!("Blocked by {} tasks", all.len()),
     }
 }
 
@@ -164,7 +154,7 @@ pub fn can_be_cancelled(agent: &Agent) -> bool {
 pub fn summary_and_reply(agent: &Agent) -> Option<String> {
     match (&agent.summary, &agent.last_message) {
         (Some(summary), Some(reply)) if summary != reply => {
-            Some(format!("{summary}\n\nIts latest reply: {reply}"))
+            Some(format!("{summary}\n\n**Latest reply:** {reply}"))
         }
         (summary, reply) => summary.as_ref().or(reply.as_ref()).cloned(),
     }

@@ -4,7 +4,7 @@ use bridgeview_store::Agent;
 use egui::Ui;
 
 use super::wording::{count, verdict};
-use crate::tokens::{LINE, SIDEBAR, Tokens};
+use crate::tokens::{LINE, SIDEBAR_WIDTH, Tokens};
 use crate::widgets::Line;
 
 pub fn show(ui: &mut Ui, tokens: Tokens, agent: &Agent) {
@@ -15,7 +15,7 @@ pub fn show(ui: &mut Ui, tokens: Tokens, agent: &Agent) {
     };
     let style = tokens.small().color(color);
     if let Some(trial) = agent.assessment.as_ref().filter(|_| agent.in_repository) {
-        let has_room = ui.available_width() > SIDEBAR.1;
+        let has_room = ui.available_width() > SIDEBAR_WIDTH;
         let mut line = Line::next(ui, LINE, tokens);
         line.label(&count(trial.files, "file", "files"), tokens.small())
             .line_counts(trial.added, trial.removed);

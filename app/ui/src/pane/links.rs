@@ -6,9 +6,7 @@ use egui::{OpenUrl, Ui};
 use linkify::{LinkFinder, LinkKind};
 
 use crate::scene::Scene;
-
-/// Other schemes are not opened, because they start whichever program has registered them.
-const OPENED_SCHEMES: [&str; 4] = ["http://", "https://", "mailto:", "file://"];
+use crate::widgets::{COMMAND, open_link};
 
 #[derive(Debug, PartialEq)]
 pub struct Link {
@@ -70,13 +68,13 @@ impl Link {
     }
 
     pub fn note(&self) -> String {
-        format!("{}+click: {}", if cfg!(target_os = "macos") { "Cmd" } else { "Ctrl" }, self.target)
+        format!("{}+click: {}", COMMAND, self.target)
     }
 
     pub fn open<S>(&self, ui: &Ui, scene: &mut Scene<'_, S>) {
-        if OPENED_SCHEMES.iter().any(|scheme| self.target.to_lowercase().starts_with(scheme)) {
+        if self.target.to_lowercase().starts_with("file://") {
             ui.open_url(OpenUrl::new_tab(&self.target));
-        } else {
+        } else if !open_link(ui, &self.target) {
             ui.copy_text(self.target.clone());
             scene.state.toast("Only web, mail and file links are opened. This one was copied instead", false);
         }

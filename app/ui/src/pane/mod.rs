@@ -13,6 +13,7 @@ mod shapes;
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
+use bridgeview_api::config::palette_of;
 use bridgeview_api::launching::Origin;
 use bridgeview_api::{Endpoint, Home};
 use bridgeview_store::{Agent, AgentId};
@@ -33,8 +34,8 @@ use self::keys::Composer;
 use self::mesh::MeshKey;
 use self::pointer::Pointer;
 use crate::scene::Scene;
-use crate::tokens::{GAP, LINE, RADIUS, ROW, SIDEBAR};
-use crate::widgets::{ButtonStyle, Field, Line, take_key, truncated};
+use crate::tokens::{GAP, LINE, RADIUS, ROW, SIDEBAR_WIDTH};
+use crate::widgets::{Button, Field, Icon, Line, take_key, truncated};
 
 const RECONNECT_DELAY: Duration = Duration::from_millis(300);
 
@@ -144,7 +145,7 @@ impl Panes {
         let cell = self.glyphs.cell;
         let is_attached = scene.state.attached() == Some(&agent.id);
         let is_focused = is_attached && !scene.has_dialog && ui.memory(|memory| memory.focused().is_none());
-        pane.sync_size_and_palette(rect, cell * ui.pixels_per_point(), cell, scene.config.palette());
+        pane.sync_size_and_palette(rect, cell * ui.pixels_per_point(), cell, palette_of(scene.tokens.0));
         pane.sync_focus(is_focused && ui.input(|input| input.focused));
         pane.receive(ui, scene, agent, is_attached);
         if agent.stage.is_settled() {
@@ -185,7 +186,7 @@ impl Panes {
             pane.show_composition(ui, scene, rect, cell);
         }
         // A local path means nothing on another host.
-        if scene.state.is_selected(agent) && agent.host.is_none() {
+        if scene.state.pane() == Some(&agent.id) && agent.host.is_none() && !scene.has_dialog {
             pane.paste_dropped_files(ui);
         }
         let scrolled = Some(pane.screen.head.scrolled)
@@ -201,7 +202,7 @@ impl Panes {
 }
 
 fn find_bar(pane: Rect) -> Rect {
-    Rect::from_min_size(pane.right_top() - vec2(SIDEBAR.1, 0.0), vec2(SIDEBAR.1, ROW + LINE + GAP))
+    Rect::from_min_size(pane.right_top() - vec2(SIDEBAR_WIDTH, 0.0), vec2(SIDEBAR_WIDTH, ROW + LINE + GAP))
 }
 
 fn corner_note<S>(ui: &Ui, scene: &Scene<'_, S>, rect: Rect, text: &str) {
@@ -346,7 +347,7 @@ impl PaneView {
             ("No match", tokens.danger())
         };
         let mut line = Line::next(ui, LINE + GAP, tokens);
-        let closed = line.right().named_button("×", "Close find", ButtonStyle::Small).clicked();
+        let closed = line.right().add(Button::icon(Icon::X, "Close find")).clicked();
         line.left().space(2.0).label(help, tokens.small().color(color));
         let steps = [
             (edited.response.changed(), FindFrom::End),

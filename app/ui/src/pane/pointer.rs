@@ -85,6 +85,9 @@ impl PaneView {
                         _ => {}
                     }
                     scene.intents.push(Intent::Open(agent.id.clone()));
+                    if button == PointerButton::Secondary && !is_reported(modifiers) {
+                        scene.intents.push(Intent::PaneMenu(agent.id.clone()));
+                    }
                 }
                 Event::PointerButton { pressed: false, modifiers, .. } => self.end_gesture(modifiers),
                 Event::PointerMoved(position) => {

@@ -69,14 +69,14 @@ impl Focus {
     /// Call this when a field or dialog failed to open. The keys typed next were meant for it, so they must
     /// not act as commands or reach a pane.
     pub fn start_discarding(&mut self) {
-        self.discard_reason = (!self.uses_pointer).then_some("nothing has opened for them");
+        self.discard_reason = (!self.uses_pointer).then_some("no text field has opened");
     }
 
     /// Returns whether this frame's keys were meant for a text field. A field that disappears in
     /// mid-sentence must not turn the rest of the sentence into commands.
     pub fn begin_frame(&mut self, had_field: bool, has_field: bool, escaped: bool, clicked: bool) -> bool {
         let was_editing = had_field || self.discard_reason.is_some();
-        let reason = self.discard_reason.unwrap_or("the text field has gone");
+        let reason = self.discard_reason.unwrap_or("the text field has closed");
         self.discard_reason = (was_editing && !(has_field || escaped || clicked)).then_some(reason);
         self.uses_pointer |= clicked;
         self.awaits_pane &= !(clicked || escaped);
@@ -147,7 +147,7 @@ mod tests {
         let mut focus = Focus::default();
         assert!(focus.begin_frame(true, false, false, false));
         assert!(focus.begin_frame(false, false, false, false));
-        assert_eq!(focus.discard_reason(), Some("the text field has gone"));
+        assert_eq!(focus.discard_reason(), Some("the text field has closed"));
         assert!(focus.begin_frame(false, false, true, false));
         assert!(!focus.begin_frame(false, false, false, false));
     }

@@ -1,18 +1,23 @@
 //! What a view asks the shell to do.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use bridgeview_api::Command;
-use bridgeview_api::config::Launcher;
+use bridgeview_api::config::{Launcher, Setting};
 use bridgeview_api::payloads::Note;
 use bridgeview_api::requests::{ResumeSession, Spawn};
 use bridgeview_git::RemovalPreview;
 use bridgeview_providers::Description;
-use bridgeview_store::{AgentId, DecisionId, Host, ProjectId, SessionId, TaskId};
+use bridgeview_store::{AgentId, ContextMode, DecisionId, Host, ProjectId, SessionId, TaskId};
 
-use super::Period;
+use super::{Grouping, Period, Tab, Workplace};
 use crate::actions::Action;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Intent {
+    /// Only closes the menu.
+    Nothing,
     Action(Action),
     Command(Command),
     /// Retries a launch after a warning, with what the user has agreed to.
@@ -58,8 +63,46 @@ pub enum Intent {
     AskForHost,
     AddHost(Host),
     Reconnect(String),
+    /// Shows a tab of the agent's page.
+    Page(AgentId, Tab),
+    /// Opens the decision in the centre.
+    Read(DecisionId),
+    /// Opens the menu of a terminal, or of its agent if the pane is not an agent's own.
+    PaneMenu(AgentId),
+    /// Opens the composer for a new agent on this task.
+    ComposeFor(TaskId),
+    Compose(ComposerChoice),
+    /// Stores the file for the prompt that is being written.
+    Attach(ProjectId, Attachment),
+    GridShapeMenu,
+    GridShape(Option<[usize; 2]>),
+    GroupingMenu,
+    Grouping(Grouping),
+    Setting(Setting),
     /// Sends the commands in order.
     Commands(Vec<Command>),
+}
+
+/// What was picked in one of the composer's menus.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ComposerChoice {
+    Project(ProjectId),
+    Agent(String),
+    Model(Option<String>),
+    Mode(Option<&'static str>),
+    Workplace(Workplace),
+    Context(Option<ContextMode>),
+    Count(u32),
+    /// Sends the follow-up, as a slash command or as text.
+    Send {
+        as_command: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Attachment {
+    File(PathBuf),
+    Image(Arc<egui::ColorImage>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

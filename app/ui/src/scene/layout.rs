@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bridgeview_api::Home;
 use bridgeview_store::file::{MAX_LARGE_FILE_BYTES, read_text};
-use bridgeview_store::{AgentId, ProjectId};
+use bridgeview_store::{AgentId, ContextMode, PaneRole, ProjectId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -15,11 +15,96 @@ use serde_json::json;
 pub enum View {
     Board,
     Tasks,
-    Review,
+    /// The selected agent's page.
+    Agent,
     History,
+    Settings,
     #[default]
     #[serde(other)]
     Grid,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Tab {
+    Conversation,
+    Changes,
+    Shell,
+    Editor,
+    Run,
+    #[default]
+    #[serde(other)]
+    Terminal,
+}
+
+impl Tab {
+    /// The role of the pane that the tab shows, if that is not the agent's own.
+    pub fn role(self) -> Option<PaneRole> {
+        match self {
+            Self::Shell => Some(PaneRole::Shell),
+            Self::Editor => Some(PaneRole::Editor),
+            Self::Run => Some(PaneRole::Run),
+            Self::Terminal | Self::Conversation | Self::Changes => None,
+        }
+    }
+
+    pub fn of(role: PaneRole) -> Self {
+        match role {
+            PaneRole::Shell => Self::Shell,
+            PaneRole::Editor => Self::Editor,
+            PaneRole::Run => Self::Run,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GridFilter {
+    Active,
+    Pinned,
+    #[default]
+    #[serde(other)]
+    All,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Grouping {
+    Project,
+    None,
+    #[default]
+    #[serde(other)]
+    Stage,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SidePanel {
+    /// None until the user resizes it.
+    pub width: Option<f32>,
+    pub is_hidden: bool,
+}
+
+/// What the composer was last set to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LaunchChoices {
+    /// The label of a launcher, by which `models` and `modes` are keyed too.
+    pub agent: Option<String>,
+    pub models: BTreeMap<String, String>,
+    pub modes: BTreeMap<String, String>,
+    pub context: Option<ContextMode>,
+    pub count: u32,
+    /// By the project's qualified path.
+    pub workplaces: BTreeMap<String, Workplace>,
+    pub keeps_open: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Workplace {
+    /// A new worktree from the branch that is checked out.
+    #[default]
+    Worktree,
+    WorktreeFrom(String),
+    Branch(String),
+    Checkout,
 }
 
 /// Identifies a diff line by its text as well as its numbers, so that a comment survives a reload.
@@ -54,7 +139,16 @@ pub struct Layout {
     pub view: View,
     pub project: Option<ProjectId>,
     pub selected: Option<AgentId>,
-    pub zoomed: bool,
+    pub tab: Tab,
+    pub sidebar: SidePanel,
+    pub queue: SidePanel,
+    pub grid_filter: GridFilter,
+    /// The columns and rows that the user has picked.
+    pub grid_shape: Option<[usize; 2]>,
+    pub pinned: Vec<AgentId>,
+    pub is_list: bool,
+    pub grouping: Grouping,
+    pub launch: LaunchChoices,
     /// Added to the configured font size.
     pub text_zoom: f32,
     /// For each shape of grid, such as `2x3`: where its columns and rows are divided, from 0 to 1.
@@ -74,7 +168,15 @@ impl Default for Layout {
             view: View::Grid,
             project: None,
             selected: None,
-            zoomed: false,
+            tab: Tab::default(),
+            sidebar: SidePanel::default(),
+            queue: SidePanel::default(),
+            grid_filter: GridFilter::default(),
+            grid_shape: None,
+            pinned: Vec::new(),
+            is_list: false,
+            grouping: Grouping::default(),
+            launch: LaunchChoices::default(),
             text_zoom: 0.0,
             splits: BTreeMap::new(),
             last_input: None,
@@ -85,6 +187,10 @@ impl Default for Layout {
 }
 
 impl Layout {
+    pub fn shows_tab(&self, tab: Tab) -> bool {
+        self.view == View::Agent && self.tab == tab
+    }
+
     /// A file that cannot be read is renamed, because it may hold comments and the next save would replace it.
     pub fn load(home: &Home) -> Result<Self> {
         let path = home.layout();
@@ -109,6 +215,8 @@ impl Layout {
             window: layout.window.map(|side| side.clamp(400.0, 4096.0)),
             project: layout.project.map(|id| ProjectId::parse_qualified(&id, host)),
             selected: layout.selected.map(agent),
+            pinned: layout.pinned.into_iter().map(agent).collect(),
+            grid_shape: layout.grid_shape.map(|shape| shape.map(|count| count.clamp(1, 4))),
             comments: layout.comments.into_iter().map(|(id, comments)| (agent(id), comments)).collect(),
             ..layout
         })
@@ -119,6 +227,7 @@ impl Layout {
         let mut stored = json!(self);
         stored["project"] = json!(self.project.as_ref().map(ProjectId::qualified));
         stored["selected"] = json!(self.selected.as_ref().map(AgentId::qualified));
+        stored["pinned"] = self.pinned.iter().map(AgentId::qualified).collect();
         stored["comments"] =
             self.comments.iter().map(|(id, comments)| (id.qualified(), json!(comments))).collect();
         bridgeview_store::file::replace(&home.layout(), stored.to_string()).context("cannot save the layout")

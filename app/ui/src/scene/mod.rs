@@ -1,34 +1,30 @@
 //! What a view is given to draw from: the snapshot, what all views share, and its own state.
 
 mod focus;
+mod group;
 mod intent;
 mod layout;
 mod period;
+mod toasts;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bridgeview_api::config::Config;
 use bridgeview_api::{Command, Location, Snapshot};
-use bridgeview_store::{Agent, AgentId, ProjectId, Task, TaskId};
+use bridgeview_store::{Agent, AgentId, Decision, DecisionId, PaneRole, ProjectId, Task, TaskId};
 use egui::Rect;
 
 pub use self::focus::{Focus, Region};
-pub use self::intent::{Dragged, Intent, Launch, LaunchWarning};
-pub use self::layout::{Anchor, Layout, View};
+pub use self::group::Group;
+pub use self::intent::{Attachment, ComposerChoice, Dragged, Intent, Launch, LaunchWarning};
+pub use self::layout::{
+    Anchor, GridFilter, Grouping, LaunchChoices, Layout, SidePanel, Tab, View, Workplace,
+};
 pub use self::period::{Period, today};
+use self::toasts::Toasts;
 use crate::actions::Action;
 use crate::keymap::Keymap;
 use crate::tokens::Tokens;
-
-const TOAST_SECONDS: f64 = 4.0;
-pub const LONG_TOAST_SECONDS: f64 = 20.0;
-
-pub struct Toast {
-    pub text: String,
-    pub is_error: bool,
-    pub seconds: f64,
-    pub since: Option<f64>,
-}
 
 /// What all views share: the selection, the focus and messages.
 #[derive(Default)]
@@ -42,7 +38,21 @@ pub struct State {
     pub reveal: bool,
     /// Where each agent was last drawn, for moving the selection by direction.
     pub places: Vec<(AgentId, Rect)>,
-    pub toasts: Vec<Toast>,
+    pub toasts: Toasts,
+    /// These narrow the sidebar, the board and the grid alike.
+    pub filter: String,
+    pub group_filter: Option<Group>,
+    /// The agents that are ticked on the board.
+    pub marked: Vec<AgentId>,
+    /// The agents that have a place in the grid.
+    pub in_grid: HashSet<AgentId>,
+    /// The pane that the page's tab shows in place of the agent's own.
+    pub companion: Option<AgentId>,
+    /// The decision that is open in the Conversation tab.
+    pub reading: Option<DecisionId>,
+    /// The view that the agent's page and the settings go back to.
+    pub back: View,
+    pub removed_projects: Vec<ProjectId>,
 }
 
 /// Connection and loading state, which only backend events change.
@@ -57,18 +67,30 @@ pub struct Status {
 
 impl State {
     pub fn toast(&mut self, text: impl Into<String>, is_error: bool) {
-        let seconds = if is_error { LONG_TOAST_SECONDS } else { TOAST_SECONDS };
-        self.show(Toast { text: text.into(), is_error, seconds, since: None });
+        self.toasts.add(text.into(), is_error);
     }
 
-    pub fn show(&mut self, toast: Toast) {
-        self.toasts.retain(|other| other.text != toast.text);
-        self.toasts.push(toast);
-        self.toasts.drain(..self.toasts.len().saturating_sub(3));
+    /// The pane that gets the keys while one is attached.
+    pub fn pane(&self) -> Option<&AgentId> {
+        match self.layout.view == View::Agent && self.layout.tab.role().is_some() {
+            true => self.companion.as_ref(),
+            false => self.layout.selected.as_ref(),
+        }
     }
 
     pub fn attached(&self) -> Option<&AgentId> {
-        self.layout.selected.as_ref().filter(|_| self.focus.region() == Region::Pane)
+        self.pane().filter(|_| self.focus.region() == Region::Pane)
+    }
+
+    pub fn show_view(&mut self, view: View) {
+        if !matches!(self.layout.view, View::Agent | View::Settings) {
+            self.back = self.layout.view;
+        }
+        self.layout.view = view;
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.group_filter.is_some() || !self.filter.trim().is_empty()
     }
 
     pub fn is_selected(&self, agent: &Agent) -> bool {
@@ -85,6 +107,7 @@ impl State {
 
     pub fn shows(&self, project: &ProjectId) -> bool {
         self.layout.project.as_ref().is_none_or(|picked| picked == project)
+            && !self.removed_projects.contains(project)
     }
 }
 
@@ -152,24 +175,84 @@ impl<'a, S> Scene<'a, S> {
         self.state.focus.set(Region::Agents);
     }
 
-    /// Returns the agents of the picked project, or of all projects.
-    pub fn agents(&self) -> Vec<&'a Agent> {
-        let is_shown = |agent: &&Agent| !agent.archived || self.state.is_selected(agent);
-        self.snapshot
-            .agents
-            .iter()
-            .filter(|agent| self.state.shows(&agent.project))
-            .filter(is_shown)
-            .collect()
+    /// Shows a tab of the agent's page, without attaching.
+    pub fn show_page(&mut self, agent: &Agent, tab: Tab) {
+        self.state.layout.project.take_if(|picked| *picked != agent.project);
+        self.select(agent);
+        self.state.show_view(View::Agent);
+        self.state.layout.tab = tab;
+        self.state.companion =
+            tab.role().and_then(|role| self.companion(agent, role)).map(|pane| pane.id.clone());
     }
 
-    /// Returns the live agents that Bridgeview started, and a settled one while it is selected.
-    pub fn panes(&self) -> Vec<&'a Agent> {
+    pub fn companion(&self, agent: &Agent, role: PaneRole) -> Option<&'a Agent> {
+        let is_it =
+            |pane: &&Agent| pane.companion.as_ref().is_some_and(|it| it.agent == agent.id && it.role == role);
+        self.snapshot.agents.iter().rfind(is_it)
+    }
+
+    /// A pane whose agent is gone or archived has no page to show on, and so counts as an agent.
+    pub fn owner_of(&self, pane: &Agent) -> Option<&'a Agent> {
+        let owner = self.snapshot.agent(&pane.companion.as_ref()?.agent)?;
+        (!owner.archived || self.state.is_selected(owner)).then_some(owner)
+    }
+
+    /// Returns the agents of the picked project, or of all projects.
+    pub fn agents(&self) -> Vec<&'a Agent> {
+        let is_shown = |agent: &&Agent| {
+            (!agent.archived || self.state.is_selected(agent))
+                && self.state.shows(&agent.project)
+                && !(agent.is_companion() && self.owner_of(agent).is_some())
+        };
+        self.snapshot.agents.iter().filter(is_shown).collect()
+    }
+
+    /// Returns those of `agents` that pass the filters.
+    pub fn filtered_agents(&self) -> Vec<&'a Agent> {
         let mut agents = self.agents();
-        agents.retain(|agent| {
-            !agent.discovered && (!agent.stage.is_settled() || self.state.is_selected(agent))
-        });
+        if let Some(group) = self.state.group_filter {
+            agents.retain(|agent| Group::of(self.snapshot, agent) == group);
+        }
+        let words = self.state.filter.to_lowercase();
+        if !words.trim().is_empty() {
+            agents.retain(|agent| {
+                let project = self.snapshot.project_name(&agent.project);
+                let title = self.title_of(agent);
+                let text = [
+                    title,
+                    &agent.name,
+                    &project,
+                    self.kind_label(agent),
+                    agent.branch.as_deref().unwrap_or_default(),
+                ];
+                let text = text.join(" ").to_lowercase();
+                words.split_whitespace().all(|word| text.contains(word))
+            });
+        }
         agents
+    }
+
+    /// Returns the agents in the grid, the pinned ones first.
+    pub fn panes(&self) -> Vec<&'a Agent> {
+        let mut agents = Vec::from_iter(
+            self.snapshot.agents.iter().filter(|agent| self.state.in_grid.contains(&agent.id)),
+        );
+        agents.sort_by_key(|agent| !self.state.layout.pinned.contains(&agent.id));
+        agents
+    }
+
+    /// Returns the title of the agent's task, or else of its session, or else its name.
+    pub fn title_of(&self, agent: &'a Agent) -> &'a str {
+        let completed = || self.snapshot.task(agent.completion.as_ref()?.task.as_ref()?);
+        let task = self.task_of(agent).or_else(completed);
+        task.map(|task| &task.title).or(agent.title.as_ref()).unwrap_or(&agent.name)
+    }
+
+    /// The decision that the agent's page shows in full.
+    pub fn decision_being_read(&self) -> Option<&'a Decision> {
+        let id = self.state.reading.as_ref().filter(|_| self.state.layout.shows_tab(Tab::Conversation))?;
+        let decision = self.snapshot.decisions.iter().find(|decision| decision.id == *id)?;
+        (self.state.layout.selected.as_ref() == Some(&decision.agent_id)).then_some(decision)
     }
 
     pub fn selected(&self) -> Option<&'a Agent> {

@@ -8,7 +8,6 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::App;
 use crate::features::wording::{count, names};
-use crate::scene::{LONG_TOAST_SECONDS, Toast};
 
 const AWAY_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 /// The last input time is updated only this often, so that the layout is not saved on every key.
@@ -68,15 +67,18 @@ impl App {
             self.state.layout.last_input = Some(now);
         }
         if let Some(text) = (last + AWAY_TIMEOUT <= now).then(|| summary(&self.snapshot, last)).flatten() {
-            self.state.show(Toast { text, is_error: false, seconds: LONG_TOAST_SECONDS, since: None });
+            self.state.toasts.add_long(text);
         }
     }
 }
 
 fn summary(snapshot: &Snapshot, left: Timestamp) -> Option<String> {
     let agents = |verb: &str, did: fn(&Agent) -> bool| {
-        let agents: Vec<_> =
-            snapshot.agents.iter().filter(|agent| agent.since > left && did(agent)).collect();
+        let agents: Vec<_> = snapshot
+            .agents
+            .iter()
+            .filter(|agent| agent.since > left && !agent.is_companion() && did(agent))
+            .collect();
         (!agents.is_empty()).then(|| format!("{} {verb}", names(agents.iter().map(|agent| &*agent.name))))
     };
     let asked = snapshot.decisions.iter().filter(|decision| decision.created_at > left).count();

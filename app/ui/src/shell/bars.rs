@@ -1,162 +1,175 @@
 //! The top bar and the status bar.
 
-use bridgeview_store::{Activity, Stage};
-use egui::Ui;
+use egui::{Ui, vec2};
 
 use crate::actions::Action;
-use crate::features::wording::count;
-use crate::scene::{Region, Scene, View};
-use crate::tokens::{DIALOG_WIDTH, GAP, PADDING, ROW};
-use crate::widgets::{ButtonStyle, Line, truncated};
+use crate::features::status::group_icon;
+use crate::scene::{Group, Region, Scene, Tab, View};
+use crate::tokens::{DIALOG_WIDTH, GAP, PADDING, RADIUS, ROW};
+use crate::widgets::{Button, ButtonStyle, Icon, Line, outline};
 
-const VIEWS: [(&str, View, Action); 5] = [
-    ("Grid", View::Grid, Action::Grid),
-    ("Board", View::Board, Action::Board),
-    ("Tasks", View::Tasks, Action::Tasks),
-    ("Review", View::Review, Action::Review),
-    ("History", View::History, Action::History),
+const VIEWS: [(&str, Icon, Action); 5] = [
+    ("Grid", Icon::LayoutGrid, Action::Grid),
+    ("Board", Icon::Columns3, Action::Board),
+    ("Tasks", Icon::ListTodo, Action::Tasks),
+    ("Review", Icon::FileDiff, Action::Review),
+    ("History", Icon::History, Action::History),
 ];
 
 /// Summarizes auto mode across all visible projects.
 fn auto_label<S>(scene: &Scene<'_, S>) -> String {
     let shown = scene.snapshot.projects.iter().filter(|project| scene.state.shows(&project.path));
     let modes = Vec::from_iter(shown.filter_map(|project| project.auto.as_ref()));
+    let running = scene.agents().iter().filter(|agent| agent.auto && !agent.stage.is_settled()).count();
     match modes.iter().filter(|auto| auto.halted.is_none()).map(|auto| auto.count).sum::<u32>() {
         _ if modes.is_empty() => "Auto off".into(),
         0 => "Auto stopped".into(),
-        count if modes.iter().all(|auto| auto.epic.is_some()) => format!("Auto: {count} on an epic"),
-        count => format!("Auto: {count}"),
+        count if modes.iter().all(|auto| auto.epic.is_some()) => {
+            format!("Auto {running} of {count} on an epic")
+        }
+        count => format!("Auto {running} of {count}"),
     }
 }
 
 pub fn top<S>(ui: &Ui, scene: &mut Scene<'_, S>) {
-    let mut line = Line::new(ui, ui.max_rect(), scene.tokens);
-    let project = scene
-        .state
-        .layout
-        .project
-        .as_ref()
-        .map_or("All projects".into(), |path| scene.snapshot.project_name(path));
+    let tokens = scene.tokens;
+    let layout = &scene.state.layout;
+    let width = ui.max_rect().width() / DIALOG_WIDTH;
+    let mut line = Line::new(ui, ui.max_rect(), tokens);
     let auto = auto_label(scene);
+    let new_agent =
+        Button::new("New agent", ButtonStyle::Primary).with_icon(Icon::Plus).compact_unless(width > 1.35);
     let mut buttons = vec![
-        (line.right().named_button("New ▾", "New", ButtonStyle::Primary), Action::NewAgent),
-        (line.button(&auto, ButtonStyle::Normal), Action::Auto),
+        (line.add(Button::icon(Icon::PanelLeft, Action::ToggleSidebar.label())), Action::ToggleSidebar),
+        (line.right().add(Button::icon(Icon::PanelRight, Action::ToggleQueue.label())), Action::ToggleQueue),
+        (line.add(Button::icon(Icon::Settings, "Open the settings")), Action::Settings),
+        (line.add(new_agent), Action::NewAgent),
+        (
+            line.add(
+                Button::new(&auto, ButtonStyle::Outlined).with_icon(Icon::Zap).compact_unless(width > 1.35),
+            ),
+            Action::Auto,
+        ),
     ];
-    // The project name gets the width left over by the tabs and the buttons.
-    let style = scene.tokens.title();
-    let others = VIEWS.iter().map(|(name, ..)| *name).chain(["Search", " ▾"]);
-    let taken: f32 =
-        others.map(|text| truncated(ui, text, &style, f32::INFINITY, 1).size().x + 2.0 * PADDING + GAP).sum();
-    let room = (line.rect.width() - taken - PADDING).clamp(2.0 * ROW, DIALOG_WIDTH * 0.6);
-    let short = String::from_iter(truncated(ui, &project, &style, room, 1).rows.iter().map(|row| row.text()));
+    let label = Action::Palette.label();
+    if width > 2.15 {
+        let rect = line.take(vec2(7.0 * ROW, ROW));
+        buttons.push((line.clickable(rect, label), Action::Palette));
+        outline(ui, rect, RADIUS, tokens.line());
+        let mut inside = Line::new(ui, rect.shrink2(vec2(GAP + 2.0, 0.0)), tokens);
+        inside.icon(Icon::Search, tokens.weak()).text("Search", tokens.body().color(tokens.weak()));
+        inside.right().key(&scene.keymap.hint(Action::Palette));
+    } else {
+        buttons.push((line.add(Button::icon(Icon::Search, label)), Action::Palette));
+    }
+
+    // The project's name gets the width that the tabs leave.
+    let has_tab_names = width > 1.75;
+    let tabs = if has_tab_names { 16.5 * ROW } else { 6.0 * ROW };
+    let project =
+        layout.project.as_ref().map_or("All projects".into(), |path| scene.snapshot.project_name(path));
+    let label = format!("Project: {project}");
+    line.left().rect.max.x -= tabs;
     buttons.push((
-        line.left().named_button(&format!("{short} ▾"), &format!("Project: {project}"), ButtonStyle::Normal),
+        line.add(Button::new(&project, ButtonStyle::Outlined).labelled(&label).with_menu()),
         Action::PickProject,
     ));
-    line.space(PADDING);
-    for (name, view, action) in VIEWS {
-        let is_shown = scene.state.layout.view == view;
-        let tab = line.button(name, if is_shown { ButtonStyle::Normal } else { ButtonStyle::Quiet });
+    line.space(GAP).rect.max.x += tabs;
+    let shown = match layout.view {
+        View::Grid => Some(Action::Grid),
+        View::Board => Some(Action::Board),
+        View::Tasks => Some(Action::Tasks),
+        View::History => Some(Action::History),
+        View::Agent | View::Settings => layout.shows_tab(Tab::Changes).then_some(Action::Review),
+    };
+    for (name, icon, action) in VIEWS {
+        let is_shown = shown == Some(action);
+        let tab = line
+            .add(Button::new(name, ButtonStyle::tab(is_shown)).with_icon(icon).compact_unless(has_tab_names));
+        line.rect.min.x -= GAP / 2.0;
         // On the active Review tab, that action would skip to the next agent.
-        buttons.push((tab, if is_shown && view == View::Review { Action::Detach } else { action }));
-    }
-    let label = Action::Palette.label();
-    let is_wide = line.rect.width() > DIALOG_WIDTH * 0.6;
-    if is_wide {
-        line.right().space(PADDING / 2.0).key(&scene.keymap.hint(Action::Palette)).space(-PADDING / 2.0);
-    }
-    if line.rect.width() > 2.0 * ROW {
-        buttons.push((
-            line.right().named_button(if is_wide { label } else { "Search" }, label, ButtonStyle::Quiet),
-            Action::Palette,
-        ));
+        buttons.extend((!is_shown || action != Action::Review).then_some((tab, action)));
     }
     for (_, action) in buttons.iter().filter(|(button, _)| button.clicked()) {
         scene.act(*action);
     }
 }
 
+/// Says why keys are not taken as usual, if that is so, and which keys are useful now.
+fn hints<S>(ui: &Ui, scene: &Scene<'_, S>) -> (Option<String>, Vec<(String, &'static str)>) {
+    let state = &*scene.state;
+    let keys = |all: &[(Action, &'static str)]| {
+        Vec::from_iter(all.iter().map(|(action, text)| (scene.keymap.short_hint(*action), *text)))
+    };
+    let escape = || vec![("Esc".to_owned(), "Leave")];
+    let detach = || vec![(scene.keymap.hint(Action::Detach), "Detach")];
+    let ignored = |cause: &str| Some(format!("Typing is ignored: {cause}"));
+    let answer = || vec![("1–9".to_owned(), "Answer")];
+    let pane = state.attached().and_then(|id| scene.snapshot.agent(id));
+    let hints = match (state.focus.region(), state.layout.view) {
+        _ if scene.has_dialog || ui.memory(|memory| memory.focused().is_some()) => escape(),
+        _ if let Some(cause) = state.focus.discard_reason() => return (ignored(cause), escape()),
+        _ if state.focus.awaits_pane() => return (ignored("the pane is starting"), escape()),
+        _ if state.focus.prefix_pending() => {
+            return (Some("The next key goes to Bridgeview".into()), keys(&[(Action::Help, "Shortcuts")]));
+        }
+        _ if let Some(agent) = pane => {
+            let name = &agent.name;
+            return match () {
+                _ if agent.stage.is_settled() => (ignored(&format!("{name} has ended")), escape()),
+                _ if agent.launching.is_some() => (ignored(&format!("{name} is launching")), detach()),
+                _ if agent.stale => (ignored(&format!("{name} is unreachable")), detach()),
+                _ => (Some(format!("Typing in {name}")), detach()),
+            };
+        }
+        (Region::Queue, _) => {
+            [answer(), keys(&[(Action::Zoom, "Read"), (Action::Attach, "Open the pane")]), escape()].concat()
+        }
+        (Region::Tasks, _) => {
+            [keys(&[(Action::Assign, "Assign"), (Action::NewTask, "New task")]), escape()].concat()
+        }
+        _ if let Some(decision) = scene.decision_being_read() => {
+            let comment = (decision.kind == bridgeview_store::DecisionKind::Plan)
+                .then_some((Action::Comment, "Comment"));
+            [answer(), keys(comment.as_slice()), vec![("Esc".into(), "Back")]].concat()
+        }
+        (_, View::Tasks) => keys(&[
+            (Action::Zoom, "Read"),
+            (Action::Find, "Filter"),
+            (Action::Edit, "Edit"),
+            (Action::Assign, "Assign"),
+        ]),
+        (_, View::History) => {
+            keys(&[(Action::Find, "Search"), (Action::Handoff, "Hand off"), (Action::Attach, "Resume")])
+        }
+        (_, View::Settings) => keys(&[(Action::Attach, "Change"), (Action::Detach, "Back")]),
+        _ if state.layout.shows_tab(Tab::Changes) => keys(&[
+            (Action::Zoom, "Full summary"),
+            (Action::Comment, "Comment"),
+            (Action::SendComments, "Send"),
+            (Action::Approve, "Approve"),
+        ]),
+        (_, View::Agent) => {
+            keys(&[(Action::NextTab, "Next tab"), (Action::Attach, "Attach"), (Action::Detach, "Back")])
+        }
+        _ if scene.selected().is_none() => keys(&[
+            (Action::NewAgent, "New agent"),
+            (Action::NewTask, "New task"),
+            (Action::Help, "Shortcuts"),
+        ]),
+        (_, View::Board) => {
+            keys(&[(Action::Attach, "Open"), (Action::Include, "Select"), (Action::Help, "Shortcuts")])
+        }
+        (_, View::Grid) => {
+            keys(&[(Action::Attach, "Attach"), (Action::Zoom, "Open"), (Action::Help, "Shortcuts")])
+        }
+    };
+    (None, hints)
+}
+
 pub fn status<S>(ui: &Ui, scene: &mut Scene<'_, S>) {
     let tokens = scene.tokens;
-    let keymap = scene.keymap;
-    let state = &*scene.state;
-    let plain = |action: Action| keymap.keys(action).last().map(|key| key.to_string()).unwrap_or_default();
-    let escape = || vec![("Esc".to_owned(), "leave")];
-    let (destination, hints) = match (state.focus.region(), scene.selected()) {
-        _ if scene.has_dialog => ("Keys go to the dialog".into(), escape()),
-        _ if ui.memory(|memory| memory.focused().is_some()) => ("Keys go to the text field".into(), escape()),
-        _ if let Some(cause) = state.focus.discard_reason() => {
-            (format!("Keys go nowhere: {cause}"), escape())
-        }
-        _ if state.focus.awaits_pane() => ("Keys go nowhere: the pane is starting".into(), escape()),
-        _ if state.focus.prefix_pending() => {
-            ("The next key goes to Bridgeview".into(), vec![(plain(Action::Help), "all keys")])
-        }
-        (Region::Pane, Some(agent)) if agent.stage.is_settled() => {
-            (format!("Keys go nowhere: {} has ended", agent.name), escape())
-        }
-        (Region::Pane, Some(agent)) if agent.launching.is_some() => (
-            format!("Keys go nowhere: {} is launching", agent.name),
-            vec![(keymap.hint(Action::Detach), "detach")],
-        ),
-        (Region::Pane, Some(agent)) if agent.stale => (
-            format!("Keys go nowhere: {} cannot be reached", agent.name),
-            vec![(keymap.hint(Action::Detach), "detach")],
-        ),
-        (Region::Pane, Some(agent)) => {
-            (format!("Keys go to {}", agent.name), vec![(keymap.hint(Action::Detach), "detach")])
-        }
-        (Region::Queue, _) => (
-            "Keys go to the decisions".into(),
-            [vec![("1…9".into(), "answer"), (plain(Action::Attach), "open the pane")], escape()].concat(),
-        ),
-        (Region::Tasks, _) => (
-            "Keys go to the tasks".into(),
-            [vec![(plain(Action::Assign), "assign"), (plain(Action::NewTask), "add")], escape()].concat(),
-        ),
-        _ if state.layout.view == View::Tasks => (
-            "Keys move in the tasks".into(),
-            vec![
-                (plain(Action::Zoom), "read"),
-                (plain(Action::Find), "filter"),
-                (plain(Action::Edit), "edit"),
-                (plain(Action::Assign), "assign"),
-            ],
-        ),
-        _ if state.layout.view == View::History => (
-            "Keys move in the history".into(),
-            vec![
-                (plain(Action::Find), "search"),
-                (plain(Action::Handoff), "hand off"),
-                (plain(Action::Attach), "resume"),
-            ],
-        ),
-        _ if state.layout.view == View::Review => (
-            "Keys move in the diff".into(),
-            vec![
-                (plain(Action::Zoom), "whole summary"),
-                (plain(Action::Comment), "comment"),
-                (plain(Action::SendComments), "send"),
-                (plain(Action::Approve), "approve"),
-            ],
-        ),
-        (_, None) => (
-            "Keys go to Bridgeview".into(),
-            vec![
-                (plain(Action::NewAgent), "new agent"),
-                (plain(Action::NewTask), "new task"),
-                (plain(Action::Help), "all keys"),
-            ],
-        ),
-        _ => (
-            format!("Keys move in the {}", if state.layout.view == View::Grid { "grid" } else { "board" }),
-            vec![
-                (plain(Action::Assign), "assign"),
-                (plain(Action::Attach), "attach"),
-                (plain(Action::Help), "all keys"),
-            ],
-        ),
-    };
+    let (destination, hints) = hints(ui, scene);
     let mut line = Line::new(ui, ui.max_rect(), tokens);
     let fitting = match ui.max_rect().width() / DIALOG_WIDTH {
         2.0.. => 4,
@@ -164,35 +177,55 @@ pub fn status<S>(ui: &Ui, scene: &mut Scene<'_, S>) {
         _ => 1,
     };
     for (key, meaning) in hints.iter().rev().take(fitting) {
-        line.right().text(meaning, tokens.small()).key(key).space(PADDING);
+        line.right().text(meaning, tokens.detail()).key(key).space(GAP);
     }
-    line.label(
-        &destination,
-        tokens.small().color(if state.focus.region() == Region::Pane {
-            tokens.working()
-        } else {
-            tokens.text()
+    match destination {
+        Some(text) => line.label(&text, tokens.detail().color(tokens.working())),
+        None => line.name(match scene.state.focus.region() {
+            Region::Queue => "Keyboard focus: decisions",
+            Region::Tasks => "Keyboard focus: ready tasks",
+            Region::Agents | Region::Pane => "Keyboard focus: main view",
         }),
-    )
-    .left();
+    };
 
-    let agents = scene.agents();
-    let count_in = |stages: &[Stage]| agents.iter().filter(|agent| stages.contains(&agent.stage)).count();
-    let unknown = agents
-        .iter()
-        .filter(|agent| {
-            agent.activity == Activity::Unknown && matches!(agent.stage, Stage::Idle | Stage::Starting)
-        })
-        .count();
-    let totals = [
-        (count_in(&[Stage::NeedsInput]), "needs input", "need input", tokens.attention()),
-        (count_in(&[Stage::Working]), "working", "working", tokens.weak()),
-        (count_in(&[Stage::Review, Stage::Completing]), "in review", "in review", tokens.weak()),
-        (count_in(&[Stage::Idle, Stage::Starting]) - unknown, "idle", "idle", tokens.weak()),
-        (unknown, "other", "others", tokens.weak()),
-        (agents.iter().filter(|agent| agent.unread).count(), "unread", "unread", tokens.working()),
-    ];
-    for (number, one, many, color) in totals.into_iter().filter(|(number, ..)| *number > 0) {
-        line.label(&count(number, one, many), tokens.small().color(color)).space(PADDING);
+    let mut counts = [0; Group::ALL.len()];
+    scene.agents().iter().for_each(|agent| counts[Group::of(scene.snapshot, agent) as usize] += 1);
+    let names =
+        [if counts[0] == 1 { "needs you" } else { "need you" }, "in review", "working", "idle", "stopped"];
+    for ((group, count), name) in Group::ALL.into_iter().zip(counts).zip(names) {
+        let is_picked = scene.state.group_filter == Some(group);
+        let text = format!("{count} {name}");
+        let style = tokens.detail().color(if is_picked { tokens.strong() } else { tokens.weak() });
+        let width = line.width_of(&text, &style) + ROW;
+        if (count == 0 && !is_picked) || line.rect.width() < width {
+            continue;
+        }
+        let rect = line.left().take(vec2(width, ROW - GAP));
+        let response = line.clickable(rect, &text);
+        if is_picked || response.hovered() {
+            ui.painter().rect_filled(
+                rect,
+                RADIUS,
+                if is_picked { tokens.selection() } else { tokens.control() },
+            );
+        }
+        let (icon, color) = group_icon(group, tokens);
+        Line::new(ui, rect, tokens).space(PADDING / 2.0).icon(icon, color).text(&text, style);
+        if response.clicked() {
+            filter_by(scene, (!is_picked).then_some(group));
+        }
+    }
+}
+
+fn filter_by<S>(scene: &mut Scene<'_, S>, group: Option<Group>) {
+    scene.state.group_filter = group;
+    // The grid has no panes for agents that have ended.
+    if scene.state.layout.view != View::Grid || group == Some(Group::Stopped) {
+        scene.state.show_view(View::Board);
+    }
+    let agents = scene.filtered_agents();
+    if let Some(first) = agents.first().filter(|_| !agents.iter().any(|agent| scene.state.is_selected(agent)))
+    {
+        scene.select(first);
     }
 }

@@ -1,6 +1,9 @@
 //! What the window does with updates, and with the replies to its commands.
 
-use bridgeview_api::requests::{AddProject, EditTask, ImportTasks, SaveRecall, Spawn};
+use bridgeview_api::payloads::Resumed;
+use bridgeview_api::requests::{
+    AddProject, EditTask, ImportTasks, ReopenTask, RestoreTask, SaveRecall, SetSystemTheme,
+};
 use bridgeview_api::{Command, Location, Replied, Update};
 use bridgeview_store::{Agent, Step};
 use egui::Context;
@@ -8,10 +11,9 @@ use egui::Context;
 use super::hosts::id_of;
 use super::{App, perform};
 use crate::backend::Event;
-use crate::features::dialogs::{Dialog, TaskForm, TextPrompt, menus};
+use crate::features::dialogs::{Browser, Dialog, TaskForm, TextPrompt, composer, menus};
 use crate::features::review::Review;
 use crate::scene::{Intent, Region, View};
-use crate::tokens::Tokens;
 
 impl App {
     pub(crate) fn take(&mut self, context: &Context, event: Event) {
@@ -21,6 +23,9 @@ impl App {
                     // The snapshot may come from a new supervisor, which does not know the viewed pane.
                     self.attention.viewed = None;
                     self.status.loaded = true;
+                    if self.is_system_light {
+                        self.send(SetSystemTheme { is_light: true });
+                    }
                 }
                 self.status.offline = None;
                 let hosts = self.snapshot.hosts.clone();
@@ -37,13 +42,17 @@ impl App {
             }
             Event::LaunchWarning(command, launch, warning) => {
                 self.state.focus.stop_awaiting_pane();
+                self.features.dialogs.composer.restore(&command);
                 let can_open = self.can_open_dialog(context);
                 menus::launch_warning(&mut self.scene().0, command, launch, warning, can_open)
             }
             Event::Failed(command, cause) => self.fail(command, cause),
-            Event::Settings(settings) => {
-                (self.config, self.keymap) = *settings;
-                Tokens(self.config.window.theme).apply(context);
+            Event::Settings(settings) => (self.config, self.keymap) = *settings,
+            Event::SystemTheme(is_light) => self.set_system_theme(is_light),
+            Event::AttachmentFailed(cause) => {
+                let uploads = &mut self.features.dialogs.composer.uploads;
+                *uploads = uploads.saturating_sub(1);
+                self.state.toast(cause, true);
             }
             Event::Fonts(definitions) => {
                 context.set_fonts(definitions);
@@ -62,10 +71,59 @@ impl App {
             self.state.focus.leave_pane();
         }
         let can_open = self.can_open_dialog(context);
+        self.features.conversation.take(&replied);
         let scene = &mut self.scene().0;
         match replied {
-            Replied::Adopt(_, agent) => self.launched(Spawn::default(), vec![agent], can_open),
-            Replied::Spawn(spawn, agents) => self.launched(spawn, agents, can_open),
+            Replied::Adopt(_, agent)
+            | Replied::Fork(_, agent)
+            | Replied::Resume(_, agent)
+            | Replied::Assign(_, agent)
+            | Replied::Continue(_, agent)
+            | Replied::OpenCompanion(_, agent) => self.launched(vec![agent], can_open),
+            Replied::ResumeSession(_, Resumed::Agent(agent)) => self.launched(vec![*agent], can_open),
+            Replied::Spawn(spawn, agents) => {
+                if let Some(text) = spawn.briefing.attached {
+                    self.send(SaveRecall { project: spawn.location.project, text: Some(text) });
+                    self.features.dialogs.handoff = Default::default();
+                }
+                self.launched(agents, can_open)
+            }
+            Replied::GetLaunchOptions(request, options) => {
+                scene.own.dialogs.composer.take_options(request.location, options)
+            }
+            Replied::SaveAttachment(request, path) => {
+                scene.own.dialogs.composer.take_attachment(request, path)
+            }
+            Replied::ListFolder(request, folder) => {
+                if let Some(Dialog::Browser(browser)) = &mut scene.own.dialogs.open {
+                    browser.take(request, folder);
+                }
+            }
+            Replied::StartRun(_, run) => {
+                scene.own.history.show_run(run);
+                match can_open {
+                    true => scene.act(crate::actions::Action::History),
+                    false => scene.state.toast("The run has started. Its result will be in History", false),
+                }
+            }
+            Replied::AddNote(..) => scene.state.toast("Added the note", false),
+            Replied::CloseTask(_, task) => {
+                let undo = vec![ReopenTask { task: task.id.clone() }.into()];
+                scene.state.toasts.add_undoable("Closed", &task.id.qualified(), "tasks", undo)
+            }
+            Replied::DeleteTask(_, deleted) => {
+                let name = deleted.task.id.qualified();
+                scene.state.toasts.add_undoable("Deleted", &name, "", vec![RestoreTask { deleted }.into()])
+            }
+            Replied::RemoveProject(request, ()) => {
+                let name = scene.snapshot.project_name(&request.project);
+                scene.state.toasts.add_undoable(
+                    "Removed",
+                    &name,
+                    "",
+                    vec![AddProject { project: request.project }.into()],
+                )
+            }
             Replied::Locate(request, location) => {
                 let folder = request
                     .host
@@ -74,7 +132,7 @@ impl App {
                     .fold(location.folder.clone(), |folder, host| format!("{host}:{folder}"));
                 self.open_folder(location);
                 // Remove the error toast of the previous attempt, which reopened the dialog.
-                self.state.toasts.pop_if(|toast| toast.is_error);
+                self.state.toasts.shown.pop_if(|toast| toast.is_error);
                 self.state.toast(format!("New agents and tasks go to {folder}"), false)
             }
             Replied::Archive(request, _) if request.is_archived => {
@@ -112,35 +170,29 @@ impl App {
                     [vec![format!("Removed the worktree of {}", removed.agent)], removed.notes].concat();
                 scene.state.toast(sentences.join(". "), false)
             }
-            other => {
-                if let Some(update) = perform::history::replied(scene, other, can_open) {
-                    self.snapshot.apply(update);
-                }
-            }
+            other => perform::history::replied(scene, other, can_open),
         }
     }
 
-    fn launched(&mut self, spawn: Spawn, agents: Vec<Agent>, can_attach: bool) {
-        if let Some(text) = spawn.briefing.attached {
-            self.send(SaveRecall { project: spawn.location.project, text: Some(text) });
-            self.features.dialogs.handoff = Default::default();
-        }
+    fn launched(&mut self, agents: Vec<Agent>, can_attach: bool) {
         let is_awaited = self.state.focus.stop_awaiting_pane();
-        // Keep the selection while the user types in a pane or reviews, or their keys would go elsewhere.
-        if self.state.focus.region() == Region::Pane || self.state.layout.view == View::Review {
-            return;
-        }
-        if self.state.layout.view == View::History {
-            self.state.layout.view = View::Grid;
-        }
+        let count = agents.len();
         let Some(agent) = agents.into_iter().next() else { return };
-        self.state.layout.selected = Some(agent.id.clone());
-        self.state.layout.zoomed = false;
         if is_awaited && can_attach {
             self.intents.push(Intent::Open(agent.id.clone()));
+        } else if count > 1
+            && self.state.focus.region() != Region::Pane
+            && matches!(self.state.layout.view, View::Grid | View::Board)
+        {
+            // Elsewhere the selection stays, or the user's keys would go to another agent.
+            self.state.layout.selected = Some(agent.id.clone());
         }
         // The reply may arrive before the update.
-        if self.snapshot.agent(&agent.id).is_none_or(|known| known.launching.is_some()) {
+        if self
+            .snapshot
+            .agent(&agent.id)
+            .is_none_or(|known| known.launching.is_some() || known.launch < agent.launch)
+        {
             self.snapshot.apply(Update::Agent(agent.into()));
         }
     }
@@ -152,7 +204,14 @@ impl App {
     }
 
     pub(crate) fn handle_update(&mut self, host: Option<&str>, update: Update) {
-        if matches!(update, Update::Snapshot(_) | Update::Tasks(_) | Update::Hosts(_)) {
+        if matches!(
+            update,
+            Update::Snapshot(_)
+                | Update::Tasks(_)
+                | Update::TaskGone(_)
+                | Update::Hosts(_)
+                | Update::Projects(_)
+        ) {
             self.features.backlog.tasks_changed();
             self.features.sidebar.tasks_changed();
         }
@@ -174,17 +233,48 @@ impl App {
         }
         let stage = |app: &Self| Some(app.snapshot.agent(app.state.layout.selected.as_ref()?)?.stage);
         let before = stage(self);
+        let has_projects = matches!(update, Update::Snapshot(_) | Update::Projects(_));
         self.snapshot.merge(host, update);
+        if has_projects {
+            self.follow_removed_projects();
+        }
         // The selected card may have moved off screen.
         self.state.reveal |= stage(self) != before
             && (self.state.layout.view, self.state.focus.region(), self.state.focus.uses_pointer())
                 == (View::Board, Region::Agents, false);
     }
 
+    fn follow_removed_projects(&mut self) {
+        let (removed, kept): (Vec<_>, Vec<_>) =
+            self.snapshot.projects.iter().partition(|project| project.removed);
+        let removed = Vec::from_iter(removed.into_iter().map(|project| project.path.clone()));
+        let state = &mut self.state;
+        state.layout.project.take_if(|picked| removed.contains(picked));
+        // The folder that the window was started in is brought back a moment after the first snapshot.
+        let is_new = removed.contains(&state.location.project)
+            && !state.removed_projects.contains(&state.location.project);
+        if let Some(other) = kept.first().filter(|_| is_new && self.has_projects) {
+            state.location = Location::of_project(&other.path);
+        }
+        self.has_projects = true;
+        state.removed_projects = removed;
+    }
+
     pub(crate) fn fail(&mut self, command: Option<Command>, cause: String) {
         self.features.dialogs.open.take_if(|dialog| dialog.is_placeholder());
+        let browser = match &mut self.features.dialogs.open {
+            Some(Dialog::Browser(browser)) => Some(browser),
+            _ => None,
+        };
         match command {
-            Some(command) if self.features.history.fail(&command, &cause) => {}
+            Some(command)
+                if self.features.history.fail(&command, &cause)
+                    | self.features.conversation.fail(&command, &cause) => {}
+            Some(command @ Command::ListFolder(_)) => {
+                _ = browser.map(|browser| browser.fail(&command, &cause))
+            }
+            // The composer works without them, and a launch says what is wrong.
+            Some(Command::GetLaunchOptions(_)) => {}
             Some(Command::GetDiff(request)) => {
                 self.features.reviews.entry(id_of(&request.agent)).or_default().take(Err(cause))
             }
@@ -204,23 +294,22 @@ impl App {
 
     /// Puts the text of a refused command back where it was typed.
     fn restore_input(&mut self, command: Command) {
+        let is_launch = self.starts_one_agent(&command);
         let scene = &mut self.scene().0;
+        let was_awaited = is_launch && scene.state.focus.stop_awaiting_pane();
         let dialogs = &mut scene.own.dialogs;
         let can_open = scene.state.focus.region() != Region::Pane && dialogs.open.is_none();
+        match dialogs.composer.restore(&command) {
+            Some(purpose) if can_open && (was_awaited || matches!(command, Command::StartRun(_))) => {
+                return composer::open(scene, purpose);
+            }
+            // What is typed next was meant for the pane.
+            _ if was_awaited && !matches!(command, Command::ResumeSession(_)) => {
+                scene.state.focus.start_discarding()
+            }
+            _ => {}
+        }
         let dialog = match command {
-            Command::Spawn(_) => {
-                scene.state.focus.stop_awaiting_pane();
-                return;
-            }
-            Command::SendPrompt(send) => {
-                return scene
-                    .own
-                    .board
-                    .follow_ups
-                    .entry(id_of(&send.agent))
-                    .or_default()
-                    .insert_str(0, &send.text);
-            }
             Command::Complete(complete) => {
                 return scene.own.reviews.entry(id_of(&complete.agent)).or_default().reload();
             }
@@ -239,10 +328,15 @@ impl App {
                 None if dialogs.task_edit.has_edits_for(&task) => Dialog::EditTask,
                 None => return,
             },
-            Command::AddHost(add) => Dialog::Text(TextPrompt::host(&add.host)),
-            Command::Locate(locate) => {
-                Dialog::Text(TextPrompt::folder(locate.host.host().map(Into::into), locate.folders.concat()))
+            Command::AddNote(add) => {
+                Dialog::Text(TextPrompt::note(&scene.snapshot.project_name(&add.project), add.text))
             }
+            Command::AddHost(add) => Dialog::Text(TextPrompt::host(&add.host)),
+            Command::Locate(locate) => Dialog::Browser(Browser::folder(
+                scene,
+                locate.host.host().map(Into::into),
+                locate.folders.concat(),
+            )),
             Command::ResumeSession(wanted) if wanted.folder.is_some() => {
                 Dialog::Text(TextPrompt::resume_in(wanted))
             }

@@ -42,7 +42,7 @@ impl App {
     }
 
     /// Returns `None` unless the command launches an agent or waits for a launch.
-    fn kinds_launched_by(&self, command: &Command) -> Option<Vec<String>> {
+    pub(super) fn kinds_launched_by(&self, command: &Command) -> Option<Vec<String>> {
         let agent = |name: &AgentRef| self.snapshot.agent(&id_of(name));
         let kind = |agent: &Agent| agent.kind.clone();
         Some(match command {
@@ -51,6 +51,7 @@ impl App {
             Command::Assign(assign) => {
                 Vec::from_iter(agent(&assign.agent).filter(|agent| !assign.reuse && !agent.free).map(kind))
             }
+            Command::Fork(fork) => Vec::from_iter(agent(&fork.agent).map(kind)),
             Command::Continue(request) => vec![request.kind.clone()],
             Command::ResumeSession(wanted) => Vec::from_iter(
                 self.features.history.session(&wanted.session).map(|session| session.provider.clone()),

@@ -3,6 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use bridgeview_store::AgentId;
+use egui::text_selection::LabelSelectionState;
 use egui::{Context, Event, FocusDirection, Key, Modifiers, RawInput, Ui, ViewportCommand};
 
 use super::App;
@@ -118,6 +119,7 @@ impl App {
             }
         }
         let mut events = events.into_iter().peekable();
+        let has_selection = ui.ctx().plugin::<LabelSelectionState>().lock().has_selection();
         let mut passed = Vec::new();
         while let Some(event) = events.next() {
             let Event::Key { key, physical_key, pressed: true, repeat, modifiers } = event else {
@@ -132,22 +134,25 @@ impl App {
             }
             // egui reports an unknown symbol as its base key, so `@` arrives as Shift+2.
             let is_symbol = matches!(events.peek(), Some(Event::Text(text)) if modifiers.shift && text.parse::<u8>().is_err());
-            let is_false_digit = is_symbol
-                && self.state.focus.region() == Region::Queue
-                && !destination.1
-                && digit(key, None, modifiers).is_some();
+            let is_false_digit =
+                is_symbol && self.takes_digits() && !destination.1 && digit(key, None, modifiers).is_some();
             let would_choose_again =
                 repeat && is_modal && matches!(key, Key::Enter | Key::Space) && !has_field;
-            let is_taken =
-                if self.input_queue.destination != destination || is_false_digit || would_choose_again {
-                    true
-                } else if is_editing && let Some(request) = clipboard_request(key, modifiers) {
-                    self.input_queue.frames_to_wait = PASTE_DELAY_FRAMES;
-                    ui.send_viewport_cmd(request);
-                    true
-                } else {
-                    self.handle_press(key, physical_key, modifiers, repeat, is_editing || is_modal, ui)
-                };
+            let is_taken = if self.input_queue.destination != destination
+                || is_false_digit
+                || would_choose_again
+            {
+                true
+            } else if is_editing && let Some(request) = clipboard_request(key, modifiers) {
+                self.input_queue.frames_to_wait = PASTE_DELAY_FRAMES;
+                ui.send_viewport_cmd(request);
+                true
+            } else if key == Key::C && modifiers.command && has_selection && self.state.attached().is_none() {
+                ui.input_mut(|input| input.events.push(Event::Copy));
+                true
+            } else {
+                self.handle_press(key, physical_key, modifiers, repeat, is_editing || is_modal, ui)
+            };
             if is_taken {
                 events.next_if(|next| matches!(next, Event::Text(_)));
             } else {
@@ -158,6 +163,14 @@ impl App {
             ui.input_mut(|input| input.events.extend(passed));
         } else if let Some(pane) = self.state.attached().and_then(|id| self.panes.get(id)) {
             pane.type_events(passed, self.config.terminal.option_as_alt);
+        }
+    }
+
+    fn takes_digits(&mut self) -> bool {
+        let (scene, _) = self.scene();
+        match scene.state.focus.region() {
+            Region::Queue => true,
+            region => region == Region::Agents && scene.decision_being_read().is_some(),
         }
     }
 
@@ -201,9 +214,7 @@ impl App {
             return false;
         } else if self.state.focus.awaits_pane() {
             None
-        } else if let Some(digit) =
-            digit(key, physical, modifiers).filter(|_| self.state.focus.region() == Region::Queue)
-        {
+        } else if let Some(digit) = digit(key, physical, modifiers).filter(|_| self.takes_digits()) {
             if !repeat {
                 let (mut scene, _) = self.scene();
                 queue::press_digit(&mut scene.of(|all| &mut all.queue), digit, ui.input(|input| input.time));

@@ -11,6 +11,7 @@ mod perform;
 use std::time::Duration;
 
 use bridgeview_api::config::Config;
+use bridgeview_api::requests::SetSystemTheme;
 use bridgeview_api::{Command, Home, Location, Snapshot};
 use bridgeview_store::{AgentId, Stage};
 use egui::{Context, Ui, ViewportCommand};
@@ -18,11 +19,11 @@ use egui::{Context, Ui, ViewportCommand};
 use self::attention::Attention;
 use self::keyboard::InputQueue;
 use crate::backend::{self, Backend, Event, Job};
-use crate::features::{Features, dialogs};
+use crate::features::{Features, dialogs, grid, settings};
 use crate::fonts;
 use crate::keymap::Keymap;
 use crate::pane::{self, Panes};
-use crate::scene::{Intent, Layout, Region, Scene, State, Status, View};
+use crate::scene::{Intent, Layout, Scene, State, Status, Tab, View};
 use crate::tokens::Tokens;
 
 pub struct App {
@@ -37,9 +38,15 @@ pub struct App {
     pub(crate) backend: Backend,
     input_queue: InputQueue,
     attention: Attention,
+    panels: panels::Panels,
     pressed_at: egui::Pos2,
     saved_layout: Layout,
     title: String,
+    is_system_light: bool,
+    /// The first list of projects has arrived.
+    has_projects: bool,
+    /// The theme and the zoom that egui has been given.
+    applied_look: Option<(Tokens, f32)>,
 }
 
 impl App {
@@ -60,7 +67,6 @@ impl App {
     pub(crate) fn with_backend(context: &Context, home: &Home, location: Location, backend: Backend) -> Self {
         let config = Config::default();
         context.set_fonts(fonts::bundled());
-        Tokens(config.window.theme).apply(context);
         context.options_mut(|options| {
             options.quit_shortcuts.clear();
             options.zoom_with_keyboard = false;
@@ -79,7 +85,11 @@ impl App {
             input_queue: InputQueue::default(),
             saved_layout: Layout::default(),
             title: String::new(),
+            is_system_light: false,
+            has_projects: false,
+            applied_look: None,
             attention: Attention::default(),
+            panels: Default::default(),
         }
     }
 
@@ -88,6 +98,7 @@ impl App {
         while let Ok(event) = self.backend.events.try_recv() {
             self.take(context, event);
         }
+        self.apply_look(context);
         self.report_viewed_pane(context);
         let title = match self.unseen_decisions() {
             0 => "Bridgeview".into(),
@@ -99,12 +110,36 @@ impl App {
         }
     }
 
+    fn tokens(&self) -> Tokens {
+        Tokens(self.config.window.theme.resolve(self.is_system_light))
+    }
+
+    fn set_system_theme(&mut self, is_light: bool) {
+        if std::mem::replace(&mut self.is_system_light, is_light) != is_light {
+            self.send(SetSystemTheme { is_light });
+        }
+    }
+
+    fn apply_look(&mut self, context: &Context) {
+        if let Some(theme) = context.system_theme().filter(|_| cfg!(target_os = "macos")) {
+            self.set_system_theme(theme == egui::Theme::Light);
+        }
+        let look = (self.tokens(), self.config.window.zoom / 100.0);
+        if self.applied_look.replace(look) != Some(look) {
+            look.0.apply(context);
+            context.set_zoom_factor(look.1);
+        }
+    }
+
     pub fn draw(&mut self, ui: &mut Ui) {
         let context = &ui.ctx().clone();
         self.repair_selection();
         self.summarize_absence(context);
         self.route_keys(ui);
-        self.perform_intents(context);
+        if !self.intents.is_empty() {
+            self.perform_intents(context);
+            self.repair_selection();
+        }
 
         let had_dialog = context.memory(|memory| memory.top_modal_layer().is_some());
         let field_due = self
@@ -112,11 +147,14 @@ impl App {
             .focus
             .requested_field()
             .filter(|_| self.features.dialogs.open.is_none() && !had_dialog);
+        let mut panels = std::mem::take(&mut self.panels);
         let (mut scene, panes) = self.scene();
+        grid::arrange(&mut scene.of(|all| &mut all.grid));
         panes.begin_frame(context, &scene);
-        panels::show(ui, &mut scene, panes);
+        panels::show(ui, &mut scene, panes, &mut panels);
         dialogs::show(context, &mut scene);
         panes.end_frame(context);
+        self.panels = panels;
         // Drop a focus request for a field that was not drawn, because it never will be.
         self.state.focus.requested_field().take_if(|field| Some(*field) == field_due);
 
@@ -127,14 +165,14 @@ impl App {
         self.input_queue.was_editing = context.memory(|memory| memory.focused().is_some());
         self.attend(context);
         if !context.input(|input| input.pointer.any_down()) {
-            self.state.layout.window = context.content_rect().size().into();
+            self.state.layout.window = (context.content_rect().size() * context.zoom_factor()).into();
             self.save_layout();
         }
     }
 
     pub(crate) fn scene(&mut self) -> (Scene<'_, Features>, &mut Panes) {
+        let tokens = self.tokens();
         let Self { snapshot, status, config, keymap, state, features, intents, panes, .. } = self;
-        let tokens = Tokens(config.window.theme);
         let has_dialog = features.dialogs.open.is_some();
         let pressed_at = self.pressed_at;
         (
@@ -164,10 +202,24 @@ impl App {
 
     /// Keeps the selection on an agent that exists, without ever redirecting keys to another pane.
     fn repair_selection(&mut self) {
-        let (scene, _) = self.scene();
+        let (mut scene, _) = self.scene();
         let selected = scene.selected().filter(|agent| scene.state.shows(&agent.project));
-        if scene.state.focus.region() == Region::Pane && selected.is_none_or(|agent| agent.discovered) {
-            scene.state.focus.set(Region::Agents);
+        let role = scene.state.layout.tab.role();
+        scene.state.companion =
+            selected.zip(role).and_then(|(agent, role)| Some(scene.companion(agent, role)?.id.clone()));
+        let layout = &scene.state.layout;
+        let shows_pane = layout.view == View::Grid
+            || (layout.view == View::Agent && !matches!(layout.tab, Tab::Conversation | Tab::Changes));
+        let pane = selected.and(scene.state.pane()).and_then(|id| scene.snapshot.agent(id));
+        if !shows_pane || pane.is_none_or(|agent| agent.discovered) {
+            scene.state.focus.leave_pane();
+        }
+        if scene.state.layout.view != View::Board {
+            scene.state.marked.clear();
+        }
+        if scene.state.layout.view != View::Settings {
+            let unsaved = settings::unsaved(&mut scene.of(|all| &mut all.settings));
+            scene.intents.extend(unsaved);
         }
         // A selected remote agent is kept until its host has answered or failed.
         let host = scene.state.layout.selected.as_ref().and_then(|id| scene.snapshot.host(id.host()?));
@@ -175,10 +227,12 @@ impl App {
             && scene.status.loaded
             && host.is_none_or(|host| scene.status.links.contains_key(&host.name))
         {
-            scene.state.layout.selected = scene.panes().first().map(|agent| agent.id.clone());
+            let first = grid::matching(&scene.of(|all| &mut all.grid)).first().map(|agent| agent.id.clone());
+            scene.state.layout.selected = first;
         }
         // A diff can be large, and is read again when it is next shown.
-        let shown = scene.state.layout.selected.as_ref().filter(|_| scene.state.layout.view == View::Review);
+        let shown =
+            scene.state.layout.selected.as_ref().filter(|_| scene.state.layout.shows_tab(Tab::Changes));
         scene.own.reviews.retain(|id, review| {
             Some(id) == shown
                 || review.comments().next().is_some()
@@ -210,6 +264,11 @@ impl App {
             reviews.map(|(id, review)| (id.clone(), review.comments().cloned().collect())).collect();
         self.state.layout.splits.clone_from(&self.features.grid.splits);
         self.state.layout.resume_offered = self.features.banners.resume_offered;
+        if self.status.loaded {
+            self.state.layout.pinned.retain(|id| {
+                id.host().is_some() || self.snapshot.agent(id).is_some_and(|agent| !agent.archived)
+            });
+        }
         if self.state.layout != self.saved_layout {
             self.saved_layout = self.state.layout.clone();
             self.backend.submit(Job::SaveLayout(self.saved_layout.clone()));
@@ -232,7 +291,7 @@ impl eframe::App for App {
     }
 
     fn clear_color(&self, _: &egui::Visuals) -> [f32; 4] {
-        Tokens(self.config.window.theme).window().to_normalized_gamma_f32()
+        self.tokens().window().to_normalized_gamma_f32()
     }
 
     fn on_exit(&mut self) {

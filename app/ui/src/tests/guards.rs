@@ -1,5 +1,6 @@
 //! Keys and clicks reach what the user sees, and nothing typed is lost.
 
+use bridgeview_api::config::ThemeChoice;
 use super::*;
 
 #[test]
@@ -321,7 +322,7 @@ fn the_settings_open_in_an_editor_with_examples_that_work() {
                 .unwrap()
                 .success()
         );
-        crate::backend::load_settings(&home).unwrap().0.window.theme.is_dark
+        crate::backend::load_settings(&home).unwrap().0.window.theme != ThemeChoice::Light
     };
     assert!(edit("true"));
     assert!(!edit(r"sed -i.old s/^#\([a-z]\)/\1/"));

@@ -3,7 +3,9 @@
 //! Each step is stored before it begins, with what it is about to create. A launch needs its client's
 //! environment, which is never stored, so one that is interrupted before its last step is undone.
 
+mod fork;
 mod holder;
+mod options;
 mod prepare;
 mod spawn;
 
@@ -11,21 +13,27 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
+use bridgeview_api::config::palette_of;
 use bridgeview_api::payloads::Briefing;
 use bridgeview_api::{Error, ErrorCode};
-use bridgeview_git::{Cancel, Checkout, Env, main_checkout, worktree};
+use bridgeview_git::{AgentCheckout, Cancel, Checkout, Env, main_checkout, worktree};
 use bridgeview_providers::{ANY_COMMAND, Environment, Observation};
 use bridgeview_store::lifecycle::Fact;
-use bridgeview_store::{Actor, AgentId, AgentRecord, EventKind, Hosting, LaunchStep, Launching, Worktree};
+use bridgeview_store::{
+    Actor, AgentId, AgentRecord, EventKind, Hosting, LaunchStep, Launching, PaneRole, Worktree,
+};
 
+pub use self::options::SystemTheme;
 use self::prepare::{Inputs, Prepared};
 pub use self::prepare::{actor_in_pane, gets_tools, plan_command};
 pub use self::spawn::spawn_one;
-use super::checkouts::{new_branch_name, refuse_while_removing};
+use super::checkouts::refuse_while_removing;
 use super::git_env::{GitEnvironments, for_agent, git_env};
 use super::observe::{amend, observe, save_with};
 use super::panes::{self, refuse_while_completing};
+use super::ports::{PORT_VARIABLE, PROJECT_VARIABLE, Ports};
 use super::{account, retention};
+use crate::context::mask;
 use crate::projects::{self, config_of, or_last_valid};
 use crate::runtime::{Changes, Context, Job, JobKind, Service};
 
@@ -60,11 +68,14 @@ impl Service for Launches {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum NewWorktree {
-    Required,
+#[derive(Default)]
+pub struct NewWorktree {
     /// Where there can be none, the agent shares its checkout.
-    Preferred,
+    pub is_optional: bool,
+    pub base: Option<String>,
+    pub branch: Option<String>,
+    /// The checkout whose commits and uncommitted files it gets.
+    pub copy_of: Option<AgentCheckout>,
 }
 
 /// Gets the background of the first prompt. It runs in the transaction that stores the agent as launched.
@@ -162,16 +173,24 @@ impl Launch {
         let env = for_agent(environment.clone(), id)
             .with_hook_timeout(config.workflow.check_timeout())
             .with_cancel(cancel.clone());
-        if let Some(wish) = new_worktree {
-            match plan_worktree(cx, &draft, &env).await {
+        if let Some(wish) = &new_worktree {
+            match plan_worktree(cx, &draft, wish, &env).await {
                 Ok((planned, cwd)) => (draft.details.worktree, draft.cwd) = (Some(planned), cwd),
-                Err(error) if wish == NewWorktree::Required || cancel.is_cancelled() => return Err(error),
+                Err(error) if !wish.is_optional || cancel.is_cancelled() => return Err(error),
                 Err(cause) if Checkout::around(&main_checkout(draft.cwd.as_ref())).is_some() => {
                     cx.report(format!("{} shares your checkout: {cause}", draft.name))
                 }
                 Err(_) => {}
             }
         }
+
+        let is_dev_server = draft.details.companion.as_ref().is_some_and(|it| it.role == PaneRole::Run);
+        if draft.details.worktree.is_some() || (is_dev_server && draft.details.port.is_none()) {
+            draft.details.port = Some(cx.service::<Ports>().for_launch(cx, &draft)?);
+        }
+        let env = env
+            .with_variable(PORT_VARIABLE, draft.details.port)
+            .with_variable(PROJECT_VARIABLE, Some(main_checkout(draft.project.as_ref()).display()));
 
         let mut created = None;
         if let Some(mut own) = draft.details.worktree.clone() {
@@ -186,6 +205,14 @@ impl Launch {
             };
             let (has_folder, has_branch) =
                 cx.run(job(), inspect).await.context("cannot make its worktree")?;
+            if !own.branch.ends_with(id.as_str()) {
+                refuse_taken_branch(cx, &draft, &own)?;
+            }
+            ensure!(
+                !(new_worktree.is_some() && has_branch && !own.is_users_branch),
+                "the branch {} has just been made by another program; start the agent again",
+                own.branch
+            );
             update(cx, id, |launching| {
                 launching.step = LaunchStep::Worktree;
                 launching.new_worktree = (!has_folder).then(|| own.clone());
@@ -198,8 +225,11 @@ impl Launch {
             let folder = cx.home.agent_folder(id);
             let ensure = move |_: &_| {
                 let env = after_earlier_processes(env, &folder)?;
-                worktree::ensure(project.as_ref(), &mut own, &copy, recovers, &env)
-                    .map(|created| (own, created))
+                let created = match new_worktree.and_then(|wish| wish.copy_of) {
+                    Some(original) => original.fork_into(&mut own, &env),
+                    None => worktree::ensure(project.as_ref(), &mut own, &copy, recovers, &env),
+                };
+                created.map(|created| (own, created))
             };
             let made = cx
                 .run(Job::from(JobKind::Checkout).cancelled_by(cancel), ensure)
@@ -215,6 +245,7 @@ impl Launch {
         let inputs = Inputs {
             home: cx.home.clone(),
             build: cx.build.clone(),
+            palette: palette_of(config.window.theme.resolve(cx.service::<SystemTheme>().is_light)),
             config,
             agent: draft,
             is_resume,
@@ -251,6 +282,23 @@ impl Launch {
     }
 }
 
+/// Git cannot tell yet that another launch is about to check the branch out.
+fn refuse_taken_branch(cx: &Context, agent: &AgentRecord, wanted: &Worktree) -> Result<()> {
+    let mut others = cx.store.agents()?;
+    others.retain(|other| other.id != agent.id && other.project == agent.project);
+    for other in others {
+        let planned = other.details.launching.and_then(|launching| launching.new_worktree);
+        let held = planned.or(other.details.worktree.filter(|worktree| worktree.exists));
+        ensure!(
+            held.is_none_or(|held| held.branch != wanted.branch),
+            "{} works on the branch {}",
+            other.name,
+            wanted.branch
+        );
+    }
+    Ok(())
+}
+
 /// A shutdown stops only the agents that were there when it began.
 pub fn refuse_while_closing(cx: &Context) -> Result<()> {
     ensure!(
@@ -277,6 +325,7 @@ fn take_launch_fields(agent: &mut AgentRecord, prepared: AgentRecord) {
     let details = &mut agent.details;
     details.account = new.account;
     details.worktree = new.worktree;
+    details.port = new.port;
     details.git_variables = new.git_variables;
     details.started_by = new.started_by;
     details.has_tools = new.has_tools;
@@ -292,7 +341,12 @@ fn update(cx: &Context, id: &AgentId, change: impl FnOnce(&mut Launching)) -> Re
 }
 
 /// Names a worktree without making it. Returns it with the agent's folder in it.
-pub async fn plan_worktree(cx: &Context, agent: &AgentRecord, env: &Env) -> Result<(Worktree, String)> {
+pub async fn plan_worktree(
+    cx: &Context,
+    agent: &AgentRecord,
+    wish: &NewWorktree,
+    env: &Env,
+) -> Result<(Worktree, String)> {
     // Work that is started from another agent's worktree is bound for the same branch as that.
     let around = cx
         .board()
@@ -300,11 +354,19 @@ pub async fn plan_worktree(cx: &Context, agent: &AgentRecord, env: &Env) -> Resu
         .filter_map(|other| other.worktree.clone())
         .find(|other| Path::new(&agent.cwd).starts_with(&other.path));
     let origin = around.map_or(agent.cwd.clone(), |other| other.origin);
-    let branch = new_branch_name(agent);
+    let task = agent.task.as_ref().map(|task| cx.store.task(task)).transpose()?;
+    let title = task.map(|task| task.title).or(agent.life.title.clone()).unwrap_or(agent.name.clone());
+    let config = or_last_valid(cx, config_of(cx, &agent.project), true)?;
+    let branches = worktree::Branches {
+        // A branch's name may be pushed, and a prompt may hold a key.
+        generated: worktree::branch_name(config.workflow.branch_prefix(), &mask(&title), &agent.id),
+        chosen: wish.branch.clone(),
+        base: wish.base.clone(),
+    };
     let root = cx.home.worktrees();
     let project = agent.project.clone();
     let env = env.clone();
-    cx.run(JobKind::Launch, move |_| worktree::plan(&root, project.as_ref(), origin.as_ref(), branch, &env))
+    cx.run(JobKind::Launch, move |_| worktree::plan(&root, project.as_ref(), origin.as_ref(), branches, &env))
         .await
 }
 
@@ -416,7 +478,13 @@ mod tests {
     use crate::runtime::testing::{PROJECT, Rig};
 
     fn rig() -> Rig {
-        Rig::new(Services::default().with(GitEnvironments::default()).with(Launches::default()))
+        Rig::new(
+            Services::default()
+                .with(GitEnvironments::default())
+                .with(Ports::default())
+                .with(SystemTheme::default())
+                .with(Launches::default()),
+        )
     }
 
     fn planned() -> Worktree {

@@ -8,16 +8,17 @@ use bridgeview_api::config::Config;
 use bridgeview_api::payloads::Briefing;
 use bridgeview_api::protocol::ACTOR_VARIABLE;
 use bridgeview_api::{Build, Home, Location};
-use bridgeview_git::Env;
+use bridgeview_git::{Env, main_checkout};
 use bridgeview_providers::tools::Tools;
 use bridgeview_providers::{Environment, Launch, Plan, Registry, home_variables, pane_environment};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{Actor, AgentRecord, Task};
 use bridgeview_terminal::holder::Spec;
-use bridgeview_terminal::screen::Size;
+use bridgeview_terminal::screen::{Palette, Size};
 
 use crate::agents::checkouts::record_baseline;
 use crate::agents::git_env::git_variables;
+use crate::agents::ports::{PORT_VARIABLE, PROJECT_VARIABLE};
 use crate::agents::{account, panes};
 use crate::context::briefing;
 use crate::roles::{HolderSpec, Identity, hook_command, inherited_file_limit};
@@ -29,6 +30,7 @@ pub(super) struct Inputs {
     pub home: Home,
     pub build: Build,
     pub config: Config,
+    pub palette: Palette,
     /// With all that this launch changes in it, and its worktree made.
     pub agent: AgentRecord,
     pub is_resume: bool,
@@ -78,11 +80,19 @@ impl Inputs {
         environment.remove(ACTOR_VARIABLE);
         environment.set(Home::VARIABLE, home.root());
         environment.set(Identity::VARIABLE, format!("{}/{}", agent.id, agent.launch));
+        environment.set(PROJECT_VARIABLE, main_checkout(agent.project.as_ref()));
+        match agent.details.port {
+            Some(port) => environment.set(PORT_VARIABLE, port.to_string()),
+            None => environment.remove(PORT_VARIABLE),
+        }
         environment.append_to_path(home.command_folder());
         let folder = home.launch_folder(&agent.id, agent.launch);
         std::fs::create_dir_all(&folder)?;
         // What an agent changed under another provider is still its own.
-        if provider.describe().takes_prompts && (agent.launch == 1 || !(is_resume || agent.life.had_turn)) {
+        if provider.describe().takes_prompts
+            && agent.details.companion.is_none()
+            && (agent.launch == 1 || !(is_resume || agent.life.had_turn))
+        {
             record_baseline(&home, &agent, || env);
         }
         let mut plan = plan_command(&home, &agent, is_resume, &config, &environment, &folder)?;
@@ -102,7 +112,7 @@ impl Inputs {
             environment: environment.into(),
             size: FIRST_SIZE,
             scrollback: config.terminal.scrollback,
-            palette: config.palette(),
+            palette: self.palette,
             notice_interrupts: provider.interrupts().interrupts_silently(),
             watchlist: panes::watchlist(&config, &agent.kind),
         };

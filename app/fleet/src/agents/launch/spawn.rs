@@ -1,41 +1,16 @@
 //! New agents, with their tasks and first prompts.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use bridgeview_api::config::Config;
 use bridgeview_api::requests::Spawn;
 use bridgeview_providers::{ANY_COMMAND, Environment};
-use bridgeview_store::{Agent, AgentId, AgentRecord, ContextMode, Details, Source, prompt};
+use bridgeview_store::{AgentId, AgentRecord, ContextMode, Details, Source, prompt};
 
 use super::{Launch, NewWorktree};
 use crate::agents::{account, prompts, tasks};
 use crate::context::briefing;
 use crate::projects::or_last_valid;
-use crate::runtime::{Caller, Context, Handler};
-
-const MAX_AT_ONCE: u32 = 64;
-
-impl Handler for Spawn {
-    async fn handle(self, cx: &Context, caller: Caller) -> Result<Vec<Agent>> {
-        let count = self.count;
-        ensure!((1..=MAX_AT_ONCE).contains(&count), "start 1 to {MAX_AT_ONCE} agents at once, not {count}");
-        ensure!(count == 1 || self.task.is_none(), "a task has one agent; leave out --count or --task");
-        let mut started = Vec::new();
-        for number in 1..=count {
-            let name = self
-                .name
-                .as_ref()
-                .map(|name| if count == 1 { name.clone() } else { format!("{name}{number}") });
-            match spawn_one(cx, Self { name, ..self.clone() }, false, caller.environment.clone()).await {
-                Ok(id) => started.push(cx.view(&id).await?),
-                Err(error) if started.is_empty() => return Err(error),
-                Err(error) => {
-                    return Err(error.context(format!("only {} of {count} agents started", started.len())));
-                }
-            }
-        }
-        Ok(started)
-    }
-}
+use crate::runtime::Context;
 
 pub async fn spawn_one(
     cx: &Context,
@@ -66,11 +41,14 @@ pub async fn spawn_one(
     };
     agent.life.title.clone_from(&spawn.purpose);
     account::choose(&mut agent, spawn.preset.as_deref(), &config, &environment)?;
+    let is_required = (spawn.base.is_some() || spawn.branch.is_some()).then_some(true).or(spawn.worktree);
     let launch = Launch {
-        new_worktree: match spawn.worktree {
-            Some(is_wanted) => is_wanted.then_some(NewWorktree::Required),
-            None => task.is_some().then_some(NewWorktree::Preferred),
-        },
+        new_worktree: is_required.unwrap_or(task.is_some() || spawn.prefers_worktree).then(|| NewWorktree {
+            is_optional: is_required.is_none(),
+            base: spawn.base.clone(),
+            branch: spawn.branch.clone(),
+            copy_of: None,
+        }),
         briefing: Some((spawn.briefing.clone(), spawn.prompt.clone())),
         instruct: Box::new(move |cx, id, background| instruct(cx, id, &spawn, background)),
         ..Launch::fresh(environment)

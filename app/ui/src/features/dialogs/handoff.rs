@@ -9,10 +9,9 @@ use super::{Dialog, first_field};
 use crate::features::Features;
 use crate::scene::{Intent, Scene};
 use crate::tokens::{GAP, PADDING, RADIUS, ROW};
-use crate::widgets::{ButtonStyle, Line, excerpt, take_key};
+use crate::widgets::{Button, ButtonStyle, COMMAND, Line, excerpt, take_key};
 
 pub(super) const TITLE: &str = "Handoff";
-const COMMAND: &str = if cfg!(target_os = "macos") { "Cmd" } else { "Ctrl" };
 
 /// The draft is kept while its dialog is closed, so that no edit is lost.
 #[derive(Default)]
@@ -90,15 +89,15 @@ pub(super) fn show(ui: &mut Ui, scene: &mut Scene<'_, Features>) -> bool {
     });
     ui.add_space(PADDING);
     let mut footer = Line::next(ui, ROW, tokens);
-    let starts = footer.right().button("Start an agent…", ButtonStyle::Primary).clicked() || starts;
-    let saves = footer
-        .key(&format!("{COMMAND}+Enter"))
-        .space(PADDING)
-        .button("Save to recall", ButtonStyle::Normal)
+    let [start_key, save_key] = ["Enter", "S"].map(|key| format!("{COMMAND}+{key}"));
+    let starts = footer
+        .right()
+        .add(Button::new("Start an agent…", ButtonStyle::Primary).with_key(&start_key))
         .clicked()
-        || saves;
-    let closes =
-        footer.key(&format!("{COMMAND}+S")).space(PADDING).button("Close", ButtonStyle::Quiet).clicked();
+        || starts;
+    let saves =
+        footer.add(Button::new("Save to recall", ButtonStyle::Normal).with_key(&save_key)).clicked() || saves;
+    let closes = footer.button("Close", ButtonStyle::Quiet).clicked();
     footer.left().label("Check it for secrets", tokens.small());
 
     let text = Some(handoff.text.clone());

@@ -6,16 +6,12 @@ use crate::actions::{Action, Entry, GROUPS};
 use crate::features::Features;
 use crate::scene::Scene;
 use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, ROW};
-use crate::widgets::{ButtonStyle, Line, paragraph, scroll_by_keys};
+use crate::widgets::{Line, dialog_title, paragraph, scroll_by_keys};
 
 /// Returns whether the dialog should close.
 pub(super) fn show(ui: &mut Ui, scene: &Scene<'_, Features>) -> bool {
     let tokens = scene.tokens;
-    let closed = Line::next(ui, ROW, tokens)
-        .label("Keys", tokens.name())
-        .right()
-        .button("Close", ButtonStyle::Quiet)
-        .clicked();
+    let closed = dialog_title(ui, tokens, "Keyboard shortcuts");
     let rule = "An attached pane gets every key except the chords. Single keys work while detached. In the queue, digits answer.";
     paragraph(ui, rule, tokens.small());
     let group = |ui: &mut Ui, (title, entries): &(&str, &[Entry])| {

@@ -4,18 +4,14 @@ use bridgeview_store::ClosedDecision;
 use egui::{ScrollArea, Ui};
 
 use crate::features::wording::{ago, capitalized};
-use crate::tokens::{LINE, PADDING, ROW, Tokens};
-use crate::widgets::{ButtonStyle, Line, excerpt, paragraph, scroll_by_keys};
+use crate::tokens::{LINE, PADDING, Tokens};
+use crate::widgets::{Line, dialog_title, excerpt, paragraph, scroll_by_keys};
 
 pub(super) const TITLE: &str = "Answered decisions";
 
 /// Returns whether the dialog should close.
 pub(super) fn show(ui: &mut Ui, tokens: Tokens, log: Option<&[ClosedDecision]>) -> bool {
-    let closed = Line::next(ui, ROW, tokens)
-        .label(TITLE, tokens.name())
-        .right()
-        .button("Close", ButtonStyle::Quiet)
-        .clicked();
+    let closed = dialog_title(ui, tokens, TITLE);
     if log.is_some_and(<[_]>::is_empty) {
         paragraph(ui, "None has been answered yet.", tokens.small());
     }

@@ -1,21 +1,23 @@
 //! A list to choose from, by pointer or keys, with fuzzy search if it is long.
 
-use egui::{Align2, Event, Key, Modifiers, ScrollArea, Sense, Ui};
+use egui::{Event, Key, Modifiers, Pos2, ScrollArea, Sense, Ui};
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Matcher, Utf32Str};
 
-use super::{Dialog, first_field};
+use super::Dialog;
 use crate::actions::Action;
 use crate::features::Features;
-use crate::keymap::digit;
 use crate::scene::{Intent, Scene};
-use crate::tokens::{GAP, ROW};
-use crate::widgets::{ButtonStyle, Field, Line, excerpt, row, take_key};
+use crate::tokens::{GAP, ICON, ROW};
+use crate::widgets::{Field, Icon, Line, excerpt, row, rule, take_key};
 
 const MAX_SEARCH_ROWS: f32 = 15.5;
 const MAX_MENU_ROWS: f32 = 24.5;
 const MAX_NOTE_ROWS: usize = 12;
-const GRID_SIZES: [u32; 4] = [9, 6, 4, 2];
+
+pub(super) fn search_field() -> egui::Id {
+    egui::Id::unique("picker search")
+}
 
 pub struct Item {
     pub label: String,
@@ -23,12 +25,47 @@ pub struct Item {
     pub key: String,
     /// An item with no intent is shown as disabled.
     pub intent: Option<Intent>,
+    pub icon: Option<Icon>,
+    /// A line is drawn above the item.
+    pub starts_group: bool,
+    pub is_dangerous: bool,
 }
 
 impl Item {
     pub fn new(label: impl Into<String>, hint: impl Into<String>, intent: impl Into<Option<Intent>>) -> Self {
-        Self { label: label.into(), hint: hint.into(), key: String::new(), intent: intent.into() }
+        Self {
+            label: label.into(),
+            hint: hint.into(),
+            key: String::new(),
+            intent: intent.into(),
+            icon: None,
+            starts_group: false,
+            is_dangerous: false,
+        }
     }
+
+    pub fn with_icon(self, icon: Icon) -> Self {
+        Self { icon: Some(icon), ..self }
+    }
+
+    /// Marks the item that is the current choice.
+    pub fn checked_if(self, is_current: bool) -> Self {
+        Self { icon: is_current.then_some(Icon::Check), ..self }
+    }
+
+    pub fn dangerous(self) -> Self {
+        Self { is_dangerous: true, ..self }
+    }
+}
+
+/// Joins the groups, and draws a line between those that have items.
+pub fn grouped(groups: impl IntoIterator<Item = Vec<Item>>) -> Vec<Item> {
+    let mut items = Vec::new();
+    for mut group in groups {
+        group.iter_mut().take(1).for_each(|first| first.starts_group = !items.is_empty());
+        items.append(&mut group);
+    }
+    items
 }
 
 #[derive(Default)]
@@ -38,8 +75,12 @@ pub struct Picker {
     pub items: Vec<Item>,
     /// The search text, or `None` if the picker is not searchable.
     pub query: Option<String>,
-    /// The corner to anchor to, for a menu of the top bar.
-    pub corner: Option<Align2>,
+    /// Where the corner of a menu is. A picker with no anchor is a dialog in the middle of the window.
+    pub anchor: Option<Pos2>,
+    /// Space chooses nothing, because a choice cannot be taken back.
+    pub needs_enter: bool,
+    /// The user has typed a letter that means nothing here, and so may think that they are in a text field.
+    pub(super) has_stray_text: bool,
     /// The picker holds the keyboard focus for a dialog whose items have not arrived yet.
     pub is_placeholder: bool,
     /// Builds extra items from the search text. They are listed after the matches.
@@ -57,6 +98,18 @@ impl Picker {
 
     pub fn searchable(self) -> Self {
         Self { query: Some(String::new()), ..self }
+    }
+
+    /// Makes this a menu at the pointer, or at `otherwise` if it was opened by a key.
+    pub fn at_pointer<S>(self, scene: &Scene<'_, S>, otherwise: Option<Pos2>) -> Self {
+        Self { anchor: scene.state.focus.uses_pointer().then_some(scene.pressed_at).or(otherwise), ..self }
+    }
+
+    /// Opens the menu above the dialog that is open.
+    pub(super) fn open_above(mut self, scene: &mut Scene<'_, Features>) {
+        self.search();
+        scene.state.focus.request_field(self.query.is_some().then(search_field));
+        scene.own.dialogs.menu = Some(self);
     }
 
     pub fn open(mut self, scene: &mut Scene<'_, Features>) {
@@ -90,8 +143,10 @@ impl Picker {
         self.searches_added = searches.len();
         self.matches.extend(self.items.len()..self.items.len() + searches.len());
         self.items.extend(searches);
-        self.selected =
-            self.matches.iter().position(|index| self.items[*index].intent.is_some()).unwrap_or(0);
+        let first =
+            |holds: fn(&Item) -> bool| self.matches.iter().position(|index| holds(&self.items[*index]));
+        let current = first(|item| matches!(item.icon, Some(Icon::Check))).filter(|_| typed.is_none());
+        self.selected = current.or(first(|item| item.intent.is_some())).unwrap_or(0);
     }
 
     /// Only items that display a shortcut respond to it.
@@ -112,13 +167,22 @@ impl Picker {
         };
         let down = pressed(Key::ArrowDown, Key::J);
         let up = pressed(Key::ArrowUp, Key::K);
-        let entered = pressed(Key::Enter, Key::Space);
+        let entered = if self.needs_enter {
+            take_key(ui, Key::Enter, Modifiers::NONE)
+        } else {
+            pressed(Key::Enter, Key::Space)
+        };
+        let is_letter = |event: &Event| matches!(event, Event::Text(text) if !text.trim().is_empty());
+        let has_typed = has_letters && ui.input(|input| input.events.iter().any(is_letter));
+        let is_arrow = (down || up) && !has_typed;
+        let was_stray = self.has_stray_text;
+        self.has_stray_text = !is_arrow && (was_stray || (has_typed && !(down || up)));
         let count = self.matches.len().max(1);
         self.selected = (self.selected + count + usize::from(down) - usize::from(up)) % count;
 
-        Line::next(ui, ROW, tokens)
-            .space(GAP)
-            .label(&self.title, if self.corner.is_some() { tokens.label() } else { tokens.name() });
+        if self.anchor.is_none() || self.note.is_some() {
+            Line::next(ui, ROW, tokens).space(GAP).label(&self.title, tokens.name());
+        }
         if let Some(note) = &self.note {
             egui::Frame::new()
                 .inner_margin(egui::Margin::symmetric(GAP as i8, 0))
@@ -128,7 +192,7 @@ impl Picker {
         let mut moved = down || up;
         if let Some(query) = &mut self.query {
             let field = Field {
-                id: first_field(),
+                id: search_field(),
                 label: "Search",
                 hint: "Type to search",
                 style: tokens.body(),
@@ -143,15 +207,6 @@ impl Picker {
         if self.matches.is_empty() && !self.is_placeholder {
             Line::next(ui, ROW, tokens).space(GAP).label("Nothing matches", tokens.small());
         }
-        let typed_count = ui.input(|input| {
-            input.events.iter().find_map(|event| match event {
-                Event::Key { key, physical_key, pressed: true, modifiers, .. } if has_letters => {
-                    digit(*key, *physical_key, *modifiers)
-                }
-                _ => None,
-            })
-        });
-
         let mut chosen = None;
         // The half row shows that there are more.
         let fitting = ((ui.content_rect().height() - ui.min_rect().height()) / ROW).floor() - 1.5;
@@ -162,6 +217,7 @@ impl Picker {
         if moved {
             list = list.vertical_scroll_offset((self.selected as f32 + 1.5 - visible_rows).max(0.0) * ROW);
         }
+        let has_icons = self.items.iter().any(|item| item.icon.is_some());
         list.show_rows(ui, ROW, self.matches.len(), |ui, places| {
             for place in places {
                 let item = &self.items[self.matches[place]];
@@ -170,41 +226,46 @@ impl Picker {
                     row(ui, tokens, ui.scope_id().with(place), Sense::CLICK, is_selected, || {
                         item.label.clone()
                     });
-                if let Some(Intent::Start { launcher, task: None, .. }) =
-                    item.intent.as_ref().filter(|_| has_letters)
-                {
-                    let mut count = typed_count.filter(|count| is_selected && *count > 0).map(u32::from);
-                    for size in GRID_SIZES {
-                        let button = line.right().named_button(
-                            &format!("×{size}"),
-                            &format!("{size} × {}", item.label),
-                            ButtonStyle::Small,
-                        );
-                        count = count.or(button.clicked().then_some(size));
-                    }
-                    chosen = chosen.take().or(count.map(|count| Intent::Start {
-                        launcher: launcher.clone(),
-                        count,
-                        task: None,
-                    }));
-                }
-                let style = if item.intent.is_some() {
-                    tokens.title()
-                } else {
-                    tokens.body().color(tokens.faded(tokens.text()))
+                let style = match () {
+                    _ if item.intent.is_none() => tokens.body().color(tokens.faded(tokens.text())),
+                    _ if item.is_dangerous => tokens.body().color(tokens.danger()),
+                    _ => tokens.body().color(tokens.strong()),
                 };
-                line.right().key(&item.key).left().text(&item.label, style).text(&item.hint, tokens.small());
+                match item.icon {
+                    Some(icon) => {
+                        _ = line.icon(icon, if item.is_dangerous { style.color } else { tokens.weak() })
+                    }
+                    None if has_icons => _ = line.space(ICON + GAP),
+                    None => {}
+                }
+                line.right().text(&item.key.replace('+', " "), tokens.small());
+                line.left().text(&item.label, style).text(&item.hint, tokens.small());
+                if item.starts_group && self.query.as_ref().is_none_or(String::is_empty) {
+                    rule(ui, tokens, response.rect.top() + 1.0);
+                }
+                if response.hovered() && ui.input(|input| input.pointer.delta() != egui::Vec2::ZERO) {
+                    self.selected = place;
+                }
                 if response.clicked() {
                     chosen.clone_from(&item.intent);
                 }
             }
         });
-        if entered && let Some(index) = self.matches.get(self.selected) {
+        if self.has_stray_text {
+            excerpt(
+                ui,
+                "This is a menu. Use the arrow keys, or press Esc",
+                tokens.small().color(tokens.attention()),
+                2,
+            );
+        } else if entered && let Some(index) = self.matches.get(self.selected) {
             chosen.clone_from(&self.items[*index].intent);
         }
         let by_key = ui.input(|input| {
             input.events.iter().find_map(|event| match event {
-                Event::Key { key, pressed: true, repeat: false, modifiers, .. } if has_letters => {
+                Event::Key { key, pressed: true, repeat: false, modifiers, .. }
+                    if has_letters && !was_stray =>
+                {
                     self.item_with_key_of(scene.keymap.plain(*key, *modifiers)?)
                 }
                 _ => None,

@@ -4,16 +4,18 @@ use bridgeview_api::Command;
 use egui::{Frame, Key, Modifiers, ScrollArea, Ui};
 
 use super::Dialog;
+use crate::document::markdown;
 use crate::features::Features;
 use crate::scene::Scene;
 use crate::tokens::{GAP, PADDING, RADIUS, ROW};
-use crate::widgets::{ButtonStyle, Line, paragraph, scroll_by_keys, take_key};
+use crate::widgets::{Button, ButtonStyle, Line, paragraph, scroll_by_keys, take_key};
 
 #[derive(Default)]
 pub struct Sheet {
     pub title: String,
     pub note: String,
     pub text: String,
+    pub is_markdown: bool,
     pub consent: Option<(&'static str, Vec<Command>)>,
     pub has_shown_end: bool,
 }
@@ -37,7 +39,10 @@ impl Sheet {
                 .auto_shrink([false, true])
                 .show(ui, |ui| {
                     scroll_by_keys(ui, height);
-                    paragraph(ui, self.text.trim_end(), tokens.code());
+                    match self.is_markdown {
+                        true => markdown(ui, tokens, &self.text, tokens.prose()),
+                        false => paragraph(ui, self.text.trim_end(), tokens.code()),
+                    }
                     self.has_shown_end |=
                         !ui.is_sizing_pass() && ui.cursor().top() <= ui.clip_rect().bottom() + GAP;
                 });
@@ -48,12 +53,9 @@ impl Sheet {
         let Some((verb, commands)) = &self.consent else {
             return footer.right().button("Close", ButtonStyle::Normal).clicked();
         };
-        let is_agreed = footer
-            .right()
-            .button(verb, if self.has_shown_end { ButtonStyle::Primary } else { ButtonStyle::Quiet })
-            .clicked()
-            || is_agreed;
-        let is_declined = footer.key("y").button("Not now", ButtonStyle::Quiet).clicked();
+        let style = if self.has_shown_end { ButtonStyle::Primary } else { ButtonStyle::Quiet };
+        let is_agreed = footer.right().add(Button::new(verb, style).with_key("y")).clicked() || is_agreed;
+        let is_declined = footer.button("Cancel", ButtonStyle::Quiet).clicked();
         if !self.has_shown_end {
             footer.left().label("Scroll to the end first", tokens.small().color(tokens.attention()));
         } else if is_agreed {

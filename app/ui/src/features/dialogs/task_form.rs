@@ -10,7 +10,7 @@ use super::first_field;
 use crate::features::Features;
 use crate::scene::{Intent, Scene};
 use crate::tokens::{GAP, PADDING, ROW, Tokens};
-use crate::widgets::{ButtonStyle, Field, Line, row, take_key};
+use crate::widgets::{Button, ButtonStyle, Field, Icon, Line, row, take_alt_key, take_key};
 
 const MAX_SUGGESTIONS: usize = 4;
 
@@ -158,11 +158,8 @@ impl Fields<'_> {
         ids.retain(|id| {
             let title = self.snapshot.task(id).map_or(id.as_str(), |other| &other.title);
             let mut line = Line::next(ui, ROW, tokens);
-            let remove = line.right().named_button(
-                "×",
-                &format!("Do not {} {title}", verb.to_lowercase()),
-                ButtonStyle::Small,
-            );
+            let remove =
+                line.right().add(Button::icon(Icon::X, &format!("Do not {} {title}", verb.to_lowercase())));
             line.left().text(label, tokens.small()).text(title, tokens.body());
             !remove.on_hover_text("Shift+Delete in the empty field takes the last one out").clicked()
         });
@@ -185,9 +182,8 @@ pub(super) fn show(ui: &mut Ui, scene: &mut Scene<'_, Features>, is_edit: bool) 
         is_submitted: false,
     };
     for (priority, key) in (0..).zip([Key::Num0, Key::Num1, Key::Num2, Key::Num3, Key::Num4]) {
-        if take_key(ui, key, Modifiers::ALT) {
+        if take_alt_key(ui, key) {
             task.priority = priority;
-            ui.input_mut(|input| input.events.retain(|event| !matches!(event, egui::Event::Text(_))));
         }
     }
 

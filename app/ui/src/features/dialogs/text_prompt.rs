@@ -2,8 +2,8 @@
 
 use bridgeview_api::Command;
 use bridgeview_api::config::Launcher;
-use bridgeview_api::requests::{EditTask, ImportTasks, Locate, Rename, ResumeSession, SendPrompt};
-use bridgeview_store::{Agent, AgentId, Comment, Host, Machine, ProjectId, Task, TaskChange, TaskId};
+use bridgeview_api::requests::{AddNote, EditTask, ImportTasks, Rename, ResumeSession};
+use bridgeview_store::{Agent, AgentId, Comment, Host, Task, TaskChange, TaskId};
 use egui::Ui;
 
 use super::first_field;
@@ -13,14 +13,13 @@ use crate::tokens::{GAP, PADDING, ROW};
 use crate::widgets::{ButtonStyle, Field, Line};
 
 enum Purpose {
-    Folder(Option<String>),
     Host,
     Command {
         launcher: Launcher,
         count: u32,
         task: Option<TaskId>,
     },
-    FollowUp(AgentId),
+    Note,
     Rename(AgentId),
     Import,
     SearchMemory,
@@ -37,11 +36,6 @@ pub struct TextPrompt {
 }
 
 impl TextPrompt {
-    pub fn folder(host: Option<String>, text: String) -> Self {
-        let title = host.iter().fold("Open a folder".into(), |title, host| format!("{title} on {host}"));
-        Self { title, text, purpose: Purpose::Folder(host) }
-    }
-
     /// The field is prefilled from the host, so that input is restored after a failure.
     pub fn host(Host { name, destination, program, .. }: &Host) -> Self {
         let text = format!("{name} {destination} {}", program.as_deref().unwrap_or_default()).trim().into();
@@ -56,12 +50,8 @@ impl TextPrompt {
         }
     }
 
-    pub fn follow_up(agent: &Agent) -> Self {
-        Self {
-            title: format!("Follow up with {}", agent.name),
-            text: String::new(),
-            purpose: Purpose::FollowUp(agent.id.clone()),
-        }
+    pub fn note(project: &str, text: String) -> Self {
+        Self { title: format!("Add a note to {project}"), text, purpose: Purpose::Note }
     }
 
     pub fn rename(agent: &Agent) -> Self {
@@ -120,9 +110,6 @@ impl TextPrompt {
                 "Add",
                 "A name, what you give ssh, and if needed bridgeview’s path",
             ),
-            Purpose::Folder(_) => {
-                (&mut self.text, "~/code/shop", 0, "Open", "New agents and tasks will go there")
-            }
             Purpose::SearchMemory => {
                 (&mut self.text, "Words that must all occur", 0, "Search", "Leave it empty to list all notes")
             }
@@ -130,9 +117,7 @@ impl TextPrompt {
             Purpose::Command { .. } => {
                 (&mut self.text, "npm run dev", 0, "Run", "Quotes work as in a shell; for pipes use sh -c")
             }
-            Purpose::Rename(_) => {
-                (&mut self.text, "Its new name", 0, "Rename", "Commands take this name too")
-            }
+            Purpose::Rename(_) => (&mut self.text, "New name", 0, "Rename", "Commands take this name too"),
             Purpose::Import => (
                 &mut self.text,
                 ".beads/issues.jsonl",
@@ -151,16 +136,15 @@ impl TextPrompt {
                 scene.own.reviews.entry(agent.clone()).or_default().comment_on(anchor),
                 "What should change?",
                 3,
-                "Keep",
+                "Add comment",
                 "Comments are sent together. An empty one is dropped",
             ),
-            // Edit the board card's draft, so that closing the dialog loses nothing.
-            Purpose::FollowUp(agent) => (
-                scene.own.board.follow_ups.entry(agent.clone()).or_default(),
-                "What next?",
-                3,
-                "Send",
-                "It is typed once the agent is ready",
+            Purpose::Note => (
+                &mut self.text,
+                "What should agents know?",
+                4,
+                "Add note",
+                "It goes into the project’s memory",
             ),
         };
         Line::next(ui, ROW, tokens).label(&self.title, tokens.name());
@@ -185,13 +169,6 @@ impl TextPrompt {
             return cancelled;
         }
         scene.intents.push(match &self.purpose {
-            Purpose::Folder(host) => {
-                let typed = ProjectId::parse_qualified(text.trim(), |name| {
-                    Some(scene.snapshot.host(name)?.name.clone())
-                });
-                let host = Machine::named(typed.host().or(host.as_deref()));
-                Intent::Command(Locate { host, folders: vec![typed.to_string()] }.into())
-            }
             Purpose::Host => {
                 let mut words = text.split_whitespace().map(str::to_owned);
                 let name = words.next().unwrap_or_default();
@@ -227,8 +204,8 @@ impl TextPrompt {
             Purpose::Rename(agent) => {
                 Intent::Command(Rename { agent: agent.into(), name: text.trim().into() }.into())
             }
-            Purpose::FollowUp(agent) => {
-                Intent::Command(SendPrompt { agent: agent.into(), text: std::mem::take(text) }.into())
+            Purpose::Note => {
+                Intent::Command(AddNote { project: state.target().project, text: text.clone() }.into())
             }
             Purpose::Command { launcher, count, task } => {
                 let Some(arguments) = shlex::split(text) else {

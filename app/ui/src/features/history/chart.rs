@@ -7,7 +7,7 @@ use egui::{Rect, Role, Sense, Stroke, Ui, vec2};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
-use super::{History, provider_color};
+use super::History;
 use crate::features::wording::amount;
 use crate::scene::{Period, Scene, today};
 use crate::tokens::{GAP, LINE, ROW};
@@ -62,7 +62,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, History>, query: Query) {
         for day in on(*date) {
             let top = bottom - (BAR_HEIGHT * (total([day]) as f64 / highest as f64) as f32).max(1.0);
             let part = Rect::from_x_y_ranges(column.x_range().shrink((width * 0.15).min(GAP)), top..=bottom);
-            ui.painter().rect_filled(part, 0, provider_color(&day.provider, tokens));
+            ui.painter().rect_filled(part, 0, tokens.provider(&day.provider));
             bottom = top;
         }
     }
@@ -80,7 +80,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, History>, query: Query) {
         if let spent @ 1.. = total(counted().filter(|day| day.provider == provider.kind)) {
             legend.text(
                 &format!("{} {}", provider.label, amount(spent)),
-                tokens.small().color(provider_color(provider.kind, tokens)),
+                tokens.small().color(tokens.provider(provider.kind)),
             );
         }
     }

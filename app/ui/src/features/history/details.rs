@@ -5,9 +5,9 @@ use bridgeview_store::SessionId;
 use bridgeview_store::history::{Session, Terms, Transcript};
 use egui::{Sense, Ui};
 
-use super::transcript::fold;
 use super::{History, title};
 use crate::actions::Action;
+use crate::features::transcript::fold;
 use crate::features::wording::{amount, count};
 use crate::scene::{Region, Scene};
 use crate::tokens::{GAP, PADDING, ROW, Tokens};
@@ -33,9 +33,14 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, History>) {
             };
         };
         let mut subagent = history.subagent.clone();
-        history.transcript_view.show(ui, tokens, transcript, &Terms::of(&history.text), |ui, is_open| {
-            preamble(ui, tokens, transcript, is_open, &mut subagent)
-        });
+        history.transcript_view.show(
+            ui,
+            tokens,
+            transcript,
+            &Terms::of(&history.text),
+            false,
+            |ui, is_open| preamble(ui, tokens, transcript, is_open, &mut subagent),
+        );
         if std::mem::replace(&mut history.subagent, subagent) != history.subagent {
             ui.request_repaint();
         }

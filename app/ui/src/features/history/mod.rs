@@ -4,12 +4,10 @@ mod chart;
 mod details;
 mod runs;
 mod state;
-mod transcript;
 
 use bridgeview_api::requests::SearchHistory;
-use bridgeview_providers::Registry;
 use bridgeview_store::history::{Query, Session, Terms};
-use egui::{Color32, Id, Rect, Role, ScrollArea, Sense, Ui, UiBuilder, vec2};
+use egui::{Id, Rect, Role, ScrollArea, Sense, Ui, UiBuilder, vec2};
 
 pub use self::state::History;
 use self::state::Source;
@@ -17,18 +15,14 @@ use super::region;
 use super::wording::{ago, count};
 use crate::actions::Action;
 use crate::scene::{Region, Scene};
-use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, RADIUS, ROW, Tokens};
-use crate::widgets::{ButtonStyle, Field, Line, empty_state, excerpt, highlighted, labelled};
+use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, RADIUS, ROW};
+use crate::widgets::{Button, ButtonStyle, Field, Icon, Line, empty_state, excerpt, highlighted, labelled};
 
 const PAGE_SIZE: u32 = 100;
 const ITEM_HEIGHT: f32 = 2.0 * LINE + PADDING;
 
 pub fn search_field() -> Id {
     Id::unique("history search")
-}
-
-fn provider_color(kind: &str, tokens: Tokens) -> Color32 {
-    tokens.series(Registry::built_in().descriptions().position(|provider| provider.kind == kind).unwrap_or(0))
 }
 
 pub fn show(ui: &mut Ui, scene: &mut Scene<'_, History>) {
@@ -113,7 +107,9 @@ fn toolbar(ui: &mut Ui, scene: &mut Scene<'_, History>) {
         style: tokens.body(),
         rows: 0,
     };
-    let edited = field.show(ui, tokens, &mut history.text, scene.state.focus.requested_field());
+    let place = Line::next(ui, ROW, tokens).rect;
+    let edited =
+        field.show_as_filter(ui, tokens, place, &mut history.text, scene.state.focus.requested_field());
     if edited.response.changed() {
         history.selected = None;
         history.subagent = None;
@@ -121,14 +117,15 @@ fn toolbar(ui: &mut Ui, scene: &mut Scene<'_, History>) {
         scene.state.reveal = true;
     }
     if edited.submitted {
-        edited.response.surrender_focus();
         scene.state.focus.set(Region::Agents);
     }
     let mut line = Line::next(ui, ROW + 2.0 * GAP, tokens);
     let asks_period = line
         .right()
-        .named_button(&format!("{} ▾", history.period.label()), "Dates", ButtonStyle::Quiet)
+        .add(Button::new(&history.period.label(), ButtonStyle::Quiet).labelled("Dates").with_menu())
         .clicked();
+    let starts_run = history.source == Source::Runs
+        && line.add(Button::new("New run", ButtonStyle::Normal).with_icon(Icon::Plus)).clicked();
     let sources = Vec::from_iter(Source::all().into_iter().map(|source| match source {
         Source::All => (source, "All"),
         Source::Provider(provider) => (source, provider.label),
@@ -149,6 +146,9 @@ fn toolbar(ui: &mut Ui, scene: &mut Scene<'_, History>) {
         let width = ui.available_width() * indexing.done as f32 / indexing.total as f32;
         let start = egui::pos2(ui.max_rect().left(), bar.bottom() - 3.0);
         ui.painter().rect_filled(Rect::from_min_size(start, vec2(width, 2.0)), RADIUS, tokens.working());
+    }
+    if starts_run {
+        scene.act(Action::NewRun);
     }
     if asks_period {
         scene.act(Action::Period);
@@ -181,7 +181,7 @@ fn item(ui: &mut Ui, scene: &mut Scene<'_, History>, id: &str, label: &str, is_s
         ui.painter().rect_filled(
             rect,
             RADIUS,
-            if is_selected { scene.tokens.hover() } else { scene.tokens.control() },
+            if is_selected { scene.tokens.selection() } else { scene.tokens.control() },
         );
     }
     if response.clicked() {
@@ -206,10 +206,10 @@ fn rows(ui: &mut Ui, scene: &mut Scene<'_, History>, limit: u32) {
         (list, foot) = list.split_top_bottom_at_y(list.bottom() - ROW);
         let mut line = Line::new(ui, foot, tokens);
         let ticked = count(history.ticked.len(), "session", "sessions");
-        if line.right().button("Untick all", ButtonStyle::Small).clicked() {
+        if line.right().button("Clear", ButtonStyle::Small).clicked() {
             history.ticked.clear();
         }
-        line.left().space(GAP).label(&format!("{ticked} ticked"), tokens.small());
+        line.left().space(GAP).label(&format!("{ticked} selected"), tokens.small());
     }
     let ui = &mut ui.new_child(UiBuilder::new().id_salt("rows").max_rect(list));
     let terms = Terms::of(&history.text);
@@ -249,13 +249,12 @@ fn session_lines(ui: &mut Ui, scene: &mut Scene<'_, History>, session: &Session,
     };
     head.host(&session.host);
     head.left().text(title(session), tokens.title());
-    if head.clickable(tick, &format!("Tick {}", session.title)).clicked() {
+    if head.clickable(tick, &format!("Select {}", session.title)).clicked() {
         history.toggle(session.id.clone());
     }
     let mut foot = Line::next(ui, LINE, tokens);
     let label = scene.config.label(&session.provider, &[]);
-    let rest =
-        foot.space(LINE).text(label, tokens.small().color(provider_color(&session.provider, tokens))).rect;
+    let rest = foot.space(LINE).provider(&session.provider, label).rect;
     let project = session.project.as_deref().and_then(|project| project.rsplit('/').next());
     let ui = &mut ui.new_child(UiBuilder::new().max_rect(rest));
     // Trim the snippet's start, so that the match is not past the end of the line.

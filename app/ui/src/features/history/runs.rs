@@ -6,11 +6,12 @@ use egui::{Color32, ScrollArea, Ui};
 
 use super::{History, item, items, split_area};
 use crate::actions::Action;
+use crate::document::markdown;
 use crate::features::region;
 use crate::features::wording::{ago, capitalized};
 use crate::scene::{Region, Scene};
 use crate::tokens::{GAP, LINE, ROW, Tokens};
-use crate::widgets::{ButtonStyle, Line, card, empty_state, excerpt, paragraph};
+use crate::widgets::{ButtonStyle, Line, card, empty_state, excerpt};
 
 fn status(run: &Run, tokens: Tokens) -> (String, Color32) {
     let color = match run.status {
@@ -28,7 +29,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, History>) {
     history.runs.request(ui, ListRuns { project: scene.state.layout.project.clone() }.into(), scene.intents);
     let Some(selected) = history.selected_run().cloned() else {
         let how = format!(
-            "`bridgeview run {} PROMPT` runs a CLI without a pane. An agent’s questions to another CLI show here too.",
+            "New run, or `bridgeview run {} PROMPT`, runs a CLI without a pane. An agent’s questions to another CLI show here too.",
             bridgeview_providers::default_kind()
         );
         return empty_state(ui, tokens, "No runs", history.runs.failure().map_or(&how, |failure| failure));
@@ -76,16 +77,18 @@ fn details(ui: &mut Ui, scene: &mut Scene<'_, History>, run: &Run) {
         scene.act(action);
     }
     line.left().label(&word, tokens.name().color(color)).text(&run.id, tokens.small());
-    excerpt(ui, &format!("Its logs are in {}", run.folder), tokens.small(), 2);
+    excerpt(ui, &format!("Logs: {}", run.folder), tokens.small(), 2);
     let page = ui.available_height() * 0.9 * std::mem::take(&mut scene.own.transcript_view.pages_to_scroll);
     ScrollArea::vertical().id_salt(&run.id).auto_shrink(false).show(ui, |ui| {
         ui.scroll_with_delta(egui::vec2(0.0, -page));
-        for (title, text) in
-            [("Prompt", Some(&run.prompt)), ("Why", run.failure.as_ref()), ("Result", run.result.as_ref())]
-        {
+        for (title, text) in [
+            ("Prompt", Some(&run.prompt)),
+            ("Failure", run.failure.as_ref()),
+            ("Result", run.result.as_ref()),
+        ] {
             if let Some(text) = text.filter(|text| !text.is_empty()) {
                 Line::next(ui, ROW, tokens).text(title, tokens.label());
-                paragraph(ui, text, tokens.body());
+                markdown(ui, tokens, text, tokens.body());
             }
         }
     });

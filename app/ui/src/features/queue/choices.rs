@@ -1,12 +1,15 @@
 //! What can be answered to a decision, and what each answer does.
 
+use std::collections::BTreeMap;
+
 use bridgeview_api::Snapshot;
-use bridgeview_api::requests::{AnswerDecision, Resume};
-use bridgeview_store::{Answer, Channel, Decision, DecisionId, DecisionKind, Question};
+use bridgeview_api::requests::{AnswerDecision, Resume, SendPrompt};
+use bridgeview_store::{Answer, Channel, Decision, DecisionId, DecisionKind, Question, Rule};
 use egui::Id;
 
 use super::QueueState;
-use crate::features::wording::is_blocked_by_user;
+use crate::actions::Action;
+use crate::features::wording::{count, is_blocked_by_user};
 use crate::scene::{Intent, Region, Scene};
 
 /// How long a card must be visible without moving before it can be answered.
@@ -30,11 +33,26 @@ pub struct Draft {
     /// The other decisions that get the same answer.
     pub together: Vec<DecisionId>,
     pub is_snoozed: bool,
+    /// The comments on a plan, by block, each with the text that it is about.
+    pub comments: BTreeMap<usize, (String, String)>,
+    /// The request was last drawn in the centre, and not on its card.
+    pub is_in_reader: bool,
 }
 
 impl Draft {
     fn started_over(&self) -> Self {
         Self { together: self.together.clone(), is_snoozed: self.is_snoozed, ..Self::default() }
+    }
+
+    /// Returns the comments and the typed text as one message.
+    pub fn written(&self) -> String {
+        let comments = self.comments.values().filter(|(_, text)| !text.trim().is_empty());
+        let comments = comments.map(|(quote, text)| format!("> {quote}\n{}", text.trim()));
+        Vec::from_iter(comments.chain([self.text.trim().into()])).join("\n\n").trim().into()
+    }
+
+    pub fn comment_count(&self) -> usize {
+        self.comments.values().filter(|(_, text)| !text.trim().is_empty()).count()
     }
 
     pub fn question<'a>(&self, decision: &'a Decision) -> Option<&'a Question> {
@@ -49,6 +67,8 @@ pub enum Effect {
     Tick(String),
     Confirm,
     Write,
+    /// Sends the comments as a prompt, which waits until the pane's dialog has closed.
+    QueueComments,
     OpenPane,
     OpenDiff,
     Continue,
@@ -76,31 +96,36 @@ pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice
     };
     let allow = |label: &str| choice(1, label, Effect::Send(Answer::Allow));
     let dismiss = || choice(3, "Dismiss", Effect::Send(Answer::Deny { reason: None }));
-    let always = |label: &str| {
-        let hint =
-            decision.always.as_ref().map(|always| format!("{}, in {}", always.rule, always.saved_in))?;
-        Some(Choice { hint, ..choice(2, label, Effect::Send(Answer::Always)) })
+    let with_rule = |digit: u8, label: &str, rule: &Rule, answer: Answer| Choice {
+        hint: format!("{}, in {}", rule.rule, rule.saved_in),
+        ..choice(digit, label, Effect::Send(answer))
     };
+    let always = |label: &str| Some(with_rule(2, label, decision.always.as_ref()?, Answer::Always));
+    let comments = Some(draft.comment_count()).filter(|count| *count > 0);
+    let send_comments = comments.map(|number| format!("Send {}", count(number, "comment", "comments")));
     let choices = match decision.kind {
-        _ if decision.channel == Channel::Pane => {
-            [Some(choice(1, "Open the pane", Effect::OpenPane)), None, None]
-        }
-        _ if let Some(question) = draft.question(decision) => return of_question(question),
-        DecisionKind::Permission => [
-            Some(allow("Allow")),
-            always("Always allow"),
-            Some(choice(3, "Deny with a reason…", Effect::Write)),
+        _ if decision.channel == Channel::Pane => [
+            Some(choice(1, "Open the pane", Effect::OpenPane)),
+            None,
+            send_comments.map(|label| choice(3, &label, Effect::QueueComments)),
         ],
+        _ if let Some(question) = draft.question(decision) => return of_question(question),
+        DecisionKind::Permission => {
+            [Some(allow("Allow")), always("Always allow"), Some(choice(3, "Deny…", Effect::Write))]
+        }
         DecisionKind::Plan => [
-            Some(allow("Approve")),
-            always("Approve, and"),
-            Some(choice(3, "Ask for changes…", Effect::Write)),
+            Some(allow(if decision.always.is_some() { "Approve, ask before edits" } else { "Approve" })),
+            always("Approve with"),
+            Some(match send_comments {
+                Some(label) => choice(3, &label, Effect::Confirm),
+                None => choice(3, "Ask for changes…", Effect::Write),
+            }),
         ],
         DecisionKind::Proposal => [Some(allow("Accept")), None, Some(choice(3, "Decline…", Effect::Write))],
         DecisionKind::Error
             if snapshot.agent(&decision.agent_id).is_some_and(|agent| agent.stage.is_settled()) =>
         {
-            [Some(choice(1, "Resume it", Effect::Resume)), None, Some(dismiss())]
+            [Some(choice(1, "Resume", Effect::Resume)), None, Some(dismiss())]
         }
         DecisionKind::Review => {
             let agent = snapshot.agent(&decision.agent_id);
@@ -110,14 +135,13 @@ pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice
             let can_fix = decision.failure.is_some() && !has_ended && !agent.is_some_and(is_blocked_by_user);
             // Work in a repository is approved in the Review view, which shows its diff.
             let choices = [
-                Some(if has_diff { choice(1, "Open the diff", Effect::OpenDiff) } else { allow(close) }),
+                Some(if has_diff { choice(1, "Review changes", Effect::OpenDiff) } else { allow(close) }),
                 Some(if has_ended {
-                    choice(2, "Resume it", Effect::Resume)
+                    choice(2, "Resume", Effect::Resume)
                 } else {
                     choice(2, "Reply…", Effect::Write)
                 }),
-                can_fix
-                    .then(|| choice(3, "Send it the failure", Effect::Send(Answer::Deny { reason: None }))),
+                can_fix.then(|| choice(3, "Send the failure", Effect::Send(Answer::Deny { reason: None }))),
                 (has_diff && decision.task.is_none()).then(|| Choice { digit: 4, ..allow(close) }),
             ];
             return choices.into_iter().flatten().collect();
@@ -130,9 +154,15 @@ pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice
     };
     let has_run_out = decision.kind == DecisionKind::Error
         && snapshot.agent(&decision.agent_id).is_some_and(|agent| agent.short_of.is_some());
+    let verb = if decision.kind == DecisionKind::Plan { "Approve with" } else { "Allow, and also" };
+    let suggestions =
+        decision.suggestions.iter().enumerate().zip(4..=9).filter(|_| decision.channel != Channel::Pane);
     choices
         .into_iter()
         .flatten()
+        .chain(
+            suggestions.map(|((index, rule), digit)| with_rule(digit, verb, rule, Answer::Suggestion(index))),
+        )
         .chain(has_run_out.then(|| choice(4, "Continue in another provider…", Effect::Continue)))
         .collect()
 }
@@ -178,8 +208,13 @@ pub fn choose(scene: &mut Scene<'_, QueueState>, decision: &Decision, digit: u8,
         Effect::Write => {
             draft.is_writing = true;
             scene.state.focus.request_field(text_field(decision));
-            scene.state.focus.set(Region::Queue);
+            scene.state.focus.set(if draft.is_in_reader { Region::Agents } else { Region::Queue });
             scene.own.selected = Some(decision.id.clone());
+        }
+        Effect::QueueComments => {
+            let text = draft.written();
+            draft.comments.clear();
+            scene.command(SendPrompt { agent: (&decision.agent_id).into(), text });
         }
         Effect::Tick(label) => {
             if draft.ticked.extract_if(.., |ticked| *ticked == label).count() == 0 {
@@ -188,19 +223,33 @@ pub fn choose(scene: &mut Scene<'_, QueueState>, decision: &Decision, digit: u8,
         }
         Effect::Confirm => submit_text(scene, decision, now),
         Effect::Pick(label) => answer_question(scene, decision, Some(label)),
-        Effect::Send(answer) => send(scene, decision, answer),
+        Effect::Send(answer) => {
+            // An approval has no room for a message, and the comments must not be lost.
+            let comments = (draft.comment_count() > 0).then(|| draft.written());
+            send(scene, decision, answer);
+            if let Some(comments) = comments {
+                let text = format!("I approved your plan with these comments.\n\n{comments}");
+                scene.command(SendPrompt { agent: (&decision.agent_id).into(), text });
+            }
+        }
     }
 }
 
 /// Returns whether the request has been visible for long enough. If not, a toast says so.
 fn require_reading(scene: &mut Scene<'_, QueueState>, decision: &Decision, now: f64) -> bool {
     let draft = scene.own.drafts.entry(decision.id.clone()).or_default();
-    let message = if draft.shown.is_none_or(|since| now - since < READ_DELAY_SECONDS) {
-        "That card has only just appeared. Read it, then answer"
+    let message: String = if draft.shown.is_none_or(|since| now - since < READ_DELAY_SECONDS) {
+        "That decision has only just appeared. Read it, then answer".into()
+    } else if !draft.has_shown_end && draft.is_in_reader {
+        format!(
+            "There is more to read before you answer. {} scrolls",
+            scene.keymap.short_hint(Action::ScrollPageDown)
+        )
     } else if !draft.has_shown_end {
-        scene.own.pages_to_scroll = if draft.has_shown_start { 1.0 } else { -1.0 };
-        scene.own.selected = Some(decision.id.clone());
-        "There is more to read before you answer"
+        format!(
+            "There is more to read before you answer. {} opens all of it",
+            scene.keymap.short_hint(Action::Zoom)
+        )
     } else {
         return true;
     };
@@ -218,11 +267,13 @@ pub fn start_over(scene: &mut Scene<'_, QueueState>, decision: &Decision) {
 /// Handles Enter in the card's text field.
 pub fn submit_text(scene: &mut Scene<'_, QueueState>, decision: &Decision, now: f64) {
     if !require_reading(scene, decision, now) {
-        scene.state.focus.request_field(text_field(decision));
+        if scene.own.drafts.get(&decision.id).is_some_and(|draft| draft.is_writing) {
+            scene.state.focus.request_field(text_field(decision));
+        }
         return;
     }
     let draft = scene.own.drafts.entry(decision.id.clone()).or_default();
-    let text = Some(draft.text.trim().to_owned()).filter(|text| !text.is_empty());
+    let text = Some(draft.written()).filter(|text| !text.is_empty());
     match text {
         _ if !decision.questions.is_empty() => answer_question(scene, decision, text),
         reason if matches!(decision.channel, Channel::Waiter | Channel::Task) => {

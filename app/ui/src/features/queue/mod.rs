@@ -1,7 +1,10 @@
 //! The decision queue. A card cannot be approved unread, and cards do not move while the queue is in use.
 
+mod answers;
 mod card;
 mod choices;
+pub mod reader;
+mod request;
 
 use std::collections::HashMap;
 
@@ -14,18 +17,17 @@ pub use self::choices::{start_over, toggle_alike};
 use crate::actions::Action;
 use crate::scene::{Region, Scene};
 use crate::tokens::{GAP, PADDING, ROW};
-use crate::widgets::{ButtonStyle, Line, paragraph, section};
+use crate::widgets::{Button, Icon, Line, is_pointer_active, paragraph, section};
 
 /// With more decisions than this, only the selected card is expanded.
 const MAX_EXPANDED_CARDS: usize = 3;
-const POINTER_IDLE_TIMEOUT_SECONDS: f32 = 20.0;
 
 #[derive(Default)]
 pub struct QueueState {
     order: Vec<DecisionId>,
     selected: Option<DecisionId>,
     drafts: HashMap<DecisionId, Draft>,
-    pub pages_to_scroll: f32,
+    pub reader: reader::Reader,
 }
 
 impl QueueState {
@@ -51,23 +53,13 @@ impl QueueState {
     }
 }
 
-/// Returns whether the pointer is over the queue and has moved recently.
-fn is_pointer_active(ui: &Ui) -> bool {
-    let left = POINTER_IDLE_TIMEOUT_SECONDS - ui.input(|input| input.pointer.time_since_last_movement());
-    let is_held = left > 0.0 && ui.rect_contains_pointer(ui.max_rect());
-    if is_held {
-        ui.request_repaint_after_secs(left);
-    }
-    is_held
-}
-
 /// Follows the supervisor's order, except while the queue has the pointer or the keyboard focus.
 pub fn arrange(ui: &Ui, scene: &mut Scene<'_, QueueState>) {
     let state = &mut *scene.state;
     let decisions = &scene.snapshot.decisions;
     let is_open = |id: &DecisionId| decisions.iter().any(|decision| decision.id == *id);
     let queue = &mut *scene.own;
-    let is_held = state.focus.region() == Region::Queue || is_pointer_active(ui);
+    let is_held = state.focus.region() == Region::Queue || is_pointer_active(ui, ui.max_rect());
     let place = queue.order.iter().position(|id| Some(id) == queue.selected.as_ref()).filter(|_| is_held);
     queue.order.retain(|id| is_held && is_open(id));
     // A newly snoozed decision moves to the end, and the selection does not follow it.
@@ -90,7 +82,7 @@ pub fn arrange(ui: &Ui, scene: &mut Scene<'_, QueueState>) {
     let unsent = queue
         .drafts
         .extract_if(|id, _| !is_open(id))
-        .filter(|(_, draft)| !draft.is_sent && !draft.text.is_empty())
+        .filter(|(_, draft)| !draft.is_sent && !draft.written().is_empty())
         .last();
     if !is_held || !queue.selected.as_ref().is_some_and(is_open) {
         queue.selected = queue.order.get(place.unwrap_or(0)).or(queue.order.last()).cloned();
@@ -106,19 +98,28 @@ pub fn arrange(ui: &Ui, scene: &mut Scene<'_, QueueState>) {
         state.focus.set(Region::Agents);
     }
     if let Some((_, draft)) = unsent {
-        state.toast(format!("That decision has closed. You had written: {}", draft.text), true);
+        state.toast(format!("That decision has closed. You had written: {}", draft.written()), true);
+    }
+}
+
+/// The decision that digits answer: the selected card's, or the one that is open in the centre.
+pub fn focused<'a>(scene: &Scene<'a, QueueState>) -> Option<&'a Decision> {
+    match scene.state.focus.region() {
+        Region::Queue => scene.own.selected(scene.snapshot),
+        Region::Agents => scene.decision_being_read(),
+        Region::Pane | Region::Tasks => None,
     }
 }
 
 pub fn press_digit(scene: &mut Scene<'_, QueueState>, digit: u8, now: f64) {
-    if let Some(decision) = scene.own.selected(scene.snapshot) {
+    if let Some(decision) = focused(scene) {
         choices::choose(scene, decision, digit, now);
     }
 }
 
 /// Opens the card's text field, whose digit may be past 9.
 pub fn write_answer(scene: &mut Scene<'_, QueueState>, now: f64) {
-    let Some(decision) = scene.own.selected(scene.snapshot) else { return };
+    let Some(decision) = focused(scene) else { return };
     let choices =
         choices::of(scene.snapshot, decision, scene.own.drafts.entry(decision.id.clone()).or_default());
     if let Some(choice) = choices.iter().find(|choice| choice.effect == choices::Effect::Write) {
@@ -126,19 +127,15 @@ pub fn write_answer(scene: &mut Scene<'_, QueueState>, now: f64) {
     }
 }
 
-pub fn show(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, can_fold: bool) {
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_, QueueState>) {
     let tokens = scene.tokens;
     let snapshot = scene.snapshot;
     let order = scene.own.order.clone();
     let awake = snapshot.unsnoozed_decisions().count();
     let mut head = section(ui, tokens, "Decisions", awake);
     head.right().space(GAP - 2.0);
-    if !can_fold {
-        head.key(&scene.keymap.hint(Action::NextDecision));
-    } else if head.named_button("Fold", "Fold the decisions", ButtonStyle::Small).clicked() {
-        scene.act(Action::Detach);
-    }
-    if head.named_button("Log", Action::DecisionLog.label(), ButtonStyle::Small).clicked() {
+    head.key(&scene.keymap.hint(Action::NextDecision));
+    if head.add(Button::icon(Icon::ScrollText, Action::DecisionLog.label())).clicked() {
         scene.act(Action::DecisionLog);
     }
     if order.is_empty() {
@@ -151,6 +148,10 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, can_fold: bool) {
             );
         });
     }
+    ui.add_space(GAP);
+    // Rows lose their second line before any has to be scrolled to.
+    let is_compact = order.len() as f32 * card::ROW_HEIGHT + card::USUAL_HEIGHT > ui.available_height();
+    let being_read = scene.decision_being_read().map(|decision| &decision.id);
     ScrollArea::vertical().auto_shrink(false).content_margin(egui::Margin::symmetric(2, 0)).show(ui, |ui| {
         let top = ui.cursor().top();
         for decision in
@@ -158,14 +159,18 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, can_fold: bool) {
         {
             let is_selected = scene.own.selected == Some(decision.id.clone());
             let is_expanded = match decision.snoozed_until {
+                _ if being_read == Some(&decision.id) => false,
                 Some(_) => is_selected && scene.state.focus.region() == Region::Queue,
-                None => is_selected || awake <= MAX_EXPANDED_CARDS,
+                None => {
+                    (is_selected && (being_read.is_none() || scene.state.focus.region() == Region::Queue))
+                        || awake <= MAX_EXPANDED_CARDS
+                }
             };
             if is_expanded {
                 card::expanded(ui, scene, decision, top);
                 ui.add_space(GAP);
             } else {
-                card::line(ui, scene, decision);
+                card::collapsed(ui, scene, decision, being_read == Some(&decision.id), is_compact);
             }
         }
         ui.add_space(PADDING);
@@ -174,14 +179,20 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, can_fold: bool) {
 
 /// The collapsed queue shows only a count. No card is visible, so none counts as read.
 pub fn rail(ui: &mut Ui, scene: &mut Scene<'_, QueueState>) {
-    scene.own.drafts.values_mut().for_each(|draft| draft.shown = None);
+    let being_read = scene.decision_being_read().map(|decision| &decision.id);
+    scene
+        .own
+        .drafts
+        .iter_mut()
+        .filter(|(id, _)| Some(*id) != being_read)
+        .for_each(|(_, draft)| draft.shown = None);
+    let tokens = scene.tokens;
     let count = scene.snapshot.unsnoozed_decisions().count();
-    let button_style = if count > 0 { ButtonStyle::Primary } else { ButtonStyle::Normal };
-    if Line::next(ui, ROW, scene.tokens)
-        .named_button(&count.to_string(), &format!("Show {count} decisions"), button_style)
-        .on_hover_text("Decisions")
-        .clicked()
-    {
-        if count > 0 { scene.act(Action::NextDecision) } else { scene.state.focus.set(Region::Queue) }
+    let label = format!("Show {count} decisions");
+    if Line::next(ui, ROW, tokens).space(GAP - 2.0).add(Button::icon(Icon::Inbox, &label)).clicked() {
+        scene.act(Action::ToggleQueue);
     }
+    let style = tokens.label().color(if count > 0 { tokens.attention() } else { tokens.weak() });
+    let place = Line::next(ui, ROW - GAP, tokens).rect.center();
+    ui.painter().text(place, egui::Align2::CENTER_CENTER, count, style.font, style.color);
 }

@@ -17,7 +17,7 @@ use super::region;
 use super::wording::{capitalized, count, names};
 use crate::actions::Action;
 use crate::scene::{Region, Scene};
-use crate::tokens::{CARD_RADIUS, GAP, RAIL, ROW, SIDEBAR, Tokens};
+use crate::tokens::{CARD_RADIUS, GAP, RAIL, ROW, SIDEBAR_WIDTH, Tokens};
 use crate::widgets::{Line, empty_state, excerpt, outline, row, scroll_to_row, section};
 
 pub type Reviews = std::collections::HashMap<bridgeview_store::AgentId, Review>;
@@ -36,16 +36,8 @@ pub fn waiting<'a, S>(scene: &Scene<'a, S>) -> Vec<&'a Agent> {
     agents
 }
 
-pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Reviews>) {
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Reviews>, agent: &Agent) {
     let tokens = scene.tokens;
-    let Some(agent) = scene.selected() else {
-        return empty_state(
-            ui,
-            tokens,
-            "Nothing to review",
-            "When an agent has finished a task, its summary, its diff and the result of your check command show here.",
-        );
-    };
     if scene.own.entry(agent.id.clone()).or_default().begin_fetch(agent) {
         scene.command(GetDiff { agent: (&agent.id).into() });
     }
@@ -55,7 +47,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Reviews>) {
     let empty_message = match (&review.diff, &review.failure) {
         (Some(diff), _) if !diff.files.is_empty() => None,
         (_, Some(failure)) => Some(("The diff cannot be read", capitalized(failure))),
-        (Some(_), _) if agent.completion.is_some() => Some(("No changes wait", String::new())),
+        (Some(_), _) if agent.completion.is_some() => Some(("Already merged", String::new())),
         (Some(diff), _) if !diff.left_out.is_empty() => {
             let changed = names(diff.left_out.iter().map(String::as_str));
             Some((
@@ -66,7 +58,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Reviews>) {
         (Some(_), _) => Some(("No changes", format!("{} has changed no file.", agent.name))),
         _ if review.is_loading => Some(("Reading the changes…", String::new())),
         _ if agent.in_repository => {
-            Some(("No changes wait", "Its work has been merged, or its worktree has been removed.".into()))
+            Some(("No changes left", "Its work has been merged, or its worktree has been removed.".into()))
         }
         _ => Some(("There is no diff", format!("{} is in no repository.", agent.cwd))),
     };
@@ -83,9 +75,10 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Reviews>) {
         ui.add_space(GAP);
     }
     let area = ui.available_rect_before_wrap();
-    let (list, code) = if area.width() > 3.2 * SIDEBAR.0 {
-        let (list, code) = area
-            .split_left_right_at_x(area.left() + (area.width() * 0.24).clamp(SIDEBAR.0 - RAIL, SIDEBAR.1));
+    let (list, code) = if area.width() > 3.0 * SIDEBAR_WIDTH {
+        let (list, code) = area.split_left_right_at_x(
+            area.left() + (area.width() * 0.24).clamp(SIDEBAR_WIDTH - 1.5 * RAIL, SIDEBAR_WIDTH),
+        );
         (list.with_max_x(list.right() - GAP), code)
     } else {
         let files = review.diff.as_ref().map_or(&[][..], |diff| &diff.files);
@@ -115,7 +108,7 @@ fn files(ui: &mut Ui, tokens: Tokens, review: &mut Review, reveals: bool) -> boo
     let doubtful = diff.files.iter().filter(|file| file.doubtful).count();
     if doubtful > 0 {
         let text =
-            format!("{} may be somebody else’s. Tick what is its own.", count(doubtful, "file", "files"));
+            format!("{} may be somebody else’s. Select files to include.", count(doubtful, "file", "files"));
         excerpt(ui, &text, tokens.small().color(tokens.attention()), 3);
     }
     let mut picked = None;

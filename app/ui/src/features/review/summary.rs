@@ -5,12 +5,12 @@ use egui::{Color32, ScrollArea, Ui};
 
 use super::Reviews;
 use crate::actions::Action;
+use crate::document::markdown;
 use crate::features::wording::{
-    can_be_cancelled, capitalized, count, is_blocked_by_user, overlaps, stage_name, subject,
-    summary_and_reply, verdict,
+    can_be_cancelled, capitalized, count, is_blocked_by_user, summary_and_reply, verdict,
 };
 use crate::scene::Scene;
-use crate::tokens::{DIALOG_WIDTH, GAP, LINE, ROW, Tokens};
+use crate::tokens::{GAP, LINE, ROW, Tokens};
 use crate::widgets::{ButtonStyle, Line, card, excerpt, paragraph};
 
 const STEPS: [(Step, &str); 5] = [
@@ -33,10 +33,8 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Reviews>, agent: &Agent) {
                 .max_height(lines.min(5.0) * LINE)
                 .min_scrolled_height(LINE)
                 .auto_shrink([false, true])
-                .show(ui, |ui| paragraph(ui, message, tokens.body()));
+                .show(ui, |ui| markdown(ui, tokens, message, tokens.body()));
         }
-        overlaps(agent)
-            .for_each(|warning| excerpt(ui, &warning, tokens.small().color(tokens.attention()), 2));
         match &agent.completion {
             Some(completion) => steps(ui, tokens, completion),
             None => trial(ui, tokens, agent),
@@ -78,28 +76,14 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_, Reviews>, agent: &Agent) {
         ),
         (agent.stage.is_settled() && !is_merged, "Resume".into(), ButtonStyle::Normal, Action::Resume),
         (waiting.iter().any(|other| other.id != agent.id), "Next".into(), ButtonStyle::Quiet, Action::Review),
-        (true, "More…".into(), ButtonStyle::Quiet, Action::Menu),
+        (
+            agent.summary.is_some() || agent.last_message.is_some(),
+            "Full summary".into(),
+            ButtonStyle::Quiet,
+            Action::Zoom,
+        ),
     ];
-    let place = match &agent.worktree {
-        Some(worktree) => {
-            let base = diff.filter(|_| !is_merged).map_or(Some(&worktree.base), |diff| diff.base.as_ref());
-            format!("{} → {}", worktree.branch, base.cloned().unwrap_or(format!("{} (gone)", worktree.base)))
-        }
-        None => format!("in {}", agent.cwd),
-    };
-    let title = subject(scene, agent);
-    let name = |line: &mut Line<'_>| {
-        line.left()
-            .dot(tokens.stage(agent.stage))
-            .label(&agent.name, tokens.name())
-            .text(&title, tokens.title());
-    };
-    let is_narrow = ui.available_width() < DIALOG_WIDTH * 1.2;
-    if is_narrow {
-        name(&mut Line::next(ui, ROW, tokens));
-    }
     let mut line = Line::next(ui, ROW + 2.0, tokens);
-    line.from_right = !is_narrow;
     for (_, text, button_style, action) in buttons.into_iter().filter(|(is_offered, ..)| *is_offered) {
         if line
             .button(&text, button_style)
@@ -109,10 +93,7 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_, Reviews>, agent: &Agent) {
             scene.act(action);
         }
     }
-    if !is_narrow {
-        name(&mut line);
-    }
-    excerpt(ui, &format!("{} · {} · {place}", scene.kind_label(agent), stage_name(agent)), tokens.small(), 1);
+    ui.add_space(GAP / 2.0);
 }
 
 fn trial(ui: &mut Ui, tokens: Tokens, agent: &Agent) {

@@ -6,10 +6,11 @@ use egui::{ScrollArea, Sense, Ui};
 
 use super::{Backlog, handle_response, status_label};
 use crate::actions::Action;
+use crate::document::markdown;
 use crate::features::wording::{ago, proposal};
 use crate::scene::{Intent, Scene};
 use crate::tokens::{GAP, LINE, ROW};
-use crate::widgets::{ButtonStyle, Line, card, excerpt, paragraph, row};
+use crate::widgets::{Button, ButtonStyle, Icon, Line, card, excerpt, paragraph, row};
 
 /// The filter lists all of an epic's tasks, and `task show` lists all comments.
 const MAX_LISTED_ITEMS: usize = 20;
@@ -19,14 +20,12 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Backlog>, task: &Task) {
     card(tokens.card(), tokens.line()).show(ui, |ui| {
         let (status, color) = status_label(task, tokens);
         let mut line = Line::next(ui, ROW, tokens);
-        for (text, action) in [("More…", Action::Menu), ("Comment", Action::Comment), ("Edit", Action::Edit)]
-        {
-            if line
-                .right()
-                .space(-GAP)
-                .named_button(text, &format!("{text} {}", task.id), ButtonStyle::Small)
-                .clicked()
-            {
+        for (text, icon, action) in [
+            ("More…", Icon::Ellipsis, Action::Menu),
+            ("Comment", Icon::MessageSquare, Action::Comment),
+            ("Edit", Icon::Pencil, Action::Edit),
+        ] {
+            if line.right().add(Button::icon(icon, &format!("{text} {}", task.id))).clicked() {
                 scene.intents.push(Intent::OnTask(action, task.id.clone()));
             }
         }
@@ -35,7 +34,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Backlog>, task: &Task) {
             .label(&task.id, tokens.small())
             .text(&status, tokens.small().color(color));
         ScrollArea::vertical().id_salt(&task.id).auto_shrink(false).show(ui, |ui| {
-            paragraph(ui, &task.title, tokens.name());
+            paragraph(ui, &task.title, tokens.heading_at(3));
             let tags: Vec<_> = [&task.kind].into_iter().chain(&task.labels).map(String::as_str).collect();
             excerpt(ui, &tags.join(" · "), tokens.small(), 3);
             if let Some(proposal) = proposal(task) {
@@ -49,7 +48,8 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Backlog>, task: &Task) {
                 ui.add_space(GAP);
             }
             if let Some(description) = &task.description {
-                paragraph(ui, description, tokens.body());
+                ui.add_space(GAP);
+                markdown(ui, tokens, description, tokens.body());
             }
             if !task.files.is_empty() {
                 heading(ui, scene, "Files", task.files.len());
@@ -59,7 +59,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Backlog>, task: &Task) {
             for (title, ids) in [
                 ("Part of", task.parent.as_slice()),
                 ("After", &task.after),
-                ("Held up through its epic by", &inherited),
+                ("Its epic is blocked by", &inherited),
                 ("Children", &task.children),
             ] {
                 related(ui, scene, title, ids);
@@ -75,7 +75,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Backlog>, task: &Task) {
                     tokens.small(),
                     1,
                 );
-                paragraph(ui, &comment.text, tokens.body());
+                markdown(ui, tokens, &comment.text, tokens.body());
             }
         });
     });

@@ -8,6 +8,7 @@ use egui::{Color32, Id, ScrollArea, Sense, Ui};
 
 use self::graph::{Graph, Links};
 use super::region;
+use super::wording::blocked_by;
 use crate::actions::Action;
 use crate::scene::{Dragged, Intent, Region, Scene};
 use crate::tokens::{DIALOG_WIDTH, GAP, ROW, Tokens};
@@ -58,6 +59,7 @@ fn refresh(scene: &mut Scene<'_, Backlog>) {
     if backlog.listed_for.as_ref() != Some(&backlog.filter) {
         let is_refiltered = backlog.listed_for.replace(backlog.filter.clone()).is_some();
         backlog.places = backlog.filter.places(tasks);
+        backlog.places.retain(|place| scene.state.shows(&tasks[*place].project));
         backlog.graph = None;
         if is_refiltered || scene.state.task.is_none() {
             scene.state.reveal = true;
@@ -80,12 +82,12 @@ pub fn step(scene: &mut Scene<'_, Backlog>, rows: isize) {
 /// Returns a short status label and its colour.
 fn status_label(task: &Task, tokens: Tokens) -> (String, Color32) {
     match task.status {
-        TaskStatus::Closed => ("closed".into(), tokens.faded(tokens.text())),
-        TaskStatus::InProgress => (task.agent.clone().unwrap_or("in progress".into()), tokens.working()),
-        TaskStatus::Blocked => ("blocked".into(), tokens.danger()),
-        TaskStatus::Open if task.blocking_proposal().is_some() => ("proposed".into(), tokens.review()),
-        TaskStatus::Open if task.is_ready() => ("ready".into(), tokens.success()),
-        TaskStatus::Open => (format!("waits on {}", task.waits_for.len()), tokens.weak()),
+        TaskStatus::Closed => ("Closed".into(), tokens.faded(tokens.text())),
+        TaskStatus::InProgress => (task.agent.clone().unwrap_or("In progress".into()), tokens.working()),
+        TaskStatus::Blocked => ("Blocked".into(), tokens.danger()),
+        TaskStatus::Open if task.blocking_proposal().is_some() => ("Proposed".into(), tokens.review()),
+        TaskStatus::Open if task.is_ready() => ("Ready".into(), tokens.success()),
+        TaskStatus::Open => (blocked_by(task), tokens.weak()),
     }
 }
 
@@ -142,9 +144,15 @@ fn toolbar(ui: &mut Ui, scene: &mut Scene<'_, Backlog>) {
         style: tokens.body(),
         rows: 0,
     };
-    let edited = field.show(ui, tokens, &mut scene.own.filter.query, scene.state.focus.requested_field());
+    let place = Line::next(ui, ROW, tokens).rect;
+    let edited = field.show_as_filter(
+        ui,
+        tokens,
+        place,
+        &mut scene.own.filter.query,
+        scene.state.focus.requested_field(),
+    );
     if edited.submitted {
-        edited.response.surrender_focus();
         scene.state.focus.set(Region::Agents);
     }
     let mut line = Line::next(ui, ROW + 2.0 * GAP, tokens);
@@ -177,19 +185,19 @@ fn rows(ui: &mut Ui, scene: &mut Scene<'_, Backlog>) {
                 || format!("{}: {}", task.id, task.title),
             );
             let (status, color) = status_label(task, tokens);
-            let style = tokens.body().color(if task.status == TaskStatus::Closed {
-                tokens.weak()
+            let style = if task.status == TaskStatus::Closed {
+                tokens.body().color(tokens.weak())
             } else {
-                tokens.text()
-            });
+                tokens.title()
+            };
             line.right()
                 .text(&status, tokens.small().color(color))
-                .host(&task.host)
                 .left()
                 .priority(task.priority)
                 .text(&task.title, style);
             let kind = Some(&task.kind).filter(|kind| *kind != "task");
-            let tags: Vec<_> = [task.id.as_str()]
+            let project = scene.snapshot.project_name(&task.project);
+            let tags: Vec<_> = [project.as_str(), task.id.as_str()]
                 .into_iter()
                 .chain(kind.into_iter().chain(&task.labels).map(String::as_str))
                 .collect();

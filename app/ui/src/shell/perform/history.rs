@@ -2,7 +2,7 @@
 
 use bridgeview_api::payloads::Resumed;
 use bridgeview_api::requests::{ResumeSession, SearchNotes};
-use bridgeview_api::{Command, Replied, Update};
+use bridgeview_api::{Command, Replied};
 use bridgeview_store::RunStatus;
 
 use super::work::distance;
@@ -10,7 +10,7 @@ use crate::actions::{Action, Direction};
 use crate::features::Features;
 use crate::features::dialogs::{HandoffDraft, menus};
 use crate::features::history::search_field;
-use crate::scene::{Intent, Scene, View};
+use crate::scene::{Intent, Scene};
 
 const MAX_NOTES: u32 = 200;
 
@@ -64,32 +64,19 @@ pub fn search_memory(scene: &mut Scene<'_, Features>, text: String) {
     scene.command(SearchNotes { project: scene.state.target().project, text, limit: MAX_NOTES });
 }
 
-/// Returns an update that the snapshot may not have received yet.
-pub fn replied(scene: &mut Scene<'_, Features>, replied: Replied, can_open: bool) -> Option<Update> {
+pub fn replied(scene: &mut Scene<'_, Features>, replied: Replied, can_open: bool) {
     match replied {
         Replied::MakeHandoff(request, handoff) => scene.own.dialogs.handoff.take(&request.sources, handoff),
         Replied::SearchNotes(search, notes) if can_open => menus::notes(scene, &search.text, notes),
         Replied::SaveRecall(..) => scene.state.toast("Saved as the project’s recall", false),
-        Replied::Continue(request, agent) => {
-            let label = scene.config.label(&request.kind, &[]);
-            scene.state.toast(format!("{} goes on in {label}, with the handoff", agent.name), false)
+        Replied::ResumeSession(wanted, resumed) => {
+            scene.state.focus.stop_awaiting_pane();
+            match resumed {
+                Resumed::FolderGone(folder) if can_open => menus::folder_gone(scene, wanted, folder),
+                Resumed::LiveElsewhere(agent) if can_open => menus::live_elsewhere(scene, wanted, &agent),
+                _ => scene.state.toast("The session was not resumed. Try again to see why", true),
+            }
         }
-        Replied::ResumeSession(wanted, resumed) => match resumed {
-            Resumed::Agent(agent) if can_open && scene.state.layout.view == View::History => {
-                // Do not attach, because keys that were meant for the list must not reach the pane.
-                scene.state.layout.project.take_if(|picked| *picked != agent.project);
-                scene.state.layout.view = View::Grid;
-                scene.select(&agent);
-                return scene.snapshot.agent(&agent.id).is_none().then_some(Update::Agent(agent));
-            }
-            Resumed::Agent(agent) => scene.state.toast(format!("{} has the session", agent.name), false),
-            _ if !can_open => {
-                scene.state.toast("The session was not resumed. Resume it again to see why", true)
-            }
-            Resumed::FolderGone(folder) => menus::folder_gone(scene, wanted, folder),
-            Resumed::LiveElsewhere(agent) => menus::live_elsewhere(scene, wanted, &agent),
-        },
         other => scene.own.history.take(other),
     }
-    None
 }

@@ -1,15 +1,17 @@
 //! Carries out intents: the one place where the window's actions have their effect.
 
+mod board;
 pub mod history;
+mod page;
 mod work;
 
-use bridgeview_api::config::Launcher;
+use bridgeview_api::config::{Launcher, Setting, SettingValue};
 use bridgeview_api::requests::{
-    Archive, Assign, Interrupt, ListClosedDecisions, ListTmuxSessions, ListWorktrees, MarkRead, Resume,
+    Archive, Assign, Interrupt, ListClosedDecisions, ListTmuxSessions, ListWorktrees, RemoveProject, Resume,
     SearchNotes, Spawn, Stop, Swap,
 };
 use bridgeview_api::{Command, Location};
-use bridgeview_store::{Agent, AgentId, Machine, Project, TaskId};
+use bridgeview_store::{Agent, AgentId, ContextMode, Machine, PaneRole, Project, TaskId};
 use bridgeview_terminal::protocol::Scroll;
 use egui::{Context, ViewportCommand};
 
@@ -17,24 +19,32 @@ use super::App;
 use super::keyboard::PASTE_DELAY_FRAMES;
 use crate::actions::{Action, Direction};
 use crate::backend::Job;
-use crate::features::dialogs::{Dialog, HandoffDraft, TextPrompt, menus};
+use crate::features::dialogs::composer::Purpose;
+use crate::features::dialogs::{Browser, Dialog, HandoffDraft, TextPrompt, composer, menus};
 use crate::features::wording::why_not_ready;
-use crate::features::{Features, board, queue, sidebar};
-use crate::scene::{Intent, Region, Scene, View};
+use crate::features::{Features, grid, queue, sidebar};
+use crate::scene::{Intent, Region, Scene, Tab, View};
 
 const MAX_LOGGED_DECISIONS: u32 = 100;
 
 impl App {
+    pub(super) fn starts_one_agent(&self, command: &Command) -> bool {
+        match command {
+            Command::Adopt(_) | Command::OpenCompanion(_) | Command::ResumeSession(_) => true,
+            _ => self.kinds_launched_by(command).is_some_and(|kinds| kinds.len() == 1),
+        }
+    }
+
     pub(crate) fn perform_intents(&mut self, context: &Context) {
         while !self.intents.is_empty() {
             let intent = self.intents.remove(0);
-            if let Intent::Command(Command::Spawn(spawn)) | Intent::Launch(Command::Spawn(spawn), _) = &intent
+            // A user who starts a single agent is about to type in it, and those keys must not act as commands.
+            if let Intent::Command(command) | Intent::Launch(command, _) = &intent
+                && self.starts_one_agent(command)
+                && self.features.dialogs.open.is_none()
             {
-                // A user who starts a single pane is about to type in it.
-                let is_bare = spawn.count == 1 && spawn.task.is_none();
-                if is_bare && self.state.layout.view == View::Grid {
-                    self.state.focus.await_pane();
-                }
+                self.state.focus.leave_pane();
+                self.state.focus.await_pane();
             }
             let (mut scene, _) = self.scene();
             if matches!(&intent, Intent::Command(command) if fills_dialog(command)) {
@@ -49,7 +59,34 @@ impl App {
                     }
                 }
                 Intent::Command(command) => self.send(command),
-                Intent::Launch(command, launch) => self.backend.submit(Job::Launch(command, launch)),
+                Intent::Nothing => {}
+                Intent::Launch(command, launch) => {
+                    self.features.dialogs.composer.forget(&command);
+                    self.backend.submit(Job::Launch(command, launch))
+                }
+                Intent::Page(id, tab) => scene
+                    .snapshot
+                    .agent(&id)
+                    .into_iter()
+                    .for_each(|agent| page::show_tab(&mut scene, agent, tab)),
+                Intent::Read(id) => {
+                    let open = scene.snapshot.decisions.iter().find(|decision| decision.id == id);
+                    open.into_iter().for_each(|decision| page::read(&mut scene, decision))
+                }
+                Intent::PaneMenu(id) => {
+                    scene.snapshot.agent(&id).into_iter().for_each(|pane| menus::terminal(&mut scene, pane))
+                }
+                Intent::ComposeFor(task) => composer::open(&mut scene, Purpose::Task(task)),
+                Intent::Compose(choice) => composer::choose(&mut scene, choice),
+                Intent::Attach(project, attachment) => {
+                    self.features.dialogs.composer.uploads += 1;
+                    self.backend.submit(Job::Attach(project, attachment))
+                }
+                Intent::GridShapeMenu => menus::grid_shapes(&mut scene),
+                Intent::GridShape(shape) => scene.state.layout.grid_shape = shape,
+                Intent::GroupingMenu => menus::groupings(&mut scene),
+                Intent::Grouping(grouping) => scene.state.layout.grouping = grouping,
+                Intent::Setting(setting) => self.backend.submit(Job::SaveSetting(setting)),
                 Intent::Open(id) => {
                     if let Some(agent) = scene.snapshot.agent(&id) {
                         open(&mut scene, agent);
@@ -93,7 +130,7 @@ impl App {
                 }
                 Intent::Project(project) => scene.state.layout.project = project,
                 Intent::AskForFolder(host) => {
-                    Dialog::Text(TextPrompt::folder(host, String::new())).open(&mut scene)
+                    Dialog::Browser(Browser::folder(&scene, host, String::new())).open(&mut scene)
                 }
                 Intent::HostMenu(name) => menus::host(&mut scene, &name),
                 Intent::AskForHost => Dialog::Text(TextPrompt::host(&Default::default())).open(&mut scene),
@@ -114,7 +151,9 @@ impl App {
     }
 
     fn perform(&mut self, context: &Context, action: Action) {
-        if !matches!(action, Action::LargerText | Action::SmallerText | Action::ResetText) {
+        use Action::{LargerText, ResetText, ResetZoom, SmallerText, ZoomIn, ZoomOut};
+        if !matches!(action, LargerText | SmallerText | ResetText | ZoomIn | ZoomOut | ResetZoom) {
+            self.features.dialogs.menu = None;
             self.features.dialogs.open = None;
             self.state.focus.stop_discarding();
             context.memory_mut(egui::Memory::stop_text_input);
@@ -134,7 +173,22 @@ impl App {
         let neighbour = |step: usize| all.get((index + step) % all.len().max(1)).copied();
         let previous = neighbour(all.len().saturating_sub(1));
         let next = neighbour(1);
-        let pane = selected.and_then(|agent| panes.get(&agent.id));
+        let pane = scene.state.pane().and_then(|id| scene.snapshot.agent(id));
+        let has_ended = pane.is_some_and(|agent| agent.stage.is_settled());
+        let pane = pane.and_then(|agent| panes.get(&agent.id));
+        let decision = queue::focused(&scene.of(|all| &mut all.queue)).map(|decision| decision.id.clone());
+let decision = scene.snapshot.decisions.iter().find(|open| Some(&open.id) == decision.as_ref());
+        let view = scene.state.layout.view;
+        let role = scene.state.layout.tab.role().filter(|_| view == View::Agent);
+        // The numbers and the order of panes are the grid's.
+        if view != View::Agent
+            && matches!(
+                action,
+                Action::AttachNumber(_) | Action::AttachPrevious | Action::AttachNext | Action::AttachLast
+            )
+        {
+            scene.state.show_view(View::Grid);
+        }
         let mut attach =
             |agent: Option<&Agent>| scene.intents.extend(agent.map(|agent| Intent::Open(agent.id.clone())));
         match action {
@@ -154,22 +208,36 @@ impl App {
             Action::Attach | Action::Assign | Action::Menu if focus == Region::Tasks => {
                 scene.act(Action::NewTask)
             }
+            Action::Attach if let Some((agent, role)) = selected.zip(role) => {
+                page::open_companion(scene, agent, role)
+            }
             Action::Attach => attach(selected),
-            Action::FollowUp if focus == Region::Queue => {
+            Action::Zoom | Action::Conversation | Action::ScrollPageDown
+                if let Some(decision) = decision.filter(|_| focus == Region::Queue) =>
+            {
+                page::read(scene, decision)
+            }
+            Action::FollowUp if decision.is_some() => {
                 queue::write_answer(&mut scene.of(|all| &mut all.queue), context.input(|input| input.time))
             }
-            Action::Detach => scene.state.focus.set(Region::Agents),
-            Action::NextDecision => next_decision(scene),
-            Action::Snooze | Action::AnswerAlike | Action::StartOver => {
-                match scene.own.queue.selected(scene.snapshot).filter(|_| focus == Region::Queue) {
-                    Some(decision) if action == Action::Snooze => menus::snooze(scene, decision),
-                    Some(decision) if action == Action::StartOver => {
-                        queue::start_over(&mut scene.of(|all| &mut all.queue), decision)
-                    }
-                    Some(decision) => queue::toggle_alike(&mut scene.of(|all| &mut all.queue), decision),
-                    None => scene.state.toast("Go to a decision first", false),
-                }
+            Action::Detach if focus != Region::Agents => scene.state.focus.set(Region::Agents),
+            Action::Detach if matches!(view, View::Agent | View::Settings) => {
+                scene.state.layout.view = scene.state.back;
+                scene.state.reveal = true;
             }
+            Action::Detach => {
+                scene.state.filter.clear();
+                scene.state.group_filter = None;
+            }
+            Action::NextDecision => next_decision(scene),
+            Action::Snooze | Action::AnswerAlike | Action::StartOver => match decision {
+                Some(decision) if action == Action::Snooze => menus::snooze(scene, decision),
+                Some(decision) if action == Action::StartOver => {
+                    queue::start_over(&mut scene.of(|all| &mut all.queue), decision)
+                }
+                Some(decision) => queue::toggle_alike(&mut scene.of(|all| &mut all.queue), decision),
+                None => scene.state.toast("Go to a decision first", false),
+            },
             Action::DecisionLog => {
                 Dialog::Log(None).open(scene);
                 scene.command(ListClosedDecisions { limit: MAX_LOGGED_DECISIONS });
@@ -178,9 +246,8 @@ impl App {
                 scene.own.banners.resume_offered = Some(jiff::Timestamp::now());
                 let (agents, remote): (Vec<_>, Vec<_>) =
                     scene.cut_off().into_iter().cloned().partition(|agent| agent.host.is_none());
-                remote
-                    .into_iter()
-                    .for_each(|agent| scene.command(Resume { agent: (&agent.id).into(), is_forced: false }));
+                let resume = |agent: Agent| Resume { agent: (&agent.id).into(), is_forced: false }.into();
+                scene.intents.push(Intent::Commands(remote.into_iter().map(resume).collect()));
                 self.backend.submit(Job::ResumeAll(agents));
             }
             Action::NextRegion => {
@@ -193,7 +260,45 @@ impl App {
                 scene.state.reveal = true;
             }
             Action::Move(direction) => move_selection(scene, direction, previous, next),
-            Action::Grid => scene.state.layout.view = View::Grid,
+            Action::Grid => {
+                if role.is_some() {
+                    scene.state.focus.leave_pane();
+                }
+                scene.state.layout.view = View::Grid
+            }
+            Action::ToggleList => {
+                scene.state.layout.is_list ^= view == View::Board;
+                scene.state.layout.is_list |= view != View::Board;
+                scene.act(Action::Board);
+            }
+            Action::NextFilter => {
+                let filters = grid::FILTERS.map(|(filter, _)| filter);
+                let current =
+                    filters.iter().position(|filter| *filter == scene.state.layout.grid_filter).unwrap_or(0);
+                grid::set_filter(&mut scene.of(|all| &mut all.grid), filters[(current + 1) % filters.len()]);
+                scene.act(Action::Grid);
+            }
+            Action::ToggleSidebar | Action::ToggleQueue => {
+                self.toggle_panel(usize::from(action == Action::ToggleQueue))
+            }
+            Action::Undo => match scene.state.toasts.take_undo() {
+                Some(commands) => scene.intents.push(Intent::Commands(commands)),
+                None => scene.state.toast("There is nothing to undo", false),
+            },
+            Action::ZoomIn | Action::ZoomOut | Action::ResetZoom => {
+                let zoom = scene.config.window.zoom + if action == Action::ZoomIn { 10.0 } else { -10.0 };
+                let value = (action != Action::ResetZoom)
+                    .then(|| SettingValue::Number(zoom.clamp(50.0, 300.0).into()));
+                scene.intents.push(Intent::Setting(Setting { table: "window", key: "zoom", value }));
+            }
+            Action::OpenFolder => scene.intents.push(Intent::AskForFolder(None)),
+            Action::RemoveProject => scene.command(RemoveProject { project: scene.state.target().project }),
+            Action::AddNote => {
+                Dialog::Text(TextPrompt::note(&scene.target_name(), String::new())).open(scene)
+            }
+            Action::NewRun => composer::open(scene, Purpose::Run),
+            Action::SelectAll => scene.state.toast("Go to the board first", false),
+            Action::DeleteTask => scene.state.toast("Go to a task first", false),
             Action::Board => {
                 scene.state.layout.view = View::Board;
                 scene.state.reveal = true;
@@ -212,7 +317,10 @@ impl App {
             Action::Tmux => scene.command(ListTmuxSessions { host: Machine::default(), socket: None }),
             Action::Period => menus::periods(scene),
             Action::Memory => Dialog::Text(TextPrompt::search_memory(&scene.target_name())).open(scene),
-            Action::NewWithContext => menus::context(scene, None),
+            Action::NewWithContext => {
+                scene.state.layout.launch.context.get_or_insert(ContextMode::Curated);
+                composer::open(scene, Purpose::NewAgent)
+            }
             Action::Review => work::next_review(scene),
             Action::Auto | Action::AutoOnEpic => menus::auto(scene, None),
             Action::Trust => match untrusted_project(scene) {
@@ -226,12 +334,16 @@ impl App {
             }
             Action::Palette => menus::palette(scene),
             Action::PickProject => menus::projects(scene),
-            Action::NewAgent => menus::new_agent(scene),
+            Action::NewAgent => composer::open(scene, Purpose::NewAgent),
             Action::NewTask => Dialog::Task.open(scene),
-            Action::Settings => work::edit_settings(scene, panes.home.config()),
+            Action::Settings => {
+                scene.state.show_view(View::Settings);
+                scene.state.focus.set(Region::Agents);
+            }
+            Action::SettingsFile => work::edit_settings(scene, panes.home.config()),
             Action::Help => Dialog::Help.open(scene),
             Action::Dismiss => {
-                scene.own.banners.dismiss_requested = std::mem::take(&mut scene.state.toasts).is_empty()
+                scene.own.banners.dismiss_requested = std::mem::take(&mut scene.state.toasts.shown).is_empty()
             }
             Action::Demo => self.backend.submit(Job::Demo),
             Action::LargerText | Action::SmallerText | Action::ResetText => {
@@ -244,8 +356,8 @@ impl App {
                     (*zoom + step).clamp(6.0 - size, 72.0 - size)
                 };
             }
-            Action::ScrollPageUp | Action::ScrollPageDown if focus == Region::Queue => {
-                scene.own.queue.pages_to_scroll = if action == Action::ScrollPageUp { -1.0 } else { 1.0 };
+            Action::Find if focus == Region::Tasks || (pane.is_none() && view == View::Grid) => {
+                scene.state.focus.request_field(sidebar::filter_field())
             }
             Action::Paste => context.send_viewport_cmd(ViewportCommand::RequestPaste),
             Action::Copy
@@ -256,7 +368,7 @@ impl App {
             | Action::ScrollBottom => match (pane, action) {
                 (None, _) => {}
                 // Selections are stored in the holder, which has exited.
-                (Some(pane), Action::Copy) if selected.is_some_and(|agent| agent.stage.is_settled()) => {
+                (Some(pane), Action::Copy) if has_ended => {
                     context.copy_text(pane.text());
                     scene.state.toast("Copied the whole screen", false);
                 }
@@ -267,6 +379,12 @@ impl App {
                 (Some(pane), _) => pane.scroll_page(action == Action::ScrollPageUp),
             },
             Action::Zoom
+            | Action::PreviousTab
+            | Action::NextTab
+            | Action::Conversation
+            | Action::Run
+            | Action::Pin
+            | Action::Fork
             | Action::MoveEarlier
             | Action::MoveLater
             | Action::Assign
@@ -293,8 +411,22 @@ impl App {
                     agent,
                     if action == Action::MoveEarlier { previous } else { next },
                 ),
-                None => scene.state.toast("There is no agent yet. Start one from the New menu", false),
+                None => scene.state.toast("There is no agent yet", false),
             },
+        }
+    }
+
+    /// `side` is 0 for the sidebar and 1 for the queue.
+    fn toggle_panel(&mut self, side: usize) {
+        let was_open = self.panels.are_open[side];
+        let layout = &mut self.state.layout;
+        // A panel that was only opened for a crowded view stays available in the others.
+        let panel = if side == 0 { &mut layout.sidebar } else { &mut layout.queue };
+        let was_hidden = std::mem::replace(&mut panel.is_hidden, was_open && !self.panels.are_forced[side]);
+        self.panels.are_forced = [false; 2];
+        self.panels.are_forced[side] = !was_open && !was_hidden;
+        if self.state.focus.region() == [Region::Tasks, Region::Queue][side] {
+            self.state.focus.set(Region::Agents);
         }
     }
 }
@@ -319,19 +451,28 @@ fn untrusted_project<'a>(scene: &Scene<'a, Features>) -> Option<&'a Project> {
 fn act_on_agent(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent, neighbour: Option<&Agent>) {
     let layout = &mut scene.state.layout;
     match action {
-        Action::Zoom => {
-            layout.zoomed = !layout.zoomed || layout.view != View::Grid;
-            layout.view = View::Grid;
+        Action::Zoom => page::zoom(scene, agent),
+        Action::PreviousTab => page::step_tab(scene, agent, -1),
+        Action::NextTab => page::step_tab(scene, agent, 1),
+        Action::Conversation => page::show_tab(scene, agent, Tab::Conversation),
+        Action::Shell => page::open_companion(scene, agent, PaneRole::Shell),
+        Action::Editor => page::open_companion(scene, agent, PaneRole::Editor),
+        Action::Run => page::open_companion(scene, agent, PaneRole::Run),
+        Action::Pin => {
+            if layout.pinned.extract_if(.., |id| *id == agent.id).count() == 0 {
+                layout.pinned.push(agent.id.clone());
+            }
         }
+        Action::Fork => menus::confirm_fork(scene, agent),
         Action::Assign => menus::tasks_for(scene, agent),
         Action::Menu => menus::agent(scene, agent),
         Action::Handoff => HandoffDraft::open(scene, vec![(&agent.id).into()]),
         Action::Continue => menus::continue_in(scene, agent),
-        Action::Stop if agent.stage.is_settled() => {
+        Action::Stop | Action::Pause if agent.stage.is_settled() => {
             scene.state.toast(format!("{} has already ended", agent.name), false)
         }
         Action::Stop if agent.tmux.is_some() => scene.command(Stop { agent: (&agent.id).into() }),
-        Action::Stop => menus::confirm_stop(scene, agent),
+        Action::Stop | Action::Pause => menus::confirm_end_of(scene, action, &[agent]),
         Action::Interrupt => scene.command(Interrupt { agent: (&agent.id).into() }),
         Action::Resume => scene.command(Resume { agent: (&agent.id).into(), is_forced: false }),
         Action::Edit => Dialog::Text(TextPrompt::rename(agent)).open(scene),
@@ -339,11 +480,7 @@ fn act_on_agent(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent, 
         Action::FollowUp if !agent.takes_prompts || agent.stage.is_settled() => {
             scene.state.toast(format!("{} cannot take a prompt", agent.name), false)
         }
-        Action::FollowUp if layout.view == View::Board => {
-            scene.state.focus.request_field(board::follow_up_field(&agent.id));
-            scene.state.reveal = true;
-        }
-        Action::FollowUp => Dialog::Text(TextPrompt::follow_up(agent)).open(scene),
+        Action::FollowUp => composer::open(scene, Purpose::FollowUp(vec![agent.id.clone()])),
         Action::MoveEarlier | Action::MoveLater => {
             scene.intents.extend(neighbour.map(|other| {
                 Intent::Command(Swap { agent: agent.id.clone(), other: other.id.clone() }.into())
@@ -361,40 +498,41 @@ pub fn archived(scene: &mut Scene<'_, Features>, id: &AgentId) {
             .filter(|_| scene.state.layout.view == View::Board)
             .map(|next| next.id.clone());
     }
-    scene.state.toast(format!("Archived {}. The palette still finds it", agent.name), false);
+    let undo = Archive { agent: id.into(), is_archived: false };
+    scene.state.toasts.add_undoable("Archived", &agent.name, "agents", vec![undo.into()]);
 }
 
 /// Returns the next settled agent, so that one key can archive them in turn.
 fn next_to_archive<'a>(scene: &Scene<'a, Features>, agent: &Agent) -> Option<&'a Agent> {
-    let mut settled = board::settled(scene.agents());
+    let mut settled = crate::features::board::settled(scene.agents());
     let place = settled.iter().position(|other| other.id == agent.id)?;
     settled.remove(place);
     settled.get(place).or(settled.last()).copied()
 }
 
-fn open(scene: &mut Scene<'_, Features>, agent: &Agent) {
-    let state = &mut *scene.state;
+fn open(scene: &mut Scene<'_, Features>, pane: &Agent) {
     // Opening an agent that needs no attention ends the sequence of jumps.
-    if !agent.unread && !scene.snapshot.decisions.iter().any(|decision| decision.is_awaited_by(&agent.id)) {
-        state.focus.take_return_pane();
+    if !pane.unread && !scene.snapshot.decisions.iter().any(|decision| decision.is_awaited_by(&pane.id)) {
+        scene.state.focus.take_return_pane();
     }
-    state.layout.project.take_if(|picked| *picked != agent.project);
-    if agent.discovered {
-        state.layout.view = View::Board;
-        state.layout.selected = Some(agent.id.clone());
-        state.focus.set(Region::Agents);
-        state.toast(
-            format!("{} has no pane here: it runs in another terminal, in {}", agent.name, agent.cwd),
-            false,
-        );
-        return scene
-            .intents
-            .extend(agent.unread.then(|| Intent::Command(MarkRead { agent: (&agent.id).into() }.into())));
+    let view = scene.state.layout.view;
+    match (scene.owner_of(pane), &pane.companion) {
+        (Some(owner), Some(companion)) if pane.is_companion() || view == View::Agent => {
+            scene.show_page(owner, Tab::of(companion.role))
+        }
+        // It has no pane here.
+        _ if pane.discovered => return page::show_tab(scene, pane, Tab::Conversation),
+        _ if matches!(view, View::Agent | View::Board) => scene.show_page(pane, Tab::Terminal),
+        _ => {
+            scene.state.layout.project.take_if(|picked| *picked != pane.project);
+            scene.state.layout.view = View::Grid;
+            scene.select(pane);
+        }
     }
-    state.layout.view = View::Grid;
-    state.layout.selected = Some(agent.id.clone());
-    state.focus.set(if agent.stage.is_settled() { Region::Agents } else { Region::Pane });
-    state.focus.remember_pane(&agent.id);
+    if !pane.stage.is_settled() {
+        scene.state.focus.set(Region::Pane);
+    }
+    scene.state.focus.remember_pane(&pane.id);
 }
 
 /// Jumps to decisions first, then to unread replies, then back to the pane where the jumps began.
@@ -431,6 +569,13 @@ fn move_selection(
             sidebar::step_task(&mut scene.of(|all| &mut all.sidebar), step)
         }
         (Region::Queue | Region::Tasks, _) => scene.state.focus.set(Region::Agents),
+        (Region::Agents | Region::Pane, _) if scene.state.layout.view == View::Agent => {
+            let neighbour = if is_forward { next } else { previous };
+            scene.intents.extend(neighbour.map(|agent| match scene.state.focus.region() {
+                Region::Pane => Intent::Open(agent.id.clone()),
+                _ => Intent::Page(agent.id.clone(), scene.state.layout.tab),
+            }));
+        }
         (Region::Agents | Region::Pane, _) => {
             let places = &scene.state.places;
             let from = places
@@ -483,6 +628,8 @@ fn start(scene: &mut Scene<'_, Features>, launcher: Launcher, count: u32, task: 
     let target = scene.state.target();
     let project = task.as_ref().and_then(|task| scene.snapshot.task(task)).map(|task| &task.project);
     let location = project.filter(|project| **project != target.project).map_or(target, Location::of_project);
+    scene.own.dialogs.open = None;
+    scene.state.focus.request_field(None);
     scene.state.focus.leave_pane();
     scene.command(Command::Spawn(Spawn {
         location,
@@ -500,7 +647,9 @@ fn drop_task(scene: &mut Scene<'_, Features>, task: &TaskId, agent: Option<&Agen
     match agent.and_then(|id| scene.snapshot.agent(id)) {
         _ if !task.is_ready() => scene.state.toast(why_not_ready(scene.snapshot, task), true),
         None => {
-            let launcher = scene.config.launchers().into_iter().find(|launcher| launcher.takes_prompts);
+            let last = scene.state.layout.launch.agent.as_ref();
+            let launchers = scene.config.launchers().into_iter().filter(|launcher| launcher.takes_prompts);
+            let launcher = launchers.min_by_key(|launcher| Some(&launcher.label) != last);
             scene.intents.extend(launcher.map(|launcher| Intent::Start {
                 launcher,
                 count: 1,

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use bridgeview_api::requests::{AnswerDecision, CancelCompletion, MarkRead, SendPrompt, Spawn};
-use bridgeview_api::{Command, Location};
+use bridgeview_api::requests::{AnswerDecision, CancelCompletion, DeleteTask, MarkRead, SendPrompt, Spawn};
 use bridgeview_store::{Agent, Answer, DecisionKind, Task};
 
 use crate::actions::{Action, Direction};
+use crate::features::dialogs::composer::{self, Purpose};
 use crate::features::dialogs::{Dialog, TaskForm, TextPrompt, menus};
-use crate::features::{Features, review, tasks};
-use crate::scene::{Intent, Region, Scene, View};
+use crate::features::{Features, review, settings, tasks};
+use crate::scene::{Intent, Region, Scene, Tab, View};
 
 /// The variables may hold flags, so a shell splits them, as git does.
 const EDITOR: &str = r#"exec ${VISUAL:-${EDITOR:-vi}} "$0""#;
@@ -34,9 +34,14 @@ pub fn in_view(scene: &mut Scene<'_, Features>, action: Action) -> bool {
     let is_taken = match (scene.state.focus.region(), scene.state.layout.view) {
         (Region::Tasks, _) => task.is_some_and(|task| on_task(scene, action, task)),
         (Region::Agents, View::Tasks) => in_tasks(scene, action, task),
-        (Region::Agents, View::Review) => {
+        (Region::Agents, View::Agent) if scene.state.layout.tab == Tab::Changes => {
             scene.selected().is_some_and(|agent| in_review(scene, action, agent))
         }
+        (Region::Agents, View::Agent) if scene.state.layout.tab == Tab::Conversation => {
+            super::page::in_conversation(scene, action)
+        }
+        (Region::Agents, View::Board) => super::board::in_board(scene, action),
+        (Region::Agents, View::Settings) => in_settings(scene, action),
         (Region::Agents, View::History) => super::history::in_view(scene, action),
         _ => false,
     };
@@ -55,9 +60,22 @@ pub fn on_task(scene: &mut Scene<'_, Features>, action: Action, task: &Task) -> 
             Dialog::EditTask.open(scene)
         }
         Action::Comment => Dialog::Text(TextPrompt::task_comment(task)).open(scene),
-        Action::NewWithContext if task.is_ready() => menus::context(scene, Some(task)),
+        Action::NewWithContext if task.is_ready() => composer::open(scene, Purpose::Task(task.id.clone())),
+        Action::DeleteTask => scene.command(DeleteTask { task: task.id.clone() }),
         Action::Zoom => menus::read_task(scene, task),
         Action::AutoOnEpic => menus::auto(scene, Some(task)),
+        _ => return false,
+    }
+    true
+}
+
+fn in_settings(scene: &mut Scene<'_, Features>, action: Action) -> bool {
+    let scene = &mut scene.of(|all| &mut all.settings);
+    match action {
+        _ if let Some(rows) = distance(action, 5) => settings::select(scene, rows),
+        Action::Move(Direction::Left) => settings::change(scene, -1),
+        Action::Move(_) | Action::Attach | Action::Include => settings::change(scene, 1),
+        _ if action.changes_agent() => scene.state.toast("Go to an agent first", false),
         _ => return false,
     }
     true
@@ -126,21 +144,20 @@ pub fn next_review(scene: &mut Scene<'_, Features>) {
     let current = waiting
         .iter()
         .position(|agent| Some(&agent.id) == decision_agent.or(scene.state.layout.selected.as_ref()));
-    let step = usize::from(scene.state.layout.view == View::Review && decision_agent.is_none());
+    let step = usize::from(scene.state.layout.shows_tab(Tab::Changes) && decision_agent.is_none());
     let next = current.map_or(waiting.first(), |current| waiting.get((current + step) % waiting.len()));
     match next.copied().or(scene.selected()) {
         Some(agent) => open_review(scene, agent),
         None => {
-            scene.state.layout.view = View::Review;
+            scene.state.show_view(View::Agent);
+            scene.state.layout.tab = Tab::Changes;
             scene.state.focus.set(Region::Agents);
         }
     }
 }
 
 pub fn open_review(scene: &mut Scene<'_, Features>, agent: &Agent) {
-    scene.state.layout.project.take_if(|picked| *picked != agent.project);
-    scene.state.layout.view = View::Review;
-    scene.select(agent);
+    scene.show_page(agent, Tab::Changes);
     let review = scene.own.reviews.entry(agent.id.clone()).or_default();
     review.reload();
     review.scrolls_to_top = true;
@@ -161,7 +178,7 @@ pub fn choose_base(scene: &mut Scene<'_, Features>, agent: &Agent, branch: Optio
 
 pub fn on_agent(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent) {
     match action {
-        Action::Approve if scene.state.layout.view == View::Review => {
+        Action::Approve if scene.state.layout.shows_tab(Tab::Changes) => {
             scene.state.focus.set(Region::Agents);
             menus::approve(scene, agent)
         }
@@ -196,24 +213,6 @@ pub fn on_agent(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent) 
             },
         },
         Action::CancelMerge => scene.command(CancelCompletion { agent: (&agent.id).into() }),
-        Action::Pause => menus::pause(scene, agent),
-        Action::Shell | Action::Editor => {
-            let spawn = if action == Action::Shell {
-                Spawn { kind: bridgeview_providers::SHELL.into(), ..Spawn::default() }
-            } else {
-                editor(format!("Editing the files of {}", agent.name), &[EDITOR, "."])
-            };
-            let location = Location {
-                project: agent.project.clone(),
-                folder: if agent.worktree.as_ref().is_some_and(|worktree| !worktree.exists) {
-                    agent.origin()
-                } else {
-                    &agent.cwd
-                }
-                .into(),
-            };
-            open_pane(scene, location, spawn);
-        }
         // Show the diff first, so that nothing is approved unseen.
         _ => open_review(scene, agent),
     }
@@ -226,23 +225,15 @@ pub fn edit_settings(scene: &mut Scene<'_, Features>, file: &Path) {
         return scene.state.toast(format!("The settings are in {}", file.display()), false);
     };
     let script = format!("{WRITE_IF_MISSING}; {EDITOR}");
-    let words = [script.as_str(), &file.to_string_lossy(), bridgeview_assets::SETTINGS];
-    open_pane(scene, location, editor("Editing the settings".into(), &words));
-}
-
-fn editor(purpose: String, script_and_arguments: &[&str]) -> Spawn {
-    let arguments = ["sh", "-c"].iter().chain(script_and_arguments).map(|word| word.to_string()).collect();
-    Spawn {
+    let arguments =
+        ["sh", "-c", &script, &file.to_string_lossy(), bridgeview_assets::SETTINGS].map(Into::into).into();
+    scene.state.show_view(View::Grid);
+    scene.command(Spawn {
+        location,
         kind: bridgeview_providers::ANY_COMMAND.into(),
         arguments,
-        purpose: Some(purpose),
+        count: 1,
+        purpose: Some("Editing the settings".into()),
         ..Spawn::default()
-    }
-}
-
-fn open_pane(scene: &mut Scene<'_, Features>, location: Location, spawn: Spawn) {
-    scene.state.layout.view = View::Grid;
-    scene.state.focus.set(Region::Agents);
-    scene.state.focus.await_pane();
-    scene.command(Command::Spawn(Spawn { location, count: 1, ..spawn }));
+    });
 }

@@ -4,7 +4,6 @@ use bridgeview_api::Command;
 use bridgeview_api::requests::Complete;
 use bridgeview_store::{Agent, DecisionKind};
 
-use crate::actions::Action;
 use crate::features::Features;
 use crate::features::dialogs::picker::{Item, Picker};
 use crate::features::wording::{count, names};
@@ -35,9 +34,9 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
             format!("Nothing would be committed, although {} changed.", names(changed))
         }
         _ if taken.is_empty() => "There is nothing to commit.".into(),
-        Some(base) if diff.opens_pull_request => format!("Opens a pull request of {files} for {base}."),
-        Some(base) if agent.worktree.is_some() => format!("Merges {files} into {base}."),
-        _ => format!("Commits {files}."),
+        Some(base) if diff.opens_pull_request => format!("Open a pull request of {files} for {base}."),
+        Some(base) if agent.worktree.is_some() => format!("Merge {files} into {base}."),
+        _ => format!("Commit {files}."),
     };
     let held = scene.snapshot.decisions.iter().filter(|open| {
         open.agent_id == agent.id && open.kind == DecisionKind::Review && open.task != agent.task
@@ -49,8 +48,8 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
         agent.failure().map(|_| format!("{fault}; an approval tries again.")),
         agent.in_repository.then_some(effect),
         (!doubtful.is_empty() && !would_drop_changes)
-            .then(|| format!("Leaves out {}, which may be somebody else’s.", names(doubtful))),
-        (!tasks.is_empty()).then(|| format!("Closes {}.", names(tasks))),
+            .then(|| format!("Leave out {}, which may be somebody else’s.", names(doubtful))),
+        (!tasks.is_empty()).then(|| format!("Close {}.", names(tasks))),
         (comments > 0).then(|| format!("{} not been sent.", count(comments, "comment has", "comments have"))),
         (!diff.deletes.is_empty())
             .then(|| format!("Ending the session deletes these large folders: {}.", diff.deletes.join(", "))),
@@ -59,7 +58,7 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
     let item = |label: &str, hint: &str, approval: Complete| {
         Item::new(label, hint, Intent::Command(Command::Complete(approval)))
     };
-    let cancel = Item::new("Not yet", "", Intent::Action(Action::Detach));
+    let cancel = Item::new("Cancel", "", Intent::Nothing);
     let mut items = match would_drop_changes {
         // Cancel comes first, so that Enter alone cannot discard the changes.
         true => {
@@ -78,7 +77,8 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
         );
     }
     let note = Some(notes.into_iter().flatten().collect::<Vec<_>>().join(" "));
-    Picker { note, ..Picker::new(format!("Approve the work of {}?", agent.name), items) }.open(scene);
+    Picker { note, needs_enter: true, ..Picker::new(format!("Approve the work of {}?", agent.name), items) }
+        .open(scene);
 }
 
 pub fn choose_base(scene: &mut Scene<'_, Features>, agent: &Agent) {

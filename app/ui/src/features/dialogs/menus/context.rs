@@ -1,12 +1,11 @@
 //! Pickers for history, handoffs, context and memory.
 
+use bridgeview_api::Command;
 use bridgeview_api::config::Launcher;
-use bridgeview_api::payloads::{Briefing, Note};
+use bridgeview_api::payloads::Note;
 use bridgeview_api::requests::{CancelRun, Continue, ResumeSession, Spawn};
-use bridgeview_api::{Command, Location};
-use bridgeview_store::{Agent, ContextMode, Run, Task};
+use bridgeview_store::{Agent, Run};
 
-use crate::actions::Action;
 use crate::features::Features;
 use crate::features::dialogs::picker::{Item, Picker};
 use crate::features::dialogs::sheet::Sheet;
@@ -40,30 +39,6 @@ pub fn kinds(scene: &mut Scene<'_, Features>, title: &str, spawn: &Spawn) {
     Picker::new(title, prompt_launchers(scene).map(item).collect()).open(scene);
 }
 
-pub fn context(scene: &mut Scene<'_, Features>, task: Option<&Task>) {
-    let location = task.map_or_else(|| scene.state.target(), |task| Location::of_project(&task.project));
-    let item = |label: &'static str, hint: &str, mode: ContextMode| {
-        let briefing = Briefing { mode: Some(mode), recall: mode == ContextMode::Curated, attached: None };
-        let spawn = Spawn {
-            location: location.clone(),
-            task: task.map(|task| task.id.clone()),
-            briefing,
-            ..Spawn::default()
-        };
-        Item::new(label, hint, Intent::PickKind(label, spawn.into()))
-    };
-    let items = vec![
-        item("With the recall", "the handoff that was saved last", ContextMode::Curated),
-        item("Immersive", "a file with instructions, recall, memory and git state", ContextMode::Immersive),
-        Item::new(
-            "With past sessions…",
-            "choose them in the history",
-            task.is_none().then_some(Intent::Action(Action::History)),
-        ),
-    ];
-    Picker::new(task.map_or("New agent with context", |task| &task.title), items).open(scene);
-}
-
 pub fn continue_in(scene: &mut Scene<'_, Features>, agent: &Agent) {
     let item = |Launcher { kind, arguments, preset, label, .. }| {
         let hint = if kind == agent.kind { "a fresh session" } else { "" };
@@ -84,13 +59,17 @@ pub fn continue_in(scene: &mut Scene<'_, Features>, agent: &Agent) {
         false => "A new agent starts in its folder, with a handoff.",
     };
     let items = launchers.into_iter().map(item).chain([preview]).collect();
-    Picker { note: Some(note.into()), ..Picker::new(format!("Carry {}’s work over", agent.name), items) }
-        .open(scene);
+    Picker {
+        note: Some(note.into()),
+        needs_enter: true,
+        ..Picker::new(format!("Continue {} with", agent.name), items)
+    }
+    .open(scene);
 }
 
 pub fn periods(scene: &mut Scene<'_, Features>) {
     let item = |period: Period| Item::new(period.label(), "", Intent::Period(period));
-    Picker::new("Last active", Period::ALL.map(item).into()).open(scene);
+    Picker::new("Last active", Period::ALL.map(item).into()).at_pointer(scene, None).open(scene);
 }
 
 pub fn notes(scene: &mut Scene<'_, Features>, typed: &str, notes: Vec<Note>) {
@@ -110,7 +89,7 @@ pub fn notes(scene: &mut Scene<'_, Features>, typed: &str, notes: Vec<Note>) {
 }
 
 pub fn note(scene: &mut Scene<'_, Features>, Note { title, path, text, .. }: Note) {
-    Sheet { title, note: path, text, ..Sheet::default() }.open(scene);
+    Sheet { title, note: path, text, is_markdown: true, ..Sheet::default() }.open(scene);
 }
 
 pub fn folder_gone(scene: &mut Scene<'_, Features>, wanted: ResumeSession, folder: Option<String>) {
@@ -137,7 +116,7 @@ pub fn folder_gone(scene: &mut Scene<'_, Features>, wanted: ResumeSession, folde
 
 pub fn live_elsewhere(scene: &mut Scene<'_, Features>, wanted: ResumeSession, agent: &Agent) {
     let items = vec![
-        Item::new("Leave it there", "", Intent::Action(Action::Detach)),
+        Item::new("Cancel", "", Intent::Nothing),
         Item::new("Hand it off to a new agent…", "", Intent::Handoff(vec![wanted.session.clone()])),
         Item::new(
             "Resume it here too",
@@ -152,6 +131,6 @@ pub fn live_elsewhere(scene: &mut Scene<'_, Features>, wanted: ResumeSession, ag
 
 pub fn confirm_cancel(scene: &mut Scene<'_, Features>, run: &Run) {
     let cancel = Command::from(CancelRun { project: run.project.clone(), id: run.id.clone() });
-    Picker { note: Some(run.prompt.clone()), ..super::confirm_end("Cancel", "this run", "", cancel) }
+    Picker { note: Some(run.prompt.clone()), ..super::confirm_end("Cancel", "this run", "", vec![cancel]) }
         .open(scene);
 }

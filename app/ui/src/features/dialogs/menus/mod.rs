@@ -1,5 +1,6 @@
 //! What each picker offers.
 
+mod agents;
 mod approval;
 mod context;
 mod hosts;
@@ -8,31 +9,35 @@ mod work;
 
 use bridgeview_api::Command;
 use bridgeview_api::requests::{
-    AcceptTask, Assign, CancelPrompt, CloseTask, EditTask, Pause, ReleaseTask, ReopenTask, Snooze, Spawn,
-    Stop,
+    AcceptTask, Assign, CloseTask, EditTask, ReleaseTask, ReopenTask, Snooze, Spawn,
 };
 use bridgeview_store::files::FileSet;
-use bridgeview_store::{Agent, Decision, PromptState, Stage, Task, TaskChange, TaskId, TaskStatus};
-use egui::Align2;
+use bridgeview_store::{Agent, Decision, Project, Stage, Task, TaskChange, TaskId, TaskStatus};
+use egui::{Pos2, pos2};
 
+pub use self::agents::{agent, confirm_end_of, confirm_fork, terminal};
 pub use self::approval::{approve, choose_base};
 pub use self::context::{
-    confirm_cancel, context, continue_in, folder_gone, kinds, live_elsewhere, note, notes, periods,
+    confirm_cancel, continue_in, folder_gone, kinds, live_elsewhere, note, notes, periods,
 };
 pub use self::hosts::{host, hosts, tmux};
 pub use self::reading::{read_summary, read_task};
 pub use self::work::{auto, confirm_removal, imported, trust, worktrees};
-use super::picker::{Item, Picker};
+use super::picker::{Item, Picker, grouped};
 use crate::actions::{self, Action};
 use crate::features::Features;
+use crate::features::board::grouping_label;
 use crate::features::wording::{
     can_be_cancelled, capitalized, is_blocked_by_user, names, proposal, stage_name, stays_in_checkout,
     why_not_ready,
 };
-use crate::scene::{Intent, Launch, LaunchWarning, Region, Scene, View};
+use crate::scene::{Grouping, Intent, Launch, LaunchWarning, Region, Scene, View};
+use crate::tokens::{PADDING, RAIL, ROW, TOP_BAR};
+use crate::widgets::Icon;
 
 /// A session that has used more than this share of its context is not recommended for another task.
 const MAX_REUSE_CONTEXT_SHARE: f32 = 0.5;
+const MAX_OFFERED_AGENTS: usize = 5;
 const IN_CHECKOUT: &str = "it works in your checkout, with no worktree";
 
 fn action_item(scene: &Scene<'_, Features>, action: Action) -> Item {
@@ -77,7 +82,14 @@ fn action_item(scene: &Scene<'_, Features>, action: Action) -> Item {
                 .and_then(|agent| scene.own.reviews.get(&agent.id))
                 .is_some_and(|review| review.comments().next().is_some()),
         ),
-        Action::Zoom | Action::MoveEarlier | Action::MoveLater => (true, has_pane),
+        Action::Zoom | Action::Conversation | Action::Run => (true, agent.is_some()),
+        Action::Pin | Action::MoveEarlier | Action::MoveLater => (true, has_pane),
+        Action::Fork => (
+            true,
+            agent.is_some_and(|agent| {
+                agent.in_repository && scene.config.registry.get(&agent.kind).forks().is_some()
+            }),
+        ),
         Action::Menu | Action::Edit => (scene.state.layout.view != View::Tasks, scene.selected().is_some()),
         _ => (false, true),
     };
@@ -88,19 +100,15 @@ fn action_item(scene: &Scene<'_, Features>, action: Action) -> Item {
     }
 }
 
-fn start_items(scene: &Scene<'_, Features>, task: Option<&Task>) -> Vec<Item> {
-    let launchers =
-        scene.config.launchers().into_iter().filter(|launcher| task.is_none() || launcher.takes_prompts);
-    launchers
-        .map(|launcher| {
-            let label = match (launcher.lacks_command(), launcher.takes_prompts) {
-                (true, _) => format!("New {}…", launcher.label.to_lowercase()),
-                (false, true) => format!("New {} agent", launcher.label),
-                (false, false) => format!("New {}", launcher.label.to_lowercase()),
-            };
-            Item::new(label, "", Intent::Start { launcher, count: 1, task: task.map(|task| task.id.clone()) })
-        })
-        .collect()
+fn start_items(scene: &Scene<'_, Features>) -> impl Iterator<Item = Item> {
+    scene.config.launchers().into_iter().map(|launcher| {
+        let label = match (launcher.lacks_command(), launcher.takes_prompts) {
+            (true, _) => format!("New {}…", launcher.label.to_lowercase()),
+            (false, true) => format!("New {} agent", launcher.label),
+            (false, false) => format!("New {}", launcher.label.to_lowercase()),
+        };
+        Item::new(label, "", Intent::Start { launcher, count: 1, task: None })
+    })
 }
 
 fn agent_hint(scene: &Scene<'_, Features>, agent: &Agent) -> String {
@@ -125,7 +133,7 @@ pub fn palette(scene: &mut Scene<'_, Features>) {
         .filter(is_listed)
         .map(|action| action_item(scene, action))
         .collect();
-    items.extend(start_items(scene, None));
+    items.extend(start_items(scene));
     items.extend(
         scene
             .config
@@ -154,9 +162,12 @@ pub fn palette(scene: &mut Scene<'_, Features>) {
             .snapshot
             .agents
             .iter()
+            .filter(|agent| !agent.is_companion())
             .map(|agent| Item::new(&agent.name, agent_hint(scene, agent), Intent::Open(agent.id.clone()))),
     );
-    let tasks = scene.snapshot.tasks.iter().filter(|task| task.status != TaskStatus::Closed);
+    let tasks = scene.snapshot.tasks.iter().filter(|task| {
+        task.status != TaskStatus::Closed && !scene.state.removed_projects.contains(&task.project)
+    });
     items
         .extend(tasks.map(|task| Item::new(&task.title, task_hint(task), Intent::TaskMenu(task.id.clone()))));
     Picker { searches: Some(context::searches), ..Picker::new("Commands, agents and tasks", items) }
@@ -164,33 +175,64 @@ pub fn palette(scene: &mut Scene<'_, Features>) {
         .open(scene);
 }
 
-pub fn new_agent(scene: &mut Scene<'_, Features>) {
-    let mut items = start_items(scene, None);
-    items.extend(
-        [Action::NewWithContext, Action::Tmux, Action::NewTask].map(|action| action_item(scene, action)),
-    );
-    let title = format!("In {}", scene.target_name());
-    let note = Some("Enter starts one. A digit starts a grid of that many.".into());
-    Picker { corner: Some(Align2::RIGHT_TOP), note, ..Picker::new(title, items) }.open(scene);
-}
-
 pub fn placeholder(scene: &mut Scene<'_, Features>) {
     Picker { is_placeholder: true, ..Picker::new("Looking…", Vec::new()) }.open(scene);
 }
 
 pub fn projects(scene: &mut Scene<'_, Features>) {
-    let each = scene.snapshot.projects.iter().map(|project| {
-        Item::new(
-            scene.snapshot.project_name(&project.path),
-            project.path.qualified(),
-            Intent::Project(Some(project.path.clone())),
-        )
+    let picked = scene.state.layout.project.as_ref();
+    let each =
+        scene.snapshot.projects.iter().filter(|project| !project.removed).map(|Project { path, .. }| {
+            Item::new(
+                scene.snapshot.project_name(path),
+                path.qualified(),
+                Intent::Project(Some(path.clone())),
+            )
+            .checked_if(picked == Some(path))
+        });
+    let all = Item::new("All projects", "", Intent::Project(None)).checked_if(picked.is_none());
+    let remove = picked.map(|path| Item {
+        label: format!("Remove {}", scene.snapshot.project_name(path)),
+        hint: "its files and tasks are kept".into(),
+        ..action_item(scene, Action::RemoveProject).with_icon(Icon::FolderMinus)
     });
-    let items = [Item::new("All projects", "", Intent::Project(None))].into_iter().chain(each).chain([
-        Item::new("Open a folder…", "", Intent::AskForFolder(None)),
-        action_item(scene, Action::Hosts),
-    ]);
-    Picker { corner: Some(Align2::LEFT_TOP), ..Picker::new("Projects", items.collect()) }.open(scene);
+    let others = [
+        (Action::OpenFolder, Icon::FolderOpen),
+        (Action::Hosts, Icon::Server),
+        (Action::Worktrees, Icon::GitBranch),
+        (Action::AddNote, Icon::StickyNote),
+    ];
+    let others = others.map(|(action, icon)| action_item(scene, action).with_icon(icon));
+    let items = grouped([[all].into_iter().chain(each).collect(), others.into(), Vec::from_iter(remove)]);
+    Picker { anchor: Some(pos2(RAIL, TOP_BAR)), ..Picker::new("Projects", items) }.open(scene);
+}
+
+pub fn grid_shapes(scene: &mut Scene<'_, Features>) {
+    let shapes = [[1, 1], [2, 1], [1, 2], [2, 2], [2, 3], [3, 2], [3, 3], [4, 4]].map(Some);
+    let item = |shape: Option<[usize; 2]>| {
+        let label = shape.map_or("Automatic".into(), |[columns, rows]| format!("{columns} × {rows}"));
+        Item::new(label, "", Intent::GridShape(shape)).checked_if(shape == scene.state.layout.grid_shape)
+    };
+    Picker::new("Columns and rows", [None].into_iter().chain(shapes).map(item).collect())
+        .at_pointer(scene, None)
+        .open(scene);
+}
+
+pub fn groupings(scene: &mut Scene<'_, Features>) {
+    let item = |grouping| {
+        Item::new(grouping_label(grouping), "", Intent::Grouping(grouping))
+            .checked_if(grouping == scene.state.layout.grouping)
+    };
+    Picker::new("Groups", [Grouping::Stage, Grouping::Project, Grouping::None].map(item).into())
+        .at_pointer(scene, None)
+        .open(scene);
+}
+
+/// Where a menu opens for the selected agent if no pointer was used.
+fn beside_selection(scene: &Scene<'_, Features>) -> Option<Pos2> {
+    let (_, rect) =
+        scene.state.places.iter().find(|(id, _)| Some(id) == scene.state.layout.selected.as_ref())?;
+    Some(rect.min + egui::vec2(PADDING, ROW))
 }
 
 fn task_status_items(task: &Task) -> impl Iterator<Item = Item> {
@@ -208,7 +250,12 @@ fn task_status_items(task: &Task) -> impl Iterator<Item = Item> {
         Intent::Command(ReopenTask { task: task.id.clone() }.into()),
     );
     let last = if task.status == TaskStatus::Closed { reopen } else { close };
-    (task.status == TaskStatus::InProgress).then_some(release).into_iter().chain([last])
+    let last =
+        last.with_icon(if task.status == TaskStatus::Closed { Icon::RotateCcw } else { Icon::CircleCheck });
+    (task.status == TaskStatus::InProgress)
+        .then_some(release.with_icon(Icon::Undo2))
+        .into_iter()
+        .chain([last])
 }
 
 /// The keyboard equivalent of dragging this task.
@@ -233,37 +280,51 @@ pub fn task(scene: &mut Scene<'_, Features>, id: &TaskId) {
                 },
                 Intent::Drop { task: task.id.clone(), agent: Some(agent.id.clone()) },
             )
+            .with_icon(Icon::ArrowRight)
         };
-        items.extend(agents.iter().copied().map(give));
-        let best = agents.iter().filter(|agent| is_best(agent)).count();
-        items.splice(best..best, start_items(scene, Some(task)));
+        // Any other agent takes the task by a drop, or from its own menu.
+        items.extend(agents.iter().take(MAX_OFFERED_AGENTS).copied().map(give));
+        let best = agents.iter().take(MAX_OFFERED_AGENTS).filter(|agent| is_best(agent)).count();
+        items.insert(
+            best,
+            Item::new("Start a new agent…", "", Intent::ComposeFor(task.id.clone())).with_icon(Icon::Plus),
+        );
     } else {
         // Enter starts a ready task, so a harmless first item keeps it from closing this one.
-        items.push(Item::new("Leave it as it is", "", Intent::Action(Action::Detach)));
+        items.push(Item::new("Cancel", "", Intent::Nothing));
     }
-    let on_task = |label: &str, action: Action| Item {
+    let on_task = |label: &str, icon: Icon, action: Action| Item {
         key: scene.keymap.hint(action),
-        ..Item::new(label, "", Intent::OnTask(action, task.id.clone()))
+        ..Item::new(label, "", Intent::OnTask(action, task.id.clone())).with_icon(icon)
     };
-    items.extend(task.is_ready().then(|| on_task("New agent with more context…", Action::NewWithContext)));
     let accept = Intent::Command(AcceptTask { task: task.id.clone() }.into());
-    items.extend(proposal(task).map(|hint| Item::new("Accept it", hint, accept)));
-    items.extend([on_task("Edit…", Action::Edit), on_task("Comment…", Action::Comment)]);
-    items.extend((!task.children.is_empty()).then(|| on_task("Auto mode on this epic…", Action::AutoOnEpic)));
+    let mut edits = Vec::from_iter(
+        proposal(task).map(|hint| Item::new("Accept", hint, accept).with_icon(Icon::ThumbsUp)),
+    );
+    edits.extend([
+        on_task("Edit…", Icon::Pencil, Action::Edit),
+        on_task("Comment…", Icon::MessageSquare, Action::Comment),
+    ]);
+    edits.extend(
+        (!task.children.is_empty())
+            .then(|| on_task("Auto mode on this epic…", Icon::Zap, Action::AutoOnEpic)),
+    );
+    let mut changes = Vec::new();
     if matches!(task.status, TaskStatus::Open | TaskStatus::Blocked) {
         let blocks = task.status == TaskStatus::Open;
         let change = TaskChange { is_blocked: Some(blocks), ..TaskChange::default() };
-        items.push(Item::new(
-            if blocks { "Block it" } else { "Unblock it" },
-            "",
-            Intent::Command(EditTask { task: task.id.clone(), change }.into()),
-        ));
+        let command = Intent::Command(EditTask { task: task.id.clone(), change }.into());
+        changes.push(Item::new(if blocks { "Block" } else { "Unblock" }, "", command).with_icon(Icon::Ban));
     }
-    items.extend(task_status_items(task));
-    let status = if task.is_ready() { task_hint(task) } else { why_not_ready(scene.snapshot, task) };
-    let note =
-        Some(task.description.iter().fold(status, |note, description| format!("{note} · {description}")));
-    Picker { note, ..Picker::new(&task.title, items) }.open(scene);
+    changes.extend(task_status_items(task));
+    changes.extend(
+        (task.status != TaskStatus::InProgress)
+            .then(|| on_task("Delete", Icon::Trash2, Action::DeleteTask).dangerous()),
+    );
+    let note = Some(if task.is_ready() { task_hint(task) } else { why_not_ready(scene.snapshot, task) });
+    Picker { note, ..Picker::new(&task.title, grouped([items, edits, changes])) }
+        .at_pointer(scene, None)
+        .open(scene);
 }
 
 /// The keyboard equivalent of dropping a task on this agent.
@@ -318,92 +379,13 @@ pub fn fresh_or_reuse(scene: &mut Scene<'_, Features>, task: &Task, agent: &Agen
     .open(scene);
 }
 
-pub fn agent(scene: &mut Scene<'_, Features>, agent: &Agent) {
-    use Action::{
-        Archive, Assign, Attach, Continue, Diff, Edit, Editor, FollowUp, Handoff, Interrupt, MoveEarlier,
-        MoveLater, Pause, Resume, SendFailure, Shell, Stop, Zoom,
-    };
-    let actions = [
-        Attach,
-        Resume,
-        FollowUp,
-        Assign,
-        Diff,
-        SendFailure,
-        Action::CancelMerge,
-        Handoff,
-        Continue,
-        Shell,
-        Editor,
-        Zoom,
-        MoveEarlier,
-        MoveLater,
-        Edit,
-        Interrupt,
-        Pause,
-        Stop,
-        Archive,
-    ];
-    let mut items: Vec<_> = actions
-        .into_iter()
-        .map(|action| Item { hint: String::new(), ..action_item(scene, action) })
-        .collect();
-    items.retain(|item| item.intent.is_some());
-    for item in &mut items {
-        item.label = match item.intent {
-            Some(Intent::Action(Edit)) => "Rename the agent…",
-            Some(Intent::Action(Handoff)) => "Hand off its work…",
-            Some(Intent::Action(Zoom)) if scene.state.layout.view == View::Review => "Read its summary whole",
-            Some(Intent::Action(Zoom)) => "Zoom the pane",
-            _ => continue,
-        }
-        .into();
-    }
-    if let Some(stop) =
-        items.iter_mut().find(|item| item.intent == Some(Intent::Action(Stop)) && agent.tmux.is_some())
-    {
-        stop.label = "Close the pane".into();
-        stop.hint = "the tmux session goes on".into();
-    }
-    items.extend(scene.task_of(agent).into_iter().flat_map(task_status_items));
-    let prompts = agent.prompts.iter().filter(|prompt| prompt.state != PromptState::Typed);
-    items.extend(prompts.map(|prompt| {
-        Item::new(
-            "Take back the prompt",
-            &prompt.text,
-            Intent::Command(CancelPrompt { id: prompt.id.clone() }.into()),
-        )
-    }));
-    Picker {
-        note: Some(format!("{} · {}", agent_hint(scene, agent), agent.cwd)),
-        ..Picker::new(&agent.name, items)
-    }
-    .open(scene);
-}
-
-pub fn confirm_stop(scene: &mut Scene<'_, Features>, agent: &Agent) {
-    let command = Command::from(Stop { agent: (&agent.id).into() });
-    confirm_end("Stop", &agent.name, "it can be resumed from the board", command).open(scene);
-}
-
-/// Asks for confirmation only if pausing would interrupt a turn.
-pub fn pause(scene: &mut Scene<'_, Features>, agent: &Agent) {
-    let command = Command::from(Pause { agent: (&agent.id).into() });
-    let loss = match agent.stage {
-        Stage::Working => "its turn is cut short",
-        Stage::NeedsInput => "its request goes unanswered",
-        _ => return scene.command(command),
-    };
-    confirm_end("Pause", &agent.name, loss, command).open(scene);
-}
-
 /// The harmless choice is first, so that a stray Enter ends nothing.
-fn confirm_end(verb: &str, what: &str, hint: &str, command: Command) -> Picker {
+fn confirm_end(verb: &str, what: &str, hint: &str, commands: Vec<Command>) -> Picker {
     let items = vec![
-        Item::new("Keep it running", "", Intent::Action(Action::Detach)),
-        Item::new(format!("{verb} it"), hint, Intent::Command(command)),
+        Item::new("Keep running", "", Intent::Nothing),
+        Item::new(verb, hint, Intent::Commands(commands)).dangerous(),
     ];
-    Picker::new(format!("{verb} {what}?"), items)
+    Picker { needs_enter: true, ..Picker::new(format!("{verb} {what}?"), items) }
 }
 
 /// Asks for a duration, or wakes the decision if it is already snoozed.
@@ -454,9 +436,7 @@ pub fn launch_warning(
             .state
             .toast(format!("{title}, so nothing was started. Start it again to choose."), true);
     }
-    let items = vec![
-        Item::new("Not now", "", Intent::Action(Action::Detach)),
-        Item::new(verb, "", Intent::Launch(command, launch)),
-    ];
+    let items =
+        vec![Item::new("Not now", "", Intent::Nothing), Item::new(verb, "", Intent::Launch(command, launch))];
     Picker { note: Some(note), ..Picker::new(title, items) }.open(scene);
 }

@@ -15,20 +15,22 @@ fn open(
 ) {
     let text = Vec::from_iter(parts.into_iter().filter(|part| !part.trim().is_empty())).join("\n\n");
     let text = if text.is_empty() { "There is nothing more to read.".into() } else { text };
-    Sheet { title, note, text, ..Sheet::default() }.open(scene);
+    Sheet { title, note, text, is_markdown: true, ..Sheet::default() }.open(scene);
 }
 
 pub fn read_summary(scene: &mut Scene<'_, Features>, agent: &Agent) {
     let merged = agent.completion.as_ref().and_then(|completion| completion.outcome.as_deref());
     let outcome = agent.failure().or(merged).or(agent.assessment.as_ref().map(|trial| &*trial.output));
-    let parts = summary_and_reply(agent).into_iter().chain(outcome.map(Into::into));
-    open(scene, agent.name.clone(), "Its summary, and how its work was tried".into(), parts);
+    let parts = summary_and_reply(agent)
+        .into_iter()
+        .chain(outcome.map(|output| format!("Result:\n\n    {}", output.trim_end().replace('\n', "\n    "))));
+    open(scene, agent.name.clone(), "Full summary".into(), parts);
 }
 
 pub fn read_task(scene: &mut Scene<'_, Features>, task: &Task) {
     let snapshot = scene.snapshot;
     let list = |title: &str, lines: Vec<String>| {
-        (!lines.is_empty()).then(|| format!("{title}:\n{}", lines.join("\n")))
+        (!lines.is_empty()).then(|| format!("### {title}\n- {}", lines.join("\n- ")))
     };
     let related = |title: &str, ids: &[TaskId]| {
         let line = |other: &Task| format!("{} {} ({})", other.id, other.title, other.status);
@@ -38,7 +40,7 @@ pub fn read_task(scene: &mut Scene<'_, Features>, task: &Task) {
         task.comments.iter().map(|it| format!("{}: {}", it.author.as_deref().unwrap_or("You"), it.text));
     let parts = [
         task.description.clone(),
-        list("Files", task.files.clone()),
+        list("Files", task.files.iter().map(|glob| format!("`{glob}`")).collect()),
         related("Part of", task.parent.as_slice()),
         related("After", &task.after),
         related("Children", &task.children),

@@ -5,9 +5,7 @@ use bridgeview_api::requests::{RemoveWorktree, SetAuto, Trust};
 use bridgeview_git::{RemovalPreview, TRASH_RETENTION_DAYS};
 use bridgeview_store::import::Report;
 use bridgeview_store::{Auto, Project, Task};
-use egui::Align2;
 
-use crate::actions::Action;
 use crate::features::Features;
 use crate::features::dialogs::picker::{Item, Picker};
 use crate::features::dialogs::sheet::Sheet;
@@ -47,7 +45,7 @@ pub fn auto(scene: &mut Scene<'_, Features>, epic: Option<&Task>) {
     let note = Some(format!(
         "Starts an agent on each of the most urgent ready tasks of {scope}, also with the window closed. An agent in review counts as at work."
     ));
-    Picker { note, corner: Some(Align2::RIGHT_TOP), ..Picker::new("Auto mode", items) }.open(scene);
+    Picker { note, needs_enter: true, ..Picker::new("Auto mode", items) }.at_pointer(scene, None).open(scene);
 }
 
 pub fn trust(scene: &mut Scene<'_, Features>, project: &Project) {
@@ -56,7 +54,7 @@ pub fn trust(scene: &mut Scene<'_, Features>, project: &Project) {
         title: format!("Trust the workflow of {}?", project.name),
         note: "This is in its .bridgeview/config.toml. Its commands would run as you. Any change to it asks again.".into(),
         text: project.untrusted.clone().unwrap_or_default(),
-        consent: Some(("Trust it", vec![command])),
+        consent: Some(("Trust", vec![command])),
         ..Sheet::default()
     };
     sheet.open(scene);
@@ -91,12 +89,12 @@ pub fn worktrees(scene: &mut Scene<'_, Features>, all: Vec<RemovalPreview>) {
     );
     let each = all.into_iter().map(|preview| {
         Item::new(
-            format!("Remove that of {}…", preview.agent),
+            format!("Remove the worktree of {}…", preview.agent),
             format!("{} · {}", preview.status_label(), preview.worktree.branch),
             (!preview.in_use).then(|| Intent::RemoveWorktrees(vec![preview])),
         )
     });
-    let stay = Item::new("Keep them all", "", Intent::Action(Action::Detach));
+    let stay = Item::new("Cancel", "", Intent::Nothing);
     let title = format!("Worktrees of {}", scene.target_name());
     let note = Some("One is in use while its agent runs or holds a task.".into());
     Picker { note, ..Picker::new(title, [stay, sweep].into_iter().chain(each).collect()) }.open(scene);

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use bridgeview_store::SessionId;
 use bridgeview_store::history::{Entry, Role, Terms, Transcript};
-use egui::{Align, Frame, Margin, Rect, ScrollArea, Sense, Ui, UiBuilder, vec2};
+use egui::{Align, Color32, Frame, Margin, Rect, ScrollArea, Sense, Ui, UiBuilder, vec2};
 
+use crate::document::{Document, Format, verbatim};
 use crate::features::wording::count;
 use crate::tokens::{GAP, LINE, PADDING, RADIUS, ROW, Tokens};
-use crate::widgets::{Line, excerpt, highlighted, paragraph, row};
+use crate::widgets::{Icon, Line, paragraph, row};
 
 /// The average width of a body character, used to estimate the height of blocks not yet laid out.
 const CHARACTER_WIDTH: f32 = 6.5;
@@ -24,7 +25,7 @@ struct Block {
 #[derive(Default)]
 pub struct TranscriptView {
     pub pages_to_scroll: f32,
-    pub(super) is_outdated: bool,
+    pub is_outdated: bool,
     /// The session and the search that the blocks were made for.
     subject: Option<(SessionId, Terms)>,
     blocks: Vec<Block>,
@@ -40,7 +41,8 @@ pub struct TranscriptView {
 pub fn fold(ui: &mut Ui, tokens: Tokens, title: &str, hint: &str, is_open: &mut bool) -> bool {
     let (response, mut line) =
         row(ui, tokens, ui.scope_id().with(title), Sense::CLICK, false, || title.into());
-    line.text(if *is_open { "▾" } else { "▸" }, tokens.small()).text(title, tokens.label());
+    line.icon(if *is_open { Icon::ChevronDown } else { Icon::ChevronRight }, tokens.weak())
+        .text(title, tokens.label());
     line.text(if *is_open { "" } else { hint }, tokens.small());
     *is_open ^= response.clicked();
     *is_open
@@ -83,12 +85,13 @@ impl TranscriptView {
         }
     }
 
-    pub(super) fn show(
+    pub fn show(
         &mut self,
         ui: &mut Ui,
         tokens: Tokens,
         transcript: &Transcript,
         terms: &Terms,
+        follows_end: bool,
         preamble: impl FnOnce(&mut Ui, &mut [bool; 2]),
     ) {
         let entries = &transcript.entries;
@@ -104,9 +107,12 @@ impl TranscriptView {
             self.arrange(entries, ui.available_width());
         }
         let page = ui.available_height() * 0.9;
-        ScrollArea::vertical().id_salt(&transcript.session.id).animated(false).auto_shrink(false).show(
-            ui,
-            |ui| {
+        ScrollArea::vertical()
+            .id_salt(&transcript.session.id)
+            .animated(false)
+            .auto_shrink(false)
+            .stick_to_bottom(follows_end)
+            .show(ui, |ui| {
                 ui.scroll_with_delta(vec2(0.0, -page * std::mem::take(&mut self.pages_to_scroll)));
                 preamble(ui, &mut self.is_preamble_open);
                 for place in 0..self.blocks.len() {
@@ -134,8 +140,7 @@ impl TranscriptView {
                         ui.request_repaint();
                     }
                 }
-            },
-        );
+            });
     }
 }
 
@@ -158,30 +163,28 @@ fn entry(ui: &mut Ui, tokens: Tokens, Entry { role, text, call, .. }: &Entry, te
     };
     ui.add_space(GAP / 2.0);
     match (role, call) {
-        (_, Some(call)) => drop(boxed(tokens.window()).show(ui, |ui| {
-            let mut line = Line::next(ui, LINE, tokens);
-            line.label(&call.tool, tokens.label());
+        (_, Some(call)) => {
+            let mut line = Line::next(ui, LINE + GAP, tokens);
+            line.space(GAP).label(&call.tool, tokens.label());
             if call.failed == Some(true) {
                 line.badge("failed", tokens.danger());
             }
-            paragraph(ui, text, tokens.code());
+            verbatim(ui, tokens, text);
             if !call.output.is_empty() {
-                paragraph(ui, &call.output, tokens.code().color(tokens.weak()));
+                boxed(Color32::TRANSPARENT)
+                    .show(ui, |ui| paragraph(ui, &call.output, tokens.code().color(tokens.weak())));
             }
-        })),
-        (Role::Note, _) => drop(boxed(tokens.card()).show(ui, |ui| excerpt(ui, text, tokens.small(), 4))),
+        }
+        (Role::Note, _) => {
+            drop(boxed(Color32::TRANSPARENT).show(ui, |ui| paragraph(ui, text, tokens.small())))
+        }
         _ => {
-            let (fill, style) = if *role == Role::User {
-                (tokens.control(), tokens.body().color(tokens.strong()))
-            } else {
-                (tokens.card(), tokens.body())
+            let (fill, style) = match role {
+                Role::User => (tokens.control(), tokens.prose().color(tokens.strong())),
+                _ => (Color32::TRANSPARENT, tokens.prose()),
             };
             boxed(fill).show(ui, |ui| {
-                ui.set_width(ui.available_width());
-                ui.add(
-                    egui::Label::new(highlighted(ui, text, terms, &style, tokens, usize::MAX))
-                        .selectable(true),
-                );
+                Document::of(ui, Format::Markdown, text).show(ui, tokens, &style, Some(terms), &mut ())
             });
         }
     }

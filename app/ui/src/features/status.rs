@@ -1,0 +1,142 @@
+//! How an agent's state and identity look, wherever it is listed.
+
+use bridgeview_store::{Agent, DecisionKind, Stage};
+use egui::Color32;
+
+use super::wording::{activity_text, capitalized, count, overlaps, prompt_status, verdict};
+use crate::scene::{Group, Scene};
+use crate::tokens::Tokens;
+use crate::widgets::{Icon, Line};
+
+const CONTEXT_WARNING_SHARE: f32 = 0.8;
+pub const IN_CHECKOUT: &str = "Works in your checkout, with no worktree";
+
+pub fn group_icon(group: Group, tokens: Tokens) -> (Icon, Color32) {
+    match group {
+        Group::NeedsYou => (Icon::CircleAlert, tokens.attention()),
+        Group::Review => (Icon::CircleDot, tokens.review()),
+        Group::Working => (Icon::LoaderCircle, tokens.working()),
+        Group::Idle => (Icon::CircleDashed, tokens.weak()),
+        Group::Stopped => (Icon::CircleStop, tokens.weak()),
+        Group::Done => (Icon::CircleCheck, tokens.success()),
+    }
+}
+
+/// Each state has a shape of its own, so that none depends on colour.
+pub fn icon<S>(scene: &Scene<'_, S>, agent: &Agent) -> (Icon, Color32) {
+    let tokens = scene.tokens;
+    let group = Group::of(scene.snapshot, agent);
+    let has_error = || {
+        let mut decisions = scene.snapshot.decisions.iter();
+        decisions.any(|decision| decision.kind == DecisionKind::Error && decision.agent_id == agent.id)
+    };
+    let (icon, color) = match (group, agent.stage) {
+        (Group::NeedsYou, _) if has_error() => (Icon::CircleX, tokens.danger()),
+        (_, Stage::Completing) => (Icon::GitMerge, tokens.review()),
+        (Group::Stopped, Stage::Paused) => (Icon::CirclePause, tokens.weak()),
+        (Group::Done, _) if agent.completion.is_none() => (Icon::CircleSlash, tokens.weak()),
+        _ => group_icon(group, tokens),
+    };
+    (icon, if agent.stale { tokens.faded(tokens.weak()) } else { color })
+}
+
+/// What matters most about the agent now, in one line.
+pub fn now<S>(scene: &Scene<'_, S>, agent: &Agent) -> (String, Color32) {
+    let tokens = scene.tokens;
+    let reply = agent.last_message.as_ref().filter(|_| !agent.interrupted && agent.launching.is_none());
+    match agent.stage {
+        Stage::Review if let Some((text, color)) = verdict(agent, tokens) => {
+            (capitalized(&text), if color == tokens.success() { tokens.weak() } else { color })
+        }
+        Stage::Idle | Stage::Review if let Some(reply) = reply => {
+            (reply.clone(), if agent.unread { tokens.strong() } else { tokens.weak() })
+        }
+        _ => {
+            let is_error = icon(scene, agent).1 == tokens.danger();
+            (activity_text(scene.snapshot, agent), if is_error { tokens.danger() } else { tokens.weak() })
+        }
+    }
+}
+
+/// Warnings, and the states that the stage does not show.
+pub fn notes<S>(scene: &Scene<'_, S>, agent: &Agent) -> Vec<(String, Color32)> {
+    let tokens = scene.tokens;
+    let [warning, plain] = [tokens.attention(), tokens.weak()];
+    let has_ended = agent.stage.is_settled();
+    let mut notes = Vec::new();
+    let mut add = |text: Option<String>, color: Color32| notes.extend(text.map(|text| (text, color)));
+    let unreachable = |host: &String| format!("{host} is unreachable. This may be out of date");
+    add(agent.host.as_ref().filter(|_| agent.stale).map(unreachable), tokens.danger());
+    if let Some((status, needs_attention)) = prompt_status(agent) {
+        add(Some(status), if needs_attention { warning } else { tokens.working() });
+    }
+    add(agent.silent.then(|| "Gone silent".into()), warning);
+    add(
+        agent
+            .short_of
+            .filter(|_| agent.stage != Stage::Complete)
+            .map(|it| format!("Its {it} is running out")),
+        warning,
+    );
+    overlaps(agent).for_each(|overlap| add(Some(overlap), warning));
+    add(agent.limitation.clone().filter(|_| !has_ended), warning);
+    add(
+        (agent.unmerged_files > 0).then(|| count(agent.unmerged_files, "unmerged file", "unmerged files")),
+        warning,
+    );
+    if has_ended && agent.task.is_some() {
+        let has_review = Group::of(scene.snapshot, agent) == Group::Review;
+        add(
+            Some(if has_review { "Its work waits for review" } else { "Its task is still open" }.into()),
+            warning,
+        );
+    }
+    add((agent.background > 0).then(|| format!("{} in background", agent.background)), plain);
+    add(agent.discovered.then(|| "In another terminal".into()), plain);
+    add(agent.lead.then(|| "Lead".into()), tokens.review());
+    add(agent.archived.then(|| "Archived".into()), plain);
+    notes
+}
+
+/// Draws one icon for all of the agent's notes, where there is no room for their text.
+pub fn notes_mark<S>(line: &mut Line<'_>, scene: &Scene<'_, S>, agent: &Agent) {
+    if let notes @ [(_, color), ..] = &notes(scene, agent)[..] {
+        let text = Vec::from_iter(notes.iter().map(|(text, _)| text.as_str())).join(". ");
+        line.name(&text).mark(Icon::Info, *color, &text);
+    }
+}
+
+pub fn is_in_checkout(agent: &Agent) -> bool {
+    agent.in_repository && agent.worktree.is_none() && agent.takes_prompts && agent.launching.is_none()
+}
+
+/// Marks an agent that works in the user's own checkout.
+pub fn checkout_mark(line: &mut Line<'_>, agent: &Agent) {
+    if is_in_checkout(agent) {
+        let color = line.tokens.attention();
+line.name(&format!("{} works in your checkout", agent.name)).mark(Icon::House, color,
+            IN_CHECKOUT,
+        );
+    }
+}
+
+/// Draws the kind of agent, its project and its name.
+pub fn identity<S>(line: &mut Line<'_>, scene: &Scene<'_, S>, agent: &Agent) {
+    let project = scene.snapshot.project_name(&agent.project);
+    let text =
+        if scene.title_of(agent) == agent.name { project } else { format!("{project} · {}", agent.name) };
+    line.provider(&agent.kind, scene.kind_label(agent));
+    checkout_mark(line, agent);
+    line.text(&text, scene.tokens.small());
+}
+
+pub fn context_meter(line: &mut Line<'_>, share: f32) {
+    let tokens = line.tokens;
+    let color = if share > CONTEXT_WARNING_SHARE { tokens.attention() } else { tokens.weak() };
+    let text = format!("{:.0}%", share * 100.0);
+    line.name(&format!("{text} of the context"));
+    match line.from_right {
+        true => line.text(&text, tokens.detail()).meter(share, color),
+        false => line.meter(share, color).text(&text, tokens.detail()),
+    };
+}

@@ -1,0 +1,66 @@
+//! Short messages, and the changes that can be undone.
+
+use bridgeview_api::Command;
+
+const SECONDS: f64 = 4.0;
+const UNDO_SECONDS: f64 = 10.0;
+const LONG_SECONDS: f64 = 20.0;
+const MAX_TOASTS: usize = 3;
+const MAX_UNDO_STEPS: usize = 50;
+
+pub struct Toast {
+    pub text: String,
+    pub is_error: bool,
+    /// The toast is about the newest change that can be undone.
+    pub offers_undo: bool,
+    pub seconds: f64,
+    pub since: Option<f64>,
+}
+
+#[derive(Default)]
+pub struct Toasts {
+    pub shown: Vec<Toast>,
+    /// What was done, and the commands that undo it, oldest first.
+    undo_steps: Vec<(&'static str, Vec<Command>)>,
+}
+
+impl Toasts {
+    pub fn add(&mut self, text: String, is_error: bool) -> &mut Toast {
+        self.shown.retain(|other| other.text != text);
+        self.shown.drain(..self.shown.len().saturating_sub(MAX_TOASTS - 1));
+        let seconds = if is_error { LONG_SECONDS } else { SECONDS };
+        self.shown.push_mut(Toast { text, is_error, offers_undo: false, seconds, since: None })
+    }
+
+    pub fn add_long(&mut self, text: String) {
+        self.add(text, false).seconds = LONG_SECONDS;
+    }
+
+    /// While its toast still shows, a change of the same kind is joined by this one, and both are undone together.
+    pub fn add_undoable(&mut self, verb: &'static str, subject: &str, plural: &str, undo: Vec<Command>) {
+        let was_offered = self.shown.extract_if(.., |toast| toast.offers_undo).count() > 0;
+        let text = match self
+            .undo_steps
+            .last_mut()
+            .filter(|(last, _)| was_offered && *last == verb && !plural.is_empty())
+        {
+            Some((_, commands)) => {
+                commands.extend(undo);
+                format!("{verb} {} {plural}", commands.len())
+            }
+            None => {
+                self.undo_steps.drain(..self.undo_steps.len().saturating_sub(MAX_UNDO_STEPS - 1));
+                self.undo_steps.push((verb, undo));
+                format!("{verb} {subject}")
+            }
+        };
+        let toast = self.add(text, false);
+        toast.offers_undo = true;
+        toast.seconds = UNDO_SECONDS;
+    }
+
+    pub fn take_undo(&mut self) -> Option<Vec<Command>> {
+        self.shown.retain(|toast| !toast.offers_undo);
+        self.undo_steps.pop().map(|(_, commands)| commands)
+    }
+}
