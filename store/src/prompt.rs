@@ -2,8 +2,10 @@
 
 use anyhow::{Result, ensure};
 
-use crate::Task;
 use crate::text::is_invisible;
+use crate::{NewTask, Task};
+
+const MAX_DERIVED_TITLE_CHARS: usize = 72;
 
 pub const CONTINUE: &str = "Please continue.";
 
@@ -89,6 +91,25 @@ pub fn for_fork(original: &str, copy: &str) -> String {
 
 pub fn for_failure(failure: &str) -> String {
     format!("Your work cannot be merged yet. Please fix this:\n\n{failure}")
+}
+
+impl NewTask {
+    /// Takes the title from the start of the prompt. The description has all of a prompt that is longer.
+    pub fn from_prompt(prompt: &str) -> Self {
+        let prompt = printable(prompt);
+        let line = prompt.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']);
+        let sentence = line.split_inclusive(". ").next().unwrap_or_default().trim();
+        let title = match sentence.char_indices().nth(MAX_DERIVED_TITLE_CHARS) {
+            Some((end, _)) => {
+                format!("{}…", sentence[..end].rsplit_once(' ').map_or(&sentence[..end], |(words, _)| words))
+            }
+            None if sentence.is_empty() => prompt.chars().take(MAX_DERIVED_TITLE_CHARS).collect(),
+            None => sentence.into(),
+        };
+        let description = (title != prompt).then_some(prompt);
+        let title = title.strip_suffix('.').filter(|rest| rest.contains(' ')).unwrap_or(&title).into();
+        Self { title, description, ..Self::default() }
+    }
 }
 
 #[cfg(test)]

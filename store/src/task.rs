@@ -8,7 +8,6 @@ use crate::string_enum::string_enum;
 use crate::{Actor, AgentId, ProjectId, TaskId, files};
 
 const MAX_TITLE_CHARS: usize = 500;
-const MAX_DERIVED_TITLE_CHARS: usize = 72;
 const MAX_TEXT_BYTES: usize = 100_000;
 const MAX_COMMENTS: usize = 1000;
 const MAX_LABEL_CHARS: usize = 100;
@@ -40,25 +39,6 @@ pub struct NewTask {
 impl Default for NewTask {
     fn default() -> Self {
         Self { priority: 2, kind: "task".into(), ..Self::from(&Task::default()) }
-    }
-}
-
-impl NewTask {
-    /// Takes the title from the start of the prompt. The description has all of a prompt that is longer.
-    pub fn from_prompt(prompt: &str) -> Self {
-        let prompt = crate::prompt::printable(prompt);
-        let line = prompt.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']);
-        let sentence = line.split_inclusive(". ").next().unwrap_or_default().trim();
-        let title = match sentence.char_indices().nth(MAX_DERIVED_TITLE_CHARS) {
-            Some((end, _)) => {
-                format!("{}…", sentence[..end].rsplit_once(' ').map_or(&sentence[..end], |(words, _)| words))
-            }
-            None if sentence.is_empty() => prompt.chars().take(MAX_DERIVED_TITLE_CHARS).collect(),
-            None => sentence.into(),
-        };
-        let description = (title != prompt).then_some(prompt);
-        let title = title.strip_suffix('.').filter(|rest| rest.contains(' ')).unwrap_or(&title).into();
-        Self { title, description, ..Self::default() }
     }
 }
 

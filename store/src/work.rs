@@ -31,6 +31,13 @@ pub struct Worktree {
     pub saved: Option<String>,
 }
 
+impl Worktree {
+    /// The name ends with the agent's id, and so does the name of a branch that Bridgeview has chosen.
+    pub fn folder_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
 string_enum! {
     #[derive(Default, PartialOrd)]
     Step {

@@ -79,7 +79,7 @@ fn a_passed_trial_is_repeated_when_the_base_moves_under_it() {
     rig.ok(&["complete", "Ada"]);
     fails_at("Bo", "commit");
     rig.fails(&["complete", "Bo"], "conflicts");
-    rig.sh("cd ../it*/worktrees/shop/shop-2*; git commit -qam Wip; git merge -q -X ours main");
+    rig.sh("cd ../it*/worktrees/shop/work-of-bo*; git commit -qam Wip; git merge -q -X ours main");
     rig.ok(&["diff", "Bo"]);
     assert_eq!(
         [&rig.assessment("Bo")["passed"], &rig.agent("Bo")["completion"]],

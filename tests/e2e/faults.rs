@@ -1,9 +1,9 @@
 //! A machine that misbehaves: its disk, its watcher, its clock, and folders that go.
 
-use bridgeview_api::config::{ThemeChoice, palette_of};
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
+use bridgeview_api::config::{ThemeChoice, palette_of};
 use serde_json::{Value, json};
 
 use crate::rig::{BINARY, Guarded, Rig, is_running, until};

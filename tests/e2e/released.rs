@@ -1,11 +1,11 @@
 //! What a released version stored and said, from `tests/fixtures`. Every later version must read it.
 
-use bridgeview_api::config::{ThemeChoice, palette_of};
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
+use bridgeview_api::config::{ThemeChoice, palette_of};
 use bridgeview_terminal::input::Input;
 use bridgeview_terminal::protocol::{FindFrom, FromHolder, Place, Scroll, Select, ToHolder, Typing, Unit};
 use bridgeview_terminal::screen::{Screen, Size};

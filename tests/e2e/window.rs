@@ -144,9 +144,9 @@ fn the_demo_runs_scripted_agents_and_cleans_up_however_it_ends() {
         .unwrap();
     let agents: Vec<serde_json::Value> = serde_json::from_slice(&listed.stdout).unwrap();
     let count = |stage: &str| agents.iter().filter(|agent| agent["stage"] == stage).count();
-assert_eq!((agents.len(), count("needs_input"), count("review")), (20, 4, 3));
+    assert_eq!((agents.len(), count("needs_input"), count("review")), (20, 4, 3));
 
-signal(&window.process.0.id().into(), Signal::KILL);
+    signal(&window.process.0.id().into(), Signal::KILL);
     until("its folder is gone", || scratch().is_none().then_some(()));
     assert!(!agents.iter().any(|agent| is_running(&agent["pid"])));
     assert!(rig.state.read_dir().unwrap().next().is_none(), "the user's own state is untouched");

@@ -42,8 +42,8 @@ pub struct AgentCheckout {
     pub state: PathBuf,
     /// The folder that receives the files that git does not have when the worktree is removed.
     pub trash: PathBuf,
-    /// The prefix of an environment entry, `NAME=VALUE`, that every process of this agent has.
-    pub process_marker: String,
+    /// Every process of this agent or of its page has an environment entry that starts with one of these.
+    pub process_markers: Vec<String>,
     /// The files that this agent's tools have changed, and those that other agents' tools have changed. The
     /// paths are absolute.
     pub edited: BTreeSet<PathBuf>,
@@ -110,6 +110,15 @@ impl AgentCheckout {
 
     pub(crate) fn is_on_users_branch(&self) -> bool {
         self.worktree.as_ref().is_some_and(|worktree| worktree.is_users_branch)
+    }
+
+    /// Names a branch of the agent's own as its branch. The caller has to check that out.
+    pub(crate) fn leave_users_branch(&mut self) {
+        if let Some(worktree) = &mut self.worktree {
+            self.branch = format!("{}{}", self.settings.branch_prefix, worktree.folder_name());
+            worktree.branch.clone_from(&self.branch);
+            worktree.is_users_branch = false;
+        }
     }
 
     /// The user's checkout, whose hooks and ignored files apply.

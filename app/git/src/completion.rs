@@ -275,9 +275,12 @@ impl MergeJob {
         }
         // A pull request's commit lacks what the user has not pushed, and the worktree needs that.
         let last = if self.checkout.settings.opens_pull_request { own } else { commit };
+        if self.checkout.is_on_users_branch() && !self.checkout.settings.opens_pull_request {
+            self.checkout.leave_users_branch();
+        }
         let branch = &self.checkout.branch;
         if self.checkout.is_on_users_branch() {
-            // The resets below would rewrite the user's branch.
+            // The pull request needs the name of the user's branch, which the resets below would rewrite.
             repo.git(&["update-ref", "--no-deref", "HEAD", &repo.head()?]).run()?;
         } else if repo.branch()?.as_ref() != Some(branch) {
             // The branch that the agent has switched to may be the user's, and must not be reset.

@@ -4,10 +4,12 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 /// This file in the common git folder names the main checkout, when git itself has no record of it.
 const PROJECT_FILE: &str = "bridgeview-project";
+/// Marks the git folder of a worktree that Bridgeview has made.
+const OWNER_FILE: &str = "bridgeview-worktree";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub struct Checkout {
@@ -114,6 +116,11 @@ pub(crate) fn record_project(common: &Path, project: &Path) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn mark_as_ours(worktree: &Path) -> Result<()> {
+    let folder = git_folder_of(worktree).context("the new worktree has no git folder")?;
+    Ok(std::fs::write(folder.join(OWNER_FILE), "")?)
+}
+
 /// The checkout that holds the project's files. For a bare repository it is the worktree of the default
 /// branch, or else the user's oldest worktree.
 pub fn main_checkout(project: &Path) -> PathBuf {
@@ -121,7 +128,8 @@ pub fn main_checkout(project: &Path) -> PathBuf {
     let default_head = read(&bare.join("HEAD"));
     let rank = |admin: PathBuf| {
         let head = read(&admin.join("HEAD"))?;
-        let is_users = head.starts_with("ref:") && !head.starts_with("ref: refs/heads/bridgeview/");
+        let is_ours = admin.join(OWNER_FILE).exists() || head.starts_with("ref: refs/heads/bridgeview/");
+        let is_users = head.starts_with("ref:") && !is_ours;
         let top = admin.join(read(&admin.join("gitdir"))?).parent()?.canonicalize().ok()?;
         let created = admin.join("commondir").metadata().and_then(|file| file.modified()).ok()?;
         is_users.then(|| (Some(head) != default_head, created, top))

@@ -17,7 +17,7 @@ struct RunningProcess {
     belongs_to_agent: bool,
 }
 
-fn running_in(folder: &Path, marker: &str) -> Vec<RunningProcess> {
+fn running_in(folder: &Path, markers: &[String]) -> Vec<RunningProcess> {
     let Ok(mut system) = System::new() else { return Vec::new() };
     let wanted = ProcessRefreshKind::nothing()
         .without_tasks()
@@ -37,11 +37,9 @@ fn running_in(folder: &Path, marker: &str) -> Vec<RunningProcess> {
         RunningProcess {
             pid: process.pid().as_u32(),
             name: format!("`{}` ({})", words.join(" "), process.pid()),
-            belongs_to_agent: !marker.is_empty()
-                && process
-                    .environ()
-                    .iter()
-                    .any(|variable| variable.as_encoded_bytes().starts_with(marker.as_bytes())),
+            belongs_to_agent: process.environ().iter().any(|variable| {
+                markers.iter().any(|marker| variable.as_encoded_bytes().starts_with(marker.as_bytes()))
+            }),
         }
     }));
     // The supervisor's own git may be reading the worktree just now.
@@ -55,11 +53,11 @@ fn running_in(folder: &Path, marker: &str) -> Vec<RunningProcess> {
     found
 }
 
-/// Returns sentences for the outcome. A process without the agent's `marker` in its environment may be the
+/// Returns sentences for the outcome. A process with none of the agent's `markers` in its environment may be the
 /// user's shell or editor, so it is reported but not ended.
-pub(crate) fn end_leftover_processes(folder: &Path, marker: &str) -> Vec<String> {
+pub(crate) fn end_leftover_processes(folder: &Path, markers: &[String]) -> Vec<String> {
     let (own, others): (Vec<_>, Vec<_>) =
-        running_in(folder, marker).into_iter().partition(|found| found.belongs_to_agent);
+        running_in(folder, markers).into_iter().partition(|found| found.belongs_to_agent);
     let send = |signal: Signal, processes: &[RunningProcess]| {
         for pid in processes.iter().filter_map(|process| Pid::from_raw(process.pid.try_into().ok()?)) {
             // The process may have exited already.
@@ -71,7 +69,7 @@ pub(crate) fn end_leftover_processes(folder: &Path, marker: &str) -> Vec<String>
     let mut is_running = !own.is_empty();
     while is_running {
         std::thread::sleep(POLL_INTERVAL);
-        let mut left = running_in(folder, marker);
+        let mut left = running_in(folder, markers);
         left.retain(|found| found.belongs_to_agent);
         is_running = !left.is_empty() && Instant::now() < deadline;
         if !is_running {

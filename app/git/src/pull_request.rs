@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use bridgeview_store::Candidate;
+use anyhow::{Context, Result, ensure};
+use bridgeview_store::{Candidate, Worktree};
 
 use crate::MergeJob;
 use crate::agent_checkout::Work;
@@ -35,7 +35,13 @@ impl MergeJob {
     pub(crate) fn fetch_target(&self, base: &str) -> Result<RemoteBranch> {
         let repo = self.checkout.user_repo(&self.env);
         let wanted = [self.checkout.branch.as_str(), base];
-        let listed = repo.git(&["ls-remote", REMOTE]).args(wanted.map(branch_ref)).lines()?;
+        let listed =
+            repo.git(&["ls-remote", "--symref", REMOTE, "HEAD"]).args(wanted.map(branch_ref)).lines()?;
+        ensure!(
+            !listed.contains(&format!("ref: {}\tHEAD", branch_ref(wanted[0]))),
+            "{} is the default branch of {REMOTE}, and a pull request is never pushed to that",
+            wanted[0]
+        );
         let exists =
             |name: &&str| listed.iter().any(|line| line.ends_with(&format!("\t{}", branch_ref(name))));
         let name = wanted.into_iter().find(exists).with_context(|| {
@@ -43,6 +49,14 @@ impl MergeJob {
                 "{REMOTE} has no branch {base}; push it, or choose another base, as with `complete --onto`"
             )
         })?;
+        let is_named_by_user = |own: &&Worktree| !own.branch.ends_with(own.folder_name());
+        let own = self.checkout.worktree.as_ref().filter(is_named_by_user);
+        if own.is_some_and(|own| own.branch == name && !own.is_users_branch && own.pushed.is_none()) {
+            ensure!(
+                repo.resolve(&tracking_ref(name))?.is_some(),
+                "{REMOTE} has another branch named {name}; to add the work to it, fetch it and approve again"
+            );
+        }
         repo.git(&[
             "fetch",
             "--quiet",

@@ -121,9 +121,10 @@ impl AgentCheckout {
     /// `deletes` names the large folders that may be permanently deleted. Returns sentences that say what
     /// else was done.
     pub fn remove_worktree(&mut self, deletes: &[String], env: &Env) -> Result<Vec<String>> {
-        let mut notes = self.tear_down(env)?;
+        let mut notes = self.end_processes(env)?;
         let work = self.work_if_present(env)?;
         self.save_for_recovery(work.as_ref(), env)?;
+        notes.extend(self.tear_down(env));
         notes.extend(self.move_to_trash(work.as_ref(), deletes, env)?);
         Ok(notes)
     }
@@ -142,7 +143,7 @@ impl AgentCheckout {
             return Ok(Vec::from_iter(self.move_to_trash(None, deletes, env)?));
         }
         ensure!(!self.has_other_panes, "another pane is open in it");
-        let mut notes = self.tear_down(env)?;
+        let mut notes = self.end_processes(env)?;
         let mut remove = || {
             let work = match candidate {
                 Some(Candidate { own, .. }) => self.work_since(own, env)?,
@@ -162,23 +163,30 @@ impl AgentCheckout {
             );
             let saved = self.save_unmerged_commits(&work)?;
             work.mark_cli_worktrees_applied()?;
-            Ok(Vec::from_iter(saved.into_iter().chain(self.move_to_trash(Some(&work), deletes, env)?)))
+            Ok(Vec::from_iter(saved.into_iter().chain(self.tear_down(env)).chain(self.move_to_trash(
+                Some(&work),
+                deletes,
+                env,
+            )?)))
         };
         notes.extend(remove().unwrap_or_else(|error| vec![format!("Its worktree is kept: {error:#}")]));
         Ok(notes)
     }
 
-    fn tear_down(&self, env: &Env) -> Result<Vec<String>> {
+    fn end_processes(&self, env: &Env) -> Result<Vec<String>> {
         let path = PathBuf::from(self.own_worktree()?.path);
         let is_locked =
             self.user_repo(env).worktrees()?.iter().any(|listed| listed.path == path && listed.is_locked);
         ensure!(!is_locked, "it is locked; `git worktree unlock` allows its removal");
-        // A failed tear-down must not keep a merged worktree for ever.
-        let teardown = self.settings.teardown.as_ref().filter(|_| path.is_dir());
-        let failure = teardown.and_then(|command| Repo::new(&path, env).shell(command).err());
-        let mut notes = Vec::from_iter(failure.map(|error| format!("The tear-down failed: {error:#}")));
-        notes.extend(end_leftover_processes(&path, &self.process_marker));
-        Ok(notes)
+        Ok(end_leftover_processes(&path, &self.process_markers))
+    }
+
+    /// Call this once the work is saved, because the command may change any file. Returns a sentence if it
+    /// fails, which must not keep a merged worktree for ever.
+    fn tear_down(&self, env: &Env) -> Option<String> {
+        let path = Some(&self.worktree.as_ref()?.path).filter(|path| Path::new(path).is_dir())?;
+        let error = Repo::new(path, env).shell(self.settings.teardown.as_ref()?).err()?;
+        Some(format!("The tear-down failed: {error:#}"))
     }
 
     /// A squash leaves the agent's own commits out of the base, so this saves them under a recovery ref.

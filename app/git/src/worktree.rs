@@ -71,6 +71,7 @@ fn find_or_track(repo: &Repo, branch: &str) -> Result<Option<String>> {
 
 /// A commit in a second checkout of a branch would show as undone in the first.
 fn refuse_if_checked_out(repo: &Repo, branch: &str, own_path: &str) -> Result<()> {
+    ensure!(!repo.is_rebasing(branch)?, "{branch} is being rebased");
     let mut others = repo.worktrees()?.into_iter().filter(|listed| listed.path != Path::new(own_path));
     match others.find(|listed| listed.branch.as_deref() == Some(branch)) {
         Some(other) => {
@@ -173,6 +174,10 @@ pub fn ensure(
     if !is_registered {
         if worktree.is_users_branch {
             refuse_if_checked_out(&user, &worktree.branch, &worktree.path)?;
+            // The branch may have moved, or be another of the same name, since the agent last had it.
+            let base_tip = Vec::from_iter(user.find_branch(&worktree.base)?);
+            let shared = merge_bases(&user, &user.tip(&worktree.branch)?, &base_tip)?.pop();
+            worktree.fork = shared.or(worktree.fork.take());
         }
         add(&source, &repo.path, &[&worktree.branch])?;
     }
@@ -192,18 +197,23 @@ pub fn ensure(
         // hook's output.
         repo.git(&["update-ref", "HEAD", "HEAD^"]).run()?;
     }
-    if worktree.is_users_branch && recovers {
+    if worktree.is_users_branch && recovers && !recovered {
         warnings.extend(recover_files(&repo, worktree).err());
     }
     worktree.exists = true;
     Ok(Some(Created { warnings: warnings.iter().map(|warning| format!("{warning:#}")).collect() }))
 }
 
-/// The user's branch outlives its worktree, so only the uncommitted files have to come back.
+/// The user's branch outlives its worktree, so only what that branch lacks has to come back.
 fn recover_files(repo: &Repo, worktree: &Worktree) -> Result<()> {
     let Some(name) = &worktree.recovery else { return Ok(()) };
-    repo.apply_difference(&format!("{name}^"), name)
-        .with_context(|| format!("its uncommitted files are in {name}"))
+    let apply = || {
+        let shared = merge_bases(repo, "HEAD", std::slice::from_ref(name))?
+            .pop()
+            .context("the branch has been replaced")?;
+        repo.apply_difference(&shared, name)
+    };
+    apply().with_context(|| format!("its uncommitted files are in {name}"))
 }
 
 /// Returns whether the branch now starts at a commit of uncommitted files.
@@ -232,7 +242,8 @@ pub(crate) fn add(source: &Repo, path: &Path, target: &[&str]) -> Result<()> {
     let source = source.with_config(&["core.logAllRefUpdates=true"]);
     // `--force` is needed if the folder was deleted by hand and git still has it registered.
     let command = ["worktree", "add", "--quiet", "--force", "--no-checkout"];
-    retry_worktree_race(|| source.git(&command).arg(path).args(target).run())
+    retry_worktree_race(|| source.git(&command).arg(path).args(target).run())?;
+    layout::mark_as_ours(path)
 }
 
 /// git-crypt looks for its keys in each worktree's own git folder.

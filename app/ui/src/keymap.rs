@@ -118,6 +118,7 @@ impl Keymap {
         keymap
             .chords
             .retain(|(_, bound)| !config.keys.iter().any(|setting| action(&setting.action) == Some(*bound)));
+        let mut own = Vec::new();
         for setting in &config.keys {
             let mut bind = || {
                 let action = action(&setting.action);
@@ -135,17 +136,14 @@ impl Keymap {
                     "{:?} would take ordinary typing from the panes; add Ctrl or Alt",
                     setting.chord
                 );
-                if let Some(entry) =
-                    actions::all().find(|entry| keymap.chords.contains(&(chord, entry.action)))
-                {
-                    bail!(
-                        "{chord} already does {0}; give that another key, or none with {0} = \"\"",
-                        entry.name
-                    );
+                if let Some(entry) = actions::all().find(|entry| own.contains(&(chord, entry.action))) {
+                    bail!("{chord} already does {}", entry.name);
                 }
+                // A chord of the user's wins, so that a new default cannot break their file.
+                keymap.chords.retain(|(default, _)| *default != chord);
                 ensure!(keymap.prefix != Some(chord), "{chord} is the prefix");
                 match action {
-                    Some(action) => keymap.chords.push((chord, action)),
+                    Some(action) => own.push((chord, action)),
                     None => keymap.prefix = Some(chord),
                 }
                 Ok(())
@@ -154,6 +152,7 @@ impl Keymap {
                 anyhow::anyhow!("{}, line {}: {cause}", home.config().display(), setting.line)
             })?;
         }
+        keymap.chords.extend(own);
         Ok(keymap)
     }
 
@@ -256,12 +255,18 @@ mod tests {
     }
 
     #[test]
+    fn the_users_chord_replaces_a_default() {
+        let keymap = keymap("grid = 'Ctrl+Shift+PageUp'").unwrap();
+        assert_eq!(keymap.chord(Key::PageUp, None, Modifiers::CTRL | Modifiers::SHIFT), Some(Action::Grid));
+    }
+
+    #[test]
     fn a_bad_binding_is_named_with_its_line() {
         for (keys, expected) in [
             ("\nfly = 'F2'", "line 3: there is no action \"fly\""),
             ("grid = 'Ctrl+Banana'", "line 2: there is no key \"Banana\""),
             ("grid = 'g'", "ordinary typing"),
-            ("grid = 'App+B'", "already does board"),
+            ("board = 'App+B'\ngrid = 'App+B'", "already does board"),
         ] {
             let message = keymap(keys).unwrap_err().to_string();
             assert!(message.contains(expected), "{message}");

@@ -29,7 +29,7 @@ fn a_pull_request_holds_only_the_tasks_work_and_nothing_is_committed_to_the_base
         assert_eq!(pushed(&rig), format!("{subject}\nhers"));
         assert_eq!(rig.commits(), ["Start", "Unpushed"]);
         let branch =
-            rig.sh("git -C ../origin branch --list 'bridgeview/shop-1-*' --format='%(refname:short)'");
+            rig.sh("git -C ../origin branch --list 'bridgeview/work-of-ada-*' --format='%(refname:short)'");
         assert_eq!(
             rig.read("../home/gh").unwrap(),
             format!(

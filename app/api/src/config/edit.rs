@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use bridgeview_providers::real_path;
 use bridgeview_store::file::{MAX_SMALL_FILE_BYTES, read_text};
 use toml_edit::{DocumentMut, Item, Value};
@@ -41,7 +41,13 @@ impl Setting {
     /// The file is left as it is unless the result is a valid configuration.
     pub fn save(&self, file: &Path) -> Result<()> {
         // A dotfile manager's link must stay a link.
-        let file = &real_path(file);
+        let target = file.read_link().map_or(file.into(), |target| file.with_file_name("").join(target));
+        let file = &real_path(&target);
+        ensure!(
+            !file.metadata().is_ok_and(|found| found.permissions().readonly()),
+            "{} is read-only",
+            file.display()
+        );
         let before = match read_text(file, MAX_SMALL_FILE_BYTES) {
             Err(error) if error.kind() == ErrorKind::NotFound => bridgeview_assets::SETTINGS.into(),
             other => other.with_context(|| format!("cannot read {}", file.display()))?,

@@ -47,7 +47,6 @@ pub fn basic_checkout(home: &Home, agent: &AgentRecord) -> AgentCheckout {
         cli_worktrees: agent.life.cli_worktrees.iter().map(PathBuf::from).collect(),
         state: home.agent_folder(&agent.id),
         trash: home.trash(),
-        process_marker: format!("{}={}/", Identity::VARIABLE, agent.id),
         edited: edited_files(agent).collect(),
         ..AgentCheckout::default()
     }
@@ -63,7 +62,13 @@ pub fn checkout_of(cx: &Context, agent: &AgentRecord) -> Result<AgentCheckout> {
         |other: &AgentRecord| checkout.top.as_ref().is_some_and(|top| Path::new(&other.cwd).starts_with(top));
     // The diff can be read while the configuration has a mistake. An approval reports it.
     let settings = or_last_valid(cx, config_of(cx, &agent.project), true)?.workflow.git_settings();
+    let companions =
+        others().filter(|pane| pane.details.companion.as_ref().is_some_and(|it| it.agent == agent.id));
     Ok(AgentCheckout {
+        process_markers: companions
+            .chain([agent])
+            .map(|pane| format!("{}={}/", Identity::VARIABLE, pane.id))
+            .collect(),
         branch: checkout
             .worktree
             .as_ref()

@@ -59,6 +59,9 @@ impl Handler for Archive {
         agent.details.archives_on_exit = false;
         let kind = if self.is_archived { EventKind::Archived } else { EventKind::Unarchived };
         save_with(cx, agent, Observation::own(kind, []))?;
+        if self.is_archived {
+            super::companions::stop_unused(cx, &id).await?;
+        }
         cx.view(&id).await
     }
 }

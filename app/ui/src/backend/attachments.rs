@@ -24,9 +24,9 @@ pub fn request(project: ProjectId, attachment: Attachment) -> Result<SaveAttachm
             )
         }
         Attachment::Image(pasted) => {
-            
-let pixels = Vec::from_iter(pasted.pixels().iter().flat_map(|pixel| pixel.to_srgba_unmultiplied()));
-let [width, height] = pasted.resolution().map(|side| side as u32);
+            let pixels =
+                Vec::from_iter(pasted.pixels().iter().flat_map(|pixel| pixel.to_srgba_unmultiplied()));
+            let [width, height] = pasted.resolution().map(|side| side as u32);
             let mut png = Cursor::new(Vec::new());
             image::write_buffer_with_format(
                 &mut png,

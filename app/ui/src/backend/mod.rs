@@ -1,6 +1,6 @@
 //! The threads that do all of the window's blocking work on supervisors, the disk and the shell.
 
-mod attachments;
+pub mod attachments;
 mod machines;
 mod requests;
 mod settings;

@@ -7,6 +7,30 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use super::blocks::{Block, Content, Span, Style, of_code};
 
+const OPTIONS: Options =
+    Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
+const PREVIEW_BYTES: usize = 400;
+
+/// The start of a text without its markup, for a row or a card.
+pub fn preview(text: &str) -> String {
+    let mut plain = String::new();
+    let end = text.floor_char_boundary(PREVIEW_BYTES);
+    for event in Parser::new_ext(&text[..end], OPTIONS) {
+        match event {
+            Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                plain += &text
+            }
+            Event::End(TagEnd::Heading(_)) => plain += ": ",
+            Event::SoftBreak
+            | Event::HardBreak
+            | Event::Start(Tag::Item)
+            | Event::End(TagEnd::Paragraph | TagEnd::TableCell) => plain += " ",
+            _ => {}
+        }
+    }
+    Vec::from_iter(plain.split_whitespace()).join(" ") + if end < text.len() { "…" } else { "" }
+}
+
 /// The characters that may lie between two pieces of text without being text themselves.
 const PUNCTUATION: &str = "#*_-+>|:`~=[]()!\\<.";
 const MAX_NESTING: u8 = 8;
@@ -32,9 +56,8 @@ struct Builder<'a> {
 }
 
 pub fn parse(source: &str) -> Vec<Block> {
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut builder = Builder { source, ..Builder::default() };
-    for (event, range) in Parser::new_ext(source, options).into_offset_iter() {
+    for (event, range) in Parser::new_ext(source, OPTIONS).into_offset_iter() {
         builder.take(event, range);
     }
     builder.consume(source.len()..source.len());

@@ -25,10 +25,6 @@ pub fn target<S>(
     agent: Option<&Agent>,
 ) -> Option<&'static str> {
     let dragged = DragAndDrop::payload::<Dragged>(ui.ctx()).filter(|_| ui.rect_contains_pointer(rect))?;
-    // The sidebar's slot appears when a drag starts, possibly under a click that only moved a little.
-    if agent.is_none() && ui.pointer_latest_pos()?.distance(scene.pressed_at) < 1.5 * ROW {
-        return None;
-    }
     let (effect, intent) = match (&*dragged, agent) {
         (Dragged::Pane(id), Some(other)) if *id != other.id => (
             "Drop to swap places",

@@ -44,6 +44,13 @@ pub fn region(ui: &mut Ui, name: &str, rect: Rect) -> Ui {
     let builder = UiBuilder::new().id_salt(name).max_rect(rect).layout(Layout::top_down(Align::Min));
     let mut region = ui.new_child(builder.accessibility_label(name).accessibility_role(Role::Pane));
     region.shrink_clip_rect(rect.expand(1.0));
+    let bounds = egui::accesskit::Rect::new(
+        rect.left().into(),
+        rect.top().into(),
+        rect.right().into(),
+        rect.bottom().into(),
+    );
+    region.ctx().accesskit_node_builder(region.unique_id(), |node| node.set_bounds(bounds));
     region
 }
 

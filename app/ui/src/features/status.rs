@@ -4,6 +4,7 @@ use bridgeview_store::{Agent, DecisionKind, Stage};
 use egui::Color32;
 
 use super::wording::{activity_text, capitalized, count, overlaps, prompt_status, verdict};
+use crate::document::preview;
 use crate::scene::{Group, Scene};
 use crate::tokens::Tokens;
 use crate::widgets::{Icon, Line};
@@ -49,7 +50,7 @@ pub fn now<S>(scene: &Scene<'_, S>, agent: &Agent) -> (String, Color32) {
             (capitalized(&text), if color == tokens.success() { tokens.weak() } else { color })
         }
         Stage::Idle | Stage::Review if let Some(reply) = reply => {
-            (reply.clone(), if agent.unread { tokens.strong() } else { tokens.weak() })
+            (preview(reply), if agent.unread { tokens.strong() } else { tokens.weak() })
         }
         _ => {
             let is_error = icon(scene, agent).1 == tokens.danger();
@@ -114,9 +115,7 @@ pub fn is_in_checkout(agent: &Agent) -> bool {
 pub fn checkout_mark(line: &mut Line<'_>, agent: &Agent) {
     if is_in_checkout(agent) {
         let color = line.tokens.attention();
-line.name(&format!("{} works in your checkout", agent.name)).mark(Icon::House, color,
-            IN_CHECKOUT,
-        );
+        line.name(&format!("{} works in your checkout", agent.name)).mark(Icon::House, color, IN_CHECKOUT);
     }
 }
 

@@ -102,6 +102,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Features>, panes: &mut Panes, pan
 
     let painter = ui.painter();
     let line = Stroke::new(1.0, scene.tokens.line());
+    painter.rect_filled(main, 0, scene.tokens.window());
     [top, bottom, left, right]
         .into_iter()
         .for_each(|rect| _ = painter.rect_filled(rect, 0, scene.tokens.pane()));

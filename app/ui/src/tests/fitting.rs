@@ -3,12 +3,14 @@
 use super::*;
 
 #[test]
-fn a_message_keeps_clear_of_the_line_that_is_being_typed() {
-    let mut window = Window::new(busy(Vec::new()));
-    window.send_event(BackendEvent::Failed(None, "Refused".into()));
-    assert!(window.place("Refused").y > 700.0);
+fn a_message_covers_no_pane_and_no_decision() {
+    let decisions = Vec::from_iter((1..30).map(|id| permission(id, "ls")));
+    let mut window = Window::new(busy(decisions));
     window.press(&[Key::Enter]);
-    assert!(window.shows("Keys go to Ada") && window.place("Refused").y < 200.0);
+    window.send_event(BackendEvent::Failed(None, "Refused".into()));
+    let [toast, queue, pane] = ["Refused", "Decision queue", "Terminal of Bo"]
+        .map(|label| window.harness.get_by_label(label).rect());
+    assert!(toast.top() > queue.bottom() && toast.left() > pane.right(), "{toast} {queue} {pane}");
 }
 
 #[test]
@@ -17,8 +19,9 @@ fn a_long_column_scrolls_alone_under_its_heading() {
     snapshot.agents.extend((0..12).map(|number| agent(&format!("Idle{number:02}"), Stage::Idle)));
     let mut window = Window::sized(snapshot, 1600.0, 700.0);
     window.press(&[Key::B]);
-    let places =
-        |window: &Window| [window.place("Card of Bo"), window.harness.get_by_label("Working").rect().min];
+    let places = |window: &Window| {
+        [window.place("Card of Bo"), window.harness.get_all_by_label("Idle").next().unwrap().rect().min]
+    };
     let before = places(&window);
     window.press(&[Key::J; 12]);
     window.read();
@@ -40,7 +43,7 @@ fn a_long_project_name_leaves_the_top_bar_its_buttons() {
 
 #[test]
 fn the_board_has_five_columns_at_laptop_width_and_above() {
-    for width in (1340..2000).step_by(26) {
+    for width in (1280..2000).step_by(24) {
         let mut window = Window::sized(busy(Vec::new()), width as f32, 768.0);
         window.press(&[Key::B]);
         assert_eq!(window.place("Card of Ada").y, window.place("Card of Bo").y, "at {width}");
@@ -60,9 +63,9 @@ fn a_key_dismisses_the_messages_and_then_one_banner_at_a_time() {
     window.send_event(BackendEvent::Update(Update::Snapshot(
         Snapshot { problems: Vec::new(), ..snapshot.clone() }.into(),
     )));
-    assert!(window.shows("not one that you have trusted"));
+    assert!(window.shows("is not trusted yet"));
     window.press(&[Key::Q]);
-    assert!(!window.shows("not one that you have trusted"));
+    assert!(!window.shows("is not trusted yet"));
 
     // With nothing to dismiss, the key press does not carry over to the next banner.
     window.press(&[Key::Q]);
@@ -108,7 +111,7 @@ fn beside_an_unfolded_queue_every_filter_is_in_reach_and_the_queue_folds_again()
         assert!(!window.shows(second));
         window.click(first);
         assert!(window.shows(second));
-        window.click("Fold the decisions");
+        window.click(crate::actions::Action::ToggleQueue.label());
     }
 }
 
@@ -120,7 +123,7 @@ fn a_short_window_keeps_the_last_menu_row_and_the_selected_card_visible() {
     let is_visible =
         |window: &Window, label: &str| window.harness.get_by_label_contains(label).rect().bottom() <= 360.0;
     window.press(&[Key::B, Key::M, Key::ArrowUp]);
-    assert!(is_visible(&window, "Stop the agent"));
+    assert!(is_visible(&window, "Stop…"));
     window.press(&[Key::Escape]);
     window.send_event(BackendEvent::Update(Update::Agent(agent("A1", Stage::Paused).into())));
     assert!(is_visible(&window, "Card of A1"));

@@ -1,6 +1,7 @@
 //! Keys and clicks reach what the user sees, and nothing typed is lost.
 
 use bridgeview_api::config::ThemeChoice;
+
 use super::*;
 
 #[test]
@@ -16,30 +17,43 @@ fn agent_keys_in_the_queue_act_on_the_selected_decisions_agent() {
 #[test]
 fn text_for_a_field_that_did_not_open_goes_nowhere() {
     let shell = Agent { takes_prompts: false, ..agent("Ada", Stage::Idle) };
-    let cases =
-        [(vec![shell.clone()], Key::R), (vec![shell], Key::C), (vec![], Key::E), (vec![], Key::Slash)];
+    let cases = [(vec![shell.clone()], Key::R), (vec![shell], Key::C), (vec![], Key::E)];
     for (agents, key) in cases {
         let mut window = Window::new(Snapshot { agents, ..busy(Vec::new()) });
         window.press(&[key, Key::N, Key::Enter]);
         assert_eq!(window.commands(), [], "{key:?}");
-        assert!(window.shows("Keys go nowhere"), "{key:?}");
+        assert!(window.shows("Typing is ignored"), "{key:?}");
         window.press(&[Key::Escape, Key::N, Key::Enter]);
         assert!(matches!(window.commands()[..], [Command::Spawn(_)]), "{key:?}");
     }
 }
 
 #[test]
-fn a_pause_asks_first_only_when_it_would_cut_a_turn_short() {
-    for (stage, asks) in
-        [(Stage::Working, true), (Stage::NeedsInput, true), (Stage::Idle, false), (Stage::Review, false)]
-    {
-        let mut window = Window::new(Snapshot { agents: vec![agent("Ada", stage)], ..busy(Vec::new()) });
-        window.harness.key_press_modifiers(Modifiers::SHIFT, Key::P);
-        window.settle();
-        assert_eq!(window.shows("Pause Ada?"), asks, "{stage}");
-        window.press(&[Key::Enter]);
-        assert_eq!(window.commands().contains(&Pause { agent: "ada".into() }.into()), !asks, "{stage}");
+fn no_single_key_ends_a_session() {
+    for stage in [Stage::Working, Stage::NeedsInput, Stage::Idle, Stage::Review] {
+        for modifiers in [Modifiers::NONE, Modifiers::SHIFT] {
+            let mut window = Window::new(Snapshot { agents: vec![agent("Ada", stage)], ..busy(Vec::new()) });
+            for key in Key::ALL.iter().filter(|key| key.name().len() == 1) {
+                window.press_with(modifiers, *key);
+                window.press(&[Key::Enter, Key::Escape]);
+                window.chord(Key::D);
+                window.chord(Key::G);
+                let ends = |command: &Command| {
+                    matches!(command, Command::Stop(_) | Command::Pause(_) | Command::Complete(_))
+                };
+                assert!(!window.commands().iter().any(ends), "{stage}, {modifiers:?}, {key:?}");
+            }
+        }
     }
+}
+
+#[test]
+fn a_sentence_typed_at_a_pane_that_is_not_attached_pauses_nothing() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.type_keys("Please add a j");
+    assert!(window.shows("Pause Ada?"));
+    window.press(&[Key::Enter]);
+    assert_eq!(window.commands(), []);
 }
 
 #[test]
@@ -59,13 +73,15 @@ fn a_reason_begun_too_early_is_kept_and_sent_only_after_a_moment() {
 fn a_denial_and_a_follow_up_are_sent_by_mouse() {
     let mut window = Window::new(busy(vec![permission(1, "ls")]));
     window.read();
-    window.click("Deny with a reason…");
+    window.click("Deny…");
     window.click("Deny");
     window.has_answered(1, Answer::Deny { reason: None });
     window.click("Board");
-    window.click("Follow up with Ada");
+    window.harness.get_by_label("Card of Ada, Idle").click_secondary();
+    window.settle();
+    window.click("Send prompt…");
     window.write("go");
-    window.click("Send to Ada");
+    window.click("Send");
     assert_eq!(window.commands(), [SendPrompt { agent: "ada".into(), text: "go".into() }.into()]);
 }
 
@@ -113,7 +129,8 @@ fn a_single_new_agent_gets_the_focus() {
     for by_click in [true, false] {
         let mut window = Window::new(Snapshot::default());
         if by_click {
-            window.click("Start Claude")
+            window.click("Start an agent");
+            window.click("Start")
         } else {
             window.press(&[Key::N, Key::Enter])
         }
@@ -121,7 +138,7 @@ fn a_single_new_agent_gets_the_focus() {
         assert!(window.shows("the pane is starting"));
         let started = serde_json::to_value([agent("Cy", Stage::Starting)]).unwrap();
         window.reply(window.commands().remove(0), started);
-        assert!(window.shows("Keys go to Cy"));
+        assert!(window.shows("Typing in Cy"));
     }
 }
 
@@ -133,8 +150,11 @@ fn a_task_for_an_agent_that_stays_in_the_checkout_says_so_and_is_not_the_default
         snapshot.agents[0] = Agent { last_message, in_repository: true, ..agent("Ada", Stage::Idle) };
         let mut window = Window::new(snapshot);
         window.press(&[Key::A]);
-        assert_eq!(window.shows("works in your checkout"), is_warned);
+        assert_eq!(window.shows("It works in your checkout"), is_warned);
         window.press(&[Key::Escape, Key::Tab, Key::Enter, Key::Enter]);
+        if is_warned {
+            window.press(&[Key::Enter]);
+        }
         assert_eq!(matches!(window.commands()[..], [Command::Spawn(_)]), is_warned, "Enter gives a worktree");
     }
 }
@@ -156,7 +176,7 @@ fn a_typed_answer_goes_with_the_ticked_ones() {
 fn the_keys_that_a_menu_shows_work_in_it() {
     let mut window = Window::new(busy(Vec::new()));
     window.press(&[Key::M, Key::R]);
-    assert!(window.shows("Follow up with Ada"));
+    assert!(window.shows("Prompt for Ada"));
     window.press(&[Key::Escape, Key::Tab, Key::Enter, Key::E]);
     assert!(window.shows("Edit shop-1"));
 }
@@ -181,7 +201,7 @@ fn auto_mode_shows_and_can_be_ended_from_another_project() {
     let mut snapshot = busy(Vec::new());
     snapshot.projects[1].auto = Some(bridgeview_store::Auto { count: 2, ..Default::default() });
     let mut window = Window::new(snapshot);
-    window.click("Auto: 2");
+    window.click("Auto 0 of 2");
     window.click("Turn it off in blog");
     assert_eq!(window.commands(), [SetAuto { project: "/work/blog".into(), auto: None }.into()]);
 }
@@ -192,7 +212,7 @@ fn auto_mode_on_an_epic_says_so_and_can_be_widened() {
     let auto = bridgeview_store::Auto { count: 2, ..Default::default() };
     snapshot.projects[0].auto = Some(bridgeview_store::Auto { epic: Some("shop-1".into()), ..auto.clone() });
     let mut window = Window::new(snapshot);
-    window.click("Auto: 2 on an epic");
+    window.click("Auto 0 of 2 on an epic");
     window.click("Take tasks outside the epic too");
     assert_eq!(window.commands(), [SetAuto { project: SHOP.into(), auto: Some(auto) }.into()]);
 }
@@ -201,12 +221,12 @@ fn auto_mode_on_an_epic_says_so_and_can_be_widened() {
 fn keys_for_a_loading_dialog_reach_nothing_else() {
     let mut window = Window::new(busy(Vec::new()));
     window.press(&[Key::W, Key::ArrowDown, Key::Enter]);
-    assert!(window.shows("Keys go to the dialog"));
+    assert!(window.shows("Looking…"));
     window.reply(window.commands().remove(0), serde_json::json!([]));
-    assert!(window.shows("No agent of shop has a worktree") && window.shows("Keys move in the grid"));
+    assert!(window.shows("No agent of shop has a worktree") && window.shows("Keyboard focus: main view"));
     window.press(&[Key::W]);
     window.send_event(BackendEvent::Failed(window.commands().pop(), "No".into()));
-    assert!(window.shows("Keys move in the grid"));
+    assert!(window.shows("Keyboard focus: main view"));
 }
 
 #[test]
@@ -272,23 +292,23 @@ fn one_key_archives_one_settled_agent_after_another() {
 }
 
 #[test]
-fn a_click_that_slips_onto_the_slot_starts_nothing() {
+fn a_drag_from_the_sidebar_offers_a_slot_away_from_the_pointer() {
     let tasks =
         Vec::from_iter((1..20).map(|number| task(&format!("shop-{number}"), &format!("Job{number}."), &[])));
-    for (slip, starts) in [(12.0, false), (60.0, true)] {
-        let mut window =
-            Window::sized(Snapshot { tasks: tasks.clone().into(), ..busy(Vec::new()) }, 1440.0, 480.0);
-        let from = Pos2::new(60.0, 425.0);
-        window.harness.hover_at(from);
-        window.harness.drag_at(from);
-        window.settle();
-        window.harness.hover_at(from + vec2(slip, 0.0));
-        window.settle();
-        assert!(window.harness.get_by_label_contains("Empty slot").rect().contains(from));
-        window.harness.drop_at(from + vec2(slip, 0.0));
-        window.settle();
-        assert_eq!(matches!(window.commands()[..], [Command::Spawn(_)]), starts);
-    }
+    let mut window = Window::new(Snapshot { tasks: tasks.into(), ..busy(Vec::new()) });
+    let from = window.place("Task Job1.");
+    window.harness.hover_at(from);
+    window.harness.drag_at(from);
+    window.settle();
+    window.harness.hover_at(from + vec2(12.0, 0.0));
+    window.settle();
+    let slot = window.harness.get_all_by_label_contains("Empty slot").next().unwrap().rect();
+    assert!(slot.bottom() < from.y, "the slot does not appear under the pointer");
+    window.harness.hover_at(slot.center());
+    window.settle();
+    window.harness.drop_at(slot.center());
+    window.settle();
+    assert!(matches!(window.commands()[..], [Command::Spawn(_)]));
 }
 
 #[test]
@@ -297,16 +317,16 @@ fn a_review_that_waits_does_not_hide_an_unread_reply() {
     snapshot.agents[0].unread = true;
     let mut window = Window::new(snapshot);
     window.chord(Key::J);
-    assert!(window.shows("Keys go to the decisions"));
+    assert!(window.shows("Keyboard focus: decisions"));
     window.chord(Key::J);
-    assert!(window.shows("Keys go to Ada"));
+    assert!(window.shows("Typing in Ada"));
 }
 
 #[test]
 fn the_settings_open_in_an_editor_with_examples_that_work() {
     let mut window = Window::new(busy(Vec::new()));
     window.chord(Key::P);
-    window.write("theme");
+    window.write("settings file");
     window.press(&[Key::Enter]);
     let [Command::Spawn(spawn)] = &window.commands()[..] else { panic!() };
     let folder = tempfile::tempdir().unwrap();

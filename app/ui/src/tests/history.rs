@@ -166,8 +166,8 @@ fn an_agent_that_runs_out_is_offered_another_provider() {
     assert!(!window.shows("another provider"));
     snapshot.agents[1].short_of = Some(Shortage::Quota);
     window.send_event(BackendEvent::Update(Update::Snapshot(snapshot.into())));
-    assert!(window.shows("Continue in another provider…"));
-    window.click("Continue Bo in another provider");
+    window.read();
+    window.click("Continue in another provider…");
     window.press(&[Key::Enter]);
     assert_eq!(
         window.commands(),

@@ -59,20 +59,20 @@ fn a_lost_link_marks_its_cards_and_takes_no_answer() {
     let mut window = Window::with_host();
     window.hear_from_host(Update::Queue { changed: vec![permission(7, "make")], closed: Vec::new() });
     window.press(&[Key::B]);
-    assert!(window.cards() == 4 && !window.shows("Stale"));
+    assert!(window.cards() == 4 && !window.shows("out of date"));
     window.send_event(BackendEvent::Remote("box".into(), Err("cannot reach box: timed out".into())));
     window.send_event(BackendEvent::Update(Update::Snapshot(
         Snapshot { hosts: vec![host()], ..busy(Vec::new()) }.into(),
     )));
     assert!(window.cards() == 4 && window.shows("Cannot reach box"));
-    assert_eq!(window.harness.query_all_by_label("Stale").count(), 2);
+    assert_eq!(window.harness.query_all_by_label("box is unreachable. This may be out of date").count(), 2);
     window.chord(Key::J);
     window.read();
     window.press(&[Key::Num1]);
     assert!(window.sent_to_host().is_empty() && window.shows("Not sent: box cannot be reached"));
 
     window.hear_from_host(Update::Snapshot(busy(Vec::new()).into()));
-    assert!(!window.shows("Stale") && !window.shows("Cannot reach"));
+    assert!(!window.shows("out of date") && !window.shows("Cannot reach"));
     window.harness.state_mut().open_folder(folder_on_host("/shop"));
     window.send_event(BackendEvent::Update(Update::Hosts(Vec::new())));
     assert_eq!(window.cards(), 2);

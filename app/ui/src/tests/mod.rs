@@ -1,9 +1,15 @@
 //! The views, driven through their accessibility labels with a made-up snapshot.
 
+mod composer;
 mod fitting;
+mod fleet;
 mod guards;
 mod history;
 mod hosts;
+mod reader;
+// The key hints differ on macOS.
+#[cfg(target_os = "linux")]
+mod snapshots;
 mod supervision;
 mod work;
 
@@ -26,6 +32,9 @@ use crate::backend::{Backend, Event as BackendEvent, Job};
 const SHOP: &str = "/work/shop";
 const APP: Modifiers =
     if cfg!(target_os = "macos") { Modifiers::MAC_CMD } else { Modifiers::CTRL.plus(Modifiers::SHIFT) };
+
+const COMMAND: Modifiers =
+    Modifiers::COMMAND.plus(if cfg!(target_os = "macos") { Modifiers::MAC_CMD } else { Modifiers::CTRL });
 
 struct Window {
     harness: Harness<'static, App>,
@@ -117,6 +126,11 @@ impl Window {
         self.harness.run_steps(45);
     }
 
+    fn read_to_the_end(&mut self) {
+        self.press(&[Key::End]);
+        self.read();
+    }
+
     fn send_event(&mut self, events: BackendEvent) {
         self.events.send(events).unwrap();
         self.settle();
@@ -135,8 +149,7 @@ impl Window {
     }
 
     fn chord(&mut self, key: Key) {
-        self.harness.key_press_modifiers(APP, key);
-        self.settle();
+        self.press_with(APP, key);
     }
 
     fn press(&mut self, keys: &[Key]) {
@@ -149,6 +162,35 @@ impl Window {
     fn write(&mut self, text: &str) {
         self.harness.event(Event::Text(text.into()));
         self.settle();
+    }
+
+    fn shifted(&mut self, key: Key) {
+        self.press_with(Modifiers::SHIFT, key);
+    }
+
+    fn press_with(&mut self, modifiers: Modifiers, key: Key) {
+        self.harness.key_press_modifiers(modifiers, key);
+        self.settle();
+    }
+
+    /// Sends each character as a keyboard does: a key press, and its text.
+    fn type_keys(&mut self, text: &str) {
+        for character in text.chars() {
+            let modifiers = if character.is_uppercase() { Modifiers::SHIFT } else { Modifiers::NONE };
+            let key = Key::from_name(&character.to_string()).unwrap();
+            let event = |pressed| Event::Key { key, physical_key: None, pressed, repeat: false, modifiers };
+            self.harness.input_mut().events.extend([
+                event(true),
+                Event::Text(character.into()),
+                event(false),
+            ]);
+            self.settle();
+        }
+    }
+
+    fn enter(&mut self, text: &str) {
+        self.write(text);
+        self.press(&[Key::Enter]);
     }
 
     #[track_caller]
@@ -183,7 +225,12 @@ impl Window {
             .filter_map(|job| {
                 if let Job::Command(command) | Job::Launch(command, _) = job { Some(command) } else { None }
             })
-            .filter(|command| !matches!(command, Command::SetViewedPane(SetViewedPane { .. })))
+            .filter(|command| {
+                !matches!(
+                    command,
+                    Command::SetViewedPane(_) | Command::GetLaunchOptions(_) | Command::ListFolder(_)
+                )
+            })
             .collect()
     }
 
@@ -196,7 +243,9 @@ impl Window {
 #[test]
 fn the_first_run_offers_agents_and_the_demo() {
     let mut window = Window::new(Snapshot::default());
-    window.click("Start four");
+    window.click("Start an agent");
+    window.press_with(Modifiers::ALT, Key::Num4);
+    window.click("Start 4");
     let [Command::Spawn(spawn)] = &window.commands()[..] else { panic!() };
     assert_eq!((spawn.kind.as_str(), spawn.count, spawn.location.folder.as_str()), ("claude", 4, SHOP));
     window.click("Try the demo");
@@ -230,7 +279,7 @@ fn every_drag_has_a_keyboard_equivalent() {
     assert_eq!(window.commands(), to_ada);
     window.press(&[Key::Tab, Key::Enter, Key::Enter]);
     assert_eq!(window.commands(), to_ada);
-    window.press(&[Key::Enter, Key::J, Key::Enter]);
+    window.press(&[Key::Enter, Key::J, Key::Enter, Key::Enter]);
     assert!(
         matches!(&window.commands()[..], [Command::Spawn(spawn)] if spawn.task.as_deref() == Some("shop-1"))
     );
@@ -270,12 +319,17 @@ fn a_digit_needs_the_queues_focus_a_moment_to_read_and_a_fresh_press() {
 fn a_long_command_is_shown_in_full_and_answered_only_after_its_end_was_visible() {
     let command = "echo harmless\n".repeat(90) + "rm -r ~ \u{202e}#";
     let mut window = Window::new(busy(vec![permission(1, &command)]));
-    assert!(window.shows("harmless\nrm -r ~ <U+202E>#"));
     window.chord(Key::J);
     window.read();
     window.press(&[Key::Num1]);
     assert!(window.commands().is_empty() && window.shows("more to read"));
-    window.press(&[Key::PageDown, Key::Num1]);
+    window.press(&[Key::Z]);
+    window.read();
+    window.press(&[Key::Num1, Key::Num1, Key::Num1]);
+    assert!(window.commands().is_empty() && !window.shows("rm -r"), "an answer key does not scroll");
+    window.read_to_the_end();
+    assert!(window.shows("rm -r ~ <U+202E>#"));
+    window.press(&[Key::Num1]);
     window.has_answered(1, Answer::Allow);
 }
 
@@ -284,7 +338,7 @@ fn a_new_decision_takes_no_focus_and_moves_no_card_in_use() {
     let mut window = Window::new(busy(Vec::new()));
     window.chord(Key::Num1);
     window.set_queue(vec![permission(1, "ls")]);
-    assert!(window.shows("Keys go to Ada"));
+    assert!(window.shows("Typing in Ada"));
 
     window.chord(Key::J);
     let before = window.place("Decision 1:");
@@ -295,7 +349,7 @@ fn a_new_decision_takes_no_focus_and_moves_no_card_in_use() {
 
     window.set_queue(Vec::new());
     window.chord(Key::J);
-    assert!(window.shows("Keys go to Ada"), "the jump goes back to where it began");
+    assert!(window.shows("Typing in Ada"), "the jump goes back to where it began");
 }
 
 #[test]
@@ -316,7 +370,7 @@ fn always_shows_its_rule_and_deny_takes_a_reason() {
 fn a_reason_is_written_after_a_click_and_its_rest_goes_nowhere_if_the_card_closes() {
     let mut window = Window::new(busy(vec![permission(1, "ls"), permission(2, "rm -r src")]));
     window.read();
-    window.harness.get_all_by_label("Deny with a reason…").next().unwrap().click();
+    window.harness.get_all_by_label("Deny…").next().unwrap().click();
     window.settle();
     window.write("only ");
     window.set_queue(vec![permission(2, "rm -r src")]);
@@ -324,7 +378,7 @@ fn a_reason_is_written_after_a_click_and_its_rest_goes_nowhere_if_the_card_close
     window.press(&[Key::Num1]);
     assert!(
         window.commands().is_empty()
-            && window.shows("Keys go nowhere")
+            && window.shows("Typing is ignored")
             && window.shows("You had written: only")
     );
     window.press(&[Key::Escape, Key::Num1]);
@@ -337,9 +391,13 @@ fn seeing_only_the_end_of_a_card_does_not_count_as_reading_it() {
     let mut window = Window::new(busy(vec![long(1), long(2)]));
     window.chord(Key::J);
     window.read();
-    window.press(&[Key::PageDown, Key::Num1]);
+    window.press(&[Key::Z]);
+    window.read_to_the_end();
+    window.press(&[Key::Num1]);
     window.has_answered(1, Answer::Allow);
     window.set_queue(vec![long(2)]);
+    window.chord(Key::J);
+    window.press(&[Key::Z]);
     window.read();
     window.press(&[Key::Num1]);
     assert!(window.commands().is_empty() && window.shows("more to read"));
@@ -373,22 +431,20 @@ fn several_questions_are_answered_by_keyboard_alone() {
 #[test]
 fn a_card_shows_an_unread_reply_and_keeps_a_refused_follow_up() {
     let mut snapshot = busy(Vec::new());
-    snapshot.agents[0] = Agent {
-        unread: true,
-        last_message: Some("All green".into()),
-        branch: Some("fix".into()),
-        ..agent("Ada", Stage::Idle)
-    };
+    snapshot.agents[0] =
+        Agent { unread: true, last_message: Some("All green".into()), ..agent("Ada", Stage::Idle) };
     let mut window = Window::new(snapshot);
-    window.press(&[Key::B, Key::R]);
-    assert!(["All green", "Unread reply", "shop · fix"].iter().all(|text| window.shows(text)));
+    window.press(&[Key::B]);
+    assert!(window.shows("All green") && window.shows("Unread reply"));
+    window.press(&[Key::R]);
     window.write("ship it");
     window.press(&[Key::Enter]);
     let sent = SendPrompt { agent: "ada".into(), text: "ship it".into() }.into();
     assert_eq!(window.commands(), std::slice::from_ref(&sent));
     window.send_event(BackendEvent::Failed(Some(sent), "Ada has stopped".into()));
     assert!(window.shows("Ada has stopped"));
-    assert_eq!(window.harness.get_by_label("Follow up with Ada").value().unwrap(), "ship it");
+    window.press(&[Key::R]);
+    assert_eq!(window.harness.get_by_label("Prompt").value().unwrap(), "ship it");
 
     window.chord(Key::J);
     assert_eq!(window.commands(), [Attend { agent: "ada".into() }.into()]);
@@ -419,7 +475,7 @@ fn the_project_filter_hides_agents_and_never_decisions() {
     window.chord(Key::P);
     window.write("ada idle");
     window.press(&[Key::Enter]);
-    assert!(window.shows("Keys go to Ada") && window.shows("Project: All projects"));
+    assert!(window.shows("Typing in Ada") && window.shows("Project: All projects"));
 }
 
 #[test]

@@ -6,11 +6,6 @@ use jiff::{SignedDuration, Timestamp};
 use super::*;
 use crate::scene::{Launch, LaunchWarning};
 
-fn shifted(window: &mut Window, key: Key) {
-    window.harness.key_press_modifiers(Modifiers::SHIFT, key);
-    window.settle();
-}
-
 #[test]
 fn one_answer_goes_to_those_that_were_alike_when_the_box_was_ticked() {
     let twins = |names: &[&str]| {
@@ -24,7 +19,7 @@ fn one_answer_goes_to_those_that_were_alike_when_the_box_was_ticked() {
     };
     let mut window = Window::new(busy(twins(&["Ada", "Bo"])));
     window.chord(Key::J);
-    shifted(&mut window, Key::A);
+    window.shifted(Key::A);
     window.set_queue(twins(&["Ada", "Bo", "Cy"]));
     assert!(window.harness.query_by_label("The same answer for Bo").is_some());
     window.read();
@@ -96,7 +91,7 @@ fn a_launch_warning_asks_for_confirmation_and_never_steals_focus_from_a_pane() {
 
     window.chord(Key::Num1);
     window.send_event(warn(LaunchWarning::Memory(String::new())));
-    assert!(window.shows("Keys go to Ada") && window.shows("nothing was started"));
+    assert!(window.shows("Typing in Ada") && window.shows("nothing was started"));
 }
 
 #[test]
@@ -111,9 +106,13 @@ fn cards_say_what_the_stage_does_not() {
     let mut window = Window::new(Snapshot { agents, ..busy(vec![failure]) });
     assert!(!window.shows("Terminal of Cy"));
     window.press(&[Key::B]);
-    for text in
-        ["2 in background", "Fix the login", "Error: Rate limit reached", "Gone silent", "Other terminal"]
-    {
+    for text in [
+        "2 in background",
+        "Fix the login",
+        "Error: Rate limit reached",
+        "Gone silent",
+        "In another terminal",
+    ] {
         assert!(window.shows(text), "{text}");
     }
     assert!(!window.shows("Card of Di"));
@@ -121,7 +120,7 @@ fn cards_say_what_the_stage_does_not() {
     window.chord(Key::P);
     window.write("di archived");
     window.press(&[Key::Enter]);
-    shifted(&mut window, Key::X);
+    window.shifted(Key::X);
     window.press(&[Key::E]);
     window.write("Dora");
     window.press(&[Key::Enter]);
@@ -207,10 +206,10 @@ fn cards_show_a_failed_setup_unmerged_changes_and_a_direct_launch() {
         ..busy(vec![failure])
     });
     window.press(&[Key::B]);
-    for text in ["Answered in the pane", "No such package", "Unmerged changes"] {
+    for text in ["Answered in the pane", "No such package", "2 unmerged files"] {
         assert!(window.shows(text), "{text}");
     }
     window.read();
-    window.click("Resume it");
+    window.click("Resume");
     assert_eq!(window.commands(), [Resume { agent: "bo".into(), is_forced: false }.into()]);
 }

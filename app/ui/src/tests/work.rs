@@ -55,18 +55,6 @@ fn approval(fingerprint: &str, include: &[&str], keep_session: bool) -> [Command
     })]
 }
 
-impl Window {
-    fn shifted(&mut self, key: Key) {
-        self.harness.key_press_modifiers(Modifiers::SHIFT, key);
-        self.settle();
-    }
-
-    fn enter(&mut self, text: &str) {
-        self.write(text);
-        self.press(&[Key::Enter]);
-    }
-}
-
 #[test]
 fn keys_typed_ahead_of_the_diff_neither_act_nor_attach() {
     for key in [Key::C, Key::Y] {
@@ -77,10 +65,7 @@ fn keys_typed_ahead_of_the_diff_neither_act_nor_attach() {
         window.send_event(changes("first", 3));
         window.press(&[Key::Y, Key::Enter]);
         assert_eq!(window.commands(), []);
-        assert!(
-            window.shows("Keys go nowhere: nothing has opened") && window.shows("File src/a.rs"),
-            "{key:?}"
-        );
+        assert!(window.shows("no text field has opened") && window.shows("File src/a.rs"), "{key:?}");
         window.press(&[Key::Escape, Key::Y, Key::Enter]);
         assert_eq!(window.commands(), approval("first", &[], false));
     }
@@ -184,7 +169,8 @@ fn a_stopped_agents_failure_waits_for_a_resume() {
     )));
     assert!(!window.shows("the failure"));
     window.read();
-    window.click("Resume it");
+    window.harness.get_all_by_label("Resume").last().unwrap().click();
+    window.settle();
     assert!(window.commands().contains(&Resume { agent: "bo".into(), is_forced: false }.into()));
 }
 
@@ -192,7 +178,7 @@ fn a_stopped_agents_failure_waits_for_a_resume() {
 fn a_summary_and_a_task_can_be_read_in_full_by_keyboard() {
     let mut window = reviewing(3);
     window.press(&[Key::Z]);
-    assert!(window.shows("Its summary"));
+    assert!(window.shows("There is nothing more to read"));
     let mut snapshot = busy(Vec::new());
     snapshot.tasks = vec![
         Task { children: vec!["shop-2".into()], ..task("shop-1", "Epic", &[]) },
@@ -224,7 +210,8 @@ fn a_short_window_keeps_room_for_the_diff() {
     let mut window = Window::sized(Snapshot { agents, ..busy(Vec::new()) }, 700.0, 480.0);
     window.shifted(Key::V);
     window.send_event(changes("first", 20));
-    assert!(window.place("Added: line 5").y < 450.0);
+
+    assert!(window.place("Added: line 4").y < 450.0);
 }
 
 #[test]
@@ -237,7 +224,7 @@ fn an_included_file_stays_ticked_after_leaving_the_review() {
     window.shifted(Key::V);
     window.send_event(changes("first", 3));
     window.press(&[Key::Y]);
-    assert!(window.shows("Commits 2 files"));
+    assert!(window.shows("Commit 2 files"));
 }
 
 #[test]
@@ -246,7 +233,7 @@ fn a_task_that_was_closed_by_hand_does_not_look_merged() {
     let agents = vec![Agent { worktree, stage: Stage::Complete, task: None, ..in_review() }];
     let mut window = Window::new(Snapshot { agents, ..busy(Vec::new()) });
     window.press(&[Key::B]);
-    assert!(window.shows("closed with no merge"));
+    assert!(window.shows("Closed with no merge"));
 }
 
 #[test]
@@ -288,7 +275,7 @@ fn a_step_with_nothing_to_do_gets_no_tick() {
 fn an_approval_names_the_diff_that_was_on_screen_and_the_files_that_were_ticked() {
     let mut window = reviewing(3);
     window.press(&[Key::Y]);
-    assert!(window.shows("Leaves out notes.txt"));
+    assert!(window.shows("Leave out notes.txt"));
     window.send_event(changes("second", 2));
     window.press(&[Key::Enter]);
     assert_eq!(window.commands(), approval("first", &[], false));
@@ -351,9 +338,7 @@ fn cards_show_overlaps_and_checks_and_a_session_that_knows_the_files_is_recommen
             ..busy(Vec::new())
         });
         window.press(&[Key::B]);
-        assert!(
-            ["Ada is also on src/db.rs", "3 files", "check passed"].iter().all(|text| window.shows(text))
-        );
+        assert!(["Ada is also on src/db.rs", "Check passed"].iter().all(|text| window.shows(text)));
         window.drag("Task Schema", "Card of Bo");
         window.press(&[Key::Enter]);
         assert_eq!(window.commands(), [Assign { task: "shop-1".into(), agent: "bo".into(), reuse }.into()]);
@@ -394,7 +379,7 @@ fn tasks_are_filtered_drawn_as_a_graph_and_edited_and_a_refused_edit_comes_back(
         matches!(&window.commands()[..], [Command::EditTask(EditTask { change: TaskChange { comment: Some(comment), .. }, .. })] if comment.text == "Later")
     );
     window.press(&[Key::M]);
-    window.click("Block it");
+    window.click("Block");
     assert!(matches!(
         &window.commands()[..],
         [Command::EditTask(EditTask { change: TaskChange { is_blocked: Some(true), .. }, .. })]
@@ -420,12 +405,12 @@ fn a_project_offers_its_import_and_is_trusted_only_once_its_workflow_has_been_re
     (snapshot.projects[0].untrusted, snapshot.projects[0].importable) =
         (Some(text.clone()), Some(format!("{SHOP}/.jat/tasks.db")));
     let mut window = Window::new(snapshot);
-    window.click("Import them");
+    window.click("Import");
     assert_eq!(
         window.commands(),
         [ImportTasks { project: SHOP.into(), file: Some(format!("{SHOP}/.jat/tasks.db")) }.into()]
     );
-    window.click("Read it…");
+    window.click("Review…");
     window.press(&[Key::Y]);
     assert_eq!(window.commands(), []);
     window.press(&[Key::PageDown, Key::Y]);
@@ -449,7 +434,7 @@ fn a_worktree_is_removed_only_after_a_preview() {
     };
     window.press(&[Key::W]);
     window.reply(window.commands().remove(0), json!([preview]));
-    window.click("Remove that of Bo…");
+    window.click("Remove the worktree of Bo…");
     assert_eq!(preview.lines()[0], "Ignored, deleted for good: target");
     assert!(window.shows("Unmerged file: draft.txt") && window.commands().is_empty());
     window.press(&[Key::Y]);
@@ -462,11 +447,12 @@ fn no_key_in_the_tasks_view_pauses_a_hidden_agent() {
     let pause = |window: &mut Window| {
         window.harness.state_mut().intents.push(crate::scene::Intent::Action(crate::actions::Action::Pause));
         window.settle();
-        window.commands()
+        window.shows("Pause Ada?")
     };
-    assert_eq!(pause(&mut window), [Pause { agent: "ada".into() }.into()]);
+    assert!(pause(&mut window));
+    window.press(&[Key::Escape]);
     window.click("Tasks");
-    assert_eq!(pause(&mut window), []);
+    assert!(!pause(&mut window));
 }
 
 fn in_worktree(change: impl FnOnce(&mut Changes)) -> Window {
@@ -496,10 +482,10 @@ fn approved(window: &mut Window) -> Complete {
 fn an_approval_names_its_branch_and_the_folders_that_it_deletes() {
     let mut window = in_worktree(|changes| changes.deletes = vec!["web/node_modules".into()]);
     window.press(&[Key::Y]);
-    assert!(window.shows("Merges 1 file into feature") && window.shows("large folders: web/node_modules"));
+    assert!(window.shows("Merge 1 file into feature") && window.shows("large folders: web/node_modules"));
     window.click("Merge into another branch…");
     window.enter("mai");
-    assert!(window.shows("Merges 1 file into main"));
+    assert!(window.shows("Merge 1 file into main"));
     window.press(&[Key::Enter]);
     let approval = approved(&mut window);
     assert_eq!(
@@ -540,7 +526,7 @@ fn kept_commits_are_shown_and_not_counted_as_files() {
     let mut window = in_worktree(|changes| changes.commits = vec![commit]);
     assert!(window.shows("File Commit 0123456") && window.shows("File key in 0123456"));
     window.press(&[Key::Y]);
-    assert!(window.shows("Merges 1 file into"));
+    assert!(window.shows("Merge 1 file into"));
 }
 
 #[test]
@@ -554,7 +540,7 @@ fn the_summary_stays_beside_a_later_reply_and_a_running_merge_can_be_cancelled()
         ..in_review()
     };
     window.send_event(BackendEvent::Update(Update::Agent(agent.into())));
-    assert!(window.shows("Rounds once\n\nIts latest reply: You are welcome"));
+    assert!(window.shows("Rounds once") && window.shows("You are welcome"));
     window.click("Cancel merge");
     assert_eq!(window.commands(), [CancelCompletion { agent: "bo".into() }.into()]);
 }

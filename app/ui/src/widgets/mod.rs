@@ -56,7 +56,14 @@ pub fn clickable(ui: &Ui, rect: Rect, id: Id, label: impl Fn() -> String) -> Res
 }
 
 pub fn paint_icon(ui: &Ui, icon: Icon, center: Pos2, color: Color32) {
-    ui.painter().text(center, Align2::CENTER_CENTER, icon.unicode(), Face::Icons.at(ICON), color);
+    // The font's glyphs sit above the middle of their row.
+    ui.painter().text(
+        center + vec2(0.0, 1.0),
+        Align2::CENTER_CENTER,
+        icon.unicode(),
+        Face::Icons.at(ICON),
+        color,
+    );
 }
 
 /// Opens a web or mail address. Returns whether it was one.

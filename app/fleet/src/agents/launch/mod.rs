@@ -192,6 +192,7 @@ impl Launch {
             .with_variable(PORT_VARIABLE, draft.details.port)
             .with_variable(PROJECT_VARIABLE, Some(main_checkout(draft.project.as_ref()).display()));
 
+        let is_fork = new_worktree.as_ref().is_some_and(|wish| wish.copy_of.is_some());
         let mut created = None;
         if let Some(mut own) = draft.details.worktree.clone() {
             let project = draft.project.clone();
@@ -213,6 +214,8 @@ impl Launch {
                 "the branch {} has just been made by another program; start the agent again",
                 own.branch
             );
+            // The agent's own branch went with its worktree, so one of that name now is somebody else's.
+            own.is_users_branch |= has_branch && !own.exists && !has_folder;
             update(cx, id, |launching| {
                 launching.step = LaunchStep::Worktree;
                 launching.new_worktree = (!has_folder).then(|| own.clone());
@@ -226,7 +229,7 @@ impl Launch {
             let ensure = move |_: &_| {
                 let env = after_earlier_processes(env, &folder)?;
                 let created = match new_worktree.and_then(|wish| wish.copy_of) {
-                    Some(original) => original.fork_into(&mut own, &env),
+                    Some(original) => original.fork_into(&mut own, &env).map(Some),
                     None => worktree::ensure(project.as_ref(), &mut own, &copy, recovers, &env),
                 };
                 created.map(|created| (own, created))
@@ -237,6 +240,10 @@ impl Launch {
                 .context("cannot make its worktree")?;
             draft.details.worktree = Some(made.0);
             created = made.1;
+            // The user would otherwise take the copy for complete.
+            for warning in created.iter().filter(|_| is_fork).flat_map(|created| &created.warnings) {
+                cx.report(format!("{}: {warning}", draft.name));
+            }
             update(cx, id, |launching| launching.step = LaunchStep::Prepare)?;
         }
 

@@ -85,7 +85,7 @@ fn controls(ui: &mut Ui, scene: &mut Scene<'_, BoardState>, is_list: bool) {
         scene.intents.push(Intent::GroupingMenu);
     }
     let width = line.left().space(GAP).rect.width().clamp(ROW, SIDEBAR_WIDTH);
-let place = line.take(vec2(width, ROW));
+    let place = line.take(vec2(width, ROW));
     super::notices::filter_chip(&mut line, scene);
     let field = Field {
         id: filter_field(),

@@ -83,7 +83,11 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_, Features>, agent: &Agent) {
     line.text_leaving(scene.title_of(agent), tokens.heading_at(3), 6.0 * ROW).space(GAP);
     status::identity(&mut line, scene, agent);
     let branch = match &agent.worktree {
-        Some(worktree) => Some(format!("{} → {}", worktree.branch, worktree.base)),
+        Some(worktree) => {
+            let diff = scene.own.reviews.get(&agent.id).and_then(|review| review.diff.as_ref());
+            let base = diff.map_or(Some(&worktree.base), |diff| diff.base.as_ref());
+            Some(format!("{} → {}", worktree.branch, base.unwrap_or(&format!("{} (gone)", worktree.base))))
+        }
         None => agent.branch.clone(),
     };
     if let Some(branch) = branch.filter(|_| line.rect.width() > 3.0 * ROW) {

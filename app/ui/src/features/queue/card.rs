@@ -6,7 +6,7 @@ use egui::{Color32, Id, Rect, Role, Sense, Ui, UiBuilder, vec2};
 use super::request::{self, Placement};
 use super::{QueueState, answers};
 use crate::actions::Action;
-use crate::document::{Document, Format};
+use crate::document::{self, Document, Format};
 use crate::features::status;
 use crate::features::wording::{count, decision_summary, short_age, stage_name};
 use crate::scene::{Intent, Region, Scene};
@@ -139,7 +139,7 @@ pub fn expanded(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decis
                 _ if is_cut => preview(ui, scene, decision, is_focused),
                 // The Changes tab has the whole reply.
                 DecisionKind::Review => {
-                    excerpt(ui, &decision.text, tokens.body(), 4);
+                    excerpt(ui, &document::preview(&decision.text), tokens.body(), 4);
                     request::review_result(ui, scene, decision);
                 }
                 _ => request::show(ui, scene, decision, &tokens.body().color(tokens.strong()), &mut ()),
@@ -181,7 +181,7 @@ fn preview(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision, 
     let start = format!("{}…", &text[..text.floor_char_boundary(end.min(PREVIEW_BYTES))].trim_end());
     ui.add_space(GAP / 2.0);
     match request::format_of(decision) {
-        Format::Markdown => excerpt(ui, start.trim_start_matches(['#', ' ']), tokens.body(), PREVIEW_LINES),
+        Format::Markdown => excerpt(ui, &document::preview(text), tokens.body(), PREVIEW_LINES),
         format => Document::of(ui, format, &start).show(ui, tokens, &tokens.body(), None, &mut ()),
     }
     ui.add_space(GAP);

@@ -18,6 +18,8 @@ use crate::widgets::{Button, ButtonStyle, Field, Icon, Line, card, paragraph, ru
 const MAX_QUOTE_CHARS: usize = 160;
 /// The room beside the text for the cursor and the comment button.
 const MARGIN: f32 = ROW;
+/// Blocks are measured only once they are visible, so a jump has to be corrected in the next frames.
+const JUMP_FRAMES: u8 = 3;
 
 #[derive(Default)]
 pub struct Reader {
@@ -32,6 +34,7 @@ pub struct Reader {
     /// The block whose comment is being written.
     editing: Option<usize>,
     footer_height: f32,
+    jump_frames_left: u8,
 }
 
 fn comment_field() -> Id {
@@ -168,6 +171,12 @@ fn text(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision, rea
     let last = document.block_count().saturating_sub(1);
     let takes_comments = decision.kind == DecisionKind::Plan;
     let moves = std::mem::take(&mut reader.blocks_to_move);
+    reader.jump_frames_left =
+        if moves == isize::MAX { JUMP_FRAMES } else { reader.jump_frames_left.saturating_sub(1) };
+    let moves = if reader.jump_frames_left > 0 && moves == 0 { isize::MAX } else { moves };
+    if moves == isize::MAX {
+        ui.request_repaint();
+    }
     let mut distance = std::mem::take(&mut reader.pages_to_scroll) * (ui.available_height() - 2.0 * ROW);
     // Only a plan has a cursor. Elsewhere the same keys scroll.
     if takes_comments && moves != 0 {
@@ -183,7 +192,7 @@ fn text(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision, rea
         scene.state.focus.set(Region::Agents);
     }
     let column = reading_column(ui.max_rect().shrink2(vec2(MARGIN - PADDING, 0.0))).x_range();
-    ScrollArea::vertical().id_salt(&decision.id).auto_shrink(false).show(ui, |ui| {
+    ScrollArea::vertical().id_salt(&decision.id).animated(false).auto_shrink(false).show(ui, |ui| {
         if distance != 0.0 {
             ui.scroll_with_delta(vec2(0.0, -distance));
         }

@@ -156,7 +156,7 @@ fn agent_row(ui: &mut Ui, scene: &mut Scene<'_, SidebarState>, agent: &Agent) {
     let label = || format!("{}, {}", agent.name, stage_name(agent));
     let (response, mut line) = row(ui, tokens, id, Sense::CLICK, scene.state.is_selected(agent), label);
     let age = short_age(line.ui, agent.since);
-line.right().text(&age, tokens.small());
+    line.right().text(&age, tokens.small());
     if agent.unread {
         line.dot(tokens.working());
     }

@@ -11,7 +11,7 @@ use bridgeview_api::requests::{
     SearchNotes, Spawn, Stop, Swap,
 };
 use bridgeview_api::{Command, Location};
-use bridgeview_store::{Agent, AgentId, ContextMode, Machine, PaneRole, Project, TaskId};
+use bridgeview_store::{Agent, AgentId, Machine, PaneRole, Project, TaskId};
 use bridgeview_terminal::protocol::Scroll;
 use egui::{Context, ViewportCommand};
 
@@ -177,7 +177,7 @@ impl App {
         let has_ended = pane.is_some_and(|agent| agent.stage.is_settled());
         let pane = pane.and_then(|agent| panes.get(&agent.id));
         let decision = queue::focused(&scene.of(|all| &mut all.queue)).map(|decision| decision.id.clone());
-let decision = scene.snapshot.decisions.iter().find(|open| Some(&open.id) == decision.as_ref());
+        let decision = scene.snapshot.decisions.iter().find(|open| Some(&open.id) == decision.as_ref());
         let view = scene.state.layout.view;
         let role = scene.state.layout.tab.role().filter(|_| view == View::Agent);
         // The numbers and the order of panes are the grid's.
@@ -318,8 +318,8 @@ let decision = scene.snapshot.decisions.iter().find(|open| Some(&open.id) == dec
             Action::Period => menus::periods(scene),
             Action::Memory => Dialog::Text(TextPrompt::search_memory(&scene.target_name())).open(scene),
             Action::NewWithContext => {
-                scene.state.layout.launch.context.get_or_insert(ContextMode::Curated);
-                composer::open(scene, Purpose::NewAgent)
+                composer::open(scene, Purpose::NewAgent);
+                scene.own.dialogs.composer.adds_recall = true;
             }
             Action::Review => work::next_review(scene),
             Action::Auto | Action::AutoOnEpic => menus::auto(scene, None),
@@ -357,7 +357,10 @@ let decision = scene.snapshot.decisions.iter().find(|open| Some(&open.id) == dec
                 };
             }
             Action::Find if focus == Region::Tasks || (pane.is_none() && view == View::Grid) => {
-                scene.state.focus.request_field(sidebar::filter_field())
+                scene.state.focus.request_field(sidebar::filter_field());
+                if !self.panels.are_open[0] {
+                    self.toggle_panel(0);
+                }
             }
             Action::Paste => context.send_viewport_cmd(ViewportCommand::RequestPaste),
             Action::Copy
@@ -647,9 +650,7 @@ fn drop_task(scene: &mut Scene<'_, Features>, task: &TaskId, agent: Option<&Agen
     match agent.and_then(|id| scene.snapshot.agent(id)) {
         _ if !task.is_ready() => scene.state.toast(why_not_ready(scene.snapshot, task), true),
         None => {
-            let last = scene.state.layout.launch.agent.as_ref();
-            let launchers = scene.config.launchers().into_iter().filter(|launcher| launcher.takes_prompts);
-            let launcher = launchers.min_by_key(|launcher| Some(&launcher.label) != last);
+            let launcher = scene.config.launchers().into_iter().find(|launcher| launcher.takes_prompts);
             scene.intents.extend(launcher.map(|launcher| Intent::Start {
                 launcher,
                 count: 1,

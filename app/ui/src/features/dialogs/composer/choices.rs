@@ -53,8 +53,8 @@ fn launchers<S>(scene: &Scene<'_, S>, is_run: bool) -> Vec<Launcher> {
 }
 
 impl<'a> Choices<'a> {
-    pub fn of<S>(
-        scene: &Scene<'a, S>,
+    pub fn of(
+        scene: &Scene<'a, Features>,
         location: Location,
         options: Option<&'a LaunchOptions>,
         is_run: bool,
@@ -76,10 +76,11 @@ impl<'a> Choices<'a> {
             workplace => workplace,
         };
         let cannot_have_worktree = options.is_some_and(|options| options.repository.current_branch.is_none());
-        let workplace = if workplace == Workplace::Worktree && cannot_have_worktree {
-            Workplace::Checkout
-        } else {
-            workplace
+        let workplace = match workplace {
+            Workplace::Worktree if cannot_have_worktree => Workplace::Checkout,
+            // Several agents would overwrite each other's files.
+            Workplace::Checkout if last.count > 1 && !cannot_have_worktree => Workplace::Worktree,
+            workplace => workplace,
         };
         let mode = provider
             .permission_modes
@@ -89,7 +90,7 @@ impl<'a> Choices<'a> {
             model: last.models.get(&launcher.label).cloned().filter(|_| provider.is_cli),
             mode: mode.copied().filter(|_| !is_run),
             count: if matches!(workplace, Workplace::Branch(_)) { 1 } else { last.count.clamp(1, MAX_COUNT) },
-            context: last.context,
+            context: last.context.or(scene.own.dialogs.composer.adds_recall.then_some(ContextMode::Curated)),
             location,
             launcher,
             provider,
@@ -107,7 +108,10 @@ impl<'a> Choices<'a> {
             ComposerChoice::Mode(Some(mode)) => _ = last.modes.insert(label, mode.into()),
             ComposerChoice::Mode(None) => _ = last.modes.remove(&label),
             ComposerChoice::Workplace(workplace) => {
-                _ = last.workplaces.insert(self.location.project.qualified(), workplace)
+                if workplace == Workplace::Checkout {
+                    last.count = 1;
+                }
+                last.workplaces.insert(self.location.project.qualified(), workplace);
             }
             ComposerChoice::Context(context) => last.context = context,
             ComposerChoice::Count(count) => last.count = count,

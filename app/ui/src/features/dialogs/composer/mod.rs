@@ -49,6 +49,8 @@ pub struct Composer {
     options: Option<(Location, Arc<LaunchOptions>)>,
     /// The number of attachments that are being stored.
     pub uploads: usize,
+    /// The recall is the context this once, whatever was chosen last.
+    pub adds_recall: bool,
 }
 
 impl Draft {
@@ -144,6 +146,7 @@ pub fn open(scene: &mut Scene<'_, Features>, purpose: Purpose) {
     let composer = &mut scene.own.dialogs.composer;
     composer.purpose = purpose;
     composer.editor = Editor::default();
+    composer.adds_recall = false;
     scene.command(GetLaunchOptions { location: location(scene) });
     Dialog::Composer.open(scene);
 }
@@ -151,8 +154,7 @@ pub fn open(scene: &mut Scene<'_, Features>, purpose: Purpose) {
 /// Carries out what was picked in one of the composer's menus.
 pub fn choose(scene: &mut Scene<'_, Features>, choice: ComposerChoice) {
     let location = location(scene);
-    let composer = &scene.own.dialogs.composer;
-    let options = composer.options_for(&location);
+    let options = scene.own.dialogs.composer.options_for(&location);
     match choice {
         ComposerChoice::Project(project) => {
             scene.state.layout.project.take_if(|picked| *picked != project);
@@ -167,6 +169,8 @@ pub fn choose(scene: &mut Scene<'_, Features>, choice: ComposerChoice) {
             scene.state.focus.request_field(None);
         }
         choice => {
+            scene.own.dialogs.composer.adds_recall &= !matches!(choice, ComposerChoice::Context(_));
+            let composer = &scene.own.dialogs.composer;
             let choices = Choices::of(scene, location, options.as_deref(), composer.purpose == Purpose::Run);
             choices.remember(&mut scene.state.layout.launch, choice);
         }

@@ -34,7 +34,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Features>, has_menu: bool) -> boo
     }
 
     let closed = heading(ui, scene, choices, alt_key);
-    ui.add_space(GAP);
+    ui.add_space(PADDING);
     let Composer { drafts, editor, .. } = &mut scene.own.dialogs.composer;
     let hint = match purpose {
         Purpose::NewAgent => "What should it do? @ completes a file name",
