@@ -138,4 +138,19 @@ mod tests {
         assert!(as_plain_text(" \u{200b}\n").is_err());
         assert!(as_plain_text(&"x".repeat(MAX_PROMPT_BYTES + 1)).unwrap_err().to_string().contains("limit"));
     }
+
+    #[test]
+    fn a_prompt_gives_a_short_title_and_loses_nothing() {
+        let long = "word ".repeat(30);
+        for (prompt, title, has_description) in [
+            ("Fix the tax\n", "Fix the tax", false),
+            ("Stock goes negative. Reproduce it in src/a.rs", "Stock goes negative", true),
+            ("# Plan\r\n\r\nDo it", "Plan", true),
+            (&long, &format!("{}…", long[..69].trim()), true),
+        ] {
+            let task = NewTask::from_prompt(prompt);
+            assert_eq!(task.title, title);
+            assert_eq!(task.description, has_description.then(|| prompt.trim().replace('\r', "")));
+        }
+    }
 }

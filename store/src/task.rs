@@ -223,23 +223,3 @@ pub struct Proposal {
     pub by: Actor,
     pub change: ProposedChange,
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_prompt_gives_a_short_title_and_loses_nothing() {
-        let long = "word ".repeat(30);
-        for (prompt, title, has_description) in [
-            ("Fix the tax\n", "Fix the tax", false),
-            ("Stock goes negative. Reproduce it in src/a.rs", "Stock goes negative", true),
-            ("# Plan\r\n\r\nDo it", "Plan", true),
-            (&long, &format!("{}…", long[..69].trim()), true),
-        ] {
-            let task = NewTask::from_prompt(prompt);
-            assert_eq!(task.title, title);
-            assert_eq!(task.description, has_description.then(|| prompt.trim().replace('\r', "")));
-        }
-    }
-}

@@ -306,3 +306,34 @@ fn a_prompt_that_the_users_hook_blocks_is_not_delivered() {
         assert_eq!(rig.wait("Ada", "idle,review")["stage"], "idle");
     }
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn edits_are_accepted_for_the_session_from_the_queue() {
+    let rig = prompted("manual", "MOCK_WRITE");
+    let (id, decision) = rig.decision("permission");
+    println!("{decision:#}");
+    assert!(decision["text"].as_str().unwrap().contains("\n+"), "{decision}");
+    rig.ok(&["answer", &id, "--always"]);
+    rig.wait("Ada", "idle");
+    rig.ok(&[
+        "send",
+        "Ada",
+        r#"MOCK_TOOL {"name": "Write", "input": {"file_path": "$CWD/unasked", "content": "x"}}"#,
+    ]);
+    rig.wait_for_file("unasked", "x");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_suggestion_of_the_clis_own_dialog_takes_effect() {
+    let rig = prompted("manual", "MOCK_BASH");
+    let (id, decision) = rig.decision("permission");
+    println!("{decision:#}");
+    let suggestions = decision["suggestions"].as_array().unwrap();
+    let place = suggestions.iter().position(|it| it["rule"].as_str().unwrap().contains("edit")).unwrap();
+    rig.fails(&["answer", &id, "--suggestion", "9"], "suggestion");
+    rig.ok(&["answer", &id, "--suggestion", &(place + 1).to_string()]);
+    rig.wait_for_file("made.txt", "");
+    rig.wait_for_text("Ada", "accept edits on");
+}

@@ -123,7 +123,8 @@ fn an_editors_pane_has_a_title_and_archives_itself_unless_it_fails() {
         let _display = Display::start(&mut rig);
         rig.set("VISUAL", editor);
         let window = Window::open(&rig);
-        window.keys("comma");
+        window.keys("ctrl+shift+p");
+        window.type_text("settings file\n");
         let agent = until("it has ended", || {
             rig.list(&["agents", "--all"]).pop().filter(|it| it["stage"] == "stopped")
         });

@@ -1,5 +1,7 @@
 //! Tasks, and what a drop does.
 
+use bridgeview_api::requests::{AddProject, DeleteTask, RemoveProject, RestoreTask};
+
 use crate::rig::Rig;
 
 const WORKER: &str = r"printf '\033]7501;state=idle\007'; while read -r line; do printf '\033]7501;state=working\007\033]7501;state=done\007'; done";
@@ -157,4 +159,36 @@ fn tasks_are_edited_linked_found_and_carried_to_another_home() {
     }
     let exported = |rig: &Rig| rig.ok(&["task", "export"]).replace(rig.project.to_str().unwrap(), "");
     assert_eq!(exported(&other), exported(&rig));
+}
+
+#[test]
+fn a_deleted_task_is_restored_with_what_waits_for_it_and_its_id_is_not_reused() {
+    let rig = Rig::new();
+    rig.ok(&["task", "add", "First"]);
+    rig.ok(&["task", "add", "Second", "--after", "shop-1", "--label", "api"]);
+    rig.ok(&["task", "add", "Third", "--after", "shop-2"]);
+    let before = ["shop-2", "shop-3"].map(|id| rig.json(&["task", "show", id]));
+    let deleted = ["shop-2", "shop-3"].map(|id| rig.request(DeleteTask { task: id.into() }).unwrap());
+    assert_eq!(rig.list(&["task", "list", "--all"]).len(), 1);
+    assert_eq!(rig.json(&["task", "add", "Fourth"])["id"], "shop-4");
+    deleted.into_iter().rev().for_each(|deleted| drop(rig.request(RestoreTask { deleted }).unwrap()));
+    for task in before {
+        let now = rig.json(&["task", "show", task["id"].as_str().unwrap()]);
+        for field in ["title", "after", "waits_for", "labels", "created_at"] {
+            assert_eq!(now[field], task[field], "{field}");
+        }
+    }
+}
+
+#[test]
+fn a_project_is_removed_only_without_running_agents_and_keeps_its_tasks() {
+    let rig = Rig::new();
+    let project = || rig.project.to_str().unwrap().into();
+    rig.ok(&["task", "add", "Kept"]);
+    rig.script("Ada", "cat");
+    assert!(rig.request(RemoveProject { project: project() }).unwrap_err().to_string().contains("Ada"));
+    rig.ok(&["stop", "Ada"]);
+    rig.request(RemoveProject { project: project() }).unwrap();
+    rig.request(AddProject { project: project() }).unwrap();
+    assert_eq!(rig.list(&["task", "list"])[0]["title"], "Kept");
 }

@@ -7,8 +7,8 @@ use crate::rig::{Rig, is_running, signal, until};
 use crate::supervision::ECHO;
 
 /// On the board.
-const FIRST_TASK: (i32, i32) = (100, 87);
-const FIRST_IDLE_CARD: (i32, i32) = (310, 112);
+const FIRST_TASK: (i32, i32) = (100, 855);
+const FIRST_IDLE_CARD: (i32, i32) = (310, 150);
 
 #[test]
 #[ignore = "needs tests/run"]
@@ -18,8 +18,8 @@ fn the_main_job_with_real_claude_code() {
     rig.configure("[agent]\narguments = ['--permission-mode', 'manual']");
     let window = Window::open(&rig);
 
-    // Four agents and a shell, from the New menu.
-    window.keys("ctrl+shift+n 4 ctrl+shift+n Down Down Down Down Down Down Return");
+    // Four agents and a shell, from the composer.
+    window.keys("ctrl+shift+n alt+4 Return ctrl+shift+n ctrl+Return");
     let agents = until("five are ready", || {
         Some(rig.list(&["agents"]))
             .filter(|agents| agents.iter().filter(|agent| agent["stage"] == "idle").count() == 5)
@@ -93,31 +93,31 @@ fn tasks_and_panes_are_dragged_in_the_grid_and_the_layout_survives() {
     let window = Window::open(&rig);
     let (columns, rows) = window.wait_for_pane("Ada");
     assert!(columns >= 60);
-    let task_below = |agents: i32| (100, 124 + 27 * agents);
+    let first_of = |tasks: i32| (100, 882 - 27 * tasks);
 
-    window.drag(task_below(3), (900, 60));
+    window.drag(first_of(3), (900, 96));
     assert_eq!(until("Bo has it", || rig.agent("Bo")["task"].as_str().map(str::to_owned)), "shop-1");
     rig.wait_for_file("got.txt", "Task shop-1: For Ada\n");
-    window.drag(task_below(3), (900, 700));
+    window.drag(first_of(2), (900, 700));
     let fresh = until("the empty slot starts an agent", || rig.list(&["agents"]).get(3).cloned());
     assert_eq!(fresh["task"], "shop-2");
     window.wait_for_pane(fresh["id"].as_str().unwrap());
 
-    window.drag((500, 60), (900, 300));
+    window.drag((600, 96), (900, 300));
     until("the panes have swapped", || (rig.list(&["agents"])[0]["name"] == "Bo").then_some(()));
-    window.drag((400, 457), (400, 620));
+    window.drag((400, 475), (400, 640));
     window.wait_for_layout("splits", |splits| splits["2x2"][1][0].as_f64().is_some_and(|split| split > 0.65));
     let taller =
         until("the pane is taller", || Some(rig.pane_size("Ada")).filter(|size| size.1 >= rows + 10));
 
     window.keys("ctrl+shift+2 ctrl+shift+Return");
     until("it is zoomed", || (rig.pane_size("Ada").0 > columns + 50).then_some(()));
-    window.wait_for_layout("zoomed", |zoomed| zoomed == true);
+    window.wait_for_layout("view", |view| view == "Agent");
     drop(window);
     let window = Window::open(&rig);
     window.keys("ctrl+shift+b");
     window.wait_for_layout("view", |view| view == "Board");
-    window.keys("g z");
+    window.keys("g");
     until("the dragged size is back", || (rig.pane_size("Ada") == taller).then_some(()));
 }
 
@@ -182,7 +182,7 @@ fn work_is_commented_on_and_approved_by_keyboard_alone() {
         })
     };
     window.keys("v");
-    window.wait_for_layout("view", |view| view == "Review");
+    window.wait_for_layout("tab", |tab| tab == "Changes");
     let prompts = || rig.read("../home/prompts").unwrap();
     press_until("Escape End c 4 2 Return shift+c", "the comment has arrived", &|| {
         prompts().contains("a.txt:1 > worse 42")

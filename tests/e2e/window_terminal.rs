@@ -8,7 +8,7 @@ use crate::rig::{Guarded, Rig, until};
 
 /// The middle of a cell of the only pane, at the default size and font.
 fn cell(column: i32, row: i32) -> String {
-    format!("mousemove {} {}", 241 + 7 * column + 3, 80 + 16 * row + 8)
+    format!("mousemove {} {}", 245 + 7 * column + 3, 116 + 16 * row + 8)
 }
 
 /// One pane that prints `output` and then writes all that it reads to the file `input`.
@@ -236,7 +236,7 @@ fn a_wide_full_screen_program_that_drew_while_hidden_shows_whole() {
     let window = Window::open(&rig);
     until("the row is copied from the window", || {
         window.keys("ctrl+shift+1");
-        window.act("mousemove 400 84 click --repeat 3 --delay 40 1 sleep 1");
+        window.act("mousemove 400 120 click --repeat 3 --delay 40 1 sleep 1");
         (selection(&rig, "primary").trim_end() == format!("LEFT{:191}RIGHT", "")).then_some(())
     });
     assert_eq!(rig.read("resized"), None);

@@ -28,8 +28,7 @@ fn a_pull_request_holds_only_the_tasks_work_and_nothing_is_committed_to_the_base
         assert!(rig.complete("Ada", &[]).starts_with("Opened https://example.com/pull/1"));
         assert_eq!(pushed(&rig), format!("{subject}\nhers"));
         assert_eq!(rig.commits(), ["Start", "Unpushed"]);
-        let branch =
-            rig.sh("git -C ../origin branch --list 'bridgeview/work-of-ada-*' --format='%(refname:short)'");
+        let branch = rig.sh("git -C ../origin branch --list 'bridgeview/*' --format='%(refname:short)'");
         assert_eq!(
             rig.read("../home/gh").unwrap(),
             format!(
@@ -127,4 +126,18 @@ fn what_an_agent_committed_in_a_shared_checkout_is_not_closed_unasked() {
     let rig = with_remote("");
     rig.work("Ada", "touch hers; git add .; git commit -qm Hers", &["--no-worktree"]);
     rig.fails(&["complete", "Ada"], "files changed while Ada worked: hers");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn nothing_is_pushed_to_the_default_branch_or_to_a_strangers_of_the_same_name() {
+    let rig = with_remote("");
+    rig.sh("git switch -qc feature; git push -q origin feature; git -C ../origin symbolic-ref HEAD refs/heads/main; git -C ../origin branch fix main");
+    for (name, branch, cause) in
+        [("Ada", "main", "default branch"), ("Bo", "fix", "another branch named fix")]
+    {
+        rig.work(name, "touch new", &["--branch", branch]);
+        rig.fails(&["complete", name], cause);
+    }
+    assert_eq!(rig.sh("git -C ../origin log --all --format=%s"), "Start");
 }

@@ -149,7 +149,7 @@ impl<'a> Window<'a> {
     #[track_caller]
     pub fn wait_for_diff(&self) {
         // The grid has the same colour there, and no card above it.
-        let is_shown = || self.pixel(700, 110) == DARK.card && self.pixel(900, 700) == DARK.pane;
+        let is_shown = || self.pixel(1000, 140) == DARK.card && self.pixel(900, 700) == DARK.pane;
         until("the diff is shown", || is_shown().then_some(()));
     }
 

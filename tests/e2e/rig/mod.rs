@@ -16,7 +16,7 @@ use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use bridgeview_api::launching::Origin;
-use bridgeview_api::{Endpoint, Home};
+use bridgeview_api::{Client, Endpoint, Home, Request};
 use bridgeview_terminal::Pane;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -73,6 +73,13 @@ impl Rig {
     /// For a test that speaks to the supervisor itself. A command must have started it.
     pub fn endpoint(&self) -> Endpoint {
         Endpoint::local(&Home::at(self.state.clone()), Origin::Shell)
+    }
+
+    /// Sends a request that only the window makes.
+    pub fn request<R: Request>(&self, request: R) -> anyhow::Result<R::Reply> {
+        let environment =
+            Vec::from_iter(self.environment.iter().map(|(name, value)| (name.into(), value.into())));
+        Client::existing(&self.endpoint().home).unwrap().request_with(request, environment.into())
     }
 
     pub fn new() -> Self {

@@ -261,15 +261,18 @@ mod tests {
 
     use super::*;
     use crate::agents::git_env::GitEnvironments;
-    use crate::agents::launch::Launches;
+    use crate::agents::launch::{Launches, SystemTheme};
     use crate::projects::Projects;
     use crate::runtime::Services;
     use crate::runtime::testing::{PROJECT, Rig};
 
     #[test]
     fn launches_are_staggered_and_stop_after_failures_in_a_row() {
-        let services =
-            Services::default().with(Projects).with(GitEnvironments::default()).with(Launches::default());
+        let services = Services::default()
+            .with(Projects)
+            .with(GitEnvironments::default())
+            .with(Launches::default())
+            .with(SystemTheme::default());
         let mut rig =
             Rig::new(services.with(Imports::default()).with(Overlaps::default()).with(AutoMode::default()));
         let task = rig.task(NewTask::default());

@@ -335,6 +335,7 @@ mod tests {
     fn merges_run_one_at_a_time_in_the_order_of_approval_and_before_trials() {
         let mut rig = Rig::new(
             Services::default()
+                .with(Ports::default())
                 .with(GitEnvironments::default())
                 .with(Removals::default())
                 .with(Merges::default()),
