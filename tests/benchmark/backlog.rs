@@ -13,7 +13,7 @@ use crate::{millis_since, quantile, report_latency};
 
 const TASKS: usize = 10_000;
 
-fn press(key: Key) -> Vec<Event> {
+pub fn press(key: Key) -> Vec<Event> {
     [true, false]
         .map(|pressed| Event::Key {
             key,
@@ -26,7 +26,7 @@ fn press(key: Key) -> Vec<Event> {
 }
 
 pub fn frames(state: &Path, project: &Path, view: &str, keys: [Key; 2]) {
-    std::fs::write(state.join("layout.json"), json!({ "view": view }).to_string()).unwrap();
+    std::fs::write(state.join("layout.json"), json!({ "view": view, "tab": "Changes" }).to_string()).unwrap();
     let mut frame = headless_window(state, project, pos2(1920.0, 1080.0));
     // The window's own threads fetch what it shows.
     for _ in 0..30 {
@@ -77,5 +77,5 @@ pub fn diff() {
     let rig = Rig::with_repository();
     rig.work("Ada", r#"for n in $(seq 50); do seq -f "    let total_%g = price(order, 0.19) + fee_$n; // in cents" 1000 >part$n.rs; done"#, &[]);
     assert_eq!(rig.assessment("Ada")["added"], 50_000);
-    frames(&rig.state, &rig.project, "Review", [Key::ArrowDown, Key::PageDown]);
+    frames(&rig.state, &rig.project, "Agent", [Key::ArrowDown, Key::PageDown]);
 }

@@ -16,7 +16,7 @@ use crate::{backlog, child, millis_since, quantile};
 
 const ROUNDS: usize = 5;
 /// Of ten agents, three are idle, four work, two ask and one is in review.
-const AGENT: &str = r#"seq -f 'Line %g of what it has done so far' 100
+pub const AGENT: &str = r#"seq -f 'Line %g of what it has done so far' 100
 case $0 in
     [012]) bridgeview signal idle --note 'All tests pass' ;;
     [3456]) bridgeview signal working --note 'Running the tests' ;;
@@ -64,7 +64,7 @@ impl Fleet {
     }
 
     fn show(&self, view: &str, selected: usize) {
-        let layout = json!({ "view": view, "selected": self.agents[selected]["id"] });
+        let layout = json!({ "view": view, "tab": "Changes", "selected": self.agents[selected]["id"] });
         std::fs::write(self.rig.state.join("layout.json"), layout.to_string()).unwrap();
     }
 
@@ -98,7 +98,7 @@ impl Fleet {
     }
 
     fn frame(&self, view: &str) -> f64 {
-        self.show(view, if view == "Review" { 9 } else { 0 });
+        self.show(view, if view == "Agent" { 9 } else { 0 });
         let mut frame = headless_window(&self.rig.state, &self.rig.project, pos2(1440.0, 900.0));
         // The window's own threads fetch what it shows.
         for _ in 0..10 {
@@ -121,7 +121,7 @@ pub fn run() {
     compare("first frame, with no supervisor running", &|fleet| fleet.first_frame(true));
     compare("first frame", &|fleet| fleet.first_frame(false));
     compare("agents --json", &Fleet::list);
-    for view in ["Grid", "Board", "Tasks", "Review", "History"] {
+    for view in ["Grid", "Board", "Tasks", "Agent", "History"] {
         compare(&format!("CPU for a frame of {view}"), &|fleet| fleet.frame(view));
     }
 }

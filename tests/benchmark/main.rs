@@ -12,11 +12,12 @@ mod peers;
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
 mod scale;
+mod views;
 
 use std::os::unix::process::CommandExt;
 use std::time::UNIX_EPOCH;
 
-const MEASURES: [(&str, fn()); 16] = [
+const MEASURES: [(&str, fn()); 17] = [
     ("throughput", peers::throughput),
     ("echo", peers::echo),
     ("frame", frame::cpu),
@@ -28,6 +29,7 @@ const MEASURES: [(&str, fn()); 16] = [
     ("diff", backlog::diff),
     ("history", history::run),
     ("load", load::run),
+    ("views", views::run),
     ("hosts", hosts::run),
     ("answers", scale::answers),
     ("task-writes", scale::task_writes),

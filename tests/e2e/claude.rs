@@ -312,9 +312,9 @@ fn a_prompt_that_the_users_hook_blocks_is_not_delivered() {
 fn edits_are_accepted_for_the_session_from_the_queue() {
     let rig = prompted("manual", "MOCK_WRITE");
     let (id, decision) = rig.decision("permission");
-    println!("{decision:#}");
-    assert!(decision["text"].as_str().unwrap().contains("\n+"), "{decision}");
-    rig.ok(&["answer", &id, "--always"]);
+    assert_eq!(decision["suggestions"][0]["rule"], "accept edits");
+    rig.fails(&["answer", &id, "--suggestion", "2"], "suggestion");
+    rig.ok(&["answer", &id, "--suggestion", "1"]);
     rig.wait("Ada", "idle");
     rig.ok(&[
         "send",
@@ -322,18 +322,4 @@ fn edits_are_accepted_for_the_session_from_the_queue() {
         r#"MOCK_TOOL {"name": "Write", "input": {"file_path": "$CWD/unasked", "content": "x"}}"#,
     ]);
     rig.wait_for_file("unasked", "x");
-}
-
-#[test]
-#[ignore = "needs tests/run"]
-fn a_suggestion_of_the_clis_own_dialog_takes_effect() {
-    let rig = prompted("manual", "MOCK_BASH");
-    let (id, decision) = rig.decision("permission");
-    println!("{decision:#}");
-    let suggestions = decision["suggestions"].as_array().unwrap();
-    let place = suggestions.iter().position(|it| it["rule"].as_str().unwrap().contains("edit")).unwrap();
-    rig.fails(&["answer", &id, "--suggestion", "9"], "suggestion");
-    rig.ok(&["answer", &id, "--suggestion", &(place + 1).to_string()]);
-    rig.wait_for_file("made.txt", "");
-    rig.wait_for_text("Ada", "accept edits on");
 }

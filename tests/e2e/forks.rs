@@ -12,7 +12,7 @@ fn fork_and_compact(kind: &str, set_up: fn(&mut Rig), arguments: &[&str], is_com
     rig.ok(&[&["spawn", kind, "--name", "Ada", "--worktree", "--"], arguments].concat());
     rig.ok(&["send", "Ada", "remember the walrus", "--wait"]);
     let ada = rig.wait("Ada", "idle");
-    let in_adas = |script: &str| rig.sh(&format!("cd \"{}\"; {script}", ada["cwd"].as_str().unwrap()));
+    let in_adas = |script: &str| rig.sh(&format!("cd ../it*/worktrees/shop/ada-*; {script}"));
     let status = in_adas(
         "echo more >>a.txt; git commit -qam Hers; rm b.txt; touch new kept.local; git add -f kept.local; git status --porcelain",
     );

@@ -173,26 +173,21 @@ fn work_is_commented_on_and_approved_by_keyboard_alone() {
     rig.work("Ada", "echo worse >a.txt", &[]);
     assert_eq!(rig.assessment("Ada")["passed"], false);
     let window = Window::open(&rig);
-    // Until the diff has come, these keys only bring up a message, and go nowhere until Esc.
-    let press_until = |keys: &str, what: &str, has_happened: &dyn Fn() -> bool| {
-        until(what, || {
-            window.keys(keys);
-            window.act("sleep 1");
-            has_happened().then_some(())
-        })
-    };
     window.keys("v");
-    window.wait_for_layout("tab", |tab| tab == "Changes");
-    let prompts = || rig.read("../home/prompts").unwrap();
-    press_until("Escape End c 4 2 Return shift+c", "the comment has arrived", &|| {
-        prompts().contains("a.txt:1 > worse 42")
+    window.wait_for_diff();
+    window.keys("End c 4 2 Return shift+c");
+    let sent = until("the comment has arrived", || {
+        rig.read("../home/prompts").filter(|sent| sent.contains("a.txt:1 > worse 42"))
     });
-    let sent = prompts();
     assert!(sent.lines().skip(1).all(|prompt| prompt.starts_with("Please address")), "{sent}");
+    window.wait_for_layout("tab", |tab| tab == "Changes");
+    drop(window);
     rig.ok(&["send", "Ada", "DO echo better >a.txt", "--wait"]);
     rig.wait_for_field("Ada", "stage", "review");
     until("the check passes", || (rig.agent("Ada")["assessment"]["passed"] == true).then_some(()));
-    press_until("Escape y Return", "it is being completed", &|| rig.agent("Ada")["completion"].is_object());
+    let window = Window::open(&rig);
+    window.wait_for_diff();
+    window.keys("y Return");
     rig.assert_nothing_is_left_over();
     assert_eq!(
         (rig.commits(), rig.read("a.txt")),
