@@ -1,6 +1,6 @@
 """Bridgeview's bridge inside Hermes. Outside a Bridgeview pane it does nothing.
 
-The events and orders are those of app/fleet/src/providers/bridge.rs. Hermes has no public way
+The events and orders are those of app/providers/src/bridge.rs. Hermes has no public way
 to answer its dialogs, so each private field is looked for before it is used.
 """
 
@@ -183,12 +183,24 @@ class Bridge:
         # A model answers on the surface "smart", and nobody is asked for a subagent.
         if surface == "cli" and turn_id == self.turn:
             heading = expiry("approvals", 60, f"{event.get('description')}. ", "denies it")
-            shown = {**heading, "text": event.get("command", "")}
+            kinds = event.get("pattern_keys") or []
+            rule = f"every command that Hermes classes as: {'; '.join(kinds)}"
+            # Hermes never saves a finding of its security scanner.
+            is_savable = kinds and not any(kind.startswith("tirith:") for kind in kinds)
+            shown = {
+                **heading,
+                "text": event.get("command", ""),
+                "always": {"rule": rule, "saved_in": "this session"} if kinds else None,
+                "suggestions": [{"rule": rule, "saved_in": "Hermes' config.yaml"}] if is_savable else [],
+            }
             self.open_dialog(event.get("tool_call_id", ""), "_approval_state", shown, self.verdict)
 
     def verdict(self, answer: Any) -> str:
-        self.reason = None if answer == "allow" else answer["deny"]["reason"]
-        return "once" if answer == "allow" else "deny"
+        if answer in ("allow", "always") or "suggestion" in answer:
+            self.reason = None
+            return "once" if answer == "allow" else "session" if answer == "always" else "always"
+        self.reason = answer["deny"]["reason"]
+        return "deny"
 
     def post_approval_response(self, tool_call_id: str = "", **_: Any) -> None:
         self.close_dialog(tool_call_id)

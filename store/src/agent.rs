@@ -118,6 +118,8 @@ pub struct Details {
     /// The first of the agent's ten ports.
     pub port: Option<u16>,
     pub companion: Option<Companion>,
+    /// The name of the agent that this one is a fork of.
+    pub fork_of: Option<String>,
     /// The launch's environment variables that select git's configuration and author. None is a secret.
     pub git_variables: Option<BTreeMap<String, String>>,
     /// Who launched the agent. Once another agent has launched it, the value no longer changes.
@@ -222,6 +224,8 @@ pub struct Agent {
     /// The first of the agent's ten ports.
     pub port: Option<u16>,
     pub companion: Option<Companion>,
+    /// The name of the agent that this one is a fork of.
+    pub fork_of: Option<String>,
     /// The agent's folder is in a repository, so its work has a diff.
     pub in_repository: bool,
     /// The globs that the agent or its task has declared.
@@ -342,6 +346,7 @@ impl AgentRecord {
             worktree: self.details.worktree.clone(),
             port: self.reserved_port(),
             companion: self.details.companion.clone(),
+            fork_of: self.details.fork_of.clone(),
             assessment: self.assessment().cloned(),
             completion: self.completion().cloned(),
             ..Agent::default()

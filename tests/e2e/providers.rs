@@ -364,6 +364,26 @@ fn hermes() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn hermes_allows_a_class_of_command_for_the_session_or_for_good() {
+    for (answer, is_saved) in [(&["--always"][..], false), (&["--suggestion", "1"], true)] {
+        let mut rig = Rig::new();
+        rig.add_hermes(60);
+        let mark = rig.project.join(HERMES.mark);
+        std::fs::create_dir(&mark).unwrap();
+        rig.ok(&["spawn", "hermes", "--name", "Ada", "--prompt", HERMES.permission]);
+        let (id, decision) = rig.decision("permission");
+        let (_, class) = decision["always"]["rule"].as_str().unwrap().split_once(": ").unwrap();
+        rig.ok(&[&["answer", &id], answer].concat());
+        rig.wait("Ada", "idle");
+        std::fs::create_dir(&mark).unwrap();
+        say(&rig, HERMES.permission);
+        until("it has run again, unasked", || (!mark.exists()).then_some(()));
+        assert_eq!(rig.read("../home/.hermes/config.yaml").unwrap().contains(class), is_saved);
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn an_approval_that_hermes_lets_expire_leaves_the_queue_and_setup_can_be_undone() {
     let mut rig = Rig::new();
     rig.add_hermes(3);

@@ -17,14 +17,14 @@ fn a_prompt_becomes_a_real_agent_in_its_own_worktree_with_one_chord_the_text_and
     rig.configure("[agent]\narguments = ['--permission-mode', 'acceptEdits']");
     let window = Window::open(&rig);
     window.keys("ctrl+shift+n");
-    window.type_text("Please MOCK_BASH now\n");
+    window.type_text("Please MOCK_BASH now\nPlease add a test");
     let agent =
         until("it has done the task", || rig.list(&["agents"]).pop().filter(|it| it["stage"] == "review"));
     let name = agent["name"].as_str().unwrap();
     assert!(agent["worktree"]["branch"].as_str().unwrap().starts_with("bridgeview/please-mock-bash-now-"));
     assert_eq!((rig.diff_paths(name), rig.read("made.txt")), (vec!["made.txt".to_owned()], None));
-    window.type_text("Please add");
-    rig.wait_for_text(name, "Please add");
+    rig.wait_for_text(name, "Please add a test");
+    assert!(!rig.model_received().concat().contains("Please add") && rig.list(&["task", "list"]).len() == 1);
 }
 
 #[test]
@@ -73,4 +73,25 @@ fn two_agents_dev_servers_run_at_once() {
         until("its server answers", || page_of(name));
     }
     assert_eq!(names.map(|name| page_of(name).unwrap()), names);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn keys_typed_ahead_reach_the_composers_menus_and_then_a_pane_that_starts_slowly() {
+    let mut rig = Rig::with_repository();
+    let _display = Display::start(&mut rig);
+    rig.sh("git branch old");
+    rig.script_file(".git/hooks/post-checkout", r#"until [ -e "$HOME/go" ]; do sleep 0.05; done"#);
+    rig.configure("[agent]\nkind = 'exec'\narguments = ['cat']");
+    let window = Window::open(&rig);
+    window.open_dialog("ctrl+shift+n");
+    window.keys("--delay 0 alt+c Down Up Return alt+w");
+    window.type_text("from old\n\nthen add a test");
+    let agent = until("it is launching", || rig.list(&["agents"]).pop());
+    rig.write_in_home("go", "");
+    let name = agent["name"].as_str().unwrap();
+    until("it has started", || {
+        (rig.agent(name)["worktree"]["base"] == "old" && rig.agent(name)["launching"].is_null()).then_some(())
+    });
+    rig.wait_for_text(name, "then add a test");
 }

@@ -83,6 +83,7 @@ pub struct RequestDetails {
     pub text: String,
     pub questions: Vec<Question>,
     pub always: Option<Rule>,
+    pub suggestions: Vec<Rule>,
     pub by_subagent: bool,
     /// The turn continues, and may end, without an answer.
     pub outlasts_turn: bool,
@@ -145,7 +146,16 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
 }
 
 fn request(
-    RequestDetails { title, text, questions, always, by_subagent, outlasts_turn, seconds_to_answer }: RequestDetails,
+    RequestDetails {
+        title,
+        text,
+        questions,
+        always,
+        suggestions,
+        by_subagent,
+        outlasts_turn,
+        seconds_to_answer,
+    }: RequestDetails,
     key: &str,
 ) -> Request {
     let asked: Vec<_> = questions.iter().map(|question| question.text.as_str()).collect();
@@ -156,6 +166,7 @@ fn request(
         text: if asked.is_empty() { text } else { asked.join("\n") },
         questions,
         always,
+        suggestions,
         seconds_to_answer: seconds_to_answer.map(|seconds| seconds as u32).filter(|seconds| *seconds > 0),
         channel: Channel::Waiter,
         // A subagent's request may outlast its parent's turn.

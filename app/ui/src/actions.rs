@@ -151,7 +151,7 @@ pub const GROUPS: [(&str, &[Entry]); 7] = [
         entry(Action::OpenFolder, "open_folder", "Open a folder…", "", ""),
         entry(Action::RemoveProject, "remove_project", "Remove the project", "", ""),
         entry(Action::AddNote, "add_note", "Add a note to the project’s memory…", "", ""),
-        entry(Action::NewRun, "new_run", "New run without a pane…", "", ""),
+        entry(Action::NewRun, "new_run", "Start a run, without a pane…", "", ""),
         entry(Action::Undo, "undo", "Undo archive, close or delete", "", "Cmd+Z"),
         entry(Action::Help, "help", "Keyboard shortcuts", "App+Slash", "Questionmark"),
         entry(Action::Dismiss, "dismiss", "Dismiss messages or a banner", "", "Q"),

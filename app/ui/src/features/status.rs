@@ -79,7 +79,7 @@ pub fn notes<S>(scene: &Scene<'_, S>, agent: &Agent) -> Vec<(String, Color32)> {
             .map(|it| format!("Its {it} is running out")),
         warning,
     );
-    overlaps(agent).for_each(|overlap| add(Some(overlap), warning));
+    add(overlaps(agent), warning);
     add(agent.limitation.clone().filter(|_| !has_ended), warning);
     add(
         (agent.unmerged_files > 0).then(|| count(agent.unmerged_files, "unmerged file", "unmerged files")),
@@ -94,6 +94,7 @@ pub fn notes<S>(scene: &Scene<'_, S>, agent: &Agent) -> Vec<(String, Color32)> {
     }
     add((agent.background > 0).then(|| format!("{} in background", agent.background)), plain);
     add(agent.discovered.then(|| "In another terminal".into()), plain);
+    add(agent.fork_of.as_ref().map(|name| format!("Fork of {name}")), plain);
     add(agent.lead.then(|| "Lead".into()), tokens.review());
     add(agent.archived.then(|| "Archived".into()), plain);
     notes

@@ -1,5 +1,6 @@
 //! How states and times are put into words.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bridgeview_api::Snapshot;
@@ -122,10 +123,18 @@ pub fn blocked_by(task: &Task) -> String {
     }
 }
 
-pub fn overlaps(agent: &Agent) -> impl Iterator<Item = String> {
-    agent.overlaps.iter().map(|overlap| {
-        format!("{} is also on {}", overlap.agent, names(overlap.files.iter().map(String::as_str)))
-    })
+pub fn overlaps(agent: &Agent) -> Option<String> {
+    let files = BTreeSet::from_iter(agent.overlaps.iter().flat_map(|overlap| overlap.files.iter()));
+    let files = names(files.into_iter().map(String::as_str));
+    match &agent.overlaps[..] {
+        [] => None,
+        [one] => Some(format!("{} is also on {files}", one.agent)),
+        all => Some(format!(
+            "{} agents are also on {files}: {}",
+            all.len(),
+            names(all.iter().map(|it| &*it.agent))
+        )),
+    }
 }
 
 /// An agent that has already had a prompt is not moved to a worktree for a task.

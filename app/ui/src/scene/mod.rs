@@ -58,6 +58,8 @@ pub struct State {
 /// Connection and loading state, which only backend events change.
 #[derive(Default)]
 pub struct Status {
+    /// What was typed for a pane that is still starting.
+    pub held_text: String,
     /// Whether each host is reachable. A host has no entry during its first connection attempt.
     pub links: HashMap<String, Result<(), String>>,
     pub offline: Option<String>,

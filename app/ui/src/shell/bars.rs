@@ -4,6 +4,7 @@ use egui::{Ui, vec2};
 
 use crate::actions::Action;
 use crate::features::status::group_icon;
+use crate::features::wording::shortened;
 use crate::scene::{Group, Region, Scene, Tab, View};
 use crate::tokens::{DIALOG_WIDTH, GAP, PADDING, RADIUS, ROW};
 use crate::widgets::{Button, ButtonStyle, Icon, Line, outline};
@@ -109,7 +110,12 @@ fn hints<S>(ui: &Ui, scene: &Scene<'_, S>) -> (Option<String>, Vec<(String, &'st
     let hints = match (state.focus.region(), state.layout.view) {
         _ if scene.has_dialog || ui.memory(|memory| memory.focused().is_some()) => escape(),
         _ if let Some(cause) = state.focus.discard_reason() => return (ignored(cause), escape()),
-        _ if state.focus.awaits_pane() => return (ignored("the pane is starting"), escape()),
+        _ if state.focus.awaits_pane() || !scene.status.held_text.is_empty() => {
+            return (
+                Some(format!("Waiting for the pane to start: {}", shortened(&scene.status.held_text, 40))),
+                escape(),
+            );
+        }
         _ if state.focus.prefix_pending() => {
             return (Some("The next key goes to Bridgeview".into()), keys(&[(Action::Help, "Shortcuts")]));
         }

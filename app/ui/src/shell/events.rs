@@ -109,10 +109,10 @@ impl App {
             Replied::AddNote(..) => scene.state.toast("Added the note", false),
             Replied::CloseTask(_, task) => {
                 let undo = vec![ReopenTask { task: task.id.clone() }.into()];
-                scene.state.toasts.add_undoable("Closed", &task.id.qualified(), "tasks", undo)
+                scene.state.toasts.add_undoable("Closed", &format!("“{}”", task.title), "tasks", undo)
             }
             Replied::DeleteTask(_, deleted) => {
-                let name = deleted.task.id.qualified();
+                let name = format!("“{}”", deleted.task.title);
                 scene.state.toasts.add_undoable("Deleted", &name, "", vec![RestoreTask { deleted }.into()])
             }
             Replied::RemoveProject(request, ()) => {
@@ -179,6 +179,7 @@ impl App {
         let count = agents.len();
         let Some(agent) = agents.into_iter().next() else { return };
         if is_awaited && can_attach {
+            self.typing.starting = Some(agent.id.clone());
             self.intents.push(Intent::Open(agent.id.clone()));
         } else if count > 1
             && self.state.focus.region() != Region::Pane
@@ -332,11 +333,9 @@ impl App {
                 Dialog::Text(TextPrompt::note(&scene.snapshot.project_name(&add.project), add.text))
             }
             Command::AddHost(add) => Dialog::Text(TextPrompt::host(&add.host)),
-            Command::Locate(locate) => Dialog::Browser(Browser::folder(
-                scene,
-                locate.host.host().map(Into::into),
-                locate.folders.concat(),
-            )),
+            Command::Locate(locate) => Dialog::Browser(
+                Browser::folder(scene, locate.host.host().map(Into::into), locate.folders.concat()).into(),
+            ),
             Command::ResumeSession(wanted) if wanted.folder.is_some() => {
                 Dialog::Text(TextPrompt::resume_in(wanted))
             }

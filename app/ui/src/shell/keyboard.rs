@@ -58,8 +58,9 @@ impl App {
             .waiting
             .extend(events.extract_if(.., |event| !matches!(event, Event::Paste(_) | Event::PasteImage(_))));
         let is_editing = context.memory(|memory| memory.focused().is_some());
-        let is_typing =
-            self.state.focus.region() == Region::Pane && self.features.dialogs.open.is_none() && !is_editing;
+        let is_typing = (self.state.focus.region() == Region::Pane || self.state.focus.awaits_pane())
+            && self.features.dialogs.open.is_none()
+            && !is_editing;
         // Keys wait for what they act on: the first snapshot, or a field that is about to open.
         let is_opening = self.input_queue.frames_to_wait > 0
             || self.state.focus.awaits_field()
@@ -99,8 +100,14 @@ impl App {
         let has_field = ui.memory(|memory| memory.focused().is_some());
         let (escaped, clicked, has_window) =
             ui.input(|input| (input.key_pressed(Key::Escape), input.pointer.any_pressed(), input.focused));
-        let is_editing =
-            self.state.focus.begin_frame(self.input_queue.was_editing, has_field, escaped, clicked);
+        // The field that started the agent has closed, and what follows is meant for the pane.
+        let has_started = self.state.focus.awaits_pane() || self.typing.starting.is_some();
+        let is_editing = self.state.focus.begin_frame(
+            self.input_queue.was_editing && !has_started,
+            has_field,
+            escaped,
+            clicked,
+        );
         self.pressed_at = ui.input(|input| input.pointer.press_origin()).unwrap_or(self.pressed_at);
         if !has_window {
             self.input_queue.held.clear();
@@ -117,6 +124,12 @@ impl App {
                 *repeat = self.input_queue.held.remove(&key) && *pressed;
                 self.input_queue.held.extend(pressed.then_some(key));
             }
+        }
+        let is_chord = |event: &Event| matches!(event, Event::Key { pressed: true, modifiers, .. } if modifiers.command || modifiers.ctrl || modifiers.alt);
+        let is_overtaken = clicked || is_editing || is_modal || events.iter().any(is_chord);
+        // The clock stands still while input waits, so a slow frame does not split a word.
+        if is_overtaken || !events.iter().any(has_effect) {
+            self.settle_capital(ui, is_overtaken);
         }
         let mut events = events.into_iter().peekable();
         let has_selection = ui.ctx().plugin::<LabelSelectionState>().lock().has_selection();
@@ -160,8 +173,10 @@ impl App {
             }
         }
         if is_editing || is_modal {
-            ui.input_mut(|input| input.events.extend(passed));
-        } else if let Some(pane) = self.state.attached().and_then(|id| self.panes.get(id)) {
+            return ui.input_mut(|input| input.events.extend(passed));
+        }
+        self.hold_for_starting_pane(&mut passed);
+        if let Some(pane) = self.state.attached().and_then(|id| self.panes.get(id)) {
             pane.type_events(passed, self.config.terminal.option_as_alt);
         }
     }
@@ -210,10 +225,9 @@ impl App {
             Some(action)
         } else if key == Key::Escape && !is_in_dialog && self.is_attached_to_ended_pane() {
             Some(Action::Detach)
-        } else if is_in_dialog || self.state.focus.region() == Region::Pane {
+        } else if is_in_dialog || self.state.focus.region() == Region::Pane || self.state.focus.awaits_pane()
+        {
             return false;
-        } else if self.state.focus.awaits_pane() {
-            None
         } else if let Some(digit) = digit(key, physical, modifiers).filter(|_| self.takes_digits()) {
             if !repeat {
                 let (mut scene, _) = self.scene();
@@ -221,9 +235,11 @@ impl App {
             }
             None
         } else {
-            self.keymap.plain(key, modifiers)
+            self.unless_prose(key, modifiers, ui.input(|input| input.time))
         };
-        if action.is_some_and(Action::targets_agent) && self.state.focus.region() == Region::Queue {
+        let waiting = self.typing.waiting_action();
+        if action.or(waiting).is_some_and(Action::targets_agent) && self.state.focus.region() == Region::Queue
+        {
             self.select_decision_agent();
         }
         self.intents.extend(action.filter(|action| !repeat || action.repeats()).map(Intent::Action));

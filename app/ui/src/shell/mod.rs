@@ -7,6 +7,7 @@ mod hosts;
 mod keyboard;
 mod panels;
 mod perform;
+mod typing;
 
 use std::time::Duration;
 
@@ -40,6 +41,7 @@ pub struct App {
     attention: Attention,
     panels: panels::Panels,
     pressed_at: egui::Pos2,
+    typing: typing::Typing,
     saved_layout: Layout,
     title: String,
     is_system_light: bool,
@@ -79,6 +81,7 @@ impl App {
             status: Status::default(),
             features: Features::default(),
             pressed_at: egui::Pos2::ZERO,
+            typing: Default::default(),
             intents: Vec::new(),
             panes: Panes::new(home.clone()),
             backend,
@@ -135,12 +138,15 @@ impl App {
         let context = &ui.ctx().clone();
         self.repair_selection();
         self.summarize_absence(context);
+        // A pane that has started is attached first, or this frame's keys would act as commands.
+        self.perform_intents(context);
         self.route_keys(ui);
         if !self.intents.is_empty() {
             self.perform_intents(context);
             self.repair_selection();
         }
 
+        self.status.held_text.clone_from(&self.typing.held);
         let had_dialog = context.memory(|memory| memory.top_modal_layer().is_some());
         let field_due = self
             .state

@@ -41,8 +41,8 @@ fn side_widths<S>(width: f32, scene: &Scene<'_, S>, are_forced: [bool; 2]) -> [f
     };
     let mut sidebar = width_of(layout.sidebar, SIDEBAR_WIDTH, SIDEBAR_WIDTHS, wants_sidebar);
     let mut queue = width_of(layout.queue, QUEUE_WIDTH, QUEUE_WIDTHS, wants_queue);
-    let has_columns = layout.view == View::Board && !layout.is_list;
-    let needed = if has_columns { board::COMFORTABLE_WIDTH } else { MIN_CENTER_WIDTH };
+
+    let needed = if layout.view == View::Board { board::COMFORTABLE_WIDTH } else { MIN_CENTER_WIDTH };
     if width - sidebar - queue < needed && !wants_sidebar {
         sidebar = RAIL;
     }

@@ -1,6 +1,6 @@
 //! Starting work from the composer, and following up.
 
-use bridgeview_api::payloads::LaunchOptions;
+use bridgeview_api::payloads::{Folder, FolderEntry, LaunchOptions};
 use bridgeview_git::{Branch, Overview};
 use serde_json::json;
 
@@ -53,8 +53,11 @@ fn a_prompt_becomes_a_task_and_an_attached_agent_in_a_worktree() {
     assert!(spawn.new_task.as_ref().unwrap().title.starts_with("Fix @src/inventory.rs"));
 
     window.type_keys("Please add");
-    window.reply(spawn.into(), json!([agent("Cy", Stage::Starting)]));
-    assert!(window.commands().is_empty() && window.shows("Typing in Cy"));
+    let launching = Some(bridgeview_store::LaunchStep::Worktree);
+    window.reply(spawn.into(), json!([Agent { launching, ..agent("Cy", Stage::Starting) }]));
+    assert!(window.commands().is_empty() && window.shows("Waiting for the pane to start: Please add"));
+    window.chord(Key::D);
+    assert!(window.shows("Not typed into the pane: Please add"));
 }
 
 #[test]
@@ -76,7 +79,7 @@ fn the_choices_reach_the_launch_and_are_remembered() {
     next.harness.state_mut().restore(serde_json::from_str(&saved).unwrap());
     next.open_composer();
     next.enter("Try it three ways");
-    assert_eq!(next.spawned(), first);
+    assert_eq!(next.spawned(), Spawn { count: 1, ..first });
 }
 
 #[test]
@@ -178,7 +181,7 @@ fn every_start_of_one_agent_takes_the_keys_that_follow() {
             start.clone(),
             if matches!(start, Command::Spawn(_)) { json!([started]) } else { json!(started) },
         );
-        assert!(window.shows("Typing in Cy"), "{start:?}");
+        assert_eq!(window.harness.state().state.attached(), Some(&"cy".into()), "{start:?}");
         assert_eq!(window.commands(), [start]);
     }
 }
@@ -196,5 +199,21 @@ fn several_agents_never_share_the_checkout_and_the_recall_is_added_once() {
         window.press_with(modifiers, Key::N);
         window.press(&[Key::Enter]);
         assert_eq!(window.spawned().briefing.recall, has_recall);
+        window.press(&[Key::Escape]);
     }
+}
+
+#[test]
+fn tab_in_the_file_picker_only_completes() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.open_composer();
+    window.press_with(Modifiers::ALT, Key::F);
+    window.write("pi");
+    let entry = FolderEntry { name: "pic.png".into(), is_folder: false, is_repository: false };
+    let listing = json!(Folder { path: "/home/me".into(), entries: vec![entry] });
+    window.reply(ListFolder { host: Default::default(), path: "~/".into() }.into(), listing);
+    window.press(&[Key::Tab]);
+    assert_eq!(window.harness.get_by_label("Path").value().unwrap(), "/home/me/pic.png");
+    window.press(&[Key::Enter]);
+    assert!(window.jobs.try_iter().any(|job| matches!(job, Job::Attach(..))) && window.shows("Attaching…"));
 }

@@ -19,7 +19,8 @@ const TITLES: [&str; 7] = [
 /// 35 agents in three projects. Every fifth needs input.
 pub fn fleet() -> Snapshot {
     let paths = [SHOP, "/work/blog", "/work/site"];
-    let now = jiff::Timestamp::now();
+    // Every age then shows as "now", however long a test takes.
+    let now = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1);
     let stages = [Stage::Working, Stage::Idle, Stage::Working, Stage::Review, Stage::NeedsInput];
     let agents = Vec::from_iter((0..35).map(|number| Agent {
         project: paths[number % 3].into(),

@@ -57,6 +57,31 @@ fn a_sentence_typed_at_a_pane_that_is_not_attached_pauses_nothing() {
 }
 
 #[test]
+fn a_sentence_typed_with_no_pane_attached_does_nothing() {
+    for sentence in [
+        "It looks good, go ahead",
+        "Stop and revert that",
+        "I agree",
+        "Go on",
+        "Looks fine to me",
+        "The test fails",
+        "What next",
+    ] {
+        let mut window = Window::new(Snapshot {
+            agents: vec![agent("Ada", Stage::Working), agent("Bo", Stage::Idle)],
+            ..busy(Vec::new())
+        });
+        window.type_keys(sentence);
+        window.press(&[Key::Enter]);
+        window.read();
+        assert!(window.commands().is_empty() && window.shows("Typing is ignored"), "{sentence}");
+    }
+    let mut window = Window::new(Snapshot { agents: vec![agent("Ada", Stage::Working)], ..busy(Vec::new()) });
+    window.shifted(Key::I);
+    assert_eq!(window.commands(), [Interrupt { agent: "ada".into() }.into()]);
+}
+
+#[test]
 fn a_reason_begun_too_early_is_kept_and_sent_only_after_a_moment() {
     let mut window = Window::new(busy(vec![permission(1, "ls")]));
     window.chord(Key::J);
@@ -135,7 +160,7 @@ fn a_single_new_agent_gets_the_focus() {
             window.press(&[Key::N, Key::Enter])
         }
         window.press(&[Key::B]);
-        assert!(window.shows("the pane is starting"));
+        assert!(window.shows("Waiting for the pane to start"));
         let started = serde_json::to_value([agent("Cy", Stage::Starting)]).unwrap();
         window.reply(window.commands().remove(0), started);
         assert!(window.shows("Typing in Cy"));
@@ -282,8 +307,7 @@ fn one_key_archives_one_settled_agent_after_another() {
     window.press(&[Key::B]);
     window.click("Card of Cy, Stopped");
     for agent in ["cy", "di"] {
-        window.harness.key_press_modifiers(Modifiers::SHIFT, Key::X);
-        window.settle();
+        window.shifted(Key::X);
         let archive = || Archive { agent: agent.into(), is_archived: true }.into();
         assert_eq!(window.commands(), [archive()]);
         assert_eq!(window.shows("Archived Cy"), agent == "di", "only once it is done");

@@ -166,6 +166,7 @@ impl Window {
 
     fn shifted(&mut self, key: Key) {
         self.press_with(Modifiers::SHIFT, key);
+        self.read();
     }
 
     fn press_with(&mut self, modifiers: Modifiers, key: Key) {
@@ -284,8 +285,7 @@ fn every_drag_has_a_keyboard_equivalent() {
         matches!(&window.commands()[..], [Command::Spawn(spawn)] if spawn.task.as_deref() == Some("shop-1"))
     );
     window.press(&[Key::Escape]);
-    window.harness.key_press_modifiers(Modifiers::SHIFT, Key::L);
-    window.settle();
+    window.shifted(Key::L);
     assert_eq!(window.commands(), [Swap { agent: "ada".into(), other: "bo".into() }.into()]);
 }
 

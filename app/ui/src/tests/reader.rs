@@ -48,16 +48,17 @@ fn an_approval_does_not_lose_the_comments() {
 #[test]
 fn a_long_plan_draws_only_what_is_visible_and_keeps_its_answers_in_sight() {
     let mut window = reading(plan(&String::from_iter((1..=5000).map(|step| format!("- Step {step}.\n")))));
-    let answers = window.place("Approve, ask before edits");
-    assert!(window.shows("Step 1.") && !window.shows("Step 100.") && answers.y < 900.0);
+    let answers = window.place("Approve, ask before edits").y;
+    assert!(window.shows("Step 1.") && !window.shows("Step 100.") && answers < 900.0);
     window.press(&[Key::PageDown]);
     window.read();
     assert!(!window.shows("Step 1.") && window.commands().is_empty());
     window.read_to_the_end();
     assert!(window.shows("Step 5000."));
-    assert_eq!(window.place("Approve, ask before edits"), answers);
+    assert_eq!(window.place("Approve, ask before edits").y, answers);
+    window.press(&[Key::Escape, Key::I]);
+    window.read();
     window.press(&[Key::Num1]);
-
     window.has_answered(1, Answer::Allow);
 }
 

@@ -37,6 +37,7 @@ impl Handler for Fork {
             details: Details {
                 account: details.account.clone(),
                 has_tools: details.has_tools,
+                fork_of: Some(name.clone()),
                 ..Details::default()
             },
             ..cx.store.new_agent(None)?

@@ -134,7 +134,17 @@ fn selection_bar(ui: &Ui, scene: &mut Scene<'_, BoardState>) {
             Action::FollowUp,
         ),
     ];
-    for (button, action) in buttons {
+    let has_any = |is_settled: bool| {
+        scene
+            .state
+            .marked
+            .iter()
+            .filter_map(|id| scene.snapshot.agent(id))
+            .any(|agent| agent.stage.is_settled() == is_settled)
+    };
+    let offered =
+        Vec::from_iter(buttons.into_iter().filter(|(_, action)| has_any(*action == Action::Archive)));
+    for (button, action) in offered {
         if line.add(button.compact_unless(has_room)).clicked() {
             scene.state.focus.set(Region::Agents);
             scene.act(action);

@@ -148,6 +148,11 @@ impl Browser {
                 self.go_to(ui, &host, &path_of(entry));
                 None
             }
+            Some(entry) if clicked.is_none() => {
+                self.text = path_of(entry);
+                move_caret(ui, first_field(), self.text.chars().count());
+                None
+            }
             Some(entry) => Some(path_of(entry)),
             None => confirmed.then(|| selected.map_or(path.clone(), path_of)),
         };

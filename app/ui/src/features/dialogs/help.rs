@@ -21,7 +21,7 @@ pub(super) fn show(ui: &mut Ui, scene: &Scene<'_, Features>) -> bool {
             .iter()
             .filter(|entry| !entry.label.is_empty() && scene.keymap.keys(entry.action).next().is_some())
         {
-            let mut line = Line::next(ui, LINE + 4.0, tokens);
+            let mut line = Line::next(ui, LINE + 2.0, tokens);
             // Show only the chord for Detach, because Esc goes to an attached pane.
             let shown = if entry.action == Action::Detach { 1 } else { usize::MAX };
             for key in scene.keymap.keys(entry.action).take(shown) {
@@ -40,10 +40,12 @@ pub(super) fn show(ui: &mut Ui, scene: &Scene<'_, Features>) -> bool {
             let count = ((ui.available_width() / (DIALOG_WIDTH * 0.6)) as usize).max(1);
             ui.spacing_mut().item_spacing.x = PADDING * 3.0;
             ui.columns(count, |columns| {
-                GROUPS
-                    .iter()
-                    .enumerate()
-                    .for_each(|(index, entries)| group(&mut columns[index * count / GROUPS.len()], entries));
+                for entries in &GROUPS {
+                    let shortest = columns
+                        .iter_mut()
+                        .min_by(|one, other| one.cursor().top().total_cmp(&other.cursor().top()));
+                    shortest.into_iter().for_each(|column| group(column, entries));
+                }
             });
         });
     closed

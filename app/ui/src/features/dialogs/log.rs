@@ -1,8 +1,9 @@
 //! The decisions that have been closed, the latest first.
 
-use bridgeview_store::ClosedDecision;
+use bridgeview_store::{ClosedDecision, DecisionKind};
 use egui::{ScrollArea, Ui};
 
+use crate::document::preview;
 use crate::features::wording::{ago, capitalized};
 use crate::tokens::{LINE, PADDING, Tokens};
 use crate::widgets::{Line, dialog_title, excerpt, paragraph, scroll_by_keys};
@@ -29,7 +30,12 @@ pub(super) fn show(ui: &mut Ui, tokens: Tokens, log: Option<&[ClosedDecision]>) 
                     let mut line = Line::next(ui, LINE, tokens);
                     line.right().text(&when, tokens.small()).left();
                     line.label(&decision.agent, tokens.name()).text(decision.kind.word(), tokens.small());
-                    excerpt(ui, &decision.text, tokens.body(), 4);
+                    match decision.kind {
+                        DecisionKind::Plan | DecisionKind::Review => {
+                            excerpt(ui, &preview(&decision.text), tokens.body(), 4)
+                        }
+                        _ => excerpt(ui, &decision.text, tokens.body(), 4),
+                    }
                     excerpt(ui, &capitalized(&entry.outcome()), tokens.small().color(tokens.working()), 2);
                 });
             }

@@ -36,7 +36,7 @@ pub enum Dialog {
     Task,
     EditTask,
     Composer,
-    Browser(Browser),
+    Browser(Box<Browser>),
     Handoff,
     Help,
     /// The log is `None` until the reply arrives.

@@ -191,6 +191,10 @@ impl Picker {
         }
         let mut moved = down || up;
         if let Some(query) = &mut self.query {
+            // Keys wait until the field has the focus, which a dialog below may have taken back.
+            if !ui.memory(|memory| memory.has_focus(search_field())) {
+                scene.state.focus.request_field(search_field());
+            }
             let field = Field {
                 id: search_field(),
                 label: "Search",
@@ -252,12 +256,8 @@ impl Picker {
             }
         });
         if self.has_stray_text {
-            excerpt(
-                ui,
-                "This is a menu. Use the arrow keys, or press Esc",
-                tokens.small().color(tokens.attention()),
-                2,
-            );
+            let style = tokens.small().color(tokens.attention());
+            Line::next(ui, ROW, tokens).space(GAP).label("Pick with the arrow keys, or press Esc", style);
         } else if entered && let Some(index) = self.matches.get(self.selected) {
             chosen.clone_from(&self.items[*index].intent);
         }

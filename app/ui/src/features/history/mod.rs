@@ -66,7 +66,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, History>) {
                 ("Not all sessions could be read", "There may be some that are not shown here.")
             }
             _ if history.text.is_empty() && query == Query::default() => {
-                ("No sessions yet", "Those of your agent CLIs show here, wherever they were started.")
+                ("No sessions yet", "The sessions of your agent CLIs show here, wherever you started them.")
             }
             _ => (
                 "No session matches",

@@ -20,12 +20,15 @@ use crate::widgets::{Button, ButtonStyle, Icon, Line, empty_state, paragraph, ru
 /// A CLI may write its last message a moment after it reports that its turn has ended.
 const WRITE_DELAY_SECONDS: f64 = 2.5;
 
+/// An agent, the start of its stage and its last message.
+type AgentState = (AgentId, Timestamp, Option<String>);
+
 #[derive(Default)]
 pub struct Conversation {
     transcript: Fetched<Transcript>,
     pub view: TranscriptView,
     /// The agent's state when it last changed, and the time of that.
-    last_change: Option<((AgentId, Timestamp, Option<String>), f64)>,
+    last_change: Option<(AgentState, f64)>,
 }
 
 impl Conversation {
@@ -73,6 +76,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Conversation>, agent: &Agent) {
     footer(&mut region(ui, "Conversation actions", foot), scene, agent);
 
     let ui = &mut region(ui, "Conversation", reading_column(body));
+    let task = scene.task_of(agent).map(|task| task.description.as_ref().unwrap_or(&task.title).clone());
     let Conversation { transcript, view, .. } = &mut *scene.own;
     let own =
         transcript.value().filter(|transcript| Some(&transcript.session.id) == agent.session_id.as_ref());
@@ -86,15 +90,19 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Conversation>, agent: &Agent) {
                 );
             }
         }),
-        (None, Some(reply)) => {
+        (None, reply) if reply.is_some() || task.is_some() => {
             let page = ui.available_height() * std::mem::take(&mut view.pages_to_scroll);
             ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
                 ui.scroll_with_delta(egui::vec2(0.0, -page));
-                Line::next(ui, ROW + GAP, tokens).label("Latest reply", tokens.label());
-                markdown(ui, tokens, reply, tokens.prose());
+                for (title, text) in [("Task", &task), ("Latest reply", reply)] {
+                    if let Some(text) = text {
+                        Line::next(ui, ROW + GAP, tokens).label(title, tokens.label());
+                        markdown(ui, tokens, text, tokens.prose());
+                    }
+                }
             });
         }
-        (None, None) => {
+        (None, _) => {
             let failure = transcript.failure().filter(|_| agent.session_id.is_some() && !agent.free);
             let text = failure
                 .map_or("Prompts and replies show here once the agent has a session.".into(), |it| {

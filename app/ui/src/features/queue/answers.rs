@@ -27,8 +27,8 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision,
             let (hint, verb) = match decision.kind {
                 _ if choice.digit != 3 || !decision.questions.is_empty() => ("Enter sends", "Send"),
                 DecisionKind::Plan => ("What should change? Enter sends", "Send"),
-                DecisionKind::Proposal => ("Why? Enter declines", "Decline"),
-                _ => ("Why? Enter denies, with or without one", "Deny"),
+                DecisionKind::Proposal => ("Reason (optional). Enter declines", "Decline"),
+                _ => ("Reason (optional). Enter denies", "Deny"),
             };
             let field = Field {
                 id: choices::text_field(decision),
@@ -57,7 +57,13 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision,
             } else {
                 None
             };
-            let look = Look { ticked, is_focused, is_sent: draft.is_sent, is_wide: draft.is_in_reader };
+            let look = Look {
+                ticked,
+                is_focused,
+                is_disabled: draft.is_sent
+                    || (draft.is_in_reader && !draft.has_shown_end && choice.effect != Effect::Write),
+                is_wide: draft.is_in_reader,
+            };
             if button(ui, tokens, &choice, look, &mut last) {
                 choices::choose(scene, decision, choice.digit, ui.input(|input| input.time));
             }
@@ -96,19 +102,19 @@ pub fn offer_alike(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &De
 struct Look {
     ticked: Option<bool>,
     is_focused: bool,
-    is_sent: bool,
+    is_disabled: bool,
     /// There is room for several buttons in a row.
     is_wide: bool,
 }
 
 /// A hint that does not fit beside its label is shown in full below it, because it may be a rule to be saved.
 fn button(ui: &mut Ui, tokens: Tokens, choice: &Choice, look: Look, last: &mut Option<Rect>) -> bool {
-    let Look { ticked, is_focused, is_sent, is_wide } = look;
+    let Look { ticked, is_focused, is_disabled, is_wide } = look;
     let indent = ROW + GAP + ticked.map_or(0.0, |_| LINE);
     let width = ui.available_width() - indent - PADDING;
-    let is_primary = is_wide && choice.digit == 1 && matches!(choice.effect, Effect::Send(_)) && !is_sent;
+    let is_primary = is_wide && choice.digit == 1 && matches!(choice.effect, Effect::Send(_)) && !is_disabled;
     let style = match () {
-        _ if is_sent => tokens.body().color(tokens.weak()),
+        _ if is_disabled => tokens.body().color(tokens.weak()),
         _ if is_primary => tokens.title().color(tokens.on_accent()),
         _ => tokens.title(),
     };

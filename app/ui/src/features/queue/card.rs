@@ -176,7 +176,7 @@ pub fn expanded(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decis
 /// Shows the beginning of a long request, and no answers.
 fn preview(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision, is_focused: bool) {
     let tokens = scene.tokens;
-    let text = &decision.text;
+    let text = request::text_of(scene.snapshot, decision);
     let end = text.match_indices('\n').nth(PREVIEW_LINES - 1).map_or(text.len(), |(end, _)| end);
     let start = format!("{}…", &text[..text.floor_char_boundary(end.min(PREVIEW_BYTES))].trim_end());
     ui.add_space(GAP / 2.0);

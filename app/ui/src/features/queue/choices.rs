@@ -96,9 +96,16 @@ pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice
     };
     let allow = |label: &str| choice(1, label, Effect::Send(Answer::Allow));
     let dismiss = || choice(3, "Dismiss", Effect::Send(Answer::Deny { reason: None }));
-    let with_rule = |digit: u8, label: &str, rule: &Rule, answer: Answer| Choice {
-        hint: format!("{}, in {}", rule.rule, rule.saved_in),
-        ..choice(digit, label, Effect::Send(answer))
+    let with_rule = |digit: u8, label: &str, rule: &Rule, answer: Answer| match decision.kind {
+        // The rule of a plan is a permission mode, which is short.
+        DecisionKind::Plan => Choice {
+            hint: format!("in {}", rule.saved_in),
+            ..choice(digit, &format!("{label}, {}", rule.rule), Effect::Send(answer))
+        },
+        _ => Choice {
+            hint: format!("{}, in {}", rule.rule, rule.saved_in),
+            ..choice(digit, label, Effect::Send(answer))
+        },
     };
     let always = |label: &str| Some(with_rule(2, label, decision.always.as_ref()?, Answer::Always));
     let comments = Some(draft.comment_count()).filter(|count| *count > 0);
@@ -115,7 +122,7 @@ pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice
         }
         DecisionKind::Plan => [
             Some(allow(if decision.always.is_some() { "Approve, ask before edits" } else { "Approve" })),
-            always("Approve with"),
+            always("Approve"),
             Some(match send_comments {
                 Some(label) => choice(3, &label, Effect::Confirm),
                 None => choice(3, "Ask for changes…", Effect::Write),
@@ -154,7 +161,7 @@ pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice
     };
     let has_run_out = decision.kind == DecisionKind::Error
         && snapshot.agent(&decision.agent_id).is_some_and(|agent| agent.short_of.is_some());
-    let verb = if decision.kind == DecisionKind::Plan { "Approve with" } else { "Allow, and also" };
+    let verb = if decision.kind == DecisionKind::Plan { "Approve" } else { "Allow, and also" };
     let suggestions =
         decision.suggestions.iter().enumerate().zip(4..=9).filter(|_| decision.channel != Channel::Pane);
     choices

@@ -167,7 +167,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision)
 
 fn text(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision, reader: &mut Reader) {
     let tokens = scene.tokens;
-    let document = Document::of(ui, request::format_of(decision), &decision.text);
+    let document = Document::of(ui, request::format_of(decision), request::text_of(scene.snapshot, decision));
     let last = document.block_count().saturating_sub(1);
     let takes_comments = decision.kind == DecisionKind::Plan;
     let moves = std::mem::take(&mut reader.blocks_to_move);

@@ -1,5 +1,6 @@
 //! What a decision asks, and whether the user has had it in front of them.
 
+use bridgeview_api::Snapshot;
 use bridgeview_store::{Decision, DecisionKind};
 use egui::Ui;
 
@@ -25,6 +26,14 @@ pub fn format_of(decision: &Decision) -> Format {
         DecisionKind::Error if decision.title.is_some() => Format::Verbatim,
         _ => Format::Markdown,
     }
+}
+
+/// An edit names its file from the agent's folder.
+pub fn text_of<'a>(snapshot: &Snapshot, decision: &'a Decision) -> &'a str {
+    let agent = snapshot.agent(&decision.agent_id).filter(|_| format_of(decision) == Format::Diff);
+    agent
+        .and_then(|agent| decision.text.strip_prefix(&agent.cwd)?.strip_prefix('/'))
+        .unwrap_or(&decision.text)
 }
 
 /// Draws all of the request, because the end of a command matters as much as its start.
@@ -65,7 +74,13 @@ pub fn show(
         DecisionKind::Startup | DecisionKind::Blocker | DecisionKind::Error if decision.title.is_none() => {
             paragraph(ui, &capitalized(&decision.text), style.clone())
         }
-        _ => Document::of(ui, format_of(decision), &decision.text).show(ui, tokens, style, None, annotations),
+        _ => Document::of(ui, format_of(decision), text_of(scene.snapshot, decision)).show(
+            ui,
+            tokens,
+            style,
+            None,
+            annotations,
+        ),
     }
     if decision.kind == DecisionKind::Review {
         review_result(ui, scene, decision);
@@ -104,14 +119,17 @@ pub fn track_visibility(
     let viewport = ui.clip_rect().y_range();
     // Start again when the request moves, because it may have been visible for only one frame.
     let has_moved = (std::mem::replace(&mut draft.place, offset.round()) - offset.round()).abs() > 1.0;
-    if has_moved | (std::mem::replace(&mut draft.is_in_reader, is_in_reader) != is_in_reader) {
+    let has_changed_place = std::mem::replace(&mut draft.is_in_reader, is_in_reader) != is_in_reader;
+    if has_moved || has_changed_place {
         draft.shown = None;
-        draft.has_shown_start = false;
-        draft.has_shown_end = false;
+        // The reader keeps its scroll position, so what was read there stays read.
+        if !is_in_reader && !is_cut {
+            (draft.has_shown_start, draft.has_shown_end) = (false, false);
+        }
     }
     let is_visible = is_uncovered && start <= viewport.max;
     draft.shown = draft.shown.or(Some(ui.input(|input| input.time))).filter(|_| is_visible);
-    draft.has_shown_start |= is_uncovered && viewport.contains(start + LINE);
+    draft.has_shown_start |= is_uncovered && !is_cut && viewport.contains(start + LINE);
     draft.has_shown_end |=
         is_uncovered && draft.has_shown_start && !is_cut && viewport.contains(ui.cursor().top());
 }

@@ -35,7 +35,12 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Backlog>, task: &Task) {
             .text(&status, tokens.small().color(color));
         ScrollArea::vertical().id_salt(&task.id).auto_shrink(false).show(ui, |ui| {
             paragraph(ui, &task.title, tokens.heading_at(3));
-            let tags: Vec<_> = [&task.kind].into_iter().chain(&task.labels).map(String::as_str).collect();
+            let tags: Vec<_> = Some(&task.kind)
+                .filter(|kind| *kind != "task")
+                .into_iter()
+                .chain(&task.labels)
+                .map(String::as_str)
+                .collect();
             excerpt(ui, &tags.join(" · "), tokens.small(), 3);
             if let Some(proposal) = proposal(task) {
                 paragraph(ui, &proposal, tokens.small().color(tokens.review()));

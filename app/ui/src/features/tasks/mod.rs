@@ -118,7 +118,9 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Backlog>) {
         )
     });
     let area = ui.available_rect_before_wrap();
-    let (upper, lower) = area.split_top_bottom_at_y(area.bottom() - graph.height().min(area.height() * 0.4));
+    let (upper, lower) = area.split_top_bottom_at_y(
+        area.bottom() - graph.height().min(area.height() * 0.4).min((area.height() - 12.0 * ROW).max(0.0)),
+    );
     let (list, side) = match upper.width() > DIALOG_WIDTH * 1.3 {
         true => upper.split_left_right_at_fraction(0.58),
         false => upper.split_top_bottom_at_fraction(0.5),

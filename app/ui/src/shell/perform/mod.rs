@@ -45,6 +45,7 @@ impl App {
             {
                 self.state.focus.leave_pane();
                 self.state.focus.await_pane();
+                context.memory_mut(egui::Memory::stop_text_input);
             }
             let (mut scene, _) = self.scene();
             if matches!(&intent, Intent::Command(command) if fills_dialog(command)) {
@@ -130,7 +131,7 @@ impl App {
                 }
                 Intent::Project(project) => scene.state.layout.project = project,
                 Intent::AskForFolder(host) => {
-                    Dialog::Browser(Browser::folder(&scene, host, String::new())).open(&mut scene)
+                    Dialog::Browser(Browser::folder(&scene, host, String::new()).into()).open(&mut scene)
                 }
                 Intent::HostMenu(name) => menus::host(&mut scene, &name),
                 Intent::AskForHost => Dialog::Text(TextPrompt::host(&Default::default())).open(&mut scene),
@@ -330,7 +331,7 @@ impl App {
             Action::Import => Dialog::Text(TextPrompt::import(&scene.target_name())).open(scene),
             Action::Worktrees => scene.command(ListWorktrees { project: scene.state.target().project }),
             Action::Comment | Action::Include => {
-                scene.state.toast("Go to a task, or to a line of a review, first", false)
+                scene.state.toast("Select a task, or open a plan or a diff first", false)
             }
             Action::Palette => menus::palette(scene),
             Action::PickProject => menus::projects(scene),

@@ -4,6 +4,7 @@ use bridgeview_api::Location;
 use bridgeview_api::config::Launcher;
 use bridgeview_api::payloads::{Briefing, LaunchOptions};
 use bridgeview_api::requests::Spawn;
+use bridgeview_git::Branch;
 use bridgeview_providers::{Description, PermissionMode};
 use bridgeview_store::ContextMode;
 
@@ -265,17 +266,25 @@ impl<'a> Choices<'a> {
         let mut branches = Vec::from_iter(
             repository.into_iter().flat_map(|it| &it.branches).filter(|it| Some(&it.name) != current),
         );
-        branches.sort_by_key(|branch| !agents_prefix.is_empty() && branch.name.starts_with(agents_prefix));
+        let is_agents =
+            |branch: &&Branch| !agents_prefix.is_empty() && branch.name.starts_with(agents_prefix);
+        let agents = Vec::from_iter(branches.extract_if(.., |branch| is_agents(branch)));
         let usual = current.map(|base| item(format!("New worktree from {base}"), "", Workplace::Worktree));
         let checkout = item("In your checkout".into(), "shares your files", Workplace::Checkout);
-        let bases = branches.iter().map(|it| {
+        let base = |it: &&Branch| {
             item(format!("New worktree from {}", it.name), "", Workplace::WorktreeFrom(it.name.clone()))
-        });
-        let free = branches.iter().filter(|branch| !branch.is_checked_out);
-        let existing = free.map(|it| {
-            item(format!("Branch {}", it.name), "commits go on it", Workplace::Branch(it.name.clone()))
-        });
-        let groups = [usual.into_iter().chain([checkout]).collect(), bases.collect(), existing.collect()];
+        };
+        let existing = |it: &&Branch| {
+            (!it.is_checked_out).then(|| {
+                item(format!("Branch {}", it.name), "commits go on it", Workplace::Branch(it.name.clone()))
+            })
+        };
+        let groups = [
+            usual.into_iter().chain([checkout]).collect(),
+            branches.iter().map(base).collect(),
+            branches.iter().filter_map(existing).collect(),
+            agents.iter().map(base).chain(agents.iter().filter_map(existing)).collect(),
+        ];
         Picker::new("Where to work", grouped(groups)).searchable()
     }
 

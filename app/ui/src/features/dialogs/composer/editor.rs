@@ -27,6 +27,7 @@ pub struct Editor {
     selected: usize,
     /// The start of the mention whose completions were dismissed.
     dismissed: Option<usize>,
+    has_changed: bool,
 }
 
 fn mention_before(text: &str, caret: usize) -> Option<Range<usize>> {
@@ -63,8 +64,12 @@ impl Editor {
         let mut lay_out = |ui: &Ui, buffer: &dyn TextBuffer, width: f32| {
             let mut job = LayoutJob::default();
             job.wrap.max_width = width;
+            let mut is_quoted = false;
             for word in buffer.as_str().split_inclusive(char::is_whitespace).chain([""]) {
-                let color = if word.starts_with('@') { tokens.working() } else { style.color };
+                let is_mention = is_quoted || word.starts_with('@');
+                is_quoted =
+                    is_mention && (is_quoted ^ (word.matches('"').count() % 2 == 1)) && !word.ends_with('\n');
+                let color = if is_mention { tokens.working() } else { style.color };
                 job.append(word, 0.0, TextFormat::simple(style.font.clone(), color));
             }
             ui.painter().layout_job(job)
@@ -72,7 +77,7 @@ impl Editor {
         let height = (ui.content_rect().height() * 0.4).max(2.0 * LINE);
         let area = ScrollArea::vertical().max_height(height).min_scrolled_height(height);
         let output = area.show(ui, |ui| {
-            TextEdit::multiline(text)
+            let output = TextEdit::multiline(text)
                 .id(first_field())
                 .font(style.font.clone())
                 .hint_text(egui::RichText::new(hint).font(style.font.clone()).color(tokens.weak()))
@@ -87,7 +92,18 @@ impl Editor {
                     vertical_arrows: true,
                 })
                 .layouter(&mut lay_out)
-                .show(ui)
+                .show(ui);
+            // After a paste the area grows first, and only then can it scroll to the caret.
+            let has_changed = output.response.response.changed();
+            if let Some(range) =
+                output.cursor_range.filter(|_| std::mem::replace(&mut self.has_changed, has_changed))
+            {
+                ui.scroll_to_rect(
+                    output.galley.pos_from_cursor(range.primary).translate(output.galley_pos.to_vec2()),
+                    None,
+                );
+            }
+            output
         });
         let output = output.inner;
         output.response.response.clone().accessible_name("Prompt");

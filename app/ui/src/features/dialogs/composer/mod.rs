@@ -215,6 +215,8 @@ fn start(scene: &mut Scene<'_, Features>, choices: &Choices<'_>) {
         Purpose::Task(task) => scene.command(Spawn { task: Some(task), count: 1, prompt, ..spawn }),
         _ => scene.command(Spawn { new_task: prompt.as_deref().map(NewTask::from_prompt), ..spawn }),
     }
+    // Several agents are the exception, and the next prompt must not start as many unnoticed.
+    scene.state.layout.launch.count = 1;
     // A branch has one agent, so it is not offered for the next.
     if matches!(choices.workplace, Workplace::Branch(_)) {
         choices.remember(&mut scene.state.layout.launch, ComposerChoice::Workplace(Workplace::Worktree));

@@ -260,7 +260,7 @@ fn footer(ui: &mut Ui, scene: &mut Scene<'_, Features>, choices: &Choices<'_>, k
     if line.left().add(attach).on_hover_text("Alt+F, or paste an image or drop files").clicked()
         || keys.alt_key == Some(Key::F)
     {
-        Dialog::Browser(Browser::attachment(scene, choices.location.project.clone())).open(scene);
+        Dialog::Browser(Browser::attachment(scene, choices.location.project.clone()).into()).open(scene);
     }
     if matches!(purpose, Purpose::NewAgent | Purpose::Task(_)) {
         let context = choices.context_label();

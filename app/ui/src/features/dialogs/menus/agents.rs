@@ -132,13 +132,10 @@ pub fn confirm_end_of(scene: &mut Scene<'_, Features>, action: Action, agents: &
         _ => Stop { agent: (&agent.id).into() }.into(),
     };
     let verb = if action == Action::Pause { "Pause" } else { "Stop" };
-    confirm_end(
-        verb,
-        &names(agents.iter().map(|agent| &*agent.name)),
-        hint,
-        agents.iter().map(command).collect(),
-    )
-    .open(scene);
+    let what = names(agents.iter().map(|agent| &*agent.name));
+    let titles = agents.iter().filter_map(|agent| Some(scene.title_of(scene.snapshot.agent(&agent.id)?)));
+    let note = Some(names(titles)).filter(|titles| *titles != what);
+    Picker { note, ..confirm_end(verb, &what, hint, agents.iter().map(command).collect()) }.open(scene);
 }
 
 pub fn confirm_fork(scene: &mut Scene<'_, Features>, agent: &Agent) {

@@ -76,7 +76,8 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
             Item::new("Merge into another branch…", "", Intent::ChooseBase(agent.id.clone(), None)),
         );
     }
-    let note = Some(notes.into_iter().flatten().collect::<Vec<_>>().join(" "));
+    let title = scene.task_of(agent).map(|task| format!("“{}”.", task.title));
+    let note = Some([title].into_iter().chain(notes).flatten().collect::<Vec<_>>().join(" "));
     Picker { note, needs_enter: true, ..Picker::new(format!("Approve the work of {}?", agent.name), items) }
         .open(scene);
 }
