@@ -4,7 +4,7 @@ TOOLS=${CARGO_TARGET_DIR:-$PWD/target}/tools
 
 # Each is a Debian package and, after the colon, a command that it provides.
 TEST_PACKAGES=(
-    git:git python3:python3 python3-venv: npm:npm iproute2:ip procps:ps xvfb:Xvfb xdotool:xdotool xclip:xclip x11-xkb-utils:setxkbmap
+    shellcheck:shellcheck git:git python3:python3 python3-venv: npm:npm iproute2:ip procps:ps xvfb:Xvfb xdotool:xdotool xclip:xclip x11-xkb-utils:setxkbmap
     dbus-daemon:dbus-daemon dbus-bin:dbus-monitor zsh:zsh fish:fish dash:dash tmux:tmux openssh-server:sshd openssh-client:ssh
     direnv:direnv git-lfs:git-lfs git-crypt:git-crypt pre-commit:pre-commit weston:weston faketime:faketime desktop-file-utils:desktop-file-validate
     libx11-xcb1: libxcursor1: libxi6: libxkbcommon-x11-0: libfontconfig1: libvulkan1: mesa-vulkan-drivers:
@@ -80,6 +80,7 @@ install_new_git() {
 
 # The JavaScript plugin is checked beside the types of the API that it uses.
 check_plugins() {
+    shellcheck assets/demo/agent.sh
     install_pip ruff==0.14.4 mypy==1.18.2
     "$FOLDER/bin/ruff" check --no-cache assets/plugins
     "$FOLDER/bin/mypy" --strict --cache-dir "$FOLDER/cache" assets/plugins/hermes.py

@@ -1,39 +1,91 @@
+# shellcheck shell=sh disable=SC2016
 # A scripted stand-in for a coding agent. It calls no model, and changes only the demo's files.
+# It reports through Claude Code's hooks and transcript format, so that the whole window has something to show.
+
+while [ $# -gt 0 ]; do
+    case $1 in
+    --settings) hook_command=$(sed -E 's/.*"command":"(([^"\\]|\\.)*)".*/\1/; s/\\(.)/\1/g' "$2") ;;
+    --session-id | --resume) session=$2 ;;
+    --fork-session) original=$session session=fork-$$ ;;
+    esac
+    shift
+done
+folder=$CLAUDE_CONFIG_DIR/projects/demo
+transcript=$folder/$session.jsonl
+mkdir -p "$folder"
+[ -z "${original:-}" ] || sed "s/$original/$session/" "$folder/$original.jsonl" >"$transcript"
 
 say() { printf '%b\n' "$1"; }
-step() {
-    bridgeview signal working --note "$1"
-    say "\033[32m●\033[0m $1"
-    sleep "${2:-1}"
+json() { printf '"%s"' "$(printf '%s' "$1" | tr -d '\000-\011\013-\037' | sed 's/[\\"]/\\&/g; $!s/$/\\n/' | tr -d '\n')"; }
+# Takes the event, and any more fields of its JSON object.
+hook() {
+    printf '{"session_id":"%s","transcript_path":%s,"hook_event_name":"%s"%s}' \
+        "$session" "$(json "$transcript")" "$1" "${2:+,$2}" | sh -c "$hook_command"
 }
-ask() {
-    say "\n\033[33m$1\033[0m\n\033[2m  Waiting for your answer in the decision queue…\033[0m"
-    shift
-    answer=$(bridgeview ask "$@" 2>&1)
-    status=$?
-    printf '  \033[34m› %s\033[0m\n\n' "${answer#bridgeview: }"
-    return $status
+# Takes the role, and the content as JSON.
+record() {
+    printf '{"type":"%s","sessionId":"%s","cwd":%s,"timestamp":"%s","message":{"role":"%s","content":%s}}\n' \
+        "$1" "$session" "$(json "$PWD")" "$(date -u +%Y-%m-%dT%H:%M:%SZ)" "$1" "$2" >>"$transcript"
 }
-run() {
-    ask "Run this command?\n\033[0m  $1" --kind permission "$1" && step "Running $1" 2
+reply() {
+    say "\n$1\n" | tr -d '*`'
+    record assistant "[{\"type\":\"text\",\"text\":$(json "$(say "$1")")}]"
 }
-note() {
-    printf '//! %s\n' "$2" >>"src/$1.rs"
+end_turn() {
+    reply "$1"
+    hook Stop "\"last_assistant_message\":$(json "$(say "$1")")"
 }
 finish() {
-    say "\n$1\n"
     bridgeview signal review --note "$1"
+    end_turn "$1"
 }
 
-# Works for several minutes, so that the demo has agents that are busy.
-keep_working() {
-    for file in lib model routes cache tests; do
-        step "Reading src/$file.rs" 15
-        step "Editing src/$file.rs" 20
-        note "$file" "$1"
-        step 'Running cargo test' 25
-    done
-    finish 'That is as far as the script goes.'
+# Takes the tool, its input as JSON, and a line for the pane.
+begin_call() {
+    calls=$(wc -l <"$transcript" | tr -d ' ')
+    input=$(printf '%s' "$2" | tr -d '\n')
+    call="\"tool_name\":\"$1\",\"tool_input\":$input"
+    say "\033[32m●\033[0m $3"
+    record assistant "[{\"type\":\"tool_use\",\"id\":\"$calls\",\"name\":\"$1\",\"input\":$input}]"
+    hook PreToolUse "$call"
+    # The figures are made up.
+    used=$((calls * 3100 + $$ % 60 * 1000))
+    hook '' "\"cost\":{\"total_cost_usd\":${used}e-5},\"context_window\":{\"context_window_size\":200000,\"current_usage\":{\"input_tokens\":$used}}"
+}
+end_call() {
+    record user "[{\"type\":\"tool_result\",\"tool_use_id\":\"$calls\",\"content\":$(json "$1")}]"
+    hook PostToolUse "$call"
+}
+# Asks for permission to make the call that has begun. Takes what else the user may allow, as JSON.
+ask() {
+    say '\033[33m  Waiting for your answer in the decision queue…\033[0m'
+    case $(hook PermissionRequest "$call,\"permission_suggestions\":[${1:-}]") in
+    *'"behavior":"allow"'*) end_call 'The user has agreed.' ;;
+    *)
+        end_call 'The user has declined.'
+        return 1
+        ;;
+    esac
+}
+read_file() {
+    begin_call Read "{\"file_path\":\"$1\"}" "Read $1"
+    sleep "${2:-0}"
+    end_call "//! The contents of $1."
+}
+edit() {
+    begin_call Edit "{\"file_path\":\"$1\",\"old_string\":\"\",\"new_string\":$(json "//! $2")}" "Edit $1"
+    printf '//! %s\n' "$2" >>"$1"
+    sleep "${3:-0}"
+    end_call 'The file has been updated.'
+}
+run() {
+    begin_call Bash "{\"command\":\"$1\"}" "$1"
+    sleep "${2:-0}"
+    end_call 'test result: ok'
+}
+ask_to_run() {
+    begin_call Bash "{\"command\":\"$1\"}" "$1"
+    ask "{\"type\":\"addRules\",\"behavior\":\"allow\",\"destination\":\"session\",\"rules\":[{\"toolName\":\"Bash\",\"ruleContent\":\"${1%% *} *\"}]}"
 }
 
 plan() {
@@ -85,63 +137,35 @@ END
 }
 
 work() {
-    case $1 in
+    file=src/$(printf '%s' "${title##* }" | tr -cd '[:lower:]').rs
+    case $title in
     *idempotent*)
-        step 'Reading src/refund/retry.rs' 0
-        ask 'Go ahead with this plan?' --kind plan "$(plan)" && step 'Editing src/refund.rs' 3 &&
-            note refund 'Sends one key with every attempt.'
-        finish 'That is as far as the script goes.'
-        ;;
-    *rotation*)
-        step 'Reading the crash report' 0
-        run 'adb shell settings put system user_rotation 1' && note screen 'Keeps its state on rotation.'
-        finish 'That is as far as the script goes.'
-        ;;
-    *links* | *theme*)
-        step 'Editing src/lib.rs' 0
-        note lib "$1"
-        finish 'Done. I changed `src/lib.rs`, and **the check passes**.'
-        ;;
-    *Explain* | *permission*)
-        step 'Reading the code' 0
-        reply='It takes **three steps**:\n\n1. `validate` checks the input.\n2. `reserve` holds what was asked for.\n3. `confirm` makes it final.'
-        say "\n$reply\n"
-        bridgeview signal idle --note "$(say "$reply")"
-        ;;
-    *Cache* | *Upgrade* | *Sync* | *Shrink* | *Speed* | *Rewrite* | *Describe* | *Index*) keep_working "$1" ;;
-    *webhooks*)
-        step 'Editing src/webhooks.rs'
-        note webhooks 'Retries failed deliveries.'
-        say '  \033[31m- deliver(&event).await?;\033[0m\n  \033[32m+ retry(BACKOFF, || deliver(&event)).await?;\033[0m\n'
-        step 'Running cargo test webhooks'
-        for test in retries_on_503 gives_up_after_five keeps_order signs_payloads logs_failures; do
-            sleep 12
-            say "  test $test ... \033[32mok\033[0m"
-        done
-        finish 'Failed webhooks are now retried five times, with backoff.'
+        read_file src/refund/retry.rs
+        reply 'Each retry is a **new request**. Here is a plan.'
+        begin_call ExitPlanMode "{\"plan\":$(json "$(plan)")}" 'Go ahead with this plan?'
+        ask && edit src/refund.rs 'Sends one key with every attempt.' 3
         ;;
     *Redis*)
-        step 'Reading src/session.rs' 0
-        say '\nThe store needs a Redis client.'
-        if run 'cargo add redis --features tokio-comp'; then
-            note session 'Keeps sessions in Redis.'
-            finish 'Sessions now live in Redis.'
-        else
-            finish 'I stopped, because the store needs that crate.'
-        fi
+        read_file src/session.rs
+        reply 'The store needs a Redis client.'
+        ask_to_run 'cargo add redis --features tokio-comp' && edit src/session.rs 'Keeps sessions in Redis.' 2
         ;;
     *CSV*)
-        step 'Reading src/orders/model.rs' 0
-        question='Which date format should the export use?'
-        ask "$question" "$question" --option 'ISO 8601' --option 'The shop’s locale'
-        question='Which extra columns should it have?'
-        ask "$question" "$question" --multiple --option Tax --option Discount --option Country
-        step 'Editing src/export.rs' 2
-        note export 'Writes orders as CSV.'
-        finish 'Orders can now be exported as CSV.'
+        read_file src/orders/model.rs
+        begin_call AskUserQuestion '{"questions":[
+            {"question":"Which date format should the export use?","options":[{"label":"ISO 8601"},{"label":"The local format"}]},
+            {"question":"Which extra columns should it have?","multiSelect":true,
+             "options":[{"label":"Tax"},{"label":"Discount"},{"label":"Country"}]}]}' 'Two questions about the format'
+        ask && edit src/export.rs 'Writes orders as CSV.' 2
+        ;;
+    *rotation*)
+        read_file src/screen.rs
+        begin_call Edit '{"file_path":"src/screen.rs","old_string":"fn on_rotate() {\n    state = None;\n}",
+            "new_string":"fn on_rotate() {\n    state = saved.take();\n}"}' 'Edit src/screen.rs'
+        ask '{"type":"setMode","mode":"acceptEdits","destination":"session"}' && edit src/screen.rs 'Keeps its state.'
         ;;
     *rounding*)
-        step 'Editing src/tax.rs' 0
+        read_file src/tax.rs
         cat >src/tax.rs <<'END'
 use crate::{Cents, Invoice};
 
@@ -151,7 +175,6 @@ pub fn tax(invoice: &Invoice, rate: f64) -> Cents {
     (net as f64 * rate).round() as Cents
 }
 END
-        step 'Writing tests/rounding.rs' 0
         mkdir -p tests
         cat >tests/rounding.rs <<'END'
 use shop::{Invoice, tax};
@@ -162,31 +185,62 @@ fn small_lines_add_up() {
     assert_eq!(tax(&invoice, 0.19), 1);
 }
 END
-        finish 'Tax is now rounded once per invoice, not per line.'
+        run 'cargo test rounding'
+        finish 'Tax is now rounded **once per invoice**, not per line.'
+        return
+        ;;
+    *links* | *theme*) edit "$file" "$title" ;;
+    Explain*)
+        hook '' "\"session_name\":$(json "$title"),\"context_window\":{}"
+        read_file src/lib.rs
+        end_turn 'It takes **three steps**:\n\n1. `validate` checks the input.\n2. `reserve` holds what was asked for.\n3. `confirm` makes it final.'
+        return
         ;;
     *)
-        step 'Reading the code' 2
-        ask 'Go ahead with this plan?' --kind plan \
-            "$(printf '1. Reproduce it in a test\n2. Make the smallest change\n3. Run the tests')" &&
-            step 'Editing src/lib.rs' 2 && note lib "$1" && run 'cargo test --workspace'
-        finish 'That is as far as the script goes.'
+        reply 'I will start with a test that fails.'
+        for step in model routes cache store config; do
+            read_file "src/$step.rs" $(($$ % 3))
+            edit "$file" "$title" $(($$ % 7 * 3))
+            run "cargo test $step" 30
+        done
         ;;
     esac
+    finish 'That is as far as the script goes.'
 }
 
-trap 'say "\nInterrupted\n"; bridgeview signal idle' INT
-say '\033[2mScripted demo agent: it calls no model.\033[0m\n'
-bridgeview signal idle
-while printf '\033[34m>\033[0m ' && IFS= read -r prompt; do
-    echo
+# Sets `prompt`. A line that ends inside a paste is not its last.
+read_prompt() {
+    prompt=
+    while IFS= read -r line; do
+        prompt=$prompt$line
+        case ${prompt##*"${escape}[201~"} in
+        *"${escape}[200~"*) prompt="$prompt
+" ;;
+        *)
+            prompt=$(printf '%s' "$prompt" | sed "s/${escape}\[20[01]~//g")
+            return 0
+            ;;
+        esac
+    done
+    return 1
+}
+
+escape=$(printf '\033')
+trap : INT
+stty -echoctl
+say '\033[?2004h\033[2mScripted demo agent: it calls no model.\033[0m\n'
+hook SessionStart
+while printf '\033[34m>\033[0m ' && read_prompt; do
+    [ -n "$prompt" ] || continue
+    title=$(printf '%s' "$prompt" | sed -n '1{s/^Task [^ ]*: //;p;}')
+    printf '\033[H\033[2J\033[2m> %s\033[0m\n\n' "$title"
+    hook UserPromptSubmit "\"prompt\":$(json "$prompt")"
+    record user "$(json "$prompt")"
+    # Esc interrupts a turn.
+    stty intr "$escape"
     case $prompt in
-    '') ;;
-    'Task '*) work "$prompt" ;;
-    *)
-        step 'Thinking it over' 2
-        reply='A real agent would answer here. This one only follows its script.'
-        say "\n$reply\n"
-        bridgeview signal idle --note "$reply"
-        ;;
-    esac
+    'Task '* | Explain*) (work) ;;
+    *) (sleep 2 && end_turn 'A real agent would answer here. This one only follows its script.') ;;
+    esac || say '\033[m\nInterrupted\n'
+    stty intr '^C'
 done

@@ -5,7 +5,6 @@ scratch=$1
 binary=$2
 bridgeview() { "$binary" "$@"; }
 export BRIDGEVIEW_HOME="$scratch/home"
-start='exec sh "$BRIDGEVIEW_HOME/../agent.sh"'
 
 clean_up() {
     cd /
@@ -44,8 +43,9 @@ for project in shop mobile handbook; do
 done
 cat >"$BRIDGEVIEW_HOME/config.toml" <<END
 [agent]
-kind = "exec"
-arguments = ["sh", "-c", '$start']
+kind = "claude"
+command = ["sh", "-c", 'exec sh "\$BRIDGEVIEW_HOME/../agent.sh" "\$@"', "sh"]
+env = { CLAUDE_CONFIG_DIR = """$scratch/claude""" }
 label = "Scripted"
 
 [workflow]
@@ -54,7 +54,7 @@ run = 'python3 -m http.server --bind 127.0.0.1 "\$BRIDGEVIEW_PORT"'
 END
 
 task() { bridgeview task add "$@" >/dev/null; }
-agent() { bridgeview spawn exec "$@" -- sh -c "$start" >/dev/null; }
+agent() { bridgeview spawn Scripted "$@" >/dev/null; }
 # Adds a task and starts an agent on it.
 work() { agent --task "$(bridgeview task add "$@" | grep -o '[a-z]*-[0-9][0-9]*' | head -n 1)"; }
 
@@ -63,8 +63,8 @@ task 'Retry failed webhooks' --priority 1
 task 'Move sessions to Redis' --priority 1
 task 'Export orders as CSV'
 task 'Fix tax rounding'
-task 'Refund charged twice' --priority 0 --type bug --label payments --files 'src/refund/**' \
-    --description 'A refund that times out is sent again. Make it idempotent.'
+task 'Stock goes negative' --priority 0 --type bug --label orders --files 'src/stock/**' \
+    --description 'Two orders that **race** both pass the check in `reserve`.'
 task 'Rate-limit the login form' --priority 1
 task 'Paginate the orders API'
 task 'Drop the legacy cart'
@@ -76,15 +76,15 @@ agent
 work 'Make refunds idempotent' --priority 0
 work 'Cache the product search'
 work 'Upgrade the payment client' --priority 1
-work 'Explain the checkout flow' --priority 3
+agent --worktree --prompt 'Explain the checkout flow'
 
 cd "$scratch/mobile"
 work 'Sync the cart offline' --priority 1
 work 'Fix the crash on rotation' --priority 0
 work 'Shrink the app bundle'
 work 'Add a dark theme'
-work 'Ask for push permission later'
-work 'Speed up the cold start' --priority 1
+agent --worktree --prompt 'Explain how sign-in works'
+work 'Speed up the cold launch' --priority 1
 task 'Sign in with a passkey' --priority 1
 task 'Translate the onboarding'
 
@@ -92,7 +92,7 @@ cd "$scratch/handbook"
 work 'Rewrite the quick start'
 work 'Fix broken links' --priority 3
 work 'Describe the webhook events'
-work 'Index the pages for search'
+work 'Index the pages'
 task 'Add a page on refunds'
 agent
 

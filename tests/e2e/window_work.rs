@@ -80,18 +80,17 @@ fn two_agents_dev_servers_run_at_once() {
 fn keys_typed_ahead_reach_the_composers_menus_and_then_a_pane_that_starts_slowly() {
     let mut rig = Rig::with_repository();
     let _display = Display::start(&mut rig);
-    rig.sh("git branch old");
+    rig.script_on_path("claude", "exec cat");
     rig.script_file(".git/hooks/post-checkout", r#"until [ -e "$HOME/go" ]; do sleep 0.05; done"#);
-    rig.configure("[agent]\nkind = 'exec'\narguments = ['cat']");
+
     let window = Window::open(&rig);
     window.open_dialog("ctrl+shift+n");
-    window.keys("--delay 0 alt+c Down Up Return alt+w");
-    window.type_text("from old\n\nthen add a test");
+    window.keys("--delay 0 alt+c Down Up Return alt+m");
+    window.type_text("zeta\n\nthen add a test");
     let agent = until("it is launching", || rig.list(&["agents"]).pop());
     rig.write_in_home("go", "");
     let name = agent["name"].as_str().unwrap();
-    until("it has started", || {
-        (rig.agent(name)["worktree"]["base"] == "old" && rig.agent(name)["launching"].is_null()).then_some(())
-    });
+    assert_eq!(agent["arguments"], json!(["--model", "zeta"]));
+    until("it has started", || rig.agent(name)["pid"].as_u64());
     rig.wait_for_text(name, "then add a test");
 }

@@ -131,6 +131,9 @@ impl Anchor {
     }
 }
 
+/// The comments on a plan, by block, each with the text that it is about.
+pub type PlanComments = BTreeMap<usize, (String, String)>;
+
 /// What survives a restart, in `layout.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -159,6 +162,8 @@ pub struct Layout {
     pub resume_offered: Option<Timestamp>,
     /// Review comments that have not been sent.
     pub comments: BTreeMap<AgentId, Vec<(Anchor, String)>>,
+    /// The same for plans, by the decision's qualified id.
+    pub plan_comments: BTreeMap<String, PlanComments>,
 }
 
 impl Default for Layout {
@@ -182,6 +187,7 @@ impl Default for Layout {
             last_input: None,
             resume_offered: None,
             comments: BTreeMap::new(),
+            plan_comments: BTreeMap::new(),
         }
     }
 }

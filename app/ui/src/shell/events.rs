@@ -89,7 +89,7 @@ impl App {
                 self.launched(agents, can_open)
             }
             Replied::GetLaunchOptions(request, options) => {
-                scene.own.dialogs.composer.take_options(request.location, options)
+                composer::take_options(scene, request.location, options)
             }
             Replied::SaveAttachment(request, path) => {
                 scene.own.dialogs.composer.take_attachment(request, path)

@@ -71,7 +71,9 @@ impl App {
                 Event::Key { key, physical_key, pressed: true, modifiers, .. } if !is_modifier(*key) => {
                     let is_ours = self.keymap.chord(*key, *physical_key, *modifiers).is_some()
                         || self.keymap.prefix == Some(Chord::of(*key, *modifiers));
-                    let is_text = matches!(self.input_queue.waiting.front(), Some(Event::Text(_)));
+                    // With Alt, a key comes with its text even if it opens a menu.
+                    let is_text =
+                        !modifiers.alt && matches!(self.input_queue.waiting.front(), Some(Event::Text(_)));
                     is_ours
                         || self.state.focus.prefix_pending()
                         || !(is_typing || (is_editing && (is_text || *key == Key::Backspace)))

@@ -10,6 +10,10 @@ impl Window {
     /// Opens the composer in a repository with three branches, on a machine without Codex.
     pub(super) fn open_composer(&mut self) {
         self.chord(Key::N);
+        self.send_launch_options();
+    }
+
+    fn send_launch_options(&mut self) {
         let branch = |(name, is_checked_out): (&str, bool)| Branch { name: name.into(), is_checked_out };
         let repository = Overview {
             current_branch: Some("main".into()),
@@ -216,4 +220,15 @@ fn tab_in_the_file_picker_only_completes() {
     assert_eq!(window.harness.get_by_label("Path").value().unwrap(), "/home/me/pic.png");
     window.press(&[Key::Enter]);
     assert!(window.jobs.try_iter().any(|job| matches!(job, Job::Attach(..))) && window.shows("Attaching…"));
+}
+
+#[test]
+fn a_menu_that_was_opened_early_gets_the_branches() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.chord(Key::N);
+    window.press_with(Modifiers::ALT, Key::W);
+    window.write("from rel");
+    window.send_launch_options();
+    window.press(&[Key::Enter]);
+    assert!(window.shows("Where: New worktree from release"));
 }

@@ -34,10 +34,16 @@ fn comments_on_a_plan_go_back_with_the_parts_that_they_are_about() {
 }
 
 #[test]
-fn an_approval_does_not_lose_the_comments() {
+fn neither_a_new_window_nor_an_approval_loses_the_comments() {
     let mut window = reading(plan(PLAN));
     window.press(&[Key::C]);
     window.enter("Rename it");
+    let saved = serde_json::to_string(&window.harness.state().state.layout).unwrap();
+    let mut window = Window::new(busy(Vec::new()));
+    window.harness.state_mut().restore(serde_json::from_str(&saved).unwrap());
+    window.set_queue(vec![plan(PLAN)]);
+    window.chord(Key::J);
+    window.press(&[Key::Z]);
     window.read();
     window.press(&[Key::Num2]);
     let text = "I approved your plan with these comments.\n\n> Coupons\nRename it".into();

@@ -1,7 +1,5 @@
 //! What can be answered to a decision, and what each answer does.
 
-use std::collections::BTreeMap;
-
 use bridgeview_api::Snapshot;
 use bridgeview_api::requests::{AnswerDecision, Resume, SendPrompt};
 use bridgeview_store::{Answer, Channel, Decision, DecisionId, DecisionKind, Question, Rule};
@@ -10,7 +8,7 @@ use egui::Id;
 use super::QueueState;
 use crate::actions::Action;
 use crate::features::wording::{count, is_blocked_by_user};
-use crate::scene::{Intent, Region, Scene};
+use crate::scene::{Intent, PlanComments, Region, Scene};
 
 /// How long a card must be visible without moving before it can be answered.
 const READ_DELAY_SECONDS: f64 = 0.4;
@@ -33,8 +31,9 @@ pub struct Draft {
     /// The other decisions that get the same answer.
     pub together: Vec<DecisionId>,
     pub is_snoozed: bool,
-    /// The comments on a plan, by block, each with the text that it is about.
-    pub comments: BTreeMap<usize, (String, String)>,
+    pub comments: PlanComments,
+    /// The comments from before this window have been loaded.
+    pub is_restored: bool,
     /// The request was last drawn in the centre, and not on its card.
     pub is_in_reader: bool,
 }

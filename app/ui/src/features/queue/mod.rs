@@ -6,16 +6,16 @@ mod choices;
 pub mod reader;
 mod request;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use bridgeview_api::Snapshot;
-use bridgeview_store::{Decision, DecisionId};
+use bridgeview_store::{Decision, DecisionId, DecisionKind};
 use egui::{ScrollArea, Ui};
 
 use self::choices::Draft;
 pub use self::choices::{start_over, toggle_alike};
 use crate::actions::Action;
-use crate::scene::{Region, Scene};
+use crate::scene::{PlanComments, Region, Scene};
 use crate::tokens::{GAP, PADDING, ROW};
 use crate::widgets::{Button, Icon, Line, is_pointer_active, paragraph, section};
 
@@ -97,9 +97,29 @@ pub fn arrange(ui: &Ui, scene: &mut Scene<'_, QueueState>) {
     if queue.order.is_empty() && state.focus.region() == Region::Queue {
         state.focus.set(Region::Agents);
     }
+    if scene.status.loaded {
+        save_comments(queue, decisions, &mut state.layout.plan_comments);
+    }
     if let Some((_, draft)) = unsent {
         state.toast(format!("That decision has closed. You had written: {}", draft.written()), true);
     }
+}
+
+fn save_comments(queue: &mut QueueState, decisions: &[Decision], saved: &mut BTreeMap<String, PlanComments>) {
+    let mut earlier = std::mem::take(saved);
+    for plan in decisions.iter().filter(|decision| decision.kind == DecisionKind::Plan) {
+        let draft = queue.drafts.entry(plan.id.clone()).or_default();
+        let key = plan.id.host().map_or(plan.id.to_string(), |host| format!("{host}:{}", plan.id));
+        let before = earlier.remove(&key);
+        if !std::mem::replace(&mut draft.is_restored, true) {
+            draft.comments.extend(before.into_iter().flatten());
+        }
+        if !draft.is_sent && !draft.comments.is_empty() {
+            saved.insert(key, draft.comments.clone());
+        }
+    }
+    // A host's decisions are not known until it has connected.
+    saved.extend(earlier.into_iter().filter(|(key, _)| key.contains(':')));
 }
 
 /// The decision that digits answer: the selected card's, or the one that is open in the centre.

@@ -1,7 +1,5 @@
 //! A decision in the centre of the window, with its answers pinned below. A plan can be commented on.
 
-use std::collections::BTreeMap;
-
 use bridgeview_store::{Decision, DecisionId, DecisionKind};
 use egui::{Id, Rect, ScrollArea, Ui, UiBuilder, vec2};
 
@@ -11,7 +9,7 @@ use crate::actions::Action;
 use crate::document::{Annotations, Document};
 use crate::features::wording::shortened;
 use crate::features::{reading_column, region};
-use crate::scene::{Intent, Region, Scene};
+use crate::scene::{Intent, PlanComments, Region, Scene};
 use crate::tokens::{GAP, LINE, PADDING, RADIUS, ROW, Tokens};
 use crate::widgets::{Button, ButtonStyle, Field, Icon, Line, card, paragraph, rule};
 
@@ -54,7 +52,7 @@ struct Margins<'a> {
     tokens: Tokens,
     document: &'a Document,
     reader: &'a mut Reader,
-    comments: &'a mut BTreeMap<usize, (String, String)>,
+    comments: &'a mut PlanComments,
     to_focus: &'a mut Option<Id>,
     takes_comments: bool,
     reveals_cursor: bool,

@@ -19,6 +19,7 @@ const CONTEXTS: [(Option<ContextMode>, &str, &str); 3] = [
     (Some(ContextMode::Curated), "recall", "also the handoff that was saved last"),
     (Some(ContextMode::Immersive), "immersive", "instructions, recall, memory and git state"),
 ];
+pub const WORKPLACE_MENU: &str = "Where to work";
 pub const MAX_COUNT: u32 = 9;
 
 /// The remembered choices, reduced to those that are possible now.
@@ -285,7 +286,7 @@ impl<'a> Choices<'a> {
             branches.iter().filter_map(existing).collect(),
             agents.iter().map(base).chain(agents.iter().filter_map(existing)).collect(),
         ];
-        Picker::new("Where to work", grouped(groups)).searchable()
+        Picker::new(WORKPLACE_MENU, grouped(groups)).searchable()
     }
 
     pub fn context_menu(&self) -> Picker {

@@ -11,11 +11,12 @@ use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher};
 
 use crate::features::dialogs::first_field;
-use crate::tokens::{DIALOG_WIDTH, GAP, LINE, Tokens};
+use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, Tokens};
 use crate::widgets::{Field, Icon, card, move_caret, row, take_key};
 
 const MAX_COMPLETIONS: usize = 6;
 const ROWS: usize = 6;
+const LIST_WIDTH: f32 = DIALOG_WIDTH * 0.62;
 
 #[derive(Default)]
 pub struct Editor {
@@ -120,6 +121,7 @@ impl Editor {
         let corner = output.galley_pos
             + output.galley.pos_from_cursor(caret).left_bottom().to_vec2()
             + vec2(-3.0 * LINE, GAP);
+        let corner = corner.min(egui::pos2(ui.max_rect().right() - LIST_WIDTH - PADDING, corner.y));
         let area = Area::new(Id::unique("completions"))
             .order(Order::Tooltip)
             .fixed_pos(corner)
@@ -154,7 +156,7 @@ impl Editor {
     }
 
     fn list(&self, ui: &mut Ui, tokens: Tokens) -> Option<usize> {
-        ui.set_width(DIALOG_WIDTH * 0.62);
+        ui.set_width(LIST_WIDTH);
         let mut clicked = None;
         for (index, file) in self.completions.iter().enumerate() {
             let (response, mut line) =

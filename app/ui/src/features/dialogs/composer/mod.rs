@@ -14,10 +14,11 @@ use bridgeview_api::requests::{
 use bridgeview_api::{Command, Location};
 use bridgeview_store::{AgentId, NewTask, TaskId};
 
-use self::choices::Choices;
+use self::choices::{Choices, WORKPLACE_MENU};
 use self::editor::Editor;
 pub(super) use self::view::show;
 use super::Dialog;
+use super::picker::Picker;
 use crate::features::Features;
 use crate::scene::{ComposerChoice, Scene, Workplace};
 
@@ -103,10 +104,6 @@ impl Composer {
         }
     }
 
-    pub fn take_options(&mut self, location: Location, options: LaunchOptions) {
-        self.options = Some((location, options.into()));
-    }
-
     pub fn take_attachment(&mut self, request: SaveAttachment, path: String) {
         self.uploads = self.uploads.saturating_sub(1);
         let draft = self.draft();
@@ -149,6 +146,19 @@ pub fn open(scene: &mut Scene<'_, Features>, purpose: Purpose) {
     composer.adds_recall = false;
     scene.command(GetLaunchOptions { location: location(scene) });
     Dialog::Composer.open(scene);
+}
+
+pub fn take_options(scene: &mut Scene<'_, Features>, of: Location, options: LaunchOptions) {
+    scene.own.dialogs.composer.options = Some((of, options.into()));
+    // The menu may have been opened before the branches were known.
+    if let Some(Picker { anchor, query, .. }) =
+        scene.own.dialogs.menu.take_if(|menu| menu.title == WORKPLACE_MENU)
+    {
+        let options = scene.own.dialogs.composer.options_for(&location(scene));
+        let choices = Choices::of(scene, location(scene), options.as_deref(), false);
+        Picker { anchor, query, ..choices.workplace_menu(scene.config.workflow.branch_prefix()) }
+            .open_above(scene);
+    }
 }
 
 /// Carries out what was picked in one of the composer's menus.
