@@ -47,7 +47,7 @@ pub fn cpu() {
     rig.configure("[window]\nmin_pane_columns = 100");
     let agents: Vec<_> = (0..16).map(|_| child::spawn(&rig, &["redraw"])).collect();
     let mut panes: Vec<_> = agents.iter().map(|agent| child::connect(&rig, agent)).collect();
-    let mut frame = headless_window(&rig.state, &rig.project, pos2(3500.0, 2180.0));
+    let mut frame = headless_window(&rig.state, &rig.project, pos2(3434.0, 2236.0));
     until("all panes are 100 by 30", || {
         frame(Vec::new());
         agents.iter().all(|agent| rig.pane_size(agent["id"].as_str().unwrap()) == (100, 30)).then_some(())

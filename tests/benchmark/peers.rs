@@ -89,7 +89,7 @@ pub fn throughput() {
     };
     let in_window = || {
         // In this window, the only pane has at least as many cells as the peers do.
-        std::fs::write(rig.state.join("layout.json"), r#"{"window": [1440, 760]}"#).unwrap();
+        std::fs::write(rig.state.join("layout.json"), r#"{"window": [1440, 810]}"#).unwrap();
         let agent = child::spawn(rig, &["timed", "output"]);
         let window = Window::open(rig);
         let (columns, rows) = window.wait_for_pane(agent["id"].as_str().unwrap());

@@ -17,10 +17,8 @@ const AGENTS: usize = 300;
 /// Each section has 25 lines.
 fn plan() -> String {
     let section = |number: usize| {
-        let rows = String::from_iter(
-            (0..5).map(|row| format!("| `src/{number}/{row}.rs` | Send the key | Low |\n")),
-        );
-        let steps = String::from_iter((1..=4).map(|step| format!("{step}. Store key **{number}** first\n")));
+        let rows = String::from_iter((0..5).map(|row| format!("| `src/{number}/{row}.rs` | Add | Low |\n")));
+        let steps = String::from_iter((1..=5).map(|step| format!("{step}. Store **{number}**\n")));
         let code = String::from_iter((0..4).map(|line| format!("let key_{line} = Key::of({number})?;\n")));
         format!(
             "## Part {number}\n\nA refund that times out is sent again.\n\n| File | Change | Risk |\n|---|---|---|\n{rows}\n\
@@ -48,6 +46,7 @@ fn measure(rig: &Rig, name: &str, layout: Value, first_keys: &[Key], held: Key) 
 }
 
 pub fn run() {
+    assert_eq!(plan().lines().count(), 5000);
     let rig = Rig::with_repository();
     let start = |number: usize| {
         let task = rig.add_job(&format!("Retry the failed webhooks of shop number {number}"), "true", &[]);
@@ -56,7 +55,6 @@ pub fn run() {
             .remove(0)
     };
     let agents = Vec::from_iter((0..AGENTS).map(start));
-    assert_eq!(plan().lines().count(), 5000);
     std::fs::write(rig.root.join("home/plan.md"), plan()).unwrap();
     let planner = rig.script("Planner", r#"bridgeview ask --kind plan "$(cat ~/plan.md)""#);
     until("all have settled in", || (rig.list(&["decisions"]).len() == AGENTS * 3 / 10 + 1).then_some(()));

@@ -32,6 +32,8 @@ pub struct GridState {
     /// The number of panes that the grid's shape is chosen for.
     tiled_count: usize,
     is_pointed_at: bool,
+    /// The panes would be arranged differently if the user were not among them.
+    has_held_changes: bool,
     /// The filters for which the panes were last picked.
     picked_for: Filters,
 }
@@ -79,6 +81,8 @@ pub fn arrange(scene: &mut Scene<'_, GridState>) {
         && (state.focus.region() == Region::Pane || scene.own.is_pointed_at)
         && scene.own.picked_for == filters
         && selected.is_none_or(|agent| state.in_grid.contains(&agent.id));
+    scene.own.has_held_changes =
+        is_held && (wanted != state.in_grid || wanted.len() != scene.own.tiled_count);
     if is_held {
         // A new pane may come after the last, where it displaces none.
         let agents = &scene.snapshot.agents;
@@ -101,7 +105,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, GridState>, panes: &mut Panes, mi
     let bar = toolbar(ui, scene.tokens).rect;
     let area = ui.available_rect_before_wrap();
     let area = area.with_min_y(area.top() - GAP);
-    scene.own.is_pointed_at = is_pointer_active(ui, area) && !scene.has_dialog;
+    scene.own.is_pointed_at = is_pointer_active(ui, area, scene.own.has_held_changes) && !scene.has_dialog;
     let tiling = match scene.state.layout.grid_shape {
         Some([columns, rows]) => Tiling { columns, rows },
         None => Tiling::of(scene.own.tiled_count, area.size(), min_size),

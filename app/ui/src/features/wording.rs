@@ -37,10 +37,19 @@ pub fn stage_name(agent: &Agent) -> &'static str {
 
 /// All ages change together, on the clock's minute, so that an idle window wakes once at most.
 pub fn age(ui: &Ui, since: Timestamp) -> Option<String> {
+    age_in(ui, since, (60, "min"))
+}
+
+/// For an agent at rest, whose age must not wake the window every minute. It is empty for the first hour.
+pub fn age_in_hours(ui: &Ui, since: Timestamp) -> String {
+    age_in(ui, since, (3600, "h")).unwrap_or_default().replace(' ', "")
+}
+
+fn age_in(ui: &Ui, since: Timestamp, smallest: (u64, &str)) -> Option<String> {
     let now = Timestamp::now().as_second();
     let seconds = (now - now % 60 - since.as_second()).max(0) as u64;
     let (unit, name) =
-        [(86_400, "d"), (3600, "h")].into_iter().find(|(unit, _)| seconds >= *unit).unwrap_or((60, "min"));
+        [(86_400, "d"), (3600, "h")].into_iter().find(|(unit, _)| seconds >= *unit).unwrap_or(smallest);
     ui.request_repaint_after(Duration::from_secs(
         (unit - seconds % unit).next_multiple_of(60) - (now % 60) as u64,
     ));

@@ -76,10 +76,11 @@ pub fn open_link(ui: &Ui, target: &str) -> bool {
 }
 
 /// Returns whether the pointer is in `rect` and has moved recently. What it points at must then stay put.
-pub fn is_pointer_active(ui: &Ui, rect: Rect) -> bool {
+/// With `has_changes`, a frame is drawn once that has ended.
+pub fn is_pointer_active(ui: &Ui, rect: Rect, has_changes: bool) -> bool {
     let left = POINTER_IDLE_TIMEOUT_SECONDS - ui.input(|input| input.pointer.time_since_last_movement());
     let is_held = left > 0.0 && ui.pointer_hover_pos().is_some_and(|pointer| rect.contains(pointer));
-    if is_held {
+    if is_held && has_changes {
         ui.request_repaint_after_secs(left);
     }
     is_held

@@ -59,7 +59,8 @@ pub fn arrange(ui: &Ui, scene: &mut Scene<'_, QueueState>) {
     let decisions = &scene.snapshot.decisions;
     let is_open = |id: &DecisionId| decisions.iter().any(|decision| decision.id == *id);
     let queue = &mut *scene.own;
-    let is_held = state.focus.region() == Region::Queue || is_pointer_active(ui, ui.max_rect());
+    let is_held =
+        state.focus.region() == Region::Queue || is_pointer_active(ui, ui.max_rect(), !decisions.is_empty());
     let place = queue.order.iter().position(|id| Some(id) == queue.selected.as_ref()).filter(|_| is_held);
     queue.order.retain(|id| is_held && is_open(id));
     // A newly snoozed decision moves to the end, and the selection does not follow it.

@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use bridgeview_store::{Agent, AgentId, ProjectId};
+use bridgeview_store::{Agent, AgentId, ProjectId, Stage};
 use egui::{Id, ScrollArea, Sense, Ui};
 
 use super::SidebarState;
 use crate::actions::Action;
-use crate::features::wording::{short_age, stage_name};
+use crate::features::wording::{age_in_hours, short_age, stage_name};
 use crate::features::{drag, status};
 use crate::scene::{Group, Intent, Scene, Tab, View};
 use crate::tokens::{GAP, ICON, RADIUS, ROW};
@@ -31,12 +31,13 @@ enum Row<'a> {
 }
 
 pub fn by_project<'a>(ui: &Ui, scene: &mut Scene<'a, SidebarState>) -> Vec<Vec<(&'a Agent, Group)>> {
-    let is_held = is_pointer_active(ui, ui.max_rect());
     let mut agents = Vec::from_iter(
         scene.filtered_agents().into_iter().map(|agent| (agent, Group::of(scene.snapshot, agent))),
     );
     let sorted_as = &mut scene.own.agents.sorted_as;
-    if is_held {
+    let has_changes =
+        agents.iter().any(|(agent, group)| sorted_as.get(&agent.id).is_some_and(|held| held != group));
+    if is_pointer_active(ui, ui.max_rect(), has_changes) {
         agents
             .iter_mut()
             .for_each(|(agent, group)| *group = *sorted_as.entry(agent.id.clone()).or_insert(*group));
@@ -155,7 +156,8 @@ fn agent_row(ui: &mut Ui, scene: &mut Scene<'_, SidebarState>, agent: &Agent) {
     let id = Id::unique(("agent row", &agent.id));
     let label = || format!("{}, {}", agent.name, stage_name(agent));
     let (response, mut line) = row(ui, tokens, id, Sense::CLICK, scene.state.is_selected(agent), label);
-    let age = short_age(line.ui, agent.since);
+    let is_active = matches!(agent.stage, Stage::Working | Stage::NeedsInput | Stage::Review);
+    let age = if is_active { short_age(line.ui, agent.since) } else { age_in_hours(line.ui, agent.since) };
     line.right().text(&age, tokens.small());
     if agent.unread {
         line.dot(tokens.working());
