@@ -1,15 +1,12 @@
 //! A hundred live agents, ten thousand tasks and a million events, beside a tenth of each.
 
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bridgeview_terminal::Connection;
 use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::screen::Size;
-use egui::{Event, pos2};
 use serde_json::{Value, json};
 
-use crate::frame::{FRAMES, headless_window};
 use crate::rig::display::Display;
 use crate::rig::{Guarded, Rig, until};
 use crate::{backlog, child, millis_since, quantile};
@@ -63,14 +60,14 @@ impl Fleet {
         Self { rig, agents, _display }
     }
 
-    fn show(&self, view: &str, selected: usize) {
-        let layout = json!({ "view": view, "tab": "Changes", "selected": self.agents[selected]["id"] });
+    fn show_grid(&self) {
+        let layout = json!({ "view": "Grid", "selected": self.agents[0]["id"] });
         std::fs::write(self.rig.state.join("layout.json"), layout.to_string()).unwrap();
     }
 
     /// Until the real window has laid a pane out, which takes the snapshot.
     fn first_frame(&self, is_cold: bool) -> f64 {
-        self.show("Grid", 0);
+        self.show_grid();
         self.rig.ok(&[if is_cold { "shutdown" } else { "status" }]);
         let size = Size::new(33, 11);
         let wait_until = |pane: &mut Connection, has_size: bool| {
@@ -96,18 +93,6 @@ impl Fleet {
         };
         quantile(&Vec::from_iter((0..20).map(time)), 0.5)
     }
-
-    fn frame(&self, view: &str) -> f64 {
-        self.show(view, if view == "Agent" { 9 } else { 0 });
-        let mut frame = headless_window(&self.rig.state, &self.rig.project, pos2(1440.0, 900.0));
-        // The window's own threads fetch what it shows.
-        for _ in 0..10 {
-            sleep(Duration::from_millis(100));
-            frame(Vec::new());
-        }
-        let moved = |index: usize| frame(vec![Event::PointerMoved(pos2(300.0 + 7.0 * index as f32, 400.0))]);
-        quantile(&Vec::from_iter((0..FRAMES).map(moved)), 0.5)
-    }
 }
 
 pub fn run() {
@@ -121,7 +106,4 @@ pub fn run() {
     compare("first frame, with no supervisor running", &|fleet| fleet.first_frame(true));
     compare("first frame", &|fleet| fleet.first_frame(false));
     compare("agents --json", &Fleet::list);
-    for view in ["Grid", "Board", "Tasks", "Agent", "History"] {
-        compare(&format!("CPU for a frame of {view}"), &|fleet| fleet.frame(view));
-    }
 }

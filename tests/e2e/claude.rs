@@ -323,3 +323,16 @@ fn edits_are_accepted_for_the_session_from_the_queue() {
     ]);
     rig.wait_for_file("unasked", "x");
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_command_is_allowed_with_auto_mode_as_in_the_clis_own_dialog() {
+    let rig = prompted("manual", "MOCK_BASH");
+    let (id, decision) = rig.decision("permission");
+    rig.wait_for_text("Ada", "switch to auto mode");
+    let suggestions = decision["suggestions"].as_array().unwrap();
+    assert_eq!(suggestions.last().unwrap()["rule"], "auto mode");
+    rig.ok(&["answer", &id, "--suggestion", &suggestions.len().to_string()]);
+    rig.wait_for_file("made.txt", "");
+    rig.wait_for_text("Ada", "auto mode on");
+}

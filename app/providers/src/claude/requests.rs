@@ -43,6 +43,11 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Request {
         let is_offered =
             |suggestion: &&Value| Some(*suggestion) != update.as_ref() && rule(suggestion).is_some();
         suggestions.extend(items(payload, "permission_suggestions").filter(is_offered).cloned());
+        // The dialog for a command offers this too, although the hook is not told of it.
+        if tool == "Bash" && payload["permission_mode"] != "auto" && !suggestions.contains(&set_mode("auto"))
+        {
+            suggestions.push(set_mode("auto"));
+        }
     }
     if request.subagent.is_some() {
         let asker = format!("Subagent {}", text(payload, "agent_type"));
@@ -218,7 +223,11 @@ mod tests {
         let shown = request.suggestions.iter().map(|it| format!("{} in {}", it.rule, it.saved_in));
         assert_eq!(
             Vec::from_iter(shown),
-            ["Bash(npm test *), Read in .claude/settings.local.json", "accept edits in this session"]
+            [
+                "Bash(npm test *), Read in .claude/settings.local.json",
+                "accept edits in this session",
+                "auto mode in this session"
+            ]
         );
         let sent: Value = serde_json::from_str(&output(&request, &Answer::Suggestion(1))).unwrap();
         assert_eq!(sent["hookSpecificOutput"]["decision"]["updatedPermissions"], json!([suggested[2]]));
