@@ -8,7 +8,7 @@ use std::ops::Range;
 use anyhow::{Context as _, Result};
 use bridgeview_store::{AgentId, AgentRecord, ProjectId};
 use rustix::io::Errno;
-use rustix::net::{AddressFamily, SocketType, bind, socket};
+use rustix::net::{AddressFamily, SocketFlags, SocketType, bind, socket_with};
 
 use crate::runtime::{Changes, Context, Service};
 
@@ -78,8 +78,13 @@ fn is_free(port: u16) -> bool {
         (AddressFamily::INET, Ipv4Addr::UNSPECIFIED.into()),
         (AddressFamily::INET6, Ipv6Addr::UNSPECIFIED.into()),
     ];
+    // A program that another thread starts just now must not inherit the port. macOS has no such flag.
+    #[cfg(target_os = "linux")]
+    let flags = SocketFlags::CLOEXEC;
+    #[cfg(not(target_os = "linux"))]
+    let flags = SocketFlags::empty();
     addresses.into_iter().all(|(family, address)| {
-        socket(family, SocketType::STREAM, None)
+        socket_with(family, SocketType::STREAM, flags, None)
             .and_then(|socket| bind(socket, &SocketAddr::new(address, port)))
             != Err(Errno::ADDRINUSE)
     })

@@ -53,6 +53,7 @@ pub enum Event {
     Settings(Box<(Config, Keymap)>),
     Fonts(FontDefinitions),
     /// Whether the desktop prefers a light theme.
+    #[cfg(target_os = "linux")]
     SystemTheme(bool),
     AttachmentFailed(String),
     /// What is wrong with the configuration now, if anything.

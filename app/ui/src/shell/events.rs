@@ -48,6 +48,7 @@ impl App {
             }
             Event::Failed(command, cause) => self.fail(command, cause),
             Event::Settings(settings) => (self.config, self.keymap) = *settings,
+            #[cfg(target_os = "linux")]
             Event::SystemTheme(is_light) => self.set_system_theme(is_light),
             Event::AttachmentFailed(cause) => {
                 let uploads = &mut self.features.dialogs.composer.uploads;
