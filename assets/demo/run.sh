@@ -5,6 +5,10 @@ scratch=$1
 binary=$2
 bridgeview() { "$binary" "$@"; }
 export BRIDGEVIEW_HOME="$scratch/home"
+# The user's own sessions must not show in the demo.
+[ ! -e "${HOME:-}/.Xauthority" ] || export XAUTHORITY="${XAUTHORITY:-$HOME/.Xauthority}"
+export HOME="$scratch"
+unset CLAUDE_CONFIG_DIR CODEX_HOME HERMES_HOME XDG_DATA_HOME OPENCODE_DB
 
 clean_up() {
     cd /

@@ -127,6 +127,7 @@ fn the_demo_runs_scripted_agents_and_cleans_up_however_it_ends() {
     let mut rig = Rig::new();
     let _display = Display::start(&mut rig);
     rig.unlink_binary();
+    rig.save_claude("own", &[rig.prompt("Count the walruses")]);
     let window = Window::of(&rig, rig.command(&["demo"]), "^Bridgeview");
     window.wait_for_title("Bridgeview (7)");
     let scratch = || {
@@ -145,6 +146,15 @@ fn the_demo_runs_scripted_agents_and_cleans_up_however_it_ends() {
     let agents: Vec<serde_json::Value> = serde_json::from_slice(&listed.stdout).unwrap();
     let count = |stage: &str| agents.iter().filter(|agent| agent["stage"] == stage).count();
     assert_eq!((agents.len(), count("needs_input"), count("review")), (20, 4, 3));
+
+    let mut history = rig.command(&["history", "--all"]);
+    let history = history
+        .env("BRIDGEVIEW_HOME", scratch().unwrap().join("home"))
+        .env("HOME", scratch().unwrap())
+        .output()
+        .unwrap();
+    let history = String::from_utf8(history.stdout).unwrap();
+    assert!(history.contains("Fix tax rounding") && !history.contains("walruses"), "{history}");
 
     signal(&window.process.0.id().into(), Signal::KILL);
     until("its folder is gone", || scratch().is_none().then_some(()));

@@ -77,7 +77,10 @@ impl Handler for Interrupt {
         let agent = cx.store.find_agent(&self.agent)?;
         let AgentRecord { id, name, life, .. } = &agent;
         let stage = agent.stage();
-        ensure!(life.is_busy() && !stage.is_settled(), "{name} is {stage}, with no turn to interrupt");
+        ensure!(
+            life.is_busy() && !stage.is_settled(),
+            "{name} has no turn to interrupt; its stage is {stage}"
+        );
         has_pane(&agent)?;
         let config = cx.config();
         let provider = config.registry.get(&agent.kind);

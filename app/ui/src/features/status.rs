@@ -1,5 +1,8 @@
 //! How an agent's state and identity look, wherever it is listed.
 
+use std::path::Path;
+
+use bridgeview_api::Snapshot;
 use bridgeview_store::{Agent, DecisionKind, Stage};
 use egui::Color32;
 
@@ -108,13 +111,18 @@ pub fn notes_mark<S>(line: &mut Line<'_>, scene: &Scene<'_, S>, agent: &Agent) {
     }
 }
 
-pub fn is_in_checkout(agent: &Agent) -> bool {
-    agent.in_repository && agent.worktree.is_none() && agent.takes_prompts && agent.launching.is_none()
+pub fn is_in_checkout(snapshot: &Snapshot, agent: &Agent) -> bool {
+    let mut worktrees = snapshot.agents.iter().filter_map(|other| other.worktree.as_ref());
+    agent.in_repository
+        && agent.worktree.is_none()
+        && agent.takes_prompts
+        && agent.launching.is_none()
+        && !worktrees.any(|worktree| Path::new(&agent.cwd).starts_with(&worktree.path))
 }
 
 /// Marks an agent that works in the user's own checkout.
-pub fn checkout_mark(line: &mut Line<'_>, agent: &Agent) {
-    if is_in_checkout(agent) {
+pub fn checkout_mark(line: &mut Line<'_>, snapshot: &Snapshot, agent: &Agent) {
+    if is_in_checkout(snapshot, agent) {
         let color = line.tokens.attention();
         line.name(&format!("{} works in your checkout", agent.name)).mark(Icon::House, color, IN_CHECKOUT);
     }
@@ -126,7 +134,7 @@ pub fn identity<S>(line: &mut Line<'_>, scene: &Scene<'_, S>, agent: &Agent) {
     let text =
         if scene.title_of(agent) == agent.name { project } else { format!("{project} · {}", agent.name) };
     line.provider(&agent.kind, scene.kind_label(agent));
-    checkout_mark(line, agent);
+    checkout_mark(line, scene.snapshot, agent);
     line.text(&text, scene.tokens.small());
 }
 

@@ -41,8 +41,11 @@ fn is_letter(key: Key) -> bool {
 
 /// Text in the input box would keep the first prompt from being typed there.
 fn awaits_first_prompt(agent: &Agent) -> bool {
-    matches!(agent.stage, Stage::Starting | Stage::Idle)
-        && agent.prompts.iter().any(|prompt| !prompt.state.has_failed())
+    matches!(agent.stage, Stage::Starting | Stage::Idle) && has_undelivered_prompt(agent)
+}
+
+fn has_undelivered_prompt(agent: &Agent) -> bool {
+    agent.prompts.iter().any(|prompt| !prompt.state.has_failed())
 }
 
 impl App {
@@ -94,6 +97,8 @@ impl App {
         let held = &mut self.typing.held;
         let must_hold = match agent {
             _ if self.state.focus.awaits_pane() => true,
+            // The keys are for a start-up dialog now, and the text waits for the input box.
+            Some(agent) if agent.stage == Stage::NeedsInput && has_undelivered_prompt(agent) => return,
             Some(agent) if !agent.stage.is_settled() && agent.stage != Stage::NeedsInput => {
                 // Enter, the arrows and digits must still reach a start-up dialog.
                 if is_open

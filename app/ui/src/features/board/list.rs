@@ -225,7 +225,7 @@ fn cell(line: &mut Line<'_>, scene: &Scene<'_, BoardState>, agent: &Agent, colum
             let project = scene.snapshot.project_name(&agent.project);
             let room = line.width_of(&project, &tokens.detail()) + LINE;
             line.text_leaving(scene.title_of(agent), tokens.title(), room).text(&project, tokens.detail());
-            status::checkout_mark(line, agent);
+            status::checkout_mark(line, scene.snapshot, agent);
             if agent.unread {
                 line.dot(tokens.working());
             }

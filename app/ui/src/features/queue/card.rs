@@ -218,7 +218,7 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision) 
     let mut line = Line::next(ui, LINE + 3.0, tokens);
     if let Some(agent) = agent {
         line.provider(&agent.kind, scene.kind_label(agent));
-        status::checkout_mark(&mut line, agent);
+        status::checkout_mark(&mut line, scene.snapshot, agent);
     }
     line.label(&facts.join(" · "), tokens.detail());
     deadline(decision).inspect(|deadline| excerpt(ui, deadline, tokens.small().color(tokens.attention()), 1));

@@ -162,7 +162,7 @@ fn agent_row(ui: &mut Ui, scene: &mut Scene<'_, SidebarState>, agent: &Agent) {
     if agent.unread {
         line.dot(tokens.working());
     }
-    if status::is_in_checkout(agent) {
+    if status::is_in_checkout(scene.snapshot, agent) {
         line.mark(Icon::House, tokens.attention(), status::IN_CHECKOUT);
     }
     let (icon, color) = status::icon(scene, agent);
