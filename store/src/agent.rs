@@ -272,6 +272,10 @@ impl Agent {
 }
 
 impl AgentRecord {
+    pub fn is_companion_of(&self, owner: &AgentId) -> bool {
+        self.details.companion.as_ref().is_some_and(|companion| companion.agent == *owner)
+    }
+
     pub fn actor(&self) -> Actor {
         Actor::Agent { id: self.id.clone(), name: self.name.clone() }
     }

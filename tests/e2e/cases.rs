@@ -8,12 +8,7 @@ use crate::rig::{Rig, until};
 fn fake(arguments: &[&str]) -> Rig {
     let rig = Rig::new();
     rig.put_on_path("claude", &Path::new(MOCKS).join("fake_claude.py"));
-    // The scratch PATH may lack the Python that the tests were given.
-    let python = std::process::Command::new("python3")
-        .args(["-c", "import sys; print(sys.executable, end='')"])
-        .output()
-        .unwrap();
-    rig.put_on_path("python3", Path::new(std::str::from_utf8(&python.stdout).unwrap()));
+    rig.add_python();
     rig.ok(&[&["spawn", "claude", "--name", "Ada", "--"], arguments].concat());
     rig
 }

@@ -50,14 +50,8 @@ fn a_long_plan_of_real_claude_code_is_read_commented_on_and_approved_by_keyboard
 fn two_agents_dev_servers_run_at_once() {
     let mut rig = Rig::with_repository();
     let _display = Display::start(&mut rig);
-    let python = std::process::Command::new("python3")
-        .args(["-c", "import sys; print(sys.executable, end='')"])
-        .output();
-    let run = format!(
-        "{} -m http.server --bind 127.0.0.1 $BRIDGEVIEW_PORT",
-        String::from_utf8(python.unwrap().stdout).unwrap()
-    );
-    rig.configure(&format!("[workflow]\nrun = {}", json!(run)));
+    rig.add_python();
+    rig.configure("[workflow]\nrun = 'python3 -m http.server --bind 127.0.0.1 $BRIDGEVIEW_PORT'");
     let names = ["Ada", "Bo"];
     names.iter().for_each(|name| drop(rig.work(name, &format!("printf {name} >index.html"), &[])));
     let page_of = |name: &str| {

@@ -163,6 +163,15 @@ impl Rig {
         std::os::unix::fs::symlink(program, self.root.join("bin").join(name)).unwrap();
     }
 
+    /// The scratch PATH may lack the Python that the tests were given.
+    pub fn add_python(&self) {
+        let python = Command::new("python3")
+            .args(["-c", "import sys; print(sys.executable, end='')"])
+            .output()
+            .unwrap();
+        self.put_on_path("python3", Path::new(std::str::from_utf8(&python.stdout).unwrap()));
+    }
+
     pub fn script_on_path(&self, name: &str, script: &str) {
         self.script_file(&format!("../bin/{name}"), script);
     }

@@ -62,8 +62,7 @@ pub fn checkout_of(cx: &Context, agent: &AgentRecord) -> Result<AgentCheckout> {
         |other: &AgentRecord| checkout.top.as_ref().is_some_and(|top| Path::new(&other.cwd).starts_with(top));
     // The diff can be read while the configuration has a mistake. An approval reports it.
     let settings = or_last_valid(cx, config_of(cx, &agent.project), true)?.workflow.git_settings();
-    let companions =
-        others().filter(|pane| pane.details.companion.as_ref().is_some_and(|it| it.agent == agent.id));
+    let companions = others().filter(|pane| pane.is_companion_of(&agent.id));
     Ok(AgentCheckout {
         process_markers: companions
             .chain([agent])

@@ -16,7 +16,7 @@ const EDITOR: &str = "exec ${VISUAL:-${EDITOR:-vi}} .";
 
 fn companions_of(cx: &Context, id: &AgentId) -> Result<Vec<AgentRecord>> {
     let mut agents = cx.store.agents()?;
-    agents.retain(|agent| agent.details.companion.as_ref().is_some_and(|companion| companion.agent == *id));
+    agents.retain(|agent| agent.is_companion_of(id));
     Ok(agents)
 }
 

@@ -203,8 +203,7 @@ impl Merges {
 
     /// The panes on the agent's page would keep its worktree in use, so they are stopped first.
     fn begin_release(&mut self, cx: &Context, agent: AgentRecord, completion: Completion) -> Result<()> {
-        let is_its_own =
-            |entry: &Rc<Entry>| entry.view.companion.as_ref().is_some_and(|it| it.agent == agent.id);
+        let is_its_own = |entry: &Rc<Entry>| entry.record.is_companion_of(&agent.id);
         let completion = Completion { step: Step::Release, ..completion };
         if completion.keeps_session || !cx.board().live().any(is_its_own) {
             return self.store_step(cx, agent, completion);

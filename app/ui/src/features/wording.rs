@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bridgeview_api::Snapshot;
-use bridgeview_store::{Activity, Agent, Decision, DecisionKind, PromptState, Stage, Step, Task, TaskStatus};
+use bridgeview_store::{
+    Activity, Agent, Decision, DecisionKind, PromptState, Stage, Step, Task, TaskStatus, Usage,
+};
 use egui::{Color32, Ui};
 use jiff::Timestamp;
 
@@ -63,6 +65,11 @@ pub fn ago(ui: &Ui, at: Option<Timestamp>) -> String {
 /// Formats an age such as "6m".
 pub fn short_age(ui: &Ui, since: Timestamp) -> String {
     age(ui, since).map_or("now".into(), |age| age.replace(" min", "m").replace(' ', ""))
+}
+
+/// None if the CLI has reported no cost.
+pub fn cost(usage: &Usage) -> Option<String> {
+    usage.cost.filter(|cost| *cost > 0.0).map(|cost| format!("${cost:.2}"))
 }
 
 pub fn capitalized(text: &str) -> String {

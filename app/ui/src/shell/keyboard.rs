@@ -128,10 +128,10 @@ impl App {
             }
         }
         let is_chord = |event: &Event| matches!(event, Event::Key { pressed: true, modifiers, .. } if modifiers.command || modifiers.ctrl || modifiers.alt);
-        let is_overtaken = clicked || is_editing || is_modal || events.iter().any(is_chord);
+        let has_other_input = clicked || is_editing || is_modal || events.iter().any(is_chord);
         // The clock stands still while input waits, so a slow frame does not split a word.
-        if is_overtaken || !events.iter().any(has_effect) {
-            self.settle_capital(ui, is_overtaken);
+        if has_other_input || !events.iter().any(has_effect) {
+            self.run_delayed_action(ui, has_other_input);
         }
         let mut events = events.into_iter().peekable();
         let has_selection = ui.ctx().plugin::<LabelSelectionState>().lock().has_selection();
@@ -237,7 +237,7 @@ impl App {
             }
             None
         } else {
-            self.unless_prose(key, modifiers, ui.input(|input| input.time))
+            self.action_unless_typing(key, modifiers, ui.input(|input| input.time))
         };
         let waiting = self.typing.waiting_action();
         if action.or(waiting).is_some_and(Action::targets_agent) && self.state.focus.region() == Region::Queue

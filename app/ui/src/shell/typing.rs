@@ -27,7 +27,7 @@ impl Typing {
 }
 
 /// These act on an agent with no confirmation and no undo.
-fn acts_at_once(action: Action) -> bool {
+fn has_no_confirmation(action: Action) -> bool {
     use Action::*;
     matches!(
         action,
@@ -50,7 +50,12 @@ fn has_undelivered_prompt(agent: &Agent) -> bool {
 
 impl App {
     /// Returns the action of a single key, unless the key may be part of a sentence.
-    pub(super) fn unless_prose(&mut self, key: Key, modifiers: Modifiers, now: f64) -> Option<Action> {
+    pub(super) fn action_unless_typing(
+        &mut self,
+        key: Key,
+        modifiers: Modifiers,
+        now: f64,
+    ) -> Option<Action> {
         let action = self.keymap.plain(key, modifiers);
         match self.typing.capital.take() {
             Some((_, waiting))
@@ -69,16 +74,16 @@ impl App {
         if !(modifiers.shift_only() && is_letter(key)) {
             return action;
         }
-        let waiting = action.filter(|action| acts_at_once(*action));
+        let waiting = action.filter(|action| has_no_confirmation(*action));
         self.typing.capital = Some((now, waiting));
         action.filter(|_| waiting.is_none())
     }
 
     /// Carries out a capital letter's action once no word has come of it, or before other input.
-    pub(super) fn settle_capital(&mut self, ui: &Ui, is_overtaken: bool) {
+    pub(super) fn run_delayed_action(&mut self, ui: &Ui, has_other_input: bool) {
         let Some((since, waiting)) = self.typing.capital else { return };
         let left = since + WORD_SECONDS - ui.input(|input| input.time);
-        if left > 0.0 && !is_overtaken {
+        if left > 0.0 && !has_other_input {
             return ui.request_repaint_after_secs(left as f32);
         }
         self.typing.capital = None;

@@ -25,8 +25,7 @@ impl Handler for Fork {
             !life.is_busy() || original.stage().is_settled(),
             "{name} is in the middle of a turn; wait for it, or interrupt it"
         );
-        let task = original.task.as_ref().map(|task| cx.store.task(task)).transpose()?;
-        let title = task.map(|task| task.title).or(life.title.clone()).unwrap_or(name.clone());
+        let title = super::title_of(cx, &original)?;
 
         let mut fork = AgentRecord {
             kind: kind.clone(),

@@ -347,6 +347,12 @@ fn update(cx: &Context, id: &AgentId, change: impl FnOnce(&mut Launching)) -> Re
     amend(cx, id, |details| change(details.launching.get_or_insert_default()))
 }
 
+/// Returns the title of the agent's task, or else of its session, or else its name.
+fn title_of(cx: &Context, agent: &AgentRecord) -> Result<String> {
+    let task = agent.task.as_ref().map(|task| cx.store.task(task)).transpose()?;
+    Ok(task.map(|task| task.title).or(agent.life.title.clone()).unwrap_or(agent.name.clone()))
+}
+
 /// Names a worktree without making it. Returns it with the agent's folder in it.
 pub async fn plan_worktree(
     cx: &Context,
@@ -361,8 +367,7 @@ pub async fn plan_worktree(
         .filter_map(|other| other.worktree.clone())
         .find(|other| Path::new(&agent.cwd).starts_with(&other.path));
     let origin = around.map_or(agent.cwd.clone(), |other| other.origin);
-    let task = agent.task.as_ref().map(|task| cx.store.task(task)).transpose()?;
-    let title = task.map(|task| task.title).or(agent.life.title.clone()).unwrap_or(agent.name.clone());
+    let title = title_of(cx, agent)?;
     let config = or_last_valid(cx, config_of(cx, &agent.project), true)?;
     let branches = worktree::Branches {
         // A branch's name may be pushed, and a prompt may hold a key.

@@ -7,7 +7,7 @@ use bridgeview_store::Agent;
 use egui::{Id, Rangef, Rect, Role, ScrollArea, Sense, Ui, vec2};
 
 use super::{BoardState, pointer};
-use crate::features::wording::{amount, count, short_age, stage_name};
+use crate::features::wording::{amount, cost, count, short_age, stage_name};
 use crate::features::{drag, status};
 use crate::scene::{Group, Grouping, Region, Scene};
 use crate::tokens::{GAP, ICON, LINE, PADDING, ROW};
@@ -247,8 +247,7 @@ fn cell(line: &mut Line<'_>, scene: &Scene<'_, BoardState>, agent: &Agent, colum
             usage.context_fraction().into_iter().for_each(|share| status::context_meter(line, share))
         }
         Column::Cost => {
-            let cost = usage.cost.filter(|cost| *cost > 0.0).map(|cost| format!("${cost:.2}"));
-            line.text(&cost.or(usage.tokens.map(amount)).unwrap_or_default(), tokens.detail());
+            line.text(&cost(usage).or(usage.tokens.map(amount)).unwrap_or_default(), tokens.detail());
         }
         Column::Age => _ = line.text(&short_age(line.ui, agent.since), tokens.small()),
     }

@@ -10,6 +10,7 @@ pub use self::conversation::Conversation;
 use super::wording::amount;
 use super::{Features, drag, queue, region, review, status};
 use crate::actions::Action;
+use crate::features::wording::cost;
 use crate::pane::Panes;
 use crate::scene::{Intent, Scene, Tab};
 use crate::tokens::{DIALOG_WIDTH, GAP, LINE, RADIUS, ROW};
@@ -123,8 +124,8 @@ fn tab_bar(ui: &mut Ui, scene: &mut Scene<'_, Features>, agent: &Agent) {
         status::context_meter(&mut line, share);
         line.text("Context", tokens.detail());
     }
-    let spent = usage.cost.filter(|cost| *cost > 0.0).map(|cost| format!("${cost:.2}"));
-    let spent = spent.or(usage.tokens.map(|tokens| format!("{} tokens", amount(tokens))));
+
+    let spent = cost(usage).or(usage.tokens.map(|tokens| format!("{} tokens", amount(tokens))));
     let facts = Vec::from_iter(usage.model.iter().cloned().chain(spent)).join(" · ");
     if !facts.is_empty() {
         line.space(GAP).label(&facts, tokens.detail());
