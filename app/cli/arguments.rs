@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bridgeview_store::{AgentRef, ContextMode, DecisionId, DecisionKind, PromptId, SessionId, Stage, TaskId};
+use bridgeview_store::review::Since;
+use bridgeview_store::{
+    AgentRef, ContextMode, DecisionId, DecisionKind, PromptId, SessionId, Stage, TaskId, ThreadId,
+};
 use bridgeview_terminal::input::KeyPress;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand};
@@ -184,12 +187,73 @@ pub enum Action {
         reuse: bool,
     },
     /// Show what an agent has changed
-    Diff { agent: AgentRef },
+    Diff {
+        agent: AgentRef,
+        /// review: only what you have not viewed. turn: only its last turn
+        #[arg(long, value_name = "review|turn")]
+        since: Option<Since>,
+    },
+    /// Mark files as viewed, as the last diff showed them; all of them if none is named
+    Viewed {
+        agent: AgentRef,
+        #[arg(value_name = "FILE")]
+        files: Vec<String>,
+        /// Take the marks away
+        #[arg(long)]
+        undo: bool,
+    },
+    /// Start a comment thread on an agent's changes; `comments --send` sends it
+    Comment {
+        agent: AgentRef,
+        #[arg(value_name = "FILE[:LINE[-LINE]]")]
+        place: String,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// List the comment threads on an agent's changes
+    Comments {
+        /// Inside a pane, the default is the agent that runs there
+        agent: Option<AgentRef>,
+        /// Send the unsent comments to the agent
+        #[arg(long)]
+        send: bool,
+    },
+    /// Add to a comment thread
+    Reply {
+        thread: ThreadId,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Mark a comment thread as resolved
+    Resolve {
+        thread: ThreadId,
+        /// Open it again
+        #[arg(long)]
+        undo: bool,
+    },
+    /// List the turns that an agent's files can be restored to
+    Turns { agent: AgentRef },
+    /// Restore an agent's files to the end of an earlier turn
+    Restore {
+        agent: AgentRef,
+        /// 0 is the start of its work
+        #[arg(required_unless_present = "undo")]
+        turn: Option<u32>,
+        /// Undo the last restore or discard
+        #[arg(long, conflicts_with = "turn")]
+        undo: bool,
+    },
+    /// Discard an agent's change to a file, or the hunk at a line; `restore --undo` brings it back
+    Discard {
+        agent: AgentRef,
+        #[arg(value_name = "FILE[:LINE]")]
+        place: String,
+    },
     /// Approve an agent's work: commit it, check it, merge it, close its task and end its session
     Complete(Complete),
     /// End an agent, and keep its task, files and session for a resume
     Pause { agent: AgentRef },
-    /// List the live agents that declare or change the same files
+    /// List the agents that are on the same files, conflict, or fail the check together
     Conflicts,
     /// Keep N agents on the best ready tasks, or turn that off; alone, show how it stands
     Auto(Auto),
@@ -222,6 +286,12 @@ pub enum Action {
         stage: Stage,
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         note: Option<String>,
+        /// With review: what the reviewer should look at first, starting with its file
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        look_first: Vec<String>,
+        /// With review: a part of the task that is not done
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        undone: Vec<String>,
     },
     /// From inside a pane: ask a person, wait, and print the answer
     Ask(Ask),
@@ -329,6 +399,12 @@ pub struct Spawn {
 #[derive(Args)]
 pub struct Complete {
     pub agent: AgentRef,
+    /// Approve these too. All are merged in a working order, and share one run of the check
+    #[arg(value_name = "AGENT", conflicts_with_all = ["message", "include", "fingerprint", "cancel"])]
+    pub others: Vec<AgentRef>,
+    /// The commit message, in place of the task's title and the agent's summary
+    #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "cancel")]
+    pub message: Option<String>,
     /// Leave the session and its worktree
     #[arg(long)]
     pub keep_session: bool,

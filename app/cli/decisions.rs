@@ -76,6 +76,7 @@ fn describe(decision: &Decision) -> String {
     lines.extend(decision.suggestions.iter().zip(1..).map(|(suggestion, number)| {
         format!("--suggestion {number} allows {} in {}", suggestion.rule, suggestion.saved_in)
     }));
+    lines.extend(decision.warnings.iter().map(|warning| format!("Warning: {warning}")));
     lines.extend(decision.failure.iter().map(|failure| format!("--deny sends it this failure: {failure}")));
     if !decision.alike.is_empty() {
         let others: Vec<_> = decision.alike.iter().map(ToString::to_string).collect();

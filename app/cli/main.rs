@@ -3,6 +3,7 @@
 mod agents;
 mod arguments;
 mod attach;
+mod comments;
 mod context;
 mod decisions;
 mod demo;
@@ -14,6 +15,7 @@ mod hosts;
 mod mcp;
 mod output;
 mod panes;
+mod review;
 mod routing;
 mod runs;
 mod stdin;
@@ -31,7 +33,9 @@ use anyhow::Result;
 use bridgeview_api::Home;
 use bridgeview_api::config::Config;
 use bridgeview_api::requests::{Pause, Stop};
+use bridgeview_api::review::RollbackRequest;
 use bridgeview_fleet::{roles, supervisor};
+use bridgeview_store::evidence::ReviewHints;
 
 use crate::arguments::{Action, Arguments};
 use crate::context::Context;
@@ -120,7 +124,12 @@ fn run(Arguments { directory, host, json, mut action }: Arguments) -> Result<()>
             panes::keys(context, agent, text.map(text_argument).transpose()?, keys)
         }
         Action::Attach { agent } => attach::run(context, agent),
-        Action::Signal { stage, note } => panes::signal(context, stage, note.map(text_argument).transpose()?),
+        Action::Signal { stage, note, look_first, undone } => panes::signal(
+            context,
+            stage,
+            note.map(text_argument).transpose()?,
+            ReviewHints { look_first, undone },
+        ),
         Action::Whoami => panes::whoami(context),
         Action::Ask(ask) => decisions::ask(context, ask),
         Action::Decisions { answered: false, .. } => decisions::list(context),
@@ -134,7 +143,17 @@ fn run(Arguments { directory, host, json, mut action }: Arguments) -> Result<()>
         Action::Assign { task, agent, reuse } => tasks::assign(context, task, agent, reuse),
         Action::Events { follow, limit } => system::events(context, follow, limit),
         Action::Setup { provider, skills, remove } => system::setup(context, &provider, skills, remove),
-        Action::Diff { agent } => workflow::diff(context, agent),
+        Action::Diff { agent, since } => review::diff(context, agent, since),
+        Action::Viewed { agent, files, undo } => review::viewed(context, agent, files, !undo),
+        Action::Turns { agent } => review::turns(context, agent),
+        Action::Restore { agent, turn, .. } => {
+            review::roll_back(context, agent, turn.map_or(RollbackRequest::Undo, RollbackRequest::Turn))
+        }
+        Action::Discard { agent, place } => review::discard(context, agent, &place),
+        Action::Comment { agent, place, text } => comments::add(context, agent, &place, text_argument(text)?),
+        Action::Comments { agent, send } => comments::list(context, agent, send),
+        Action::Reply { thread, text } => comments::reply(context, thread, text_argument(text)?),
+        Action::Resolve { thread, undo } => comments::resolve(context, thread, !undo),
         Action::Complete(complete) => workflow::complete(context, complete),
         Action::Pause { agent } => agents::end(context, Pause { agent }),
         Action::Conflicts => workflow::conflicts(context),

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_api::requests::{Attend, GetAgent};
 use bridgeview_fleet::roles::Identity;
+use bridgeview_store::evidence::ReviewHints;
 use bridgeview_store::{Agent, AgentRef, Stage};
 use bridgeview_terminal::Connection;
 use bridgeview_terminal::input::{Input, KeyPress};
@@ -72,8 +73,8 @@ pub fn keys(context: &Context, agent: AgentRef, text: Option<String>, keys: Vec<
     print_if_json(context, &agent)
 }
 
-pub fn signal(context: &Context, stage: Stage, note: Option<String>) -> Result<()> {
-    Identity::of_this_process(context.home())?.signal(stage, note)?;
+pub fn signal(context: &Context, stage: Stage, note: Option<String>, hints: ReviewHints) -> Result<()> {
+    Identity::of_this_process(context.home())?.signal(stage, note, hints)?;
     print_if_json(context, &json!({ "stage": stage }))
 }
 

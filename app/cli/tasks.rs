@@ -66,6 +66,12 @@ pub enum TaskAction {
     },
     /// Show one task whole
     Show { id: TaskId },
+    /// Show the diff that was merged for a task
+    Diff {
+        id: TaskId,
+        /// The start of an earlier merge's commit
+        commit: Option<String>,
+    },
     /// Accept what an agent has proposed or changed, for auto mode and rules to act on
     Accept { id: TaskId },
     /// Close a task, so that those after it become ready
@@ -196,6 +202,7 @@ pub fn run(context: &Context, action: TaskAction) -> Result<()> {
         TaskAction::Ready => list(context, filter(false, StatusFilter::Ready, String::new())?),
         TaskAction::Search { query, all } => list(context, filter(all, StatusFilter::Any, query.join(" "))?),
         TaskAction::Show { id } => show(context, GetTask { task: id }),
+        TaskAction::Diff { id, commit } => crate::review::merged_diff(context, id, commit),
         TaskAction::Accept { id } => change_task(context, AcceptTask { task: id }, "Accepted"),
         TaskAction::Close { id } => change_task(context, CloseTask { task: id }, "Closed"),
         TaskAction::Reopen { id } => change_task(context, ReopenTask { task: id }, "Reopened"),
@@ -281,6 +288,20 @@ fn show(context: &Context, request: impl Request<Reply = Task>) -> Result<()> {
             ("After", join(&task.after, ", ")),
             ("Labels", task.labels.join(", ")),
             ("Files", task.files.join(", ")),
+            (
+                "Merged",
+                join(
+                    task.merged.iter().map(|work| {
+                        format!(
+                            "{:.7} by {} on {}",
+                            work.commit,
+                            work.agent,
+                            crate::output::local(work.at, "%Y-%m-%d %H:%M")
+                        )
+                    }),
+                    ", ",
+                ),
+            ),
         ];
         text.extend(
             lists.iter().filter(|(_, list)| !list.is_empty()).map(|(name, list)| format!("\n{name} {list}")),

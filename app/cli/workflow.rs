@@ -1,15 +1,16 @@
-//! From declared files to merged work: `declare`, `conflicts`, `diff`, `complete`, `auto` and `trust`.
+//! From declared files to merged work: `declare`, `conflicts`, `complete`, `auto` and `trust`.
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_api::requests::{
-    CancelCompletion, Complete, Declare, GetAgent, GetDiff, GetProject, ListOverlaps, SetAuto, Trust,
+    CancelCompletion, Complete, CompleteAll, Declare, GetAgent, GetProject, ListOverlaps, SetAuto, Trust,
 };
-use bridgeview_git::FileChange;
-use bridgeview_store::{Agent, AgentRef, Auto, Completion};
+use bridgeview_store::{Agent, AgentRef, Auto, Completion, OverlapKind};
 use serde::Serialize;
 
 use crate::agents::follow;
-use crate::output::{table, warn};
+use crate::output::table;
+use crate::review::warn_about_deletion;
+use crate::stdin::text_argument;
 use crate::{Context, arguments};
 
 pub fn declare(context: &Context, globs: Vec<String>) -> Result<()> {
@@ -26,74 +27,44 @@ pub fn declare(context: &Context, globs: Vec<String>) -> Result<()> {
 #[derive(Serialize)]
 struct Conflict<'a> {
     agents: [&'a str; 2],
+    kind: OverlapKind,
     files: &'a [String],
+    /// The places that conflict, in the first agent's files.
+    lines: &'a [String],
+    /// The output of the check that they fail together.
+    output: Option<&'a str>,
 }
 
 pub fn conflicts(context: &Context) -> Result<()> {
     let agents = context.request(ListOverlaps { project: context.location()?.project })?;
     let both_directions = agents.iter().flat_map(|agent| {
-        agent
-            .overlaps
-            .iter()
-            .map(|overlap| Conflict { agents: [&agent.name, &overlap.agent], files: &overlap.files })
+        agent.overlaps.iter().map(|overlap| Conflict {
+            agents: [&agent.name, &overlap.agent],
+            kind: overlap.kind,
+            files: &overlap.files,
+            lines: &overlap.lines,
+            output: overlap.output.as_deref(),
+        })
     });
     let conflicts: Vec<_> = both_directions.filter(|conflict| conflict.agents.is_sorted()).collect();
-    let row = |conflict: &Conflict<'_>| [conflict.agents.join(" and "), conflict.files.join(", ")];
+    let row = |conflict: &Conflict<'_>| {
+        let places = if conflict.lines.is_empty() { conflict.files } else { conflict.lines };
+        [conflict.agents.join(" and "), conflict.kind.to_string(), places.join(", ")]
+    };
     context.output.show(&conflicts, || {
-        table(["AGENTS", "FILES"], conflicts.iter().map(row), "No two live agents are on the same files.")
+        table(
+            ["AGENTS", "KIND", "FILES"],
+            conflicts.iter().map(row),
+            "No two live agents are on the same files.",
+        )
     })
-}
-
-pub fn diff(context: &Context, agent: AgentRef) -> Result<()> {
-    let agent = context.request(GetAgent { agent })?;
-    anyhow::ensure!(
-        agent.in_repository,
-        "{} works in {}, which is in no repository, so there is no diff",
-        agent.name,
-        agent.cwd
-    );
-    let changes = context.request(GetDiff { agent: (&agent.id).into() })?;
-    for file in changes.files.iter().filter(|file| file.doubtful) {
-        warn(&format!("the change to {} may not be {}'s own", file.path, agent.name));
-    }
-    if let Some(worktree) =
-        agent.worktree.as_ref().filter(|worktree| changes.base.as_ref() != Some(&worktree.base))
-    {
-        let next = changes
-            .base
-            .as_ref()
-            .map_or("choose another with `complete --onto`".into(), |base| format!("this goes into {base}"));
-        warn(&format!("the branch {} is gone; {next}", worktree.base));
-    }
-    if !changes.left_out.is_empty() {
-        warn(&format!("changed, and no part of this diff: {}", changes.left_out.join(", ")));
-    }
-    warn_about_deletion(&changes.deletes);
-    context.output.show(&changes, || {
-        let patches = |files: &[FileChange]| String::from_iter(files.iter().map(|file| file.patch.as_str()));
-        let mut text = patches(&changes.files);
-        for commit in &changes.commits {
-            text += &format!("\ncommit {}\n\n    {}\n", commit.id, commit.message.replace('\n', "\n    "));
-            if !commit.files.is_empty() {
-                text += &format!("\nOnly the history has these versions:\n{}", patches(&commit.files));
-            }
-        }
-        match changes.files.is_empty() {
-            true => format!("{} has changed nothing.", agent.name),
-            false => text.replace("\r\n", "¶\n").trim_end_matches('\n').into(),
-        }
-    })
-}
-
-fn warn_about_deletion(folders: &[String]) {
-    if !folders.is_empty() {
-        warn(&format!("removing its worktree deletes these large folders for good: {}", folders.join(", ")));
-    }
 }
 
 pub fn complete(context: &Context, given: arguments::Complete) -> Result<()> {
     let arguments::Complete {
         agent,
+        others,
+        message,
         keep_session,
         include,
         only_sure,
@@ -107,13 +78,47 @@ pub fn complete(context: &Context, given: arguments::Complete) -> Result<()> {
         return cancel_completion(context, agent);
     }
     let include = Some(include).filter(|include| only_sure || allow_empty || !include.is_empty());
-    let approval =
-        Complete { agent, fingerprint, include, keep_session, onto, allow_empty, no_verify, deletes: None };
-    let agent = follow_completion(context, &context.request(approval)?)?;
-    let outcome = agent.completion.as_ref().and_then(|completion| completion.outcome.as_deref());
-    context
-        .output
-        .show(&agent, || format!("{}. {} is {}.", outcome.unwrap_or("Done"), agent.name, agent.stage))
+    let message = message.map(text_argument).transpose()?;
+    let approval = Complete {
+        agent,
+        fingerprint,
+        include,
+        keep_session,
+        onto,
+        allow_empty,
+        no_verify,
+        deletes: None,
+        message,
+    };
+    if others.is_empty() {
+        let agent = follow_completion(context, &context.request(approval)?)?;
+        return context.output.show(&agent, || describe_outcome(&agent));
+    }
+    let others = others.into_iter().map(|agent| Complete { agent, ..approval.clone() });
+    let queued =
+        context.request(CompleteAll { approvals: [approval.clone()].into_iter().chain(others).collect() })?;
+    queued.iter().for_each(warn_about_release);
+    let agents =
+        queued.iter().map(|agent| wait_for_completion(context, agent)).collect::<Result<Vec<_>>>()?;
+    context.output.show(&agents, || Vec::from_iter(agents.iter().map(describe_outcome)).join("\n"))?;
+    let failed = Vec::from_iter(
+        agents.iter().filter(|agent| agent.failure().is_some()).map(|agent| agent.name.as_str()),
+    );
+    ensure!(failed.is_empty(), "the work of {} was not merged, and nothing is lost", failed.join(", "));
+    Ok(())
+}
+
+fn describe_outcome(agent: &Agent) -> String {
+    let Completion { outcome, failure, unviewed_files, .. } = agent.completion.clone().unwrap_or_default();
+    if let Some(failure) = failure {
+        return format!("The work of {} was not merged: {failure}", agent.name);
+    }
+    let unviewed = match unviewed_files {
+        0 => String::new(),
+        1 => " 1 file was not marked as viewed.".into(),
+        count => format!(" {count} files were not marked as viewed."),
+    };
+    format!("{}. {} is {}.{unviewed}", outcome.as_deref().unwrap_or("Done"), agent.name, agent.stage)
 }
 
 fn cancel_completion(context: &Context, agent: AgentRef) -> Result<()> {
@@ -132,8 +137,12 @@ fn wait_for_completion(context: &Context, agent: &Agent) -> Result<Agent> {
     context.request(GetAgent { agent: (&agent.id).into() })
 }
 
-pub fn follow_completion(context: &Context, agent: &Agent) -> Result<Agent> {
+fn warn_about_release(agent: &Agent) {
     agent.completion.iter().filter(|it| !it.keeps_session).for_each(|it| warn_about_deletion(&it.deletes));
+}
+
+pub fn follow_completion(context: &Context, agent: &Agent) -> Result<Agent> {
+    warn_about_release(agent);
     let agent = wait_for_completion(context, agent)?;
     match agent.completion.as_ref().and_then(|completion| completion.failure.as_ref()) {
         Some(failure) => bail!("the work of {} was not merged, and nothing is lost: {failure}", agent.name),

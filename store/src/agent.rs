@@ -1,5 +1,6 @@
 //! Agents, as they are stored and as clients see them.
 
+use crate::evidence::{Evidence, Finding, ReviewHints, Severity};
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -141,6 +142,13 @@ pub struct Details {
     pub declared: Option<Vec<String>>,
     /// The fingerprint of the changes that a person saw last.
     pub shown: Option<String>,
+    /// The value of `last_worked` when the files were last saved as a turn.
+    pub saved_turn: Timestamp,
+    /// Increases with each change to the review's stored state, so that windows read it again.
+    pub review_version: u64,
+    /// Increases each time that the user changes the files or the commit message.
+    pub user_edits: u32,
+    pub evidence: Option<Evidence>,
     pub assessment: Option<Assessment>,
     pub completion: Option<Completion>,
 }
@@ -233,6 +241,12 @@ pub struct Agent {
     /// The files that the agent has actually changed. A long list is truncated.
     pub changed: Vec<String>,
     pub overlaps: Vec<Overlap>,
+    /// How many other waiting changes have passed the check together with this one.
+    pub merges_with: Option<usize>,
+    pub evidence: Option<Evidence>,
+    #[serde(flatten)]
+    pub hints: ReviewHints,
+    pub review_version: u64,
     /// The trial merge and check of the work that is in review.
     pub assessment: Option<Assessment>,
     pub completion: Option<Completion>,
@@ -248,6 +262,28 @@ impl Agent {
                 .map(|assessment| &*assessment.output)
         };
         self.completion.as_ref().map_or_else(assessment_failure, |completion| completion.failure.as_deref())
+    }
+
+    /// All that is known about the work besides its check, the most serious first.
+    pub fn findings(&self) -> Vec<Finding> {
+        let mut findings = self.evidence.as_ref().map(Evidence::findings).unwrap_or_default();
+        findings.extend(self.overlaps.iter().filter_map(Overlap::warning));
+        if !self.hints.undone.is_empty() {
+            findings.push(Finding {
+                items: self.hints.undone.clone(),
+                ..Finding::new(Severity::Warning, "Left undone")
+            });
+        }
+        findings.sort_by_key(|finding| finding.severity);
+        findings
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.findings()
+            .iter()
+            .filter(|finding| finding.severity <= Severity::Warning)
+            .map(Finding::summary)
+            .collect()
     }
 
     pub fn has_failed_its_check(&self) -> bool {
@@ -352,6 +388,9 @@ impl AgentRecord {
             companion: self.details.companion.clone(),
             fork_of: self.details.fork_of.clone(),
             assessment: self.assessment().cloned(),
+            evidence: self.evidence().cloned(),
+            hints: life.review_hints.clone(),
+            review_version: self.details.review_version,
             completion: self.completion().cloned(),
             ..Agent::default()
         }
@@ -369,6 +408,14 @@ impl AgentRecord {
             .assessment
             .as_ref()
             .filter(|assessment| assessment.since == self.life.last_worked && !self.life.is_busy())
+    }
+
+    /// Returns None once the agent has gone back to work.
+    pub fn evidence(&self) -> Option<&Evidence> {
+        self.details
+            .evidence
+            .as_ref()
+            .filter(|evidence| evidence.since == self.life.last_worked && !self.life.is_busy())
     }
 
     /// A completion that has ended is hidden once the agent has gone back to work.

@@ -125,6 +125,8 @@ pub struct Decision {
     pub alike: Vec<DecisionId>,
     /// For a review: the conflict or failed check that keeps the work from being merged.
     pub failure: Option<String>,
+    /// For a review: what the evidence and the merge forecast warn of.
+    pub warnings: Vec<String>,
 }
 
 /// Turns that fail within this time of each other most likely have the same cause.

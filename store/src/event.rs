@@ -78,6 +78,7 @@ event_kinds! {
     DeclaredFiles = "declared its files",
     TimerFired = "no further evidence",
     Exited = "exited",
+    FilesRolledBack = "files rolled back",
     FoundExternally = "found in another terminal",
     GoneSilent = "gone silent",
     HolderLost = "holder lost",

@@ -169,10 +169,11 @@ ids! {
     /// A provider's own session id. A user may also give a prefix of it, or an agent.
     SessionId(String);
     TaskId(String);
+    ThreadId(i64);
 }
 
 textual!(AgentId, AgentRef, Problem, ProjectId, SessionId, TaskId);
-printable!(DecisionId(i64), PromptId(i64));
+printable!(DecisionId(i64), PromptId(i64), ThreadId(i64));
 
 impl DecisionId {
     pub fn number(&self) -> i64 {

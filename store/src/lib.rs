@@ -7,6 +7,7 @@ mod agent;
 mod db;
 mod decision;
 mod event;
+pub mod evidence;
 pub mod file;
 pub mod files;
 mod filter;
@@ -24,6 +25,7 @@ pub mod prompt;
 #[cfg(test)]
 mod properties;
 mod proposal;
+pub mod review;
 mod run;
 mod status;
 mod string_enum;
@@ -47,11 +49,13 @@ pub use filter::{StatusFilter, TaskFilter};
 pub use graph::descendants;
 pub use host::Host;
 pub use hosting::{Hosting, LaunchStep, Launching, ShellJob};
-pub use ids::{AgentId, AgentRef, DecisionId, Machine, Problem, ProjectId, PromptId, SessionId, TaskId};
+pub use ids::{
+    AgentId, AgentRef, DecisionId, Machine, Problem, ProjectId, PromptId, SessionId, TaskId, ThreadId,
+};
 pub use project::{Auto, Project, ProjectSettings};
 pub use run::{Run, RunStatus};
 pub use status::{Activity, Shortage, Source, Stage, Usage};
 pub use task::{Comment, DeletedTask, NewTask, Proposal, ProposedChange, Task, TaskChange, TaskStatus};
 pub use task_list::TaskList;
 pub use tmux::{TmuxReport, TmuxSession};
-pub use work::{Assessment, Candidate, Completion, Overlap, Step, Worktree};
+pub use work::{Assessment, Candidate, Completion, Overlap, OverlapKind, Step, Worktree};

@@ -1,5 +1,6 @@
 //! Tasks, and the limits on what they hold.
 
+use crate::review::MergedWork;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
@@ -147,6 +148,8 @@ pub struct Task {
     pub created_by: Option<Actor>,
     /// An agent's change to the task that no person has accepted yet.
     pub proposal: Option<Proposal>,
+    /// Oldest first. A task that was reopened may have been merged more than once.
+    pub merged: Vec<MergedWork>,
 }
 
 impl Task {

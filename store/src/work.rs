@@ -1,5 +1,6 @@
 //! An agent's worktree, and the progress of merging its work into the base branch.
 
+use crate::evidence::{Finding, Severity};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -92,6 +93,14 @@ pub struct Completion {
     pub include: Vec<String>,
     pub keeps_session: bool,
     pub skips_hooks: bool,
+    /// The commit message that the user wrote.
+    pub message: Option<String>,
+    /// How many of the approved files the user had not marked as viewed.
+    pub unviewed_files: usize,
+    /// The candidate is built on that of another completion, which has not been merged yet.
+    pub is_stacked: bool,
+    /// The most completions that this one may be checked with, itself included. A failure lowers it.
+    pub max_batch: Option<usize>,
     /// The large folders that the approval named. Removing the worktree permanently deletes only these.
     pub deletes: Vec<String>,
     pub approved_at: Timestamp,
@@ -127,6 +136,8 @@ pub struct Assessment {
     /// None if there are no changes, or if there is no conflict and no check.
     pub passed: Option<bool>,
     pub output: String,
+    /// How long the check ran, if it passed.
+    pub seconds: Option<u64>,
     /// The step that failed, if any.
     pub failed_step: Option<Step>,
     /// The tip of the base at the time of the trial merge.
@@ -139,10 +150,41 @@ pub struct Assessment {
     pub removed: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+string_enum! {
+    #[derive(Default, PartialOrd)]
+    OverlapKind {
+        /// Both declare or change the same files.
+        #[default]
+        Files = "files",
+        /// A trial merge has conflicts.
+        Text = "text",
+        /// Each passes the check alone, and they fail it together.
+        Check = "check",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Overlap {
     /// The name of the other agent.
     pub agent: String,
+    pub kind: OverlapKind,
     /// Shared, because the agent's view is copied at each of its events.
     pub files: Arc<Vec<String>>,
+    /// The conflicts in this agent's files, each as `FILE:LINE-LINE`, or as `FILE` if it is not about lines.
+    pub lines: Vec<String>,
+    /// The end of the failed check's output.
+    pub output: Option<String>,
+}
+
+impl Overlap {
+    /// None if the two are only on the same files.
+    pub fn warning(&self) -> Option<Finding> {
+        let text = match self.kind {
+            OverlapKind::Files => return None,
+            OverlapKind::Text => format!("Conflicts with {}", self.agent),
+            OverlapKind::Check => format!("Fails the check together with {}", self.agent),
+        };
+        Some(Finding { severity: Severity::Warning, text, items: self.lines.clone() })
+    }
 }

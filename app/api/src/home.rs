@@ -159,6 +159,11 @@ impl Home {
         self.agent_folder(agent).join("agent.json")
     }
 
+    /// Contains the diff of each merge, named after its commit.
+    pub fn merged(&self) -> PathBuf {
+        self.root.join("merged")
+    }
+
     pub fn attachments(&self) -> PathBuf {
         self.root.join("attachments")
     }

@@ -17,6 +17,7 @@ mod properties;
 pub mod protocol;
 pub mod remote;
 pub mod requests;
+pub mod review;
 mod snapshot;
 mod watch;
 mod watcher;

@@ -74,6 +74,13 @@ const WORKER_TOOLS: &[Tool] = &[
     tool("signal", &["signal"], "Report your stage. Signal review when your task is done, then end your turn.", &[
         Parameter("stage", OneOf(&["working", "review", "paused", "idle"]), Positional, "paused ends the session, so signal it only when asked to"),
         Parameter("note", Text, Optional("note"), "For review, the summary that becomes the commit's body"),
+        Parameter("look_first", Texts, Optional("look-first"), "For review, what the reviewer should look at first. Start each with its file's path"),
+        Parameter("undone", Texts, Optional("undone"), "For review, each part of the task that you have not done"),
+    ]),
+    tool("review_comments", &["comments"], "The reviewer's comment threads on your changes, with the lines that each is on now.", &[]),
+    tool("reply_to_comment", &["reply"], "Answer one of the reviewer's comment threads. The reviewer reads it beside the code.", &[
+        Parameter("thread", Number, Positional, "The thread's number"),
+        Parameter("text", Text, Positional, "What you changed, or why you did not"),
     ]),
     tool("ask", &["ask"], "Ask the person a question, and wait for the answer.", &[
         Parameter("question", Text, Positional, "Whole enough to answer without your screen"),

@@ -1,5 +1,6 @@
 //! An agent's checkout, and its changes there as git trees.
 
+use bridgeview_store::review::Revision;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -75,6 +76,16 @@ impl Work {
         &self.snapshot.outer.repo
     }
 
+    /// The changes that are the agent's for certain.
+    pub fn revision(&self) -> Result<Revision> {
+        let fork = self.fork.tree.clone();
+        let tree = match self.doubtful.is_empty() {
+            true => self.tree.clone(),
+            false => self.repo().undo(&fork, &self.tree, |change| self.doubtful.contains(&change.path))?,
+        };
+        Ok(Revision { fork, tree })
+    }
+
     /// Writes the work of the CLI's worktrees into the agent's own checkout, for a step that
     /// changes files there. The work's tree stays the same.
     pub fn apply_cli_worktrees(&self) -> Result<()> {
@@ -129,7 +140,12 @@ impl AgentCheckout {
     }
 
     pub(crate) fn work(&self, env: &Env) -> Result<Work> {
-        let repo = self.repo(env)?;
+        self.work_in(self.repo(env)?)
+    }
+
+    /// A worktree's new objects are written to wherever `repo` writes.
+    pub(crate) fn work_in(&self, repo: Repo) -> Result<Work> {
+        let env = &repo.env;
         let Some(worktree) = &self.worktree else {
             return self.shared_work(&repo.with_scratch_objects()?, None);
         };

@@ -97,6 +97,9 @@ impl MergeJob {
     fn messages(&self, changes: &Changes) -> Vec<String> {
         let Self { subject, summary, .. } = self;
         let mut messages = vec![format!("{subject}\n\n{summary}")];
+        if self.has_users_message {
+            return vec![format!("{}\n", messages[0].trim())];
+        }
         if let Some((id, title)) =
             self.task.as_ref().and_then(|id| Some((id, subject.strip_prefix(&format!("{id}: "))?)))
         {
@@ -123,7 +126,10 @@ impl MergeJob {
         match (self.checkout.settings.opens_pull_request, &self.checkout.worktree) {
             (true, _) if options.is_trial => self.last_fetched_target(base()?),
             (true, _) => Ok(self.fetch_target(base()?)?.into()),
-            (false, Some(_)) => Ok(Target { tip: Some(work.repo().tip(base()?)?), name: base()?.clone() }),
+            (false, Some(_)) => {
+                let tip = work.repo().tip(base()?)?;
+                Ok(Target { tip: self.on_top_of.clone().or(Some(tip)), name: base()?.clone() })
+            }
             (false, None) => Ok(Target { tip: work.head.clone(), name: "HEAD".into() }),
         }
     }

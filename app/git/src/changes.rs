@@ -141,7 +141,7 @@ impl AgentCheckout {
 }
 
 /// The work that the tree cannot hold, each part with the path under which it is shown.
-fn separate_parts(work: &Work) -> Vec<(&Part, PathBuf)> {
+pub(crate) fn separate_parts(work: &Work) -> Vec<(&Part, PathBuf)> {
     let mut parts = Vec::from_iter(work.snapshot.inner.iter().map(|part| (part, part.path.clone())));
     for worktree in &work.cli_worktrees {
         let name = Path::new("worktrees").join(worktree.path().file_name().unwrap_or_default());

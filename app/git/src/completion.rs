@@ -2,17 +2,27 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use bridgeview_store::{Assessment, Candidate, Completion, Step};
+use std::time::Instant;
 
 use crate::base::find_base;
 use crate::candidate::CandidateOptions;
-use crate::check_checkout::CheckCheckout;
+use crate::check_results::CheckResult;
 use crate::fast_forward::{fast_forward, recover_from_crash};
 use crate::hooks::HooksChangedFiles;
 use crate::repo::{Repo, branch_ref, retry_worktree_race};
 use crate::{Checkout, MergeJob, files};
 
+const AFTER_THAT: &str = ". After that, ";
+
+pub enum BatchOutcome {
+    /// With what went wrong after the base had moved, if anything did.
+    Merged(Option<String>),
+    BaseMoved,
+    CheckFailed,
+}
+
 impl MergeJob {
-    fn lock_project(&mut self) -> Result<()> {
+    pub(crate) fn lock_project(&mut self) -> Result<()> {
         self.check_folder.parent().map(files::create_private_folder).transpose()?;
         if self.env.lock.is_none() {
             self.env = self.env.clone().locked(&self.check_folder.with_added_extension("lock"))?;
@@ -62,7 +72,10 @@ impl MergeJob {
         }
         found.failed_step = Some(Step::Check);
         Ok(match self.check(candidate.as_ref())? {
-            Some(output) => (Some(true), output),
+            Some(CheckResult { output, seconds, .. }) => {
+                found.seconds = Some(seconds);
+                (Some(true), output)
+            }
             None if has_check => (None, "There is no change to check".into()),
             None => (None, "No check command is set. Add `check` under [workflow] in the settings".into()),
         })
@@ -110,9 +123,17 @@ impl MergeJob {
                         "Its commits were squashed, since they could not be kept without changes that are not its own",
                     );
                 }
+                if completion.outcome.is_some()
+                    && candidate.commit != candidate.onto
+                    && let Err(error) = self.keep_merged(&candidate)
+                {
+                    completion.add_to_outcome(&format!("Its diff was not kept: {error:#}"));
+                }
                 if completion.outcome.is_some() { Step::End } else { Step::Commit }
             }
             (Step::Release, candidate) => {
+                // What cannot be deleted now goes with the agent's folder.
+                let _ = self.checkout.delete_kept_objects();
                 // The work is already merged, so an error here does not fail the completion.
                 let notes = match completion.keeps_session {
                     true => self
@@ -130,6 +151,22 @@ impl MergeJob {
             (step, _) => bail!("{step} is not a step of git's"),
         };
         Ok(())
+    }
+
+    /// Checks the last of several candidates that build on each other, and then merges them all at once.
+    /// `onto` is where the first one starts.
+    pub fn merge_batch(&mut self, onto: String, commit: String) -> Result<BatchOutcome> {
+        self.lock_project()?;
+        let candidate = Candidate { commit, onto, ..Candidate::default() };
+        if self.check(Some(&candidate)).is_err() {
+            return Ok(BatchOutcome::CheckFailed);
+        }
+        Ok(match self.merge(&candidate, true)? {
+            Some(outcome) => {
+                BatchOutcome::Merged(outcome.split_once(AFTER_THAT).map(|(_, warning)| warning.into()))
+            }
+            None => BatchOutcome::BaseMoved,
+        })
     }
 
     fn commit(&self, completion: &Completion, runs_hooks: bool) -> Result<Option<Candidate>> {
@@ -158,14 +195,16 @@ impl MergeJob {
     }
 
     /// None if there is no check, or nothing to check.
-    fn check(&self, candidate: Option<&Candidate>) -> Result<Option<String>> {
+    fn check(&self, candidate: Option<&Candidate>) -> Result<Option<CheckResult>> {
         let Some(command) = &self.checkout.settings.check else { return Ok(None) };
         match candidate {
-            Some(Candidate { commit, onto, .. }) => CheckCheckout::new(self)?
-                .run_check(command, Some(onto.as_str()).filter(|onto| !onto.is_empty()), commit)
+            Some(Candidate { commit, onto, .. }) => self
+                .check_commit(command, Some(onto.as_str()).filter(|onto| !onto.is_empty()), commit)
                 .map(Some),
             None if self.checkout.top.is_none() => {
-                Repo::new(&self.checkout.project, &self.env).shell(command).map(Some)
+                let start = Instant::now();
+                let output = Repo::new(&self.checkout.project, &self.env).shell(command)?;
+                Ok(Some(CheckResult { has_passed: true, output, seconds: start.elapsed().as_secs() }))
             }
             None => Ok(None),
         }
@@ -304,7 +343,7 @@ fn post_commit(checkout: &Repo) -> Option<String> {
 
 fn with_warning(outcome: String, warning: Option<String>) -> String {
     match warning.as_ref().and_then(|warning| warning.lines().next()) {
-        Some(warning) => format!("{outcome}. After that, {warning}"),
+        Some(warning) => format!("{outcome}{AFTER_THAT}{warning}"),
         None => outcome,
     }
 }

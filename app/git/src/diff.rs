@@ -1,5 +1,8 @@
 //! The difference between two trees, file by file.
 
+use bridgeview_store::review::Entry;
+use bridgeview_store::review::PathChange;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -40,6 +43,38 @@ pub struct FileChange {
     pub added: usize,
     pub removed: usize,
     pub patch: String,
+    pub old_blob: Option<String>,
+    pub new_blob: Option<String>,
+    /// The user has viewed all of the file's change.
+    pub viewed: bool,
+    /// It is a lock file, or a tool has written it.
+    pub generated: bool,
+    /// Identifies the file's whole change, in any scope.
+    pub version: String,
+    #[serde(skip)]
+    pub path_changes: Vec<PathChange>,
+}
+
+/// A hunk's lines on each side, counted from zero.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hunk {
+    pub old: Range<u32>,
+    pub new: Range<u32>,
+}
+
+impl Hunk {
+    /// Returns None unless this line of a patch is a hunk's header.
+    pub fn parse(line: &str) -> Option<Self> {
+        let (old, new) = line.strip_prefix("@@ -")?.split_once(" @@")?.0.split_once(" +")?;
+        let range = |text: &str| {
+            let (first, count) = text.split_once(',').unwrap_or((text, "1"));
+            let count: u32 = count.parse().ok()?;
+            // An empty range is named by the line before it.
+            let start = first.parse::<u32>().ok()?.saturating_sub(count.min(1));
+            Some(start..start.checked_add(count)?)
+        };
+        Some(Self { old: range(old)?, new: range(new)? })
+    }
 }
 
 /// The lines that were added, and those that were removed.
@@ -122,6 +157,9 @@ fn pair_with_patch(changes: &[RawChange], patch: &str, prefix: &Path) -> Vec<Fil
             exact_path: prefix.join(&raw.path),
             old_path: raw.renamed_from.as_ref().map(|path| display(prefix.join(path))),
             change,
+            old_blob: raw.old.object(),
+            new_blob: raw.new.object(),
+            path_changes: path_changes(raw, prefix),
             ..FileChange::default()
         };
         // A file that becomes a link is a deletion and an addition.
@@ -130,4 +168,18 @@ fn pair_with_patch(changes: &[RawChange], patch: &str, prefix: &Path) -> Vec<Fil
         file
     };
     changes.iter().map(describe).collect()
+}
+
+fn path_changes(raw: &RawChange, prefix: &Path) -> Vec<PathChange> {
+    let change = |path: &Path, old: &Entry, new: &Entry| PathChange {
+        path: prefix.join(path).into(),
+        old: old.clone(),
+        new: new.clone(),
+        is_nested: !prefix.as_os_str().is_empty(),
+    };
+    let absent = Entry { mode: "000000".into(), id: "0".repeat(raw.new.id.len()) };
+    match &raw.renamed_from {
+        Some(from) => vec![change(from, &raw.old, &absent), change(&raw.path, &absent, &raw.new)],
+        None => vec![change(&raw.path, &raw.old, &raw.new)],
+    }
 }

@@ -55,6 +55,8 @@ pub struct Env {
     pub(crate) cancel: Cancel,
     /// This lock is held for as long as a process that was started with this environment may run.
     pub(crate) lock: Option<Arc<File>>,
+    /// Nobody waits for these processes, and they must make way at once when they are cancelled.
+    pub(crate) is_low_priority: bool,
     pub(crate) overrides: Overrides,
 }
 
@@ -76,6 +78,7 @@ impl Env {
             hook_timeout: GIT_TIMEOUT,
             cancel: Cancel::default(),
             lock: None,
+            is_low_priority: false,
             overrides: Overrides::default(),
         }
     }
@@ -92,6 +95,14 @@ impl Env {
             None => variables.remove(std::ffi::OsStr::new(name)),
         };
         self
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.is_cancelled()
+    }
+
+    pub fn with_low_priority(self) -> Self {
+        Self { is_low_priority: true, ..self }
     }
 
     pub fn with_cancel(self, cancel: Cancel) -> Self {

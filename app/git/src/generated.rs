@@ -1,6 +1,7 @@
 //! The files that the set-up generated in a worktree and the submodule commits that it checked out. They do
 //! not count as the agent's work.
 
+use bridgeview_store::review::Entry;
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -9,7 +10,6 @@ use anyhow::Result;
 
 use crate::files;
 use crate::repo::{Repo, fields, path_from};
-use crate::tree::Entry;
 
 /// This file is in the worktree's git folder, so that it is removed with the worktree.
 const RECORD_FILE: &str = "bridgeview-generated";

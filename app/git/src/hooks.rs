@@ -187,7 +187,7 @@ fn first_accepted<'a>(
         }
     }
     Ok(Err(anyhow::anyhow!(
-        "{}\nThe subject was {:?}. Give the task a title that the hook accepts, or begin the review summary with such a line",
+        "{}\nThe subject was {:?}. Edit the commit message, as with `complete --message`, or begin the review summary with a line that the hook accepts",
         refusals[0],
         messages[0].lines().next().unwrap_or_default()
     )))

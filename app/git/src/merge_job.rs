@@ -10,6 +10,12 @@ pub struct MergeJob {
     pub env: Env,
     /// Where the project's hooks and checks run.
     pub check_folder: PathBuf,
+    /// Where the diffs of merged work are kept.
+    pub merged_folder: PathBuf,
+    /// The commit to build on in place of the base's tip, because it is about to be merged.
+    pub on_top_of: Option<String>,
+    /// The user wrote the subject and the summary, so no other message is tried.
+    pub has_users_message: bool,
     /// The task whose id begins the subject.
     pub task: Option<String>,
     pub subject: String,

@@ -18,6 +18,8 @@ const READ_BYTES: u64 = 1 << 20;
 /// Git removes its lock files on SIGTERM, so it gets this long before SIGKILL.
 const TERM_TIMEOUT: Duration = Duration::from_secs(2);
 
+const LOW_PRIORITY: i32 = 10;
+
 /// The watchdog leads the process group. Its stdin closes when the supervisor dies. It then gives the process
 /// $0 seconds to finish, and kills the group.
 const WATCHDOG: &str = r#"trap '' TERM; read -r pid; read -r _; left=$0
@@ -131,6 +133,10 @@ impl Process {
             format!("cannot run `{}`; install it, or put it on the PATH", command.get_program().display())
         })?;
         drop(command);
+        if env.is_low_priority {
+            // This fails only if the priority is lower already.
+            let _ = rustix::process::setpriority_pgrp(Some(Pid::from_child(&watchdog.0)), LOW_PRIORITY);
+        }
         let pid_sent = watchdog.0.stdin.as_mut().map(|pipe| writeln!(pipe, "{}", child.id()));
 
         let (exit, exit_writer) = std::io::pipe()?;
@@ -164,7 +170,8 @@ impl Process {
         if ended.is_err() {
             watchdog.signal_group(Signal::TERM);
             // SIGKILL follows whether or not the wait succeeds.
-            let _ = wait_for(&exit, &[], TERM_TIMEOUT);
+            let _ =
+                wait_for(&exit, &[], if env.is_low_priority { CANCEL_POLL_INTERVAL } else { TERM_TIMEOUT });
         }
         if ended.is_err() || self.ends_children {
             watchdog.signal_group(Signal::KILL);

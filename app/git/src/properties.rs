@@ -94,6 +94,9 @@ impl Case {
             ..AgentCheckout::default()
         };
         let job = MergeJob {
+            merged_folder: root.join("merged"),
+            on_top_of: None,
+            has_users_message: false,
             checkout,
             env,
             check_folder: root.join("checks/shop"),

@@ -1,6 +1,7 @@
 //! Finds what differs between a checkout's files and its index, including changes that are hidden from `git
 //! status`.
 
+use bridgeview_store::review::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Permissions;
 use std::os::unix::ffi::OsStrExt;
@@ -11,7 +12,7 @@ use anyhow::Result;
 
 use crate::generated::unmoved_commit;
 use crate::repo::{Repo, fields, nul_separated, path_from};
-use crate::tree::{Entry, RawChange};
+use crate::tree::RawChange;
 use crate::{Checkout, files};
 
 const LOSSLESS_FILTERS: [&str; 2] = ["lfs", "git-crypt"];
@@ -249,23 +250,33 @@ impl Repo {
         Ok(())
     }
 
-    /// The value of an attribute for each path. The last of `arguments` is its name.
+    /// The value of an attribute for each path, if it has one. The last of `arguments` is its name.
     pub(crate) fn attribute<'a>(
         &self,
         arguments: &[&str],
         paths: impl Iterator<Item = &'a Path>,
     ) -> Result<Vec<Option<String>>> {
+        let has_value = |state: &String| !matches!(&**state, "unspecified" | "unset" | "set");
+        Ok(self
+            .attribute_states(arguments, paths)?
+            .into_iter()
+            .map(|state| Some(state).filter(has_value))
+            .collect())
+    }
+
+    /// Each state is a value, `set`, `unset` or `unspecified`.
+    pub(crate) fn attribute_states<'a>(
+        &self,
+        arguments: &[&str],
+        paths: impl Iterator<Item = &'a Path>,
+    ) -> Result<Vec<String>> {
         let input = nul_separated(paths);
         if input.is_empty() {
             return Ok(Vec::new());
         }
-        // Each answer is the path, the attribute and its value.
+        // Each answer is the path, the attribute and its state.
         let answers = self.git(&["check-attr", "-z", "--stdin"]).args(arguments).input(input).bytes()?;
-        let values =
-            fields(&answers).skip(2).step_by(3).map(|value| String::from_utf8_lossy(value).into_owned());
-        Ok(values
-            .map(|value| Some(value).filter(|value| !matches!(&**value, "unspecified" | "unset" | "set")))
-            .collect())
+        Ok(fields(&answers).skip(2).step_by(3).map(|state| String::from_utf8_lossy(state).into()).collect())
     }
 
     /// The files that a checkout of `tree` would bring back as they are. A filter may drop a part of

@@ -1,5 +1,7 @@
 //! Builds trees and commits without touching any checkout or its index.
 
+use bridgeview_store::review::Entry;
+use bridgeview_store::review::Revision;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +12,8 @@ use anyhow::{Result, bail};
 use crate::files::private_temp_folder;
 use crate::repo::{Repo, fields, path_from};
 
+pub(crate) const MAX_BLOB_BYTES: usize = 16 << 20;
+
 /// A draft commit is the same object each time that it is made, and needs no configured name.
 const DRAFT_IDENTITY: [(&str, &str); 6] = [
     ("GIT_AUTHOR_NAME", "Bridgeview"),
@@ -19,32 +23,6 @@ const DRAFT_IDENTITY: [(&str, &str); 6] = [
     ("GIT_COMMITTER_EMAIL", "bridgeview@localhost"),
     ("GIT_COMMITTER_DATE", "@946684800 +0000"),
 ];
-
-/// What a tree or an index has at a path.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Entry {
-    pub mode: String,
-    pub id: String,
-}
-
-impl Entry {
-    pub fn exists(&self) -> bool {
-        self.mode != "000000"
-    }
-
-    pub fn is_file(&self) -> bool {
-        self.mode.starts_with("100")
-    }
-
-    pub fn is_submodule(&self) -> bool {
-        self.mode == "160000"
-    }
-
-    /// A line for `git update-index --index-info`, without its terminator.
-    pub fn record(&self, path: &Path) -> Vec<u8> {
-        [format!("{} {}\t", self.mode, self.id).as_bytes(), path.as_os_str().as_bytes()].concat()
-    }
-}
 
 /// A line of git's raw diff format.
 #[derive(Clone, Debug)]
@@ -114,13 +92,47 @@ impl Repo {
 
     /// The same checkout, writing new objects to a temporary folder in place of the repository.
     pub(crate) fn with_scratch_objects(&self) -> Result<Self> {
-        let real = self.git_path("objects")?;
         let mut repo = self.clone();
-        let objects = repo.scratch_folder()?;
-        fs::create_dir(objects.join("info"))?;
-        fs::write(objects.join("info/alternates"), real.as_os_str().as_bytes())?;
-        repo.set_variable("GIT_OBJECT_DIRECTORY", objects);
+        let folder = repo.scratch_folder()?;
+        repo.with_objects_in(&folder)
+    }
+
+    /// The same checkout, writing new objects to this empty folder in place of the repository.
+    pub(crate) fn with_objects_in(&self, folder: &Path) -> Result<Self> {
+        let real = self.git_path("objects")?;
+        fs::create_dir_all(folder.join("info"))?;
+        fs::write(folder.join("info/alternates"), real.as_os_str().as_bytes())?;
+        let mut repo = self.clone();
+        repo.set_variable("GIT_OBJECT_DIRECTORY", folder);
         Ok(repo)
+    }
+
+    /// The same checkout, which also reads the objects in these folders.
+    pub(crate) fn also_reading(&self, folders: impl IntoIterator<Item = PathBuf>) -> Self {
+        // Git splits the list at colons, except within quotes.
+        let quote = |folder: PathBuf| {
+            let bytes = folder.as_os_str().as_bytes().iter();
+            format!("\"{}\"", String::from_iter(bytes.map(|byte| format!("\\{byte:03o}"))))
+        };
+        let list = Vec::from_iter(folders.into_iter().filter(|folder| folder.is_dir()).map(quote));
+        let mut repo = self.clone();
+        repo.set_variable("GIT_ALTERNATE_OBJECT_DIRECTORIES", list.join(":"));
+        repo
+    }
+
+    /// Reads a blob, by its id or as `TREE:PATH`.
+    pub(crate) fn blob(&self, name: &str) -> Result<Vec<u8>> {
+        self.git(&["cat-file", "blob", "--end-of-options", name]).max_stdout(MAX_BLOB_BYTES).bytes()
+    }
+
+    /// The tree `onto` with the revision's change applied. Files that conflict stay as `onto` has them.
+    pub(crate) fn rebase(&self, revision: &Revision, onto: &str) -> Result<Merged> {
+        let Merged { tree, conflicts } = self.merge_trees(&revision.fork, onto, &revision.tree)?;
+        let tree = match conflicts.is_empty() {
+            true => tree,
+            false => self.undo(onto, &tree, |change| conflicts.contains(&change.path))?,
+        };
+        Ok(Merged { tree, conflicts })
     }
 
     /// Another checkout of the same repository, which writes objects to wherever this one does.

@@ -3,6 +3,7 @@
 //!
 //! Writers outlive upgrades, so a record only ever gains fields and kinds.
 
+use bridgeview_store::evidence::ReviewHints;
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{AgentId, Channel, DecisionKind, EventKind, Question, Request, Source, Stage};
 use bridgeview_terminal::holder::Notice;
@@ -36,6 +37,8 @@ pub enum Body {
     Signal {
         stage: Stage,
         note: Option<String>,
+        #[serde(flatten)]
+        hints: ReviewHints,
     },
     Ask {
         kind: DecisionKind,
@@ -123,9 +126,15 @@ impl Body {
                     .chain(provider.describe().is_cli.then_some(Fact::Expected));
                 Observation::new(Source::Process, EventKind::SetUp, Vec::from_iter(facts))
             }
-            Self::Signal { stage, note } => {
+            Self::Signal { stage, note, hints } => {
                 let fact = Fact::Signalled { stage: *stage, note: note.clone() };
-                Observation::new(Source::Signal, EventKind::Signalled(*stage), [fact]).detail(note.as_ref())
+                let hints = (*stage == Stage::Review).then(|| Fact::Hinted(hints.clone()));
+                Observation::new(
+                    Source::Signal,
+                    EventKind::Signalled(*stage),
+                    Vec::from_iter([fact].into_iter().chain(hints)),
+                )
+                .detail(note.as_ref())
             }
             Self::Ask { kind, question, waiter } => {
                 let request = Request {

@@ -89,7 +89,7 @@ impl Store {
         .map(drop)
     }
 
-    /// Deletes the agent with its events, prompts and decisions. Its closed tasks keep its name, and its
+    /// Deletes the agent with its events, prompts, decisions and review. Its closed tasks keep its name, and its
     /// other tasks are reopened.
     pub fn forget_agent(&self, id: &AgentId) -> Result<()> {
         self.atomically(|| {
@@ -99,7 +99,7 @@ impl Store {
                 [id],
             )?;
             self.execute("UPDATE tasks SET agent = NULL, status = 'open' WHERE agent = ?", [id])?;
-            for table in ["prompts", "decisions", "events"] {
+            for table in ["prompts", "decisions", "events", "reviews", "threads"] {
                 self.execute(&format!("DELETE FROM {table} WHERE agent = ?"), [id])?;
             }
             self.execute("DELETE FROM agents WHERE id = ?", [id]).map(drop)

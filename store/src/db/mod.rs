@@ -8,6 +8,7 @@ mod hosts;
 mod projects;
 mod prompts;
 mod proposals;
+mod reviews;
 mod salvage;
 mod task_queries;
 mod tasks;
@@ -35,6 +36,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0003_baseline.sql"),
     include_str!("../migrations/0004_actors.sql"),
     include_str!("../migrations/0005_indexes.sql"),
+    include_str!("../migrations/0006_reviews.sql"),
 ];
 
 #[derive(Debug, thiserror::Error)]

@@ -13,8 +13,19 @@ use crate::{AgentRecord, Task};
 
 const START_OF_2026: i64 = 1_767_225_600;
 
-const TABLES: [&str; 9] =
-    ["projects", "agents", "tasks", "dependencies", "decisions", "prompts", "hosts", "requests", "events"];
+const TABLES: [&str; 11] = [
+    "projects",
+    "agents",
+    "tasks",
+    "dependencies",
+    "decisions",
+    "prompts",
+    "hosts",
+    "requests",
+    "events",
+    "reviews",
+    "threads",
+];
 
 const REMOVE_DANGLING_REFERENCES: &str = "
     UPDATE agents SET task = NULL WHERE task NOT IN (SELECT id FROM tasks);
@@ -23,6 +34,8 @@ const REMOVE_DANGLING_REFERENCES: &str = "
         WHERE agent NOT IN (SELECT id FROM agents);
     DELETE FROM dependencies WHERE task NOT IN (SELECT id FROM tasks) OR after NOT IN (SELECT id FROM tasks);
     DELETE FROM decisions WHERE agent IS NOT NULL AND agent NOT IN (SELECT id FROM agents);
+    DELETE FROM reviews WHERE agent NOT IN (SELECT id FROM agents);
+    DELETE FROM threads WHERE agent NOT IN (SELECT id FROM agents);
     DELETE FROM prompts WHERE agent NOT IN (SELECT id FROM agents) OR task NOT IN (SELECT id FROM tasks);";
 
 /// After this many reads in a row have failed, the step to the next row doubles.
@@ -95,6 +108,8 @@ impl Store {
             self.remove_unreadable("prompts", super::prompts::read)?;
             self.remove_unreadable("hosts", super::hosts::read)?;
             self.remove_unreadable("events", super::events::read)?;
+            self.remove_unreadable("reviews", super::reviews::read_record)?;
+            self.remove_unreadable("threads", super::reviews::read_thread)?;
             self.rows("SELECT project FROM agents UNION SELECT project FROM tasks", [], |row| row.get(0))?
                 .iter()
                 .try_for_each(|path| self.add_project(path))?;

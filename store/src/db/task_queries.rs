@@ -93,6 +93,7 @@ pub(super) fn read_without_relations(row: &Row<'_>) -> rusqlite::Result<Task> {
         comments: row.get::<_, Json<_>>(13)?.0,
         created_by: optional_json(row, 15)?,
         proposal: optional_json(row, 16)?,
+        merged: optional_json(row, 17)?.unwrap_or_default(),
         ..Task::default()
     })
 }

@@ -124,7 +124,7 @@ impl Store {
 
     pub(crate) fn save_task(&self, task: &Task) -> Result<()> {
         self.execute(
-            "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, NULL, ?9, ?10, ?11, ?12, ?13, NULL, ?14, ?15)
+            "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, NULL, ?9, ?10, ?11, ?12, ?13, NULL, ?14, ?15, ?16)
              ON CONFLICT (id) DO UPDATE
              SET title = ?3, description = ?4, status = ?5, priority = ?6, type = ?7, parent = ?8,
                  labels = ?11, files = ?12, comments = ?13, proposal = ?15",
@@ -143,7 +143,8 @@ impl Store {
                 Json(&task.files),
                 Json(&task.comments),
                 task.created_by.as_ref().map(Json),
-                task.proposal.as_ref().map(Json)
+                task.proposal.as_ref().map(Json),
+                Some(&task.merged).filter(|all| !all.is_empty()).map(Json)
             ],
         )?;
         // Rewriting them would put every task below this one into the change set.

@@ -1,5 +1,6 @@
 //! Provider-independent evidence about an agent.
 
+use crate::evidence::ReviewHints;
 use std::path::PathBuf;
 
 use crate::{DecisionKind, Request, Stage, TaskId, Usage};
@@ -92,6 +93,8 @@ pub enum Fact {
         stage: Stage,
         note: Option<String>,
     },
+    /// It comes with each review signal.
+    Hinted(ReviewHints),
     Requested(Box<Request>),
     Answered {
         key: String,

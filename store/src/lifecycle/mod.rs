@@ -9,6 +9,7 @@ mod queries;
 mod tests;
 mod timers;
 
+use crate::evidence::ReviewHints;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
@@ -98,6 +99,9 @@ pub struct Life {
     pub had_turn: bool,
     /// When the agent last stopped working.
     pub last_worked: Timestamp,
+    /// When the current or the last turn began.
+    pub turn_began: Timestamp,
+    pub review_hints: ReviewHints,
     /// The files edited for the current task, as the agent's tools name them.
     pub edited: BTreeSet<String>,
     /// The git worktrees that the CLI has created or entered.
@@ -177,7 +181,13 @@ impl Life {
         self.silent &= source == Source::Process;
         self.has_finished_task |= self.task.is_some() && self.awaits_review();
         let was_busy = self.is_busy();
+        let was_in_turn = self.turn == Turn::Running;
         self.apply_fact(fact, source, at);
+        // A turn that subagents start by ending belongs to the one that started them.
+        if self.turn == Turn::Running && !was_in_turn && (!was_busy || matches!(fact, Fact::Prompted { .. }))
+        {
+            self.turn_began = at;
+        }
         if (was_busy && !self.is_busy()) || matches!(fact, Fact::Signalled { .. }) {
             self.last_worked = at;
         }
@@ -223,6 +233,8 @@ impl Life {
                     task_closed: last.task_closed,
                     had_turn: last.had_turn,
                     last_worked: last.last_worked,
+                    turn_began: last.turn_began,
+                    review_hints: last.review_hints,
                     edited: last.edited,
                     has_finished_task: last.has_finished_task,
                     turn,
@@ -370,6 +382,7 @@ impl Life {
             }
             Fact::Menu { open } => self.menu = *open,
             Fact::Signalled { stage, note } => self.apply_signal(*stage, note.as_ref()),
+            Fact::Hinted(hints) => self.review_hints = hints.clone(),
             Fact::Requested(request) => {
                 self.close(&request.key);
                 self.requests.push((**request).clone());
@@ -438,6 +451,7 @@ impl Life {
                     }
                     (self.edited, self.deferred_signal, self.summary, self.has_finished_task) =
                         Default::default();
+                    self.review_hints = ReviewHints::default();
                     self.close(SETUP);
                     self.task = None;
                     self.had_task = true;

@@ -8,10 +8,11 @@ mod definition;
 use bridgeview_git::{Changes, RemovalPreview};
 use bridgeview_store::history::{Query, SearchResults, Session, Transcript};
 use bridgeview_store::import::Report;
+use bridgeview_store::review::{Anchor, Since, Thread, Turn};
 use bridgeview_store::{
     Actor, Agent, AgentId, AgentRef, Answer, Auto, ClosedDecision, Decision, DecisionId, DeletedTask, Event,
     Host, Machine, NewTask, PaneRole, Problem, Project, ProjectId, Prompt, PromptId, Run, SessionId, Task,
-    TaskChange, TaskFilter, TaskId, TmuxSession,
+    TaskChange, TaskFilter, TaskId, ThreadId, TmuxSession,
 };
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,7 @@ use crate::payloads::{
     Briefing, Diagnosis, Folder, Handoff, LaunchOptions, Note, Outcome, Paths, Recall, ResolvedKind, Resumed,
     ShellCommand, TaskPage,
 };
+use crate::review::{FileVersion, ReviewPage, RollbackRequest, RolledBack};
 
 requests! {
     $
@@ -142,7 +144,34 @@ requests! {
     Declare = "declare" { agent: AgentRef, globs: Vec<String> } -> Agent, SlowChange, anyone;
     /// Rescans the files of the project's live agents, and replies with those agents.
     ListOverlaps = "survey" { project: ProjectId } -> Vec<Agent>, Query, anyone;
-    GetDiff = "diff" { agent: AgentRef } -> Changes, Query, anyone;
+    GetDiff = "diff" { agent: AgentRef, since: Option<Since> } -> Changes, Query, anyone;
+    GetReview = "review" { agent: AgentRef } -> ReviewPage, Query, person;
+    /// Replies with the diff that was kept when this commit was merged.
+    GetMergedDiff = "merged_diff" { project: ProjectId, commit: String } -> Changes, Query, anyone;
+    /// Replies with one version of a file in a diff, in Base64.
+    GetFileContents = "file_contents" { project: ProjectId, agent: Option<AgentId>, path: String, blob: String }
+        -> String, Query, person;
+    /// With no files, marks all that the last diff showed. Replies with their paths.
+    MarkViewed = "mark_viewed" { agent: AgentRef, files: Vec<FileVersion>, is_viewed: bool }
+        -> Vec<String>, Change, person;
+    /// Anchors a comment to these lines of the file as it is now.
+    GetAnchor = "anchor" { agent: AgentRef, path: String, lines: Option<(u32, u32)> } -> Anchor, Query, person;
+    /// Starts a thread. Replies with None if a comment with this import key was added before.
+    AddComment = "add_comment" { agent: AgentRef, anchor: Anchor, text: String, import_key: Option<String> }
+        -> Option<Thread>, Change, person;
+    /// An agent may reply only in the threads on its own work.
+    AddReply = "add_reply" { thread: ThreadId, text: String } -> Thread, Change, anyone;
+    /// Replaces the last unsent comment of the thread, or deletes it if `text` is `None`.
+    EditComment = "edit_comment" { thread: ThreadId, text: Option<String> } -> Thread, Change, person;
+    ResolveThread = "resolve_thread" { thread: ThreadId, is_resolved: bool } -> Thread, Change, person;
+    /// Only a person gets the comments that have not been sent.
+    ListThreads = "threads" { agent: AgentRef } -> Vec<Thread>, Query, anyone;
+    /// Sends the unsent comments and the note as one prompt, which answers the agent's review.
+    SendComments = "send_comments" { agent: AgentRef, note: Option<String> } -> Vec<Thread>, SlowChange, person;
+    /// `None` goes back to the message from the task and the summary.
+    SetCommitMessage = "commit_message" { agent: AgentRef, message: Option<String> } -> (), Change, person;
+    ListTurns = "turns" { agent: AgentRef } -> Vec<Turn>, Query, anyone;
+    RollBack = "roll_back" { agent: AgentRef, target: RollbackRequest } -> RolledBack, SlowChange, person;
     /// Replies with the agent, whose `completion` field then reports the progress.
     #[derive(Default)]
     #[serde(default)]
@@ -160,7 +189,11 @@ requests! {
         no_verify: bool,
         /// The large folders that the user was warned would be deleted. Defaults to all of them.
         deletes: Option<Vec<String>>,
+        /// The commit message, which is also kept for a later approval if this one fails.
+        message: Option<String>,
     } -> Agent, Launch, person;
+    /// Approves all of these or none, and replies with the agents in the order of their merges.
+    CompleteAll = "complete_all" { approvals: Vec<Complete> } -> Vec<Agent>, Launch, person;
     /// Stops the agent's completion or trial merge.
     CancelCompletion = "cancel_completion" { agent: AgentRef } -> Agent, Change, person;
     ListWorktrees = "worktrees" { project: ProjectId } -> Vec<RemovalPreview>, Query, anyone;

@@ -18,8 +18,8 @@ use serde_json::json;
 
 use super::ingest::drain_spool;
 use super::observe::observe;
-use super::panes;
 use super::prompts::can_take_prompts;
+use super::{panes, turns};
 use crate::runtime::{Changes, Context, JobKind, Service, Timers, next_prompt};
 use crate::waiter::{self, Verdict};
 
@@ -117,6 +117,7 @@ fn deliverable(cx: &Context, id: &AgentId) -> Result<Option<(AgentRecord, Prompt
 }
 
 async fn attempt(cx: &Context, id: &AgentId) -> Result<Attempt> {
+    turns::until_saved(cx, id).await;
     let Some((before, prompt)) = deliverable(cx, id)? else { return Ok(Attempt::default()) };
     // Only the interface knows slash commands, so they are typed even where there is a bridge.
     let goes_by_bridge = |agent: &AgentRecord, prompt: &Prompt| agent.life.is_bridged && !prompt.is_command();
@@ -236,6 +237,7 @@ mod tests {
             Services::default()
                 .with(Recorder::default())
                 .with(SessionFiles::default())
+                .with(turns::Turns::default())
                 .with(Delivery::default()),
         );
         let id = rig.agent(facts);

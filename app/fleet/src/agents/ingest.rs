@@ -222,7 +222,11 @@ mod tests {
     fn one_job_deletes_a_backlog_of_several_transactions() {
         let mut rig =
             Rig::new(Services::default().with(Recorder::default()).with(StoredFiles::default()).with(Ingest));
-        let record = Record::new(&rig.agent(&[]), 1, Body::Signal { stage: Stage::Working, note: None });
+        let record = Record::new(
+            &rig.agent(&[]),
+            1,
+            Body::Signal { stage: Stage::Working, note: None, hints: Default::default() },
+        );
         let count = 2 * RECORDS_PER_TRANSACTION + 1;
         for number in 0..count {
             std::fs::write(rig.cx.home.spool().join(format!("{number}.json")), protocol::line(&record))
@@ -240,7 +244,11 @@ mod tests {
         let mut rig =
             Rig::new(Services::default().with(Recorder::default()).with(StoredFiles::default()).with(Ingest));
         let id = rig.agent(&[]);
-        let mut record = json!(Record::new(&id, 1, Body::Signal { stage: Stage::Working, note: None }));
+        let mut record = json!(Record::new(
+            &id,
+            1,
+            Body::Signal { stage: Stage::Working, note: None, hints: Default::default() }
+        ));
         let spool = |rig: &mut Rig, name: &str, record: &serde_json::Value| {
             let path = rig.cx.home.spool().join(name);
             std::fs::write(&path, record.to_string()).unwrap();

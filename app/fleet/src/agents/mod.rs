@@ -26,6 +26,7 @@ mod session_files;
 mod shell_jobs;
 mod silence;
 pub mod tasks;
+pub mod turns;
 
 pub use self::backups::restore_lost_agents;
 pub use self::delivery::cancel_typing;
@@ -53,6 +54,7 @@ pub fn register(services: Services) -> Services {
         .with(silence::Silence::default())
         .with(rules::Rules::default())
         .with(receipts::Receipts::default())
+        .with(turns::Turns::default())
         .with(delivery::Delivery::default())
         .with(keep_awake::KeepAwake::default())
         .with(backups::Backups::default())

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use bridgeview_providers::history::archive::ANSWER_PREFIX;
-use bridgeview_store::history::{Entry, Role, Todo};
+use bridgeview_store::history::{Call, Entry, Role, Todo};
 use bridgeview_store::text::truncate_middle;
 use regex::Regex;
 
@@ -116,6 +116,19 @@ fn decision(entry: &Entry) -> Option<String> {
         quote(&entry.text, SHORT_QUOTE_BYTES),
         quote(&call.output, SHORT_QUOTE_BYTES)
     ))
+}
+
+fn was_refused(call: &Call) -> bool {
+    REFUSAL_PHRASES.iter().any(|sign| call.output.to_lowercase().contains(sign))
+}
+
+fn was_interrupted(call: &Call) -> bool {
+    call.output.trim_end().ends_with(INTERRUPTED)
+}
+
+/// Whether a failed call says nothing about its command, because the user refused or stopped it.
+pub fn was_not_run(call: &Call) -> bool {
+    call.failed == Some(true) && (was_refused(call) || was_interrupted(call))
 }
 
 fn open_todo(todo: &Todo) -> Option<String> {
@@ -314,18 +327,16 @@ impl Evidence {
         }
         last_runs.sort_by_key(|(_, call)| call.failed != Some(true));
         for (command, call) in last_runs.into_iter().take(MAX_COMMANDS) {
-            let was_refused = REFUSAL_PHRASES.iter().any(|sign| call.output.to_lowercase().contains(sign));
-            let was_interrupted = call.output.trim_end().ends_with(INTERRUPTED);
             let outcome = match call.failed {
-                Some(true) if was_interrupted => "was stopped by the user".into(),
-                Some(true) if was_refused => "was not allowed to run".into(),
+                Some(true) if was_interrupted(call) => "was stopped by the user".into(),
+                Some(true) if was_refused(call) => "was not allowed to run".into(),
                 Some(true) if call.output.is_empty() => "failed".into(),
                 Some(true) => format!("failed: {}", quote(&call.output, SHORT_QUOTE_BYTES)),
                 Some(false) => "succeeded".into(),
                 None => "has no recorded outcome".into(),
             };
             self.commands.push(format!("{} {outcome}", code(command)));
-            if call.failed == Some(true) && !was_refused && !was_interrupted && self.open.len() < 3 {
+            if call.failed == Some(true) && !was_not_run(call) && self.open.len() < 3 {
                 self.open.push(format!("{} failed when it was last run.", code(command)));
             }
         }

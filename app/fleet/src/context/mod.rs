@@ -13,4 +13,5 @@ mod screen;
 mod secrets;
 mod successes;
 
+pub use self::evidence::was_not_run;
 pub use self::secrets::mask;

@@ -5,10 +5,11 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, anyhow, ensure};
 use bridgeview_api::Snapshot;
 use bridgeview_api::requests::{
-    AnswerDecision, Attend, Complete, ListClosedDecisions, ListDecisions, MarkRead, Snooze,
+    AnswerDecision, Attend, Complete, ListClosedDecisions, ListDecisions, MarkRead, SendComments, Snooze,
 };
 use bridgeview_providers::Observation;
 use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::review::Thread;
 use bridgeview_store::{
     Agent, AgentId, Answer, Channel, ClosedDecision, Decision, DecisionId, DecisionKind, DecisionRecord,
     EventKind, Outcome, Request, Shown, Stage, prompt,
@@ -17,6 +18,7 @@ use bridgeview_store::{
 use crate::agents::observe::observe;
 use crate::agents::prompts::{self, has_pane};
 use crate::agents::tasks::{self, TaskEnd};
+use crate::review::Round;
 use crate::runtime::{Caller, Context, Handler, JobKind};
 use crate::sessions::Tmux;
 use crate::work;
@@ -117,6 +119,27 @@ fn answer_agent(
             tasks::end(cx, &task, TaskEnd::Close).map(drop)
         }
         _ => Ok(()),
+    }
+}
+
+impl Handler for SendComments {
+    async fn handle(self, cx: &Context, _: Caller) -> Result<Vec<Thread>> {
+        let agent = cx.store.find_agent(&self.agent)?;
+        let round = Round::collect(cx, &agent, self.note).await?;
+        let id = &agent.id;
+        let mut open = cx.store.open_decisions_of(Some(id))?.into_iter();
+        let review =
+            open.find(|open| open.request.kind == DecisionKind::Review && open.request.task == agent.task);
+        cx.store.atomically(|| {
+            match review {
+                Some(review) => {
+                    let answer = Answer::Deny { reason: Some(round.prompt.clone()) };
+                    answer_agent(cx, &review.id, id, &review.request, answer)?;
+                }
+                None => _ = prompts::queue(cx, id, &round.prompt, None)?,
+            }
+            round.mark_sent(cx, id)
+        })
     }
 }
 

@@ -7,3 +7,4 @@ pub mod work;
 
 pub use self::indexer::run as run_indexer;
 pub use self::service::{HistoryReader, HistoryService, Progress, SessionState};
+pub use self::transcript::read_without_index;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use bridgeview_providers::history::archive::{Archive, Reader};
+use bridgeview_providers::history::archive::{Archive, Listing, Reader};
 use bridgeview_store::history::{Entry, Index, Place, Reading, Record, Role, Transcript};
 use bridgeview_store::text::truncate_middle;
 use jiff::Timestamp;
@@ -169,4 +169,19 @@ pub(super) fn read(
     let transcript =
         Transcript { session, entries, omitted: conversation.omitted, files, children, delegated };
     Ok((transcript, conversation.work))
+}
+
+/// Reads a session and the subagents that are stored under its id, in the order of time. It does not wait
+/// for the index, whose first pass can take a minute.
+pub fn read_without_index(archive: &dyn Archive, session: &str) -> Result<Vec<Entry>> {
+    let mut listing = Listing::default();
+    archive.list(&mut listing)?;
+    let mut entries = Vec::new();
+    for listed in listing.sessions.iter().filter(|listed| listed.key.contains(session)) {
+        let mut conversation = Conversation::default();
+        conversation.read(archive, &listed.key, Turns::Current, ForkCutoff::default())?;
+        entries.extend(conversation.latest);
+    }
+    entries.sort_by_key(|entry| entry.at);
+    Ok(entries)
 }

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bridgeview_api::Home;
 use bridgeview_providers::ancestry;
 use bridgeview_providers::record::{Body, Record};
+use bridgeview_store::evidence::ReviewHints;
 use bridgeview_store::{AgentId, DecisionKind, Question, Stage};
 use bridgeview_terminal::Connection;
 use bridgeview_terminal::protocol::ToHolder;
@@ -74,7 +75,7 @@ impl Identity {
         Ok(identity)
     }
 
-    pub fn signal(&self, stage: Stage, note: Option<String>) -> Result<()> {
+    pub fn signal(&self, stage: Stage, note: Option<String>, hints: ReviewHints) -> Result<()> {
         match stage {
             Stage::Complete => bail!("a person completes a task; signal `review` when the work is done"),
             Stage::Starting | Stage::Stopped => {
@@ -82,8 +83,12 @@ impl Identity {
             }
             _ => {}
         }
-        check_length(note.iter())?;
-        spool::write(&self.home, &Record::new(&self.agent, self.launch, Body::Signal { stage, note }))
+        ensure!(
+            stage == Stage::Review || hints == ReviewHints::default(),
+            "only a review signal says what to look at and what is undone"
+        );
+        check_length(note.iter().chain(&hints.look_first).chain(&hints.undone))?;
+        spool::write(&self.home, &Record::new(&self.agent, self.launch, Body::Signal { stage, note, hints }))
             .context("cannot spool the signal")?;
         self.tell_holder(matches!(stage, Stage::Idle | Stage::Review | Stage::Paused));
         Ok(())

@@ -24,7 +24,13 @@ pub struct Annotations {
     pub in_repository: bool,
     pub declared: Vec<String>,
     pub changed: Vec<String>,
+    /// The agents that are on the same files.
     pub overlaps: Vec<Overlap>,
+    /// What trial merges between live worktrees have found.
+    pub conflicts: Vec<Overlap>,
+    /// What the forecast of waiting work has found.
+    pub clashes: Vec<Overlap>,
+    pub merges_with: Option<usize>,
     /// Why its next prompt waits.
     pub hold: Option<String>,
 }
@@ -231,8 +237,17 @@ impl Board {
         record: AgentRecord,
         known: Option<&Annotations>,
     ) -> Result<Rc<Entry>> {
-        let Annotations { branch, in_repository, declared, changed, overlaps, hold } =
-            known.cloned().unwrap_or_default();
+        let Annotations {
+            branch,
+            in_repository,
+            declared,
+            changed,
+            overlaps,
+            conflicts,
+            clashes,
+            merges_with,
+            hold,
+        } = known.cloned().unwrap_or_default();
         let mut prompts = store.pending_prompts(&record.id)?;
         let first = next_prompt(&prompts).map(|prompt| prompt.id.clone());
         for prompt in prompts.iter_mut().filter(|prompt| prompt.state == PromptState::Queued) {
@@ -245,7 +260,8 @@ impl Board {
             in_repository,
             files: declared,
             changed,
-            overlaps,
+            overlaps: [clashes, conflicts].into_iter().flatten().fold(overlaps, add_overlap),
+            merges_with,
             ..record.view(takes_prompts, prompts)
         };
         if !record.may_have_unmerged_files(takes_prompts) {
@@ -320,6 +336,7 @@ impl Board {
             expires_at: seconds.and_then(|seconds| created_at.checked_add(seconds).ok()),
             snoozed_until,
             failure: agent.failure().filter(|_| is_its_review).map(str::to_owned),
+            warnings: if is_its_review { agent.warnings() } else { Vec::new() },
             title: request.title,
             text: request.text,
             questions: request.questions,
@@ -362,6 +379,15 @@ impl Board {
         updates.extend(new.problems.then(|| Update::Problems(self.problems.clone())));
         Ok(updates)
     }
+}
+
+/// Each other agent is listed once, with the files that both are on, and the latest that is known of them.
+fn add_overlap(mut all: Vec<Overlap>, new: Overlap) -> Vec<Overlap> {
+    match all.iter_mut().find(|old| old.agent == new.agent) {
+        Some(old) => *old = Overlap { files: old.files.clone(), ..new },
+        None => all.push(new),
+    }
+    all
 }
 
 fn take_if_changed<T: Clone + PartialEq>(known: &mut T, new: &T) -> bool {

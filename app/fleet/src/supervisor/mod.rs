@@ -17,7 +17,7 @@ use bridgeview_store::{Error, Store};
 use crate::projects::{self, Projects, Settings};
 use crate::runtime::event_loop::EventLoop;
 use crate::runtime::{Clock, Context, Engine, Services};
-use crate::{agents, decisions, roles, runs, sessions, work};
+use crate::{agents, decisions, review, roles, runs, sessions, work};
 
 const MAX_LOG_BYTES: u64 = 1 << 20;
 
@@ -46,7 +46,8 @@ fn services(stores: Vec<SessionStore>) -> Result<Services> {
         .with(agents::Recorder::from_environment()?)
         .with(Settings::default())
         .with(Projects);
-    let services = sessions::register(agents::register(services), stores);
+    let services =
+        sessions::register(agents::register(services), stores).with(review::EvidenceCollector::default());
     Ok(decisions::register(work::register(services))
         .with(runs::Runs::default())
         .with(dispatch::Tokens::default()))
@@ -85,6 +86,7 @@ fn recover(cx: &Context, damage: Option<String>) -> Result<()> {
     // On a full disk, what is stored can still be shown, and agents stopped.
     cx.retry_on_error(cx.build.link(&cx.home).map_err(Into::into));
     cx.retry_on_error(projects::join_worktree_projects(cx));
+    cx.retry_on_error(review::import_layout_comments(cx));
     work::empty_trash(cx);
     let live = cx.store.agents()?.into_iter().filter(|agent| !agent.stage().is_settled());
     let in_use =

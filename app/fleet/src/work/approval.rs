@@ -54,7 +54,9 @@ pub(super) fn completion_for(
         ),
         _ => {}
     }
+    let approved = changes.files.iter().filter(|file| !file.doubtful || include.contains(&file.path));
     let completion = Completion {
+        unviewed_files: approved.filter(|file| !file.viewed).count(),
         fingerprint: changes.fingerprint.clone(),
         include,
         keeps_session: approval.keep_session,

@@ -1,75 +1,96 @@
 //! Runs trial merges and the steps of completions: one at a time in each project.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_api::requests::CancelCompletion;
-use bridgeview_git::{Cancel, MergeJob};
+use bridgeview_git::{BatchOutcome, Cancel, MergeJob};
 use bridgeview_providers::Observation;
 use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::review::MergedWork;
 use bridgeview_store::{
-    Actor, Agent, AgentId, AgentRecord, Assessment, Completion, DecisionKind, EventKind, ProjectId, Step,
-    TaskId, prompt,
+    Actor, Agent, AgentId, AgentRecord, Assessment, Completion, EventKind, ProjectId, Step, TaskId,
 };
 
-use super::review::begin_completion;
-use super::{auto_mode, notes, worktrees};
-use crate::agents::checkouts::checkout_of;
-use crate::agents::git_env::{GitEnvironments, git_env};
+use super::batches::{Next, next_step};
+use super::completions::{PendingApprovals, begin_completion};
+use super::{auto_mode, merge_job, notes, worktrees};
+use crate::agents::git_env::GitEnvironments;
 use crate::agents::observe::{amend, save_with};
-use crate::agents::ports::{PORT_VARIABLE, Ports};
 use crate::agents::tasks::{self, TaskEnd};
 use crate::agents::{companions, panes};
-use crate::context::mask;
 use crate::projects::{self, trusted_config_of};
+use crate::review::waiting_for_review;
 use crate::runtime::{Caller, Changes, Context, Entry, Handler, Job, JobKind, Service};
 
-const MAX_SUMMARY_CHARACTERS: usize = 2000;
+/// How soon a check that waits for more approvals looks again.
+const APPROVAL_DELAY: Duration = Duration::from_millis(100);
+const CANCELLED: &str = "it was cancelled";
 
 #[derive(Default)]
 pub struct Merges {
-    /// The projects in which a trial merge or a step runs.
-    busy: HashSet<ProjectId>,
+    /// The job that runs in each project.
+    running: HashMap<ProjectId, Running>,
     /// For each agent whose trial merge runs, or whose completion is under way.
     cancels: HashMap<AgentId, Cancel>,
+    look_again_at: Option<Instant>,
+}
+
+struct Running {
+    agents: Vec<AgentId>,
+    /// The first agent's count when the job began.
+    user_edits: u32,
+    cancel: Cancel,
+}
+
+impl Running {
+    fn of(agent: &AgentRecord, cancel: Cancel) -> Self {
+        Self { agents: vec![agent.id.clone()], user_edits: agent.details.user_edits, cancel }
+    }
 }
 
 impl Service for Merges {
     /// Completions come before trial merges, and in the order of their approval.
     fn react(&mut self, cx: &Context, changes: &Changes) -> Result<()> {
-        let board = cx.board();
-        let reviews = board.decisions().filter(|decision| decision.kind == DecisionKind::Review);
-        let in_review = reviews.filter_map(|review| {
-            board.entry(&review.agent_id).filter(|entry| entry.view.task == review.task)
-        });
-        let in_review = Vec::from_iter(
-            in_review.filter(|entry| entry.view.tmux.is_none() && entry.view.launching.is_none()),
-        );
-        let mut completing = Vec::from_iter(board.entries().filter(|entry| entry.view.is_completing()));
-        completing
-            .sort_by_key(|entry| entry.view.completion.as_ref().map(|completion| completion.approved_at));
         if cx.is_closing() {
             return Ok(());
         }
-        let mut taken = self.busy.clone();
-        let mut result = Ok(());
-        for entry in completing.into_iter().filter(|entry| taken.insert(entry.record.project.clone())) {
-            result = result.and(self.take_step(cx, cx.record(&entry.record.id)?));
+        // The user has changed what that trial merge is about.
+        for Running { agents, user_edits, cancel } in self.running.values() {
+            if changes
+                .agents
+                .iter()
+                .any(|entry| entry.record.id == agents[0] && entry.record.details.user_edits != *user_edits)
+            {
+                cancel.cancel();
+            }
         }
-        for entry in in_review {
+        let mut result = self.advance_completions(cx);
+        let board = cx.board();
+        let completing = board.agents().filter(|agent| agent.is_completing()).map(|agent| &agent.project);
+        let mut taken: HashSet<_> = self.running.keys().chain(completing).cloned().collect();
+        for entry in waiting_for_review(cx) {
             let agent = &entry.record;
             let may_have_changed = changes.tasks
                 || changes.config
                 || changes.projects
-                || changes.agents.iter().any(|other| Rc::ptr_eq(other, entry));
+                || changes.agents.iter().any(|other| Rc::ptr_eq(other, &entry));
             match &entry.view.assessment {
                 None if taken.insert(agent.project.clone()) => result = result.and(self.assess(cx, agent)),
                 Some(trial)
-                    if trial.passed == Some(true) && may_have_changed && is_approved_by_rule(cx, entry)? =>
+                    if trial.passed == Some(true)
+                        && may_have_changed
+                        && is_approved_by_rule(cx, &entry, trial)? =>
                 {
                     let Assessment { fingerprint, deletes, .. } = trial.clone();
-                    let completion = Completion { fingerprint, deletes, ..Completion::default() };
+                    let completion = Completion {
+                        fingerprint,
+                        deletes,
+                        approved_at: cx.clock.time(),
+                        ..Completion::default()
+                    };
                     let rule = Actor::Rule { name: "approve".into() };
                     result =
                         result.and(cx.store.acting_as(rule, || {
@@ -81,10 +102,19 @@ impl Service for Merges {
         }
         result
     }
+
+    fn deadline(&self) -> Option<Instant> {
+        self.look_again_at
+    }
+
+    fn tick(&mut self, cx: &Context) -> Result<()> {
+        self.look_again_at = None;
+        if cx.is_closing() { Ok(()) } else { self.advance_completions(cx) }
+    }
 }
 
 /// A passed check implies a diff that is not empty, where there is a repository.
-fn is_approved_by_rule(cx: &Context, Entry { record, view }: &Entry) -> Result<bool> {
+fn is_approved_by_rule(cx: &Context, Entry { record, view }: &Entry, trial: &Assessment) -> Result<bool> {
     let Some(task) = record.task.as_ref().map(|task| cx.store.task(task)).transpose()? else {
         return Ok(false);
     };
@@ -95,68 +125,102 @@ fn is_approved_by_rule(cx: &Context, Entry { record, view }: &Entry) -> Result<b
         && view.completion.is_none()
         && view.prompts.is_empty()
         && record.life.has_signalled_review()
-        && trusted_config_of(cx, &record.project).is_ok_and(|config| config.workflow.approves(&task)))
+        && view.evidence.as_ref().is_some_and(|evidence| evidence.fingerprint == trial.fingerprint && evidence.allows_rule())
+        && trusted_config_of(cx, &record.project).is_ok_and(|config| config.workflow.approves(&task))
+        // A person who has begun to change the work, or to comment on it, also decides about it.
+        && cx.store.review(&record.id)?.rollbacks.is_empty()
+        && cx.store.threads(&record.id)?.iter().all(|thread| thread.unsent().next().is_none()))
 }
 
-/// The subject and the body of the commit.
-fn commit_message(cx: &Context, agent: &AgentRecord) -> Result<[String; 2]> {
-    let tasks = agent.life.earlier_tasks().into_iter().chain(agent.task.clone());
-    let titles = tasks.map(|id| cx.store.task(&id).map(|task| format!("{}: {}", task.id, task.title)));
-    let subject = Some(titles.collect::<Result<Vec<_>, _>>()?.join("; "))
-        .filter(|titles| !titles.is_empty())
-        // A session's title may be the start of its first prompt.
-        .or(agent.life.title.as_deref().map(mask))
-        .unwrap_or_else(|| format!("Changes by {}", agent.name));
-    // Masked before it is cut, since half a secret has no shape to find.
-    let body = mask(&prompt::printable(agent.life.summary().unwrap_or_default()));
-    Ok([prompt::printable(&subject), body.chars().take(MAX_SUMMARY_CHARACTERS).collect()])
+fn checks_and_merges_locally(cx: &Context, project: &ProjectId) -> bool {
+    let settings = trusted_config_of(cx, project).map(|config| config.workflow.git_settings());
+    settings.is_ok_and(|settings| settings.check.is_some() && !settings.opens_pull_request)
+}
+
+/// The completion goes back to building its commit on the base.
+fn rebuilt(completion: Completion) -> Completion {
+    Completion { step: Step::Commit, is_stacked: false, candidate: None, ..completion }
 }
 
 impl Merges {
+    pub fn is_running_in(&self, project: &ProjectId) -> bool {
+        self.running.contains_key(project)
+    }
+
+    fn advance_completions(&mut self, cx: &Context) -> Result<()> {
+        let mut queues = BTreeMap::<ProjectId, Vec<AgentRecord>>::new();
+        for agent in
+            cx.board().agents().filter(|agent| agent.is_completing() && !self.is_running_in(&agent.project))
+        {
+            queues.entry(agent.project.clone()).or_default().push(cx.record(&agent.id)?);
+        }
+        // A failure in one project holds no other up.
+        let results =
+            Vec::from_iter(queues.iter().map(|(project, agents)| self.advance_queue(cx, project, agents)));
+        results.into_iter().collect()
+    }
+
+    fn advance_queue(&mut self, cx: &Context, project: &ProjectId, agents: &[AgentRecord]) -> Result<()> {
+        let mut queue =
+            Vec::from_iter(agents.iter().filter_map(|agent| Some((agent, agent.running_completion()?))));
+        queue.sort_by_key(|(_, completion)| completion.approved_at);
+        let Some(&(first, completion)) = queue.first() else { return Ok(()) };
+        let has_pending_approvals = cx.service::<PendingApprovals>().has(project);
+        match next_step(&queue, has_pending_approvals, || checks_and_merges_locally(cx, project)) {
+            Next::Step(place) => self.take_step(cx, queue[place].0.clone()),
+            Next::Rebuild => self.store_step(cx, first.clone(), rebuilt(completion.clone())),
+            Next::Stack(place, _) if queue[place].1.step == Step::Queued => {
+                self.take_step(cx, queue[place].0.clone())
+            }
+            Next::Stack(place, top) => {
+                self.run_step(cx, queue[place].0, rebuilt(queue[place].1.clone()), Some(top))
+            }
+            Next::Batch(places) => {
+                self.merge_batch(cx, &Vec::from_iter(places.into_iter().map(|place| queue[place])))
+            }
+            Next::Wait => {
+                self.look_again_at = Some(cx.now() + APPROVAL_DELAY);
+                Ok(())
+            }
+        }
+    }
+
     /// Runs `work` while nothing else is checked or merged in the agent's project. Its second argument
     /// is an error if the project's workflow cannot be read or is not trusted.
     fn run_job<T: Send + 'static>(
         &mut self,
         cx: &Context,
         agent: &AgentRecord,
+        running: Running,
         work: impl FnOnce(MergeJob, Result<()>) -> T + Send + 'static,
         then: impl FnOnce(&mut Self, &Context, AgentRecord, T) -> Result<()> + 'static,
     ) -> Result<()> {
         let id = agent.id.clone();
         let project = agent.project.clone();
-        let checkout = checkout_of(cx, agent)?;
-        let timeout = trusted_config_of(cx, &project).map(|config| config.workflow.check_timeout());
-        let env = git_env(cx, agent);
-        let job = Job::from(JobKind::Merge).cancelled_by(self.cancels.entry(id.clone()).or_default());
-        let check_folder = cx.home.check_folder(&project);
-        let task = agent.task.as_ref().map(TaskId::to_string);
-        let [subject, summary] = commit_message(cx, agent)?;
-        // The last step runs in the agent's worktree, and the others in the check checkout.
-        let port = match agent.running_completion().map(|completion| completion.step) {
-            Some(Step::Release) => agent.details.port,
-            _ => Some(cx.service::<Ports>().for_check(cx, &project)?),
-        };
-        self.busy.insert(project.clone());
+        let prepared = merge_job::prepare(cx, agent)?;
+        let job = Job::from(JobKind::Merge).cancelled_by(&running.cancel);
+        self.running.insert(project.clone(), running);
         let work = move |cancel: &Cancel| {
-            let env = timeout
-                .iter()
-                .fold(env.cancelled_by(cancel).with_variable(PORT_VARIABLE, port), |env, timeout| {
-                    env.with_hook_timeout(*timeout)
-                });
-            Ok(work(MergeJob { checkout, env, check_folder, task, subject, summary }, timeout.map(drop)))
+            let (job, trusted) = prepared(cancel);
+            Ok(work(job, trusted))
         };
         cx.spawn(async move |cx| {
             let done = cx.run(job, work).await;
             let mut merges = cx.service::<Self>();
-            merges.busy.remove(&project);
+            merges.running.remove(&project);
             then(&mut merges, cx, cx.record(&id)?, done?)
         });
         Ok(())
     }
 
+    fn own_job(&mut self, agent: &AgentRecord) -> Running {
+        Running::of(agent, self.cancels.entry(agent.id.clone()).or_default().clone())
+    }
+
     fn assess(&mut self, cx: &Context, agent: &AgentRecord) -> Result<()> {
         projects::refresh(cx, &agent.project)?;
         let since = agent.life.last_worked;
+        let user_edits = agent.details.user_edits;
         let assess = |mut job: MergeJob, trusted: Result<()>| match trusted {
             Ok(()) => job.assess(),
             Err(error) => {
@@ -164,14 +228,19 @@ impl Merges {
                 Assessment { output: format!("{error:#}"), ..size.unwrap_or_default() }
             }
         };
-        self.run_job(cx, agent, assess, move |merges, cx, agent, assessment| {
+        let running = self.own_job(agent);
+        self.run_job(cx, agent, running, assess, move |merges, cx, agent, assessment| {
             merges.cancels.remove(&agent.id);
-            amend(cx, &agent.id, |details| details.assessment = Some(Assessment { since, ..assessment }))
+            amend(cx, &agent.id, |details| {
+                details.evidence.take_if(|evidence| evidence.fingerprint != assessment.fingerprint);
+                details.assessment =
+                    (details.user_edits == user_edits).then_some(Assessment { since, ..assessment });
+            })
         })
     }
 
     fn take_step(&mut self, cx: &Context, agent: AgentRecord) -> Result<()> {
-        let Some(mut completion) = agent.running_completion().cloned() else { return Ok(()) };
+        let Some(completion) = agent.running_completion().cloned() else { return Ok(()) };
         match completion.step {
             Step::Queued => self.store_step(cx, agent, Completion { step: Step::Commit, ..completion }),
             Step::End if completion.keeps_session || agent.life.stage().is_settled() => {
@@ -179,26 +248,88 @@ impl Merges {
             }
             Step::End if agent.life.is_ending() => Ok(()),
             Step::End => panes::request_stop(cx, &agent.id),
-            _ => self.run_job(
-                cx,
-                &agent,
-                |mut job, trusted| {
-                    let advanced = trusted.and_then(|()| job.advance(&mut completion));
-                    completion.failure = advanced.err().map(|error| format!("{error:#}"));
-                    (completion, job.checkout.worktree)
-                },
-                |merges, cx, mut agent, (completion, worktree)| {
-                    agent.details.worktree = worktree;
-                    let approved = agent.running_completion().map(|before| before.fingerprint.clone());
-                    if approved.as_ref() != Some(&completion.fingerprint) {
-                        // A hook has rewritten the files, so the next approval has to follow a new look at them.
-                        agent.details.shown = approved;
-                        agent.details.assessment = None;
-                    }
-                    merges.store_step(cx, agent, completion)
-                },
-            ),
+            Step::Commit => self.run_step(cx, &agent, rebuilt(completion), None),
+            _ => self.run_step(cx, &agent, completion, None),
         }
+    }
+
+    fn run_step(
+        &mut self,
+        cx: &Context,
+        agent: &AgentRecord,
+        before: Completion,
+        on_top_of: Option<String>,
+    ) -> Result<()> {
+        let work = move |job: MergeJob, trusted: Result<()>| {
+            let is_stacked = on_top_of.is_some();
+            let mut job = MergeJob { on_top_of, ..job };
+            let mut completion = Completion { is_stacked, ..before.clone() };
+            let advanced = trusted.and_then(|()| job.advance(&mut completion));
+            completion.failure = advanced.err().map(|error| format!("{error:#}"));
+            // What it was built on may never be merged, so it is tried alone before a failure counts.
+            let is_final = completion.fingerprint != before.fingerprint || job.env.is_cancelled();
+            if is_stacked && completion.candidate.is_none() && !is_final {
+                completion = Completion { max_batch: Some(1), ..before };
+            }
+            (completion, job.checkout.worktree)
+        };
+        let running = self.own_job(agent);
+        self.run_job(cx, agent, running, work, |merges, cx, mut agent, (completion, worktree)| {
+            agent.details.worktree = worktree;
+            let approved = agent.running_completion().map(|before| before.fingerprint.clone());
+            if approved.as_ref() != Some(&completion.fingerprint) {
+                // A hook has rewritten the files, so the next approval has to follow a new look at them.
+                agent.details.shown = approved;
+                agent.details.assessment = None;
+            }
+            let is_cancelled = completion.step == Step::Check && merges.is_cancelled(&agent.id);
+            let failure = completion.failure.clone().or(is_cancelled.then(|| CANCELLED.into()));
+            merges.store_step(cx, agent, Completion { failure, ..completion })
+        })
+    }
+
+    fn is_cancelled(&self, id: &AgentId) -> bool {
+        self.cancels.get(id).is_some_and(Cancel::is_cancelled)
+    }
+
+    fn merge_batch(&mut self, cx: &Context, batch: &[(&AgentRecord, &Completion)]) -> Result<()> {
+        let candidate = |place: usize| batch[place].1.candidate.clone().unwrap_or_default();
+        let onto = candidate(0).onto;
+        let commit = candidate(batch.len() - 1).commit;
+        let ids = Vec::from_iter(batch.iter().map(|(agent, _)| agent.id.clone()));
+        let running = Running { agents: ids.clone(), ..Running::of(batch[0].0, Cancel::default()) };
+        let work =
+            |mut job: MergeJob, trusted: Result<()>| trusted.and_then(|()| job.merge_batch(onto, commit));
+        self.run_job(cx, batch[0].0, running, work, move |merges, cx, _, outcome| {
+            let was_interrupted = ids.iter().any(|id| merges.is_cancelled(id));
+            if let Ok(BatchOutcome::Merged(Some(warning))) = &outcome {
+                cx.report(format!("After {} changes were merged, {warning}", ids.len()));
+            }
+            cx.store.atomically(|| {
+                ids.iter().try_for_each(|id| {
+                    let agent = cx.record(id)?;
+                    let Some(before) = agent.running_completion().cloned() else { return Ok(()) };
+                    let completion = match &outcome {
+                        // That step finds its commit in the base, and records the merge.
+                        Ok(BatchOutcome::Merged(_)) => {
+                            merges.cancels.remove(id);
+                            Completion { step: Step::Merge, ..before }
+                        }
+                        _ if merges.is_cancelled(id) => {
+                            Completion { failure: Some(CANCELLED.into()), ..before }
+                        }
+                        _ if was_interrupted => return Ok(()),
+                        Ok(BatchOutcome::BaseMoved) => rebuilt(before),
+                        Ok(BatchOutcome::CheckFailed) => {
+                            Completion { max_batch: Some(ids.len() / 2), ..before }
+                        }
+                        // Merged alone, each one finds out whether the error concerns it.
+                        Err(_) => Completion { max_batch: Some(1), ..before },
+                    };
+                    merges.store_step(cx, agent, completion)
+                })
+            })
+        })
     }
 
     /// The panes on the agent's page would keep its worktree in use, so they are stopped first.
@@ -208,11 +339,11 @@ impl Merges {
         if completion.keeps_session || !cx.board().live().any(is_its_own) {
             return self.store_step(cx, agent, completion);
         }
-        self.busy.insert(agent.project.clone());
+        self.running.insert(agent.project.clone(), Running::of(&agent, Cancel::default()));
         cx.spawn(async move |cx| {
             let stopped = companions::stop_unused(cx, &agent.id).await;
             let mut merges = cx.service::<Self>();
-            merges.busy.remove(&agent.project);
+            merges.running.remove(&agent.project);
             merges.store_step(cx, cx.record(&agent.id)?, completion).and(stopped)
         });
         Ok(())
@@ -265,11 +396,26 @@ impl Merges {
             details.declared = None;
             details.has_left_work = false;
             details.unmerged_files = None;
+            details.evidence = None;
+            details.saved_turn = agent.life.last_worked;
+            details.review_version += 1;
             notes::write_for_merge(cx, &agent, &completion)?;
         }
+        let new_commit = completion.candidate.as_ref().filter(|candidate| candidate.commit != candidate.onto);
+        let merged_work = new_commit.map(|candidate| MergedWork {
+            agent: agent.name.clone(),
+            at: cx.clock.time(),
+            commit: candidate.commit.clone(),
+        });
         agent.details.completion = Some(completion);
         cx.store.atomically(|| {
             save_with(cx, agent, step)?;
+            if is_merged {
+                cx.store.close_review(&id)?;
+            }
+            if let Some(work) = &merged_work {
+                merged_tasks.iter().try_for_each(|task| cx.store.add_merged_work(task, work))?;
+            }
             merged_tasks
                 .iter()
                 .try_for_each(|task| tasks::end(cx, task, TaskEnd::Close).map(drop))
@@ -304,14 +450,13 @@ impl Handler for CancelCompletion {
 }
 
 fn cancel(merges: &mut Merges, cx: &Context, agent: AgentRecord) -> Result<()> {
-    let is_running = merges.cancels.get(&agent.id).map(Cancel::cancel).is_some();
+    let job = merges.running.get(&agent.project).filter(|running| running.agents.contains(&agent.id));
+    let is_running = job.map(|running| running.cancel.cancel()).is_some();
     match agent.running_completion().cloned() {
         None => ensure!(is_running, "no merge or check of {} is running", agent.name),
-        Some(waiting) if waiting.step == Step::Queued => merges.store_step(
-            cx,
-            agent,
-            Completion { failure: Some("it was cancelled".into()), ..waiting },
-        )?,
+        Some(waiting) if waiting.step == Step::Queued || (waiting.step <= Step::Check && !is_running) => {
+            merges.store_step(cx, agent, Completion { failure: Some(CANCELLED.into()), ..waiting })?
+        }
         Some(merged) if merged.step == Step::End => bail!("the work of {} is merged already", agent.name),
         // Its step finds out how far it had come, and says so.
         Some(_) => merges.cancels.entry(agent.id).or_default().cancel(),
@@ -327,6 +472,7 @@ mod tests {
 
     use super::*;
     use crate::agents::checkouts::Removals;
+    use crate::agents::ports::Ports;
     use crate::runtime::Services;
     use crate::runtime::testing::Rig;
 
@@ -337,6 +483,7 @@ mod tests {
                 .with(Ports::default())
                 .with(GitEnvironments::default())
                 .with(Removals::default())
+                .with(PendingApprovals::default())
                 .with(Merges::default()),
         );
         let [first, second] =
@@ -348,7 +495,7 @@ mod tests {
                 begin_completion(
                     cx,
                     id,
-                    Completion { keeps_session: true, ..Completion::default() },
+                    Completion { keeps_session: true, approved_at: cx.clock.time(), ..Completion::default() },
                     None,
                     "by the user",
                 )

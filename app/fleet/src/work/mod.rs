@@ -3,18 +3,22 @@
 mod approval;
 mod assign;
 mod auto_mode;
+mod batches;
+mod completions;
+mod conflicts;
+mod forecasts;
 mod imports;
+mod merge_job;
 mod merges;
 mod notes;
 mod overlaps;
-mod review;
 mod spawn;
 mod tasks;
 mod unmerged;
 mod worktrees;
 
+pub use self::completions::approve;
 pub use self::imports::run_import_planner;
-pub use self::review::approve;
 pub use self::tasks::answer_proposal;
 pub use self::worktrees::empty_trash;
 use crate::runtime::Services;
@@ -25,6 +29,9 @@ pub fn register(services: Services) -> Services {
         .with(tasks::Proposals)
         .with(overlaps::Overlaps::default())
         .with(unmerged::UnmergedFiles::default())
+        .with(conflicts::Conflicts::default())
+        .with(completions::PendingApprovals::default())
         .with(merges::Merges::default())
+        .with(forecasts::Forecasts::default())
         .with(auto_mode::AutoMode::default())
 }

@@ -12,6 +12,7 @@ use bridgeview_providers::Observation;
 use bridgeview_store::files::{self, FileSet};
 use bridgeview_store::{Agent, AgentId, AgentRecord, EventKind, Overlap, ProjectId, Step};
 
+use super::conflicts;
 use crate::agents::checkouts::{ForkUpdate, basic_checkout, declared_by, edited_in};
 use crate::agents::git_env::git_env;
 use crate::agents::observe::save_with;
@@ -179,6 +180,7 @@ fn compare(footprints: &[(AgentId, Arc<Footprint>)], shown: &OverlapsByAgent) ->
             let new = Overlap {
                 agent: other.name.clone(),
                 files: own.set().shared_with(other.set(), MAX_LISTED).into(),
+                ..Overlap::default()
             };
             shown.get(id).into_iter().flatten().find(|old| **old == new).cloned().unwrap_or(new)
         });
@@ -233,14 +235,17 @@ impl Handler for Declare {
 
 impl Handler for ListOverlaps {
     async fn handle(self, cx: &Context, _: Caller) -> Result<Vec<Agent>> {
-        let live = || {
+        let listed = || {
             let mut agents = cx.board().agents_in_grid_order();
-            agents.retain(|agent| agent.project == self.project && !agent.stage.is_settled());
+            agents.retain(|agent| {
+                agent.project == self.project && !(agent.stage.is_settled() && agent.overlaps.is_empty())
+            });
             agents
         };
-        futures::future::try_join_all(live().iter().map(|agent| scan(cx, &agent.id))).await?;
+        futures::future::try_join_all(listed().iter().map(|agent| scan(cx, &agent.id))).await?;
         until_compared(cx, &self.project).await;
-        Ok(live())
+        conflicts::find_now(cx, &self.project).await?;
+        Ok(listed())
     }
 }
 
@@ -276,8 +281,13 @@ mod tests {
         while rig.running(JobKind::Query) > 0 {
             rig.work(JobKind::Query);
         }
-        let overlap =
-            |with: &AgentId| [Overlap { agent: rig.view(with).name, files: vec!["src/a.rs".into()].into() }];
+        let overlap = |with: &AgentId| {
+            [Overlap {
+                agent: rig.view(with).name,
+                files: vec!["src/a.rs".into()].into(),
+                ..Overlap::default()
+            }]
+        };
         assert_eq!(declared.take().unwrap().unwrap().overlaps, overlap(&writer));
         assert_eq!(rig.view(&writer).overlaps, overlap(&declarer));
 

@@ -38,7 +38,7 @@ fn reviewing(lines: usize) -> Window {
     window.chord(Key::J);
     window.read();
     window.press(&[Key::Num1]);
-    assert_eq!(window.commands(), [GetDiff { agent: "bo".into() }.into()]);
+    assert_eq!(window.commands(), [GetDiff { agent: "bo".into(), since: None }.into()]);
     window.send_event(changes("first", lines));
     window
 }
@@ -60,7 +60,7 @@ fn keys_typed_ahead_of_the_diff_neither_act_nor_attach() {
     for key in [Key::C, Key::Y] {
         let mut window = Window::new(Snapshot { agents: vec![in_review()], ..busy(Vec::new()) });
         window.press(&[Key::V]);
-        assert_eq!(window.commands(), [GetDiff { agent: "bo".into() }.into()]);
+        assert_eq!(window.commands(), [GetDiff { agent: "bo".into(), since: None }.into()]);
         window.press(&[key, Key::B]);
         window.send_event(changes("first", 3));
         window.press(&[Key::Y, Key::Enter]);
@@ -285,7 +285,7 @@ fn an_approval_names_the_diff_that_was_on_screen_and_the_files_that_were_ticked(
     window.press(&[Key::B, Key::Y]);
     assert_eq!(
         window.commands(),
-        [GetDiff { agent: "bo".into() }.into()],
+        [GetDiff { agent: "bo".into(), since: None }.into()],
         "from the board, it only shows the diff"
     );
 }
@@ -320,7 +320,8 @@ fn a_failed_step_shows_and_can_be_sent_to_the_agent() {
 
 #[test]
 fn cards_show_overlaps_and_checks_and_a_session_that_knows_the_files_is_recommended() {
-    let overlaps = vec![Overlap { agent: "Ada".into(), files: vec!["src/db.rs".into()].into() }];
+    let overlaps =
+        vec![Overlap { agent: "Ada".into(), files: vec!["src/db.rs".into()].into(), ..Overlap::default() }];
     let assessment = Some(Assessment { passed: Some(true), files: 3, ..Assessment::default() });
     for (used, reuse) in [(20, true), (70, false)] {
         let usage = Usage { context_tokens: Some(used), context_window: Some(100), ..Usage::default() };

@@ -39,7 +39,7 @@ pub fn waiting<'a, S>(scene: &Scene<'a, S>) -> Vec<&'a Agent> {
 pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Reviews>, agent: &Agent) {
     let tokens = scene.tokens;
     if scene.own.entry(agent.id.clone()).or_default().begin_fetch(agent) {
-        scene.command(GetDiff { agent: (&agent.id).into() });
+        scene.command(GetDiff { agent: (&agent.id).into(), since: None });
     }
     summary::show(ui, scene, agent);
     let reveals = scene.state.reveal && scene.state.focus.region() == Region::Agents;
