@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use egui::{Event, Key, Modifiers, pos2};
 use serde_json::json;
 
-use crate::frame::{FRAMES, headless_window};
+use crate::frame::{FRAMES, headless_window, window_with_text};
 use crate::rig::Rig;
 use crate::{millis_since, quantile, report_latency};
 
@@ -78,4 +78,29 @@ pub fn diff() {
     rig.work("Ada", r#"for n in $(seq 50); do seq -f "    let total_%g = price(order, 0.19) + fee_$n; // in cents" 1000 >part$n.rs; done"#, &[]);
     assert_eq!(rig.assessment("Ada")["added"], 50_000);
     frames(&rig.state, &rig.project, "Agent", [Key::ArrowDown, Key::PageDown]);
+    first_screen();
+}
+
+/// From the key that opens the review to the first frame that has a line of it.
+fn first_screen() {
+    let rig = Rig::with_repository();
+    let write = r#"for n in $(seq 200); do mkdir -p d$((n % 12)); seq -f "    let total_%g = price(order, 0.19) + fee_$n;" 400 >d$((n % 12))/part$n.rs; done"#;
+    rig.sh(&format!("{write}; git add .; git commit -qm Files"));
+    rig.work("Ada", "sed -i '/total_[0-9]*00 /s/price/cost/' */*.rs", &[]);
+    assert_eq!(rig.assessment("Ada")["files"], 200);
+    let open = |_| {
+        std::fs::write(rig.state.join("layout.json"), json!({ "view": "Board" }).to_string()).unwrap();
+        let mut frame = window_with_text(&rig.state, &rig.project, pos2(1920.0, 1080.0), "total_100");
+        for _ in 0..10 {
+            sleep(Duration::from_millis(100));
+            frame(Vec::new());
+        }
+        let start = Instant::now();
+        let mut events = press(Key::V);
+        while !frame(std::mem::take(&mut events)).1 {
+            sleep(Duration::from_millis(2));
+        }
+        millis_since(start)
+    };
+    report_latency("the first screen of a 200-file diff", &Vec::from_iter((0..10).map(open)));
 }

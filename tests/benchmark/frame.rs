@@ -23,6 +23,17 @@ fn thread_millis() -> f64 {
 
 /// Each call is one frame with these events, and returns its CPU time in milliseconds.
 pub fn headless_window(state: &Path, project: &Path, corner: Pos2) -> impl FnMut(Vec<Event>) -> f64 + use<> {
+    let mut frame = window_with_text(state, project, corner, "");
+    move |events| frame(events).0
+}
+
+/// The same, but each frame also says whether it has drawn this text.
+pub fn window_with_text(
+    state: &Path,
+    project: &Path,
+    corner: Pos2,
+    text: &'static str,
+) -> impl FnMut(Vec<Event>) -> (f64, bool) + use<> {
     let context = Context::default();
     let mut app = App::new(&context, Home::at(state.into()), Location::of(project).unwrap());
     move |events| {
@@ -37,8 +48,12 @@ pub fn headless_window(state: &Path, project: &Path, corner: Pos2) -> impl FnMut
             app.draw(ui);
         });
         output.textures_delta.clear();
+        let has_text = output
+            .shapes
+            .iter()
+            .any(|it| matches!(&it.shape, egui::Shape::Text(shape) if shape.galley.text().contains(text)));
         drop(context.tessellate(output.shapes, output.pixels_per_point));
-        thread_millis() - start
+        (thread_millis() - start, has_text)
     }
 }
 

@@ -177,12 +177,12 @@ fn checks_hooks_and_set_up_commands_act_as_the_agent_whose_code_they_run() {
     assert_eq!(rig.assessment("Ada")["passed"], true);
 
     // The user's approval does not lend the user's rights to what it runs.
-    rig.sh("rm ~/check");
+    rig.sh("rm ~/check; touch moved; git add moved; git -c core.hooksPath=none commit -qm Moved");
     rig.complete("Ada", &[]);
     for file in ["check", "post-commit"] {
         assert_refused(&rig, file, "the agent Ada");
     }
-    assert_eq!(rig.commits(), ["Start", "shop-2: Work of Ada"]);
+    assert_eq!(rig.commits(), ["Start", "Moved", "shop-2: Work of Ada"]);
 }
 
 #[test]

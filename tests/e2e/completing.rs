@@ -219,7 +219,7 @@ fn completions_go_one_at_a_time_and_outlive_the_supervisor_while_their_check_doe
         rig.work(name, &format!("touch {name}"), &[]);
         assert_eq!(rig.assessment(name)["passed"], true);
     }
-    rig.write_in_home("hold", "");
+    rig.sh("touch moved; git add moved; git commit -qm Moved; touch ~/hold");
     let approve = |name: &str, step: &str| {
         let _client = crate::rig::Guarded(rig.command(&["complete", name]).spawn().unwrap());
         until(step, || (rig.agent(name)["completion"]["step"] == step).then_some(()));
@@ -233,7 +233,7 @@ fn completions_go_one_at_a_time_and_outlive_the_supervisor_while_their_check_doe
     until("the check has ended", || (!is_running(&check)).then_some(()));
     rig.sh("git commit -q --allow-empty -m Meanwhile; rm ../home/hold");
     rig.assert_nothing_is_left_over();
-    assert_eq!(rig.commits(), ["Start", "Meanwhile", "shop-1: Work of Ada", "shop-2: Work of Bo"]);
+    assert_eq!(rig.commits(), ["Start", "Moved", "Meanwhile", "shop-1: Work of Ada", "shop-2: Work of Bo"]);
 }
 
 #[test]

@@ -33,6 +33,7 @@ mod opencode;
 mod panes;
 mod providers;
 mod released;
+mod review;
 mod rig;
 mod runs;
 mod shortages;

@@ -114,7 +114,7 @@ fn a_worker_takes_part_and_only_a_lead_directs_others() {
     };
     assert_eq!(
         names(worker(0)),
-        "whoami agents ready_tasks show_task claim add_task declare_files signal ask report_blocker search_history summarize_session recall search_memory add_memory ask_hermes"
+        "whoami agents ready_tasks show_task claim add_task declare_files signal review_comments reply_to_comment ask report_blocker search_history summarize_session recall search_memory add_memory ask_hermes"
     );
     assert_eq!(names(lead(0)), names(worker(0)) + " spawn assign send read_screen wait");
 }

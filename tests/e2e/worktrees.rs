@@ -74,7 +74,10 @@ fn both_agents_are_warned_of_declared_and_changed_files_until_the_task_ends() {
         );
     }
     rig.ok(&["task", "release", "shop-1"]);
-    assert_eq!(rig.json(&["conflicts"]), json!([{ "agents": ["Ada", "Bo"], "files": ["a.txt"] }]));
+    assert_eq!(
+        rig.json(&["conflicts"]),
+        json!([{ "agents": ["Ada", "Bo"], "kind": "files", "files": ["a.txt"], "lines": [], "output": null }])
+    );
     rig.ok(&["stop", "Ada"]);
     assert_eq!(rig.agent("Bo")["overlaps"], json!([]));
 }

@@ -102,6 +102,18 @@ pub enum Action {
     Pin,
     Fork,
     DeleteTask,
+    NextChange,
+    PreviousChange,
+    MarkViewed,
+    Unfold,
+    NextScope,
+    SplitDiff,
+    SelectUp,
+    SelectDown,
+    ResolveThread,
+    Discard,
+    EditMessage,
+    RestoreTurn,
 }
 
 pub struct Entry {
@@ -125,8 +137,11 @@ const fn entry(
     Entry { action, name, label, chord, plain }
 }
 
+/// The single keys of this group work only while a diff has the keyboard, and there they come first.
+pub const IN_DIFF: &str = "In a diff";
+
 #[rustfmt::skip]
-pub const GROUPS: [(&str, &[Entry]); 7] = [
+pub const GROUPS: [(&str, &[Entry]); 8] = [
     ("Everywhere", &[
         entry(Action::Palette, "palette", "Search or run a command", "App+P", "Colon"),
         entry(Action::NextDecision, "next_decision", "Next decision or unread reply", "App+J", ""),
@@ -152,7 +167,7 @@ pub const GROUPS: [(&str, &[Entry]); 7] = [
         entry(Action::RemoveProject, "remove_project", "Remove the project", "", ""),
         entry(Action::AddNote, "add_note", "Add a note to the project’s memory…", "", ""),
         entry(Action::NewRun, "new_run", "Start a run, without a pane…", "", ""),
-        entry(Action::Undo, "undo", "Undo archive, close or delete", "", "Cmd+Z"),
+        entry(Action::Undo, "undo", "Undo archive, close, delete or discard", "", "Cmd+Z"),
         entry(Action::Help, "help", "Keyboard shortcuts", "App+Slash", "Questionmark"),
         entry(Action::Dismiss, "dismiss", "Dismiss messages or a banner", "", "Q"),
         entry(Action::ResumeAll, "resume_all", "Resume the agents that were cut off", "", ""),
@@ -221,7 +236,7 @@ pub const GROUPS: [(&str, &[Entry]); 7] = [
     ]),
     ("Tasks, reviews and history", &[
         entry(Action::Comment, "comment", "Comment on the task, line or plan…", "", "C"),
-        entry(Action::SendComments, "send_comments", "Send the review’s comments", "", "Shift+C"),
+        entry(Action::SendComments, "send_comments", "Send comments, or request changes", "", "Shift+C"),
         entry(Action::SendFailure, "send_failure", "Send the failure to the agent", "", "Shift+F"),
         entry(Action::Include, "include", "Select an agent, file or session", "", "Space"),
         entry(Action::SelectAll, "select_all", "Select all agents on the board", "", "Cmd+A"),
@@ -229,6 +244,20 @@ pub const GROUPS: [(&str, &[Entry]); 7] = [
         entry(Action::Period, "period", "Pick the history’s dates…", "", "Shift+D"),
         entry(Action::Approve, "approve", "Approve the work…", "", "Y"),
         entry(Action::CancelMerge, "cancel_merge", "Cancel the merge or check", "", ""),
+    ]),
+    (IN_DIFF, &[
+        entry(Action::NextChange, "next_change", "Next change, thread or match", "", "CloseBracket"),
+        entry(Action::PreviousChange, "previous_change", "Previous change, thread or match", "", "OpenBracket"),
+        entry(Action::MarkViewed, "viewed", "Mark the file as viewed", "", "Space"),
+        entry(Action::Unfold, "unfold", "Fold, show more lines, or reply", "", "Enter"),
+        entry(Action::NextScope, "next_scope", "Next scope of the diff", "", "Semicolon"),
+        entry(Action::SplitDiff, "split_diff", "Split or unified diff", "", "S"),
+        entry(Action::SelectUp, "select_up", "Select the line above too", "", "Shift+Up"),
+        entry(Action::SelectDown, "select_down", "Select the line below too", "", "Shift+Down"),
+        entry(Action::ResolveThread, "resolve_thread", "Resolve or reopen the thread", "", "D"),
+        entry(Action::Discard, "discard", "Discard the hunk, file or comment", "", "Delete"),
+        entry(Action::EditMessage, "commit_message", "Edit the commit message…", "", "E"),
+        entry(Action::RestoreTurn, "restore_turn", "Restore an earlier turn…", "", "U"),
     ]),
     ("In a pane", &[
         entry(Action::Copy, "copy", "Copy", "App+C", ""),
@@ -260,7 +289,7 @@ impl Action {
 
     pub fn is_followed_by_text(self) -> bool {
         use Action::*;
-        matches!(self, Comment | FollowUp | Edit | Find)
+        matches!(self, Comment | FollowUp | Edit | Find | EditMessage)
     }
 
     pub fn targets_agent(self) -> bool {
@@ -284,6 +313,12 @@ impl Action {
                     | Pin
                     | Fork
             )
+    }
+
+    pub fn needs_diff(self) -> bool {
+        GROUPS
+            .iter()
+            .any(|(name, entries)| *name == IN_DIFF && entries.iter().any(|entry| entry.action == self))
     }
 
     pub fn applies_to_several(self) -> bool {

@@ -88,6 +88,7 @@ impl std::fmt::Display for Chord {
 pub struct Keymap {
     chords: Vec<(Chord, Action)>,
     plain: Vec<(Chord, Action)>,
+    in_diff: Vec<(Chord, Action)>,
     pub prefix: Option<Chord>,
 }
 
@@ -99,9 +100,11 @@ impl Default for Keymap {
                     .split_whitespace()
                     .map(|key| (Chord::parse(key).expect("the defaults are tested"), entry.action))
             };
-            actions::all().flat_map(each).collect()
+            Vec::from_iter(actions::all().flat_map(each))
         };
-        Self { chords: bind(|entry| entry.chord), plain: bind(|entry| entry.plain), prefix: None }
+        let (in_diff, plain) =
+            bind(|entry| entry.plain).into_iter().partition(|(_, action)| action.needs_diff());
+        Self { chords: bind(|entry| entry.chord), plain, in_diff, prefix: None }
     }
 }
 
@@ -165,7 +168,7 @@ impl Keymap {
         find(&self.chords, Chord::of(key, modifiers))
     }
 
-    pub fn plain(&self, key: Key, modifiers: Modifiers) -> Option<Action> {
+    pub fn plain(&self, key: Key, modifiers: Modifiers, is_in_diff: bool) -> Option<Action> {
         // Symbols need Shift on some layouts and not on others.
         let is_symbol = matches!(
             key,
@@ -176,19 +179,21 @@ impl Keymap {
                 | Key::OpenCurlyBracket
                 | Key::CloseCurlyBracket
         );
-        find(&self.plain, Chord::of(key, Modifiers { shift: modifiers.shift && !is_symbol, ..modifiers }))
+        let pressed = Chord::of(key, Modifiers { shift: modifiers.shift && !is_symbol, ..modifiers });
+        find(&self.in_diff, pressed).filter(|_| is_in_diff).or_else(|| find(&self.plain, pressed))
     }
 
     /// After the prefix, a key means what it does in a chord, or else what it does when detached.
     pub fn after_prefix(&self, key: Key, modifiers: Modifiers) -> Option<Action> {
         let in_chord = self.chords.iter().find(|(chord, _)| chord.key == key && modifiers.is_none());
-        in_chord.map(|(_, action)| *action).or_else(|| self.plain(key, modifiers))
+        in_chord.map(|(_, action)| *action).or_else(|| self.plain(key, modifiers, false))
     }
 
     pub fn keys(&self, action: Action) -> impl Iterator<Item = Chord> {
         self.chords
             .iter()
             .chain(&self.plain)
+            .chain(&self.in_diff)
             .filter(move |(_, bound)| *bound == action)
             .map(|(chord, _)| *chord)
     }
@@ -229,7 +234,7 @@ mod tests {
     #[test]
     fn no_two_defaults_share_a_key() {
         let keymap = Keymap::default();
-        for bindings in [&keymap.chords, &keymap.plain] {
+        for bindings in [&keymap.chords, &keymap.plain, &keymap.in_diff] {
             for (chord, action) in bindings {
                 assert_eq!(find(bindings, *chord), Some(*action), "{chord}");
             }

@@ -145,11 +145,14 @@ impl<'a> Window<'a> {
         [data[2], data[1], data[0]]
     }
 
-    /// Returns once the Review view has drawn the box of a short diff.
+    /// Returns once the Changes tab has drawn the heading of a file, which has the colour of a card.
     #[track_caller]
     pub fn wait_for_diff(&self) {
-        // The grid has the same colour there, and no card above it.
-        let is_shown = || self.pixel(1000, 140) == DARK.card && self.pixel(900, 700) == DARK.pane;
+        // In the other views, the queue is open at the first of these places.
+        let is_shown = || {
+            self.pixel(1200, 100) == DARK.window
+                && (190..300).step_by(12).any(|y| self.pixel(1100, y) == DARK.card)
+        };
         until("the diff is shown", || is_shown().then_some(()));
     }
 

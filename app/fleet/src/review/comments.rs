@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use bridgeview_api::LayoutComment;
 use bridgeview_api::requests::{AddComment, AddReply, EditComment, GetAnchor, ListThreads, ResolveThread};
-use bridgeview_api::review::LayoutComment;
 use bridgeview_api::{Error, ErrorCode};
 use bridgeview_store::file::{MAX_LARGE_FILE_BYTES, read_text};
 use bridgeview_store::review::{Anchor, Thread, ThreadComment};

@@ -18,6 +18,7 @@ use egui::FontDefinitions;
 
 use self::machines::Machines;
 pub use self::settings::load_settings;
+use crate::features::diff::Content;
 use crate::features::review::Diff;
 use crate::keymap::Keymap;
 use crate::scene::{Attachment, Launch, LaunchWarning, Layout};
@@ -47,7 +48,11 @@ pub enum Event {
     /// A host's update, or why it cannot be reached.
     Remote(String, Result<Update, String>),
     Replied(Box<Replied>),
-    Diff(AgentRef, Diff),
+    Diff(AgentRef, Box<Diff>),
+    /// With its commit.
+    MergedDiff(String, Box<Diff>),
+    /// With its blob.
+    Content(String, Content),
     Failed(Option<Command>, String),
     LaunchWarning(Command, Launch, LaunchWarning),
     Settings(Box<(Config, Keymap)>),

@@ -12,6 +12,7 @@ use bridgeview_store::history::SearchResults;
 use bridgeview_store::{Agent, Host};
 
 use super::{Event, EventSender};
+use crate::features::diff::Content;
 use crate::scene::{Launch, LaunchWarning};
 
 /// How long to wait for hosts before a list is shown without their results.
@@ -20,7 +21,14 @@ const LIST_TIMEOUT: Duration = Duration::from_secs(3);
 fn event_of(command: Command, result: Result<Replied>) -> Event {
     match result {
         // A diff may be large, so it is prepared here and not in a frame.
-        Ok(Replied::GetDiff(request, changes)) => Event::Diff(request.agent, changes.into()),
+        Ok(Replied::GetReview(request, page)) => Event::Diff(request.agent, Box::new(page.into())),
+        Ok(Replied::GetMergedDiff(request, changes)) => {
+            Event::MergedDiff(request.commit, Box::new(changes.into()))
+        }
+        Ok(Replied::GetFileContents(request, encoded)) => match Content::decode(&request.path, &encoded) {
+            Ok(content) => Event::Content(request.blob, content),
+            Err(error) => event_of(command, Err(error)),
+        },
         Ok(replied) => Event::Replied(replied.into()),
         Err(error) => Event::Failed(Some(command), format!("{error:#}")),
     }

@@ -13,6 +13,7 @@ use egui::mutex::Mutex;
 use egui::{Rect, Ui, vec2};
 
 use self::blocks::Block;
+pub use self::highlight::Listing;
 pub use self::markdown::preview;
 use self::paint::{Painter, estimate_height, space_above};
 use crate::tokens::{TextStyle, Tokens};

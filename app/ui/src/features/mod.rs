@@ -2,6 +2,7 @@
 
 pub mod board;
 pub mod dialogs;
+pub mod diff;
 pub mod drag;
 mod fetched;
 pub mod grid;
@@ -33,6 +34,8 @@ pub struct Features {
     pub dialogs: dialogs::Dialogs,
     pub grid: grid::GridState,
     pub history: history::History,
+    /// Merged work that is open over the current view.
+    pub merged: Option<review::merged::Merged>,
     pub conversation: page::Conversation,
     pub queue: queue::QueueState,
     pub reviews: review::Reviews,

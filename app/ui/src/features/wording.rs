@@ -140,6 +140,11 @@ pub fn blocked_by(task: &Task) -> String {
 }
 
 pub fn overlaps(agent: &Agent) -> Option<String> {
+    let warnings =
+        Vec::from_iter(agent.overlaps.iter().filter_map(|overlap| Some(overlap.warning()?.summary())));
+    if !warnings.is_empty() {
+        return Some(warnings.join(". "));
+    }
     let files = BTreeSet::from_iter(agent.overlaps.iter().flat_map(|overlap| overlap.files.iter()));
     let files = names(files.into_iter().map(String::as_str));
     match &agent.overlaps[..] {

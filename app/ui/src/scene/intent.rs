@@ -9,6 +9,7 @@ use bridgeview_api::payloads::Note;
 use bridgeview_api::requests::{ResumeSession, Spawn};
 use bridgeview_git::RemovalPreview;
 use bridgeview_providers::Description;
+use bridgeview_store::review::MergedWork;
 use bridgeview_store::{AgentId, ContextMode, DecisionId, Host, ProjectId, SessionId, TaskId};
 
 use super::{Grouping, Period, Tab, Workplace};
@@ -37,6 +38,8 @@ pub enum Intent {
     TaskMenu(TaskId),
     OnTask(Action, TaskId),
     Review(AgentId),
+    /// Opens the diff of merged work, under this title.
+    ShowMerged(ProjectId, String, MergedWork),
     /// Asks how long to snooze the decision.
     Snooze(DecisionId),
     /// Picks the branch for an agent's approval. Without a branch, it asks for one.

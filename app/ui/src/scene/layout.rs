@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use bridgeview_api::Home;
+use bridgeview_api::LayoutComment;
 use bridgeview_store::file::{MAX_LARGE_FILE_BYTES, read_text};
 use bridgeview_store::{AgentId, ContextMode, PaneRole, ProjectId};
 use jiff::Timestamp;
@@ -107,30 +108,6 @@ pub enum Workplace {
     Checkout,
 }
 
-/// Identifies a diff line by its text as well as its numbers, so that a comment survives a reload.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Anchor {
-    pub path: String,
-    pub old: Option<u32>,
-    pub new: Option<u32>,
-    pub quote: String,
-}
-
-impl Anchor {
-    /// Returns whether both have the same text on the same side of one file, at any line number.
-    pub fn is_like(&self, other: &Self) -> bool {
-        (&self.path, &self.quote, self.new.is_some()) == (&other.path, &other.quote, other.new.is_some())
-    }
-
-    pub fn place(&self) -> String {
-        match (self.old, self.new) {
-            (_, Some(line)) => format!("{}:{line}", self.path),
-            (Some(line), None) => format!("{}, removed line {line}", self.path),
-            (None, None) => self.path.clone(),
-        }
-    }
-}
-
 /// The comments on a plan, by block, each with the text that it is about.
 pub type PlanComments = BTreeMap<usize, (String, String)>;
 
@@ -160,9 +137,11 @@ pub struct Layout {
     pub last_input: Option<Timestamp>,
     /// Agents that were cut off before this time are not offered for resuming again.
     pub resume_offered: Option<Timestamp>,
-    /// Review comments that have not been sent.
-    pub comments: BTreeMap<AgentId, Vec<(Anchor, String)>>,
-    /// The same for plans, by the decision's qualified id.
+    /// None lets the width decide.
+    pub is_diff_split: Option<bool>,
+    /// The unsent review comments of format 3, until their supervisor has stored them.
+    pub comments: BTreeMap<AgentId, Vec<LayoutComment>>,
+    /// The unsent comments on plans, by the decision's qualified id.
     pub plan_comments: BTreeMap<String, PlanComments>,
 }
 
@@ -186,6 +165,7 @@ impl Default for Layout {
             splits: BTreeMap::new(),
             last_input: None,
             resume_offered: None,
+            is_diff_split: None,
             comments: BTreeMap::new(),
             plan_comments: BTreeMap::new(),
         }

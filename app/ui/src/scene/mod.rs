@@ -18,7 +18,7 @@ pub use self::focus::{Focus, Region};
 pub use self::group::Group;
 pub use self::intent::{Attachment, ComposerChoice, Dragged, Intent, Launch, LaunchWarning};
 pub use self::layout::{
-    Anchor, GridFilter, Grouping, LaunchChoices, Layout, PlanComments, SidePanel, Tab, View, Workplace,
+    GridFilter, Grouping, LaunchChoices, Layout, PlanComments, SidePanel, Tab, View, Workplace,
 };
 pub use self::period::{Period, today};
 use self::toasts::Toasts;

@@ -150,10 +150,10 @@ fn hints<S>(ui: &Ui, scene: &Scene<'_, S>) -> (Option<String>, Vec<(String, &'st
         }
         (_, View::Settings) => keys(&[(Action::Attach, "Change"), (Action::Detach, "Back")]),
         _ if state.layout.shows_tab(Tab::Changes) => keys(&[
-            (Action::Zoom, "Full summary"),
+            (Action::NextChange, "Next change"),
             (Action::Comment, "Comment"),
-            (Action::SendComments, "Send"),
-            (Action::Approve, "Approve"),
+            (Action::MarkViewed, "Viewed"),
+            (Action::Help, "Shortcuts"),
         ]),
         (_, View::Agent) => {
             keys(&[(Action::NextTab, "Next tab"), (Action::Attach, "Attach"), (Action::Detach, "Back")])

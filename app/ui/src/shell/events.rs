@@ -37,8 +37,10 @@ impl App {
             Event::Remote(host, update) => self.handle_remote(host, update),
             Event::Offline(cause) => self.status.offline = Some(cause),
             Event::Replied(replied) => self.handle_reply(context, *replied),
-            Event::Diff(agent, diff) => {
-                self.features.reviews.entry(id_of(&agent)).or_default().take(Ok(diff))
+            Event::Diff(agent, diff) => self.review_of(&agent).take(Ok(*diff)),
+            Event::MergedDiff(commit, diff) => self.take_merged_diff(&commit, Ok(*diff)),
+            Event::Content(blob, content) => {
+                self.each_viewer().for_each(|viewer| viewer.contents.take(context, &blob, &content))
             }
             Event::LaunchWarning(command, launch, warning) => {
                 self.state.focus.stop_awaiting_pane();
@@ -64,6 +66,7 @@ impl App {
     }
 
     fn handle_reply(&mut self, context: &Context, replied: Replied) {
+        let Some(replied) = self.take_review_reply(replied) else { return };
         let fills_dialog = matches!(
             replied,
             Replied::ListWorktrees(..) | Replied::ListTmuxSessions(..) | Replied::SearchNotes(..)
@@ -236,7 +239,11 @@ impl App {
         let stage = |app: &Self| Some(app.snapshot.agent(app.state.layout.selected.as_ref()?)?.stage);
         let before = stage(self);
         let has_projects = matches!(update, Update::Snapshot(_) | Update::Projects(_));
+        let is_snapshot = matches!(update, Update::Snapshot(_));
         self.snapshot.merge(host, update);
+        if is_snapshot {
+            self.import_layout_comments(host);
+        }
         if has_projects {
             self.follow_removed_projects();
         }
@@ -277,8 +284,10 @@ impl App {
             }
             // The composer works without them, and a launch says what is wrong.
             Some(Command::GetLaunchOptions(_)) => {}
-            Some(Command::GetDiff(request)) => {
-                self.features.reviews.entry(id_of(&request.agent)).or_default().take(Err(cause))
+            Some(Command::GetReview(request)) => self.review_of(&request.agent).take(Err(cause)),
+            Some(Command::GetMergedDiff(request)) => self.take_merged_diff(&request.commit, Err(cause)),
+            Some(Command::GetFileContents(request)) => {
+                self.each_viewer().for_each(|viewer| viewer.contents.fail(&request.blob, &cause))
             }
             command => {
                 self.state.toast(cause, true);
@@ -297,6 +306,7 @@ impl App {
     /// Puts the text of a refused command back where it was typed.
     fn restore_input(&mut self, command: Command) {
         let is_launch = self.starts_one_agent(&command);
+        let review_dialog = self.restore_review_input(&command);
         let scene = &mut self.scene().0;
         let was_awaited = is_launch && scene.state.focus.stop_awaiting_pane();
         let dialogs = &mut scene.own.dialogs;
@@ -312,9 +322,7 @@ impl App {
             _ => {}
         }
         let dialog = match command {
-            Command::Complete(complete) => {
-                return scene.own.reviews.entry(id_of(&complete.agent)).or_default().reload();
-            }
+            _ if let Some(dialog) = review_dialog => dialog,
             Command::MakeHandoff(_) => {
                 return drop(dialogs.open.take_if(|dialog| matches!(dialog, Dialog::Handoff)));
             }

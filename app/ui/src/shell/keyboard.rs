@@ -266,7 +266,15 @@ impl Action {
     fn repeats(self) -> bool {
         matches!(
             self,
-            Self::Move(_) | Self::ScrollPageUp | Self::ScrollPageDown | Self::LargerText | Self::SmallerText
+            Self::Move(_)
+                | Self::NextChange
+                | Self::PreviousChange
+                | Self::SelectUp
+                | Self::SelectDown
+                | Self::ScrollPageUp
+                | Self::ScrollPageDown
+                | Self::LargerText
+                | Self::SmallerText
         )
     }
 }

@@ -7,6 +7,7 @@ mod hosts;
 mod keyboard;
 mod panels;
 mod perform;
+mod review_events;
 mod typing;
 
 use std::time::Duration;
@@ -14,7 +15,7 @@ use std::time::Duration;
 use bridgeview_api::config::Config;
 use bridgeview_api::requests::SetSystemTheme;
 use bridgeview_api::{Command, Home, Location, Snapshot};
-use bridgeview_store::{AgentId, Stage};
+use bridgeview_store::Stage;
 use egui::{Context, Ui, ViewportCommand};
 
 use self::attention::Attention;
@@ -24,7 +25,7 @@ use crate::features::{Features, dialogs, grid, settings};
 use crate::fonts;
 use crate::keymap::Keymap;
 use crate::pane::{self, Panes};
-use crate::scene::{Intent, Layout, Scene, State, Status, Tab, View};
+use crate::scene::{Intent, Layout, Region, Scene, State, Status, Tab, View};
 use crate::tokens::Tokens;
 
 pub struct App {
@@ -236,12 +237,14 @@ impl App {
             let first = grid::matching(&scene.of(|all| &mut all.grid)).first().map(|agent| agent.id.clone());
             scene.state.layout.selected = first;
         }
+        let view = scene.state.layout.view;
+        scene.own.merged.take_if(|merged| merged.over != view || scene.state.focus.region() == Region::Pane);
         // A diff can be large, and is read again when it is next shown.
         let shown =
             scene.state.layout.selected.as_ref().filter(|_| scene.state.layout.shows_tab(Tab::Changes));
         scene.own.reviews.retain(|id, review| {
             Some(id) == shown
-                || review.comments().next().is_some()
+                || review.viewer.has_typed_text()
                 || !review.included.is_empty()
                 || scene.snapshot.agent(id).is_some_and(|agent| agent.stage == Stage::Review)
         });
@@ -250,24 +253,11 @@ impl App {
     pub(crate) fn restore(&mut self, layout: Layout) {
         self.features.grid.splits.clone_from(&layout.splits);
         self.features.banners.resume_offered = layout.resume_offered;
-        for (agent, comments) in &layout.comments {
-            let review = self.features.reviews.entry(agent.clone()).or_default();
-            comments.iter().for_each(|(anchor, text)| review.comment_on(anchor).clone_from(text));
-        }
         self.saved_layout = layout.clone();
         self.state.layout = layout;
     }
 
     fn save_layout(&mut self) {
-        let is_open =
-            |id: &AgentId| self.snapshot.agent(id).is_none_or(|agent| agent.stage != Stage::Complete);
-        let reviews = self
-            .features
-            .reviews
-            .iter()
-            .filter(|(id, review)| review.comments().next().is_some() && is_open(id));
-        self.state.layout.comments =
-            reviews.map(|(id, review)| (id.clone(), review.comments().cloned().collect())).collect();
         self.state.layout.splits.clone_from(&self.features.grid.splits);
         self.state.layout.resume_offered = self.features.banners.resume_offered;
         if self.status.loaded {

@@ -4,16 +4,19 @@ use egui::{Align2, CursorIcon, Id, Rect, Role, Sense, Stroke, Ui, vec2};
 
 use super::bars;
 use crate::features::{
-    Features, board, drag, grid, history, notices, page, queue, region, settings, sidebar, tasks, welcome,
+    Features, board, drag, grid, history, notices, page, queue, region, review, settings, sidebar, tasks,
+    welcome,
 };
 use crate::pane::Panes;
-use crate::scene::{Region, Scene, SidePanel, View};
+use crate::scene::{Region, Scene, SidePanel, Tab, View};
 use crate::tokens::{GAP, PADDING, QUEUE_WIDTH, RAIL, SIDEBAR_WIDTH, STATUS_BAR, TOOLBAR, TOP_BAR};
 use crate::widgets::labelled;
 
 const SIDEBAR_WIDTHS: (f32, f32) = (170.0, 480.0);
 const QUEUE_WIDTHS: (f32, f32) = (250.0, 640.0);
 const MIN_CENTER_WIDTH: f32 = 400.0;
+/// A split diff beside its tree needs this.
+const DIFF_WIDTH: f32 = 1100.0;
 
 /// What the last frame made of the side panels.
 #[derive(Default)]
@@ -42,6 +45,9 @@ fn side_widths<S>(width: f32, scene: &Scene<'_, S>, are_forced: [bool; 2]) -> [f
     let mut sidebar = width_of(layout.sidebar, SIDEBAR_WIDTH, SIDEBAR_WIDTHS, wants_sidebar);
     let mut queue = width_of(layout.queue, QUEUE_WIDTH, QUEUE_WIDTHS, wants_queue);
 
+    if layout.shows_tab(Tab::Changes) && width - sidebar - queue < DIFF_WIDTH && !wants_queue {
+        queue = RAIL;
+    }
     let needed = if layout.view == View::Board { board::COMFORTABLE_WIDTH } else { MIN_CENTER_WIDTH };
     if width - sidebar - queue < needed && !wants_sidebar {
         sidebar = RAIL;
@@ -78,6 +84,11 @@ fn center(ui: &mut Ui, scene: &mut Scene<'_, Features>, panes: &mut Panes) {
     let has_panes = || scene.agents().iter().any(|agent| !agent.discovered && !agent.stage.is_settled());
     match scene.state.layout.view {
         _ if !scene.status.loaded => {}
+        _ if scene.own.merged.is_some() => {
+            if review::merged::show(ui, &mut scene.of(|all| all.merged.as_mut().expect("it is open"))) {
+                scene.own.merged = None;
+            }
+        }
         View::Tasks => tasks::show(ui, &mut scene.of(|all| &mut all.backlog)),
         View::Agent => page::show(ui, scene, panes),
         View::History => history::show(ui, &mut scene.of(|all| &mut all.history)),
@@ -126,6 +137,15 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Features>, panes: &mut Panes, pan
         panels.are_open[1] && !(scene.has_dialog && window.width() < 4.5 * QUEUE_WIDTH - 2.0 * RAIL);
     let toast_height = match has_room {
         true => notices::toasts(ui, scene, right.shrink(GAP), Align2::RIGHT_BOTTOM),
+        false if scene.state.layout.shows_tab(Tab::Changes) && !scene.has_dialog => {
+            notices::toasts(
+                ui,
+                scene,
+                main.with_min_x(main.right() - QUEUE_WIDTH).shrink(GAP),
+                Align2::RIGHT_BOTTOM,
+            );
+            0.0
+        }
         false => {
             let corner =
                 if scene.has_dialog { window.right_top() } else { main.right_top() + vec2(0.0, TOOLBAR) };

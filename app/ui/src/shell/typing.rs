@@ -5,7 +5,7 @@ use egui::{Event, Key, Modifiers, Ui};
 
 use super::App;
 use crate::actions::Action;
-use crate::scene::Intent;
+use crate::scene::{Intent, Region, Tab};
 
 /// A letter that follows a capital within this time is taken for the rest of a word.
 const WORD_SECONDS: f64 = 0.35;
@@ -56,7 +56,9 @@ impl App {
         modifiers: Modifiers,
         now: f64,
     ) -> Option<Action> {
-        let action = self.keymap.plain(key, modifiers);
+        let shows_diff = self.features.merged.is_some() || self.state.layout.shows_tab(Tab::Changes);
+        let action =
+            self.keymap.plain(key, modifiers, shows_diff && self.state.focus.region() == Region::Agents);
         match self.typing.capital.take() {
             Some((_, waiting))
                 if modifiers.is_none() && (is_letter(key) || matches!(key, Key::Space | Key::Quote)) =>

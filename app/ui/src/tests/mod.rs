@@ -7,6 +7,7 @@ mod guards;
 mod history;
 mod hosts;
 mod reader;
+mod review;
 // The key hints differ on macOS.
 #[cfg(target_os = "linux")]
 mod snapshots;
@@ -229,7 +230,10 @@ impl Window {
             .filter(|command| {
                 !matches!(
                     command,
-                    Command::SetViewedPane(_) | Command::GetLaunchOptions(_) | Command::ListFolder(_)
+                    Command::SetViewedPane(_)
+                        | Command::GetFileContents(_)
+                        | Command::GetLaunchOptions(_)
+                        | Command::ListFolder(_)
                 )
             })
             .collect()

@@ -5,6 +5,7 @@ use egui_kittest::SnapshotOptions;
 
 use super::fleet::fleet;
 use super::reader::{PLAN, plan};
+use super::review::{second_round, with_evidence};
 use super::*;
 
 #[test]
@@ -27,6 +28,23 @@ fn the_main_views_look_as_they_did() {
     window.chord(Key::J);
     window.press(&[Key::Z]);
     compare(&mut window, "reader");
+    let reviewed = window
+        .harness
+        .state()
+        .snapshot
+        .agents
+        .iter()
+        .find(|agent| agent.stage == Stage::Review)
+        .unwrap()
+        .clone();
+    let mut changes = Window::sized(
+        Snapshot { agents: vec![with_evidence(reviewed.clone())], decisions: Vec::new(), ..fleet() },
+        1440.0,
+        900.0,
+    );
+    changes.press(&[Key::V]);
+    changes.load(&reviewed.id, second_round());
+    compare(&mut changes, "review");
 
     window.harness.state_mut().config.window.theme = ThemeChoice::Light;
     window.shifted(Key::B);

@@ -18,10 +18,10 @@ fn changes(fingerprint: &str, lines: usize) -> BackendEvent {
             ..FileChange::default()
         })
         .into();
-    BackendEvent::Diff("bo".into(), changes.into())
+    BackendEvent::Diff("bo".into(), Box::new(changes.into()))
 }
 
-fn in_review() -> Agent {
+pub(super) fn in_review() -> Agent {
     Agent { in_repository: true, task: Some("shop-1".into()), ..agent("Bo", Stage::Review) }
 }
 
@@ -38,7 +38,7 @@ fn reviewing(lines: usize) -> Window {
     window.chord(Key::J);
     window.read();
     window.press(&[Key::Num1]);
-    assert_eq!(window.commands(), [GetDiff { agent: "bo".into(), since: None }.into()]);
+    assert_eq!(window.commands(), [GetReview { agent: "bo".into() }.into()]);
     window.send_event(changes("first", lines));
     window
 }
@@ -60,7 +60,7 @@ fn keys_typed_ahead_of_the_diff_neither_act_nor_attach() {
     for key in [Key::C, Key::Y] {
         let mut window = Window::new(Snapshot { agents: vec![in_review()], ..busy(Vec::new()) });
         window.press(&[Key::V]);
-        assert_eq!(window.commands(), [GetDiff { agent: "bo".into(), since: None }.into()]);
+        assert_eq!(window.commands(), [GetReview { agent: "bo".into() }.into()]);
         window.press(&[key, Key::B]);
         window.send_event(changes("first", 3));
         window.press(&[Key::Y, Key::Enter]);
@@ -68,55 +68,6 @@ fn keys_typed_ahead_of_the_diff_neither_act_nor_attach() {
         assert!(window.shows("no text field has opened") && window.shows("File src/a.rs"), "{key:?}");
         window.press(&[Key::Escape, Key::Y, Key::Enter]);
         assert_eq!(window.commands(), approval("first", &[], false));
-    }
-}
-
-#[test]
-fn line_comments_outlive_a_reload_and_go_back_as_one_prompt() {
-    let mut window = reviewing(3);
-    window.press(&[Key::J, Key::J, Key::J, Key::C]);
-    window.enter("Why two?");
-    window.press(&[Key::L, Key::C]);
-    window.enter("Not needed");
-    window.send_event(changes("second", 1));
-    assert!(window.shows("not the ones you saw before") && window.commands().is_empty());
-    window.shifted(Key::C);
-    let text =
-        "Please address these review comments.\n\nsrc/a.rs:2\n> line 2\nWhy two?\n\nnotes.txt\nNot needed";
-    assert_eq!(window.commands(), [SendPrompt { agent: "bo".into(), text: text.into() }.into()]);
-}
-
-#[test]
-fn a_cancel_puts_a_comment_back_as_it_was() {
-    let mut window = reviewing(3);
-    window.press(&[Key::C]);
-    window.write("Never mind");
-    window.click("Cancel");
-    assert!(!window.shows("Send 1 comment"));
-    window.press(&[Key::C]);
-    window.enter("Kept");
-    window.press(&[Key::C]);
-    window.write(" not");
-    window.press(&[Key::Escape]);
-    window.shifted(Key::C);
-    assert!(
-        matches!(&window.commands()[..], [Command::SendPrompt(SendPrompt { text, .. })] if text.ends_with("\nKept"))
-    );
-}
-
-#[test]
-fn an_orphaned_comment_can_be_edited_and_is_cleared_by_the_merge() {
-    let mut window = reviewing(3);
-    window.press(&[Key::J, Key::J, Key::J, Key::C]);
-    window.enter("Why two?");
-    window.send_event(changes("second", 1));
-    window.press(&[Key::C]);
-    assert!(window.shows("Comment on src/a.rs:2"));
-    window.press(&[Key::Escape]);
-    for (step, is_kept) in [(Step::Merge, true), (Step::End, false)] {
-        let completion = Some(Completion { step, ..Completion::default() });
-        window.send_event(BackendEvent::Update(Update::Agent(Agent { completion, ..in_review() }.into())));
-        assert_eq!(window.shows("Send 1 comment"), is_kept);
     }
 }
 
@@ -133,31 +84,6 @@ fn a_failed_check_differs_from_a_conflict_and_the_approval_names_it() {
         window.press(&[Key::Y]);
         assert!(window.shows(verdict) && window.shows(warning), "{step}");
     }
-}
-
-#[test]
-fn a_comment_follows_its_line() {
-    let mut window = reviewing(3);
-    window.press(&[Key::J, Key::J, Key::J, Key::C]);
-    window.enter("Why two?");
-    let file = FileChange {
-        path: "src/a.rs".into(),
-        patch: "@@ -0,0 +1,2 @@\n+line 2\n+line 3\n".into(),
-        ..FileChange::default()
-    };
-    let mut changes = Changes::default();
-    (changes.fingerprint, changes.files) = ("second".into(), vec![file]);
-    window.send_event(BackendEvent::Diff("bo".into(), changes.into()));
-    window.press(&[Key::J, Key::J, Key::C]);
-    assert!(window.shows("Comment on src/a.rs:2"));
-    window.press(&[Key::Escape]);
-    window.shifted(Key::C);
-    assert!(
-        matches!(&window.commands()[..], [Command::SendPrompt(SendPrompt { text, .. })] if text.contains("src/a.rs:1\n> line 2"))
-    );
-    assert!(window.shows("not the ones you saw"));
-    window.press(&[Key::G, Key::V]);
-    assert!(!window.shows("not the ones you saw"), "it has been seen now");
 }
 
 #[test]
@@ -285,7 +211,7 @@ fn an_approval_names_the_diff_that_was_on_screen_and_the_files_that_were_ticked(
     window.press(&[Key::B, Key::Y]);
     assert_eq!(
         window.commands(),
-        [GetDiff { agent: "bo".into(), since: None }.into()],
+        [GetReview { agent: "bo".into() }.into()],
         "from the board, it only shows the diff"
     );
 }
@@ -467,7 +393,7 @@ fn in_worktree(change: impl FnOnce(&mut Changes)) -> Window {
         ..Changes::default()
     };
     change(&mut changes);
-    window.send_event(BackendEvent::Diff("bo".into(), changes.into()));
+    window.send_event(BackendEvent::Diff("bo".into(), Box::new(changes.into())));
     window
 }
 

@@ -178,7 +178,7 @@ pub fn show(context: &Context, scene: &mut Scene<'_, Features>) {
         let escaped = !matches!(dialog, Dialog::Composer) && take_key(ui, Key::Escape, Modifiers::NONE);
         let is_done = match &mut dialog {
             Dialog::Picker(picker) => picker.show(ui, scene),
-            Dialog::Text(prompt) => prompt.show(ui, scene, escaped),
+            Dialog::Text(prompt) => prompt.show(ui, scene),
             Dialog::Task => task_form::show(ui, scene, false),
             Dialog::EditTask => task_form::show(ui, scene, true),
             Dialog::Composer => composer::show(ui, scene, menu.is_some()),

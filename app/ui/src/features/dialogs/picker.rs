@@ -266,7 +266,7 @@ impl Picker {
                 Event::Key { key, pressed: true, repeat: false, modifiers, .. }
                     if has_letters && !was_stray =>
                 {
-                    self.item_with_key_of(scene.keymap.plain(*key, *modifiers)?)
+                    self.item_with_key_of(scene.keymap.plain(*key, *modifiers, false)?)
                 }
                 _ => None,
             })

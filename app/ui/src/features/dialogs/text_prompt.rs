@@ -2,31 +2,29 @@
 
 use bridgeview_api::Command;
 use bridgeview_api::config::Launcher;
-use bridgeview_api::requests::{AddNote, EditTask, ImportTasks, Rename, ResumeSession};
+use bridgeview_api::requests::{
+    AddNote, EditTask, ImportTasks, Rename, ResumeSession, SendComments, SetCommitMessage,
+};
 use bridgeview_store::{Agent, AgentId, Comment, Host, Task, TaskChange, TaskId};
 use egui::Ui;
 
 use super::first_field;
 use crate::features::Features;
-use crate::scene::{Anchor, Intent, Scene};
+use crate::scene::{Intent, Scene};
 use crate::tokens::{GAP, PADDING, ROW};
 use crate::widgets::{ButtonStyle, Field, Line};
 
 enum Purpose {
     Host,
-    Command {
-        launcher: Launcher,
-        count: u32,
-        task: Option<TaskId>,
-    },
+    Command { launcher: Launcher, count: u32, task: Option<TaskId> },
     Note,
     Rename(AgentId),
     Import,
     SearchMemory,
     ResumeIn(ResumeSession),
     TaskComment(TaskId),
-    /// The string is the text to restore on cancel.
-    LineComment(AgentId, Anchor, String),
+    RequestChanges(AgentId),
+    CommitMessage(AgentId),
 }
 
 pub struct TextPrompt {
@@ -90,16 +88,16 @@ impl TextPrompt {
         }
     }
 
-    pub fn line_comment(agent: &Agent, anchor: Anchor, before: String) -> Self {
-        Self {
-            title: format!("Comment on {}", anchor.place()),
-            text: String::new(),
-            purpose: Purpose::LineComment(agent.id.clone(), anchor, before),
-        }
+    pub fn request_changes(agent: &AgentId, text: String) -> Self {
+        Self { title: "Request changes".into(), text, purpose: Purpose::RequestChanges(agent.clone()) }
+    }
+
+    pub fn commit_message(agent: &AgentId, text: String) -> Self {
+        Self { title: "Commit message".into(), text, purpose: Purpose::CommitMessage(agent.clone()) }
     }
 
     /// Returns whether the dialog should close.
-    pub(super) fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_, Features>, escaped: bool) -> bool {
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &mut Scene<'_, Features>) -> bool {
         let tokens = scene.tokens;
         let state = &mut *scene.state;
         let (text, hint, rows, verb, help) = match &self.purpose {
@@ -132,12 +130,15 @@ impl TextPrompt {
                 "Add",
                 "Shift+Enter makes a new line",
             ),
-            Purpose::LineComment(agent, anchor, _) => (
-                scene.own.reviews.entry(agent.clone()).or_default().comment_on(anchor),
-                "What should change?",
-                3,
-                "Add comment",
-                "Comments are sent together. An empty one is dropped",
+            Purpose::RequestChanges(_) => {
+                (&mut self.text, "What should change?", 4, "Send", "To comment on a line, press c there")
+            }
+            Purpose::CommitMessage(_) => (
+                &mut self.text,
+                "From the task and the summary",
+                6,
+                "Save",
+                "Shift+Enter makes a new line. An empty one resets it",
             ),
             Purpose::Note => (
                 &mut self.text,
@@ -156,15 +157,9 @@ impl TextPrompt {
         let confirmed = footer.right().button(verb, ButtonStyle::Primary).clicked();
         let cancelled = footer.button("Cancel", ButtonStyle::Quiet).clicked();
         footer.left().label(help, tokens.small());
-        if let Purpose::LineComment(.., before) = &self.purpose
-            && (cancelled || escaped)
-        {
-            text.clone_from(before);
-            return true;
-        }
         if !(entered || confirmed)
             || (text.trim().is_empty()
-                && !matches!(self.purpose, Purpose::LineComment(..) | Purpose::SearchMemory))
+                && !matches!(self.purpose, Purpose::CommitMessage(_) | Purpose::SearchMemory))
         {
             return cancelled;
         }
@@ -181,7 +176,16 @@ impl TextPrompt {
                     program,
                 })
             }
-            Purpose::LineComment(..) => return true,
+            Purpose::RequestChanges(agent) => {
+                Intent::Command(SendComments { agent: agent.into(), note: Some(text.clone()) }.into())
+            }
+            Purpose::CommitMessage(agent) => Intent::Command(
+                SetCommitMessage {
+                    agent: agent.into(),
+                    message: Some(text.clone()).filter(|text| !text.trim().is_empty()),
+                }
+                .into(),
+            ),
             Purpose::SearchMemory => Intent::SearchMemory(text.clone()),
             Purpose::ResumeIn(wanted) => {
                 let typed = text.trim().to_owned();

@@ -79,6 +79,9 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_, Features>, agent: &Agent) {
         scene.select(agent);
         scene.act(Action::Resume);
     }
+    if scene.state.layout.tab == Tab::Changes && agent.tmux.is_none() {
+        review::buttons(&mut line, &mut scene.of(|all| &mut all.reviews), agent);
+    }
     let (icon, color) = status::icon(scene, agent);
     line.left().space(GAP).name(&format!("Page of {}", agent.name)).icon(icon, color);
     line.text_leaving(scene.title_of(agent), tokens.heading_at(3), 6.0 * ROW).space(GAP);
@@ -86,7 +89,7 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_, Features>, agent: &Agent) {
     let branch = match &agent.worktree {
         Some(worktree) => {
             let diff = scene.own.reviews.get(&agent.id).and_then(|review| review.diff.as_ref());
-            let base = diff.map_or(Some(&worktree.base), |diff| diff.base.as_ref());
+            let base = diff.map_or(Some(&worktree.base), |diff| diff.changes.base.as_ref());
             Some(format!("{} → {}", worktree.branch, base.unwrap_or(&format!("{} (gone)", worktree.base))))
         }
         None => agent.branch.clone(),

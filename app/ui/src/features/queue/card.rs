@@ -25,6 +25,7 @@ const CHARACTER_WIDTH: f32 = 7.3;
 fn icon(tokens: Tokens, decision: &Decision) -> (Icon, Color32) {
     match decision.kind {
         _ if decision.snoozed_until.is_some() => (Icon::AlarmClock, tokens.weak()),
+        DecisionKind::Review if !decision.warnings.is_empty() => (Icon::TriangleAlert, tokens.attention()),
         DecisionKind::Review => (Icon::CircleDot, tokens.review()),
         DecisionKind::Proposal => (Icon::Lightbulb, tokens.review()),
         DecisionKind::Error => (Icon::CircleX, tokens.danger()),
@@ -95,6 +96,9 @@ pub fn collapsed(
     }
     let agent = scene.snapshot.agent(&decision.agent_id);
     let summary = match agent {
+        _ if let Some(warning) = decision.warnings.first().filter(|_| decision.failure.is_none()) => {
+            warning.clone()
+        }
         Some(agent) if decision.kind == DecisionKind::Review => status::now(scene, agent).0,
         _ => decision_summary(agent.map_or("", |agent| &agent.cwd), decision),
     };

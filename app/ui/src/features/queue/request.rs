@@ -13,6 +13,9 @@ use crate::scene::Scene;
 use crate::tokens::{GAP, LINE, TextStyle};
 use crate::widgets::{ButtonStyle, Line, excerpt, paragraph};
 
+/// The most serious come first, and the Changes tab has them all.
+const MAX_WARNINGS: usize = 3;
+
 pub fn format_of(decision: &Decision) -> Format {
     let is_edit = || {
         let tool = decision.title.as_deref().unwrap_or_default().split(" · ");
@@ -90,6 +93,9 @@ pub fn show(
 pub fn review_result(ui: &mut Ui, scene: &Scene<'_, QueueState>, decision: &Decision) {
     let tokens = scene.tokens;
     scene.snapshot.agent(&decision.agent_id).inspect(|agent| work_stats::show(ui, tokens, agent));
+    for warning in decision.warnings.iter().take(MAX_WARNINGS) {
+        excerpt(ui, warning, tokens.small().color(tokens.attention()), 2);
+    }
     decision
         .failure
         .as_ref()

@@ -1,18 +1,23 @@
-//! One agent's fetched diff, and the user's comments and choices about it.
+//! One agent's fetched review, and the user's choices about it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use bridgeview_api::requests::Complete;
-use bridgeview_store::{Agent, Stage};
+use bridgeview_api::Command;
+use bridgeview_api::requests::{AddComment, Complete, MarkViewed, RollBack};
+use bridgeview_api::review::{FileVersion, RollbackRequest};
+use bridgeview_git::FileChange;
+use bridgeview_store::review::{Since, Thread};
+use bridgeview_store::{Agent, AgentId, Stage};
 use jiff::Timestamp;
 
-use super::diff::{Diff, Kind, count_rows};
-use crate::scene::Anchor;
+use super::diff::Diff;
+use crate::features::diff::{Discardable, ListedFile, Request, Viewer};
 
-const MAX_QUOTE_CHARS: usize = 120;
+pub const SCOPES: [(Option<Since>, &str); 3] =
+    [(Some(Since::Review), "Since your review"), (Some(Since::Turn), "Last turn"), (None, "All changes")];
 
-/// A value that changes whenever the agent's files may have changed.
-type DiffVersion = (Stage, Timestamp, Option<String>);
+/// A value that changes whenever the agent's files or its review may have changed.
+type DiffVersion = (Stage, Timestamp, Option<String>, u64);
 
 #[derive(Default)]
 pub struct Review {
@@ -22,24 +27,18 @@ pub struct Review {
     pub is_loading: bool,
     /// The diff has changed since the user opened it.
     pub has_changed: bool,
+    /// The user has changed the files, so the next diff is no surprise.
+    pub expects_change: bool,
     /// The fingerprint of the last diff that loaded. It outlasts a failed reload.
     fingerprint: Option<String>,
-    pub cursor: usize,
-    /// The cursor must be scrolled to the top, not merely into view.
-    pub scrolls_to_top: bool,
-    pub lines_per_page: usize,
+    /// A place in `SCOPES`.
+    pub scope: usize,
+    /// The marks that were sent and that no loaded diff has yet, by path and version.
+    marks: HashMap<(String, String), bool>,
     pub included: BTreeSet<String>,
     /// The branch that the user has picked in place of the base.
     pub onto: Option<String>,
-    comments: Vec<(Anchor, String)>,
-    pub(super) rows: Option<Rows>,
-}
-
-pub(super) struct Rows {
-    pub columns: usize,
-    /// The first row of each line, followed by the total number of rows.
-    pub starts: Vec<usize>,
-    pub comments: Vec<(usize, String)>,
+    pub viewer: Viewer,
 }
 
 impl Review {
@@ -47,7 +46,7 @@ impl Review {
     pub fn begin_fetch(&mut self, agent: &Agent) -> bool {
         let has_files = agent.in_repository && agent.worktree.as_ref().is_none_or(|worktree| worktree.exists);
         let tried = agent.assessment.as_ref().map(|assessment| assessment.fingerprint.clone());
-        let now = Some((agent.stage, agent.since, tried));
+        let now = Some((agent.stage, agent.since, tried, agent.review_version));
         let is_due = has_files
             && !self.is_loading
             && !agent.is_completing()
@@ -62,153 +61,151 @@ impl Review {
 
     pub fn reload(&mut self) {
         self.requested_version = None;
+        self.marks.clear();
     }
 
     pub fn take(&mut self, fetched: Result<Diff, String>) {
         self.is_loading = false;
         self.failure = fetched.as_ref().err().cloned();
-        let diff = fetched.ok();
-        if let Some(new) = diff.as_ref().filter(|new| self.fingerprint.as_ref() != Some(&new.fingerprint)) {
-            self.has_changed = self.fingerprint.replace(new.fingerprint.clone()).is_some();
-            self.cursor = 0;
-            self.scrolls_to_top = true;
+        self.diff = fetched.ok();
+        let Some(diff) = &self.diff else { return };
+        self.marks.retain(|(path, version), is_viewed| {
+            diff.file(path).is_some_and(|file| file.version == *version && file.viewed != *is_viewed)
+        });
+        let before = self.fingerprint.replace(diff.changes.fingerprint.clone());
+        let is_different = before != self.fingerprint;
+        let is_surprise = is_different && !std::mem::take(&mut self.expects_change);
+        if is_surprise {
+            self.has_changed = before.is_some();
             self.included.clear();
         }
-        self.diff = diff;
-        self.rows = None;
-    }
-
-    pub fn step(&mut self, lines: isize) {
-        let last = self.diff.as_ref().map_or(0, |diff| diff.lines.len().saturating_sub(1));
-        self.cursor = self.cursor.saturating_add_signed(lines).min(last);
-    }
-
-    pub fn file(&self) -> Option<usize> {
-        Some(self.diff.as_ref()?.lines.get(self.cursor)?.file)
-    }
-
-    pub fn go_to_file(&mut self, file: usize) {
-        if let Some(start) = self.diff.as_ref().and_then(|diff| diff.starts.get(file)) {
-            self.cursor = *start;
-            self.scrolls_to_top = true;
+        self.refresh();
+        if is_surprise {
+            self.viewer.go_to_unread(true);
         }
     }
 
-    /// Returns whether the file was a doubtful one.
-    pub fn toggle(&mut self, file: usize) -> bool {
-        let Some(file) = self.diff.as_ref().map(|diff| &diff.files[file]).filter(|file| file.doubtful) else {
-            return false;
+    fn refresh(&mut self) {
+        let Some(diff) = &self.diff else { return };
+        let describe = |file: ListedFile| {
+            let change = &file.diff.change;
+            ListedFile {
+                is_viewed: Some(self.is_viewed(change)),
+                is_included: change.doubtful.then(|| self.included.contains(&change.path)),
+                ..file
+            }
         };
-        if !self.included.remove(&file.path) {
-            self.included.insert(file.path.clone());
+        let files = diff.list(SCOPES[self.scope].0, describe);
+        self.viewer.set_files(files, diff.threads.clone());
+    }
+
+    pub fn set_scope(&mut self, scope: usize) {
+        self.scope = scope % SCOPES.len();
+        self.viewer.reset_folds(self.scope != 0);
+        self.refresh();
+        self.viewer.go_to_unread(true);
+    }
+
+    pub fn is_viewed(&self, file: &FileChange) -> bool {
+        let mark = (!self.marks.is_empty())
+            .then(|| self.marks.get(&(file.path.clone(), file.version.clone())))
+            .flatten();
+        mark.copied().unwrap_or(file.viewed)
+    }
+
+    pub fn files(&self) -> &[FileChange] {
+        self.diff.as_ref().map_or(&[], |diff| &diff.changes.files)
+    }
+
+    pub fn unsent_comments(&self) -> usize {
+        self.diff.iter().flat_map(|diff| &diff.threads).flat_map(Thread::unsent).count()
+    }
+
+    /// Shows a reply at once. The next diff has the thread's current place.
+    pub fn take_thread(&mut self, new: Thread) {
+        let Some(Diff { threads, .. }) = &mut self.diff else { return };
+        match threads.iter_mut().find(|thread| thread.id == new.id) {
+            Some(known) => {
+                *known = Thread { anchor: known.anchor.clone(), code_changed: known.code_changed, ..new }
+            }
+            None => threads.push(new),
         }
-        true
+        threads.retain(|thread| !thread.comments.is_empty());
+        self.refresh();
     }
 
-    fn anchor(&self, line: usize) -> Option<Anchor> {
-        let diff = self.diff.as_ref()?;
-        let line = diff.lines.get(line)?;
-        let is_code = !matches!(line.kind, Kind::File | Kind::Note);
-        let quote = line.text.trim().chars().take(if is_code { MAX_QUOTE_CHARS } else { 0 }).collect();
-        Some(Anchor { path: diff.files[line.file].path.clone(), old: line.old, new: line.new, quote })
-    }
-
-    /// A comment whose line is gone is shown under its file's name, or else under the first file's.
-    fn line_of(&self, diff: &Diff, anchor: &Anchor) -> usize {
-        let Some(file) = diff.files.iter().position(|file| file.path == anchor.path) else { return 0 };
-        let is_it = |line: &usize| {
-            (diff.lines[*line].old, diff.lines[*line].new) == (anchor.old, anchor.new)
-                && self.anchor(*line).as_ref() == Some(anchor)
-        };
-        let lines = diff.starts[file]..diff.starts.get(file + 1).copied().unwrap_or(diff.lines.len());
-        let moved = || {
-            let alike = lines.clone().filter(|line| {
-                !anchor.quote.is_empty() && self.anchor(*line).is_some_and(|now| now.is_like(anchor))
-            });
-            alike.min_by_key(|line| diff.lines[*line].new.unwrap_or(0).abs_diff(anchor.new.unwrap_or(0)))
-        };
-        lines.clone().find(is_it).or_else(moved).unwrap_or(lines.start)
-    }
-
-    /// Returns the first comment shown on the cursor's line, or else a new one.
-    pub fn comment_at_cursor(&self) -> Option<(Anchor, String)> {
-        let diff = self.diff.as_ref()?;
-        let shown = self.comments().find(|(anchor, _)| self.line_of(diff, anchor) == self.cursor);
-        shown.cloned().or_else(|| Some((self.anchor(self.cursor)?, String::new())))
-    }
-
-    /// An empty comment is treated as no comment.
-    pub fn comment_on(&mut self, anchor: &Anchor) -> &mut String {
-        self.rows = None;
-        let place = self.comments.iter().position(|(other, _)| other == anchor).unwrap_or_else(|| {
-            self.comments.push((anchor.clone(), String::new()));
-            self.comments.len() - 1
-        });
-        &mut self.comments[place].1
-    }
-
-    pub fn comments(&self) -> impl Iterator<Item = &(Anchor, String)> {
-        self.comments.iter().filter(|(_, text)| !text.trim().is_empty())
-    }
-
-    /// Removes all comments and returns them as one prompt.
-    pub fn take_comments(&mut self) -> Option<String> {
-        let place_now = |anchor: &Anchor| {
-            let now = self.diff.as_ref().and_then(|diff| self.anchor(self.line_of(diff, anchor)));
-            now.as_ref().filter(|now| now.is_like(anchor)).unwrap_or(anchor).place()
-        };
-        let each = self.comments().map(|(anchor, text)| match &*anchor.quote {
-            "" => format!("{}\n{}", anchor.place(), text.trim()),
-            quote => format!("{}\n> {quote}\n{}", place_now(anchor), text.trim()),
-        });
-        let all = each.collect::<Vec<_>>().join("\n\n");
-        self.comments = Vec::new();
-        self.rows = None;
-        (!all.is_empty()).then(|| format!("Please address these review comments.\n\n{all}"))
+    /// Returns the command that carries out what the viewer has asked for, if it takes one.
+    pub fn handle(&mut self, agent: &AgentId, request: Request) -> Option<Command> {
+        let agent = agent.into();
+        Some(match request {
+            Request::ToggleViewed(path) => {
+                let file = self.diff.as_ref()?.file(&path)?;
+                let is_viewed = !self.is_viewed(file);
+                let version = file.version.clone();
+                self.marks.insert((path.clone(), version.clone()), is_viewed);
+                self.refresh();
+                if is_viewed {
+                    self.viewer.go_to_unread(false);
+                }
+                MarkViewed { agent, files: vec![FileVersion { path, version: Some(version) }], is_viewed }
+                    .into()
+            }
+            Request::ToggleIncluded(path) => {
+                if !self.included.remove(&path) {
+                    self.included.insert(path);
+                }
+                self.refresh();
+                return None;
+            }
+            Request::Discard(Discardable { path, version, line, is_whole_change }) => {
+                let file = FileVersion { path, version: Some(version) };
+                let since = SCOPES[self.scope].0.filter(|_| !is_whole_change);
+                let target = line.map_or(RollbackRequest::File(file.clone()), |line| RollbackRequest::Hunk {
+                    file,
+                    since,
+                    line,
+                });
+                RollBack { agent, target }.into()
+            }
+            Request::Comment(anchor, text) => AddComment { agent, anchor, text, import_key: None }.into(),
+            Request::Send(command) => *command,
+        })
     }
 
     pub fn clear_user_input(&mut self) {
-        (self.comments, self.included, self.onto, self.rows) = Default::default();
+        self.included.clear();
+        self.onto = None;
+        self.diff.iter_mut().for_each(|diff| diff.threads.clear());
+        self.refresh();
     }
 
     /// Builds a request that approves exactly the diff that is shown.
     pub fn approval(&self, agent: &Agent) -> Complete {
-        let diff = self.diff.as_ref();
+        let changes = self.diff.as_ref().map(|diff| &diff.changes);
         // In a shared checkout there are no branches to pick from.
-        let offered = |branch: &String| diff.is_some_and(|diff| diff.branches.contains(branch));
+        let offered = |branch: &&String| changes.is_some_and(|changes| changes.branches.contains(branch));
         Complete {
             agent: (&agent.id).into(),
-            fingerprint: diff.map(|diff| diff.fingerprint.clone()),
+            fingerprint: changes.map(|changes| changes.fingerprint.clone()),
             include: Some(self.included.iter().cloned().collect()),
             onto: self
                 .onto
                 .iter()
-                .chain(diff.and_then(|diff| diff.base.as_ref()))
-                .find(|branch| offered(branch))
+                .chain(changes.and_then(|changes| changes.base.as_ref()))
+                .find(offered)
                 .cloned(),
-            deletes: Some(diff.map(|diff| diff.deletes.clone()).unwrap_or_default()),
+            deletes: Some(changes.map(|changes| changes.deletes.clone()).unwrap_or_default()),
             ..Complete::default()
         }
     }
 
-    pub(super) fn lay_out(&mut self, columns: usize) {
-        let Some(diff) =
-            self.diff.as_ref().filter(|_| self.rows.as_ref().is_none_or(|rows| rows.columns != columns))
-        else {
-            return;
-        };
-        let placed = |(anchor, text): &(Anchor, String)| {
-            let line = self.line_of(diff, anchor);
-            let text = text.trim().replace('\n', " ");
-            let is_orphaned = !self.anchor(line).is_some_and(|now| now.is_like(anchor));
-            (line, if is_orphaned { format!("{}: {text}", anchor.place()) } else { text })
-        };
-        let comments: Vec<_> = self.comments().map(placed).collect();
-        let mut heights: Vec<_> =
-            diff.lines.iter().map(|line| count_rows(&line.text, columns)).chain([0]).collect();
-        comments.iter().for_each(|(line, text)| heights[*line] += count_rows(text, columns));
-        let starts =
-            heights.into_iter().scan(0, |row, height| Some(std::mem::replace(row, *row + height))).collect();
-        self.rows = Some(Rows { columns, starts, comments });
+    /// Whether the user has viewed all of the work as it was checked, and has nothing left to say about it.
+    pub fn is_ready_to_approve(&self, agent: &Agent) -> bool {
+        let passed = agent.assessment.as_ref().filter(|trial| trial.passed != Some(false));
+        passed.is_some_and(|trial| Some(&trial.fingerprint) == self.fingerprint.as_ref())
+            && agent.failure().is_none()
+            && self.unsent_comments() == 0
+            && !self.files().is_empty()
+            && self.files().iter().all(|file| self.is_viewed(file) && !file.doubtful)
     }
 }

@@ -1,17 +1,19 @@
-//! The summary above the diff: the agent, the available actions and the check result.
+//! The summary above the diff, with the check's result and the evidence beside it.
 
-use bridgeview_store::{Agent, Completion, Stage, Step};
-use egui::{Color32, ScrollArea, Ui};
+use bridgeview_store::evidence::{Finding, Severity};
+use bridgeview_store::review::MergedWork;
+use bridgeview_store::{Agent, Completion, Step};
+use egui::{Color32, Rect, Role, ScrollArea, Sense, Ui, vec2};
 
-use super::Reviews;
+use super::Review;
 use crate::actions::Action;
 use crate::document::markdown;
-use crate::features::wording::{
-    can_be_cancelled, capitalized, count, is_blocked_by_user, summary_and_reply, verdict,
-};
-use crate::scene::Scene;
-use crate::tokens::{GAP, LINE, ROW, Tokens};
-use crate::widgets::{ButtonStyle, Line, card, excerpt, paragraph};
+use crate::features::wording::{capitalized, count, is_blocked_by_user, summary_and_reply, verdict};
+use crate::scene::{Intent, Scene};
+use crate::tokens::{GAP, ICON, LINE, RADIUS, ROW, Tokens};
+use crate::widgets::{Button, ButtonStyle, Icon, Line, excerpt, labelled, paragraph, truncated};
+
+const MAX_CHIP_ROWS: usize = 3;
 
 const STEPS: [(Step, &str); 5] = [
     (Step::Commit, "Commit"),
@@ -21,90 +23,150 @@ const STEPS: [(Step, &str); 5] = [
     (Step::Release, "Release"),
 ];
 
-pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Reviews>, agent: &Agent) {
+pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Review>, agent: &Agent) {
     // In a short window the diff gets most of the height.
     let tokens = scene.tokens;
     let lines = ((ui.available_height() / LINE - 16.0) / 4.0).floor().clamp(1.0, 7.0);
-    card(tokens.card(), tokens.line()).show(ui, |ui| {
-        heading(ui, scene, agent);
+    let area = ui.available_rect_before_wrap().shrink2(vec2(GAP, 0.0));
+    ui.scope_builder(egui::UiBuilder::new().max_rect(area), |ui| {
         if let Some(message) = &summary_and_reply(agent) {
+            let mut corner = Line::new(ui, area.with_max_y(area.top() + LINE + 2.0), tokens);
+            if corner.right().add(Button::icon(Icon::BookOpen, "Full summary")).clicked() {
+                scene.act(Action::Zoom);
+            }
             ScrollArea::vertical()
                 .id_salt("summary")
-                .max_height(lines.min(5.0) * LINE)
+                .max_width(area.width() - ROW - GAP)
+                .max_height(lines.min(4.0) * LINE)
                 .min_scrolled_height(LINE)
                 .auto_shrink([false, true])
                 .show(ui, |ui| markdown(ui, tokens, message, tokens.body()));
+            ui.add_space(GAP);
         }
         match &agent.completion {
-            Some(completion) => steps(ui, tokens, completion),
-            None => trial(ui, tokens, agent),
+            Some(completion) => steps(ui, scene, agent, completion),
+            None => chips(ui, scene, agent, (lines as usize).min(MAX_CHIP_ROWS)),
         }
         if let Some(failure) = agent.failure() {
             output(ui, tokens, failure, lines);
+            if !is_blocked_by_user(agent) && !agent.stage.is_settled() {
+                let key = scene.keymap.short_hint(Action::SendFailure);
+                if Line::next(ui, ROW + GAP, tokens)
+                    .add(Button::new("Send the failure", ButtonStyle::Normal).with_key(&key))
+                    .clicked()
+                {
+                    scene.act(Action::SendFailure);
+                }
+            }
+        } else if let Some(trial) =
+            agent.assessment.as_ref().filter(|trial| trial.passed.is_none() && agent.completion.is_none())
+        {
+            excerpt(ui, &capitalized(&trial.output), tokens.small(), 2);
         }
     });
-    ui.add_space(GAP);
 }
 
-fn heading(ui: &mut Ui, scene: &mut Scene<'_, Reviews>, agent: &Agent) {
-    let tokens = scene.tokens;
-    let comments = scene.own.get(&agent.id).map_or(0, |review| review.comments().count());
-    let is_merged = agent.completion.as_ref().is_some_and(|completion| completion.failure.is_none());
-    let waiting = super::waiting(scene);
-    let diff = scene.own.get(&agent.id).and_then(|review| review.diff.as_ref());
-    let keeps_going = agent.completion.as_ref().is_some_and(|it| it.step == Step::Done && it.keeps_session);
-    let has_more = keeps_going && diff.is_some_and(|diff| !diff.files.is_empty());
-    let buttons = [
-        (!is_merged || has_more, "Approve…".into(), ButtonStyle::Primary, Action::Approve),
-        (
-            comments > 0 && agent.stage != Stage::Complete,
-            format!("Send {}", count(comments, "comment", "comments")),
-            ButtonStyle::Normal,
-            Action::SendComments,
-        ),
-        (
-            agent.failure().is_some() && !is_blocked_by_user(agent) && !agent.stage.is_settled(),
-            "Send the failure".into(),
-            ButtonStyle::Normal,
-            Action::SendFailure,
-        ),
-        (
-            agent.is_completing() && can_be_cancelled(agent),
-            "Cancel merge".into(),
-            ButtonStyle::Normal,
-            Action::CancelMerge,
-        ),
-        (agent.stage.is_settled() && !is_merged, "Resume".into(), ButtonStyle::Normal, Action::Resume),
-        (waiting.iter().any(|other| other.id != agent.id), "Next".into(), ButtonStyle::Quiet, Action::Review),
-        (
-            agent.summary.is_some() || agent.last_message.is_some(),
-            "Full summary".into(),
-            ButtonStyle::Quiet,
-            Action::Zoom,
-        ),
-    ];
-    let mut line = Line::next(ui, ROW + 2.0, tokens);
-    for (_, text, button_style, action) in buttons.into_iter().filter(|(is_offered, ..)| *is_offered) {
-        if line
-            .button(&text, button_style)
-            .on_hover_text(format!("{}   {}", action.label(), scene.keymap.hint(action)))
-            .clicked()
-        {
-            scene.act(action);
-        }
+struct Chip {
+    icon: Option<Icon>,
+    text: String,
+    color: Color32,
+    details: String,
+    /// A click goes to the file that this starts with.
+    mention: String,
+}
+
+impl Chip {
+    fn new(icon: Icon, text: String, color: Color32) -> Self {
+        Self { icon: Some(icon), text, color, details: String::new(), mention: String::new() }
     }
-    ui.add_space(GAP / 2.0);
+
+    fn of(finding: Finding, tokens: Tokens) -> Self {
+        let (icon, color) = match finding.severity {
+            Severity::Serious => (Some(Icon::CircleX), tokens.danger()),
+            Severity::Warning => (Some(Icon::TriangleAlert), tokens.attention()),
+            Severity::Good => (Some(Icon::FlaskConical), tokens.success()),
+            Severity::Note => (None, tokens.weak()),
+        };
+        let mention =
+            finding.items.first().map_or("", |item| item.rsplit(" in ").next().unwrap_or(item)).into();
+        let text = if matches!(&finding.items[..], [only] if only.len() < 40) && icon.is_some() {
+            finding.summary()
+        } else {
+            finding.text
+        };
+        Self { icon, text, color, details: finding.items.join("\n"), mention }
+    }
 }
 
-fn trial(ui: &mut Ui, tokens: Tokens, agent: &Agent) {
-    let Some((text, color)) = verdict(agent, tokens) else { return };
-    Line::next(ui, LINE + GAP, tokens).name(&text).badge(&capitalized(&text), color);
-    match &agent.assessment {
-        Some(trial) if trial.passed == Some(true) && !trial.output.trim().is_empty() => {
-            output(ui, tokens, &trial.output, 2.0)
+fn check_chip(agent: &Agent, tokens: Tokens) -> Option<Chip> {
+    let (text, color) = verdict(agent, tokens)?;
+    let mut text = capitalized(&text);
+    let Some(trial) = agent.assessment.as_ref().filter(|trial| trial.passed == Some(true)) else {
+        return Some(Chip::new(
+            if agent.failure().is_some() { Icon::X } else { Icon::CircleDashed },
+            text,
+            color,
+        ));
+    };
+    text.extend(agent.worktree.as_ref().map(|worktree| format!(" on {} + this", worktree.base)));
+    text.extend(trial.seconds.filter(|seconds| *seconds > 0).map(|seconds| format!(" · {seconds}s")));
+    Some(Chip { details: trial.output.trim_end().into(), ..Chip::new(Icon::Check, text, color) })
+}
+
+fn chips(ui: &mut Ui, scene: &mut Scene<'_, Review>, agent: &Agent, max_rows: usize) {
+    let tokens = scene.tokens;
+    let findings = agent.findings().into_iter().map(|finding| Chip::of(finding, tokens));
+    let together = agent.merges_with.filter(|others| *others > 0).map(|others| {
+        Chip::new(Icon::GitMerge, format!("Merges cleanly with {others} waiting"), tokens.weak())
+    });
+    let hints = agent.hints.look_first.iter().map(|hint| Chip {
+        mention: hint.clone(),
+        ..Chip::new(Icon::Eye, format!("Look first: {hint}"), tokens.working())
+    });
+    let all =
+        Vec::from_iter(check_chip(agent, tokens).into_iter().chain(findings).chain(together).chain(hints));
+    let mut room = Rect::NOTHING;
+    let mut rows = 0;
+    for (place, Chip { icon, text, color, details, mention }) in all.iter().enumerate() {
+        let style = tokens.key().color(*color);
+        let extras = 2.0 * GAP + if icon.is_some() { ICON + GAP / 2.0 } else { 0.0 };
+        let galley = truncated(ui, text, &style, ui.available_width() - extras - 3.0 * ROW, 1);
+        let size = vec2(galley.size().x + extras, LINE);
+        let reserved = if rows == max_rows { 2.5 * ROW } else { 0.0 };
+        if size.x + reserved > room.width() {
+            if rows == max_rows {
+                let more = count(all.len() - place, "more", "more");
+                if Line::new(ui, room, tokens).button(&more, ButtonStyle::Small).clicked() {
+                    scene.act(Action::Zoom);
+                }
+                break;
+            }
+            room = Line::next(ui, LINE + GAP - 1.0, tokens).rect;
+            rows += 1;
         }
-        Some(trial) if trial.passed.is_none() => excerpt(ui, &capitalized(&trial.output), tokens.small(), 2),
-        _ => {}
+        let rect = Line::new(ui, room, tokens).take(size);
+        room.min.x = rect.right() + GAP;
+        ui.painter().rect_filled(rect, RADIUS - 1, tokens.tint(*color));
+        icon.map(|icon| Line::new(ui, rect.translate(vec2(GAP - 1.0, 0.0)), tokens).icon(icon, *color).rect);
+        let is_cut = galley.elided;
+        ui.painter().galley(
+            rect.right_center() - vec2(galley.size().x + GAP, galley.size().y / 2.0),
+            galley,
+            *color,
+        );
+        let mut response = labelled(
+            ui.interact(rect, ui.scope_id().with(("chip", place)), Sense::CLICK),
+            Role::Label,
+            || text.clone(),
+        );
+        if is_cut || !details.is_empty() {
+            let tip = if details.is_empty() { text } else { details };
+            response = response
+                .on_hover_ui(|ui| tip.lines().take(12).for_each(|line| excerpt(ui, line, tokens.body(), 3)));
+        }
+        if response.clicked() {
+            scene.own.viewer.go_to_mention(mention);
+        }
     }
 }
 
@@ -119,7 +181,8 @@ fn output(ui: &mut Ui, tokens: Tokens, text: &str, lines: f32) {
     area.show(ui, |ui| paragraph(ui, text.trim_end(), tokens.code().color(tokens.text())));
 }
 
-fn steps(ui: &mut Ui, tokens: Tokens, completion: &Completion) {
+fn steps(ui: &mut Ui, scene: &mut Scene<'_, Review>, agent: &Agent, completion: &Completion) {
+    let tokens = scene.tokens;
     let mut line = Line::next(ui, LINE + GAP, tokens);
     for (step, name) in STEPS {
         let is_skipped = match step {
@@ -135,6 +198,27 @@ fn steps(ui: &mut Ui, tokens: Tokens, completion: &Completion) {
             None => ("●", tokens.working()),
         };
         line.name(&format!("{sign} {name}")).badge(&format!("{sign} {name}"), color);
+    }
+    let merged =
+        completion.candidate.as_ref().filter(|it| completion.step >= Step::End && it.commit != it.onto);
+    if let Some(candidate) = merged.filter(|_| line.rect.width() > 4.0 * ROW)
+        && line.button("Merged diff", ButtonStyle::Small).clicked()
+    {
+        let work = MergedWork {
+            agent: agent.name.clone(),
+            at: completion.approved_at,
+            commit: candidate.commit.clone(),
+        };
+        scene.intents.push(Intent::ShowMerged(
+            agent.project.clone(),
+            completion
+                .task
+                .as_ref()
+                .and_then(|id| scene.snapshot.task(id))
+                .map_or(&agent.name, |task| &task.title)
+                .clone(),
+            work,
+        ));
     }
     let status = match &completion.failure {
         Some(_) => "Not merged; nothing is lost",

@@ -56,6 +56,23 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Backlog>, task: &Task) {
                 ui.add_space(GAP);
                 markdown(ui, tokens, description, tokens.body());
             }
+            if !task.merged.is_empty() {
+                heading(ui, scene, "Merged", task.merged.len());
+            }
+            for work in &task.merged {
+                let text = format!("{:.7} by {} · {}", work.commit, work.agent, ago(ui, Some(work.at)));
+                let label = format!("Show the diff of {:.7}", work.commit);
+                if Line::next(ui, ROW, tokens)
+                    .add(Button::new(&text, ButtonStyle::Quiet).labelled(&label).with_icon(Icon::FileDiff))
+                    .clicked()
+                {
+                    scene.intents.push(Intent::ShowMerged(
+                        task.project.clone(),
+                        task.title.clone(),
+                        work.clone(),
+                    ));
+                }
+            }
             if !task.files.is_empty() {
                 heading(ui, scene, "Files", task.files.len());
                 paragraph(ui, &task.files.join("\n"), tokens.code().color(tokens.text()));

@@ -4,6 +4,7 @@ mod board;
 pub mod history;
 mod navigation;
 mod page;
+mod review;
 mod work;
 
 use bridgeview_api::config::{Launcher, Setting, SettingValue};
@@ -108,6 +109,9 @@ impl App {
                     .agent(&id)
                     .into_iter()
                     .for_each(|agent| work::open_review(&mut scene, agent)),
+                Intent::ShowMerged(project, title, work) => {
+                    review::show_merged(&mut scene, project, title, work)
+                }
                 Intent::ChooseBase(id, branch) => {
                     if let Some(agent) = scene.snapshot.agent(&id) {
                         work::choose_base(&mut scene, agent, branch)
@@ -166,7 +170,7 @@ impl App {
         }
         let (mut scene, panes) = self.scene();
         let scene = &mut scene;
-        if work::in_view(scene, action) {
+        if review::in_diff(scene, context, action) || work::in_view(scene, action) {
             return;
         }
         let selected = scene.selected();
@@ -300,6 +304,18 @@ impl App {
                 Dialog::Text(TextPrompt::note(&scene.target_name(), String::new())).open(scene)
             }
             Action::NewRun => composer::open(scene, Purpose::Run),
+            Action::NextChange
+            | Action::PreviousChange
+            | Action::MarkViewed
+            | Action::Unfold
+            | Action::NextScope
+            | Action::SplitDiff
+            | Action::SelectUp
+            | Action::SelectDown
+            | Action::ResolveThread
+            | Action::Discard
+            | Action::EditMessage
+            | Action::RestoreTurn => scene.state.toast("Open a diff first", false),
             Action::SelectAll => scene.state.toast("Go to the board first", false),
             Action::DeleteTask => scene.state.toast("Go to a task first", false),
             Action::Board => {

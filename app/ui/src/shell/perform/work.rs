@@ -1,9 +1,11 @@
-//! What actions do to a task, and in the Tasks and Review views.
+//! What actions do to a task, to work in review, and in the Tasks view.
 
 use std::path::Path;
 
-use bridgeview_api::requests::{AnswerDecision, CancelCompletion, DeleteTask, MarkRead, SendPrompt, Spawn};
-use bridgeview_store::{Agent, Answer, DecisionKind, Task};
+use bridgeview_api::requests::{
+    AnswerDecision, CancelCompletion, DeleteTask, MarkRead, SendComments, SendPrompt, Spawn,
+};
+use bridgeview_store::{Agent, Answer, DecisionKind, Task, TaskStatus};
 
 use crate::actions::{Action, Direction};
 use crate::features::dialogs::composer::{self, Purpose};
@@ -34,9 +36,6 @@ pub fn in_view(scene: &mut Scene<'_, Features>, action: Action) -> bool {
     let is_taken = match (scene.state.focus.region(), scene.state.layout.view) {
         (Region::Tasks, _) => task.is_some_and(|task| on_task(scene, action, task)),
         (Region::Agents, View::Tasks) => in_tasks(scene, action, task),
-        (Region::Agents, View::Agent) if scene.state.layout.tab == Tab::Changes => {
-            scene.selected().is_some_and(|agent| in_review(scene, action, agent))
-        }
         (Region::Agents, View::Agent) if scene.state.layout.tab == Tab::Conversation => {
             super::page::in_conversation(scene, action)
         }
@@ -63,6 +62,14 @@ pub fn on_task(scene: &mut Scene<'_, Features>, action: Action, task: &Task) -> 
         Action::NewWithContext if task.is_ready() => composer::open(scene, Purpose::Task(task.id.clone())),
         Action::DeleteTask => scene.command(DeleteTask { task: task.id.clone() }),
         Action::Zoom => menus::read_task(scene, task),
+        Action::Diff
+            if let Some(work) = task
+                .merged
+                .last()
+                .filter(|_| task.agent_id.is_none() || task.status == TaskStatus::Closed) =>
+        {
+            scene.intents.push(Intent::ShowMerged(task.project.clone(), task.title.clone(), work.clone()))
+        }
         Action::AutoOnEpic => menus::auto(scene, Some(task)),
         _ => return false,
     }
@@ -107,31 +114,6 @@ fn in_tasks(scene: &mut Scene<'_, Features>, action: Action, task: Option<&Task>
     true
 }
 
-fn in_review(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent) -> bool {
-    let review = scene.own.reviews.entry(agent.id.clone()).or_default();
-    match action {
-        _ if let Some(lines) = distance(action, review.lines_per_page) => review.step(lines),
-        Action::Move(direction) => review.go_to_file(
-            review.file().unwrap_or(0).saturating_add_signed(if direction == Direction::Left {
-                -1
-            } else {
-                1
-            }),
-        ),
-        Action::Comment => match review.comment_at_cursor() {
-            Some((anchor, text)) => Dialog::Text(TextPrompt::line_comment(agent, anchor, text)).open(scene),
-            None => scene.state.toast("There is no line to comment on", false),
-        },
-        Action::Include if !review.file().is_some_and(|file| review.toggle(file)) => {
-            scene.state.toast("There is no doubt about this file", false)
-        }
-        Action::Include => {}
-        Action::Zoom => menus::read_summary(scene, agent),
-        _ => return false,
-    }
-    true
-}
-
 /// In the Review view, opens the next waiting review. Elsewhere, prefers the selected agent's.
 pub fn next_review(scene: &mut Scene<'_, Features>) {
     let waiting = review::waiting(scene);
@@ -157,10 +139,11 @@ pub fn next_review(scene: &mut Scene<'_, Features>) {
 }
 
 pub fn open_review(scene: &mut Scene<'_, Features>, agent: &Agent) {
+    scene.own.merged = None;
     scene.show_page(agent, Tab::Changes);
     let review = scene.own.reviews.entry(agent.id.clone()).or_default();
     review.reload();
-    review.scrolls_to_top = true;
+    review.viewer.go_to_unread(true);
     review.has_changed = false;
     if agent.unread {
         scene.command(MarkRead { agent: (&agent.id).into() });
@@ -182,19 +165,16 @@ pub fn on_agent(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent) 
             scene.state.focus.set(Region::Agents);
             menus::approve(scene, agent)
         }
-        Action::SendComments => {
-            match scene.own.reviews.get_mut(&agent.id).filter(|review| review.comments().next().is_some()) {
-                None => scene.state.toast(format!("You have no comments for {}", agent.name), false),
-                Some(_) if agent.stage.is_settled() || !agent.takes_prompts => scene
-                    .state
-                    .toast(format!("{} cannot take a prompt now. Your comments are kept", agent.name), true),
-                Some(review) => scene.intents.extend(
-                    review
-                        .take_comments()
-                        .map(|text| Intent::Command(SendPrompt { agent: (&agent.id).into(), text }.into())),
-                ),
+        Action::SendComments => match scene.own.reviews.get(&agent.id).filter(|review| review.diff.is_some())
+        {
+            _ if agent.stage.is_settled() || !agent.takes_prompts => scene
+                .state
+                .toast(format!("{} cannot take a prompt now. Your comments are kept", agent.name), true),
+            Some(review) if review.unsent_comments() == 0 => {
+                Dialog::Text(TextPrompt::request_changes(&agent.id, String::new())).open(scene)
             }
-        }
+            _ => scene.command(SendComments { agent: (&agent.id).into(), note: None }),
+        },
         Action::SendFailure => match scene.snapshot.decisions.iter().find(|decision| {
             decision.agent_id == agent.id
                 && decision.kind == DecisionKind::Review

@@ -1,11 +1,13 @@
-//! The dialogs of an approval: what it will do, and which branch the work goes into.
+//! The dialogs of an approval: what it will do, which branch the work goes into, and which turn it has.
 
 use bridgeview_api::Command;
-use bridgeview_api::requests::Complete;
+use bridgeview_api::requests::{Complete, CompleteAll, RollBack};
+use bridgeview_api::review::RollbackRequest;
 use bridgeview_store::{Agent, DecisionKind};
 
 use crate::features::Features;
 use crate::features::dialogs::picker::{Item, Picker};
+use crate::features::review::waiting;
 use crate::features::wording::{count, names};
 use crate::scene::{Intent, Scene};
 
@@ -16,10 +18,11 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
         return scene.state.toast("Its changes have not been shown", false);
     }
     review.has_changed = false;
+    let review = &scene.own.reviews[&agent.id];
     let no_diff = Default::default();
-    let diff = review.diff.as_ref().unwrap_or(&no_diff);
+    let diff = review.diff.as_ref().map_or(&no_diff, |diff| &diff.changes);
     let (doubtful, taken): (Vec<_>, Vec<_>) =
-        diff.merged_files().iter().partition(|file| file.doubtful && !review.included.contains(&file.path));
+        diff.files.iter().partition(|file| file.doubtful && !review.included.contains(&file.path));
     let approval = review.approval(agent);
     if approval.onto.is_none() && diff.base.is_none() && !diff.branches.is_empty() && !taken.is_empty() {
         return choose_base(scene, agent);
@@ -43,10 +46,26 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
     });
     let tasks: Vec<_> = held.filter_map(|open| open.task.as_deref()).chain(agent.task.as_deref()).collect();
     let fault = if agent.has_failed_its_check() { "Its check failed" } else { "It could not be merged" };
-    let comments = review.comments().count();
+    let comments = review.unsent_comments();
+    let unviewed = taken.iter().filter(|file| !review.is_viewed(file)).count();
+    let warnings = agent.warnings();
+    let is_ready = |other: &&Agent| {
+        other.id != agent.id
+            && other.project == agent.project
+            && scene.own.reviews.get(&other.id).is_some_and(|review| review.is_ready_to_approve(other))
+    };
+    let others = Vec::from_iter(waiting(scene).into_iter().filter(is_ready));
+    let together = CompleteAll {
+        approvals: [approval.clone()]
+            .into_iter()
+            .chain(others.iter().map(|other| scene.own.reviews[&other.id].approval(other)))
+            .collect(),
+    };
     let notes = [
         agent.failure().map(|_| format!("{fault}; an approval tries again.")),
+        (!warnings.is_empty()).then(|| format!("{}.", warnings.join(". "))),
         agent.in_repository.then_some(effect),
+        (unviewed > 0).then(|| format!("{} not viewed.", count(unviewed, "file is", "files are"))),
         (!doubtful.is_empty() && !would_drop_changes)
             .then(|| format!("Leave out {}, which may be somebody else’s.", names(doubtful))),
         (!tasks.is_empty()).then(|| format!("Close {}.", names(tasks))),
@@ -76,6 +95,17 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
             Item::new("Merge into another branch…", "", Intent::ChooseBase(agent.id.clone(), None)),
         );
     }
+    if !others.is_empty() && !would_drop_changes {
+        let label = format!("Approve with {} that you have viewed", count(others.len(), "other", "others"));
+        items.insert(
+            2,
+            Item::new(
+                label,
+                names(others.iter().map(|other| other.name.as_str())),
+                Intent::Command(together.into()),
+            ),
+        );
+    }
     let title = scene.task_of(agent).map(|task| format!("“{}”.", task.title));
     let note = Some([title].into_iter().chain(notes).flatten().collect::<Vec<_>>().join(" "));
     Picker { note, needs_enter: true, ..Picker::new(format!("Approve the work of {}?", agent.name), items) }
@@ -83,7 +113,9 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
 }
 
 pub fn choose_base(scene: &mut Scene<'_, Features>, agent: &Agent) {
-    let Some(diff) = scene.own.reviews.get(&agent.id).and_then(|review| review.diff.as_ref()) else {
+    let Some(diff) =
+        scene.own.reviews.get(&agent.id).and_then(|review| review.diff.as_ref()).map(|diff| &diff.changes)
+    else {
         return;
     };
     let item = |branch: &String| {
@@ -97,4 +129,27 @@ pub fn choose_base(scene: &mut Scene<'_, Features>, agent: &Agent) {
         diff.branches.iter().map(item).collect(),
     );
     Picker { note, ..picker.searchable() }.open(scene);
+}
+
+pub fn turns(scene: &mut Scene<'_, Features>, agent: &Agent) {
+    let Some(diff) = scene.own.reviews.get(&agent.id).and_then(|review| review.diff.as_ref()) else { return };
+    let item = |label: String, hint: &str, target| {
+        Item::new(label, hint, Intent::Command(RollBack { agent: (&agent.id).into(), target }.into()))
+    };
+    let undo =
+        diff.undo.iter().map(|done| item("Undo".into(), &format!("You {done}"), RollbackRequest::Undo));
+    let turns = diff.turns.iter().rev().map(|turn| {
+        item(format!("End of turn {}", turn.number), &turn.summary, RollbackRequest::Turn(turn.number))
+    });
+    let start = item("Start of the work".into(), "", RollbackRequest::Turn(0));
+    // Cancel comes first, so that Enter alone changes no file.
+    let items = [Item::new("Cancel", "", Intent::Nothing)]
+        .into_iter()
+        .chain(undo)
+        .chain(turns)
+        .chain([start])
+        .collect();
+    let note = Some("The conversation stays as it is. A restore can be undone.".into());
+    Picker { note, needs_enter: true, ..Picker::new(format!("Restore the files of {}", agent.name), items) }
+        .open(scene);
 }

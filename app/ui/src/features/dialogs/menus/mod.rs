@@ -16,7 +16,7 @@ use bridgeview_store::{Agent, Decision, Project, Stage, Task, TaskChange, TaskId
 use egui::{Pos2, pos2};
 
 pub use self::agents::{agent, confirm_end_of, confirm_fork, terminal};
-pub use self::approval::{approve, choose_base};
+pub use self::approval::{approve, choose_base, turns};
 pub use self::context::{
     confirm_cancel, continue_in, folder_gone, kinds, live_elsewhere, note, notes, periods,
 };
@@ -31,6 +31,7 @@ use crate::features::wording::{
     can_be_cancelled, capitalized, is_blocked_by_user, names, proposal, stage_name, stays_in_checkout,
     why_not_ready,
 };
+use crate::scene::Tab;
 use crate::scene::{Grouping, Intent, Launch, LaunchWarning, Region, Scene, View};
 use crate::tokens::{PADDING, RAIL, ROW, TOP_BAR};
 use crate::widgets::Icon;
@@ -76,12 +77,12 @@ fn action_item(scene: &Scene<'_, Features>, action: Action) -> Item {
             is_live && agent.is_some_and(|agent| agent.failure().is_some() && !is_blocked_by_user(agent)),
         ),
         Action::CancelMerge => (true, agent.is_some_and(can_be_cancelled)),
-        Action::SendComments => (
-            true,
-            agent
-                .and_then(|agent| scene.own.reviews.get(&agent.id))
-                .is_some_and(|review| review.comments().next().is_some()),
-        ),
+        Action::SendComments => {
+            (true, is_live && agent.is_some_and(|agent| agent.takes_prompts && agent.in_repository))
+        }
+        _ if action.needs_diff() => {
+            (false, scene.own.merged.is_some() || scene.state.layout.shows_tab(Tab::Changes))
+        }
         Action::Zoom | Action::Conversation | Action::Run => (true, agent.is_some()),
         Action::Pin | Action::MoveEarlier | Action::MoveLater => (true, has_pane),
         Action::Fork => (

@@ -21,8 +21,21 @@ fn open(
 pub fn read_summary(scene: &mut Scene<'_, Features>, agent: &Agent) {
     let merged = agent.completion.as_ref().and_then(|completion| completion.outcome.as_deref());
     let outcome = agent.failure().or(merged).or(agent.assessment.as_ref().map(|trial| &*trial.output));
+    let findings = agent.findings().into_iter().map(|finding| {
+        finding.items.iter().fold(format!("- {}", finding.text), |text, item| format!("{text}\n  - `{item}`"))
+    });
+    let hints = agent.hints.look_first.iter().map(|hint| format!("- Look first: {hint}"));
+    let clashes = agent.overlaps.iter().filter_map(|other| {
+        Some(format!(
+            "Result with {}:\n\n    {}",
+            other.agent,
+            other.output.as_ref()?.replace('\n', "\n    ")
+        ))
+    });
     let parts = summary_and_reply(agent)
         .into_iter()
+        .chain([Vec::from_iter(hints.chain(findings)).join("\n")])
+        .chain(clashes)
         .chain(outcome.map(|output| format!("Result:\n\n    {}", output.trim_end().replace('\n', "\n    "))));
     open(scene, agent.name.clone(), "Full summary".into(), parts);
 }
