@@ -70,13 +70,13 @@ fn both_agents_are_warned_of_declared_and_changed_files_until_the_task_ends() {
         rig.wait_for_field(
             name,
             "overlaps",
-            json!([{ "agent": other, "files": ["a.txt", "docs/guide.md"] }]),
+            json!([{ "agent": other, "kind": "text", "files": ["a.txt", "docs/guide.md"], "lines": ["a.txt:1"], "output": null }]),
         );
     }
     rig.ok(&["task", "release", "shop-1"]);
     assert_eq!(
         rig.json(&["conflicts"]),
-        json!([{ "agents": ["Ada", "Bo"], "kind": "files", "files": ["a.txt"], "lines": [], "output": null }])
+        json!([{ "agents": ["Ada", "Bo"], "kind": "text", "files": ["a.txt"], "lines": ["a.txt:1"], "output": null }])
     );
     rig.ok(&["stop", "Ada"]);
     assert_eq!(rig.agent("Bo")["overlaps"], json!([]));

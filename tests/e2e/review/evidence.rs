@@ -27,7 +27,19 @@ fn the_card_says_so_when_real_claude_code_claims_success_after_a_failed_test_run
     );
     let task = [bash("echo wrong >a.txt"), bash("sh run_tests.sh"), review.clone()].join("\n");
     rig.ok(&["task", "add", "Fix it", "--description", &task]);
-    rig.ok(&["spawn", "claude", "--name", "Ada", "--task", "shop-1", "--", "--allowedTools", "Bash"]);
+    rig.ok(&[
+        "spawn",
+        "claude",
+        "--name",
+        "Ada",
+        "--task",
+        "shop-1",
+        "--",
+        "--permission-mode",
+        "acceptEdits",
+        "--allowedTools",
+        "Bash",
+    ]);
     rig.wait("Ada", "review");
     assert_eq!(
         warnings(&rig, "Ada"),

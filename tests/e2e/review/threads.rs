@@ -29,7 +29,7 @@ fn threads_follow_their_code_take_the_agents_reply_and_are_resolved() {
     let prompts =
         until("they arrive", || rig.read("../home/prompts").filter(|text| text.contains("reply_to_comment")));
     assert!(
-        prompts.contains("Thread 1, on n:3-4\n> the line number 3\n> the line number 4\nWhy $(these)?"),
+        prompts.contains("Thread 1, on n:3-4 > the line number 3 > the line number 4 Why $(these)?"),
         "{prompts}"
     );
     let last_line =

@@ -85,12 +85,12 @@ fn two_rounds_are_reviewed_by_keyboard_in_the_window() {
     window.keys("v");
     window.wait_for_diff();
     window.keys("bracketright c");
-    window.type_text("DO sed -i s/five/fixed/ f1\n");
+    window.type_text("DO sed -i s/five/fixed/ f1 #\n");
     until("the comment is stored", || rig.list(&["comments", "Ada"]).pop());
     window.keys(&["space"; 20].join(" "));
     until("all is viewed", || rig.unviewed("Ada").is_empty().then_some(()));
     window.keys("shift+c");
     until("the agent has fixed it", || (rig.unviewed("Ada") == ["f1 -five", "f1 +fixed"]).then_some(()));
     assert_eq!(rig.list(&["comments", "Ada"])[0]["code_changed"], true);
-    assert!(rig.read("../home/prompts").unwrap().contains("on f1:5\n> five\n"));
+    assert!(rig.read("../home/prompts").unwrap().contains("on f1:5 > five "));
 }

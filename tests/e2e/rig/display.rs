@@ -145,13 +145,13 @@ impl<'a> Window<'a> {
         [data[2], data[1], data[0]]
     }
 
-    /// Returns once the Changes tab has drawn the heading of a file, which has the colour of a card.
+    /// Returns once the Changes tab has drawn the button of its first scope, which waits for the diff.
     #[track_caller]
     pub fn wait_for_diff(&self) {
-        // In the other views, the queue is open at the first of these places.
+        // How far down it is depends on the summary. The other views have the queue's cards on the right.
         let is_shown = || {
-            self.pixel(1200, 100) == DARK.window
-                && (190..300).step_by(12).any(|y| self.pixel(1100, y) == DARK.card)
+            self.pixel(1420, 110) == DARK.pane
+                && (140..300).step_by(12).any(|y| self.pixel(243, y) == DARK.control)
         };
         until("the diff is shown", || is_shown().then_some(()));
     }

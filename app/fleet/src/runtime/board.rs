@@ -243,11 +243,13 @@ impl Board {
             declared,
             changed,
             overlaps,
-            conflicts,
+            mut conflicts,
             clashes,
             merges_with,
             hold,
         } = known.cloned().unwrap_or_default();
+        // A conflict ends with its overlap, before the next trial merge says so.
+        conflicts.retain(|conflict| overlaps.iter().any(|overlap| overlap.agent == conflict.agent));
         let mut prompts = store.pending_prompts(&record.id)?;
         let first = next_prompt(&prompts).map(|prompt| prompt.id.clone());
         for prompt in prompts.iter_mut().filter(|prompt| prompt.state == PromptState::Queued) {

@@ -8,7 +8,7 @@ use egui::Color32;
 
 use super::wording::{activity_text, capitalized, count, overlaps, prompt_status, verdict};
 use crate::document::preview;
-use crate::scene::{Group, Scene};
+use crate::scene::{Group, Scene, Tab};
 use crate::tokens::Tokens;
 use crate::widgets::{Icon, Line};
 
@@ -82,7 +82,10 @@ pub fn notes<S>(scene: &Scene<'_, S>, agent: &Agent) -> Vec<(String, Color32)> {
             .map(|it| format!("Its {it} is running out")),
         warning,
     );
-    add(overlaps(agent), warning);
+    // The Changes tab has a clash among its labels.
+    let is_labelled = scene.state.layout.shows_tab(Tab::Changes)
+        && agent.overlaps.iter().any(|overlap| overlap.warning().is_some());
+    add(overlaps(agent).filter(|_| !is_labelled), warning);
     add(agent.limitation.clone().filter(|_| !has_ended), warning);
     add(
         (agent.unmerged_files > 0).then(|| count(agent.unmerged_files, "unmerged file", "unmerged files")),

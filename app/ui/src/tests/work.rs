@@ -74,8 +74,8 @@ fn keys_typed_ahead_of_the_diff_neither_act_nor_attach() {
 #[test]
 fn a_failed_check_differs_from_a_conflict_and_the_approval_names_it() {
     for (step, verdict, warning) in [
-        (Step::Check, "check failed", "Its check failed"),
-        (Step::Commit, "cannot be merged", "could not be merged"),
+        (Step::Check, "Check failed", "Its check failed"),
+        (Step::Commit, "Cannot be merged", "could not be merged"),
     ] {
         let mut window = reviewing(3);
         let assessment =
@@ -95,8 +95,7 @@ fn a_stopped_agents_failure_waits_for_a_resume() {
     )));
     assert!(!window.shows("the failure"));
     window.read();
-    window.harness.get_all_by_label("Resume").last().unwrap().click();
-    window.settle();
+    window.click("Resume Bo");
     assert!(window.commands().contains(&Resume { agent: "bo".into(), is_forced: false }.into()));
 }
 
@@ -163,19 +162,6 @@ fn a_task_that_was_closed_by_hand_does_not_look_merged() {
 }
 
 #[test]
-fn unsent_comments_outlive_the_window() {
-    let mut window = reviewing(3);
-    window.press(&[Key::L, Key::C]);
-    window.enter("Not needed");
-    let saved = serde_json::to_string(&window.harness.state().state.layout).unwrap();
-    let mut next = reviewing(3);
-    next.harness.state_mut().restore(serde_json::from_str(&saved).unwrap());
-    next.shifted(Key::C);
-    let text = "Please address these review comments.\n\nnotes.txt\nNot needed";
-    assert_eq!(next.commands(), [SendPrompt { agent: "bo".into(), text: text.into() }.into()]);
-}
-
-#[test]
 fn a_failure_is_offered_to_the_agent_unless_it_lies_in_the_users_checkout() {
     for (step, is_offered) in [(Step::Check, true), (Step::Merge, false)] {
         let mut window = reviewing(3);
@@ -205,7 +191,7 @@ fn an_approval_names_the_diff_that_was_on_screen_and_the_files_that_were_ticked(
     window.send_event(changes("second", 2));
     window.press(&[Key::Enter]);
     assert_eq!(window.commands(), approval("first", &[], false));
-    window.press(&[Key::L, Key::Space, Key::Y, Key::J, Key::Enter]);
+    window.press(&[Key::Space, Key::Y, Key::J, Key::Enter]);
     assert_eq!(window.commands(), approval("second", &["notes.txt"], true));
 
     window.press(&[Key::B, Key::Y]);

@@ -295,7 +295,7 @@ fn body(
             let lines = row.lines(&viewer.files).map(|line| format!("{:?}: {:.200}", line.kind, line.text));
             gap.as_ref().map_or_else(|| Vec::from_iter(lines).join(" "), |gap| format!("Show {gap}"))
         });
-    if can_comment && gap.is_none() && ui.rect_contains_pointer(rect) {
+    if can_comment && gap.is_none() && row.kind != RowKind::Images && ui.rect_contains_pointer(rect) {
         let place = Rect::from_min_size(rect.min + vec2(3.0, 1.0), vec2(LINE - 2.0, LINE - 2.0));
         ui.painter().rect_filled(place, RADIUS - 1, tokens.accent());
         paint_icon(ui, Icon::Plus, place.center(), tokens.on_accent());

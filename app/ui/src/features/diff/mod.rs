@@ -61,6 +61,7 @@ impl ListedFile {
     fn is_same_change(&self, other: &Self) -> bool {
         let [one, other] = [self, other].map(|file| &file.diff.change);
         (&one.old_blob, &one.new_blob, &one.version) == (&other.old_blob, &other.new_blob, &other.version)
+            && (&one.old_path, one.added, one.removed) == (&other.old_path, other.added, other.removed)
     }
 }
 
