@@ -1,11 +1,11 @@
 //! Agents, as they are stored and as clients see them.
 
-use crate::evidence::{Evidence, Finding, ReviewHints, Severity};
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::evidence::{Evidence, Finding, ReviewHints, Severity};
 use crate::lifecycle::Life;
 use crate::string_enum::string_enum;
 use crate::{

@@ -1,10 +1,10 @@
 //! Tasks, and the limits on what they hold.
 
-use crate::review::MergedWork;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::review::MergedWork;
 use crate::string_enum::string_enum;
 use crate::{Actor, AgentId, ProjectId, TaskId, files};
 

@@ -1,12 +1,12 @@
 //! An agent's worktree, and the progress of merging its work into the base branch.
 
-use crate::evidence::{Finding, Severity};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::TaskId;
+use crate::evidence::{Finding, Severity};
 use crate::string_enum::string_enum;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

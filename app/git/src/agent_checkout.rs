@@ -1,11 +1,11 @@
 //! An agent's checkout, and its changes there as git trees.
 
-use bridgeview_store::review::Revision;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bridgeview_store::Worktree;
+use bridgeview_store::review::Revision;
 
 use crate::base::{Fork, find_base};
 use crate::cli_worktrees::{CliWorktree, merge_cli_worktrees};

@@ -1,6 +1,6 @@
 //! Ties a comment to lines, and finds those lines again in a later version.
 
-use crate::file_kinds::readable_blob;
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -8,6 +8,7 @@ use bridgeview_store::review::{Anchor, Thread};
 use similar::{Algorithm, DiffTag};
 
 use crate::agent_checkout::Work;
+use crate::file_kinds::readable_blob;
 use crate::{AgentCheckout, Change, Env, FileChange};
 
 /// After this time, the rest of two versions counts as replaced.
@@ -87,15 +88,28 @@ fn current_file(work: &Work, files: &[FileChange], anchor: &Anchor) -> Option<(S
     if let Some(blob) = blob_at(work, files, &anchor.path) {
         return Some((anchor.path.clone(), blob));
     }
-    let quoted = String::from_iter(anchor.quote.lines().map(|line| format!("\n+{line}")));
     let is_renamed = |file: &&FileChange| {
         file.old_path.as_ref() == Some(&anchor.path)
             || (file.new_blob.is_some() && file.new_blob == anchor.blob)
-            || (file.change == Change::Added
-                && quoted.len() > MIN_MOVED_BYTES
-                && file.patch.contains(&quoted))
     };
-    files.iter().find(is_renamed).and_then(|file| Some((file.path.clone(), file.new_blob.clone()?)))
+    // Git sees no rename of a file that the agent had added itself.
+    let most_alike = || {
+        let old = split_lines(&readable_blob(work.repo(), &anchor.path, anchor.blob.as_ref()?).ok()?);
+        let old: HashSet<_> =
+            old.iter().map(|line| line.trim()).filter(|line| line.len() >= MIN_MOVED_BYTES).collect();
+        let shared = |file: &FileChange| {
+            let added: HashSet<_> =
+                file.patch.lines().filter_map(|line| Some(line.strip_prefix('+')?.trim())).collect();
+            old.intersection(&added).count()
+        };
+        let added = files.iter().filter(|file| file.change == Change::Added).map(|file| (shared(file), file));
+        added.max_by_key(|(count, _)| *count).filter(|(count, _)| 2 * count > old.len()).map(|(_, file)| file)
+    };
+    files
+        .iter()
+        .find(is_renamed)
+        .or_else(most_alike)
+        .and_then(|file| Some((file.path.clone(), file.new_blob.clone()?)))
 }
 
 /// Moves the thread to where its code is now. Removed lines are in no current version, and so stay.

@@ -1,8 +1,9 @@
 //! The steps from approved changes to the base branch. Each can be run again after a crash.
 
+use std::time::Instant;
+
 use anyhow::{Context, Result, bail, ensure};
 use bridgeview_store::{Assessment, Candidate, Completion, Step};
-use std::time::Instant;
 
 use crate::base::find_base;
 use crate::candidate::CandidateOptions;

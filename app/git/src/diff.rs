@@ -1,12 +1,12 @@
 //! The difference between two trees, file by file.
 
-use bridgeview_store::review::Entry;
-use bridgeview_store::review::PathChange;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use bridgeview_store::review::Entry;
+use bridgeview_store::review::PathChange;
 use serde::{Deserialize, Serialize};
 
 use crate::files::display;

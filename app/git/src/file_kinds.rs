@@ -1,12 +1,12 @@
 //! Recognizes lock files, generated files and images.
 
-use crate::tree::MAX_BLOB_BYTES;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
 use crate::FileChange;
 use crate::repo::Repo;
+use crate::tree::MAX_BLOB_BYTES;
 
 const LOCK_FILES: [&str; 8] = [
     "bun.lockb",

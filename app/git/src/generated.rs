@@ -1,12 +1,12 @@
 //! The files that the set-up generated in a worktree and the submodule commits that it checked out. They do
 //! not count as the agent's work.
 
-use bridgeview_store::review::Entry;
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
+use bridgeview_store::review::Entry;
 
 use crate::files;
 use crate::repo::{Repo, fields, path_from};

@@ -1,7 +1,6 @@
 //! Finds what differs between a checkout's files and its index, including changes that are hidden from `git
 //! status`.
 
-use bridgeview_store::review::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Permissions;
 use std::os::unix::ffi::OsStrExt;
@@ -9,6 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use bridgeview_store::review::Entry;
 
 use crate::generated::unmoved_commit;
 use crate::repo::{Repo, fields, nul_separated, path_from};

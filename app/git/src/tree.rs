@@ -1,13 +1,13 @@
 //! Builds trees and commits without touching any checkout or its index.
 
-use bridgeview_store::review::Entry;
-use bridgeview_store::review::Revision;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use bridgeview_store::review::Entry;
+use bridgeview_store::review::Revision;
 
 use crate::files::private_temp_folder;
 use crate::repo::{Repo, fields, path_from};

@@ -1,8 +1,8 @@
 //! Provider-independent evidence about an agent.
 
-use crate::evidence::ReviewHints;
 use std::path::PathBuf;
 
+use crate::evidence::ReviewHints;
 use crate::{DecisionKind, Request, Stage, TaskId, Usage};
 
 /// A complete status, as a terminal report or a live-session file gives it.

@@ -9,12 +9,13 @@ mod queries;
 mod tests;
 mod timers;
 
-use crate::evidence::ReviewHints;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+
+use crate::evidence::ReviewHints;
 
 pub use self::fact::{Fact, Status};
 use self::timers::Timer;

@@ -28,28 +28,16 @@ fn the_main_views_look_as_they_did() {
     window.chord(Key::J);
     window.press(&[Key::Z]);
     compare(&mut window, "reader");
-    let reviewed = window
-        .harness
-        .state()
-        .snapshot
-        .agents
-        .iter()
-        .find(|agent| agent.stage == Stage::Review)
-        .unwrap()
-        .clone();
-    let mut changes = Window::sized(
-        Snapshot { agents: vec![with_evidence(reviewed.clone())], decisions: Vec::new(), ..fleet() },
-        1440.0,
-        900.0,
-    );
-    changes.press(&[Key::V]);
-    changes.load(&reviewed.id, second_round());
-    compare(&mut changes, "review");
-
     window.harness.state_mut().config.window.theme = ThemeChoice::Light;
     window.shifted(Key::B);
     compare(&mut window, "list-light");
     window.open_composer();
     window.write("Stock goes negative. Fix it in @src");
     compare(&mut window, "composer-light");
+    window.press(&[Key::Escape, Key::V]);
+    let app = window.harness.state();
+    let reviewed = app.snapshot.agent(app.state.layout.selected.as_ref().unwrap()).unwrap().clone();
+    window.send_event(BackendEvent::Update(Update::Agent(with_evidence(reviewed.clone()).into())));
+    window.load(&reviewed.id, second_round());
+    compare(&mut window, "review-light");
 }
