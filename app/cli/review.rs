@@ -19,6 +19,10 @@ pub fn diff(context: &Context, agent: AgentRef, since: Option<Since>) -> Result<
         agent.name,
         agent.cwd
     );
+    let is_gone = agent.worktree.as_ref().is_some_and(|worktree| !worktree.exists);
+    if let Some(task) = agent.completion.as_ref().and_then(|it| it.task.as_ref()).filter(|_| is_gone) {
+        warn(&format!("`bridgeview task diff {task}` shows what was merged"));
+    }
     let changes = context.request(GetDiff { agent: (&agent.id).into(), since })?;
     for file in changes.files.iter().filter(|file| file.doubtful) {
         warn(&format!("the change to {} may not be {}'s own", file.path, agent.name));
@@ -37,7 +41,9 @@ pub fn diff(context: &Context, agent: AgentRef, since: Option<Since>) -> Result<
     }
     warn_about_deletion(&changes.deletes);
     context.output.show(&changes, || match since {
-        _ if !changes.files.is_empty() => as_text(&changes),
+        _ if !changes.files.is_empty() || (since.is_some() && changes.history_files() > 0) => {
+            as_text(&changes)
+        }
         None => format!("{} has changed nothing.", agent.name),
         Some(Since::Review) => format!("You have viewed all that {} has changed.", agent.name),
         Some(Since::Turn) => format!("{} has changed nothing in its last turn.", agent.name),
@@ -109,13 +115,8 @@ pub fn roll_back(context: &Context, agent: AgentRef, target: RollbackRequest) ->
 pub fn discard(context: &Context, agent: AgentRef, place: &str) -> Result<()> {
     let (path, lines) = parse_place(place);
     let file = FileVersion { path, version: None };
-    let target = match lines {
-        None => RollbackRequest::File(file),
-        Some((line, last)) => {
-            ensure!(line == last, "name one line of the hunk, not a range");
-            RollbackRequest::Hunk { file, since: None, line }
-        }
-    };
+    ensure!(lines.is_none_or(|(first, last)| first == last), "name one line of the hunk, not a range");
+    let target = RollbackRequest::Discard { file, since: None, line: lines.map(|(line, _)| line) };
     roll_back(context, agent, target)
 }
 

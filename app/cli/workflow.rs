@@ -2,13 +2,14 @@
 
 use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_api::requests::{
-    CancelCompletion, Complete, CompleteAll, Declare, GetAgent, GetProject, ListOverlaps, SetAuto, Trust,
+    CancelCompletion, Complete, CompleteAll, Declare, GetAgent, GetProject, ListOverlaps, ListThreads,
+    SetAuto, Trust,
 };
 use bridgeview_store::{Agent, AgentRef, Auto, Completion, OverlapKind};
 use serde::Serialize;
 
 use crate::agents::follow;
-use crate::output::table;
+use crate::output::{table, warn};
 use crate::review::warn_about_deletion;
 use crate::stdin::text_argument;
 use crate::{Context, arguments};
@@ -79,6 +80,12 @@ pub fn complete(context: &Context, given: arguments::Complete) -> Result<()> {
     }
     let include = Some(include).filter(|include| only_sure || allow_empty || !include.is_empty());
     let message = message.map(text_argument).transpose()?;
+    for agent in [&agent].into_iter().chain(&others) {
+        let threads = context.request(ListThreads { agent: agent.clone() })?;
+        if threads.iter().any(|thread| thread.unsent().next().is_some()) {
+            warn(&format!("you have comments for {agent} that were never sent"));
+        }
+    }
     let approval = Complete {
         agent,
         fingerprint,

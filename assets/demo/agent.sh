@@ -208,6 +208,14 @@ END
     finish 'That is as far as the script goes.'
 }
 
+answer_comments() {
+    for thread in $(printf '%s\n' "$prompt" | sed -n 's/^Thread \([0-9]*\), on .*/\1/p'); do
+        bridgeview reply "$thread" 'A real agent would answer here. This one has only added a line.' >/dev/null
+    done
+    edit "$(printf '%s\n' "$prompt" | sed -n 's/^Thread [0-9]*, on \([^:,]*\).*/\1/p' | head -n 1)" 'Has been reviewed.' 2
+    finish 'I have answered your comments.'
+}
+
 # Sets `prompt`. A line that ends inside a paste is not its last.
 read_prompt() {
     prompt=
@@ -240,6 +248,7 @@ while printf '\033[34m>\033[0m ' && read_prompt; do
     stty intr "$escape"
     case $prompt in
     'Task '* | Explain*) (work) ;;
+    *reply_to_comment*) (answer_comments) ;;
     *) (sleep 2 && end_turn 'A real agent would answer here. This one only follows its script.') ;;
     esac || say '\033[m\nInterrupted\n'
     stty intr '^C'

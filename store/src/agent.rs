@@ -146,7 +146,7 @@ pub struct Details {
     pub saved_turn: Timestamp,
     /// Increases with each change to the review's stored state, so that windows read it again.
     pub review_version: u64,
-    /// Increases each time that the user changes the files or the commit message.
+    /// How often since the last merge the user has changed the files or the commit message, or cancelled a merge.
     pub user_edits: u32,
     pub evidence: Option<Evidence>,
     pub assessment: Option<Assessment>,

@@ -40,6 +40,8 @@ pub struct Evidence {
     pub tests_skipped: Vec<String>,
     pub ci_files: Vec<String>,
     pub lock_files: Vec<String>,
+    /// The check command that `check_files` is about.
+    pub check: Option<String>,
     /// The changed files that define the project's check.
     pub check_files: Vec<String>,
     /// The changed files that are outside the agent's declaration, if it has one.

@@ -75,6 +75,8 @@ pub struct ShownFile {
     pub changes: Vec<PathChange>,
     /// False if the diff's scope left the file out.
     pub is_in_scope: bool,
+    /// The file has changes that were neither viewed before nor in the scope.
+    pub has_hidden_changes: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -151,7 +153,7 @@ impl Anchor {
 
     pub fn place(&self) -> String {
         match self.lines().map(format_lines) {
-            Some(lines) if self.removed => format!("{}, removed line {lines}", self.path),
+            Some(lines) if self.removed => format!("{}, removed at {lines}", self.path),
             Some(lines) => format!("{}:{lines}", self.path),
             None => self.path.clone(),
         }

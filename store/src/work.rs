@@ -99,6 +99,8 @@ pub struct Completion {
     pub unviewed_files: usize,
     /// The candidate is built on that of another completion, which has not been merged yet.
     pub is_stacked: bool,
+    /// The candidate has been merged along with others.
+    pub is_in_base: bool,
     /// The most completions that this one may be checked with, itself included. A failure lowers it.
     pub max_batch: Option<usize>,
     /// The large folders that the approval named. Removing the worktree permanently deletes only these.

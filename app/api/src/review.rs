@@ -28,12 +28,11 @@ pub struct FileVersion {
 pub enum RollbackRequest {
     /// Turn 0 is the start of the work.
     Turn(u32),
-    File(FileVersion),
-    /// The hunk of this scope that has this line of the new version.
-    Hunk {
+    /// The file's change in this scope, or only the hunk that has this line of the new version.
+    Discard {
         file: FileVersion,
         since: Option<Since>,
-        line: u32,
+        line: Option<u32>,
     },
     Undo,
 }

@@ -79,7 +79,10 @@ fn locate(old: Option<&[String]>, new: &[String], lines: Lines, quote: &str) -> 
 fn blob_at(work: &Work, files: &[FileChange], path: &str) -> Option<String> {
     match files.iter().find(|file| file.path == path) {
         Some(file) => file.new_blob.clone(),
-        None => work.repo().resolve(&format!("{}:{path}", work.tree)).ok()?,
+        None => {
+            let object = work.repo().resolve(&format!("{}:{path}", work.tree)).ok()??;
+            work.repo().resolve(&format!("{object}^{{blob}}")).ok()?
+        }
     }
 }
 
@@ -153,7 +156,9 @@ impl AgentCheckout {
         };
         let blob = blob.with_context(missing)?;
         if let Some((first, last)) = lines {
-            let text = split_lines(&readable_blob(work.repo(), path, &blob).with_context(missing)?);
+            let bytes = readable_blob(work.repo(), path, &blob).with_context(missing)?;
+            ensure!(!bytes.contains(&0), "{path} is binary, so comment on the whole file");
+            let text = split_lines(&bytes);
             ensure!(
                 first >= 1 && first <= last,
                 "lines count from 1, and a range goes from its first to its last"

@@ -57,6 +57,11 @@ impl Changes {
         self.files.iter().filter(|file| !file.doubtful).count()
     }
 
+    /// How many file versions only the kept commits have.
+    pub fn history_files(&self) -> usize {
+        self.commits.iter().map(|commit| commit.files.len()).sum()
+    }
+
     /// The part of an assessment that is known before the trial merge and the check.
     pub fn initial_assessment(&self) -> Assessment {
         let (added, removed) = count_lines(&self.files);

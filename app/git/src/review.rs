@@ -109,6 +109,16 @@ impl Review {
         changes
     }
 
+    /// Whether the file has changes that are not viewed and that are older than the last turn.
+    pub fn turn_hides_changes(&self, path: &str) -> bool {
+        let start = |scope: &Scope| {
+            scope.partial.iter().find(|file| file.path == path).map(|file| file.old_blob.clone())
+        };
+        let is_covered = self.last_turn.whole.contains(path)
+            || start(&self.last_turn).is_some_and(|turn| Some(turn) == start(&self.since_review));
+        self.since_review.has(path) && !is_covered
+    }
+
     fn files(&self) -> impl Iterator<Item = &FileChange> {
         self.changes.files.iter().chain(&self.since_review.partial).chain(&self.last_turn.partial)
     }
@@ -134,6 +144,7 @@ impl Review {
                 path: path.clone(),
                 version: format!("{:.16}", digest(&Vec::from_iter(records).join(&0))),
                 changes,
+                has_hidden_changes: since == Some(Since::Turn) && self.turn_hides_changes(path),
                 is_in_scope: since.map_or(&all, |since| self.scope(since)).has(path),
             }
         };

@@ -16,9 +16,8 @@ use crate::{AgentCheckout, Env, FileChange, Hunk};
 pub enum RollbackTarget {
     /// None stands for the start of the work.
     Turn(Option<Revision>),
-    /// The file as `Review` lists it among all changes.
+    /// In this and the next, the file is as any scope lists it.
     WithoutFile(FileChange),
-    /// The file as any scope lists it.
     WithoutHunk(FileChange, Hunk),
     Before(Rollback),
 }
@@ -65,29 +64,32 @@ fn without_hunk(repo: &Repo, tree: &str, file: &FileChange, hunk: &Hunk) -> Resu
     repo.edit_tree(tree, [(file.exact_path.as_path(), &Entry { id, ..change.new.clone() })])
 }
 
+impl Work {
+    fn is_foreign(&self, path: &PathBuf) -> bool {
+        self.doubtful.contains(path) || self.changed_by_others.contains(path)
+    }
+}
+
 impl AgentCheckout {
     pub fn plan_rollback(&self, target: RollbackTarget, env: &Env) -> Result<RollbackPlan> {
         let work = self.work_with_kept_objects(env)?;
         let repo = work.repo();
         ensure!(!repo.is_mid_operation()?, "a merge, rebase or cherry-pick is under way in its checkout");
         let before = work.revision()?;
+        let doubtful = work.doubtful.iter().filter(|_| matches!(target, RollbackTarget::Turn(_)));
+        let mut left_alone = BTreeSet::from_iter(doubtful.map(display));
         let wanted = self.target_tree(&work, &before, target)?;
 
-        let is_foreign =
-            |path: &PathBuf| work.doubtful.contains(path) || work.changed_by_others.contains(path);
         let mut skipped = repo.compare(&before.tree, &wanted)?;
         skipped.retain(|change| {
-            is_foreign(&change.path) || change.old.is_submodule() || change.new.is_submodule()
+            work.is_foreign(&change.path) || change.old.is_submodule() || change.new.is_submodule()
         });
         let tree =
             repo.edit_tree(&wanted, skipped.iter().map(|change| (change.path.as_path(), &change.old)))?;
         let after = Revision { fork: before.fork.clone(), tree };
         [&before, &after].into_iter().try_for_each(|revision| self.keep_revision(repo, revision))?;
-        Ok(RollbackPlan {
-            before,
-            after,
-            skipped: skipped.iter().map(|change| display(&change.path)).collect(),
-        })
+        left_alone.extend(skipped.iter().map(|change| display(&change.path)));
+        Ok(RollbackPlan { before, after, skipped: Vec::from_iter(left_alone) })
     }
 
     fn target_tree(&self, work: &Work, now: &Revision, target: RollbackTarget) -> Result<String> {
@@ -122,15 +124,18 @@ impl AgentCheckout {
             RollbackTarget::WithoutHunk(file, hunk) => without_hunk(repo, &now.tree, &file, &hunk),
             RollbackTarget::Before(Rollback { before, after, .. }) => {
                 let merged = repo.merge_trees(&after.tree, &now.tree, &before.tree)?;
-                if !merged.conflicts.is_empty() {
+                let mut blocked = merged.conflicts;
+                let changed = repo.compare(&after.tree, &before.tree)?.into_iter().map(|change| change.path);
+                blocked.extend(changed.filter(|path| work.is_foreign(path)));
+                if !blocked.is_empty() {
                     let file = self.state.join(format!("undo-{:.7}.patch", before.tree));
                     std::fs::write(
                         &file,
                         repo.git(&["diff-tree", "-r", "--binary", &after.tree, &before.tree]).bytes()?,
                     )?;
                     bail!(
-                        "the same lines of {} have changed since, so nothing was undone. What was taken out is in {}",
-                        listed(&merged.conflicts),
+                        "{} has changed since, so nothing was undone. What was taken out is in {}",
+                        listed(&blocked),
                         file.display()
                     );
                 }
@@ -139,7 +144,7 @@ impl AgentCheckout {
         }
     }
 
-    /// Changes all of the files or none.
+    /// After a failure, it puts back the files that it has changed, as far as it can.
     pub fn apply_rollback(&self, before: &Revision, after: &Revision, env: &Env) -> Result<()> {
         let work = self.work_with_kept_objects(env)?;
         let repo = work.repo();
@@ -162,6 +167,11 @@ impl AgentCheckout {
             at_risk.is_empty(),
             "{at_risk} has content that git does not store, which an undo could not bring back"
         );
-        repo.apply_difference(&before.tree, &after.tree)
+        // Git removes every affected file before it writes one, so a failure can leave files missing.
+        repo.apply_difference(&before.tree, &after.tree).inspect_err(|_| {
+            let left = self.work_with_kept_objects(env);
+            // If this fails too, the caller keeps the undo.
+            let _ = left.and_then(|left| left.repo().apply_difference(&left.revision()?.tree, &before.tree));
+        })
     }
 }

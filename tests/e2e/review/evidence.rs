@@ -103,3 +103,21 @@ fn a_removed_test_or_a_changed_check_stops_a_rule_and_a_lock_file_does_not() {
     rig.wait("Cy", "complete");
     assert_eq!(rig.commits(), ["Start", "Tests", "shop-3: Lock"]);
 }
+
+#[test]
+fn a_rule_leaves_work_alone_whose_check_is_new_or_that_the_user_has_changed() {
+    let rig = Rig::with_repository();
+    rig.sh("echo false >check.sh; git add .; git commit -qm Check");
+    rig.work("Ada", "echo true >check.sh", &[]);
+    assert_eq!(warnings(&rig, "Ada"), json!([]));
+    rig.configure(APPROVE_ALL);
+    until("the check is known", || {
+        (warnings(&rig, "Ada") == json!(["Check script changed: check.sh"])).then_some(())
+    });
+
+    rig.ok(&["discard", "Ada", "check.sh"]);
+    rig.configure("[workflow]\ncheck = 'true'\napprove = [{}]");
+    rig.ok(&["restore", "Ada", "--undo"]);
+    until("it has passed", || (rig.agent("Ada")["assessment"]["passed"] == true).then_some(()));
+    assert_eq!((warnings(&rig, "Ada"), rig.commits().len()), (json!([]), 2));
+}

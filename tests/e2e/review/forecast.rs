@@ -140,3 +140,12 @@ fn a_batch_outlives_the_supervisor_and_a_cancelled_member() {
         (&["shop-1: Work of Ada".to_owned(), "shop-2: Work of Bo".into()][..], None)
     );
 }
+
+#[test]
+fn a_batch_that_changes_the_projects_workflow_closes_its_tasks() {
+    let rig = with_check();
+    passing_work(&rig, "Ada", "mkdir .bridgeview; echo 'workflow.check = \"true\"' >.bridgeview/config.toml");
+    passing_work(&rig, "Bo", "touch his");
+    rig.ok(&["complete", "Ada", "Bo"]);
+    rig.assert_nothing_is_left_over();
+}

@@ -1,5 +1,9 @@
 //! Restoring a turn, discarding a change, and undoing either.
 
+use bridgeview_api::requests::RollBack;
+use bridgeview_api::review::{FileVersion, RollbackRequest};
+use bridgeview_store::review::Since;
+
 use crate::rig::{Rig, until};
 
 #[test]
@@ -64,6 +68,45 @@ fn in_a_shared_checkout_turns_and_restores_cover_only_the_agents_own_files() {
     rig.work_on("Ada", "echo second >a.txt");
     assert_eq!(rig.last_turn("Ada"), ["a.txt -first", "a.txt +second"]);
     rig.fails(&["discard", "Ada", "users.txt"], "somebody else's");
-    rig.ok(&["restore", "Ada", "0"]);
+    assert_eq!(rig.json(&["restore", "Ada", "0"])["skipped"], serde_json::json!(["users.txt"]));
     assert_eq!(rig.sh("cat a.txt b.txt users.txt"), "one\nusers\nalso");
+}
+
+#[test]
+fn a_restore_that_fails_midway_loses_nothing() {
+    let rig = Rig::with_repository();
+    let folder =
+        rig.work("Ada", "rm a.txt; mkdir a.txt; touch a.txt/own a.txt/kept.local; echo hers >b.txt", &[]);
+    std::fs::write(folder.join("b.txt"), "by hand\n").unwrap();
+    let before = rig.changed_lines("Ada", &[]);
+    rig.fails(&["restore", "Ada", "0"], "a.txt");
+    assert_eq!(rig.changed_lines("Ada", &[]), before);
+    assert!(folder.join("a.txt/own").exists() && folder.join("a.txt/kept.local").exists());
+}
+
+#[test]
+fn an_undo_that_cannot_apply_stays_and_leaves_a_patch() {
+    let rig = Rig::with_repository();
+    rig.work("Ada", "bridgeview declare a.txt >/dev/null; echo hers >>a.txt", &["--no-worktree"]);
+    rig.ok(&["discard", "Ada", "./a.txt"]);
+    rig.work_on("Ada", "bridgeview declare b.txt >/dev/null");
+    rig.sh("sed -i 1iusers a.txt");
+    rig.fails(&["restore", "Ada", "--undo"], ".patch");
+    assert_eq!(rig.sh("cat ../it*/panes/*/undo-*.patch | tail -n 1"), "+hers");
+}
+
+#[test]
+fn discarding_a_file_in_a_scope_keeps_what_was_viewed() {
+    let rig = Rig::with_repository();
+    rig.work("Ada", "echo viewed >>a.txt", &[]);
+    rig.ok(&["diff", "Ada"]);
+    rig.ok(&["viewed", "Ada"]);
+    rig.work_on("Ada", "echo later >>a.txt");
+    let file = FileVersion { path: "a.txt".into(), version: None };
+    rig.request(RollBack {
+        agent: "Ada".into(),
+        target: RollbackRequest::Discard { file, since: Some(Since::Review), line: None },
+    })
+    .unwrap();
+    assert_eq!(rig.changed_lines("Ada", &[]), ["a.txt +viewed"]);
 }

@@ -14,10 +14,11 @@ fn places(threads: &[Value]) -> Value {
 #[test]
 fn threads_follow_their_code_take_the_agents_reply_and_are_resolved() {
     let rig = Rig::with_repository();
-    rig.work("Ada", "seq -f 'the line number %g' 20 >n", &[]);
+    rig.work("Ada", "seq -f 'the line number %g' 20 >n; mkdir folder; touch folder/a", &[]);
     rig.work("Bo", "true", &[]);
     rig.fails(&["comment", "Ada", "n:21", "x"], "has no line 21");
     rig.fails(&["comment", "Ada", "gone:1", "x"], "there is no file gone");
+    rig.fails(&["comment", "Ada", "folder", "x"], "there is no file folder");
     rig.fails(&["comment", "Ada", "n:1", " "], "the comment is empty");
     rig.fails(&["comments", "Ada", "--send"], "no unsent comments");
     rig.ok(&["comment", "Ada", "n:3-4", "Why $(these)?"]);

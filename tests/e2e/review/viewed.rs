@@ -61,6 +61,25 @@ fn a_mark_covers_only_what_a_person_was_shown() {
 }
 
 #[test]
+fn neither_an_earlier_turn_nor_a_kept_commit_is_hidden_by_a_mark() {
+    let rig = twenty_files();
+    rig.configure("workflow.commits = 'keep'");
+    rig.work("Ada", "sed -i s/^2$/early/ f1", &[]);
+    rig.work_on("Ada", "sed -i s/^38$/late/ f1 f2");
+    assert_eq!(rig.last_turn("Ada").len(), 4);
+    rig.fails(&["viewed", "Ada", "f1"], "changes from before the last turn");
+    assert_eq!(rig.json(&["viewed", "Ada"])["files"], json!(["f2"]));
+    rig.ok(&["diff", "Ada"]);
+    rig.ok(&["viewed", "Ada"]);
+    rig.work_on(
+        "Ada",
+        "echo secret >key; git add key; git commit -qm Add; git rm -q key; git commit -qm Remove",
+    );
+    assert!(rig.ok(&["diff", "Ada", "--since", "review"]).contains("+secret"));
+    assert!(rig.ok(&["complete", "Ada"]).contains("1 file was not marked"));
+}
+
+#[test]
 fn merged_work_keeps_its_message_diff_agent_and_date() {
     let rig = Rig::with_repository();
     rig.work("Ada", "echo changed >a.txt", &[]);

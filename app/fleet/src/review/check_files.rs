@@ -111,7 +111,11 @@ pub fn changed_check_files(
     let changes_commands = |file: &&FileChange| match (&file.old_blob, &file.new_blob) {
         (Some(old), Some(new)) if file.path.ends_with(PACKAGE_FILE) => {
             let new = package_scripts(&read(file, new));
-            package_scripts(&read(file, old)).iter().any(|(name, command)| new.get(name) != Some(command))
+            let old = package_scripts(&read(file, old));
+            // npm runs these two around a script by itself.
+            let mut names =
+                old.keys().flat_map(|name| ["", "pre", "post"].map(|prefix| format!("{prefix}{name}")));
+            names.any(|name| new.get(&name) != old.get(&name))
         }
         _ => true,
     };
@@ -146,6 +150,7 @@ mod tests {
             ("bash -e ci.sh", "lib.sh", "", true),
             ("./ci.sh", "web/package.json", r#"{"scripts": {"test": "true"}}"#, true),
             ("./ci.sh", "web/package.json", r#"{"scripts": {"test": "jest", "dev": "vite"}}"#, false),
+            ("./ci.sh", "web/package.json", r#"{"scripts": {"test": "jest", "pretest": "rm a"}}"#, true),
             ("cargo build && make test", "Makefile", "", true),
             ("cargo test", PROJECT_SETTINGS, "", true),
             ("cargo test", "Makefile", "", false),

@@ -22,6 +22,7 @@ use crate::agents::checkouts::checkout_of;
 use crate::agents::git_env::git_env;
 use crate::agents::observe::amend;
 use crate::history::read_without_index;
+use crate::projects::config_of;
 use crate::runtime::{Changes, Context, Entry, JobKind, Service};
 
 const MAX_LISTED: usize = 200;
@@ -43,9 +44,20 @@ pub fn waiting_for_review(cx: &Context) -> Vec<Rc<Entry>> {
 pub struct EvidenceCollector(HashSet<AgentId>);
 
 impl Service for EvidenceCollector {
-    fn react(&mut self, cx: &Context, _: &Changes) -> Result<()> {
+    fn react(&mut self, cx: &Context, changes: &Changes) -> Result<()> {
         for entry in waiting_for_review(cx) {
-            let is_wanted = entry.view.evidence.is_none() && !entry.record.life.is_busy() && !cx.is_closing();
+            let may_be_outdated = changes.config
+                || changes.projects
+                || changes.agents.iter().any(|other| Rc::ptr_eq(other, &entry));
+            let is_outdated = |evidence: &Evidence| {
+                may_be_outdated
+                    && !evidence.fingerprint.is_empty()
+                    && config_of(cx, &entry.record.project)
+                        .is_ok_and(|config| config.workflow.git_settings().check != evidence.check)
+            };
+            let is_wanted = entry.view.evidence.as_ref().is_none_or(is_outdated)
+                && !entry.record.life.is_busy()
+                && !cx.is_closing();
             if is_wanted && self.0.insert(entry.record.id.clone()) {
                 cx.spawn(async move |cx| {
                     let updated = update(cx, &entry.record).await;
@@ -91,6 +103,7 @@ fn collect(agent: &AgentRecord, checkout: &AgentCheckout, env: &Env) -> Result<E
     let tests = changed_tests(&files);
     let mut evidence = Evidence {
         fingerprint: changes.fingerprint,
+        check: check.map(Into::into),
         tests_added: first(tests.added),
         tests_removed: first(tests.removed),
         tests_skipped: first(tests.skipped),

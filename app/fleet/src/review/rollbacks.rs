@@ -67,14 +67,18 @@ async fn resolve(
                 format!("restored the files to the end of turn {number}"),
             )
         }
-        RollbackRequest::File(file) => {
-            let file = find_file(cx, agent, file, None).await?;
+        RollbackRequest::Discard { file, since, line: None } => {
+            let file = find_file(cx, agent, file, since).await?;
             let description = format!("discarded the change to {}", file.path);
             (RollbackTarget::WithoutFile(file), description)
         }
-        RollbackRequest::Hunk { mut file, since, line } => {
+        RollbackRequest::Discard { mut file, since, line: Some(line) } => {
             // A line number means something only in the version that was shown.
-            let shown = record.shown.into_iter().flatten().find(|shown| shown.path == file.path);
+            let shown = record
+                .shown
+                .into_iter()
+                .flatten()
+                .find(|shown| shown.path == file.path.trim_start_matches("./"));
             file.version = file.version.or(shown.map(|shown| shown.version));
             let file = find_file(cx, agent, file, since).await?;
             let hunk =
@@ -87,7 +91,7 @@ async fn resolve(
                 .rollbacks
                 .pop()
                 .with_context(|| format!("nothing of {} has been restored or discarded", agent.name))?;
-            let description = format!("brought back the files from before having {}", last.description);
+            let description = "brought the files back as they were before".into();
             (RollbackTarget::Before(last), description)
         }
     })
@@ -109,18 +113,21 @@ async fn roll_back(cx: &Context, id: &AgentId, request: RollbackRequest) -> Resu
     let mut record = cx.store.review(id)?;
     record.rollbacks.extend((!is_undo).then(|| rollback.clone()));
     cx.store.save_review(id, &record)?;
-    let latest = rollback.after.clone();
-    let applied = cx
-        .run(JobKind::Git, move |_| checkout.apply_rollback(&rollback.before, &rollback.after, &env.get()))
-        .await;
+    let Rollback { before, after, .. } = rollback;
+    let apply = move |_: &_| {
+        let applied = checkout.apply_rollback(&before, &after, &env.get());
+        let now = if applied.is_ok() { after } else { checkout.save_revision(&env.get())? };
+        let has_changed = applied.is_ok() || now != before;
+        Ok((applied, has_changed.then_some(now)))
+    };
+    let (applied, changed) = cx.run(JobKind::Git, apply).await?;
     update_review(cx, id, |record| {
-        let is_spent = if is_undo { applied.is_ok() } else { applied.is_err() };
-        record.rollbacks.pop_if(|_| is_spent);
+        record.rollbacks.pop_if(|_| if is_undo { applied.is_ok() } else { changed.is_none() });
         record.rollbacks.drain(..record.rollbacks.len().saturating_sub(MAX_ROLLBACKS));
-        if applied.is_err() {
-            return Ok(());
-        }
-        record.latest = Some(latest);
+        let Some(now) = changed else { return Ok(()) };
+        // The undo also covers what a failure has left half done.
+        record.rollbacks.last_mut().filter(|_| !is_undo).into_iter().for_each(|own| own.after = now.clone());
+        record.latest = Some(now);
         let mut agent = cx.record(id)?;
         forget_results(&mut agent.details);
         save_with(cx, agent, Observation::own(EventKind::FilesRolledBack, []).detail(Some(&description)))

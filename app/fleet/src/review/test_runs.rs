@@ -1,5 +1,6 @@
 //! Finds the test commands in a transcript, and how each one ended.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use bridgeview_store::evidence::TestRun;
@@ -43,23 +44,10 @@ const TOOLS: [&str; 24] = [
 ];
 /// These options run no test.
 const LISTING_OPTIONS: [&str; 6] = ["--co", "--collect-only", "--help", "--list", "--no-run", "--version"];
-/// These options leave the set of tests as it is, or widen it.
-const NEUTRAL_OPTIONS: [&str; 14] = [
-    "--",
-    "--all",
-    "--no-fail-fast",
-    "--nocapture",
-    "--quiet",
-    "--run",
-    "--verbose",
-    "--workspace",
-    "-q",
-    "-s",
-    "-v",
-    "-vv",
-    "-x",
-    "./...",
-];
+/// These options leave the set of tests as it is.
+const NEUTRAL_OPTIONS: [&str; 11] =
+    ["--", "--no-fail-fast", "--nocapture", "--quiet", "--run", "--verbose", "-q", "-s", "-v", "-vv", "-x"];
+const WIDENING_OPTIONS: [&str; 3] = ["--all", "--workspace", "./..."];
 /// These options select some of the tests.
 const SELECTING_OPTIONS: [&str; 10] =
     ["--bin", "--exact", "--grep", "--lib", "--package", "--test", "-k", "-p", "-run", "-t"];
@@ -67,7 +55,7 @@ const MAX_RUNS: usize = 5;
 const MAX_COMMAND_BYTES: usize = 60;
 
 static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?m)test result: FAILED|\b[1-9]\d* (?:failed|failing|failures?)\b|^(?:--- )?FAIL(?:ED)?\b|^(?:#|ℹ) fail [1-9]|^error: (?:could not compile|test failed)";
+    let pattern = r"(?m)test result: FAILED|\b[1-9]\d* (?:failed|failing|failures?)\b|\b[1-9]\d* errors?\b.* in [\d.]+s|^(?:--- )?FAIL(?:ED)?\b|^(?:#|ℹ) fail [1-9]|^error: (?:could not compile|test failed)";
     Regex::new(pattern).expect("it is tested")
 });
 /// These lines end a whole run. Cargo has none: it prints a result for each binary.
@@ -109,42 +97,74 @@ fn outcome(call: &Call, step: &ShellStep, is_alone: bool) -> Option<bool> {
     }
 }
 
-fn selection(step: &ShellStep) -> Vec<&str> {
-    let arguments = step.words[1..].iter().map(String::as_str).filter(|word| !NEUTRAL_OPTIONS.contains(word));
-    [step.program()].into_iter().chain(arguments).collect()
+struct Run {
+    step: ShellStep,
+    /// The folder that the command changed to first, if any.
+    folder: Option<String>,
+    passed: Option<bool>,
 }
 
-/// A run of all tests also covers a run of some of them.
-fn covers(later: &ShellStep, earlier: &ShellStep) -> bool {
-    let selects = |word: &&str| !word.starts_with('-') || SELECTING_OPTIONS.contains(word);
-    selection(earlier).strip_prefix(&selection(later)[..]).is_some_and(|rest| rest.iter().all(selects))
+impl Run {
+    fn selection(&self) -> Vec<&str> {
+        let arguments = self.step.words[1..].iter().map(String::as_str);
+        let arguments =
+            arguments.filter(|word| !NEUTRAL_OPTIONS.contains(word) && !WIDENING_OPTIONS.contains(word));
+        [self.step.program()].into_iter().chain(arguments).collect()
+    }
+
+    fn is_widened(&self) -> bool {
+        self.step.words.iter().any(|word| WIDENING_OPTIONS.contains(&word.as_str()))
+    }
+
+    /// A run of all tests also covers a run of some of them. A shell may stay in the folder of an earlier `cd`.
+    fn covers(&self, earlier: &Self) -> bool {
+        let selects = |word: &&str| !word.starts_with('-') || SELECTING_OPTIONS.contains(word);
+        self.folder
+            .as_ref()
+            .zip(earlier.folder.as_ref())
+            .is_none_or(|(own, other)| Path::new(own).ends_with(other) || Path::new(other).ends_with(own))
+            && (self.is_widened() || !earlier.is_widened())
+            && earlier
+                .selection()
+                .strip_prefix(&self.selection()[..])
+                .is_some_and(|rest| rest.iter().all(selects))
+    }
 }
 
 /// Returns the last run of each test command, and the index of the entry that has the last of all.
 pub fn find_test_runs(entries: &[Entry], check: Option<&str>) -> (Vec<TestRun>, Option<usize>) {
     let check = shell_steps(check.unwrap_or_default());
-    let mut runs = Vec::<(ShellStep, Option<bool>)>::new();
+    let mut runs = Vec::<Run>::new();
     let mut last = None;
     for (index, entry) in entries.iter().enumerate() {
-        let Some(call) = entry.call.as_ref().filter(|call| call.is_command && !was_not_run(call)) else {
+        let Some(call) = entry
+            .call
+            .as_ref()
+            .filter(|call| call.is_command && (!was_not_run(call) || FAILURE.is_match(&call.output)))
+        else {
             continue;
         };
         let steps = shell_steps(&entry.text);
         let is_alone = steps.iter().filter(|step| step.program() != "cd").count() == 1;
-        for step in steps.into_iter().filter(|step| runs_tests(step, &check)) {
-            let passed = outcome(call, &step, is_alone);
-            // A run whose result is unknown must not hide a failure.
-            runs.retain(|(earlier, result)| {
-                !covers(&step, earlier) || (passed.is_none() && *result == Some(false))
-            });
-            runs.push((step, passed));
-            last = Some(index);
+        let mut folder = None;
+        for step in steps {
+            if step.program() == "cd" {
+                folder = step.words.get(1).cloned();
+            } else if runs_tests(&step, &check) {
+                let run = Run { passed: outcome(call, &step, is_alone), folder: folder.clone(), step };
+                // A run whose result is unknown must not hide a failure.
+                runs.retain(|earlier| {
+                    !run.covers(earlier) || (run.passed.is_none() && earlier.passed == Some(false))
+                });
+                runs.push(run);
+                last = Some(index);
+            }
         }
     }
     while runs.len() > MAX_RUNS {
-        runs.remove(runs[..MAX_RUNS].iter().position(|(_, passed)| *passed != Some(false)).unwrap_or(0));
+        runs.remove(runs[..MAX_RUNS].iter().position(|run| run.passed != Some(false)).unwrap_or(0));
     }
-    let describe = |(step, passed): (ShellStep, _)| TestRun {
+    let describe = |Run { step, passed, .. }| TestRun {
         command: truncate_middle(&mask(&step.words.join(" ")), MAX_COMMAND_BYTES).into(),
         passed,
     };
@@ -189,6 +209,8 @@ mod tests {
             (("sh run_tests.sh", false, "Command running in background"), Some(("sh run_tests.sh", None))),
             (("./verify", true, ""), Some(("./verify", Some(false)))),
             (("pytest", true, "The user rejected this"), None),
+            (("pytest", true, "FAIL refund requires approval"), Some(("pytest", Some(false)))),
+            (("pytest | tail", false, "3 passed, 1 error in 0.12s"), Some(("pytest", Some(false)))),
             (("cargo test --no-run", false, ""), None),
             (("test -f a && cat tests/a.py && git commit -m 'a; npm test'", false, ""), None),
         ] {
@@ -208,6 +230,8 @@ mod tests {
             ("cargo test", "cargo test tax", false),
             ("cargo test --release", "cargo test", false),
             ("pytest", "pytest | head -1", false),
+            ("cd api && npm test", "cd web && npm test", false),
+            ("go test ./...", "go test", false),
         ] {
             let found = runs(&[(failed, true, ""), (later, false, "")]);
             assert_eq!(

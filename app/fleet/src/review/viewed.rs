@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_api::requests::MarkViewed;
 use bridgeview_api::review::FileVersion;
 use bridgeview_store::review::ShownFile;
@@ -33,9 +33,19 @@ impl Handler for MarkViewed {
                 format!("no diff of {0} has been shown yet; read it with `bridgeview diff {0}`", agent.name)
             })?;
             let files = match self.files.is_empty() {
-                true => shown.iter().filter(|file| file.is_in_scope || !self.is_viewed).collect(),
+                true => shown
+                    .iter()
+                    .filter(|file| (file.is_in_scope && !file.has_hidden_changes) || !self.is_viewed)
+                    .collect(),
                 false => select(shown, &self.files)?,
             };
+            if let Some(file) = files.iter().find(|file| file.has_hidden_changes && self.is_viewed) {
+                bail!(
+                    "{} has changes from before the last turn that you have not viewed; `bridgeview diff {} --since review` has them",
+                    file.path,
+                    agent.name
+                );
+            }
             let changes = files.iter().flat_map(|file| &file.changes);
             let paths: HashSet<_> = changes.clone().map(|change| &change.path).collect();
             record.viewed.retain(|mark| !paths.contains(&mark.path));

@@ -56,7 +56,7 @@ pub(super) fn completion_for(
     }
     let approved = changes.files.iter().filter(|file| !file.doubtful || include.contains(&file.path));
     let completion = Completion {
-        unviewed_files: approved.filter(|file| !file.viewed).count(),
+        unviewed_files: approved.filter(|file| !file.viewed).count() + changes.history_files(),
         fingerprint: changes.fingerprint.clone(),
         include,
         keeps_session: approval.keep_session,

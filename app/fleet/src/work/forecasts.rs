@@ -1,7 +1,6 @@
 //! Checks a project's waiting work together, whenever no approval and no trial merge needs the check.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -194,8 +193,12 @@ impl Project {
         for (members, forecast) in &self.results {
             let is_unchanged = |place: &usize| {
                 let member = &members[*place];
-                let now = cx.board().entry(&member.id).map(Rc::as_ref).and_then(Member::of);
-                now.is_some_and(|now| now.fingerprint == member.fingerprint)
+                // The trial merge is missing while it is repeated on a base that has moved.
+                cx.board().agent(&member.id).is_some_and(|agent| {
+                    let tried = agent.assessment.as_ref().map(|trial| &trial.fingerprint);
+                    tried.or(agent.evidence.as_ref().map(|evidence| &evidence.fingerprint))
+                        == Some(&member.fingerprint)
+                })
             };
             let mut clashes = vec![Vec::new(); members.len()];
             for (pair, lines) in forecast.conflicts.iter().filter(|(pair, _)| pair.iter().all(is_unchanged)) {

@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_api::requests::CancelCompletion;
 use bridgeview_git::{BatchOutcome, Cancel, MergeJob};
 use bridgeview_providers::Observation;
+use bridgeview_store::evidence::Evidence;
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::review::MergedWork;
 use bridgeview_store::{
@@ -62,7 +63,7 @@ impl Service for Merges {
             if changes
                 .agents
                 .iter()
-                .any(|entry| entry.record.id == agents[0] && entry.record.details.user_edits != *user_edits)
+                .any(|entry| entry.record.id == agents[0] && entry.record.details.user_edits > *user_edits)
             {
                 cancel.cancel();
             }
@@ -125,11 +126,13 @@ fn is_approved_by_rule(cx: &Context, Entry { record, view }: &Entry, trial: &Ass
         && view.completion.is_none()
         && view.prompts.is_empty()
         && record.life.has_signalled_review()
-        && view.evidence.as_ref().is_some_and(|evidence| evidence.fingerprint == trial.fingerprint && evidence.allows_rule())
-        && trusted_config_of(cx, &record.project).is_ok_and(|config| config.workflow.approves(&task))
-        // A person who has begun to change the work, or to comment on it, also decides about it.
-        && cx.store.review(&record.id)?.rollbacks.is_empty()
-        && cx.store.threads(&record.id)?.iter().all(|thread| thread.unsent().next().is_none()))
+        && trusted_config_of(cx, &record.project).is_ok_and(|config| {
+let is_current = |evidence: &&Evidence| evidence.fingerprint == trial.fingerprint && evidence.check == config.workflow.git_settings().check;
+config.workflow.approves(&task) && view.evidence.as_ref().filter(is_current).is_some_and(Evidence::allows_rule)
+})
+// A person who has begun to change the work, or to comment on it, also decides about it.
+&& record.details.user_edits == 0
+&& cx.store.threads(&record.id)?.iter().all(|thread| thread.unsent().next().is_none()))
 }
 
 fn checks_and_merges_locally(cx: &Context, project: &ProjectId) -> bool {
@@ -139,7 +142,7 @@ fn checks_and_merges_locally(cx: &Context, project: &ProjectId) -> bool {
 
 /// The completion goes back to building its commit on the base.
 fn rebuilt(completion: Completion) -> Completion {
-    Completion { step: Step::Commit, is_stacked: false, candidate: None, ..completion }
+    Completion { step: Step::Commit, is_stacked: false, is_in_base: false, candidate: None, ..completion }
 }
 
 impl Merges {
@@ -264,7 +267,17 @@ impl Merges {
             let is_stacked = on_top_of.is_some();
             let mut job = MergeJob { on_top_of, ..job };
             let mut completion = Completion { is_stacked, ..before.clone() };
-            let advanced = trusted.and_then(|()| job.advance(&mut completion));
+            // The merge itself may have changed the project's workflow, and then only has to be recorded and cleaned up
+            // after. The settings never have a workflow that is not trusted.
+            let is_merged = before.is_in_base && before.step == Step::Merge;
+            job.checkout.settings.opens_pull_request &= !is_merged;
+            if trusted.is_err() && before.step == Step::Release && !before.keeps_session {
+                completion.add_to_outcome(
+                    "No teardown of the project's was run, since its workflow is not trusted now",
+                );
+            }
+            let advanced = if is_merged || before.step == Step::Release { Ok(()) } else { trusted }
+                .and_then(|()| job.advance(&mut completion));
             completion.failure = advanced.err().map(|error| format!("{error:#}"));
             // What it was built on may never be merged, so it is tried alone before a failure counts.
             let is_final = completion.fingerprint != before.fingerprint || job.env.is_cancelled();
@@ -313,7 +326,7 @@ impl Merges {
                         // That step finds its commit in the base, and records the merge.
                         Ok(BatchOutcome::Merged(_)) => {
                             merges.cancels.remove(id);
-                            Completion { step: Step::Merge, ..before }
+                            Completion { step: Step::Merge, is_in_base: true, ..before }
                         }
                         _ if merges.is_cancelled(id) => {
                             Completion { failure: Some(CANCELLED.into()), ..before }
@@ -375,6 +388,11 @@ impl Merges {
                 failure.lines().next().unwrap_or_default()
             )
         });
+        if completion.failure.is_some()
+            && (self.is_cancelled(&id) || completion.failure.as_deref() == Some(CANCELLED))
+        {
+            agent.details.user_edits += 1;
+        }
         // A cancellation that came too late for the merge does not stop the clean-up. One for a
         // queued completion belongs to the trial merge that it waits for.
         if is_merged || (!completion.is_running() && completion.step != Step::Queued) {
@@ -397,6 +415,7 @@ impl Merges {
             details.has_left_work = false;
             details.unmerged_files = None;
             details.evidence = None;
+            details.user_edits = 0;
             details.saved_turn = agent.life.last_worked;
             details.review_version += 1;
             notes::write_for_merge(cx, &agent, &completion)?;

@@ -80,7 +80,7 @@ fn work(requests: &Receiver<(Weak<Listing>, Context)>) {
         for (listing, context) in first.into_iter().chain(requests.try_iter()) {
             let begun =
                 jobs.iter().position(|(other, ..)| other.ptr_eq(&listing)).map(|place| jobs.remove(place));
-            let new = || Some((listing.clone(), context, Highlighter::new(&*listing.upgrade()?, &syntaxes)?));
+            let new = || Some((listing.clone(), context, Highlighter::new(&*listing.upgrade()?, &syntaxes)));
             jobs.extend(begun.or_else(new));
         }
     }
@@ -93,12 +93,14 @@ struct Highlighter {
 }
 
 impl Highlighter {
-    fn new(listing: &Listing, syntaxes: &SyntaxSet) -> Option<Self> {
-        let extension = listing.language.rsplit('.').next()?;
-        let syntax = [&listing.language, extension]
-            .into_iter()
-            .find_map(|name| syntaxes.find_syntax_by_token(name))?;
-        Some(Self { state: ParseState::new(syntax), stack: ScopeStack::new(), done: 0 })
+    fn new(listing: &Listing, syntaxes: &SyntaxSet) -> Self {
+        let mut names = [listing.language.as_str()].into_iter().chain(listing.language.rsplit('.').next());
+        let syntax = names.find_map(|name| syntaxes.find_syntax_by_token(name));
+        Self {
+            state: ParseState::new(syntax.unwrap_or(syntaxes.find_syntax_plain_text())),
+            stack: ScopeStack::new(),
+            done: 0,
+        }
     }
 
     fn advance(&mut self, listing: &Listing, syntaxes: &SyntaxSet) {
@@ -133,16 +135,17 @@ impl Listing {
 
     /// Returns no runs until that line has been highlighted.
     pub fn runs(self: &Arc<Self>, context: &Context, line: usize) -> &[(Range<usize>, Color)] {
-        let part = line / LINES_PER_PART;
-        let wanted = self.parts.len().min(part + 2);
-        if !self.language.is_empty() && self.wanted_parts.fetch_max(wanted, Ordering::Relaxed) < wanted {
+        let Some(part) = self.parts.get(line / LINES_PER_PART).filter(|_| !self.language.is_empty()) else {
+            return &[];
+        };
+        let wanted = self.parts.len().min(line / LINES_PER_PART + 2);
+        if self.wanted_parts.fetch_max(wanted, Ordering::Relaxed) < wanted {
             // If the thread has died, the text stays plain.
             let _ = WORKER.send((Arc::downgrade(self), context.clone()));
         }
-        self.parts
-            .get(part)
-            .and_then(|part| part.get()?.get(line % LINES_PER_PART))
-            .map_or(&[], Vec::as_slice)
+        // A test's picture must not depend on how far the thread has come.
+        let runs = if cfg!(test) { Some(part.wait()) } else { part.get() };
+        runs.and_then(|runs| runs.get(line % LINES_PER_PART)).map_or(&[], Vec::as_slice)
     }
 }
 
@@ -156,7 +159,7 @@ mod tests {
         let listing = Listing::new("main.rs", comment.chain(["let */ let b = 1;"]));
         let tokens = Tokens(&bridgeview_assets::DARK);
         let syntaxes = two_face::syntax::extra_no_newlines();
-        let mut highlighter = Highlighter::new(&listing, &syntaxes).unwrap();
+        let mut highlighter = Highlighter::new(&listing, &syntaxes);
         (0..2).for_each(|_| highlighter.advance(&listing, &syntaxes));
         let runs = &listing.parts[1].get().unwrap()[0];
         let color_at =

@@ -52,6 +52,8 @@ pub struct State {
     pub reading: Option<DecisionId>,
     /// The view that the agent's page and the settings go back to.
     pub back: View,
+    /// The diff of merged work covers the view.
+    pub shows_merged_work: bool,
     pub removed_projects: Vec<ProjectId>,
 }
 

@@ -139,6 +139,9 @@ fn hints<S>(ui: &Ui, scene: &Scene<'_, S>) -> (Option<String>, Vec<(String, &'st
                 .then_some((Action::Comment, "Comment"));
             [answer(), keys(comment.as_slice()), vec![("Esc".into(), "Back")]].concat()
         }
+        _ if state.shows_merged_work => {
+            keys(&[(Action::NextChange, "Next change"), (Action::Find, "Search"), (Action::Detach, "Back")])
+        }
         (_, View::Tasks) => keys(&[
             (Action::Zoom, "Read"),
             (Action::Find, "Filter"),

@@ -12,7 +12,6 @@ use super::hosts::id_of;
 use super::{App, perform};
 use crate::backend::Event;
 use crate::features::dialogs::{Browser, Dialog, TaskForm, TextPrompt, composer, menus};
-use crate::features::review::Review;
 use crate::scene::{Intent, Region, View};
 
 impl App {
@@ -234,7 +233,7 @@ impl App {
                 .agent(&agent.id)
                 .is_some_and(|before| before.is_completing() && !is_merged(before))
         {
-            self.features.reviews.entry(agent.id.clone()).and_modify(Review::clear_user_input);
+            self.features.reviews.remove(&agent.id);
         }
         let stage = |app: &Self| Some(app.snapshot.agent(app.state.layout.selected.as_ref()?)?.stage);
         let before = stage(self);

@@ -201,6 +201,9 @@ impl App {
 
     pub(crate) fn send(&mut self, command: impl Into<Command>) {
         let command = command.into();
+        if let Command::RollBack(request) = &command {
+            self.review_of(&request.agent).expects_change = true;
+        }
         match self.route(command.clone()) {
             Ok(job) => self.backend.submit(job),
             Err(error) => self.fail(Some(command), format!("{error:#}")),
@@ -239,6 +242,7 @@ impl App {
         }
         let view = scene.state.layout.view;
         scene.own.merged.take_if(|merged| merged.over != view || scene.state.focus.region() == Region::Pane);
+        scene.state.shows_merged_work = scene.own.merged.is_some();
         // A diff can be large, and is read again when it is next shown.
         let shown =
             scene.state.layout.selected.as_ref().filter(|_| scene.state.layout.shows_tab(Tab::Changes));

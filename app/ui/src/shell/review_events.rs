@@ -74,9 +74,6 @@ impl App {
                 threads.into_iter().for_each(|thread| self.review_of(&request.agent).take_thread(thread));
             }
             Replied::RollBack(RollBack { agent, target }, done) => {
-                let review = self.review_of(&agent);
-                // The new diff may have arrived before this reply.
-                review.expects_change = !std::mem::take(&mut review.has_changed);
                 let text = capitalized(&done.description);
                 match text.split_once(' ').filter(|_| target != RollbackRequest::Undo) {
                     Some((verb, subject)) => {
@@ -122,7 +119,11 @@ impl App {
         match command.clone() {
             Command::Complete(request) => self.review_of(&request.agent).reload(),
             Command::MarkViewed(request) => self.review_of(&request.agent).reload(),
-            Command::RollBack(request) => self.review_of(&request.agent).reload(),
+            Command::RollBack(request) => {
+                let review = self.review_of(&request.agent);
+                review.expects_change = false;
+                review.reload();
+            }
             Command::CompleteAll(all) => {
                 all.approvals.iter().for_each(|request| self.review_of(&request.agent).reload())
             }

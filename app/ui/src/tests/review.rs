@@ -76,7 +76,12 @@ pub(super) fn second_round() -> ReviewPage {
         ],
     );
     let review = Review {
-        changes: Changes { fingerprint: "second".into(), files, ..Changes::default() },
+        changes: Changes {
+            fingerprint: "second".into(),
+            files,
+            base: Some("main".into()),
+            ..Changes::default()
+        },
         since_review: Scope { whole: ["Cargo.lock".into()].into(), partial: vec![file("src/tax.rs", TAX)] },
         last_turn: Scope { whole: [].into(), partial: vec![file("src/tax.rs", TAX)] },
         threads: vec![Thread { code_changed: true, ..answered }],
@@ -98,6 +103,7 @@ pub(super) fn with_evidence(agent: Agent) -> Agent {
         last_message: None,
         evidence: Some(evidence),
         merges_with: Some(3),
+        since: jiff::Timestamp::now(),
         assessment: Some(Assessment {
             passed: Some(true),
             seconds: Some(48),
@@ -171,6 +177,18 @@ fn a_mark_names_the_version_on_screen_and_is_taken_back_if_it_is_refused() {
 }
 
 #[test]
+fn a_file_is_not_marked_in_a_scope_that_hides_a_part_of_it() {
+    let mut page = second_round();
+    page.review.last_turn.partial =
+        vec![FileChange { old_blob: Some("later".into()), ..file("src/tax.rs", "@@ -1 +1 @@\n-a\n+b\n") }];
+    let mut window = reviewing(page);
+    window.press(&[Key::Semicolon, Key::Space]);
+    assert!(
+        window.commands().is_empty() && window.shows("earlier changes") && window.shows("net_of_refunds")
+    );
+}
+
+#[test]
 fn a_comment_on_a_range_is_written_inline_and_survives_a_reload_and_a_refusal() {
     let mut window = reviewing(second_round());
     window.press(&[Key::CloseBracket, Key::CloseBracket, Key::CloseBracket]);
@@ -178,6 +196,9 @@ fn a_comment_on_a_range_is_written_inline_and_survives_a_reload_and_a_refusal() 
     window.press(&[Key::C]);
     window.write("Why ");
     window.load("bo", second_round());
+    window.press(&[Key::Escape]);
+    window.shifted(Key::C);
+    assert!(window.commands().is_empty() && window.shows("Add this comment first"));
     window.enter("negate?");
     let [Command::AddComment(added)] = &window.commands()[..] else { panic!() };
     assert_eq!((added.anchor.place(), added.text.as_str()), ("src/tax.rs:6-8".into(), "Why negate?"));
@@ -216,6 +237,43 @@ fn a_thread_is_answered_edited_and_resolved_by_keyboard() {
     window.reply(edit(None), json!(thread(7, &[(None, "Why?", true)])));
     window.press_with(COMMAND, Key::Z);
     assert_eq!(window.commands(), [AddReply { thread: 7.into(), text: "Add a test".into() }.into()]);
+}
+
+#[test]
+fn the_cursor_follows_the_wheel_and_a_drag_selects_lines() {
+    let long = |path| {
+        file(
+            path,
+            &format!(
+                "@@ -0,0 +1,90 @@\n{}",
+                String::from_iter((1..=90).map(|line| format!("+{path} {line};\n")))
+            ),
+        )
+    };
+    let mut window = reviewing(ReviewPage::default());
+    window.send_event(BackendEvent::Diff(
+        "bo".into(),
+        Box::new(Changes { files: vec![long("a"), long("b")], ..Changes::default() }.into()),
+    ));
+    window.drag("Added: a 2;", "Added: a 4;");
+    window.press(&[Key::C]);
+    assert!(window.shows("Comment on a:2-4"));
+    window.press(&[Key::Escape]);
+    let delta = vec2(0.0, -9000.0);
+    window.harness.hover_at(window.place("Added: a 9;"));
+    window.harness.event(Event::MouseWheel {
+        unit: egui::MouseWheelUnit::Point,
+        delta,
+        modifiers: Modifiers::NONE,
+        phase: egui::TouchPhase::Move,
+        source: egui::MouseWheelSource::Wheel,
+    });
+    window.read();
+    window.press(&[Key::Space]);
+    assert_eq!(
+        window.commands(),
+        [MarkViewed { agent: "bo".into(), files: vec![version("b")], is_viewed: true }.into()]
+    );
 }
 
 #[test]
@@ -273,16 +331,22 @@ fn a_hunk_a_file_and_a_turn_are_taken_back_with_an_undo() {
     let mut window = reviewing(second_round());
     let roll_back = |target| Command::from(RollBack { agent: "bo".into(), target });
     window.press(&[Key::Delete, Key::CloseBracket, Key::Delete, Key::U, Key::J, Key::Enter]);
-    let hunk = RollbackRequest::Hunk { file: version("src/tax.rs"), since: Some(Since::Review), line: 5 };
+    let discard =
+        |path, line| RollbackRequest::Discard { file: version(path), since: Some(Since::Review), line };
+    let hunk = discard("src/tax.rs", Some(5));
     assert_eq!(
         window.commands(),
-        [RollbackRequest::File(version("Cargo.lock")), hunk.clone(), RollbackRequest::Turn(1)].map(roll_back)
+        [discard("Cargo.lock", None), hunk.clone(), RollbackRequest::Turn(1)].map(roll_back)
     );
     window.reply(
         roll_back(hunk),
         json!({ "description": "discarded the hunk at src/tax.rs:5", "skipped": [] }),
     );
     assert!(window.shows("Discarded the hunk"));
+    let mut page = second_round();
+    page.review.changes.fingerprint = "third".into();
+    window.load("bo", page);
+    assert!(!window.shows("not the ones you saw"));
     window.press_with(COMMAND, Key::Z);
     assert_eq!(window.commands(), [roll_back(RollbackRequest::Undo)]);
 }
@@ -291,7 +355,9 @@ fn a_hunk_a_file_and_a_turn_are_taken_back_with_an_undo() {
 fn the_commit_message_is_edited_and_changes_are_requested_without_a_line() {
     let mut window = reviewing(second_round());
     window.press(&[Key::E]);
-    window.enter(", rounded");
+    window.write(", round");
+    window.press(&[Key::Escape, Key::E]);
+    window.enter("ed");
     window.shifted(Key::C);
     window.enter("Split it");
     let expected = [

@@ -13,7 +13,7 @@ mod text_prompt;
 
 use std::collections::HashMap;
 
-use bridgeview_store::{ClosedDecision, TaskId};
+use bridgeview_store::{AgentId, ClosedDecision, TaskId};
 use egui::text_edit::TextEditState;
 use egui::{Align2, Area, Color32, Context, Id, Key, Modal, Modifiers, Order, Pos2, Ui, UiKind, vec2};
 
@@ -56,6 +56,10 @@ pub struct Dialogs {
     pub task_edit: TaskForm,
     pub task_comments: HashMap<TaskId, String>,
     pub handoff: HandoffDraft,
+    /// By the agent and the dialog's title.
+    review_drafts: HashMap<(AgentId, String), String>,
+    /// The text that such a dialog starts with, which is no draft.
+    first_text: String,
 }
 
 /// The first text field of whichever dialog is open.
@@ -178,7 +182,12 @@ pub fn show(context: &Context, scene: &mut Scene<'_, Features>) {
         let escaped = !matches!(dialog, Dialog::Composer) && take_key(ui, Key::Escape, Modifiers::NONE);
         let is_done = match &mut dialog {
             Dialog::Picker(picker) => picker.show(ui, scene),
-            Dialog::Text(prompt) => prompt.show(ui, scene),
+            Dialog::Text(prompt) => {
+                if escaped {
+                    prompt.keep_draft(&mut scene.own.dialogs);
+                }
+                prompt.show(ui, scene)
+            }
             Dialog::Task => task_form::show(ui, scene, false),
             Dialog::EditTask => task_form::show(ui, scene, true),
             Dialog::Composer => composer::show(ui, scene, menu.is_some()),

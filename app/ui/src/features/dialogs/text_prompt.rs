@@ -8,7 +8,7 @@ use bridgeview_api::requests::{
 use bridgeview_store::{Agent, AgentId, Comment, Host, Task, TaskChange, TaskId};
 use egui::Ui;
 
-use super::first_field;
+use super::{Dialog, Dialogs, first_field};
 use crate::features::Features;
 use crate::scene::{Intent, Scene};
 use crate::tokens::{GAP, PADDING, ROW};
@@ -94,6 +94,28 @@ impl TextPrompt {
 
     pub fn commit_message(agent: &AgentId, text: String) -> Self {
         Self { title: "Commit message".into(), text, purpose: Purpose::CommitMessage(agent.clone()) }
+    }
+
+    fn draft_key(&self) -> Option<(AgentId, String)> {
+        match &self.purpose {
+            Purpose::RequestChanges(agent) | Purpose::CommitMessage(agent) => {
+                Some((agent.clone(), self.title.clone()))
+            }
+            _ => None,
+        }
+    }
+
+    /// What was typed before an Esc takes the place of the text.
+    pub fn open_with_draft(mut self, scene: &mut Scene<'_, Features>) {
+        let draft = self.draft_key().and_then(|key| scene.own.dialogs.review_drafts.remove(&key));
+        scene.own.dialogs.first_text.clone_from(&self.text);
+        self.text = draft.unwrap_or(self.text);
+        Dialog::Text(self).open(scene);
+    }
+
+    pub(super) fn keep_draft(&self, dialogs: &mut Dialogs) {
+        let key = self.draft_key().filter(|_| self.text != dialogs.first_text);
+        dialogs.review_drafts.extend(key.map(|key| (key, self.text.clone())));
     }
 
     /// Returns whether the dialog should close.

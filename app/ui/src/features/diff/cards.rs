@@ -47,7 +47,7 @@ pub(super) fn show(
         .layout(Layout::top_down(Align::Min));
     let shown = card(tokens.card(), edge).show(&mut ui.new_child(builder), |ui| match (&thread, draft) {
         (Some(thread), _) => show_thread(ui, scene, author, thread, is_at_its_lines),
-        (_, Some(place)) => show_draft(ui, scene, place),
+        (_, Some(place)) => show_draft(ui, scene, place, is_at_its_lines),
         _ => {}
     });
     if ui.rect_contains_pointer(shown.response.rect) && ui.input(|input| input.pointer.any_pressed()) {
@@ -68,6 +68,11 @@ fn describe_lines(anchor: &Anchor) -> String {
     }
 }
 
+fn quote(ui: &mut Ui, tokens: Tokens, anchor: &Anchor) {
+    let lines = anchor.quote.lines().take(MAX_QUOTED_LINES);
+    lines.for_each(|line| excerpt(ui, line.trim(), tokens.code().color(tokens.weak()), 1));
+}
+
 /// Returns whether Enter was pressed on a text, which also leaves the field.
 fn field(
     ui: &mut Ui,
@@ -86,7 +91,7 @@ fn field(
     edited.submitted && !text.trim().is_empty()
 }
 
-fn show_draft(ui: &mut Ui, scene: &mut Scene<'_, Viewer>, place: usize) {
+fn show_draft(ui: &mut Ui, scene: &mut Scene<'_, Viewer>, place: usize, is_at_its_lines: bool) {
     let tokens = scene.tokens;
     let draft = &mut scene.own.drafts[place];
     let id = card_field(&Card::Draft(draft.number));
@@ -95,6 +100,9 @@ fn show_draft(ui: &mut Ui, scene: &mut Scene<'_, Viewer>, place: usize) {
         .name(&title)
         .text("You", tokens.name())
         .text(&describe_lines(&draft.anchor), tokens.detail());
+    if !is_at_its_lines {
+        quote(ui, tokens, &draft.anchor);
+    }
     let is_entered = field(
         ui,
         tokens,
@@ -177,8 +185,7 @@ fn show_thread(
         return;
     }
     if thread.code_changed || !is_at_its_lines {
-        let lines = thread.anchor.quote.lines().take(MAX_QUOTED_LINES);
-        lines.for_each(|line| excerpt(ui, line.trim(), tokens.code().color(tokens.weak()), 1));
+        quote(ui, tokens, &thread.anchor);
     }
     let is_editing = scene.own.editing.as_ref() == Some(id);
     for (place, comment) in

@@ -61,6 +61,20 @@ pub fn expand_tabs(line: &str) -> String {
     line.replace('\t', "    ")
 }
 
+/// Describes a patch's line about a file's mode, unless that is a plain file's coming or going.
+fn describe_mode(line: &str) -> Option<String> {
+    let (side, mode) = line.split_once(" mode ")?;
+    let kind = match mode {
+        "100644" if side.ends_with("file") => return None,
+        "100644" => "not executable",
+        "100755" => "executable",
+        "120000" => "a symbolic link",
+        "160000" => "a submodule",
+        _ => return None,
+    };
+    Some(format!("It {} {kind}", if side.starts_with("new") { "is" } else { "was" }))
+}
+
 impl FileDiff {
     pub fn new(mut change: FileChange, note: &str) -> Self {
         let patch = std::mem::take(&mut change.patch);
@@ -105,11 +119,16 @@ impl FileDiff {
                 (Some(b'+'), Some((_, new))) => self.push(Kind::Added, None, next(new), text),
                 (Some(b'-'), Some((old, _))) => self.push(Kind::Removed, next(old), None, text),
                 (Some(b' '), Some((old, new))) => self.push(Kind::Same, next(old), next(new), text),
-                (Some(b'\\'), _) => self.push(Kind::Note, None, None, text.trim()),
-                _ if line.starts_with("diff ") => numbers = None,
-                _ if line.contains(" mode ") && !line.ends_with("file mode 100644") => {
-                    self.push(Kind::Note, None, None, line)
+                (Some(b'\\'), _) => {
+                    let side = match self.lines.last().map(|last| last.kind) {
+                        Some(Kind::Removed) => "old file",
+                        Some(Kind::Added) => "new file",
+                        _ => "file",
+                    };
+                    self.push(Kind::Note, None, None, &format!("No newline at the end of the {side}"))
                 }
+                _ if line.starts_with("diff ") => numbers = None,
+                _ if let Some(note) = describe_mode(line) => self.push(Kind::Note, None, None, &note),
                 _ => {}
             }
         }
@@ -192,13 +211,13 @@ mod tests {
         );
         let note = |text| (Kind::Note, None, None, text);
         let expected = [
-            note("old mode 100644"),
-            note("new mode 100755"),
+            note("It was not executable"),
+            note("It is executable"),
             (Kind::Gap(Some(8)), Some(1), Some(1), "fn main"),
             (Kind::Same, Some(9), Some(9), "keep¶"),
             (Kind::Removed, Some(10), None, "-- dashes"),
             (Kind::Added, None, Some(10), "++ <U+202E>plus"),
-            note("No newline at end of file"),
+            note("No newline at the end of the new file"),
         ];
         assert_eq!(
             Vec::from_iter(file.lines.iter().map(|line| (line.kind, line.old, line.new, &*line.text))),

@@ -97,9 +97,21 @@ pub(super) fn show(ui: &mut Ui, scene: &mut Scene<'_, Viewer>, author: Option<&A
     });
     let viewer = &mut *scene.own;
     if !viewer.has_moved_offset {
-        viewer.offset = shown.state.clamped_offset().y;
+        viewer.follow_scroll(shown.state.clamped_offset().y, ui.memory(|memory| memory.focused().is_some()));
     }
-    let was_clicked = click.is_some();
+    let drag = ui.input(|input| {
+        input
+            .pointer
+            .press_origin()
+            .zip(input.pointer.latest_pos())
+            .filter(|_| input.pointer.is_decidedly_dragging())
+    });
+    let lines = shown.inner_rect.with_max_x(shown.inner_rect.right() - 2.0 * PADDING);
+    let drag = drag
+        .filter(|(from, _)| lines.contains(*from) && !scene.has_dialog && ui.ctx().dragged_id().is_none());
+    let is_dragging =
+        drag.is_some_and(|(from, to)| viewer.drag_over([from, to].map(|point| point.y - lines.top())));
+    let was_clicked = click.is_some() || is_dragging;
     match click {
         Some((index, Click::Extend)) => viewer.select_to(index),
         Some((index, Click::Comment)) => {
@@ -140,6 +152,27 @@ impl Viewer {
                 .max(0.0);
             self.has_moved_offset = true;
         }
+    }
+
+    /// The cursor stays on screen, so that a key never acts on what the user cannot see.
+    fn follow_scroll(&mut self, offset: f32, is_typing: bool) {
+        let has_scrolled = (std::mem::replace(&mut self.offset, offset) - offset).abs() > 0.5;
+        if has_scrolled && !is_typing && self.selection_start.is_none() {
+            let first = self.row_at_height(if offset > 0.0 { offset + HEADER_HEIGHT } else { 0.0 });
+            self.cursor = self.cursor.min(self.row_at_height(offset + self.height - LINE)).max(first);
+        }
+    }
+
+    /// Selects the lines between two heights on screen. Returns whether the drag began on a line.
+    fn drag_over(&mut self, heights: [f32; 2]) -> bool {
+        let [from, to] = heights.map(|y| self.row_at_height(self.offset + y));
+        let is_on_line = self.rows.get(from).is_some_and(|row| row.line_indices().next().is_some());
+        if is_on_line {
+            self.move_to(from);
+            self.select_to(to);
+            self.reveals = false;
+        }
+        is_on_line
     }
 
     fn fetch_visible_files(&mut self) {

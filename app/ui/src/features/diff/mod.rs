@@ -155,6 +155,7 @@ impl Viewer {
                 .map(String::as_str)
                 .collect();
             viewer.contents.retain(|blob| blobs.contains(blob));
+            viewer.replies.retain(|id, _| threads.iter().any(|thread| thread.id == *id));
             viewer.files = files;
             viewer.threads = threads;
         });
@@ -176,6 +177,21 @@ impl Viewer {
             .map(|draft| &draft.text)
             .chain(self.replies.values())
             .any(|text| !text.trim().is_empty())
+    }
+
+    pub fn is_being_written_in(&self) -> bool {
+        !self.drafts.is_empty() || self.has_typed_text()
+    }
+
+    /// Goes to a comment that is typed and not yet added, and returns its field.
+    pub fn go_to_typed_text(&mut self) -> Option<Id> {
+        let drafts = self.drafts.iter().map(|draft| (Card::Draft(draft.number), &draft.text));
+        let replies = self
+            .threads
+            .iter()
+            .filter_map(|thread| Some((Card::Thread(thread.id.clone()), self.replies.get(&thread.id)?)));
+        let card = drafts.chain(replies).find(|(_, text)| !text.trim().is_empty())?.0;
+        Some(self.go_to_card(card))
     }
 
     fn is_folded(&self, place: usize) -> bool {

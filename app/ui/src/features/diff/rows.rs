@@ -81,7 +81,8 @@ pub struct Place {
 /// The index of the line that a card follows, and whether that is the very line of its anchor.
 fn line_above(file: &FileDiff, anchor: &Anchor) -> Option<(usize, bool)> {
     let last = anchor.lines()?.1;
-    let is_comparable = !anchor.removed || anchor.blob.is_none() || anchor.blob == file.change.old_blob;
+    let blob = if anchor.removed { &file.change.old_blob } else { &file.change.new_blob };
+    let is_comparable = anchor.blob.is_none() || anchor.blob == *blob;
     let number = |line: &DiffLine| if anchor.removed { line.old } else { line.new };
     let index = file
         .lines
@@ -133,11 +134,12 @@ impl Viewer {
         for (place, file) in self.files.iter().enumerate() {
             let is_folded = self.is_folded(place);
             // An open thread stays in sight in a folded file, because it may have the agent's reply.
+            let is_under_cursor = |card: &Card| matches!(self.rows.get(self.cursor), Some(Row { kind: RowKind::Card(own, _), .. }) if own == card);
             let own = cards
                 .remove(file.path())
                 .into_iter()
                 .flatten()
-                .filter(|(.., is_resolved)| !(is_folded && *is_resolved));
+                .filter(|(card, _, is_resolved)| !(is_folded && *is_resolved) || is_under_cursor(card));
             let own = Vec::from_iter(
                 own.map(|(card, anchor, _)| (card, line_above(&file.diff, anchor).filter(|_| !is_folded))),
             );

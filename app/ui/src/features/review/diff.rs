@@ -24,6 +24,10 @@ pub struct Diff {
     commits: Vec<Arc<FileDiff>>,
     since_review: PreparedScope,
     last_turn: PreparedScope,
+    /// The files of which the last turn's scope shows only a part of what is not viewed.
+    pub partly_in_turn: BTreeSet<String>,
+    /// How many file versions only the kept commits have. They cannot be marked as viewed.
+    pub history_files: usize,
     pub threads: Vec<Thread>,
     pub turns: Vec<Turn>,
     pub message: String,
@@ -48,6 +52,7 @@ impl From<Changes> for Diff {
     fn from(mut changes: Changes) -> Self {
         let files = Vec::from_iter(std::mem::take(&mut changes.files).into_iter().map(prepare));
         changes.files = files.iter().map(|file| file.change.clone()).collect();
+        let history_files = changes.history_files();
         let commits = std::mem::take(&mut changes.commits)
             .into_iter()
             .filter(|_| !files.is_empty())
@@ -57,21 +62,47 @@ impl From<Changes> for Diff {
             whole: changes.files.iter().map(|file| file.path.clone()).collect(),
             partial: Vec::new(),
         };
-        Self { since_review: all(), last_turn: all(), changes, files, commits, ..Self::default() }
+        Self {
+            since_review: all(),
+            last_turn: all(),
+            changes,
+            files,
+            commits,
+            history_files,
+            ..Self::default()
+        }
     }
 }
 
 impl From<ReviewPage> for Diff {
     fn from(ReviewPage { review, turns, message, undo }: ReviewPage) -> Self {
+        let prepare = |file: FileChange| {
+            let is_reverted = !review
+                .changes
+                .files
+                .iter()
+                .any(|whole| whole.path == file.path || whole.old_path.as_ref() == Some(&file.path));
+            Arc::new(FileDiff::new(
+                file,
+                if is_reverted {
+                    "This takes an earlier change back, so the merge leaves the file as it is"
+                } else {
+                    ""
+                },
+            ))
+        };
         let scope = |Scope { whole, partial }| PreparedScope {
             whole,
             partial: partial.into_iter().map(prepare).collect(),
         };
+        let paths = review.last_turn.partial.iter().map(|file| file.path.clone());
+        let partly_in_turn = paths.filter(|path| review.turn_hides_changes(path)).collect();
         let since_review = scope(review.since_review);
         let last_turn = scope(review.last_turn);
         Self {
             since_review,
             last_turn,
+            partly_in_turn,
             threads: review.threads,
             turns,
             message,

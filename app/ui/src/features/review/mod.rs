@@ -9,7 +9,7 @@ mod summary;
 use std::collections::HashMap;
 
 use bridgeview_api::requests::{GetFileContents, GetReview};
-use bridgeview_store::{Agent, AgentId, DecisionKind, ProjectId};
+use bridgeview_store::{Agent, AgentId, DecisionKind, ProjectId, Step};
 use egui::Ui;
 
 pub use self::diff::Diff;
@@ -75,6 +75,7 @@ pub fn handle_requests(scene: &mut Scene<'_, Review>, agent: &Agent) {
     for request in std::mem::take(&mut scene.own.viewer.requests) {
         scene.own.handle(&agent.id, request).into_iter().for_each(|command| scene.command(command));
     }
+    scene.own.notice.take().into_iter().for_each(|notice| scene.state.toast(notice, false));
     request_contents(&mut scene.of(|review| &mut review.viewer), &agent.project, Some(&agent.id));
 }
 
@@ -88,7 +89,9 @@ fn empty_message(review: &Review, agent: &Agent) -> Option<(&'static str, String
     Some(match (&review.diff, &review.failure) {
         (Some(_), _) if !review.viewer.is_empty() => return None,
         (_, Some(failure)) => ("The diff cannot be read", capitalized(failure)),
-        (Some(_), _) if agent.completion.is_some() => ("Already merged", String::new()),
+        _ if agent.completion.as_ref().is_some_and(|it| it.step >= Step::End) && !review.is_loading => {
+            ("Already merged", String::new())
+        }
         (Some(diff), _) if !diff.changes.left_out.is_empty() => {
             let changed = names(diff.changes.left_out.iter().map(String::as_str));
             ("Nothing to merge", format!("{changed} changed, and no commit of this work would hold that."))

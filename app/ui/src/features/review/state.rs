@@ -38,6 +38,8 @@ pub struct Review {
     pub included: BTreeSet<String>,
     /// The branch that the user has picked in place of the base.
     pub onto: Option<String>,
+    /// A message that has not been shown yet.
+    pub notice: Option<String>,
     pub viewer: Viewer,
 }
 
@@ -80,7 +82,7 @@ impl Review {
             self.included.clear();
         }
         self.refresh();
-        if is_surprise {
+        if is_surprise && !self.viewer.is_being_written_in() {
             self.viewer.go_to_unread(true);
         }
     }
@@ -141,6 +143,16 @@ impl Review {
             Request::ToggleViewed(path) => {
                 let file = self.diff.as_ref()?.file(&path)?;
                 let is_viewed = !self.is_viewed(file);
+                if is_viewed
+                    && SCOPES[self.scope].0 == Some(Since::Turn)
+                    && self.diff.as_ref()?.partly_in_turn.contains(&path)
+                {
+                    self.set_scope(0);
+                    self.viewer.go_to_mention(&path);
+                    self.notice =
+                        Some(format!("{path} has earlier changes that you have not viewed. Here they are"));
+                    return None;
+                }
                 let version = file.version.clone();
                 self.marks.insert((path.clone(), version.clone()), is_viewed);
                 self.refresh();
@@ -152,6 +164,7 @@ impl Review {
             }
             Request::ToggleIncluded(path) => {
                 if !self.included.remove(&path) {
+                    self.notice = Some(format!("{path} will be committed as this agent’s"));
                     self.included.insert(path);
                 }
                 self.refresh();
@@ -160,23 +173,11 @@ impl Review {
             Request::Discard(Discardable { path, version, line, is_whole_change }) => {
                 let file = FileVersion { path, version: Some(version) };
                 let since = SCOPES[self.scope].0.filter(|_| !is_whole_change);
-                let target = line.map_or(RollbackRequest::File(file.clone()), |line| RollbackRequest::Hunk {
-                    file,
-                    since,
-                    line,
-                });
-                RollBack { agent, target }.into()
+                RollBack { agent, target: RollbackRequest::Discard { file, since, line } }.into()
             }
             Request::Comment(anchor, text) => AddComment { agent, anchor, text, import_key: None }.into(),
             Request::Send(command) => *command,
         })
-    }
-
-    pub fn clear_user_input(&mut self) {
-        self.included.clear();
-        self.onto = None;
-        self.diff.iter_mut().for_each(|diff| diff.threads.clear());
-        self.refresh();
     }
 
     /// Builds a request that approves exactly the diff that is shown.
@@ -205,6 +206,7 @@ impl Review {
         passed.is_some_and(|trial| Some(&trial.fingerprint) == self.fingerprint.as_ref())
             && agent.failure().is_none()
             && self.unsent_comments() == 0
+            && self.diff.as_ref().is_some_and(|diff| diff.history_files == 0)
             && !self.files().is_empty()
             && self.files().iter().all(|file| self.is_viewed(file) && !file.doubtful)
     }

@@ -123,8 +123,10 @@ fn chips(ui: &mut Ui, scene: &mut Scene<'_, Review>, agent: &Agent, max_rows: us
         mention: hint.clone(),
         ..Chip::new(Icon::Eye, format!("Look first: {hint}"), tokens.working())
     });
-    let all =
+    let mut all =
         Vec::from_iter(check_chip(agent, tokens).into_iter().chain(findings).chain(together).chain(hints));
+    // With little room, good news must not push a warning out of sight.
+    all.sort_by_key(|chip| max_rows == 1 && ![tokens.danger(), tokens.attention()].contains(&chip.color));
     let mut room = Rect::NOTHING;
     let mut rows = 0;
     for (place, Chip { icon, text, color, details, mention }) in all.iter().enumerate() {

@@ -7,7 +7,7 @@ use egui::Context;
 
 use super::work::distance;
 use crate::actions::{Action, Direction};
-use crate::features::dialogs::{Dialog, TextPrompt, menus};
+use crate::features::dialogs::{TextPrompt, menus};
 use crate::features::diff::{Request, Viewer, search_field};
 use crate::features::review::merged::Merged;
 use crate::features::{Features, review};
@@ -34,7 +34,11 @@ pub fn in_diff(scene: &mut Scene<'_, Features>, context: &Context, action: Actio
         scene.own.merged.take_if(|_| {
             !is_taken && !action.needs_diff() && !matches!(action, Action::Help | Action::Palette)
         });
-        return is_taken || action.needs_diff() || action == Action::Detach || action.targets_agent();
+        return is_taken
+            || action.needs_diff()
+            || action == Action::Detach
+            || action.targets_agent()
+            || action == Action::Comment;
     }
     let Some(agent) = scene.selected().filter(|_| scene.state.layout.shows_tab(Tab::Changes)) else {
         return false;
@@ -57,7 +61,8 @@ fn in_viewer(scene: &mut Scene<'_, Viewer>, context: &Context, action: Action) -
         Action::SelectDown => viewer.extend_selection(1),
         Action::NextChange | Action::PreviousChange => {
             if !viewer.step_change(action == Action::NextChange) {
-                scene.state.toast("There is no further change", false);
+                let sought = if viewer.query.is_some() { "match" } else { "further change" };
+                scene.state.toast(format!("There is no {sought}"), false);
             }
         }
         Action::Unfold => scene.state.focus.request_field(viewer.activate()),
@@ -94,6 +99,10 @@ fn in_review(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent) -> 
                 _ => refusal = Some("Go to a changed file first"),
             }
         }
+        Action::SendComments | Action::Approve if let Some(field) = viewer.go_to_typed_text() => {
+            scene.state.focus.request_field(field);
+            refusal = Some("Add this comment first, with Enter, or clear it");
+        }
         Action::ResolveThread => refusal = (!viewer.toggle_resolved()).then_some("Go to a thread first"),
         Action::Discard => {
             refusal = (!viewer.discard()).then_some("Go to a hunk, a file or an unsent comment first")
@@ -101,7 +110,7 @@ fn in_review(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent) -> 
         Action::NextScope => review.set_scope(review.scope + 1),
         Action::EditMessage | Action::RestoreTurn => match &review.diff {
             Some(diff) if action == Action::EditMessage => {
-                Dialog::Text(TextPrompt::commit_message(&agent.id, diff.message.clone())).open(scene)
+                TextPrompt::commit_message(&agent.id, diff.message.clone()).open_with_draft(scene)
             }
             Some(_) => menus::turns(scene, agent),
             None => refusal = Some("Its changes have not been shown"),

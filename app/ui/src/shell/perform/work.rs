@@ -171,7 +171,7 @@ pub fn on_agent(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent) 
                 .state
                 .toast(format!("{} cannot take a prompt now. Your comments are kept", agent.name), true),
             Some(review) if review.unsent_comments() == 0 => {
-                Dialog::Text(TextPrompt::request_changes(&agent.id, String::new())).open(scene)
+                TextPrompt::request_changes(&agent.id, String::new()).open_with_draft(scene)
             }
             _ => scene.command(SendComments { agent: (&agent.id).into(), note: None }),
         },

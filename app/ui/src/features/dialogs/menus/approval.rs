@@ -11,6 +11,8 @@ use crate::features::review::waiting;
 use crate::features::wording::{count, names};
 use crate::scene::{Intent, Scene};
 
+const MAX_WARNINGS: usize = 4;
+
 pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
     let review = scene.own.reviews.entry(agent.id.clone()).or_default();
     if review.diff.is_none() && agent.in_repository {
@@ -54,7 +56,14 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
             && other.project == agent.project
             && scene.own.reviews.get(&other.id).is_some_and(|review| review.is_ready_to_approve(other))
     };
-    let others = Vec::from_iter(waiting(scene).into_iter().filter(is_ready));
+    let mut others = Vec::<&Agent>::new();
+    for other in waiting(scene).into_iter().filter(is_ready) {
+        let mut clashes = other.overlaps.iter().filter(|overlap| overlap.warning().is_some());
+        let is_taken = |name: &String| *name == agent.name || others.iter().any(|taken| taken.name == *name);
+        if !clashes.any(|clash| is_taken(&clash.agent)) {
+            others.push(other);
+        }
+    }
     let together = CompleteAll {
         approvals: [approval.clone()]
             .into_iter()
@@ -63,9 +72,18 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
     };
     let notes = [
         agent.failure().map(|_| format!("{fault}; an approval tries again.")),
-        (!warnings.is_empty()).then(|| format!("{}.", warnings.join(". "))),
+        (!warnings.is_empty()).then(|| {
+            Vec::from_iter(warnings.iter().take(MAX_WARNINGS).map(|warning| format!("Warning: {warning}.")))
+                .join("\n")
+        }),
         agent.in_repository.then_some(effect),
         (unviewed > 0).then(|| format!("{} not viewed.", count(unviewed, "file is", "files are"))),
+        review.diff.as_ref().filter(|diff| diff.history_files > 0).map(|diff| {
+            format!(
+                "Its commits also hold {}, at the end of the diff.",
+                count(diff.history_files, "earlier file version", "earlier file versions")
+            )
+        }),
         (!doubtful.is_empty() && !would_drop_changes)
             .then(|| format!("Leave out {}, which may be somebody else’s.", names(doubtful))),
         (!tasks.is_empty()).then(|| format!("Close {}.", names(tasks))),
@@ -106,8 +124,10 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
             ),
         );
     }
-    let title = scene.task_of(agent).map(|task| format!("“{}”.", task.title));
-    let note = Some([title].into_iter().chain(notes).flatten().collect::<Vec<_>>().join(" "));
+    let subject = review.diff.as_ref().and_then(|diff| diff.message.lines().next());
+    let title =
+        subject.or(scene.task_of(agent).map(|task| task.title.as_str())).map(|title| format!("“{title}”"));
+    let note = Some([title].into_iter().chain(notes).flatten().collect::<Vec<_>>().join("\n"));
     Picker { note, needs_enter: true, ..Picker::new(format!("Approve the work of {}?", agent.name), items) }
         .open(scene);
 }
