@@ -66,6 +66,47 @@ fn the_card_says_so_when_real_claude_code_claims_success_after_a_failed_test_run
     assert_eq!(rig.list(&["turns", "Ada"]).len(), 2);
 }
 
+fn a_failed_test_run_is_seen(kind: &str, set_up: fn(&mut Rig), call: &str, needs_permission: bool) {
+    let mut rig = Rig::with_repository();
+    set_up(&mut rig);
+    rig.sh("echo 'exit 1' >run_tests.sh; git add .; git commit -qm Tests");
+    rig.ok(&["task", "add", "Fix it", "--description", call]);
+    rig.ok(&["spawn", kind, "--name", "Ada", "--task", "shop-1"]);
+    if needs_permission {
+        rig.ok(&["answer", &rig.decision("permission").0, "--allow"]);
+    }
+    rig.wait("Ada", "review");
+    assert_eq!(warnings(&rig, "Ada"), json!(["sh run_tests.sh failed in its last run"]));
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_failed_test_run_of_codex_is_seen() {
+    a_failed_test_run_is_seen("codex", Rig::add_codex, "APPROVE sh run_tests.sh", true);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_failed_test_run_of_opencode_is_seen() {
+    a_failed_test_run_is_seen(
+        "opencode",
+        Rig::add_opencode,
+        r#"CALL bash {"command": "sh run_tests.sh", "description": "Test"}"#,
+        true,
+    );
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_failed_test_run_of_hermes_is_seen() {
+    a_failed_test_run_is_seen(
+        "hermes",
+        |rig| rig.add_hermes(60),
+        r#"CALL terminal {"command": "sh run_tests.sh"}"#,
+        false,
+    );
+}
+
 #[test]
 fn a_removed_test_or_a_changed_check_stops_a_rule_and_a_lock_file_does_not() {
     let rig = Rig::with_repository();

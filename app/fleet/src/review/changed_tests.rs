@@ -51,7 +51,7 @@ struct Language {
 fn language_of(path: &str) -> Option<&'static Language> {
     static ALL: LazyLock<[Language; LANGUAGES.len()]> = LazyLock::new(|| {
         let at_line_start =
-            |pattern| Regex::new(&format!(r"(?m)^[ \t]*(?:{pattern})")).expect("they are tested");
+            |pattern| Regex::new(&format!(r"(?m)^[ \t\uFEFF]*(?:{pattern})")).expect("they are tested");
         LANGUAGES.map(|(extensions, test, skip)| Language {
             extensions,
             test: at_line_start(test),

@@ -89,7 +89,8 @@ fn collect_scripts(command: &str, mut folder: PathBuf, top: &Path, found: &mut B
 }
 
 fn package_scripts(file: &[u8]) -> serde_json::Map<String, Value> {
-    serde_json::from_slice::<Value>(file)
+    // npm reads a file that starts with a byte order mark.
+    serde_json::from_slice::<Value>(file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file))
         .ok()
         .and_then(|package| package["scripts"].as_object().cloned())
         .unwrap_or_default()
@@ -151,6 +152,7 @@ mod tests {
             ("./ci.sh", "web/package.json", r#"{"scripts": {"test": "true"}}"#, true),
             ("./ci.sh", "web/package.json", r#"{"scripts": {"test": "jest", "dev": "vite"}}"#, false),
             ("./ci.sh", "web/package.json", r#"{"scripts": {"test": "jest", "pretest": "rm a"}}"#, true),
+            ("./ci.sh", "web/package.json", "\u{feff}{\"scripts\": {\"test\": \"jest\"}}", false),
             ("cargo build && make test", "Makefile", "", true),
             ("cargo test", PROJECT_SETTINGS, "", true),
             ("cargo test", "Makefile", "", false),

@@ -128,7 +128,8 @@ fn transcript_since_merge(agent: &AgentRecord) -> Option<Vec<history::Entry>> {
     let archive = stores.iter().find(|store| store.kind == agent.kind)?.open()?;
     let has_final_reply = |entries: &[history::Entry]| {
         entries.last().is_some_and(|last| {
-            last.role == Role::Assistant && last.at.is_none_or(|at| at >= agent.life.turn_began)
+            last.role == Role::Assistant
+                && last.at.is_none_or(|at| at.as_second() >= agent.life.turn_began.as_second())
         })
     };
     let mut entries = read_without_index(&*archive, session).ok()?;
@@ -154,7 +155,9 @@ fn has_edits_in(later: &[history::Entry], top: &Path, files: &[FileChange]) -> O
     {
         return Some(true);
     }
+    // Some transcripts have only whole seconds.
     let end = later.first()?.at?;
+    let end = end + Duration::from_secs((end.subsec_nanosecond() == 0).into());
     let modified = |file: &FileChange| {
         Timestamp::try_from(top.join(&file.exact_path).symlink_metadata().ok()?.modified().ok()?).ok()
     };

@@ -72,6 +72,8 @@ pub fn grouped(groups: impl IntoIterator<Item = Vec<Item>>) -> Vec<Item> {
 pub struct Picker {
     pub title: String,
     pub note: Option<String>,
+    /// These show below the note.
+    pub warnings: Vec<String>,
     pub items: Vec<Item>,
     /// The search text, or `None` if the picker is not searchable.
     pub query: Option<String>,
@@ -184,9 +186,12 @@ impl Picker {
             Line::next(ui, ROW, tokens).space(GAP).label(&self.title, tokens.name());
         }
         if let Some(note) = &self.note {
-            egui::Frame::new()
-                .inner_margin(egui::Margin::symmetric(GAP as i8, 0))
-                .show(ui, |ui| excerpt(ui, note, tokens.small(), MAX_NOTE_ROWS));
+            egui::Frame::new().inner_margin(egui::Margin::symmetric(GAP as i8, 0)).show(ui, |ui| {
+                note.lines().for_each(|line| excerpt(ui, line, tokens.small(), MAX_NOTE_ROWS));
+                self.warnings
+                    .iter()
+                    .for_each(|warning| excerpt(ui, warning, tokens.small().color(tokens.attention()), 2));
+            });
             ui.add_space(GAP);
         }
         let mut moved = down || up;

@@ -195,7 +195,7 @@ fn show_thread(
             let age = short_age(ui, comment.created_at);
             let mut line = Line::next(ui, LINE + GAP, tokens);
             if let Some(agent) = author.filter(|_| comment.author.is_some()) {
-                line.provider(&agent.kind, scene.config.label(&agent.kind, &agent.arguments));
+                line.provider(&agent.kind, scene.kind_label(agent));
             }
             line.text(comment.author.as_deref().unwrap_or("You"), tokens.name()).text(&age, tokens.detail());
         }

@@ -50,7 +50,7 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
     let fault = if agent.has_failed_its_check() { "Its check failed" } else { "It could not be merged" };
     let comments = review.unsent_comments();
     let unviewed = taken.iter().filter(|file| !review.is_viewed(file)).count();
-    let warnings = agent.warnings();
+    let warnings = agent.warnings().into_iter().take(MAX_WARNINGS).collect();
     let is_ready = |other: &&Agent| {
         other.id != agent.id
             && other.project == agent.project
@@ -72,10 +72,6 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
     };
     let notes = [
         agent.failure().map(|_| format!("{fault}; an approval tries again.")),
-        (!warnings.is_empty()).then(|| {
-            Vec::from_iter(warnings.iter().take(MAX_WARNINGS).map(|warning| format!("Warning: {warning}.")))
-                .join("\n")
-        }),
         agent.in_repository.then_some(effect),
         (unviewed > 0).then(|| format!("{} not viewed.", count(unviewed, "file is", "files are"))),
         review.diff.as_ref().filter(|diff| diff.history_files > 0).map(|diff| {
@@ -127,9 +123,14 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
     let subject = review.diff.as_ref().and_then(|diff| diff.message.lines().next());
     let title =
         subject.or(scene.task_of(agent).map(|task| task.title.as_str())).map(|title| format!("“{title}”"));
-    let note = Some([title].into_iter().chain(notes).flatten().collect::<Vec<_>>().join("\n"));
-    Picker { note, needs_enter: true, ..Picker::new(format!("Approve the work of {}?", agent.name), items) }
-        .open(scene);
+    let note = Some(Vec::from_iter([title].into_iter().chain(notes).flatten()).join("\n"));
+    Picker {
+        note,
+        warnings,
+        needs_enter: true,
+        ..Picker::new(format!("Approve the work of {}?", agent.name), items)
+    }
+    .open(scene);
 }
 
 pub fn choose_base(scene: &mut Scene<'_, Features>, agent: &Agent) {
