@@ -29,6 +29,8 @@ fn questions() -> Value {
         ["decisions"],
         ["decisions", "--answered"],
         ["events"],
+        ["comments", "Bo"],
+        ["turns", "Bo"],
         { "command": { "prompt": { "id": 1 } } },
         { "command": { "send": { "agent": "Bo", "text": "Hello" } }, "environment": [], "token": "t" },
     ])
@@ -165,8 +167,14 @@ fn record_home(rig: &Rig, home: &Path) {
     rig.assessment("Ada");
     rig.ok(&["complete", "Ada"]);
     rig.assert_nothing_is_left_over();
-    rig.work("Bo", "echo four >d.txt", &[]);
+    rig.work("Bo", "echo four >d.txt #", &[]);
     rig.assessment("Bo");
+    until("its evidence is collected", || rig.agent("Bo")["evidence"].is_object().then_some(()));
+    for command in
+        [&["turns", "Bo"][..], &["diff", "Bo"], &["viewed", "Bo"], &["comment", "Bo", "d.txt:1", "Why?"]]
+    {
+        rig.ok(command);
+    }
     rig.ok(&["pause", "Bo"]);
     rig.wait("Bo", "paused");
     rig.ok(&["task", "add", "Épic", "--type", "epic"]);

@@ -189,7 +189,7 @@ fn work_is_commented_on_and_approved_by_keyboard_alone() {
     let sent = until("the comment has arrived", || {
         rig.read("../home/prompts").filter(|sent| sent.contains("a.txt:1 > worse 42"))
     });
-    assert!(sent.lines().skip(1).all(|prompt| prompt.starts_with("Please address")), "{sent}");
+    assert!(sent.lines().skip(1).all(|prompt| prompt.starts_with("Review comments")), "{sent}");
     window.wait_for_layout("tab", |tab| tab == "Changes");
     drop(window);
     rig.ok(&["send", "Ada", "DO echo better >a.txt", "--wait"]);

@@ -1,9 +1,13 @@
-//! Decides whether an approval holds for an agent's changes as they are now.
+//! Decides whether an approval holds for an agent's changes as they are now, and whether a rule gives one.
 
 use anyhow::{Result, bail, ensure};
 use bridgeview_api::requests::Complete;
 use bridgeview_git::{AgentCheckout, Changes};
-use bridgeview_store::Completion;
+use bridgeview_store::evidence::Evidence;
+use bridgeview_store::{Assessment, Completion};
+
+use crate::projects::trusted_config_of;
+use crate::runtime::{Context, Entry};
 
 const MAX_NAMED: usize = 20;
 
@@ -65,4 +69,29 @@ pub(super) fn completion_for(
         ..Completion::default()
     };
     Ok((completion, approval.onto.or(changes.base.clone())))
+}
+
+/// A passed check implies a diff that is not empty, where there is a repository.
+pub(super) fn is_approved_by_rule(
+    cx: &Context,
+    Entry { record, view }: &Entry,
+    trial: &Assessment,
+) -> Result<bool> {
+    let Some(task) = record.task.as_ref().map(|task| cx.store.task(task)).transpose()? else {
+        return Ok(false);
+    };
+    Ok(view.in_repository
+        && task.proposal.is_none()
+        && !record.details.has_left_work
+        && record.life.earlier_tasks().is_empty()
+        && view.completion.is_none()
+        && view.prompts.is_empty()
+        && record.life.has_signalled_review()
+        && trusted_config_of(cx, &record.project).is_ok_and(|config| {
+let is_current = |evidence: &&Evidence| evidence.fingerprint == trial.fingerprint && evidence.check == config.workflow.git_settings().check;
+config.workflow.approves(&task) && view.evidence.as_ref().filter(is_current).is_some_and(Evidence::allows_rule)
+})
+// A person who has begun to change the work, or to comment on it, also decides about it.
+&& record.details.user_edits == 0
+&& cx.store.threads(&record.id)?.iter().all(|thread| thread.unsent().next().is_none()))
 }

@@ -8,13 +8,13 @@ use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_api::requests::CancelCompletion;
 use bridgeview_git::{BatchOutcome, Cancel, MergeJob};
 use bridgeview_providers::Observation;
-use bridgeview_store::evidence::Evidence;
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::review::MergedWork;
 use bridgeview_store::{
     Actor, Agent, AgentId, AgentRecord, Assessment, Completion, EventKind, ProjectId, Step, TaskId,
 };
 
+use super::approval::is_approved_by_rule;
 use super::batches::{Next, next_step};
 use super::completions::{PendingApprovals, begin_completion};
 use super::{auto_mode, merge_job, notes, worktrees};
@@ -112,27 +112,6 @@ impl Service for Merges {
         self.look_again_at = None;
         if cx.is_closing() { Ok(()) } else { self.advance_completions(cx) }
     }
-}
-
-/// A passed check implies a diff that is not empty, where there is a repository.
-fn is_approved_by_rule(cx: &Context, Entry { record, view }: &Entry, trial: &Assessment) -> Result<bool> {
-    let Some(task) = record.task.as_ref().map(|task| cx.store.task(task)).transpose()? else {
-        return Ok(false);
-    };
-    Ok(view.in_repository
-        && task.proposal.is_none()
-        && !record.details.has_left_work
-        && record.life.earlier_tasks().is_empty()
-        && view.completion.is_none()
-        && view.prompts.is_empty()
-        && record.life.has_signalled_review()
-        && trusted_config_of(cx, &record.project).is_ok_and(|config| {
-let is_current = |evidence: &&Evidence| evidence.fingerprint == trial.fingerprint && evidence.check == config.workflow.git_settings().check;
-config.workflow.approves(&task) && view.evidence.as_ref().filter(is_current).is_some_and(Evidence::allows_rule)
-})
-// A person who has begun to change the work, or to comment on it, also decides about it.
-&& record.details.user_edits == 0
-&& cx.store.threads(&record.id)?.iter().all(|thread| thread.unsent().next().is_none()))
 }
 
 fn checks_and_merges_locally(cx: &Context, project: &ProjectId) -> bool {

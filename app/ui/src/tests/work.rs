@@ -1,4 +1,4 @@
-//! The Tasks and Review views, and the workflow's dialogs.
+//! The Tasks view, approvals, and the workflow's dialogs.
 
 use bridgeview_git::{Changes, Commit, FileChange, RemovalPreview};
 use bridgeview_store::{Assessment, Auto, Completion, Overlap, Step, TaskChange, Usage, Worktree};

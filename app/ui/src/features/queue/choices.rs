@@ -139,7 +139,7 @@ pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice
             let has_diff = agent.is_some_and(|agent| agent.in_repository);
             let has_ended = agent.is_some_and(|agent| agent.stage.is_settled());
             let can_fix = decision.failure.is_some() && !has_ended && !agent.is_some_and(is_blocked_by_user);
-            // Work in a repository is approved in the Review view, which shows its diff.
+            // Work in a repository is approved in the Changes tab, which shows its diff.
             let choices = [
                 Some(if has_diff { choice(1, "Review changes", Effect::OpenDiff) } else { allow(close) }),
                 Some(if has_ended {

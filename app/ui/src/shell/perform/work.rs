@@ -114,7 +114,7 @@ fn in_tasks(scene: &mut Scene<'_, Features>, action: Action, task: Option<&Task>
     true
 }
 
-/// In the Review view, opens the next waiting review. Elsewhere, prefers the selected agent's.
+/// In the Changes tab, opens the next waiting review. Elsewhere, prefers the selected agent's.
 pub fn next_review(scene: &mut Scene<'_, Features>) {
     let waiting = review::waiting(scene);
     let decision_agent = scene
