@@ -264,6 +264,11 @@ impl Agent {
         self.completion.as_ref().map_or_else(assessment_failure, |completion| completion.failure.as_deref())
     }
 
+    /// The branch that its worktree merges into. None if it has no worktree, or that has been removed.
+    pub fn base(&self) -> Option<&str> {
+        self.worktree.as_ref().filter(|worktree| worktree.exists).map(|worktree| worktree.base.as_str())
+    }
+
     /// All that is known about the work besides its check, the most serious first.
     pub fn findings(&self) -> Vec<Finding> {
         let mut findings = self.evidence.as_ref().map(Evidence::findings).unwrap_or_default();

@@ -180,6 +180,11 @@ pub struct Overlap {
 }
 
 impl Overlap {
+    /// Whether the two cannot both be merged as they are.
+    pub fn is_clash(&self) -> bool {
+        self.kind != OverlapKind::Files
+    }
+
     /// None if the two are only on the same files.
     pub fn warning(&self) -> Option<Finding> {
         let text = match self.kind {

@@ -45,7 +45,7 @@ impl<'a> CheckCheckout<'a> {
         if !(self.is_reusable()? && self.check_out(head, start, tree).is_ok()) {
             // A crash may have left the checkout incomplete, so it is recreated. A cancellation stops here,
             // so that the cached builds are not deleted.
-            anyhow::ensure!(!self.job.env.cancel.is_cancelled(), "it was cancelled");
+            self.job.env.fail_if_cancelled()?;
             files::remove(&self.repo.path)?;
             worktree::unregister(&self.user, &self.repo.path)?;
             worktree::add(&self.agent, &self.repo.path, &["--detach", head])?;

@@ -53,7 +53,7 @@ impl MergeJob {
             output: run.as_ref().map_or_else(|error| format!("{error:#}"), Clone::clone),
             seconds: start.elapsed().as_secs(),
         };
-        if result.has_passed || !self.env.cancel.is_cancelled() {
+        if result.has_passed || !self.env.is_cancelled() {
             // If this fails, the check only runs once more.
             let _ = self.store_result(&tree, &result);
         }

@@ -13,13 +13,32 @@ use crate::hooks::HooksChangedFiles;
 use crate::repo::{Repo, branch_ref, retry_worktree_race};
 use crate::{Checkout, MergeJob, files};
 
-const AFTER_THAT: &str = ". After that, ";
-
 pub enum BatchOutcome {
     /// With what went wrong after the base had moved, if anything did.
     Merged(Option<String>),
     BaseMoved,
     CheckFailed,
+}
+
+/// A merge that has happened.
+struct Merged {
+    summary: String,
+    /// What went wrong afterwards, in one line.
+    warning: Option<String>,
+}
+
+impl Merged {
+    fn new(summary: impl Into<String>, warning: Option<String>) -> Self {
+        let warning = warning.and_then(|warning| warning.lines().next().map(Into::into));
+        Self { summary: summary.into(), warning }
+    }
+
+    fn into_outcome(self) -> String {
+        match self.warning {
+            Some(warning) => format!("{}. After that, {warning}", self.summary),
+            None => self.summary,
+        }
+    }
 }
 
 impl MergeJob {
@@ -112,7 +131,7 @@ impl MergeJob {
                 Step::End
             }
             (Step::Merge, Some(candidate)) => {
-                completion.outcome = self.merge(&candidate, runs_hooks)?;
+                completion.outcome = self.merge(&candidate, runs_hooks)?.map(Merged::into_outcome);
                 if self.checkout.settings.opens_pull_request && completion.outcome.is_some() {
                     self.checkout
                         .worktree
@@ -162,12 +181,8 @@ impl MergeJob {
         if self.check(Some(&candidate)).is_err() {
             return Ok(BatchOutcome::CheckFailed);
         }
-        Ok(match self.merge(&candidate, true)? {
-            Some(outcome) => {
-                BatchOutcome::Merged(outcome.split_once(AFTER_THAT).map(|(_, warning)| warning.into()))
-            }
-            None => BatchOutcome::BaseMoved,
-        })
+        let merged = self.merge(&candidate, true)?;
+        Ok(merged.map_or(BatchOutcome::BaseMoved, |merged| BatchOutcome::Merged(merged.warning)))
     }
 
     fn commit(&self, completion: &Completion, runs_hooks: bool) -> Result<Option<Candidate>> {
@@ -211,8 +226,8 @@ impl MergeJob {
         }
     }
 
-    /// Returns a description of the outcome, or None if the base has moved since the check.
-    fn merge(&self, candidate: &Candidate, runs_hooks: bool) -> Result<Option<String>> {
+    /// Returns None if the base has moved since the check.
+    fn merge(&self, candidate: &Candidate, runs_hooks: bool) -> Result<Option<Merged>> {
         // The state of the merge must be readable even after a cancellation or a crash.
         let repo = self.checkout.user_repo(&self.env).uncancellable();
         let base = match &self.checkout.worktree {
@@ -229,7 +244,7 @@ impl MergeJob {
             } else {
                 ""
             };
-            return Ok(outcome.map(|outcome| outcome + rest));
+            return Ok(outcome.map(|outcome| Merged::new(outcome + rest, None)));
         }
 
         let Candidate { commit, onto, .. } = candidate;
@@ -239,7 +254,9 @@ impl MergeJob {
         let mut warning = None;
         match checkout {
             _ if commit == onto => {
-                return Ok((tip == *onto).then(|| format!("This work was already in {base}")));
+                return Ok(
+                    (tip == *onto).then(|| Merged::new(format!("This work was already in {base}"), None))
+                );
             }
             _ if repo.contains(&tip, commit)? => {}
             _ if tip != *onto => return Ok(None),
@@ -249,7 +266,7 @@ impl MergeJob {
             }
             None => self.move_ref(&repo, &branch_ref(&base), candidate)?,
         }
-        Ok(Some(with_warning(format!("Merged into {base} as {commit:.7}"), warning)))
+        Ok(Some(Merged::new(format!("Merged into {base} as {commit:.7}"), warning)))
     }
 
     /// The checkout that has this branch, if one does.
@@ -264,18 +281,18 @@ impl MergeJob {
 
     /// A cancellation does not interrupt the update, or it would be unknown whether the ref has moved.
     fn move_ref(&self, repo: &Repo, name: &str, Candidate { commit, onto, .. }: &Candidate) -> Result<()> {
-        ensure!(!self.env.cancel.is_cancelled(), "it was cancelled");
+        self.env.fail_if_cancelled()?;
         repo.git(&["update-ref", "-m", &self.subject, name, commit, onto]).runs_hooks().run()
     }
 
     /// In a shared checkout the files are there already, so only HEAD and the index move.
-    fn commit_in_place(&self, candidate: &Candidate) -> Result<Option<String>> {
+    fn commit_in_place(&self, candidate: &Candidate) -> Result<Option<Merged>> {
         let Candidate { commit, onto, .. } = candidate;
         let cancellable = self.checkout.repo(&self.env)?;
         let repo = cancellable.uncancellable();
         let head = repo.resolve("HEAD")?;
         if commit == onto {
-            return Ok(Some("There was nothing to commit".into()));
+            return Ok(Some(Merged::new("There was nothing to commit", None)));
         }
         if head.as_ref().map(|head| repo.contains(head, commit)).transpose()? != Some(true) {
             if head.unwrap_or_default() != *onto {
@@ -292,7 +309,7 @@ impl MergeJob {
         let before = repo.tree_or_empty(Some(onto.as_str()).filter(|onto| !onto.is_empty()))?;
         let paths = Vec::from_iter(repo.compare(&before, commit)?.into_iter().map(|change| change.path));
         let warning = repo.unstage(&paths).err().map(|error| format!("the index was not updated: {error:#}"));
-        Ok(Some(with_warning(
+        Ok(Some(Merged::new(
             format!("Committed as {commit:.7}"),
             warning.or_else(|| post_commit(&cancellable)),
         )))
@@ -340,11 +357,4 @@ impl MergeJob {
 /// The hook's exit code is ignored, as it is by `git commit`.
 fn post_commit(checkout: &Repo) -> Option<String> {
     checkout.hook("post-commit").refusal().err().map(|error| format!("{error:#}"))
-}
-
-fn with_warning(outcome: String, warning: Option<String>) -> String {
-    match warning.as_ref().and_then(|warning| warning.lines().next()) {
-        Some(warning) => format!("{outcome}{AFTER_THAT}{warning}"),
-        None => outcome,
-    }
 }

@@ -101,6 +101,11 @@ impl Env {
         self.cancel.is_cancelled()
     }
 
+    pub(crate) fn fail_if_cancelled(&self) -> Result<()> {
+        ensure!(!self.is_cancelled(), "it was cancelled");
+        Ok(())
+    }
+
     pub fn with_low_priority(self) -> Self {
         Self { is_low_priority: true, ..self }
     }
@@ -118,7 +123,7 @@ impl Env {
                 Ok(()) => return Ok(Self { lock: Some(Arc::new(file)), ..self }),
                 Err(TryLockError::Error(error)) => return Err(error.into()),
                 Err(TryLockError::WouldBlock) => {
-                    ensure!(!self.cancel.is_cancelled(), "it was cancelled");
+                    self.fail_if_cancelled()?;
                     ensure!(Instant::now() < deadline, "another process still holds {}", path.display());
                     std::thread::sleep(CANCEL_POLL_INTERVAL);
                 }

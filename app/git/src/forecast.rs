@@ -1,6 +1,6 @@
 //! Checks all waiting work together, and bisects a failure to find the changes that clash.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bridgeview_store::review::Revision;
 
 use crate::conflicts::{ConflictLines, TrialMerges};
@@ -72,7 +72,7 @@ impl Combiner<'_> {
         let command = self.job.checkout.settings.check.as_ref().context("there is no check")?;
         let commit = self.repo.draft_commit(&tree, &[&self.tip], "Merge the waiting work")?;
         let failure = self.job.check_commit(command, Some(&self.tip), &commit).err();
-        ensure!(!self.job.env.cancel.is_cancelled(), "it was cancelled");
+        self.job.env.fail_if_cancelled()?;
         Ok(failure.map(|error| format!("{error:#}")))
     }
 }

@@ -105,7 +105,7 @@ impl Process {
 
     pub fn run(self, env: &Env) -> Result<Output> {
         let Self { mut command, name, .. } = self;
-        ensure!(!env.cancel.is_cancelled(), "it was cancelled");
+        env.fail_if_cancelled()?;
         let mut input = tempfile::tempfile()?;
         input.write_all(&self.input).and_then(|()| input.rewind())?;
         let (stdout, stdout_writer) = std::io::pipe()?;
@@ -159,7 +159,7 @@ impl Process {
             if has_exited {
                 return Ok(());
             }
-            ensure!(!env.cancel.is_cancelled(), "{name} was cancelled");
+            ensure!(!env.is_cancelled(), "{name} was cancelled");
             ensure!(
                 deadline.is_none_or(|deadline| Instant::now() < deadline),
                 "{name} did not end within {} s",

@@ -46,11 +46,8 @@ pub struct EvidenceCollector(HashSet<AgentId>);
 impl Service for EvidenceCollector {
     fn react(&mut self, cx: &Context, changes: &Changes) -> Result<()> {
         for entry in waiting_for_review(cx) {
-            let may_be_outdated = changes.config
-                || changes.projects
-                || changes.agents.iter().any(|other| Rc::ptr_eq(other, &entry));
             let is_outdated = |evidence: &Evidence| {
-                may_be_outdated
+                changes.may_affect(&entry.record.id)
                     && !evidence.fingerprint.is_empty()
                     && config_of(cx, &entry.record.project)
                         .is_ok_and(|config| config.workflow.git_settings().check != evidence.check)

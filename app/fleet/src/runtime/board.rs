@@ -64,6 +64,11 @@ pub struct Changes {
 }
 
 impl Changes {
+    /// Whether the agent, or the settings that apply to it, may have changed.
+    pub fn may_affect(&self, id: &AgentId) -> bool {
+        self.config || self.projects || self.agents.iter().any(|entry| entry.record.id == *id)
+    }
+
     /// The agents that have ended or been removed, whose state a service drops.
     pub fn ended_agents(&self) -> impl Iterator<Item = &AgentId> {
         let settled = self.agents.iter().filter(|entry| entry.view.stage.is_settled());

@@ -7,8 +7,8 @@ use bridgeview_api::requests::{Complete, CompleteAll};
 use bridgeview_providers::{Environment, Observation};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{
-    Agent, AgentId, AgentRecord, Answer, Completion, DecisionId, DecisionKind, EventKind, Outcome,
-    OverlapKind, ProjectId, Stage,
+    Agent, AgentId, AgentRecord, Answer, Completion, DecisionId, DecisionKind, EventKind, Outcome, ProjectId,
+    Stage,
 };
 
 use super::approval::completion_for;
@@ -98,8 +98,7 @@ fn merge_order(cx: &Context, approvals: Vec<Approval>) -> Vec<Approval> {
     let mut groups: [Vec<Approval>; 3] = Default::default();
     for approval in approvals {
         let view = board.agent(&approval.agent.id);
-        let mut clashes =
-            view.iter().flat_map(|view| &view.overlaps).filter(|overlap| overlap.kind != OverlapKind::Files);
+        let mut clashes = view.iter().flat_map(|view| &view.overlaps).filter(|overlap| overlap.is_clash());
         let group = match view.and_then(Agent::failure) {
             Some(_) => 2,
             None => usize::from(

@@ -39,6 +39,12 @@ struct Worktree {
     env: LazyEnv,
 }
 
+impl Worktree {
+    fn base(&self) -> Option<&str> {
+        self.checkout.worktree.as_ref().map(|worktree| worktree.base.as_str())
+    }
+}
+
 impl Service for Conflicts {
     fn react(&mut self, cx: &Context, changes: &Changes) -> Result<()> {
         changes.removed_agents.iter().for_each(|id| _ = self.versions.remove(id));
@@ -78,15 +84,12 @@ pub(super) async fn find_now(cx: &Context, project: &ProjectId) -> Result<()> {
 /// The pairs of live agents that have changed files, share some, and merge into the same branch.
 fn pairs_in(cx: &Context, project: &ProjectId) -> Vec<[AgentId; 2]> {
     let board = cx.board();
-    let base = |agent: &Agent| {
-        agent.worktree.as_ref().filter(|worktree| worktree.exists).map(|worktree| worktree.base.clone())
-    };
     let live = board.live().map(|entry| &entry.view).filter(|agent| agent.project == *project);
-    let agents = Vec::from_iter(live.filter(|agent| !agent.changed.is_empty() && base(agent).is_some()));
+    let agents = Vec::from_iter(live.filter(|agent| !agent.changed.is_empty() && agent.base().is_some()));
     let mut pairs = Vec::new();
     for (place, one) in agents.iter().enumerate() {
         let overlaps = |other: &&&Agent| {
-            one.overlaps.iter().any(|overlap| overlap.agent == other.name) && base(one) == base(other)
+            one.overlaps.iter().any(|overlap| overlap.agent == other.name) && one.base() == other.base()
         };
         pairs.extend(
             agents[place + 1..].iter().filter(overlaps).map(|other| [one.id.clone(), other.id.clone()]),
@@ -155,12 +158,10 @@ impl Cache {
             };
             let key = [one.clone(), other.clone()];
             let merge = || {
-                let base =
-                    |worktree: &Worktree| worktree.checkout.worktree.as_ref().map(|own| own.base.clone());
                 let first = &worktrees[&pair[0]];
-                let trials = trials.entry(base(first)).or_insert_with(|| {
+                let trials = trials.entry(first.base()).or_insert_with(|| {
                     let all = Vec::from_iter(
-                        worktrees.values().filter(|it| base(it) == base(first)).map(|it| &it.checkout),
+                        worktrees.values().filter(|it| it.base() == first.base()).map(|it| &it.checkout),
                     );
                     TrialMerges::new(&all, &first.env.cancelled_by(cancel).with_low_priority())
                 });

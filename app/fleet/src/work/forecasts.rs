@@ -35,9 +35,8 @@ impl Member {
     fn of(entry: &Entry) -> Option<Self> {
         let agent = &entry.view;
         let trial = agent.assessment.as_ref().filter(|trial| trial.passed == Some(true))?;
-        let base = agent.worktree.as_ref().filter(|worktree| worktree.exists)?.base.clone();
         Some(Self {
-            base,
+            base: agent.base()?.into(),
             id: agent.id.clone(),
             name: agent.name.clone(),
             fingerprint: trial.fingerprint.clone(),

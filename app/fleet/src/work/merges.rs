@@ -74,10 +74,7 @@ impl Service for Merges {
         let mut taken: HashSet<_> = self.running.keys().chain(completing).cloned().collect();
         for entry in waiting_for_review(cx) {
             let agent = &entry.record;
-            let may_have_changed = changes.tasks
-                || changes.config
-                || changes.projects
-                || changes.agents.iter().any(|other| Rc::ptr_eq(other, &entry));
+            let may_have_changed = changes.tasks || changes.may_affect(&agent.id);
             match &entry.view.assessment {
                 None if taken.insert(agent.project.clone()) => result = result.and(self.assess(cx, agent)),
                 Some(trial)

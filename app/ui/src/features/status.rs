@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use bridgeview_api::Snapshot;
-use bridgeview_store::{Agent, DecisionKind, Stage};
+use bridgeview_store::{Agent, DecisionKind, Overlap, Stage};
 use egui::Color32;
 
 use super::wording::{activity_text, capitalized, count, overlaps, prompt_status, verdict};
@@ -83,8 +83,8 @@ pub fn notes<S>(scene: &Scene<'_, S>, agent: &Agent) -> Vec<(String, Color32)> {
         warning,
     );
     // The Changes tab has a clash among its labels.
-    let is_labelled = scene.state.layout.shows_tab(Tab::Changes)
-        && agent.overlaps.iter().any(|overlap| overlap.warning().is_some());
+    let is_labelled =
+        scene.state.layout.shows_tab(Tab::Changes) && agent.overlaps.iter().any(Overlap::is_clash);
     add(overlaps(agent).filter(|_| !is_labelled), warning);
     add(agent.limitation.clone().filter(|_| !has_ended), warning);
     add(

@@ -17,11 +17,17 @@ pub struct Toast {
     pub since: Option<f64>,
 }
 
+struct UndoStep {
+    /// What was done, if more changes of that kind may join this one.
+    verb: Option<&'static str>,
+    commands: Vec<Command>,
+}
+
 #[derive(Default)]
 pub struct Toasts {
     pub shown: Vec<Toast>,
-    /// What was done, and the commands that undo it, oldest first.
-    undo_steps: Vec<(&'static str, Vec<Command>)>,
+    /// Oldest first.
+    undo_steps: Vec<UndoStep>,
 }
 
 impl Toasts {
@@ -36,24 +42,26 @@ impl Toasts {
         self.add(text, false).seconds = LONG_SECONDS;
     }
 
-    /// While its toast still shows, a change of the same kind is joined by this one, and both are undone together.
-    pub fn add_undoable(&mut self, verb: &'static str, subject: &str, plural: &str, undo: Vec<Command>) {
-        let was_offered = self.shown.extract_if(.., |toast| toast.offers_undo).count() > 0;
-        let text = match self
-            .undo_steps
-            .last_mut()
-            .filter(|(last, _)| was_offered && *last == verb && !plural.is_empty())
-        {
-            Some((_, commands)) => {
-                commands.extend(undo);
-                format!("{verb} {} {plural}", commands.len())
+    pub fn add_undoable(&mut self, text: String, undo: Vec<Command>) {
+        self.add_step(text, UndoStep { verb: None, commands: undo });
+    }
+
+    /// While its toast still shows, a change with the same verb is joined by this one, and both are undone together.
+    pub fn add_joinable(&mut self, verb: &'static str, subject: &str, plural: &str, undo: Vec<Command>) {
+        let is_offered = self.shown.iter().any(|toast| toast.offers_undo);
+        match self.undo_steps.pop_if(|last| is_offered && last.verb == Some(verb)) {
+            Some(mut step) => {
+                step.commands.extend(undo);
+                self.add_step(format!("{verb} {} {plural}", step.commands.len()), step);
             }
-            None => {
-                self.undo_steps.drain(..self.undo_steps.len().saturating_sub(MAX_UNDO_STEPS - 1));
-                self.undo_steps.push((verb, undo));
-                format!("{verb} {subject}")
-            }
-        };
+            None => self.add_step(format!("{verb} {subject}"), UndoStep { verb: Some(verb), commands: undo }),
+        }
+    }
+
+    fn add_step(&mut self, text: String, step: UndoStep) {
+        self.shown.retain(|toast| !toast.offers_undo);
+        self.undo_steps.drain(..self.undo_steps.len().saturating_sub(MAX_UNDO_STEPS - 1));
+        self.undo_steps.push(step);
         let toast = self.add(text, false);
         toast.offers_undo = true;
         toast.seconds = UNDO_SECONDS;
@@ -61,6 +69,6 @@ impl Toasts {
 
     pub fn take_undo(&mut self) -> Option<Vec<Command>> {
         self.shown.retain(|toast| !toast.offers_undo);
-        self.undo_steps.pop().map(|(_, commands)| commands)
+        self.undo_steps.pop().map(|step| step.commands)
     }
 }

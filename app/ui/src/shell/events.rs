@@ -112,18 +112,16 @@ impl App {
             Replied::AddNote(..) => scene.state.toast("Added the note", false),
             Replied::CloseTask(_, task) => {
                 let undo = vec![ReopenTask { task: task.id.clone() }.into()];
-                scene.state.toasts.add_undoable("Closed", &format!("“{}”", task.title), "tasks", undo)
+                scene.state.toasts.add_joinable("Closed", &format!("“{}”", task.title), "tasks", undo)
             }
             Replied::DeleteTask(_, deleted) => {
-                let name = format!("“{}”", deleted.task.title);
-                scene.state.toasts.add_undoable("Deleted", &name, "", vec![RestoreTask { deleted }.into()])
+                let text = format!("Deleted “{}”", deleted.task.title);
+                scene.state.toasts.add_undoable(text, vec![RestoreTask { deleted }.into()])
             }
             Replied::RemoveProject(request, ()) => {
                 let name = scene.snapshot.project_name(&request.project);
                 scene.state.toasts.add_undoable(
-                    "Removed",
-                    &name,
-                    "",
+                    format!("Removed {name}"),
                     vec![AddProject { project: request.project }.into()],
                 )
             }

@@ -75,17 +75,11 @@ impl App {
             }
             Replied::RollBack(RollBack { agent, target }, done) => {
                 let text = capitalized(&done.description);
-                match text.split_once(' ').filter(|_| target != RollbackRequest::Undo) {
-                    Some((verb, subject)) => {
-                        let verb = if verb == "Restored" { "Restored" } else { "Discarded" };
-                        self.state.toasts.add_undoable(
-                            verb,
-                            subject,
-                            "",
-                            vec![RollBack { agent, target: RollbackRequest::Undo }.into()],
-                        )
-                    }
-                    None => self.state.toast(text, false),
+                if target == RollbackRequest::Undo {
+                    self.state.toast(text, false);
+                } else {
+                    let undo = RollBack { agent, target: RollbackRequest::Undo };
+                    self.state.toasts.add_undoable(text, vec![undo.into()]);
                 }
                 if !done.skipped.is_empty() {
                     self.state
@@ -111,7 +105,7 @@ impl App {
             false => AddReply { thread: thread.id.clone(), text }.into(),
         });
         review.take_thread(thread);
-        self.state.toasts.add_undoable("Deleted", "the comment", "", Vec::from_iter(undo));
+        self.state.toasts.add_undoable("Deleted the comment".into(), Vec::from_iter(undo));
     }
 
     /// Puts the text of a refused command back. Returns the dialog that it was typed in, if there was one.

@@ -86,7 +86,7 @@ pub(super) fn second_round() -> ReviewPage {
         last_turn: Scope { whole: [].into(), partial: vec![file("src/tax.rs", TAX)] },
         threads: vec![Thread { code_changed: true, ..answered }],
     };
-    let turns = vec![Turn { number: 1, summary: "Rounded once".into(), ..Turn::default() }];
+    let turns = vec![Turn { number: 1, summary: "Rounded **once**".into(), ..Turn::default() }];
     ReviewPage { review, turns, message: "shop-1: Schema".into(), undo: None }
 }
 
@@ -330,7 +330,9 @@ fn context_and_images_come_from_the_whole_files() {
 fn a_hunk_a_file_and_a_turn_are_taken_back_with_an_undo() {
     let mut window = reviewing(second_round());
     let roll_back = |target| Command::from(RollBack { agent: "bo".into(), target });
-    window.press(&[Key::Delete, Key::CloseBracket, Key::Delete, Key::U, Key::J, Key::Enter]);
+    window.press(&[Key::Delete, Key::CloseBracket, Key::Delete, Key::U]);
+    assert!(window.shows("Rounded once"));
+    window.press(&[Key::J, Key::Enter]);
     let discard =
         |path, line| RollbackRequest::Discard { file: version(path), since: Some(Since::Review), line };
     let hunk = discard("src/tax.rs", Some(5));

@@ -54,18 +54,17 @@ pub enum Version {
 #[derive(Default)]
 pub struct Contents {
     by_blob: HashMap<String, Version>,
-    pending: usize,
     /// The paths and blobs that the viewer's owner has yet to ask for.
     pub wanted: Vec<(String, String)>,
 }
 
 impl Contents {
     pub fn want(&mut self, path: &str, blob: &Option<String>) {
-        if let Some(blob) =
-            blob.as_ref().filter(|blob| self.pending < MAX_PENDING && !self.by_blob.contains_key(*blob))
+        if let Some(blob) = blob.as_ref().filter(|blob| !self.by_blob.contains_key(*blob))
+            && self.by_blob.values().filter(|version| matches!(version, Version::Pending)).count()
+                < MAX_PENDING
         {
             self.by_blob.insert(blob.clone(), Version::Pending);
-            self.pending += 1;
             self.wanted.push((path.into(), blob.clone()));
         }
     }
@@ -93,7 +92,6 @@ impl Contents {
 
     fn finish(&mut self, blob: &str, loaded: impl FnOnce() -> Version) {
         if let Some(version @ Version::Pending) = self.by_blob.get_mut(blob) {
-            self.pending -= 1;
             *version = loaded();
         }
     }

@@ -133,8 +133,8 @@ impl Viewer {
         let mut rows = Vec::<Row>::new();
         for (place, file) in self.files.iter().enumerate() {
             let is_folded = self.is_folded(place);
-            // An open thread stays in sight in a folded file, because it may have the agent's reply.
             let is_under_cursor = |card: &Card| matches!(self.rows.get(self.cursor), Some(Row { kind: RowKind::Card(own, _), .. }) if own == card);
+            // An open thread stays in sight in a folded file, because it may have the agent's reply.
             let own = cards
                 .remove(file.path())
                 .into_iter()

@@ -70,6 +70,7 @@ struct Chip {
     icon: Option<Icon>,
     text: String,
     color: Color32,
+    is_warning: bool,
     details: String,
     /// A click goes to the file that this starts with.
     mention: String,
@@ -77,7 +78,14 @@ struct Chip {
 
 impl Chip {
     fn new(icon: Icon, text: String, color: Color32) -> Self {
-        Self { icon: Some(icon), text, color, details: String::new(), mention: String::new() }
+        Self {
+            icon: Some(icon),
+            text,
+            color,
+            is_warning: false,
+            details: String::new(),
+            mention: String::new(),
+        }
     }
 
     fn of(finding: Finding, tokens: Tokens) -> Self {
@@ -89,12 +97,13 @@ impl Chip {
         };
         let mention =
             finding.items.first().map_or("", |item| item.rsplit(" in ").next().unwrap_or(item)).into();
+        let is_warning = finding.severity <= Severity::Warning;
         let text = if matches!(&finding.items[..], [only] if only.len() < 40) && icon.is_some() {
             finding.summary()
         } else {
             finding.text
         };
-        Self { icon, text, color, details: finding.items.join("\n"), mention }
+        Self { icon, text, color, is_warning, details: finding.items.join("\n"), mention }
     }
 }
 
@@ -102,11 +111,9 @@ fn check_chip(agent: &Agent, tokens: Tokens) -> Option<Chip> {
     let (text, color) = verdict(agent, tokens)?;
     let mut text = capitalized(&text);
     let Some(trial) = agent.assessment.as_ref().filter(|trial| trial.passed == Some(true)) else {
-        return Some(Chip::new(
-            if agent.failure().is_some() { Icon::X } else { Icon::CircleDashed },
-            text,
-            color,
-        ));
+        let is_warning = agent.failure().is_some();
+        let icon = if is_warning { Icon::X } else { Icon::CircleDashed };
+        return Some(Chip { is_warning, ..Chip::new(icon, text, color) });
     };
     text.extend(agent.worktree.as_ref().map(|worktree| format!(" on {} + this", worktree.base)));
     text.extend(trial.seconds.filter(|seconds| *seconds > 0).map(|seconds| format!(" · {seconds}s")));
@@ -126,10 +133,10 @@ fn chips(ui: &mut Ui, scene: &mut Scene<'_, Review>, agent: &Agent, max_rows: us
     let mut all =
         Vec::from_iter(check_chip(agent, tokens).into_iter().chain(findings).chain(together).chain(hints));
     // With little room, good news must not push a warning out of sight.
-    all.sort_by_key(|chip| max_rows == 1 && ![tokens.danger(), tokens.attention()].contains(&chip.color));
+    all.sort_by_key(|chip| max_rows == 1 && !chip.is_warning);
     let mut room = Rect::NOTHING;
     let mut rows = 0;
-    for (place, Chip { icon, text, color, details, mention }) in all.iter().enumerate() {
+    for (place, Chip { icon, text, color, details, mention, .. }) in all.iter().enumerate() {
         let style = tokens.key().color(*color);
         let extras = 2.0 * GAP + if icon.is_some() { ICON + GAP / 2.0 } else { 0.0 };
         let galley = truncated(ui, text, &style, ui.available_width() - extras - 3.0 * ROW, 1);

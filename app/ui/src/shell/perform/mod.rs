@@ -521,7 +521,7 @@ pub fn archived(scene: &mut Scene<'_, Features>, id: &AgentId) {
             .map(|next| next.id.clone());
     }
     let undo = Archive { agent: id.into(), is_archived: false };
-    scene.state.toasts.add_undoable("Archived", &agent.name, "agents", vec![undo.into()]);
+    scene.state.toasts.add_joinable("Archived", &agent.name, "agents", vec![undo.into()]);
 }
 
 /// Returns the next settled agent, so that one key can archive them in turn.

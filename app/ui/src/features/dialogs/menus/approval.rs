@@ -5,6 +5,7 @@ use bridgeview_api::requests::{Complete, CompleteAll, RollBack};
 use bridgeview_api::review::RollbackRequest;
 use bridgeview_store::{Agent, DecisionKind};
 
+use crate::document::preview;
 use crate::features::Features;
 use crate::features::dialogs::picker::{Item, Picker};
 use crate::features::review::waiting;
@@ -58,7 +59,7 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
     };
     let mut others = Vec::<&Agent>::new();
     for other in waiting(scene).into_iter().filter(is_ready) {
-        let mut clashes = other.overlaps.iter().filter(|overlap| overlap.warning().is_some());
+        let mut clashes = other.overlaps.iter().filter(|overlap| overlap.is_clash());
         let is_taken = |name: &String| *name == agent.name || others.iter().any(|taken| taken.name == *name);
         if !clashes.any(|clash| is_taken(&clash.agent)) {
             others.push(other);
@@ -160,7 +161,11 @@ pub fn turns(scene: &mut Scene<'_, Features>, agent: &Agent) {
     let undo =
         diff.undo.iter().map(|done| item("Undo".into(), &format!("You {done}"), RollbackRequest::Undo));
     let turns = diff.turns.iter().rev().map(|turn| {
-        item(format!("End of turn {}", turn.number), &turn.summary, RollbackRequest::Turn(turn.number))
+        item(
+            format!("End of turn {}", turn.number),
+            &preview(&turn.summary),
+            RollbackRequest::Turn(turn.number),
+        )
     });
     let start = item("Start of the work".into(), "", RollbackRequest::Turn(0));
     // Cancel comes first, so that Enter alone changes no file.
