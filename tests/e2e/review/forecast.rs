@@ -142,6 +142,21 @@ fn a_batch_outlives_the_supervisor_and_a_cancelled_member() {
 }
 
 #[test]
+fn a_batch_stays_merged_if_it_is_cancelled_during_the_post_merge_hook() {
+    let rig = with_check();
+    ["Ada", "Bo"].iter().for_each(|name| passing_work(&rig, name, &format!("touch {name}")));
+    rig.script_file(".git/hooks/post-merge", "touch ~/held; exec sleep 600");
+    let _client = Guarded(rig.command(&["complete", "Ada", "Bo"]).spawn().unwrap());
+    until("the hook runs", || rig.read("../home/held"));
+    let said = rig.ok(&["complete", "Bo", "--cancel"]);
+    assert!(said.starts_with("Merged into main"), "{said}");
+    rig.wait_for_problem("After 2 changes were merged");
+    rig.wait("Ada", "complete");
+    assert_eq!(rig.commits()[2..], ["shop-1: Work of Ada", "shop-2: Work of Bo"]);
+    rig.assert_nothing_is_left_over();
+}
+
+#[test]
 fn a_batch_that_changes_the_projects_workflow_closes_its_tasks() {
     let rig = with_check();
     passing_work(&rig, "Ada", "mkdir .bridgeview; echo 'workflow.check = \"true\"' >.bridgeview/config.toml");
