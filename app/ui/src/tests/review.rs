@@ -331,7 +331,8 @@ fn a_hunk_a_file_and_a_turn_are_taken_back_with_an_undo() {
     let mut window = reviewing(second_round());
     let roll_back = |target| Command::from(RollBack { agent: "bo".into(), target });
     window.press(&[Key::Delete, Key::CloseBracket, Key::Delete, Key::U]);
-    assert!(window.shows("Rounded once"));
+    let turn = window.harness.get_by_label("End of turn 1").accesskit_node();
+    assert_eq!(turn.description().as_deref(), Some("Rounded once"));
     window.press(&[Key::J, Key::Enter]);
     let discard =
         |path, line| RollbackRequest::Discard { file: version(path), since: Some(Since::Review), line };

@@ -235,6 +235,9 @@ impl Picker {
                     row(ui, tokens, ui.scope_id().with(place), Sense::CLICK, is_selected, || {
                         item.label.clone()
                     });
+                response
+                    .ctx
+                    .accesskit_node_builder(response.id, |node| node.set_description(item.hint.as_str()));
                 let style = match () {
                     _ if item.intent.is_none() => tokens.body().color(tokens.faded(tokens.text())),
                     _ if item.is_dangerous => tokens.body().color(tokens.danger()),
