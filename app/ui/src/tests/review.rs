@@ -327,6 +327,26 @@ fn context_and_images_come_from_the_whole_files() {
 }
 
 #[test]
+fn a_new_round_scrolls_past_many_viewed_files_and_stays_at_its_change() {
+    let mut page = second_round();
+    let viewed = |number| FileChange { viewed: true, ..file(&format!("src/{number}.rs"), TAX) };
+    page.review.changes.files = Vec::from_iter((10..40).map(viewed));
+    page.review.threads.clear();
+    page.review.since_review = Scope::default();
+    let mut window = reviewing(page.clone());
+
+    let lines = String::from_iter((1..=60).map(|number| format!("+line {number};\n")));
+    page.review.changes.files[29] = file("src/39.rs", &format!("@@ -0,0 +1,60 @@\n{lines}"));
+    page.review.changes.fingerprint = "third".into();
+    page.review.since_review.whole = ["src/39.rs".into()].into();
+    window.load("bo", page);
+    let place = window.place("line 1;");
+    window.read();
+    assert_eq!(window.place("line 1;"), place);
+    assert!(window.shows("line 20;"));
+}
+
+#[test]
 fn a_hunk_a_file_and_a_turn_are_taken_back_with_an_undo() {
     let mut window = reviewing(second_round());
     let roll_back = |target| Command::from(RollBack { agent: "bo".into(), target });

@@ -50,15 +50,17 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Reviews>, agent: &Agent) {
     let doubtful = review.files().iter().filter(|file| file.doubtful).count();
     let notes = [
         (review.has_changed && agent.completion.is_none())
-            .then(|| "The changes are not the ones you saw before.".into()),
+            .then(|| "The changes are not the ones you saw before.".to_owned()),
         (doubtful > 0).then(|| {
             format!("{} may be somebody else’s. Select files to include.", count(doubtful, "file", "files"))
         }),
     ];
-    notes
-        .iter()
-        .flatten()
-        .for_each(|note: &String| excerpt(ui, note, tokens.detail().color(tokens.attention()), 2));
+    let area = ui.available_rect_before_wrap().shrink2(egui::vec2(GAP, 0.0));
+    ui.scope_builder(egui::UiBuilder::new().max_rect(area), |ui| {
+        for note in notes.iter().flatten() {
+            excerpt(ui, note, tokens.detail().color(tokens.attention()), 2);
+        }
+    });
     ui.add_space(GAP);
     rule(ui, tokens, ui.cursor().top());
     if review.diff.is_some() {
