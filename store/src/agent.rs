@@ -401,10 +401,14 @@ impl AgentRecord {
         }
     }
 
+    /// False once its worktree has been removed.
+    pub fn has_worktree(&self) -> bool {
+        self.details.worktree.as_ref().is_some_and(|worktree| worktree.exists)
+    }
+
     /// The ports are free for others once the agent has ended and its worktree is gone.
     pub fn reserved_port(&self) -> Option<u16> {
-        let has_worktree = self.details.worktree.as_ref().is_some_and(|worktree| worktree.exists);
-        self.details.port.filter(|_| has_worktree || !self.stage().is_settled())
+        self.details.port.filter(|_| self.has_worktree() || !self.stage().is_settled())
     }
 
     /// Returns None once the agent has gone back to work.

@@ -168,7 +168,7 @@ impl Tokens {
             style.spacing.menu_margin = Margin::same(PADDING as i8);
             style.spacing.scroll =
                 egui::style::ScrollStyle { bar_width: 6.0, ..egui::style::ScrollStyle::floating() };
-            // egui would take a jump into content that has just grown for overscroll, and spring back.
+            // egui treats a jump past the previous frame's content as overscroll, and scrolls back from it.
             style.spacing.scroll.kinetic.rubber_band = false;
             style.interaction.selectable_labels = false;
             style.spacing.tooltip_width = DIALOG_WIDTH * 0.8;

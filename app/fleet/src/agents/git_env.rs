@@ -77,11 +77,10 @@ impl Service for GitEnvironments {
     /// An environment is kept for as long as git may still run for its agent.
     fn react(&mut self, _: &Context, changes: &Changes) -> anyhow::Result<()> {
         let is_done = |agent: &&AgentRecord| {
-            let has_worktree = agent.details.worktree.as_ref().is_some_and(|worktree| worktree.exists);
             agent.stage().is_settled()
                 && agent.task.is_none()
                 && agent.running_completion().is_none()
-                && !has_worktree
+                && !agent.has_worktree()
         };
         let done = changes.agents.iter().map(|entry| &entry.record).filter(is_done).map(|agent| &agent.id);
         for id in done.chain(&changes.removed_agents) {

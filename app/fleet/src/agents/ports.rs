@@ -38,8 +38,7 @@ impl Service for Ports {
 impl Ports {
     /// An agent keeps its block from one launch to the next, even if its own server still listens there.
     pub fn for_launch(&mut self, cx: &Context, agent: &AgentRecord) -> Result<u16> {
-        let has_worktree = agent.details.worktree.as_ref().is_some_and(|worktree| worktree.exists);
-        let port = match agent.details.port.filter(|_| has_worktree) {
+        let port = match agent.details.port.filter(|_| agent.has_worktree()) {
             Some(port) => port,
             None => self.find_block(cx, agent.id.as_str())?,
         };

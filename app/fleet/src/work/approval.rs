@@ -80,6 +80,15 @@ pub(super) fn is_approved_by_rule(
     let Some(task) = record.task.as_ref().map(|task| cx.store.task(task)).transpose()? else {
         return Ok(false);
     };
+    let is_allowed_by_config = || {
+        let Ok(config) = trusted_config_of(cx, &record.project) else { return false };
+        let is_current = |evidence: &&Evidence| {
+            evidence.fingerprint == trial.fingerprint
+                && evidence.check == config.workflow.git_settings().check
+        };
+        config.workflow.approves(&task)
+            && view.evidence.as_ref().filter(is_current).is_some_and(Evidence::allows_rule)
+    };
     Ok(view.in_repository
         && task.proposal.is_none()
         && !record.details.has_left_work
@@ -87,11 +96,8 @@ pub(super) fn is_approved_by_rule(
         && view.completion.is_none()
         && view.prompts.is_empty()
         && record.life.has_signalled_review()
-        && trusted_config_of(cx, &record.project).is_ok_and(|config| {
-let is_current = |evidence: &&Evidence| evidence.fingerprint == trial.fingerprint && evidence.check == config.workflow.git_settings().check;
-config.workflow.approves(&task) && view.evidence.as_ref().filter(is_current).is_some_and(Evidence::allows_rule)
-})
-// A person who has begun to change the work, or to comment on it, also decides about it.
-&& record.details.user_edits == 0
-&& cx.store.threads(&record.id)?.iter().all(|thread| thread.unsent().next().is_none()))
+        && is_allowed_by_config()
+        // A person who has begun to change the work, or to comment on it, also decides about it.
+        && record.details.user_edits == 0
+        && cx.store.threads(&record.id)?.iter().all(|thread| thread.unsent().next().is_none()))
 }

@@ -36,8 +36,7 @@ impl PendingApprovals {
 fn can_be_completed(agent: &AgentRecord) -> Result<()> {
     let name = &agent.name;
     ensure!(agent.running_completion().is_none(), "{name} is already being completed");
-    let has_worktree = agent.details.worktree.as_ref().is_some_and(|worktree| worktree.exists);
-    ensure!(agent.life.stage() != Stage::Complete || has_worktree, "{name} is already complete");
+    ensure!(agent.life.stage() != Stage::Complete || agent.has_worktree(), "{name} is already complete");
     ensure!(!agent.life.is_busy(), "{name} is still working; wait for its turn to end, or interrupt it");
     refuse_while_launching(agent)
 }

@@ -133,7 +133,10 @@ impl Viewer {
         let mut rows = Vec::<Row>::new();
         for (place, file) in self.files.iter().enumerate() {
             let is_folded = self.is_folded(place);
-            let is_under_cursor = |card: &Card| matches!(self.rows.get(self.cursor), Some(Row { kind: RowKind::Card(own, _), .. }) if own == card);
+            let is_under_cursor = |card: &Card| {
+                let row = self.rows.get(self.cursor);
+                row.is_some_and(|row| matches!(&row.kind, RowKind::Card(own, _) if own == card))
+            };
             // An open thread stays in sight in a folded file, because it may have the agent's reply.
             let own = cards
                 .remove(file.path())
