@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 use bridgeview_api::requests::{Attend, GetAgent};
 use bridgeview_fleet::roles::Identity;
 use bridgeview_store::evidence::ReviewHints;
@@ -12,12 +12,11 @@ use bridgeview_terminal::input::{Input, KeyPress};
 use bridgeview_terminal::protocol::ToHolder;
 use serde_json::json;
 
-use crate::Context;
-use crate::output::print_json;
+use crate::output::{print_json, warn};
+use crate::{Context, agents};
 
 pub fn screen(context: &Context, agent: AgentRef, history: bool) -> Result<()> {
-    let agent = context.request(GetAgent { agent })?;
-    ensure_launched(&agent)?;
+    let agent = until_launched(context, context.request(GetAgent { agent })?)?;
     let last = context.endpoint.pane(&agent.id, agent.launch).screen(history);
     let last = last.with_context(|| {
         format!("{} left no screen: its holder was killed or does not answer", agent.name)
@@ -30,23 +29,24 @@ pub fn screen(context: &Context, agent: AgentRef, history: bool) -> Result<()> {
     )
 }
 
-fn ensure_launched(agent: &Agent) -> Result<()> {
-    match agent.launching {
-        Some(step) => bail!("{} has no pane yet: {}", agent.name, step.label().to_lowercase()),
-        None => Ok(()),
-    }
+/// An agent is listed from the start of its launch, before it has a pane.
+fn until_launched(context: &Context, agent: Agent) -> Result<Agent> {
+    let Some(step) = agent.launching else { return Ok(agent) };
+    warn(&format!("waiting for {} to start: {}", agent.name, step.label().to_lowercase()));
+    agents::follow(context, &agent.id, |agent| agent.launching.is_none())
+        .with_context(|| format!("{} did not start", agent.name))?;
+    context.request(GetAgent { agent: (&agent.id).into() })
 }
 
 /// Connects to the agent's pane, and tells the supervisor that a person is using it.
 pub fn attend(context: &Context, agent: AgentRef) -> Result<(Agent, Connection)> {
-    let agent = context.request(Attend { agent })?;
+    let agent = until_launched(context, context.request(Attend { agent })?)?;
     ensure!(
         !agent.stage.is_settled(),
         "{} has stopped; `bridgeview resume {}` starts it again",
         agent.name,
         agent.id
     );
-    ensure_launched(&agent)?;
     let holder = context
         .endpoint
         .pane(&agent.id, agent.launch)

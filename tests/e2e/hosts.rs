@@ -53,7 +53,7 @@ fn a_remote_agent_is_typed_in_and_answered_in_the_window_and_outlasts_a_cut() {
     machine.wire.cut();
     there.sh("touch go");
     there.decision("question");
-    other.rig.script("Bo", "bridgeview ask ExternalSession?");
+    other.rig.script("Bo", "bridgeview ask Elsewhere?");
     window.wait_for_title("Bridgeview (1)");
     let listed = rig.finish(&["--json", "decisions"]);
     assert!(String::from_utf8_lossy(&listed.stderr).contains("box is left out"));

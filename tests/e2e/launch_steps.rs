@@ -1,8 +1,9 @@
 //! A launch that is slow, stopped or killed.
 
+use std::fs::{File, read_to_string};
 use std::process::{Child, Stdio};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::rig::{Rig, until};
 
@@ -34,7 +35,6 @@ fn a_slow_launch_shows_its_step_and_holds_nothing_up() {
     let mut spawn = start_slow_launch(&rig);
     let ada = rig.agent("Ada");
     assert_eq!([&ada["stage"], &ada["launching"], &ada["task"]], ["starting", "worktree", "shop-1"]);
-    rig.fails(&["screen", "Ada"], "creating the worktree");
 
     rig.script("Bo", "bridgeview ask --kind permission ls >../answer; cat");
     rig.ok(&["answer", &rig.decision("permission").0, "--allow"]);
@@ -47,11 +47,41 @@ fn a_slow_launch_shows_its_step_and_holds_nothing_up() {
     assert!(ada["launching"] == json!(null) && ada["pid"].is_u64(), "{ada}");
 }
 
+/// Returns once the command has said that it waits for the launch.
+#[track_caller]
+fn start_waiting(rig: &Rig, arguments: &[&str]) -> Child {
+    let said = rig.root.join(arguments[0]);
+    let mut command = rig.command(arguments);
+    let child = command.stdout(Stdio::piped()).stderr(File::create(&said).unwrap()).spawn().unwrap();
+    let said = until("it says something", || read_to_string(&said).ok().filter(|said| said.ends_with('\n')));
+    assert!(said.contains("waiting for Ada to start: creating the worktree"), "{said}");
+    child
+}
+
+#[test]
+fn commands_for_a_pane_wait_for_its_launch() {
+    let rig = Rig::with_repository();
+    let mut spawn = start_slow_launch(&rig);
+    let screen = start_waiting(&rig, &["screen", "Ada", "--json"]);
+    let mut keys = start_waiting(&rig, &["keys", "Ada", "--text", "typed early"]);
+    rig.sh("touch ~/go");
+    let screen: Value = serde_json::from_slice(&screen.wait_with_output().unwrap().stdout).unwrap();
+    assert_eq!([&screen["columns"], &screen["rows"]], [120, 40]);
+    assert!(keys.wait().unwrap().success() && spawn.wait().unwrap().success());
+    rig.wait_for_text("Ada", "typed early");
+}
+
 #[test]
 fn a_stop_undoes_a_launch() {
     let rig = Rig::with_repository();
     let spawn = start_slow_launch(&rig);
+    let mut screen = start_waiting(&rig, &["screen", "Ada"]);
     rig.ok(&["stop", "Ada"]);
+    assert!(!screen.wait().unwrap().success());
+    rig.wait_for_file(
+        "../screen",
+        "bridgeview: waiting for Ada to start: creating the worktree\nbridgeview: Ada did not start: the agent is gone\n",
+    );
     let said = String::from_utf8(spawn.wait_with_output().unwrap().stderr).unwrap();
     assert!(said.contains("the launch was stopped"), "{said}");
     assert_launch_is_undone(&rig);

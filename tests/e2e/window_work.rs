@@ -85,6 +85,5 @@ fn keys_typed_ahead_reach_the_composers_menus_and_then_a_pane_that_starts_slowly
     rig.write_in_home("go", "");
     let name = agent["name"].as_str().unwrap();
     assert_eq!(agent["arguments"], json!(["--model", "zeta"]));
-    until("it has started", || rig.agent(name)["pid"].as_u64());
     rig.wait_for_text(name, "then add a test");
 }
