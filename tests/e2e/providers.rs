@@ -526,9 +526,10 @@ fn a_queue_of_four_providers_is_answered_by_keyboard_alone() {
     }
     let window = Window::open(&rig);
     window.wait_for_title("Bridgeview (4)");
-    window.keys("ctrl+shift+j");
     for decision in rig.list(&["decisions"]) {
+        window.keys("ctrl+shift+j");
         window.answer("1", &decision["id"].to_string());
+        window.leave_queue();
     }
     let effects = ["made.txt", "approved.txt", "opencode/scratch-dir", "hermes/scratch-dir"];
     until("all four have run", || {

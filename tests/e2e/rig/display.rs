@@ -4,7 +4,6 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
 
 use bridgeview_assets::{DARK, Rgb};
 use rustix::process::Signal;
@@ -12,6 +11,8 @@ use serde_json::Value;
 use x11rb::protocol::xproto::{ConnectionExt, ImageFormat};
 
 use super::{Guarded, Rig, signal, until};
+
+const DIGIT_KEY_WIDTH: usize = 17;
 
 pub struct Display(Guarded);
 
@@ -138,11 +139,18 @@ impl<'a> Window<'a> {
         })
     }
 
-    fn pixel(&self, x: i16, y: i16) -> Rgb {
+    /// Returns the pixel at `only`, or else all of the window's, row by row.
+    fn pixels(&self, only: Option<(i16, i16)>) -> Vec<Rgb> {
         let (server, _) = x11rb::connect(Some(&self.rig.environment["DISPLAY"])).unwrap();
-        let image = server.get_image(ImageFormat::Z_PIXMAP, self.id.parse().unwrap(), x, y, 1, 1, 0xff_ffff);
-        let data = image.unwrap().reply().unwrap().data;
-        [data[2], data[1], data[0]]
+        let window = self.id.parse().unwrap();
+        let size = server.get_geometry(window).unwrap().reply().unwrap();
+        let (x, y, width, height) = only.map_or((0, 0, size.width, size.height), |(x, y)| (x, y, 1, 1));
+        let image = server.get_image(ImageFormat::Z_PIXMAP, window, x, y, width, height, 0xff_ffff);
+        image.unwrap().reply().unwrap().data.chunks(4).map(|pixel| [pixel[2], pixel[1], pixel[0]]).collect()
+    }
+
+    fn pixel(&self, x: i16, y: i16) -> Rgb {
+        self.pixels(Some((x, y)))[0]
     }
 
     /// Returns once the Changes tab has drawn the button of its first scope, which waits for the diff.
@@ -164,21 +172,29 @@ impl<'a> Window<'a> {
         until("a dialog is open", || (self.pixel(2, 2) != plain).then_some(()));
     }
 
-    /// Presses a digit until it is taken: a card that has only just appeared ignores it.
+    /// Whether an answer's digit is lit, which shows that the card has the focus and has been read.
+    fn takes_digits(&self) -> bool {
+        // The digit's key is the strongest text colour, at 15%, over its button.
+        let lit = [0, 1, 2].map(|at| 0.85 * f32::from(DARK.control[at]) + 0.15 * f32::from(DARK.strong[at]));
+        let is_lit = |pixel: &Rgb| (0..3).all(|at| (f32::from(pixel[at]) - lit[at]).abs() < 2.0);
+        self.pixels(None).split(|pixel| !is_lit(pixel)).any(|run| run.len() == DIGIT_KEY_WIDTH)
+    }
+
     #[track_caller]
     pub fn answer(&self, digit: &str, decision: &str) {
-        let is_open =
-            || self.rig.list(&["decisions"]).iter().any(|open| open["id"].as_i64() == decision.parse().ok());
-        let mut next_press = Instant::now() + Duration::from_millis(700);
+        until("the card takes digits", || self.takes_digits().then_some(()));
+        self.keys(digit);
         until(&format!("{digit} answers decision {decision}"), || {
-            let is_open = is_open();
-            if is_open && Instant::now() > next_press {
-                self.keys(digit);
-                // One more while the answer is on its way would go elsewhere.
-                next_press = Instant::now() + Duration::from_secs(5);
-            }
-            (!is_open).then_some(())
+            let open = self.rig.list(&["decisions"]);
+            open.iter().all(|open| open["id"].as_i64() != decision.parse().ok()).then_some(())
         });
+    }
+
+    /// Returns once no frame is on screen that `answer` could take for the next card's.
+    #[track_caller]
+    pub fn leave_queue(&self) {
+        self.keys("Escape");
+        until("no card takes digits", || (!self.takes_digits()).then_some(()));
     }
 }
 

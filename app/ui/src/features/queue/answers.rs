@@ -5,7 +5,7 @@ use bridgeview_store::{Decision, DecisionKind};
 use egui::{Rect, Sense, Ui, vec2};
 
 use super::QueueState;
-use super::choices::{self, Choice, Effect};
+use super::choices::{self, Choice, Draft, Effect};
 use crate::actions::Action;
 use crate::features::wording::names;
 use crate::scene::{Region, Scene};
@@ -16,6 +16,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision,
     let tokens = scene.tokens;
     let all = choices::of(scene.snapshot, decision, scene.own.drafts.entry(decision.id.clone()).or_default());
     let sends_with_ticks = all.iter().any(|choice| choice.effect == Effect::Confirm);
+    let takes_digits = is_focused && is_read(ui, &scene.own.drafts[&decision.id]);
     // In the centre the buttons stand side by side. This is the place of the last one.
     let mut last = None;
     for choice in all {
@@ -59,7 +60,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision,
             };
             let look = Look {
                 ticked,
-                is_focused,
+                takes_digit: takes_digits && !draft.is_sent,
                 is_disabled: draft.is_sent
                     || (draft.is_in_reader && !draft.has_shown_end && choice.effect != Effect::Write),
                 is_wide: draft.is_in_reader,
@@ -70,6 +71,15 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision,
         }
     }
     ui.add_space(2.0);
+}
+
+/// While the read delay runs, this asks for a frame at its end.
+fn is_read(ui: &Ui, draft: &Draft) -> bool {
+    let remaining = draft.remaining_read_delay(ui.input(|input| input.time));
+    if draft.shown.is_some() && remaining > 0.0 {
+        ui.ctx().request_repaint_after_secs(remaining as f32);
+    }
+    remaining == 0.0 && draft.has_shown_end
 }
 
 pub fn offer_alike(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision, is_focused: bool) {
@@ -101,7 +111,8 @@ pub fn offer_alike(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &De
 
 struct Look {
     ticked: Option<bool>,
-    is_focused: bool,
+    /// Its digit would be taken now, and is drawn brighter.
+    takes_digit: bool,
     is_disabled: bool,
     /// There is room for several buttons in a row.
     is_wide: bool,
@@ -109,7 +120,7 @@ struct Look {
 
 /// A hint that does not fit beside its label is shown in full below it, because it may be a rule to be saved.
 fn button(ui: &mut Ui, tokens: Tokens, choice: &Choice, look: Look, last: &mut Option<Rect>) -> bool {
-    let Look { ticked, is_focused, is_disabled, is_wide } = look;
+    let Look { ticked, takes_digit, is_disabled, is_wide } = look;
     let indent = ROW + GAP + ticked.map_or(0.0, |_| LINE);
     let width = ui.available_width() - indent - PADDING;
     let is_primary = is_wide && choice.digit == 1 && matches!(choice.effect, Effect::Send(_)) && !is_disabled;
@@ -149,7 +160,7 @@ fn button(ui: &mut Ui, tokens: Tokens, choice: &Choice, look: Look, last: &mut O
     let key = line.take(vec2(LINE - 2.0, LINE - 2.0));
     let color = if is_primary {
         tokens.on_accent()
-    } else if is_focused {
+    } else if takes_digit {
         tokens.strong()
     } else {
         tokens.weak()

@@ -43,6 +43,11 @@ impl Draft {
         Self { together: self.together.clone(), is_snoozed: self.is_snoozed, ..Self::default() }
     }
 
+    /// How much longer the card must stand still in sight before it takes an answer.
+    pub fn remaining_read_delay(&self, now: f64) -> f64 {
+        self.shown.map_or(READ_DELAY_SECONDS, |since| (READ_DELAY_SECONDS - (now - since)).max(0.0))
+    }
+
     /// Returns the comments and the typed text as one message.
     pub fn written(&self) -> String {
         let comments = self.comments.values().filter(|(_, text)| !text.trim().is_empty());
@@ -244,7 +249,7 @@ pub fn choose(scene: &mut Scene<'_, QueueState>, decision: &Decision, digit: u8,
 /// Returns whether the request has been visible for long enough. If not, a toast says so.
 fn require_reading(scene: &mut Scene<'_, QueueState>, decision: &Decision, now: f64) -> bool {
     let draft = scene.own.drafts.entry(decision.id.clone()).or_default();
-    let message: String = if draft.shown.is_none_or(|since| now - since < READ_DELAY_SECONDS) {
+    let message: String = if draft.remaining_read_delay(now) > 0.0 {
         "That decision has only just appeared. Read it, then answer".into()
     } else if !draft.has_shown_end && draft.is_in_reader {
         format!(
