@@ -183,9 +183,7 @@ fn tell_story(row: &Row) {
     say(rig, row.slow);
     rig.ok(&["send", "Ada", "sent while busy"]);
     rig.wait_for_reason("Ada", "working");
-    until("it takes the interrupt", || {
-        rig.command(&["interrupt", "Ada"]).output().unwrap().status.success().then_some(())
-    });
+    rig.ok(&["interrupt", "Ada"]);
     until("the prompt arrives", || (mentions(rig, "sent while busy") == 1).then_some(()));
     rig.wait("Ada", "idle");
     say(rig, row.slow);
@@ -193,9 +191,7 @@ fn tell_story(row: &Row) {
         (rig.count_events("Ada", "prompt delivered") == 8 && rig.agent("Ada")["stage"] == "working")
             .then_some(())
     });
-    until("it takes the interrupt", || {
-        rig.command(&["interrupt", "Ada"]).output().unwrap().status.success().then_some(())
-    });
+    rig.ok(&["interrupt", "Ada"]);
     assert_eq!(reach("idle")["interrupted"], true);
 
     step("API error");
@@ -469,11 +465,13 @@ fn an_opencode_turn_that_is_cut_off_before_the_model_is_asked_counts_as_interrup
         std::fs::remove_file(rig.project.join("held")).unwrap();
         rig.wait("Ada", "working");
         if by_key {
-            rig.press_in_dialog(&["Escape"], || rig.agent("Ada")["stage"] == "idle");
+            // OpenCode wants Escape twice within five seconds, and says which press it is waiting for.
+            for hint in ["esc interrupt", "esc again to interrupt"] {
+                rig.wait_for_text("Ada", hint);
+                rig.ok(&["keys", "Ada", "Escape"]);
+            }
         } else {
-            until("it takes the interrupt", || {
-                rig.command(&["interrupt", "Ada"]).output().unwrap().status.success().then_some(())
-            });
+            rig.ok(&["interrupt", "Ada"]);
         }
         rig.wait_for_field("Ada", "stage", "idle");
         until("it counts as interrupted", || (rig.agent("Ada")["interrupted"] == true).then_some(()));

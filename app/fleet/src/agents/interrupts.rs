@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use bridgeview_api::requests::Interrupt;
 use bridgeview_providers::Observation;
 use bridgeview_providers::bridge::Order;
-use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::lifecycle::{Fact, Life};
 use bridgeview_store::{Agent, AgentId, AgentRecord, EventKind, Source, Stage};
 use bridgeview_terminal::input::Input;
 use bridgeview_terminal::protocol::ToHolder;
@@ -85,24 +85,13 @@ impl Handler for Interrupt {
         let config = cx.config();
         let provider = config.registry.get(&agent.kind);
         if life.is_bridged && provider.interrupts().bridge_interrupts(life) {
-            ensure!(
-                send_order(cx, &agent, &Order::Interrupt, || Ok(true)).await?,
-                "{name} is not listening just now; try again"
-            );
+            interrupt_through_bridge(cx, &agent).await?;
         } else {
             let key = ToHolder::Input(Input::Key(provider.interrupts().interrupt_key()));
             panes::with_holder(cx, &agent, move |mut holder| holder.send(&key)).await?;
         }
-        let own = id.clone();
-        let last_worked = life.last_worked;
-        let has_ended = move |cx: &Context| {
-            cx.board().entry(&own).is_none_or(|entry| {
-                let life = &entry.record.life;
-                !life.is_busy() || life.last_worked != last_worked || entry.view.stage.is_settled()
-            })
-        };
         ensure!(
-            cx.until(Some(INTERRUPT_TIMEOUT), has_ended).await,
+            until_turn_ends_or(cx, &agent, INTERRUPT_TIMEOUT, |_| false).await,
             "{name} was told to stop, and is still working after {} s; look at its pane",
             INTERRUPT_TIMEOUT.as_secs()
         );
@@ -110,8 +99,50 @@ impl Handler for Interrupt {
     }
 }
 
+/// A bridge starts a new listener after each order, so an interrupt right after a prompt may find none.
+async fn interrupt_through_bridge(cx: &Context, agent: &AgentRecord) -> Result<()> {
+    let deadline = cx.now() + INTERRUPT_TIMEOUT;
+    // An order that came after its turn would end the next one.
+    let is_same_turn = || Ok(!has_turn_ended(agent, &cx.record(&agent.id)?));
+    loop {
+        let timeout = deadline.saturating_duration_since(cx.now());
+        ensure!(
+            until_turn_ends_or(cx, agent, timeout, |life| life.listener.is_some()).await,
+            "{} has not listened for an interrupt in {} s; look at its pane",
+            agent.name,
+            INTERRUPT_TIMEOUT.as_secs()
+        );
+        if !is_same_turn()? || send_order(cx, &cx.record(&agent.id)?, &Order::Interrupt, is_same_turn).await?
+        {
+            return Ok(());
+        }
+    }
+}
+
+fn has_turn_ended(before: &AgentRecord, now: &AgentRecord) -> bool {
+    !now.life.is_busy() || now.life.last_worked != before.life.last_worked || now.stage().is_settled()
+}
+
+/// Returns false on a time-out.
+async fn until_turn_ends_or(
+    cx: &Context,
+    agent: &AgentRecord,
+    timeout: Duration,
+    holds: fn(&Life) -> bool,
+) -> bool {
+    let before = agent.clone();
+    cx.until(Some(timeout), move |cx| {
+        cx.board()
+            .entry(&before.id)
+            .is_none_or(|now| has_turn_ended(&before, &now.record) || holds(&now.record.life))
+    })
+    .await
+}
+
 #[cfg(test)]
 mod tests {
+    use std::os::unix::net::UnixStream;
+
     use super::*;
     use crate::agents::Recorder;
     use crate::agents::observe::signal;
@@ -143,6 +174,43 @@ mod tests {
         assert!(obeyed.borrow().is_none());
         signal(&mut rig, &id, &[Fact::Signalled { stage: Stage::Idle, note: None }]);
         assert_eq!(obeyed.take().unwrap().unwrap().stage, Stage::Idle);
+    }
+
+    #[test]
+    fn an_interrupt_waits_for_the_bridge_to_listen() {
+        let (mut rig, id) = with_working_agent();
+        signal(&mut rig, &id, &[Fact::Listener(None)]);
+        let unheard = rig.request(Interrupt { agent: (&id).into() });
+        rig.advance(INTERRUPT_TIMEOUT);
+        assert!(unheard.take().unwrap().unwrap_err().to_string().contains("has not listened"));
+
+        let heard = rig.request(Interrupt { agent: (&id).into() });
+        signal(&mut rig, &id, &[Fact::Listener(Some("gone".into()))]);
+        rig.finish(JobKind::Socket, Ok(None::<UnixStream>));
+        signal(&mut rig, &id, &[Fact::Listener(Some("new".into()))]);
+        let (ours, bridge) = UnixStream::pair().unwrap();
+        rig.finish(JobKind::Socket, Ok(Some(ours)));
+        rig.work(JobKind::Sync);
+        assert!(std::io::read_to_string(bridge).unwrap().contains("interrupt"));
+        signal(&mut rig, &id, &[Fact::Signalled { stage: Stage::Idle, note: None }]);
+        assert_eq!(heard.take().unwrap().unwrap().stage, Stage::Idle);
+    }
+
+    #[test]
+    fn an_interrupt_that_waited_leaves_the_next_turn_alone() {
+        let (mut rig, id) = with_working_agent();
+        signal(&mut rig, &id, &[Fact::Listener(Some("first".into()))]);
+        let reply = rig.request(Interrupt { agent: (&id).into() });
+        rig.advance(CHECK_INTERVAL);
+        signal(
+            &mut rig,
+            &id,
+            &[Stage::Idle, Stage::Working].map(|stage| Fact::Signalled { stage, note: None }),
+        );
+        let (ours, bridge) = UnixStream::pair().unwrap();
+        rig.finish(JobKind::Socket, Ok(Some(ours)));
+        assert_eq!(reply.take().unwrap().unwrap().stage, Stage::Working);
+        assert_eq!(std::io::read_to_string(bridge).unwrap(), "");
     }
 
     #[test]
