@@ -212,6 +212,13 @@ fn tell_story(row: &Row) {
     assert!(mentions(rig, "back again") == 1 && mentions(rig, "remember the walrus") > 0);
 
     step("prompt over a draft");
+    // Hermes prints its reply after the turn has ended, and the terminal echoes what is typed meanwhile.
+    if row.kind == HERMES.kind {
+        until("its input line is back below the reply's box", || {
+            let screen = rig.ok(&["screen", "Ada"]);
+            screen.rsplit_once("back again")?.1.split_once('╰')?.1.contains("\n❯").then_some(())
+        });
+    }
     rig.ok(&["keys", "Ada", "--text", "half a thought"]);
     rig.wait_for_text("Ada", "half a thought");
     say(rig, "over the draft");
