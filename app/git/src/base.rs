@@ -51,7 +51,8 @@ impl Fork {
             [only] => Self::after_rewrite(repo, only, &stored, head)?,
             _ => Self::of_several(repo, commits, tip.as_deref())?,
         };
-        if has_own || fork.to_store.is_none() {
+        let would_move = fork.to_store.as_ref().is_some_and(|commit| *commit != stored);
+        if has_own || !would_move || !is_checked_out_tip(repo, head)? {
             fork.to_store = Some(stored);
         }
         Ok(fork)
@@ -101,6 +102,14 @@ impl Fork {
     pub fn parents(&self) -> Vec<&str> {
         self.commits.iter().map(String::as_str).collect()
     }
+}
+
+/// During a rebase HEAD is detached, and may be on the new base with none of the copies yet. A fork stored then
+/// would make the commits that the base has dropped the agent's. The rebase may also have ended since `head`
+/// was read.
+fn is_checked_out_tip(repo: &Repo, head: &str) -> Result<bool> {
+    let Some(branch) = repo.branch()? else { return Ok(false) };
+    Ok(repo.find_branch(&branch)?.as_deref() == Some(head))
 }
 
 /// Returns the stored fork commit. If none is stored or the commit is gone, the branch's reflog gives it.

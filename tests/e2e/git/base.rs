@@ -47,6 +47,24 @@ fn only_its_own_commit_enters_a_base_that_was_rewritten() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn a_diff_in_the_middle_of_a_rebase_brings_no_dropped_commit_back() {
+    for ending in ["--continue", "--abort"] {
+        let rig = Rig::with_repository();
+        rig.sh("touch mistake; git add .; git commit -qm Mistake");
+        rig.work("Ada", "echo hers >hers; git add .; git commit -qm Hers", &[]);
+        rig.sh("git reset -q --hard HEAD~; touch later; git add .; git commit -qm Later");
+        // This stops with HEAD on the new base, as a conflict in the first commit does.
+        rig.work_on("Ada", "git -c sequence.editor='sed -i 1ibreak' rebase -qi main");
+        assert!(rig.diff_paths("Ada").is_empty());
+        rig.work_on("Ada", &format!("git rebase {ending}"));
+        assert_eq!(rig.diff_paths("Ada"), ["hers"], "{ending}");
+        rig.complete("Ada", &[]);
+        assert_eq!(rig.sh("ls"), "a.txt\nb.txt\nhers\nlater", "{ending}");
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn work_follows_a_renamed_or_merged_base_and_asks_when_that_is_unclear() {
     for (user, base) in [
         ("git branch -m feature first; git branch -m first second", Some("second")),
