@@ -10,8 +10,10 @@ use bridgeview_api::requests::{
     Archive, CancelPrompt, CheckMemory, Fork, GetAgent, GetProject, GetPrompt, Interrupt, ListAgents,
     ListEvents, Rename, Resume, SendPrompt, Spawn,
 };
+use bridgeview_api::wording::fix_status;
 use bridgeview_api::{Endpoint, Request, Snapshot, Update, Watch, launching};
 use bridgeview_providers::default_kind;
+use bridgeview_store::text::join;
 use bridgeview_store::{Agent, AgentId, AgentRef, Event, Prompt, PromptId, PromptState, Stage};
 use serde_json::json;
 
@@ -26,6 +28,8 @@ pub fn show_agents(context: &Context, agents: &[Agent]) -> String {
     let row = |agent: &Agent| {
         let task = agent.task.as_deref().unwrap_or("-").into();
         let marks = [
+            (agent.waking, " (waking)"),
+            (agent.asleep, " (asleep)"),
             (agent.launching.is_some(), " (launching)"),
             (agent.silent, " (silent)"),
             (agent.unmerged_files > 0, " (unmerged changes)"),
@@ -233,6 +237,15 @@ pub fn explain(context: &Context, agent: AgentRef) -> Result<()> {
             clock(agent.since)
         );
         text.extend(agent.launching.map(|step| format!("{}.\n", step.label())));
+        if agent.asleep {
+            text += "It is asleep. A prompt or attaching wakes it.\n";
+        }
+        text.extend(fix_status(&agent).map(|fixing| format!("{fixing}.\n")));
+        if !agent.stacked_on.is_empty() {
+            text +=
+                &format!("Its work is built on {}, and merges after that.\n", join(&agent.stacked_on, ", "));
+        }
+        text.extend(agent.continues_at.map(|at| format!("It continues at {}.\n", local(at, "%a %H:%M"))));
         if agent.unmerged_files > 0 {
             text += &format!("It has changes that are not merged; `bridgeview diff {name}` shows them.\n");
         }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bridgeview_store::review::Since;
+use bridgeview_store::usage::UsageKey;
 use bridgeview_store::{
     AgentRef, ContextMode, DecisionId, DecisionKind, PromptId, SessionId, Stage, TaskId, ThreadId,
 };
@@ -164,6 +165,17 @@ pub enum Action {
         #[arg(long, value_name = "N", default_value_t = 50, requires = "answered")]
         limit: u32,
     },
+    /// Read and answer the decisions of all projects and hosts, full-screen in this terminal
+    Queue,
+    /// Print the tokens, the cost and the time that decisions waited, and each account's quota
+    Usage {
+        /// day, project, task, provider or model
+        #[arg(long, value_name = "KEY", default_value = "day")]
+        by: UsageKey,
+        /// How many days, up to today
+        #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..=36_500))]
+        days: u32,
+    },
     /// Move a decision to the end of the queue for a while
     Snooze {
         id: DecisionId,
@@ -251,6 +263,13 @@ pub enum Action {
     },
     /// Approve an agent's work: commit it, check it, merge it, close its task and end its session
     Complete(Complete),
+    /// Rebase an agent's work without the dropped task that it was built on
+    Unstack {
+        agent: AgentRef,
+        /// Make the work that it was built on part of its own change instead
+        #[arg(long)]
+        keep: bool,
+    },
     /// End an agent, and keep its task, files and session for a resume
     Pause { agent: AgentRef },
     /// List the agents that are on the same files, conflict, or fail the check together
@@ -470,6 +489,9 @@ pub struct Answer {
     /// One list of choices for each question, as in [["SQLite"],["Auth","Search"]]
     #[arg(long, group = "answer", value_name = "JSON")]
     pub answers: Option<String>,
+    /// Retry a turn that has run out of quota, once that has been reset
+    #[arg(long, group = "answer", conflicts_with_all = ["reason", "alike"])]
+    pub after_reset: bool,
     /// Also answer other agents' identical requests, or the turns that failed with this one
     #[arg(long)]
     pub alike: bool,

@@ -11,7 +11,7 @@ use bridgeview_terminal::input::Input;
 use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::relay::{self, Relay};
 use bridgeview_terminal::screen::Size;
-use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
+use rustix::termios::{InputModes, LocalModes, OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
@@ -25,24 +25,36 @@ enum Event {
 }
 
 /// Restores the terminal's settings when dropped, including during a panic.
-struct RawTerminal(Termios);
+struct RawTerminal {
+    original: Termios,
+    has_screen: bool,
+}
 
 impl RawTerminal {
-    fn enter() -> Result<Self> {
-        let guard = Self(tcgetattr(stdin())?);
-        let mut raw = guard.0.clone();
+    /// Output and Ctrl+C still work as usual.
+    fn for_input() -> Result<Self> {
+        let guard = Self { original: tcgetattr(stdin())?, has_screen: false };
+        let mut raw = guard.original.clone();
+        raw.input_modes -= InputModes::ICRNL;
+        raw.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
+        tcsetattr(stdin(), OptionalActions::Now, &raw)?;
+        Ok(guard)
+    }
+
+    fn take_screen(&mut self) -> Result<()> {
+        let mut raw = self.original.clone();
         raw.make_raw();
         tcsetattr(stdin(), OptionalActions::Now, &raw)?;
-        write(relay::ENTER)?;
-        Ok(guard)
+        self.has_screen = true;
+        Ok(write(relay::ENTER)?)
     }
 }
 
 impl Drop for RawTerminal {
     fn drop(&mut self) {
         // These calls fail only if the terminal has been closed.
-        let _ = write(&relay::leave());
-        let _ = tcsetattr(stdin(), OptionalActions::Flush, &self.0);
+        let _ = self.has_screen.then(|| write(&relay::leave()));
+        let _ = tcsetattr(stdin(), OptionalActions::Flush, &self.original);
     }
 }
 
@@ -55,6 +67,8 @@ pub fn run(context: &Context, agent: AgentRef) -> Result<()> {
         stdin().is_terminal() && stdout().is_terminal(),
         "attach needs a terminal; in a script, use `screen` and `keys`"
     );
+    // Keys that are typed while the agent wakes must arrive as they were pressed.
+    let mut terminal = RawTerminal::for_input()?;
     let (agent, mut receiver) = panes::attend(context, agent)?;
     let is_own_pane = Identity::of_this_process(context.home()).is_ok_and(|own| own.agent == agent.id);
     ensure!(!is_own_pane, "this is the pane of {} already", agent.name);
@@ -84,7 +98,7 @@ pub fn run(context: &Context, agent: AgentRef) -> Result<()> {
             sender.send(if signal == SIGWINCH { Event::Resized } else { Event::End("goes on") })
         })
     });
-    let terminal = RawTerminal::enter()?;
+    terminal.take_screen()?;
     std::thread::spawn(move || {
         let mut buffer = [0; 4096];
         while let Ok(length @ 1..) = stdin().read(&mut buffer) {

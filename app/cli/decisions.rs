@@ -3,7 +3,9 @@
 use std::io::IsTerminal;
 
 use anyhow::{Context as _, Result, ensure};
-use bridgeview_api::requests::{AnswerDecision, ListClosedDecisions, ListDecisions, Snooze};
+use bridgeview_api::requests::{
+    AnswerDecision, ContinueAfterReset, ListClosedDecisions, ListDecisions, Snooze,
+};
 use bridgeview_fleet::roles::Identity;
 use bridgeview_store::{Answer, Channel, ClosedDecision, Decision, DecisionId, DecisionKind, Host, Question};
 use serde_json::json;
@@ -100,6 +102,11 @@ fn describe(decision: &Decision) -> String {
 }
 
 pub fn answer(context: &Context, given: arguments::Answer) -> Result<()> {
+    if given.after_reset {
+        let agent = context.request(ContinueAfterReset { decision: given.id })?;
+        let at = agent.continues_at.map(|at| format!(" at {}", local(at, "%a %H:%M"))).unwrap_or_default();
+        return context.output.show(&agent, || format!("{} continues{at}.", agent.name));
+    }
     let answer = match given.answers {
         Some(json) => Answer::Choose(serde_json::from_str(&text_argument(json)?).context(
             r#"--answers takes one list of texts for each question, as in [["SQLite"],["Auth","Search"]]"#,

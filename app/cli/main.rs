@@ -15,6 +15,7 @@ mod hosts;
 mod mcp;
 mod output;
 mod panes;
+mod queue;
 mod review;
 mod routing;
 mod runs;
@@ -22,6 +23,7 @@ mod stdin;
 mod system;
 mod tasks;
 mod tmux;
+mod usage;
 mod workflow;
 mod worktrees;
 
@@ -134,6 +136,9 @@ fn run(Arguments { directory, host, json, mut action }: Arguments) -> Result<()>
         Action::Ask(ask) => decisions::ask(context, ask),
         Action::Decisions { answered: false, .. } => decisions::list(context),
         Action::Decisions { answered: true, limit } => decisions::log(context, limit),
+        Action::Queue => queue::run(context),
+        Action::Usage { by, days } => usage::show(context, by, days),
+        Action::Unstack { agent, keep } => workflow::unstack(context, agent, keep),
         Action::Snooze { id, seconds } => decisions::snooze(context, id, seconds),
         Action::Completions { shell } => help::completions(shell),
         Action::Desktop { remove } => desktop::install(context, remove),

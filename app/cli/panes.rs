@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 
 use anyhow::{Context as _, Result, ensure};
-use bridgeview_api::requests::{Attend, GetAgent};
+use bridgeview_api::requests::{Attend, GetAgent, Wake};
 use bridgeview_fleet::roles::Identity;
 use bridgeview_store::evidence::ReviewHints;
 use bridgeview_store::{Agent, AgentRef, Stage};
@@ -31,16 +31,27 @@ pub fn screen(context: &Context, agent: AgentRef, history: bool) -> Result<()> {
 
 /// An agent is listed from the start of its launch, before it has a pane.
 fn until_launched(context: &Context, agent: Agent) -> Result<Agent> {
-    let Some(step) = agent.launching else { return Ok(agent) };
+    let Some(step) = agent.launching.filter(|_| !agent.asleep) else { return Ok(agent) };
     warn(&format!("waiting for {} to start: {}", agent.name, step.label().to_lowercase()));
     agents::follow(context, &agent.id, |agent| agent.launching.is_none())
         .with_context(|| format!("{} did not start", agent.name))?;
     context.request(GetAgent { agent: (&agent.id).into() })
 }
 
+/// Returns once the agent takes keys, for its prompt or for a start-up dialog.
+fn until_awake(context: &Context, agent: Agent) -> Result<Agent> {
+    if !(agent.asleep || agent.waking) {
+        return Ok(agent);
+    }
+    warn(&format!("waking {}", agent.name));
+    context.request(Wake { agent: (&agent.id).into() })?;
+    agents::follow(context, &agent.id, |agent| !agent.waking || agent.stage == Stage::NeedsInput)?;
+    context.request(GetAgent { agent: (&agent.id).into() })
+}
+
 /// Connects to the agent's pane, and tells the supervisor that a person is using it.
 pub fn attend(context: &Context, agent: AgentRef) -> Result<(Agent, Connection)> {
-    let agent = until_launched(context, context.request(Attend { agent })?)?;
+    let agent = until_launched(context, until_awake(context, context.request(Attend { agent })?)?)?;
     ensure!(
         !agent.stage.is_settled(),
         "{} has stopped; `bridgeview resume {}` starts it again",

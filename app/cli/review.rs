@@ -56,7 +56,7 @@ pub fn warn_about_deletion(folders: &[String]) {
     }
 }
 
-fn as_text(changes: &Changes) -> String {
+pub fn as_text(changes: &Changes) -> String {
     let patches = |files: &[FileChange]| String::from_iter(files.iter().map(|file| file.patch.as_str()));
     let mut text = patches(&changes.files);
     for commit in &changes.commits {

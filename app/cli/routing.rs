@@ -37,10 +37,14 @@ pub fn route(context: Context, name: Option<String>, action: &mut Option<Action>
         action.as_ref().is_some_and(|action| !is_local_only(action)),
         "that runs only on this machine; leave out --host"
     );
+    Ok(Context { endpoint: endpoint_for_hosts(&context)?.on(&host), ..context })
+}
+
+/// A host cannot inspect this process, so it has to be told whom the process acts as.
+pub fn endpoint_for_hosts(context: &Context) -> Result<Endpoint> {
     let actor = context.request(GetActor)?;
     let acts_as = (actor != Actor::User).then(|| actor.name().to_owned());
-    let endpoint = Endpoint { acts_as, outcome_timeout: OUTCOME_TIMEOUT, ..context.endpoint.on(&host) };
-    Ok(Context { endpoint, ..context })
+    Ok(Endpoint { acts_as, outcome_timeout: OUTCOME_TIMEOUT, ..context.endpoint.clone() })
 }
 
 fn is_local_only(action: &Action) -> bool {
@@ -53,5 +57,6 @@ fn is_local_only(action: &Action) -> bool {
             | Action::Signal { .. }
             | Action::Whoami
     );
-    is_from_pane || matches!(action, Action::Demo | Action::Desktop { .. } | Action::Host { .. })
+    is_from_pane
+        || matches!(action, Action::Demo | Action::Desktop { .. } | Action::Host { .. } | Action::Queue)
 }

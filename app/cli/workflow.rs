@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result, bail, ensure};
 use bridgeview_api::requests::{
     CancelCompletion, Complete, CompleteAll, Declare, GetAgent, GetProject, ListOverlaps, ListThreads,
-    SetAuto, Trust,
+    SetAuto, Trust, Unstack,
 };
 use bridgeview_store::{Agent, AgentRef, Auto, Completion, OverlapKind};
 use serde::Serialize;
@@ -157,6 +157,14 @@ pub fn follow_completion(context: &Context, agent: &Agent) -> Result<Agent> {
     }
 }
 
+pub fn unstack(context: &Context, agent: AgentRef, keeps_work: bool) -> Result<()> {
+    let agent = context.request(Unstack { agent, keeps_work })?;
+    context.output.show(&agent, || match keeps_work {
+        true => format!("The change of {} now includes the work that it was built on.", agent.name),
+        false => format!("The work of {} is rebased and checked again once its turn has ended.", agent.name),
+    })
+}
+
 pub fn auto(
     context: &Context,
     arguments::Auto { count, kind, epic, arguments }: arguments::Auto,
@@ -174,6 +182,7 @@ pub fn auto(
         Some(Auto { halted: Some(cause), count, .. }) => format!(
             "Auto mode has stopped launching after {cause}\n`bridgeview auto {count}` starts it again."
         ),
+        Some(Auto { paused: Some(reason), .. }) => format!("Auto mode has paused: {reason}."),
         Some(Auto { count, epic, .. }) => format!(
             "Auto mode keeps up to {count} on the ready tasks of {}.",
             epic.as_deref().unwrap_or(&project.name)

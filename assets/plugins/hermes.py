@@ -53,10 +53,18 @@ def expiry(section: str, default: int, before: str, after: str) -> Json:
     }
 
 
+def count_background_work() -> int:
+    """Hermes imports each of these modules before it starts such work."""
+    processes = getattr(sys.modules.get("tools.process_registry"), "process_registry", None)
+    subagents = sys.modules.get("tools.async_delegation")
+    return int(getattr(processes, "count_running", int)() + getattr(subagents, "active_count", int)())
+
+
 class Bridge:
     def __init__(self, context: Any) -> None:
         self.context = context
         self.turn = ""
+        self.background = 0
         self.reply: str | None = None
         self.reason: str | None = None
         self.error: str | None = None
@@ -124,11 +132,14 @@ class Bridge:
             tell("prompt", text=str(event.get("user_message", "")))
 
     def post_api_request(self, turn_id: str = "", **event: Any) -> None:
+        usage = event.get("usage") or {}
+        counts = {kind: usage.get(f"{kind}_tokens", 0) for kind in ("input", "output", "cache_read", "cache_write")}
+        tell("spent", model=event.get("model"), **counts)
         if turn_id == self.turn:
             if self.error:
                 self.error = None
                 tell("thinking")
-            tell("usage", model=event.get("model"), context_tokens=(event.get("usage") or {}).get("total_tokens"))
+            tell("usage", model=event.get("model"), context_tokens=usage.get("total_tokens"))
 
     def post_llm_call(self, turn_id: str = "", **event: Any) -> None:
         if turn_id == self.turn:
@@ -138,6 +149,9 @@ class Bridge:
         """The end of a turn, despite its name."""
         if turn_id == self.turn:
             self.turn = "ended"
+            if self.background != (count := count_background_work()):
+                self.background = count
+                tell("background", count=count)
             tell("interrupted" if interrupted else "failed" if self.error else "stop", message=self.error or self.reply)
 
     def api_request_error(self, turn_id: str = "", **event: Any) -> None:

@@ -1,5 +1,5 @@
 // Bridgeview's bridge inside OpenCode's terminal interface. The events and orders are those of
-// app/fleet/src/providers/bridge.rs.
+// app/providers/src/bridge.rs.
 import { spawn } from "node:child_process";
 import { resolve as resolvePath } from "node:path";
 import { argv } from "node:process";
@@ -96,6 +96,9 @@ function followTurns(api, hook) {
   /** @type {Map<string, number>} */
   const sessionCreatedAt = new Map();
   const copiedMessages = new Set();
+  const busySubagents = new Set();
+  const startedAt = Date.now();
+  let background = 0;
   let session = "";
   let title = "";
   let told = "";
@@ -123,10 +126,19 @@ function followTurns(api, hook) {
     if (turn) turn.ending = { event: "interrupted" };
   };
 
+  const tellBackground = () => {
+    if (turns.size === 0 && background !== busySubagents.size) hook.tell({ event: "background", count: (background = busySubagents.size) });
+  };
+
   api.event.on("session.created", ({ properties: { info } }) => sessionCreatedAt.set(info.id, info.time.created));
   api.event.on("message.updated", ({ properties: { info } }) => {
     // A fork replays its history, whose prompts are not receipts and whose edits are not new.
     if (info.time.created < (sessionCreatedAt.get(info.sessionID) ?? 0)) copiedMessages.add(info.id);
+    if (info.role === "assistant" && info.time.completed && info.time.created >= startedAt && !copiedMessages.has(info.id)) {
+      const { input, output, reasoning, cache } = info.tokens;
+      const tokens = { input, output: output + reasoning, cache_read: cache.read, cache_write: cache.write };
+      tellOnce(info, { event: "spent", model: info.modelID, cost: info.cost, ...tokens });
+    }
     if (isSubagent(api, info.sessionID)) return;
     // There is no session.error for an abort that comes before the model is asked.
     if (info.role === "assistant" && info.error?.name === "MessageAbortedError") markInterrupted(info.sessionID);
@@ -171,10 +183,15 @@ function followTurns(api, hook) {
     else if (sessionID) tellNews(ending);
   });
   api.event.on("session.status", ({ properties: { sessionID, status } }) => {
-    if (isSubagent(api, sessionID)) return;
+    if (isSubagent(api, sessionID)) {
+      if (status.type === "idle") busySubagents.delete(sessionID);
+      else busySubagents.add(sessionID);
+      return tellBackground();
+    }
     const turn = turns.get(sessionID);
     if (status.type === "idle") {
       turns.delete(sessionID);
+      tellBackground();
       if (turn && turns.size === 0) tellNews(turn.ending ?? { event: "stop", message: turn.reply });
     } else {
       turns.set(sessionID, turn ?? {});

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::evidence::{Evidence, Finding, ReviewHints, Severity};
 use crate::lifecycle::Life;
 use crate::string_enum::string_enum;
+use crate::usage::TranscriptCursor;
 use crate::{
-    Activity, Actor, AgentId, Assessment, Completion, Hosting, LaunchStep, Launching, Overlap, ProjectId,
-    PromptId, SessionId, Shortage, Source, Stage, Step, TaskId, Usage, Worktree,
+    Activity, Actor, AgentId, Assessment, Completion, DecisionId, FixAttempt, Hosting, LaunchStep, Launching,
+    Overlap, ProjectId, PromptId, SessionId, Shortage, Source, Stack, Stage, Step, TaskId, Usage, Worktree,
 };
 
 string_enum! {
@@ -136,8 +137,18 @@ pub struct Details {
     pub is_lead: bool,
     /// The agent is launched with the MCP server and the skills.
     pub has_tools: bool,
-    /// The agent occupies one of auto mode's slots.
+    /// Auto mode has started the agent, and its task has not ended.
     pub is_auto: bool,
+    pub fix_attempt: Option<FixAttempt>,
+    /// The value of `last_worked` when auto mode last counted a passed trial merge as a success.
+    pub passed_at: Timestamp,
+    pub stack: Option<Stack>,
+    /// The failed turn that is retried at this time, once the account's quota has been reset.
+    pub quota_retry: Option<(DecisionId, Timestamp)>,
+    /// For each file of the session's transcript, how far the usage ledger has counted it.
+    pub counted_transcripts: BTreeMap<String, TranscriptCursor>,
+    /// The value of `last_worked` when they were last counted.
+    pub counted_turn: Timestamp,
     /// Declared globs that replace the task's own files until the task ends.
     pub declared: Option<Vec<String>>,
     /// The fingerprint of the changes that a person saw last.
@@ -193,6 +204,10 @@ pub struct Agent {
     /// The agent was running when the machine stopped or its holder was killed.
     pub cut_off: bool,
     pub archived: bool,
+    /// The agent's process has been ended to save memory, and starts again when it is needed.
+    pub asleep: bool,
+    /// Its process has started again, and takes no input yet.
+    pub waking: bool,
     pub discovered: bool,
     /// The tmux session that the agent's pane shows.
     pub tmux: Option<String>,
@@ -228,6 +243,13 @@ pub struct Agent {
     pub unmerged_files: usize,
     pub lead: bool,
     pub auto: bool,
+    pub fix_attempt: Option<FixAttempt>,
+    /// The tasks whose unmerged work this work is built on.
+    pub stacked_on: Vec<TaskId>,
+    /// One of those that will not be merged.
+    pub dropped_parent: Option<TaskId>,
+    /// When its failed turn is retried, after the reset of its quota.
+    pub continues_at: Option<Timestamp>,
     pub worktree: Option<Worktree>,
     /// The first of the agent's ten ports.
     pub port: Option<u16>,
@@ -307,6 +329,33 @@ impl Agent {
         self.companion.is_some() && !self.takes_prompts
     }
 
+    /// Work that has been checked waits for its reviewer without a slot.
+    pub fn has_auto_slot(&self) -> bool {
+        let is_waiting =
+            self.stage == Stage::Review && (self.assessment.is_some() || self.completion.is_some());
+        self.auto && !is_waiting && !self.is_completing()
+    }
+
+    /// Whether its pane has a process, or is about to have one.
+    pub fn is_running(&self) -> bool {
+        !self.stage.is_settled() && !self.asleep
+    }
+
+    /// Whether the merge step has failed, because of the user's checkout or remote.
+    pub fn is_blocked_by_user(&self) -> bool {
+        let has_failed =
+            |completion: &Completion| completion.step == Step::Merge && completion.failure.is_some();
+        self.completion.as_ref().is_some_and(has_failed)
+    }
+
+    /// The step whose failure a change to the work could remove.
+    pub fn fixable_step(&self) -> Option<Step> {
+        match (&self.completion, &self.assessment) {
+            (Some(completion), _) => completion.is_fixable.then_some(completion.step),
+            (None, trial) => trial.as_ref().filter(|trial| trial.is_fixable)?.failed_step,
+        }
+    }
+
     pub fn is_completing(&self) -> bool {
         self.completion.as_ref().is_some_and(Completion::is_running)
     }
@@ -331,7 +380,12 @@ impl AgentRecord {
 
     /// Until a launch has started its program, `life` still describes the previous launch.
     pub fn stage(&self) -> Stage {
-        if self.is_launching() { Stage::Starting } else { self.life.stage() }
+        if self.is_launching() && !self.is_waking() { Stage::Starting } else { self.life.stage() }
+    }
+
+    /// Whether it is between its sleep and the first report that it is ready.
+    pub fn is_waking(&self) -> bool {
+        self.life.is_waking() || (self.is_launching() && self.life.is_asleep())
     }
 
     pub fn view(&self, takes_prompts: bool, prompts: Vec<Prompt>) -> Agent {
@@ -364,6 +418,8 @@ impl AgentRecord {
                 && (self.details.is_archived
                     || is_companion
                     || (self.details.archives_on_exit && life.exit_code() == Some(0))),
+            asleep: life.is_asleep(),
+            waking: self.is_waking(),
             discovered: self.is_external(),
             task: self.task.clone().or(report
                 .filter(|_| !stage.is_settled())
@@ -388,6 +444,10 @@ impl AgentRecord {
             unmerged_files: self.details.unmerged_files.filter(|_| stage.is_settled()).unwrap_or(0),
             lead: self.details.is_lead,
             auto: self.details.is_auto,
+            fix_attempt: self.details.fix_attempt,
+            stacked_on: self.details.stack.as_ref().map(Stack::tasks).unwrap_or_default(),
+            dropped_parent: self.details.stack.as_ref().and_then(Stack::dropped_parent).cloned(),
+            continues_at: self.details.quota_retry.as_ref().map(|(_, at)| *at),
             worktree: self.details.worktree.clone(),
             port: self.reserved_port(),
             companion: self.details.companion.clone(),

@@ -33,6 +33,7 @@ mod task;
 mod task_list;
 pub mod text;
 mod tmux;
+pub mod usage;
 mod work;
 
 pub use actor::Actor;
@@ -58,4 +59,7 @@ pub use status::{Activity, Shortage, Source, Stage, Usage};
 pub use task::{Comment, DeletedTask, NewTask, Proposal, ProposedChange, Task, TaskChange, TaskStatus};
 pub use task_list::TaskList;
 pub use tmux::{TmuxReport, TmuxSession};
-pub use work::{Assessment, Candidate, Completion, Overlap, OverlapKind, Step, Worktree};
+pub use work::{
+    Assessment, Candidate, Completion, FixAttempt, Overlap, OverlapKind, Stack, StackParent, Step,
+    TrialCommit, Worktree,
+};

@@ -46,4 +46,6 @@ pub struct Auto {
     pub failures: u32,
     /// Why auto mode has stopped launching agents.
     pub halted: Option<String>,
+    /// Why it starts nothing for now, although a slot is free and a task is ready. It goes on by itself.
+    pub paused: Option<String>,
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::TaskId;
 use crate::evidence::{Finding, Severity};
 use crate::string_enum::string_enum;
+use crate::{AgentId, TaskId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -115,6 +115,8 @@ pub struct Completion {
     pub outcome: Option<String>,
     /// Why the completion stopped at `step`.
     pub failure: Option<String>,
+    /// A change to the work could remove the failure.
+    pub is_fixable: bool,
 }
 
 impl Completion {
@@ -142,6 +144,10 @@ pub struct Assessment {
     pub seconds: Option<u64>,
     /// The step that failed, if any.
     pub failed_step: Option<Step>,
+    /// A change to the work could remove the failure.
+    pub is_fixable: bool,
+    /// None if the trial merge failed, or changes nothing.
+    pub commit: Option<TrialCommit>,
     /// The tip of the base at the time of the trial merge.
     pub onto: Option<String>,
     /// The large folders that an approval would delete.
@@ -150,6 +156,63 @@ pub struct Assessment {
     /// `added` and `removed` count lines.
     pub added: usize,
     pub removed: usize,
+}
+
+/// The agent's change alone lies between these two commits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TrialCommit {
+    pub onto: String,
+    pub commit: String,
+}
+
+/// The last failure that auto mode has sent back to the agent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FixAttempt {
+    /// It starts at 1.
+    pub number: u32,
+    /// The step that had failed.
+    pub step: Step,
+    /// The last attempt has failed too, so the user decides.
+    pub is_exhausted: bool,
+}
+
+impl FixAttempt {
+    pub const MAX: u32 = 3;
+}
+
+/// The unmerged work of other tasks that an agent's work is built on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Stack {
+    /// A parent leaves this list when it is merged.
+    pub parents: Vec<StackParent>,
+    /// Increases with each rebase, so that the work built on this work is rebased too.
+    pub rebases: u32,
+    /// The worktree has work that a former parent no longer has.
+    pub is_outdated: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StackParent {
+    pub task: TaskId,
+    pub agent: AgentId,
+    /// Identifies the state of its work that the worktree is built on.
+    pub version: String,
+    /// Its task was released or closed with no merge, or its work went elsewhere.
+    pub is_dropped: bool,
+}
+
+impl Stack {
+    pub fn tasks(&self) -> Vec<TaskId> {
+        self.parents.iter().map(|parent| parent.task.clone()).collect()
+    }
+
+    pub fn dropped_parent(&self) -> Option<&TaskId> {
+        self.parents.iter().find(|parent| parent.is_dropped).map(|parent| &parent.task)
+    }
 }
 
 string_enum! {

@@ -79,9 +79,11 @@ impl Pane {
     /// request.
     pub fn screen(&self, with_history: bool) -> io::Result<LastScreen> {
         match Connection::open(self).and_then(|mut holder| holder.snapshot(with_history)) {
-            Ok(snapshot) => {
-                Ok(LastScreen { screen: snapshot.screen, history: snapshot.history.unwrap_or_default() })
-            }
+            Ok(snapshot) => Ok(LastScreen {
+                screen: snapshot.screen,
+                history: snapshot.history.unwrap_or_default(),
+                ..LastScreen::default()
+            }),
             Err(_) => self.last_screen(),
         }
     }

@@ -58,6 +58,9 @@ pub enum ToHolder {
     },
     /// Sends the child SIGHUP, and kills it if it does not exit in time.
     Stop,
+    /// Keeps the screen as it is and stops the child, unless the condition has changed or another viewer is
+    /// connected. `holder::Notice::FellAsleep` says that it did.
+    Sleep(Condition),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -137,6 +140,8 @@ pub struct PaneSnapshot {
     pub unfinished_line: bool,
     /// Set when the terminal is in line mode, where the kernel truncates an input line at this many bytes.
     pub line_limit: Option<usize>,
+    /// No other viewer is connected. A holder that cannot sleep never says so.
+    pub is_unwatched: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -126,7 +126,11 @@ impl PaneAddress {
     pub fn screen(&self, with_history: bool) -> Result<LastScreen> {
         let Ok(mut holder) = self.connect() else { return self.last_screen() };
         match holder.snapshot(with_history) {
-            Ok(now) => Ok(LastScreen { screen: now.screen, history: now.history.unwrap_or_default() }),
+            Ok(now) => Ok(LastScreen {
+                screen: now.screen,
+                history: now.history.unwrap_or_default(),
+                ..LastScreen::default()
+            }),
             // The pane may have ended since the connection was opened.
             Err(_) => self.last_screen(),
         }

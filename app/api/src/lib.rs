@@ -3,6 +3,7 @@
 //! Internal to Bridgeview, with no stable API.
 
 mod build;
+pub mod choices;
 mod client;
 pub mod config;
 mod endpoint;
@@ -22,6 +23,7 @@ pub mod review;
 mod snapshot;
 mod watch;
 mod watcher;
+pub mod wording;
 
 pub use build::Build;
 pub use client::Client;

@@ -16,25 +16,31 @@ pub struct Notification {
     pub has_sound: bool,
 }
 
+fn agent_label(decision: &Decision) -> String {
+    decision.host.iter().fold(decision.agent.clone(), |name, host| format!("{name} on {host}"))
+}
+
+/// It has nothing of what the requests say.
+pub fn title(decisions: &[&Decision]) -> String {
+    match decisions {
+        [only] => format!("{} needs you: {}", agent_label(only), only.kind),
+        all => format!("{} decisions need you", all.len()),
+    }
+}
+
 /// Builds a single notification that covers all of `decisions`.
 pub fn about(decisions: &[&Decision], settings: &Notifications) -> Option<Notification> {
     const MAX_LINES: usize = 5;
-    let agent_label = |decision: &Decision| {
-        decision.host.iter().fold(decision.agent.clone(), |name, host| format!("{name} on {host}"))
-    };
     let line = |decision: &&Decision| {
         format!("{}: {:.100}", agent_label(decision), decision.text.lines().next().unwrap_or_default())
     };
-    let (summary, body) = match decisions {
+    let body = match decisions {
         _ if !settings.desktop => return None,
         [] => return None,
-        [only] => (format!("{} needs you: {}", agent_label(only), only.kind), only.text.clone()),
-        all => (
-            format!("{} decisions need you", all.len()),
-            Vec::from_iter(all.iter().take(MAX_LINES).map(line)).join("\n"),
-        ),
+        [only] => only.text.clone(),
+        all => Vec::from_iter(all.iter().take(MAX_LINES).map(line)).join("\n"),
     };
-    Some(Notification { summary, body, has_sound: settings.sound })
+    Some(Notification { summary: title(decisions), body, has_sound: settings.sound })
 }
 
 /// Blocks until the desktop has accepted the notification.

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use bridgeview_git::Overview;
+use bridgeview_store::usage::{Quota, UsageRow};
 use bridgeview_store::{Agent, ContextMode, Task};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -133,6 +134,12 @@ pub enum Outcome {
     Interrupted,
     /// The request has not arrived, and will be refused if it arrives later.
     NeverArrived,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct UsageReport {
+    pub rows: Vec<UsageRow>,
+    pub quotas: Vec<Quota>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

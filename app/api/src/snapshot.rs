@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use bridgeview_store::history::Indexing;
+use bridgeview_store::usage::UsageStatus;
 use bridgeview_store::{
     Agent, AgentId, Decision, DecisionId, Event, Host, Problem, Project, ProjectId, Task, TaskId, TaskList,
     queue_order,
@@ -31,6 +32,7 @@ pub enum Update {
     },
     Projects(Vec<Project>),
     Problems(Vec<Problem>),
+    Usage(Vec<UsageStatus>),
     Event(Event),
 }
 
@@ -50,6 +52,8 @@ pub struct Snapshot {
     pub problems: Vec<Problem>,
     pub hosts: Vec<Host>,
     pub indexing: Indexing,
+    /// One for each machine.
+    pub usage: Vec<UsageStatus>,
     pub last_event: i64,
 }
 
@@ -90,6 +94,11 @@ impl Snapshot {
                 self.problems.retain(|problem| problem.host() != host);
                 self.problems.extend(problems);
             }
+            Update::Usage(usage) => {
+                self.usage.retain(|status| status.host.as_deref() != host);
+                self.usage.extend(usage);
+                self.usage.sort_by(|one, other| one.host.cmp(&other.host));
+            }
             Update::Hosts(_) | Update::Indexing(_) | Update::Event(_) if host.is_some() => {}
             Update::Hosts(hosts) => {
                 for gone in std::mem::take(&mut self.hosts).iter().filter(|known| !hosts.contains(known)) {
@@ -115,6 +124,7 @@ impl Snapshot {
             Update::Tasks(std::mem::take(&mut new.tasks)),
             Update::Queue { changed: new.decisions, closed: Vec::new() },
             Update::Problems(new.problems),
+            Update::Usage(new.usage),
         ] {
             self.merge(host, part);
         }

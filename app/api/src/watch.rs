@@ -2,8 +2,9 @@
 
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bridgeview_store::Task;
@@ -12,8 +13,15 @@ use bridgeview_store::ids::received_from;
 use crate::client::Client;
 use crate::endpoint::Endpoint;
 use crate::error::{Error, ErrorCode};
+use crate::remote::Unreachable;
 use crate::requests::GetTaskPage;
 use crate::snapshot::Update;
+
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(500);
+const MAX_LOCAL_RETRY_DELAY: Duration = Duration::from_secs(2);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
+/// The delay after an error that will not clear by itself, such as a rejected SSH key.
+const LOCKOUT_RETRY_DELAY: Duration = Duration::from_secs(600);
 
 /// A subscription to one machine's updates. Each connection starts with a snapshot. A local watch reconnects
 /// by itself when the supervisor restarts. A remote watch returns an error when its link is lost, and
@@ -112,6 +120,38 @@ impl Watch {
             }
             self.client = Some(client);
             return Ok(Some(update));
+        }
+    }
+
+    /// Gives `send` each update but events, and the cause of each lost connection, until it returns false. It
+    /// reconnects after a growing delay, or at once on a message in `retries`.
+    pub fn follow(mut self, retries: &Receiver<()>, send: impl Fn(Result<Update, String>) -> bool) {
+        let mut delay = FIRST_RETRY_DELAY;
+        let mut connected_at = None;
+        loop {
+            let should_continue = match self.next(None) {
+                Ok(None | Some(Update::Event(_))) => true,
+                Ok(Some(update)) => {
+                    connected_at.get_or_insert_with(Instant::now);
+                    send(Ok(update))
+                }
+                Err(error) => {
+                    if connected_at.take().is_some_and(|at| at.elapsed() > delay) {
+                        delay = FIRST_RETRY_DELAY;
+                    }
+                    let wait = if Unreachable::is_permanent(&error) { LOCKOUT_RETRY_DELAY } else { delay };
+                    delay = (2 * delay).min(if self.endpoint.host.is_some() {
+                        MAX_RETRY_DELAY
+                    } else {
+                        MAX_LOCAL_RETRY_DELAY
+                    });
+                    send(Err(format!("{error:#}")))
+                        && retries.recv_timeout(wait) != Err(RecvTimeoutError::Disconnected)
+                }
+            };
+            if !should_continue {
+                return;
+            }
         }
     }
 

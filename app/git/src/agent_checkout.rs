@@ -13,7 +13,7 @@ use crate::generated::Generated;
 use crate::repo::Repo;
 use crate::scan::{CheckoutOwner, Scan};
 use crate::snapshot::{Part, Snapshot};
-use crate::{Checkout, Env, copy, files, main_checkout};
+use crate::{Checkout, Env, Stacked, copy, files, main_checkout};
 
 /// The project's `[workflow]`.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +39,7 @@ pub struct AgentCheckout {
     /// The worktrees that the agent's CLI reports it has created or entered.
     pub cli_worktrees: Vec<PathBuf>,
     pub settings: Settings,
+    pub stacked: Option<Stacked>,
     /// A folder for records about this agent.
     pub state: PathBuf,
     /// The folder that receives the files that git does not have when the worktree is removed.

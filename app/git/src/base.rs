@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use bridgeview_store::Worktree;
 
 use crate::repo::{Repo, branch_ref};
+use crate::stack::STACK_REF;
 
 const EARLIER_TIPS_LIMIT_OPTION: &str = "--max-count=200";
 const COMMIT_ACTIONS: [&str; 3] = ["commit", "cherry-pick", "revert"];
@@ -142,12 +143,13 @@ pub(crate) fn reflog(repo: &Repo, name: &str) -> Result<Vec<(String, String)>> {
 }
 
 /// Other commits that the agent may have rebased onto or merged: earlier tips of the base, the base on the
-/// remote, and the pull request that an approval opened.
+/// remote, the pull request that an approval opened, and the unmerged work that the agent builds on.
 fn other_tips(repo: &Repo, worktree: &Worktree, base: Option<&str>) -> Result<Vec<String>> {
     let mut tips = Vec::new();
     let pull_request = worktree.pushed.as_ref().map(|_| &worktree.branch);
     let names = pull_request.into_iter().chain([&worktree.base]);
     let mut names = Vec::from_iter(names.map(|name| format!("refs/remotes/origin/{name}")));
+    names.push(STACK_REF.into());
     if let Some(base) = base.map(branch_ref) {
         tips = repo.git(&["rev-list", "--walk-reflogs", EARLIER_TIPS_LIMIT_OPTION, &base, "--"]).lines()?;
         names.extend(repo.git(&["for-each-ref", "--format=%(upstream)", &base]).lines()?);

@@ -1,13 +1,14 @@
 //! Builds the commit that an approval would merge or push, outside every checkout.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bridgeview_store::Candidate;
 
 use crate::agent_checkout::Work;
 use crate::files::{display, listed};
 use crate::generated::Generated;
 use crate::repo::Repo;
-use crate::{Changes, MergeJob, copy};
+use crate::stack::STACK_REF;
+use crate::{Changes, Fixable, MergeJob, copy};
 
 #[derive(Clone, Copy)]
 pub(crate) struct CandidateOptions {
@@ -33,7 +34,7 @@ impl MergeJob {
         include: &[String],
         options: CandidateOptions,
     ) -> Result<Option<Candidate>> {
-        self.ensure_mergeable(&reviewed, changes)?;
+        self.ensure_mergeable(&reviewed, changes).map_err(Fixable::mark)?;
         if changes.files.iter().all(|file| file.doubtful && !include.contains(&file.path)) {
             return Ok(None);
         }
@@ -54,13 +55,13 @@ impl MergeJob {
                 true => "If it builds on commits that are not pushed, push those first. Otherwise commit it",
                 false => "Commit it",
             };
-            bail!(
+            return Err(Fixable::mark(anyhow!(
                 "the work conflicts with {name} in {}.\n{advice}, merge {name} into its branch, and resolve the conflicts",
                 listed(&merged.conflicts)
-            );
+            )));
         }
 
-        ensure_filters_unchanged(&work, &merged.tree, &name)?;
+        ensure_filters_unchanged(&work, &merged.tree, &name).map_err(Fixable::mark)?;
         let messages = self.messages(changes);
         let mut builder = CommitBuilder {
             work: &work,
@@ -123,6 +124,11 @@ impl MergeJob {
             }),
             None => work.base.as_ref().context("a pull request needs a base; check out a branch"),
         };
+        if options.is_trial
+            && let Some(onto) = self.checkout.stack_target(work.repo(), &work.fork.commits)?
+        {
+            return Ok(Target { tip: Some(onto), name: STACK_REF.into() });
+        }
         match (self.checkout.settings.opens_pull_request, &self.checkout.worktree) {
             (true, _) if options.is_trial => self.last_fetched_target(base()?),
             (true, _) => Ok(self.fetch_target(base()?)?.into()),
@@ -303,25 +309,16 @@ impl CommitBuilder<'_> {
         let repo = self.repo();
         let mut tip = onto.to_owned();
         for commit in history {
-            let fields = repo
-                .git(&["log", "-1", "--no-show-signature", "--format=%P%n%an%n%ae%n%aI%n%B", commit])
-                .text()?;
-            let [parent, name, email, date, message] = Vec::from_iter(fields.splitn(5, '\n'))[..] else {
-                return Ok(None);
-            };
-            if parent.is_empty() || parent.contains(' ') {
-                return Ok(None);
-            }
+            let Some(original) = repo.read_commit(commit)? else { return Ok(None) };
             let picked = repo.merge_trees(
-                &self.without_generated(parent)?,
+                &self.without_generated(&original.parent)?,
                 &repo.tree_of(&tip)?,
                 &self.without_generated(commit)?,
             )?;
             if !picked.conflicts.is_empty() {
                 return Ok(None);
             }
-            let author = [("GIT_AUTHOR_NAME", name), ("GIT_AUTHOR_EMAIL", email), ("GIT_AUTHOR_DATE", date)];
-            tip = self.commit_as(&picked.tree, &[&tip], &format!("{message}\n"), &author)?;
+            tip = self.commit_as(&picked.tree, &[&tip], &original.message, &original.author())?;
         }
         self.finish(&tip, tree).map(Some)
     }

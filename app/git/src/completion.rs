@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use bridgeview_store::{Assessment, Candidate, Completion, Step};
+use bridgeview_store::{Assessment, Candidate, Completion, Step, TrialCommit};
 
 use crate::base::find_base;
 use crate::candidate::CandidateOptions;
@@ -11,7 +11,7 @@ use crate::check_results::CheckResult;
 use crate::fast_forward::{fast_forward, recover_from_crash};
 use crate::hooks::HooksChangedFiles;
 use crate::repo::{Repo, branch_ref, retry_worktree_race};
-use crate::{Checkout, MergeJob, files};
+use crate::{Checkout, Fixable, MergeJob, files};
 
 pub enum BatchOutcome {
     /// With what went wrong after the base had moved, if anything did.
@@ -64,9 +64,16 @@ impl MergeJob {
                 passed: Some(false),
                 output: format!("{error:#}"),
                 failed_step: found.failed_step.or(Some(Step::Commit)),
+                is_fixable: self.is_fixable(&error),
+                commit: None,
                 ..found
             },
         }
+    }
+
+    /// Whether a change to the work could remove this failure.
+    pub fn is_fixable(&self, error: &anyhow::Error) -> bool {
+        error.is::<Fixable>() && !self.env.is_cancelled()
     }
 
     fn trial(&self, found: &mut Assessment) -> Result<(Option<bool>, String)> {
@@ -90,6 +97,8 @@ impl MergeJob {
                 CandidateOptions { is_trial: true, runs_hooks: has_check },
             )?;
         }
+        let change = candidate.clone().filter(|candidate| candidate.commit != candidate.onto);
+        found.commit = change.map(|Candidate { onto, commit, .. }| TrialCommit { onto, commit });
         found.failed_step = Some(Step::Check);
         Ok(match self.check(candidate.as_ref())? {
             Some(CheckResult { output, seconds, .. }) => {
@@ -219,7 +228,8 @@ impl MergeJob {
                 .map(Some),
             None if self.checkout.top.is_none() => {
                 let start = Instant::now();
-                let output = Repo::new(&self.checkout.project, &self.env).shell(command)?;
+                let output =
+                    Repo::new(&self.checkout.project, &self.env).shell(command).map_err(Fixable::mark)?;
                 Ok(Some(CheckResult { has_passed: true, output, seconds: start.elapsed().as_secs() }))
             }
             None => Ok(None),

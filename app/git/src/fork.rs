@@ -22,8 +22,7 @@ impl AgentCheckout {
         let start = if self.worktree.is_some() { work.head.as_ref() } else { work.fork.commits.first() };
         let start = start.context("a worktree needs a commit to start from")?;
         copy.fork = work.fork.to_store.clone().or(Some(start.clone()));
-        self.user_repo(env).git(&["branch", "--create-reflog", &copy.branch, start]).run()?;
-        let created = worktree::ensure(&self.project, copy, &self.settings.copy, false, env)?;
+        let created = worktree::create_at(&self.project, copy, start, &self.settings.copy, env)?;
         let repo = work.repo().sibling(copy.path.as_ref());
         repo.apply_difference(&repo.tree_of(start)?, &work.tree)?;
         track_ignored(work.repo(), &Repo::new(&copy.path, env))?;

@@ -12,7 +12,7 @@ use crate::check_checkout::CheckCheckout;
 use crate::process::with_output;
 use crate::repo::{Call, Repo};
 use crate::scan::{CheckoutOwner, Scan};
-use crate::{MergeJob, files};
+use crate::{Fixable, MergeJob, files};
 
 const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
 /// This file in the agent's folder names the work's tree after the last successful run of the hooks.
@@ -91,7 +91,7 @@ impl MergeJob {
             if run.tree == tree && run.message.is_ok() && self.checkout.settings.check.is_some() {
                 checkout.mark_prepared(tree)?;
             }
-            return run.message;
+            return run.message.map_err(Fixable::mark);
         }
 
         let changed = files::listed(repo.compare(tree, &run.tree)?.iter().map(|change| &change.path));

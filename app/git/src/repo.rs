@@ -227,6 +227,15 @@ impl Repo {
         Ok(call.output_with_code(&[0])?.messages)
     }
 
+    /// Runs one of the user's programs in this folder, with a time-out.
+    pub fn run_program(&self, words: &[String], input: String, timeout: Duration) -> Result<()> {
+        let (program, arguments) = words.split_first().context("the command is empty")?;
+        let mut call = self.program(program, format!("`{program}`")).args(arguments).input(input);
+        call.process.timeout = timeout;
+        call.process.prints_messages = true;
+        call.run()
+    }
+
     pub(crate) fn resolve(&self, name: &str) -> Result<Option<String>> {
         self.git(&["rev-parse", "--quiet", "--verify", name]).optional()
     }

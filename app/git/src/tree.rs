@@ -57,7 +57,35 @@ pub(crate) struct Merged {
     pub conflicts: Vec<PathBuf>,
 }
 
+/// What a copy of a commit needs.
+pub(crate) struct OriginalCommit {
+    pub parent: String,
+    pub message: String,
+    author: [String; 3],
+}
+
+impl OriginalCommit {
+    pub fn author(&self) -> [(&str, &str); 3] {
+        let [name, email, date] = &self.author;
+        [("GIT_AUTHOR_NAME", name), ("GIT_AUTHOR_EMAIL", email), ("GIT_AUTHOR_DATE", date)]
+    }
+}
+
 impl Repo {
+    /// None unless the commit has exactly one parent.
+    pub(crate) fn read_commit(&self, commit: &str) -> Result<Option<OriginalCommit>> {
+        let format = "--format=%P%n%an%n%ae%n%aI%n%B";
+        let fields = self.git(&["log", "-1", "--no-show-signature", format, commit]).text()?;
+        let [parent, name, email, date, message] = Vec::from_iter(fields.splitn(5, '\n'))[..] else {
+            return Ok(None);
+        };
+        Ok((!parent.is_empty() && !parent.contains(' ')).then(|| OriginalCommit {
+            parent: parent.into(),
+            message: format!("{message}\n"),
+            author: [name, email, date].map(Into::into),
+        }))
+    }
+
     fn scratch_folder(&mut self) -> Result<PathBuf> {
         let folder = Arc::new(private_temp_folder()?);
         self.env.overrides.folders.push(Arc::clone(&folder));

@@ -204,6 +204,20 @@ pub fn ensure(
     Ok(Some(Created { warnings: warnings.iter().map(|warning| format!("{warning:#}")).collect() }))
 }
 
+/// Creates a worktree whose branch starts at `commit` in place of the base's tip.
+pub fn create_at(
+    project: &Path,
+    worktree: &mut Worktree,
+    commit: &str,
+    copy: &[String],
+    env: &Env,
+) -> Result<Option<Created>> {
+    let user = Repo::new(user_checkout(project, Some(worktree.origin.as_ref())), env);
+    user.git(&["branch", "--create-reflog", &worktree.branch, commit]).run()?;
+    worktree.fork.get_or_insert(commit.into());
+    ensure(project, worktree, copy, false, env)
+}
+
 /// The user's branch outlives its worktree, so only what that branch lacks has to come back.
 fn recover_files(repo: &Repo, worktree: &Worktree) -> Result<()> {
     let Some(name) = &worktree.recovery else { return Ok(()) };

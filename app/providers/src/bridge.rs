@@ -5,6 +5,7 @@
 //! bridges outlive upgrades, so changes to this protocol must be additive.
 
 use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::usage::{QuotaWindow, Spending};
 use bridgeview_store::{Channel, DecisionKind, Question, Request, Rule, Shown, Source, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -71,6 +72,15 @@ pub enum Event {
     },
     Interrupted,
     Usage(Usage),
+    /// One request to a model has ended, for the session or one of its subagents.
+    Spent(Spending),
+    Quota {
+        windows: Vec<QuotaWindow>,
+    },
+    /// How many commands and subagents keep running after the turn.
+    Background {
+        count: u32,
+    },
     #[serde(other)]
     Unknown,
 }
@@ -139,6 +149,9 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
         }
         (Event::Interrupted, _) => (vec![Fact::Interrupted], None),
         (Event::Usage(usage), _) => (vec![Fact::Used(usage)], None),
+        (Event::Spent(spending), _) => (vec![Fact::Spent(spending)], None),
+        (Event::Quota { windows }, _) => (vec![Fact::Quota(windows)], None),
+        (Event::Background { count }, _) => (vec![Fact::Background(count)], Some(count.to_string())),
         (Event::Listen | Event::Request(_) | Event::Unknown, _) => (Vec::new(), Some(payload.to_string())),
     };
     Observation::named(Source::Hook, payload["event"].as_str().unwrap_or("unknown hook"), facts)

@@ -1,5 +1,7 @@
 //! Tolerant accessors for JSON whose shape a CLI may change, and helpers for editing its settings.
 
+use bridgeview_store::usage::QuotaWindow;
+use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 /// A field's text; empty when it is absent or of another type.
@@ -13,6 +15,15 @@ pub fn optional(value: &Value, field: &str) -> Option<String> {
 
 pub fn items<'a>(value: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
     value[field].as_array().into_iter().flatten()
+}
+
+/// `resets_at` is in seconds since 1970.
+pub fn quota_window(minutes: u32, used_percent: &Value, resets_at: &Value) -> Option<QuotaWindow> {
+    Some(QuotaWindow {
+        minutes,
+        used_percent: used_percent.as_f64()?.clamp(0.0, 100.0) as f32,
+        resets_at: Timestamp::from_second(resets_at.as_f64()? as i64).ok()?,
+    })
 }
 
 /// The object in this field, which is created if it is absent. None if the field has another type.

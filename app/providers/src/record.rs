@@ -116,6 +116,9 @@ impl Body {
                 )
                 .detail(Some(format!("prompt {id}")))
             }
+            Self::Holder(Notice::FellAsleep) => {
+                Observation::new(Source::Process, EventKind::FellAsleep, [Fact::FellAsleep])
+            }
             Self::Holder(Notice::Exited { code }) => {
                 Observation::new(Source::Process, EventKind::Exited, [Fact::Exited { code: Some(*code) }])
                     .detail(Some(format!("code {code}")))

@@ -106,6 +106,13 @@ impl Store {
         })
     }
 
+    /// Returns the agents whose work is built directly on this agent's.
+    pub fn agents_stacked_on(&self, parent: &AgentId) -> Result<Vec<AgentId>> {
+        let children =
+            "SELECT agents.id FROM agents, json_each(details, '$.stack.parents') WHERE value ->> 'agent' = ?";
+        self.rows(children, [parent], |row| row.get(0))
+    }
+
     pub fn agents(&self) -> Result<Vec<AgentRecord>> {
         self.rows("SELECT * FROM agents ORDER BY position", [], read)
     }

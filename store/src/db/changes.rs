@@ -77,6 +77,18 @@ const TRIGGERS: &str = "
     END;
     CREATE TEMP TRIGGER host_removed AFTER DELETE ON hosts BEGIN
         INSERT INTO changes VALUES ('hosts', NULL);
+    END;
+    CREATE TEMP TRIGGER usage_added AFTER INSERT ON usage WHEN new.cost IS NOT NULL BEGIN
+        INSERT INTO changes VALUES ('usage', NULL);
+    END;
+    CREATE TEMP TRIGGER usage_changed AFTER UPDATE ON usage WHEN new.cost IS NOT old.cost BEGIN
+        INSERT INTO changes VALUES ('usage', NULL);
+    END;
+    CREATE TEMP TRIGGER quota_added AFTER INSERT ON quotas BEGIN
+        INSERT INTO changes VALUES ('usage', NULL);
+    END;
+    CREATE TEMP TRIGGER quota_changed AFTER UPDATE ON quotas BEGIN
+        INSERT INTO changes VALUES ('usage', NULL);
     END;";
 
 /// Selects the written tasks, the tasks that wait for one whose links changed, and the descendants of either.
@@ -99,6 +111,8 @@ pub struct ChangeSet {
     pub proposals: bool,
     pub projects: bool,
     pub hosts: bool,
+    /// A cost or a quota has changed.
+    pub usage: bool,
     /// An import has ended. Its tasks are too many to list, so any task may have changed.
     pub all_tasks: bool,
 }
@@ -123,6 +137,7 @@ impl Store {
             proposals: has("proposals") || has("import"),
             projects: has("projects"),
             hosts: has("hosts"),
+            usage: has("usage"),
             all_tasks: has("import"),
         };
         if has("task") || has("links") {

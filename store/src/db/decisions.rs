@@ -3,6 +3,7 @@ use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Json, Result, Store, Time, optional_json, optional_time, refuse};
+use crate::usage::UsageTotals;
 use crate::{Actor, AgentId, Answer, DecisionId, Request};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -132,6 +133,19 @@ impl Store {
     pub fn close_decision(&self, id: &DecisionId, outcome: &Outcome) -> Result<()> {
         let close = "UPDATE decisions SET outcome = ?, closed_at = ?, answered_by = ? WHERE id = ?";
         let answered_by = (*outcome != Outcome::Gone).then(|| Json(self.actor()));
-        self.execute(close, params![Json(outcome), Time(self.now()), answered_by, id]).map(drop)
+        self.execute(close, params![Json(outcome), Time(self.now()), answered_by, id])?;
+        self.count_wait(id)
+    }
+
+    /// Adds the time that a closed decision waited for a person to the ledger.
+    fn count_wait(&self, id: &DecisionId) -> Result<()> {
+        let Some(decision) = self.decision(id)? else { return Ok(()) };
+        let is_by_rule = matches!(decision.answered_by, Some(Actor::Rule { .. }));
+        let agent = decision.agent.filter(|_| !is_by_rule).map(|id| self.agent(&id)).transpose()?.flatten();
+        let Some(mut agent) = agent else { return Ok(()) };
+        agent.task = decision.request.task.or(agent.task);
+        let waited_seconds = decision.created_at.duration_until(self.now()).as_secs().try_into().unwrap_or(0);
+        let totals = UsageTotals { decisions: 1, waited_seconds, ..UsageTotals::default() };
+        self.add_usage(&agent, None, totals, self.now())
     }
 }

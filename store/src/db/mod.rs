@@ -14,6 +14,7 @@ mod task_queries;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 use std::cell::{OnceCell, RefCell};
 use std::path::Path;
@@ -37,6 +38,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0004_actors.sql"),
     include_str!("../migrations/0005_indexes.sql"),
     include_str!("../migrations/0006_reviews.sql"),
+    include_str!("../migrations/0007_usage.sql"),
 ];
 
 #[derive(Debug, thiserror::Error)]

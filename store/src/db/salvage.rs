@@ -13,7 +13,7 @@ use crate::{AgentRecord, Task};
 
 const START_OF_2026: i64 = 1_767_225_600;
 
-const TABLES: [&str; 11] = [
+const TABLES: [&str; 13] = [
     "projects",
     "agents",
     "tasks",
@@ -25,6 +25,8 @@ const TABLES: [&str; 11] = [
     "events",
     "reviews",
     "threads",
+    "usage",
+    "quotas",
 ];
 
 const REMOVE_DANGLING_REFERENCES: &str = "
@@ -110,6 +112,8 @@ impl Store {
             self.remove_unreadable("events", super::events::read)?;
             self.remove_unreadable("reviews", super::reviews::read_record)?;
             self.remove_unreadable("threads", super::reviews::read_thread)?;
+            self.remove_unreadable("usage", super::usage::read_row)?;
+            self.remove_unreadable("quotas", super::usage::read_quota)?;
             self.rows("SELECT project FROM agents UNION SELECT project FROM tasks", [], |row| row.get(0))?
                 .iter()
                 .try_for_each(|path| self.add_project(path))?;

@@ -222,17 +222,25 @@ impl Store {
         Ok(found.into_iter().map(|(_, task)| task).collect())
     }
 
-    /// Returns the project's most urgent ready task that `is_wanted` accepts.
-    pub fn first_ready_task(
+    /// Returns the project's most urgent open task that waits for none but `checked`, and that `is_wanted`
+    /// accepts.
+    pub fn first_startable_task(
         &self,
         project: &ProjectId,
+        checked: &[TaskId],
         is_wanted: impl Fn(&Task) -> bool,
     ) -> Result<Option<Task>> {
         let mut found = None;
-        let open =
-            format!("WHERE tasks.project = ? AND status = 'open' AND NOT {HAS_OPEN_DEPENDENCY} {BY_URGENCY}");
-        self.for_each_task(&open, [project], |_, task| {
-            found = Some(task).filter(|task| task.is_ready() && is_wanted(task));
+        let open = format!(
+            "WHERE tasks.project = ?1 AND status = 'open' AND NOT EXISTS (
+                SELECT 1 FROM dependencies CROSS JOIN tasks AS other ON other.id = after
+                WHERE task = tasks.id AND other.status != 'closed'
+                    AND other.id NOT IN (SELECT value FROM json_each(?2))
+            ) {BY_URGENCY}"
+        );
+        self.for_each_task(&open, params![project, Json(checked)], |_, task| {
+            let may_start = task.waits_for.iter().all(|other| checked.contains(other));
+            found = Some(task).filter(|task| may_start && is_wanted(task));
             Ok(if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         Ok(found)

@@ -161,7 +161,13 @@ impl Store {
 
     /// Returns the task, or an error if it cannot be started now.
     pub fn ready_task(&self, id: &TaskId) -> Result<Task> {
-        let task = self.task(id)?;
+        self.ready_task_on(id, &[])
+    }
+
+    /// The same, for work that starts on top of the unmerged work of `parents`.
+    pub fn ready_task_on(&self, id: &TaskId, parents: &[TaskId]) -> Result<Task> {
+        let mut task = self.task(id)?;
+        task.waits_for.retain(|other| !parents.contains(other));
         let id = &task.id;
         match (task.status, &task.agent) {
             _ if task.is_ready() && self.may_start(&task)? => Ok(task),
@@ -188,7 +194,8 @@ impl Store {
 
     pub fn claim_task(&self, id: &TaskId, agent: &AgentId) -> Result<Task> {
         self.atomically(|| {
-            self.ready_task(id)?;
+            let stack = self.agent(agent)?.and_then(|agent| agent.details.stack);
+            self.ready_task_on(id, &stack.map(|stack| stack.tasks()).unwrap_or_default())?;
             self.execute(
                 "UPDATE tasks SET status = 'in_progress', agent = ? WHERE id = ?",
                 params![agent, id],

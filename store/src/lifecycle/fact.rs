@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::evidence::ReviewHints;
+use crate::usage::{QuotaWindow, Spending};
 use crate::{DecisionKind, Request, Stage, TaskId, Usage};
 
 /// A complete status, as a terminal report or a live-session file gives it.
@@ -59,6 +60,13 @@ pub enum Fact {
         obstacle: Option<String>,
     },
     Used(Usage),
+    /// Requests to a model have ended, and the ledger is to count them.
+    Spent(Spending),
+    /// The cost of the whole session. The ledger counts what it has grown by since the last report.
+    SessionCost(f64),
+    Quota(Vec<QuotaWindow>),
+    /// The number of prompts that the CLI will send itself later.
+    Scheduled(u32),
     /// The agent has a bridge. The value is the key of the waiter that takes the next order, if one is
     /// waiting.
     Listener(Option<String>),
@@ -161,6 +169,13 @@ pub enum Fact {
     Ending {
         is_wanted: bool,
     },
+    /// The holder is being asked to end the idle program, so no prompt may be sent. `false` means that it has
+    /// refused.
+    FallingAsleep(bool),
+    /// The holder is ending the program, whose session goes on in a later launch.
+    FellAsleep,
+    /// The agent has ended, because its next process could not be started.
+    WakeFailed(String),
     Exited {
         code: Option<i32>,
     },

@@ -5,6 +5,7 @@
 
 mod fact;
 mod queries;
+mod sleep;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -18,7 +19,9 @@ use serde::{Deserialize, Serialize};
 use crate::evidence::ReviewHints;
 
 pub use self::fact::{Fact, Status};
+use self::sleep::Sleep;
 use self::timers::Timer;
+use crate::usage::QuotaWindow;
 use crate::{Channel, DecisionKind, PromptId, Request, Shown, Source, Stage, TaskId, Usage};
 
 /// How long one source may lag behind another before the disagreement counts.
@@ -89,6 +92,14 @@ pub struct Life {
     /// The agent reports its status through its terminal, so statuses from other sources are ignored.
     pub reports_in_terminal: bool,
     pub usage: Usage,
+    /// The rate limits that this launch reported last.
+    pub quota: Vec<QuotaWindow>,
+    /// When this launch opened the session. The usage ledger does not count what it had spent by then.
+    pub session_began: Timestamp,
+    /// The session's cost as the ledger last saw it. None until the first report since `session_began`.
+    pub counted_cost: Option<f64>,
+    sleep: Sleep,
+    scheduled: u32,
     pub is_bridged: bool,
     pub listener: Option<String>,
     pub title: Option<String>,
@@ -172,12 +183,16 @@ impl Life {
                 | Fact::Paused
                 | Fact::FollowUpDropped
                 | Fact::SetupFailed(_)
+                | Fact::WakeFailed(_)
         );
-        if self.exited && !applies_after_exit {
+        if (self.exited && !applies_after_exit) || self.is_ignored_in_sleep(fact, source) {
             return;
         }
         // These facts can come from a status line, which runs even where hooks are forbidden.
-        let reports_steps = !matches!(fact, Fact::Used(_) | Fact::Titled(_) | Fact::Limited(_));
+        let reports_steps = !matches!(
+            fact,
+            Fact::Used(_) | Fact::SessionCost(_) | Fact::Quota(_) | Fact::Titled(_) | Fact::Limited(_)
+        );
         self.hooked |= source == Source::Hook && reports_steps;
         self.silent &= source == Source::Process;
         self.has_finished_task |= self.task.is_some() && self.awaits_review();
@@ -193,7 +208,7 @@ impl Life {
             self.last_worked = at;
         }
         self.reconcile(at);
-        let launched = *fact == Fact::Launched;
+        let launched = *fact == Fact::Launched && !self.is_waking();
         if self.stage() != before.0 || launched {
             self.since = at;
         }
@@ -213,6 +228,12 @@ impl Life {
 
     fn apply_fact(&mut self, fact: &Fact, source: Source, at: Timestamp) {
         match fact {
+            Fact::Launched if self.is_asleep() => self.wake(),
+            Fact::FallingAsleep(_) if self.is_asleep() => {}
+            Fact::FallingAsleep(is_requested) => {
+                self.sleep = if *is_requested { Sleep::Requested } else { Sleep::Awake }
+            }
+            Fact::FellAsleep => self.fall_asleep(at),
             Fact::Launched => {
                 let turn = match self.task {
                     Some(_) if self.awaits_review() && !self.has_unfinished_follow_up() => Turn::Ended,
@@ -225,6 +246,7 @@ impl Life {
                     transcript: last.transcript,
                     title: last.title,
                     usage: last.usage,
+                    session_began: at,
                     last_message: last.last_message,
                     summary: last.summary,
                     cli_worktrees: last.cli_worktrees,
@@ -243,6 +265,7 @@ impl Life {
                 };
             }
             Fact::Replaced => {
+                self.sleep = Sleep::Awake;
                 (self.session_id, self.transcript, self.title, self.usage) = Default::default();
                 if self.task.is_none() {
                     (self.last_message, self.summary, self.had_task, self.task_closed) = Default::default();
@@ -255,15 +278,9 @@ impl Life {
             Fact::SettingUp(is_running) => self.is_setting_up = *is_running,
             Fact::SetupFailed(output) => {
                 self.has_reported_setup = true;
-                self.requests.push(Request {
-                    key: SETUP.into(),
-                    kind: DecisionKind::Error,
-                    title: Some("The set-up command failed".into()),
-                    text: output.clone(),
-                    channel: Channel::Prompt,
-                    ..Request::default()
-                });
+                self.open_launch_failure("The set-up command failed", output);
             }
+            Fact::WakeFailed(cause) => self.open_launch_failure("It could not be woken", cause),
             Fact::Limited(limitation) => self.limitation = Some(limitation.clone()),
             Fact::PromptsHeld(reason) => self.prompts_held.clone_from(reason),
             Fact::CliHome(folder) => self.cli_home = Some(folder.clone()),
@@ -316,6 +333,10 @@ impl Life {
             Fact::Ready => self.ready = true,
             Fact::AlmostReady => self.set_timer(Timer::FirstDraw, true, at + SOURCE_LAG_TIMEOUT),
             Fact::Session { id, transcript } => {
+                if self.session_id.as_ref() != Some(id) {
+                    self.session_began = at;
+                    self.counted_cost = None;
+                }
                 if self.session_id.replace(id.clone()).is_some_and(|earlier| earlier != *id) {
                     self.title = None;
                     self.usage = Usage { model: self.usage.model.take(), ..Usage::default() };
@@ -351,6 +372,13 @@ impl Life {
                 self.obstacle = obstacle.clone();
             }
             Fact::Used(usage) => self.usage = self.usage.with(usage),
+            Fact::Spent(_) => {}
+            Fact::SessionCost(cost) => {
+                self.usage.cost = Some(*cost);
+                self.counted_cost = Some(*cost);
+            }
+            Fact::Quota(windows) => self.quota.clone_from(windows),
+            Fact::Scheduled(count) => self.scheduled = *count,
             Fact::Listener(key) => {
                 self.is_bridged = true;
                 self.listener = key.clone();
@@ -463,6 +491,7 @@ impl Life {
             Fact::Seen => self.unread = false,
             Fact::Exited { code } => {
                 self.exited = true;
+                self.sleep = Sleep::Awake;
                 self.exit_code = *code;
                 self.requests.clear();
                 self.timers.clear();
@@ -625,6 +654,17 @@ impl Life {
         self.refused_prompt = None;
         self.end_turn(Turn::Failed, None);
         self.open(FAILURE, DecisionKind::Error, message, Channel::Prompt);
+    }
+
+    fn open_launch_failure(&mut self, title: &str, text: &str) {
+        self.requests.push(Request {
+            key: SETUP.into(),
+            kind: DecisionKind::Error,
+            title: Some(title.into()),
+            text: text.into(),
+            channel: Channel::Prompt,
+            ..Request::default()
+        });
     }
 
     fn open_plan_dialog(&mut self) {

@@ -1,6 +1,6 @@
 //! The stage, activity and other values derived from a `Life`.
 
-use super::{FAILURE, Life, REVIEW, Reported, Timer, Turn};
+use super::{FAILURE, Life, REVIEW, Reported, Sleep, Timer, Turn};
 use crate::{Activity, Channel, DecisionKind, Request, Shortage, Source, Stage, TaskId};
 
 const FULL_CONTEXT_FRACTION: f32 = 0.9;
@@ -19,7 +19,7 @@ impl Life {
             _ if self.exited => Stage::Stopped,
             _ if !self.requests.is_empty() => Stage::NeedsInput,
             _ if self.completing => Stage::Completing,
-            _ if !self.ready => Stage::Starting,
+            _ if !self.ready && !self.is_waking() => Stage::Starting,
             Some(Stage::Completing) => Stage::Completing,
             _ if self.is_busy() => Stage::Working,
             _ if self.awaits_review() => Stage::Review,
@@ -66,6 +66,8 @@ impl Life {
             Some("the agent needs an answer first")
         } else if self.completing {
             Some("its work is being completed")
+        } else if self.sleep != Sleep::Awake {
+            Some("the agent is waking")
         } else if !self.ready || self.reported == Reported::Withdrawn {
             Some("the agent has not reported that it is ready")
         } else if self.is_busy() {
@@ -176,7 +178,7 @@ impl Life {
         self.requests.iter().find(|request| request.key == FAILURE).map(|request| request.text.as_str())
     }
 
-    pub(crate) fn shortage(&self) -> Option<Shortage> {
+    pub fn shortage(&self) -> Option<Shortage> {
         let retry = self.obstacle.as_deref().filter(|_| self.is_busy());
         let error = self.failure().or(retry).unwrap_or_default().to_lowercase().replace('_', " ");
         let named =

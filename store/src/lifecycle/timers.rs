@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{DIALOG, Life, Reported, SILENT_START, SOURCE_LAG_TIMEOUT, STARTUP_TIMEOUT, Turn};
+use super::{DIALOG, Life, Reported, SILENT_START, SOURCE_LAG_TIMEOUT, STARTUP_TIMEOUT, Sleep, Turn};
 use crate::{Channel, DecisionKind, Shown};
 
 /// A suspected state that takes effect at a deadline, unless other evidence arrives first.
@@ -58,6 +58,9 @@ impl Life {
             active && matches!(self.reported, Reported::Resting(..)),
             at + SOURCE_LAG_TIMEOUT,
         );
+        if self.ready && self.is_waking() {
+            self.sleep = Sleep::Awake;
+        }
         if self.ready {
             self.set_timer(Timer::FirstDraw, false, at);
         }

@@ -80,6 +80,8 @@ pub enum Notice {
         id: i64,
         submitted: bool,
     },
+    /// The screen has been saved, and the child is being stopped.
+    FellAsleep,
     Exited {
         code: i32,
     },
@@ -108,6 +110,7 @@ pub struct Holder<N> {
     notice_interrupts: bool,
     has_pending_output: bool,
     kill_at: Option<Instant>,
+    is_asleep: bool,
     notify: N,
 }
 
@@ -157,6 +160,7 @@ impl<N: FnMut(Notice)> Holder<N> {
             notice_interrupts: spec.notice_interrupts,
             has_pending_output: true,
             kill_at: None,
+            is_asleep: false,
             notify,
         })
     }
@@ -213,6 +217,9 @@ impl<N: FnMut(Notice)> Holder<N> {
 
     fn accept(&mut self) {
         while let Ok((mut stream, _)) = self.listener.accept() {
+            if self.is_asleep {
+                continue;
+            }
             let token = Token(self.next_token);
             self.next_token += 1;
             if self
@@ -370,9 +377,35 @@ impl<N: FnMut(Notice)> Holder<N> {
         self.kill_at.get_or_insert(Instant::now() + EXIT_TIMEOUT);
     }
 
+    /// The screen is saved first, because a program clears it as it exits.
+    fn sleep(&mut self) {
+        self.accept();
+        let is_in_use =
+            self.viewers.len() > 1 || self.keyboard.deadline().is_some() || self.kill_at.is_some();
+        if !is_in_use && self.save_screen().is_ok() {
+            self.is_asleep = true;
+            // If this fails, `accept` still turns every viewer away.
+            let _ = std::fs::remove_file(self.pane.socket());
+            (self.notify)(Notice::FellAsleep);
+            self.stop();
+        }
+    }
+
+    fn save_screen(&self) -> io::Result<()> {
+        self.pane.save_last_screen(&LastScreen {
+            screen: View::default().screen(&self.emulator),
+            history: self.emulator.all_text(),
+            scrollback: (-self.emulator.history()..0).map(|line| self.emulator.row(line).into()).collect(),
+        })
+    }
+
     fn finish(mut self, code: i32, buffer: &mut [u8]) -> io::Result<()> {
         if self.kill_at.is_some() {
             self.child.signal(Signal::KILL);
+        }
+        if self.is_asleep {
+            (self.notify)(Notice::Exited { code });
+            return Ok(());
         }
         // The reads are limited, because a process that the child left behind may write for ever.
         for _ in 0..4 {
@@ -380,9 +413,7 @@ impl<N: FnMut(Notice)> Holder<N> {
         }
         self.emulator.end_synchronized_update();
         self.screen_changed();
-        let last =
-            LastScreen { screen: View::default().screen(&self.emulator), history: self.emulator.all_text() };
-        let saved = self.pane.save_last_screen(&last);
+        let saved = self.save_screen();
         (self.notify)(Notice::Exited { code });
         for viewer in self.viewers.values_mut().filter(|viewer| viewer.watching) {
             viewer.send_frame(&self.emulator);

@@ -29,10 +29,11 @@ impl<N: FnMut(Notice)> Holder<N> {
     }
 
     fn handle(&mut self, token: Token, message: ToHolder) {
-        if matches!(message, ToHolder::Snapshot { .. } | ToHolder::Type(_)) {
+        if matches!(message, ToHolder::Snapshot { .. } | ToHolder::Type(_) | ToHolder::Sleep(_)) {
             self.match_screen();
         }
         let condition = self.condition();
+        let is_unwatched = self.viewers.len() == 1;
         let Some(viewer) = self.viewers.get_mut(&token) else { return };
         let emulator = &self.emulator;
         match message {
@@ -76,6 +77,7 @@ impl<N: FnMut(Notice)> Holder<N> {
                     .map(|at| at.elapsed().as_millis() as u64),
                 unfinished_line: self.keyboard.check_line(|| emulator.cursor_row()),
                 line_limit: self.child.line_limit(),
+                is_unwatched,
             })),
             ToHolder::Type(typing) => {
                 viewer.send(&FromHolder::Typing { accepted: self.keyboard.begin(typing, condition) })
@@ -89,6 +91,8 @@ impl<N: FnMut(Notice)> Holder<N> {
             }
             ToHolder::CancelTyping(id) => self.keyboard.cancel_typing_by_id(id),
             ToHolder::Stop => self.stop(),
+            ToHolder::Sleep(expected) if expected == condition => self.sleep(),
+            ToHolder::Sleep(_) => {}
         }
     }
 

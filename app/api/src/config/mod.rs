@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use bridgeview_assets::{DARK, LIGHT, Theme};
-use bridgeview_providers::custom::{CustomKind, Expression};
+use bridgeview_providers::custom::{CustomKind, Expression, Words};
 use bridgeview_providers::{Registry, real_path};
 use bridgeview_store::file::{MAX_SMALL_FILE_BYTES, read_text};
 use bridgeview_terminal::screen::Palette;
@@ -27,6 +27,7 @@ pub use self::rules::{Action, Rule};
 pub use self::workflow::{Commits, Finish, Workflow};
 
 pub const MAX_RUN_SECONDS: u64 = 86_400;
+const AUTO_SLEEP_DELAY: Duration = Duration::from_secs(600);
 /// The text that the user is asked to trust after a trusted workflow has been removed.
 const NO_WORKFLOW: &str = "# The [workflow] that you trusted has been removed or emptied.\n# Its check and its rules no longer apply.\n";
 
@@ -46,6 +47,7 @@ pub struct Config {
     pub runs: Runs,
     pub supervisor: Supervision,
     pub terminal: Terminal,
+    pub usage: UsageLimits,
     pub window: Window,
     pub workflow: Workflow,
     /// The project's own `[workflow]`, as text, while it waits for the user's trust.
@@ -70,11 +72,22 @@ pub struct KeySetting {
 pub struct Notifications {
     pub desktop: bool,
     pub sound: bool,
+    pub command: Option<Words>,
+    #[serde(deserialize_with = "command_timeout")]
+    pub command_timeout: Duration,
+    /// The command gets what each request says.
+    pub include_text: bool,
 }
 
 impl Default for Notifications {
     fn default() -> Self {
-        Self { desktop: true, sound: false }
+        Self {
+            desktop: true,
+            sound: false,
+            command: None,
+            command_timeout: Duration::from_secs(30),
+            include_text: false,
+        }
     }
 }
 
@@ -84,11 +97,38 @@ pub struct Supervision {
     #[serde(deserialize_with = "seconds")]
     pub silent_after: Duration,
     pub keep_awake: bool,
+    #[serde(deserialize_with = "optional_seconds")]
+    pub sleep_after: Option<Duration>,
 }
 
 impl Default for Supervision {
     fn default() -> Self {
-        Self { silent_after: Duration::from_secs(600), keep_awake: false }
+        Self { silent_after: Duration::from_secs(600), keep_awake: false, sleep_after: None }
+    }
+}
+
+impl Supervision {
+    /// How long an agent is idle before it sleeps. None if it never does.
+    pub fn sleep_delay(&self, is_auto: bool) -> Option<Duration> {
+        self.sleep_after.or(is_auto.then_some(AUTO_SLEEP_DELAY)).filter(|delay| !delay.is_zero())
+    }
+}
+
+/// Auto mode starts no work beyond these.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UsageLimits {
+    /// In per cent of any of an account's rate limits.
+    #[serde(deserialize_with = "number_between::<_, 1, 100>")]
+    pub max_quota: f32,
+    /// In US dollars, for all projects together. Zero stands for none.
+    #[serde(deserialize_with = "dollars")]
+    pub daily_budget: f64,
+}
+
+impl Default for UsageLimits {
+    fn default() -> Self {
+        Self { max_quota: 90.0, daily_budget: 0.0 }
     }
 }
 
@@ -300,6 +340,18 @@ fn seconds<'de, D: Deserializer<'de>>(source: D) -> Result<Duration, D::Error> {
     in_range(f64::deserialize(source)?, 0.0..=604_800.0).map(Duration::from_secs_f64)
 }
 
+fn optional_seconds<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Duration>, D::Error> {
+    seconds(source).map(Some)
+}
+
+fn command_timeout<'de, D: Deserializer<'de>>(source: D) -> Result<Duration, D::Error> {
+    integer_up_to::<_, _, 3600>(source).map(Duration::from_secs)
+}
+
+fn dollars<'de, D: Deserializer<'de>>(source: D) -> Result<f64, D::Error> {
+    in_range(f64::deserialize(source)?, 0.0..=1_000_000.0)
+}
+
 fn one_of<T, const N: usize>(written: &str, choices: [(&str, T); N]) -> Result<T, String> {
     let wanted = written.trim().to_lowercase().replace(['-', ' '], "_");
     let words = choices.each_ref().map(|(word, _)| format!("{word:?}"));
@@ -355,6 +407,12 @@ mod tests {
             ("[[presets]]\nlabel = 'A'\nkind = 'shell'\ncommand = 'x'", "which shell is not"),
             ("[[presets]]\nlabel = 'A'\nenv.'A=B' = 'x'", "cannot be the name of a variable"),
             ("[workflow]\nbranch_prefix = 'a b/'", "line 2: a branch's name cannot start with"),
+            ("[workflow]\nstack = 21", "line 2: 21 is not between 0 and 20"),
+            ("[workflow]\nmax_waiting = 0", "line 2: 0 is not between 1 and 1000"),
+            ("[usage]\nmax_quota = 0.9", "line 2: 0.9 is not between 1 and 100"),
+            ("[usage]\ndaily_budget = '$5'", "expected a number"),
+            ("[notifications]\ncommand = ''", "line 2: the command is empty"),
+            ("[[rules]]\nname = 'a'\nstage = 'idle'\nrun = 'a'\nsend = 'b'", "needs one of"),
             ("# fine\n[window\n", "line 2: "),
         ] {
             let message = load(text).unwrap_err().to_string();

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::{Config, Expression, Kind, seconds};
+use super::{Config, Expression, Kind, Words, command_timeout, seconds};
 
 const MAX_NAME_CHARS: usize = 100;
 
@@ -25,6 +25,10 @@ pub struct Rule {
     send: Option<String>,
     notify: Option<String>,
     retry: bool,
+    run: Option<Words>,
+    /// For `run`.
+    #[serde(deserialize_with = "command_timeout")]
+    pub timeout: Duration,
     #[serde(deserialize_with = "seconds")]
     pub wait: Duration,
     #[serde(deserialize_with = "seconds")]
@@ -44,6 +48,8 @@ impl Default for Rule {
             send: None,
             notify: None,
             retry: false,
+            run: None,
+            timeout: Duration::from_secs(60),
             wait: Duration::ZERO,
             cooldown: Duration::from_secs(60),
             cap: 5,
@@ -59,12 +65,17 @@ pub enum Action<'a> {
     Send(&'a str),
     Retry,
     Notify(&'a str),
+    Run(&'a [String]),
 }
 
 impl Rule {
     pub fn action(&self) -> Action<'_> {
-        let send = self.send.as_deref().map_or(Action::Retry, Action::Send);
-        self.notify.as_deref().map_or(send, Action::Notify)
+        match (&self.send, &self.notify, &self.run) {
+            (Some(text), ..) => Action::Send(text),
+            (_, Some(text), _) => Action::Notify(text),
+            (.., Some(words)) => Action::Run(&words.0),
+            _ => Action::Retry,
+        }
     }
 
     pub fn is_for(&self, kind: &str) -> bool {
@@ -88,13 +99,13 @@ impl Rule {
     }
 
     fn find_error(&self) -> Option<String> {
-        let actions = [self.send.is_some(), self.notify.is_some(), self.retry];
+        let actions = [self.send.is_some(), self.notify.is_some(), self.retry, self.run.is_some()];
         let problem = if !(1..=MAX_NAME_CHARS).contains(&self.name.chars().count()) {
             "needs a name of 1 to 100 characters"
         } else if self.stage.is_none() && self.error.is_none() && self.screen.is_none() {
             "needs a condition: `stage`, `error` or `screen`"
         } else if actions.iter().filter(|is_set| **is_set).count() != 1 {
-            "needs one of `send`, `notify` and `retry`"
+            "needs one of `send`, `notify`, `run` and `retry`"
         } else if self.stage.is_some_and(Stage::is_settled) && !self.wait.is_zero() {
             "cannot wait in a stage in which the agent has ended"
         } else if self.retry && self.error.is_none() {

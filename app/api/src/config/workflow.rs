@@ -7,9 +7,10 @@ use bridgeview_store::Task;
 use bridgeview_store::files::FileGlob;
 use serde::{Deserialize, Deserializer};
 
-use super::{Kind, Preset, in_range, one_of, seconds};
+use super::{Kind, Preset, in_range, one_of, optional_seconds};
 
 const DEFAULT_CHECK_TIMEOUT: Duration = Duration::from_secs(1800);
+const DEFAULT_MAX_WAITING: usize = 50;
 
 /// Each setting is optional, so that a project can override the user's settings one by one.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -27,6 +28,10 @@ pub struct Workflow {
     pub finish: Option<Finish>,
     approve: Option<Vec<Approval>>,
     agents: Option<Vec<Choice>>,
+    #[serde(deserialize_with = "count_between::<_, 1, 1000>")]
+    max_waiting: Option<usize>,
+    #[serde(deserialize_with = "count_between::<_, 0, 20>")]
+    stack: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -120,8 +125,10 @@ struct Choice {
     arguments: Vec<String>,
 }
 
-fn optional_seconds<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Duration>, D::Error> {
-    seconds(source).map(Some)
+fn count_between<'de, D: Deserializer<'de>, const MIN: usize, const MAX: usize>(
+    source: D,
+) -> Result<Option<usize>, D::Error> {
+    in_range(usize::deserialize(source)?, MIN..=MAX).map(Some)
 }
 
 fn matches_any(wanted: Option<&[String]>, words: &[String]) -> bool {
@@ -147,6 +154,8 @@ impl Workflow {
             finish: self.finish.or(other.finish),
             approve: self.approve.or(other.approve),
             agents: self.agents.or(other.agents),
+            max_waiting: self.max_waiting.or(other.max_waiting),
+            stack: self.stack.or(other.stack),
         }
     }
 
@@ -170,6 +179,16 @@ impl Workflow {
 
     pub fn check_timeout(&self) -> Duration {
         self.check_timeout.unwrap_or(DEFAULT_CHECK_TIMEOUT)
+    }
+
+    pub fn max_waiting(&self) -> usize {
+        self.max_waiting.unwrap_or(DEFAULT_MAX_WAITING)
+    }
+
+    /// How many unmerged tasks may lie below a new one. A pull request closes its task before the base has its
+    /// work, so nothing is built on that.
+    pub fn stack(&self) -> usize {
+        self.stack.filter(|_| self.finish != Some(Finish::PullRequest)).unwrap_or(0)
     }
 
     pub fn approves(&self, task: &Task) -> bool {

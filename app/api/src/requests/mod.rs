@@ -21,7 +21,7 @@ use self::definition::{anyone, person, requests};
 use crate::location::Location;
 use crate::payloads::{
     Briefing, Diagnosis, Folder, Handoff, LaunchOptions, Note, Outcome, Paths, Recall, ResolvedKind, Resumed,
-    ShellCommand, TaskPage,
+    ShellCommand, TaskPage, UsageReport,
 };
 use crate::review::{FileVersion, ReviewPage, RollbackRequest, RolledBack};
 
@@ -77,6 +77,8 @@ requests! {
     Stop = "stop" { agent: AgentRef } -> Agent, SlowChange, anyone;
     /// Replies once the agent has exited. The agent keeps its task, files and session.
     Pause = "pause" { agent: AgentRef } -> Agent, SlowChange, anyone;
+    /// Replies once a sleeping agent's program has started again. Does nothing to an agent that is awake.
+    Wake = "wake" { agent: AgentRef } -> Agent, SlowChange, person;
     /// Replies once the turn has ended.
     Interrupt = "interrupt" { agent: AgentRef } -> Agent, SlowChange, anyone;
     Rename = "rename" { agent: AgentRef, name: String } -> Agent, Change, anyone;
@@ -111,6 +113,8 @@ requests! {
     AnswerDecision = "answer" { decision: DecisionId, answer: Answer } -> Option<Agent>, Change, person;
     /// Zero seconds cancels the snooze.
     Snooze = "snooze" { decision: DecisionId, seconds: u32 } -> Decision, Change, person;
+    /// Retries a turn that has run out of quota, once that has been reset. Replies with the agent.
+    ContinueAfterReset = "continue_after_reset" { decision: DecisionId } -> Agent, Change, person;
     /// Records which pane this client's user is viewing. The record lasts only while the client runs.
     SetViewedPane = "behold" { agent: Option<AgentId> } -> (), Notice, anyone;
     ListDecisions = "decisions" -> Vec<Decision>, Query, anyone;
@@ -194,6 +198,8 @@ requests! {
     } -> Agent, Launch, person;
     /// Approves all of these or none, and replies with the agents in the order of their merges.
     CompleteAll = "complete_all" { approvals: Vec<Complete> } -> Vec<Agent>, Launch, person;
+    /// Frees work from a dropped parent. With `keeps_work`, all that it was built on becomes its own change.
+    Unstack = "unstack" { agent: AgentRef, keeps_work: bool } -> Agent, SlowChange, person;
     /// Stops the agent's completion or trial merge.
     CancelCompletion = "cancel_completion" { agent: AgentRef } -> Agent, Change, person;
     ListWorktrees = "worktrees" { project: ProjectId } -> Vec<RemovalPreview>, Query, anyone;
@@ -271,6 +277,8 @@ requests! {
     /// Replies with the actor that the supervisor takes this client to be.
     GetActor = "actor" -> Actor, Query, anyone;
     ListEvents = "events" { agent: Option<AgentRef>, limit: u32 } -> Vec<Event>, Query, anyone;
+    /// Replies with the ledger's rows for today and the days before it.
+    GetUsage = "usage" { days: u32 } -> UsageReport, Query, anyone;
     ListProblems = "problems" -> Vec<Problem>, Query, anyone;
     DismissProblems = "dismiss_problems" -> Vec<Problem>, Change, anyone;
     /// Reports the desktop's theme, whose colours new panes get if the theme follows the system.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use bridgeview_api::Home;
-use bridgeview_git::{AgentCheckout, Checkout, Env, worktree};
+use bridgeview_git::{AgentCheckout, Checkout, Env, Stacked, worktree};
 use bridgeview_store::{AgentId, AgentRecord};
 
 use super::observe::amend;
@@ -73,6 +73,7 @@ pub fn checkout_of(cx: &Context, agent: &AgentRecord) -> Result<AgentCheckout> {
             .as_ref()
             .map_or_else(|| shared_branch(&settings.branch_prefix, agent), |own| own.branch.clone()),
         settings,
+        stacked: agent.details.stack.as_ref().map(|stack| Stacked { has_parents: !stack.parents.is_empty() }),
         declared: declared_by(cx, agent)?,
         has_other_panes: others().any(|other| !other.stage().is_settled() && is_inside(other)),
         edited_by_others: at_work.flat_map(edited_files).collect(),

@@ -68,6 +68,10 @@ impl GitEnvironments {
         self.approvals.insert(id.clone(), variables.into());
     }
 
+    pub fn has_launch_of(&self, id: &AgentId) -> bool {
+        self.launched.contains_key(id)
+    }
+
     pub fn forget_approval(&mut self, id: &AgentId) {
         self.approvals.remove(id);
     }
@@ -101,14 +105,21 @@ pub struct LazyEnv {
 }
 
 impl LazyEnv {
-    /// This may wait for the login shell.
-    pub fn get(&self) -> Env {
+    /// The environment that the agent was launched with, as far as it is known. This may wait for the login
+    /// shell.
+    pub fn of_launch(&self) -> Environment {
         let login_shell = || Environment::current().as_in_new_shell(self.project.as_ref());
         let mut environment = self.base.get_or_init(login_shell).clone();
         if let Some(stored) = &self.stored {
             STORED_VARIABLES.iter().for_each(|name| environment.remove(name));
             stored.iter().for_each(|(name, value)| environment.set(name, value));
         }
+        environment
+    }
+
+    /// This may wait for the login shell.
+    pub fn get(&self) -> Env {
+        let mut environment = self.of_launch();
         if self.approval.get(SSH_AGENT).is_some() {
             environment.remove(SSH_AGENT);
         }

@@ -204,6 +204,8 @@ fn is_repetition(observation: &Observation, agent: &AgentRecord) -> bool {
     let is_known = |fact: &Fact| match fact {
         Fact::Titled(title) => agent.life.title.as_ref() == Some(title),
         Fact::Used(usage) => agent.life.usage.with(usage) == agent.life.usage,
+        Fact::SessionCost(cost) => agent.life.counted_cost == Some(*cost),
+        Fact::Quota(windows) => agent.life.quota == *windows,
         _ => false,
     };
     !observation.facts.is_empty() && observation.facts.iter().all(is_known)

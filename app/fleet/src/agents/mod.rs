@@ -14,6 +14,7 @@ mod interrupts;
 mod keep_awake;
 pub mod launch;
 mod lifecycle_timers;
+pub mod notify;
 pub mod observe;
 pub mod panes;
 pub mod ports;
@@ -27,13 +28,13 @@ mod shell_jobs;
 mod silence;
 pub mod tasks;
 pub mod turns;
+mod usage;
 
 pub use self::backups::restore_lost_agents;
 pub use self::delivery::cancel_typing;
 pub use self::ingest::{Recorder, drain_spool};
 pub use self::keep_awake::KEEP_AWAKE;
 pub use self::requests::stop;
-pub use self::rules::notify;
 use crate::runtime::Services;
 
 pub fn register(services: Services) -> Services {
@@ -57,6 +58,7 @@ pub fn register(services: Services) -> Services {
         .with(turns::Turns::default())
         .with(delivery::Delivery::default())
         .with(keep_awake::KeepAwake::default())
+        .with(usage::Ledger::default())
         .with(backups::Backups::default())
         .with(retention::Retention)
 }

@@ -6,6 +6,7 @@ use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{AgentId, AgentRecord, Details, Event, EventKind, Prompt, PromptState, Source};
 use jiff::Timestamp;
 
+use super::usage;
 use crate::runtime::Context;
 
 pub fn observe(cx: &Context, id: &AgentId, observation: Observation) -> Result<()> {
@@ -48,7 +49,11 @@ pub(super) fn store_observation(
         prompt.task.iter().for_each(|task| agent.life.forget_task(task));
     }
     for fact in started.iter().chain(&facts).chain(&confirmed) {
+        usage::record(cx, &agent, fact, at)?;
         agent.life.apply(fact, source, at);
+    }
+    if agent.life.is_asleep() {
+        (agent.pid, agent.holder_pid) = (None, None);
     }
     if let Some((prompt, _)) = refused {
         agent.life.refused_prompt = Some(prompt.id.clone());
@@ -59,7 +64,7 @@ pub(super) fn store_observation(
     {
         agent.life.quoted_prompt = quoted.map(|prompt| prompt.id.clone());
     }
-    if agent.life.stage().is_settled() {
+    if agent.life.stage().is_settled() || agent.life.is_asleep() {
         lose_typed_prompts(cx, &agent.id)?;
     }
     store.save_agent(&agent)?;

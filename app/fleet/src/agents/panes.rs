@@ -45,6 +45,8 @@ impl Service for Panes {
         for agent in changes.agents.iter().map(|entry| &entry.record).filter(|agent| !agent.is_launching()) {
             if agent.stage().is_settled() {
                 self.report_failed_setup(cx, agent);
+            } else if agent.life.is_asleep() && !agent.life.is_ending() {
+                self.followed.remove(&agent.id);
             } else if agent.details.hosting != WITHOUT_HOOKS {
                 result = result.and(self.follow(cx, agent));
             }
@@ -118,7 +120,7 @@ impl Panes {
     }
 }
 
-pub(super) async fn wait_for_end(cx: &Context, id: &AgentId, launch: u32) -> Result<()> {
+pub async fn wait_for_end(cx: &Context, id: &AgentId, launch: u32) -> Result<()> {
     let lock = cx.home.pane(id, launch).lock();
     cx.run(JobKind::Wait, move |_| {
         lock.wait_until_free();
@@ -135,6 +137,10 @@ fn pane_ended(cx: &Context, id: &AgentId, launch: u32) -> Result<()> {
     else {
         return Ok(());
     };
+    if agent.life.is_asleep() {
+        let exit = Observation::own(EventKind::Exited, [Fact::Exited { code: Some(0) }]);
+        return if agent.life.is_ending() && !agent.is_launching() { observe(cx, id, exit) } else { Ok(()) };
+    }
     let ended = |kind| Observation::own(kind, [Fact::Exited { code: None }]);
     let lost = ended(EventKind::HolderLost).detail(Some("it was killed, or the machine restarted"));
     observe(cx, id, if agent.is_external() { ended(EventKind::Exited) } else { lost })
@@ -231,7 +237,7 @@ pub(super) fn watchlist(config: &Config, kind: &str) -> Watchlist {
 }
 
 pub(super) fn configure(cx: &Context, agent: &AgentRecord) {
-    if agent.is_external() {
+    if agent.is_external() || agent.life.is_asleep() {
         return;
     }
     let config = with_project(cx, Config::clone(&cx.config()), &agent.project);

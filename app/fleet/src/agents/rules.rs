@@ -1,17 +1,20 @@
 //! Runs the user's rules. Cooldowns and caps are read from the event log, so they outlast a restart.
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
 use bridgeview_api::config::{Action, Rule};
-use bridgeview_api::notification::{self, Notification};
+use bridgeview_api::notification::Notification;
 use bridgeview_providers::Observation;
 use bridgeview_store::{Actor, AgentId, AgentRecord, EventKind, prompt};
 use jiff::{SignedDuration, Timestamp};
 
+use super::git_env::git_env;
+use super::notify::{Item, notify_command, notify_desktop, run_command};
 use super::observe::observe;
 use super::prompts::{self, can_take_prompts};
-use crate::runtime::{Changes, Context, JobKind, Service, Timers};
+use crate::runtime::{Changes, Context, Service, Timers};
 
 /// A new rule says nothing of agents that ended longer ago.
 const MAX_AGE_OF_END: SignedDuration = SignedDuration::from_mins(1);
@@ -67,7 +70,7 @@ fn run(cx: &Context, agent: &AgentRecord) -> Result<Option<Timestamp>> {
             fired.iter().chain(&capped).any(|at| at.as_millisecond() >= matching_since.as_millisecond());
         let takes_no_prompt =
             can_take_prompts(cx, agent).is_err() || cx.store.is_prompt_queue_full(&agent.id)?;
-        if is_spent || (takes_no_prompt && !matches!(rule.action(), Action::Notify(_))) {
+        if is_spent || (takes_no_prompt && matches!(rule.action(), Action::Send(_) | Action::Retry)) {
             continue;
         }
         let due =
@@ -97,23 +100,30 @@ fn fire(cx: &Context, rule: &Rule, agent: &AgentRecord) -> Result<()> {
             Action::Retry => prompts::queue_retry(cx, &agent.id).map(drop),
             Action::Notify(text) => {
                 let summary = format!("{}: {}", agent.name, rule.name);
-                notify(
+                notify_command(
+                    cx,
+                    summary.clone(),
+                    Some(text.into()),
+                    vec![Item::of_rule(cx, &rule.name, agent)],
+                );
+                notify_desktop(
                     cx,
                     Notification { summary, body: text.into(), has_sound: cx.config().notifications.sound },
                 );
                 Ok(())
             }
+            Action::Run(words) => {
+                let env = git_env(cx, agent);
+                // A completed agent's worktree is gone.
+                let folders = [agent.cwd.as_str(), &agent.project, "/"].map(PathBuf::from);
+                let place =
+                    move || (folders.into_iter().find(|it| it.is_dir()).unwrap_or_default(), env.get());
+                let name = format!("The rule {:?} for {}", rule.name, agent.name);
+                run_command(cx, name, words, &Item::of_rule(cx, &rule.name, agent), rule.timeout, place);
+                Ok(())
+            }
         }
     })
-}
-
-pub fn notify(cx: &Context, notification: Notification) {
-    cx.spawn(async move |cx| {
-        if let Err(error) = cx.run(JobKind::Notify, move |_| notification::show(&notification)).await {
-            tracing::warn!("cannot notify the desktop: {error:#}");
-        }
-        Ok(())
-    });
 }
 
 #[cfg(test)]
@@ -125,8 +135,8 @@ mod tests {
 
     use super::*;
     use crate::agents::observe::signal;
-    use crate::runtime::Services;
     use crate::runtime::testing::Rig;
+    use crate::runtime::{JobKind, Services};
 
     #[test]
     fn a_rule_waits_fires_once_for_each_occasion_and_stops_at_its_cap() {

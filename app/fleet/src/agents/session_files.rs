@@ -32,7 +32,8 @@ impl Service for SessionFiles {
             has_new_folders |= self.forget(id);
         }
         for agent in changes.agents.iter().map(|entry| &entry.record) {
-            let is_followed = !agent.stage().is_settled() && agent.details.hosting != WITHOUT_HOOKS;
+            let is_running = !agent.stage().is_settled() && !agent.life.is_asleep();
+            let is_followed = is_running && agent.details.hosting != WITHOUT_HOOKS;
             let files = config.registry.get(&agent.kind).session_files().filter(|_| is_followed);
             has_new_folders |= match files.and_then(|files| files.live_sessions_folder(&agent.life)) {
                 Some(folder) => self.folders.insert(agent.id.clone(), folder.clone()) != Some(folder),

@@ -92,6 +92,12 @@ pub async fn until_saved(cx: &Context, id: &AgentId) {
     }
 }
 
+/// Returns once nothing saves or changes the agent's files, however long that takes.
+pub async fn until_free(cx: &Context, id: &AgentId) {
+    let id = id.clone();
+    cx.until(None, move |cx| !cx.service::<Turns>().0.contains(&id)).await;
+}
+
 /// Prompts wait while `change` runs, so that the agent does not start on files that are half replaced.
 pub async fn between_turns<T>(
     cx: &Context,

@@ -20,7 +20,7 @@ use crate::agents::prompts::{self, has_pane};
 use crate::agents::tasks::{self, TaskEnd};
 use crate::review::Round;
 use crate::runtime::{Caller, Context, Handler, JobKind};
-use crate::sessions::Tmux;
+use crate::sessions::{Tmux, postpone_sleep};
 use crate::work;
 
 impl Handler for AnswerDecision {
@@ -72,7 +72,7 @@ fn is_review_of_current_task(cx: &Context, agent: &AgentId, request: &Request) -
 }
 
 /// Must run inside a transaction.
-fn answer_agent(
+pub(super) fn answer_agent(
     cx: &Context,
     id: &DecisionId,
     agent: &AgentId,
@@ -158,6 +158,7 @@ impl Handler for Attend {
             )?;
         }
         Tmux::attended(cx, &agent.id)?;
+        postpone_sleep(cx, &agent.id).await?;
         MarkRead { agent: self.agent }.handle(cx, caller).await
     }
 }

@@ -1,15 +1,15 @@
-//! Tells the desktop when a person is needed: once for a decision, and once for a burst of them.
+//! Tells a person when they are needed: once for a decision, and once for a burst of them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bridgeview_api::notification;
 use bridgeview_api::requests::SetViewedPane;
-use bridgeview_store::{AgentId, DecisionId, queue_order};
+use bridgeview_store::{Agent, AgentId, Decision, DecisionId, DecisionKind, queue_order};
 use rustix::process::{Pid, test_kill_process};
 
-use crate::agents::notify;
+use crate::agents::notify::{Item, notify_command, notify_desktop};
 use crate::runtime::{Caller, Changes, Context, Handler, Service};
 
 /// A burst is over when no decision has come for this long, or at the latest after `MAX_BURST`.
@@ -22,6 +22,8 @@ pub struct Notifications {
     viewed: HashMap<u32, AgentId>,
     /// Those that wait to be announced, each from its creation or from the end of its snooze.
     unannounced: HashMap<DecisionId, Instant>,
+    /// The reviews of auto mode's agents whose check still runs. A failure may go back to the agent.
+    unchecked: HashSet<DecisionId>,
 }
 
 impl Service for Notifications {
@@ -36,6 +38,11 @@ impl Service for Notifications {
                 self.unannounced.insert(decision.id.clone(), since);
             }
         }
+        let board = cx.board();
+        self.unchecked.retain(|id| board.decision(id).is_some());
+        let checked =
+            self.unchecked.extract_if(|id| board.decision(id).is_some_and(|it| !is_unchecked(cx, it)));
+        self.unannounced.extend(checked.map(|id| (id, cx.now())));
         if !changes.removed_agents.is_empty() {
             self.unannounced.retain(|id, _| cx.board().decision(id).is_some());
         }
@@ -59,18 +66,31 @@ impl Service for Notifications {
         let board = cx.board();
         let due = self.unannounced.extract_if(|_, since| *since <= cx.now());
         let mut due = Vec::from_iter(due.filter_map(|(id, _)| board.decision(&id)));
+        self.unchecked.extend(due.extract_if(.., |open| is_unchecked(cx, open)).map(|open| open.id.clone()));
         due.sort_by_key(|decision| queue_order(decision));
         cx.store.atomically(|| due.iter().try_for_each(|open| cx.store.snooze_decision(&open.id, None)))?;
         due.retain(|open| !self.viewed.values().any(|agent| open.is_awaited_by(agent)));
         notification::about(&due, &cx.config().notifications)
             .into_iter()
-            .for_each(|notification| notify(cx, notification));
+            .for_each(|notification| notify_desktop(cx, notification));
+        if !due.is_empty() {
+            let items = due.iter().map(|decision| Item::of_decision(cx, decision)).collect();
+            notify_command(cx, notification::title(&due), None, items);
+        }
         Ok(())
     }
 
     fn is_busy(&self) -> bool {
         !self.unannounced.is_empty()
     }
+}
+
+fn is_unchecked(cx: &Context, decision: &Decision) -> bool {
+    let is_being_checked = |agent: &Agent| {
+        agent.auto && agent.task == decision.task && agent.assessment.is_none() && agent.completion.is_none()
+    };
+    decision.kind == DecisionKind::Review
+        && cx.board().agent(&decision.agent_id).is_some_and(is_being_checked)
 }
 
 impl Handler for SetViewedPane {

@@ -18,7 +18,8 @@ use crate::projects;
 use crate::runtime::{Caller, Context, Handler, JobKind};
 
 pub fn refuse_while_launching(agent: &AgentRecord) -> Result<()> {
-    ensure!(!agent.is_launching(), "{} is still being launched", agent.name);
+    // A wake leaves the worktree as it is.
+    ensure!(!agent.is_launching() || agent.is_waking(), "{} is still being launched", agent.name);
     Ok(())
 }
 

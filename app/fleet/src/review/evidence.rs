@@ -36,7 +36,10 @@ pub fn waiting_for_review(cx: &Context) -> Vec<Rc<Entry>> {
     let reviews = board.decisions().filter(|decision| decision.kind == DecisionKind::Review);
     let entries = reviews
         .filter_map(|review| board.entry(&review.agent_id).filter(|entry| entry.view.task == review.task));
-    entries.filter(|entry| entry.view.tmux.is_none() && entry.view.launching.is_none()).cloned().collect()
+    entries
+        .filter(|entry| entry.view.tmux.is_none() && (entry.view.launching.is_none() || entry.view.waking))
+        .cloned()
+        .collect()
 }
 
 /// The agents whose evidence is being collected.

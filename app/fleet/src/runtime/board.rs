@@ -7,6 +7,7 @@ use anyhow::Result;
 use bridgeview_api::{Snapshot, Update};
 use bridgeview_providers::Registry;
 use bridgeview_store::history::Indexing;
+use bridgeview_store::usage::UsageStatus;
 use bridgeview_store::{
     Agent, AgentId, AgentRecord, ChangeSet, Channel, Decision, DecisionId, DecisionKind, DecisionRecord,
     Event, Host, Overlap, Problem, Project, Prompt, PromptState, Shown, Store, TaskId, queue_order,
@@ -43,6 +44,7 @@ pub(super) struct Unstored {
     pub projects: Vec<Project>,
     pub problems: Vec<Problem>,
     pub indexing: Indexing,
+    pub usage: UsageStatus,
     pub has_new_config: bool,
 }
 
@@ -61,6 +63,8 @@ pub struct Changes {
     /// In the store, or as they are shown.
     pub projects: bool,
     pub config: bool,
+    /// A cost or a quota has changed.
+    pub usage: bool,
 }
 
 impl Changes {
@@ -104,6 +108,7 @@ pub struct Board {
     hosts: Vec<Host>,
     problems: Vec<Problem>,
     indexing: Indexing,
+    usage: UsageStatus,
     last_event: i64,
     unpublished: Unpublished,
 }
@@ -170,6 +175,7 @@ impl Board {
             problems: self.problems.clone(),
             hosts: self.hosts.clone(),
             indexing: self.indexing,
+            usage: vec![self.usage.clone()],
             last_event: self.last_event,
             ..Snapshot::default()
         }
@@ -192,6 +198,7 @@ impl Board {
             stored.projects = true;
             stored.hosts = true;
             stored.proposals = true;
+            stored.usage = true;
         }
         let has_new_projects = take_if_changed(&mut self.projects, &unstored.projects);
         self.unpublished.projects |= has_new_projects;
@@ -213,6 +220,7 @@ impl Board {
             config,
             tasks: stored.all_tasks || !stored.tasks.is_empty(),
             proposals: stored.proposals,
+            usage: stored.usage,
             projects: stored.projects || has_new_projects,
             ..Changes::default()
         };
@@ -383,6 +391,9 @@ impl Board {
         }
         updates.extend(new.events.into_iter().map(Update::Event));
         updates.extend(new.indexing.then_some(Update::Indexing(self.indexing)));
+        if take_if_changed(&mut self.usage, &unstored.usage) {
+            updates.push(Update::Usage(vec![self.usage.clone()]));
+        }
         updates.extend(new.problems.then(|| Update::Problems(self.problems.clone())));
         Ok(updates)
     }

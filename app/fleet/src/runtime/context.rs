@@ -14,6 +14,7 @@ use bridgeview_api::config::Config;
 use bridgeview_api::{Build, Error, ErrorCode, Home};
 use bridgeview_git::Cancel;
 use bridgeview_store::history::Indexing;
+use bridgeview_store::usage::UsageStatus;
 use bridgeview_store::{Actor, Agent, AgentId, AgentRecord, Problem, Project, Store};
 use futures::channel::oneshot;
 use futures::executor::LocalSpawner;
@@ -136,6 +137,10 @@ impl Context {
 
     pub fn indexing(&self) -> RefMut<'_, Indexing> {
         RefMut::map(self.pending.unstored.borrow_mut(), |unstored| &mut unstored.indexing)
+    }
+
+    pub fn usage(&self) -> RefMut<'_, UsageStatus> {
+        RefMut::map(self.pending.unstored.borrow_mut(), |unstored| &mut unstored.usage)
     }
 
     pub fn problems(&self) -> RefMut<'_, Vec<Problem>> {

@@ -37,6 +37,8 @@ pub enum JobKind {
     /// Runs a short program, such as the login shell.
     Program,
     Notify,
+    /// Runs the command of a notification or a rule, which has a time-out of its own.
+    Command,
     /// Waits for earlier commits to reach the disk, and may then take one quick step that relies on them.
     Sync,
 }
@@ -59,6 +61,7 @@ impl JobKind {
             Self::Import => (1, 600),
             Self::Program => (8, 300),
             Self::Notify => (4, 30),
+            Self::Command => (32, 2 * 3600),
             Self::Sync => (8, 300),
         };
         (at_once, Some(Duration::from_secs(seconds)))

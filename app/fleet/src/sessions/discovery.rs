@@ -138,11 +138,12 @@ fn known_agents(cx: &Context) -> KnownAgents {
         known.panes.extend(agent.holder_pid.zip(agent.pid).map(|(holder, child)| Pids { holder, child }));
         // A holder whose pid is not stored yet is still the supervisor's child.
         known.panes.extend(agent.launching.map(|_| Pids { holder: std::process::id(), child: 0 }));
-        if agent.stage.is_settled() && cx.clock.time() < agent.since + HELPER_EXIT_TIME {
+        let ended_at = agent.stage.is_settled().then_some(agent.since).or(entry.record.life.asleep_since());
+        if ended_at.is_some_and(|at| cx.clock.time() < at + HELPER_EXIT_TIME) {
             known.ended.extend(cx.home.pane(&agent.id, agent.launch).pids());
         }
         known.pids.extend(agent.pid.filter(|_| agent.discovered));
-        let until = if agent.stage.is_settled() { agent.since + DEBOUNCE } else { Timestamp::MAX };
+        let until = ended_at.map_or(Timestamp::MAX, |at| at + DEBOUNCE);
         known.sessions.extend(agent.session_id.as_ref().map(|id| (id.to_string(), until)));
     }
     known

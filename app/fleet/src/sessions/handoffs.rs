@@ -137,7 +137,7 @@ impl Handler for Continue {
             spawn_one(
                 cx,
                 Spawn { location, kind, arguments, preset, briefing, ..Spawn::default() },
-                false,
+                None,
                 environment,
             )
             .await?

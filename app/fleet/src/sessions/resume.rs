@@ -1,6 +1,7 @@
 //! Takes a session up again in a pane: an ended agent's, or any from the history.
 
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use bridgeview_api::config::Config;
@@ -13,10 +14,11 @@ use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{Actor, Agent, AgentId, AgentRecord, Source};
 
 use super::search::{self, last_agent_with, live_agent_with};
-use super::{discovery, tmux};
+use super::{discovery, sleep, tmux};
 use crate::agents::account;
 use crate::agents::launch::Launch;
-use crate::runtime::{Caller, Context, Handler, JobKind};
+use crate::agents::observe::amend;
+use crate::runtime::{Caller, Context, Entry, Handler, JobKind};
 
 impl Handler for Resume {
     async fn handle(self, cx: &Context, Caller { environment, .. }: Caller) -> Result<Agent> {
@@ -24,21 +26,37 @@ impl Handler for Resume {
         if let Some(session) = agent.details.hosting.tmux() {
             return tmux::adopt(cx, Some(session.socket.clone()), &session.name, environment).await;
         }
+        if agent.life.is_asleep() {
+            let mut draft = agent.clone();
+            if self.is_forced {
+                switch_account(cx, &mut draft, &environment)?;
+                amend(cx, &agent.id, |details| details.account = draft.details.account)?;
+            }
+            sleep::wake(cx, &agent.id, Some(environment)).await?;
+            return cx.view(&agent.id).await;
+        }
         refuse_second_resume(cx, &agent, &environment).await?;
         resume(cx, &agent.id, None, self.is_forced, environment).await?;
         cx.view(&agent.id).await
     }
 }
 
-async fn refuse_second_resume(cx: &Context, agent: &AgentRecord, environment: &Environment) -> Result<()> {
-    let Some(session) = agent.life.session_id.as_deref().filter(|_| agent.stage().is_settled()) else {
+pub(super) async fn refuse_second_resume(
+    cx: &Context,
+    agent: &AgentRecord,
+    environment: &Environment,
+) -> Result<()> {
+    let has_no_process = agent.stage().is_settled() || agent.life.is_asleep();
+    let Some(session) = agent.life.session_id.as_deref().filter(|_| has_no_process) else {
         return Ok(());
     };
     let mut stores = SessionStore::all(&account::with_homes(agent, environment.clone()));
     stores.retain(|store| store.kind == agent.kind);
     discovery::scan(cx, &stores).await?;
     let name = &agent.name;
-    match live_agent_with(cx, &session.into()).filter(|other| other.record.id != agent.id) {
+    let has_it =
+        |other: &&Rc<Entry>| other.record.id != agent.id && other.view.session_id.as_deref() == Some(session);
+    match cx.board().live().find(has_it) {
         Some(other) if other.view.discovered => bail!(
             "the session of {name} is live in another terminal; end it there, or use `bridgeview resume --session {session} --force`"
         ),

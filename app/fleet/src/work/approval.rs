@@ -92,6 +92,7 @@ pub(super) fn is_approved_by_rule(
     Ok(view.in_repository
         && task.proposal.is_none()
         && !record.details.has_left_work
+        && record.details.stack.as_ref().is_none_or(|stack| stack.parents.is_empty() && !stack.is_outdated)
         && record.life.earlier_tasks().is_empty()
         && view.completion.is_none()
         && view.prompts.is_empty()

@@ -42,7 +42,7 @@ impl Handler for Assign {
             task: Some(task.id),
             ..Spawn::default()
         };
-        cx.view(&spawn_one(cx, fresh, false, environment).await?).await
+        cx.view(&spawn_one(cx, fresh, None, environment).await?).await
     }
 }
 
@@ -110,7 +110,8 @@ async fn worktree_for(
         plan_worktree(cx, &with_task, &NewWorktree::default(), &for_agent(environment.clone(), &agent.id))
             .await
             .ok();
-    let has_no_draft = panes::snapshot(cx, agent).await?.is_some_and(|pane| !pane.unfinished_line);
+    let has_no_draft =
+        agent.life.is_asleep() || panes::snapshot(cx, agent).await?.is_some_and(|pane| !pane.unfinished_line);
     Ok(planned
         .filter(|_| has_no_draft)
         .filter(|_| cx.record(&agent.id).and_then(|now| is_untouched(&now)).is_ok_and(|still| still)))

@@ -5,24 +5,32 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bridgeview_api::Location;
-use bridgeview_api::config::Launcher;
+use bridgeview_api::config::{Config, Launcher};
 use bridgeview_api::launching::{LAUNCH_INTERVAL, memory_warning};
+use bridgeview_api::notification::Notification;
 use bridgeview_api::requests::{SetAuto, Spawn};
+use bridgeview_git::{Cancel, stack_commit};
 use bridgeview_providers::Environment;
-use bridgeview_store::files::FileSet;
-use bridgeview_store::{Auto, Event, EventKind, Project, ProjectId, Stage, Task};
+use bridgeview_store::{Agent, Auto, Event, EventKind, Project, ProjectId, Stack, Stage, Task, TaskId};
 
+use super::auto_search::{Pause, Search, Unstackable, launcher_for};
 use super::imports::Imports;
-use super::overlaps::Overlaps;
-use crate::agents::launch::spawn_one;
+use super::stacks::Foundation;
+use crate::agents::git_env::git_env;
+use crate::agents::launch::{AutoStart, spawn_one};
+use crate::agents::notify::{Item, notify_command, notify_desktop};
 use crate::agents::observe::amend;
 use crate::agents::tasks::{self, TaskEnd};
-use crate::projects::{self, trusted_config_of};
-use crate::runtime::{Caller, Changes, Context, Entry, Handler, JobKind, Service};
+use crate::projects::{self, config_of, or_last_valid, trusted_config_of};
+use crate::review::waiting_for_review;
+use crate::runtime::{Caller, Changes, Context, Entry, Handler, JobKind, Service, Timers};
+use crate::sessions::sleep_now;
 
 const MAX_AGENTS: u32 = 64;
 const MAX_FAILURES: u32 = 3;
 const MEMORY_RETRY_DELAY: Duration = Duration::from_secs(30);
+/// Timers stand still while the machine is suspended, so a long pause is checked against the clock this often.
+const MAX_PAUSE: Duration = Duration::from_secs(600);
 /// Each event of each agent could free a slot, a task or a file, and a burst of them costs one search.
 const SEARCH_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -32,6 +40,9 @@ pub struct AutoMode {
     schedulers: HashMap<ProjectId, Scheduler>,
     /// Of the request that turned it on. A later supervisor asks the login shell.
     environments: HashMap<ProjectId, Environment>,
+    /// When each pause may be over.
+    pauses: Timers<ProjectId>,
+    unstackable: Vec<Unstackable>,
 }
 
 struct Scheduler {
@@ -59,9 +70,10 @@ impl Service for AutoMode {
             scheduler.is_due |= changes.tasks
                 || changes.projects
                 || changes.config
+                || changes.usage
                 || changes.agents.iter().any(|entry| entry.record.project == *project);
         }
-        changes.agents.iter().try_for_each(|entry| free_slot(cx, entry))
+        changes.agents.iter().try_for_each(|entry| release(cx, entry))
     }
 
     fn deadline(&self) -> Option<Instant> {
@@ -69,10 +81,14 @@ impl Service for AutoMode {
             .values()
             .filter(|scheduler| scheduler.is_due)
             .filter_map(|scheduler| scheduler.not_before)
+            .chain(self.pauses.next())
             .min()
     }
 
     fn tick(&mut self, cx: &Context) -> Result<()> {
+        for project in self.pauses.take_due(cx.now()) {
+            self.schedulers.entry(project).and_modify(|scheduler| scheduler.is_due = true);
+        }
         for (project, scheduler) in self.schedulers.iter_mut().filter(|(_, scheduler)| scheduler.is_due) {
             if scheduler.not_before.take_if(|at| *at <= cx.now()).is_none() {
                 continue;
@@ -80,13 +96,8 @@ impl Service for AutoMode {
             scheduler.is_due = false;
             let project = project.clone();
             cx.spawn(async move |cx| {
-                let pause = fill_slot(cx, &project).await;
-                if let Some(scheduler) = cx.service::<Self>().schedulers.get_mut(&project) {
-                    let pause = pause.as_ref().ok().copied().flatten();
-                    scheduler.is_due |= pause.is_some();
-                    scheduler.not_before = Some(cx.now() + pause.unwrap_or(SEARCH_INTERVAL));
-                }
-                pause.map(drop)
+                let outcome = fill_slot(cx, &project).await;
+                cx.service::<Self>().follow_up(cx, &project, outcome)
             });
         }
         Ok(())
@@ -97,8 +108,22 @@ impl Service for AutoMode {
     }
 }
 
-/// An agent keeps its slot until its task is merged, released or abandoned.
-fn free_slot(cx: &Context, Entry { record, view }: &Entry) -> Result<()> {
+impl AutoMode {
+    fn follow_up(&mut self, cx: &Context, project: &ProjectId, outcome: Result<Outcome>) -> Result<()> {
+        let delay = if let Ok(Outcome::Again(delay)) = outcome { Some(delay) } else { None };
+        if let Some(scheduler) = self.schedulers.get_mut(project) {
+            scheduler.is_due |= delay.is_some();
+            scheduler.not_before = Some(cx.now() + delay.unwrap_or(SEARCH_INTERVAL));
+        }
+        let pause = if let Outcome::Paused(pause) = outcome? { Some(pause) } else { None };
+        let until = pause.as_ref().and_then(|pause| pause.until);
+        self.pauses.set(project, until.map(|at| cx.clock.instant_of(at).min(cx.now() + MAX_PAUSE)));
+        show_pause(cx, project, pause.map(|pause| pause.reason))
+    }
+}
+
+/// An agent is auto mode's until its task is merged, released or abandoned.
+fn release(cx: &Context, Entry { record, view }: &Entry) -> Result<()> {
     if !view.auto || view.is_completing() || (view.task.is_some() && !view.stage.is_settled()) {
         return Ok(());
     }
@@ -115,7 +140,7 @@ fn free_slot(cx: &Context, Entry { record, view }: &Entry) -> Result<()> {
     })
 }
 
-pub(super) fn count_failure(cx: &Context, project: &ProjectId, failure: &str) -> Result<()> {
+pub fn count_failure(cx: &Context, project: &ProjectId, failure: &str) -> Result<()> {
     let mut halted = None;
     cx.store.change_project(project, |settings| {
         let Some(auto) = settings.auto.as_mut().filter(|auto| auto.halted.is_none()) else { return };
@@ -124,12 +149,30 @@ pub(super) fn count_failure(cx: &Context, project: &ProjectId, failure: &str) ->
             .then(|| format!("{MAX_FAILURES} failures in a row; the last: {failure}"));
         halted.clone_from(&auto.halted);
     })?;
+    if let Some(cause) = &halted {
+        notify_stop(cx, project, cause);
+    }
     let (kind, detail) = halted
         .map_or((EventKind::AutoModeFailure, failure.into()), |cause| (EventKind::AutoModeStopped, cause));
     Ok(cx.store.log(&Event { at: cx.clock.time(), kind, detail: Some(detail), ..Event::default() }, None)?)
 }
 
-pub(super) fn count_success(cx: &Context, project: &ProjectId) -> Result<()> {
+fn notify_stop(cx: &Context, project: &ProjectId, cause: &str) {
+    let summary = "Auto mode has stopped".to_owned();
+    let item = Item {
+        kind: "auto_mode_stopped".into(),
+        project: project.clone(),
+        text: Some(cause.into()),
+        ..Item::default()
+    };
+    notify_command(cx, summary.clone(), None, vec![item]);
+    let settings = &cx.config().notifications;
+    if settings.desktop {
+        notify_desktop(cx, Notification { summary, body: cause.into(), has_sound: settings.sound });
+    }
+}
+
+pub fn count_success(cx: &Context, project: &ProjectId) -> Result<()> {
     Ok(cx
         .store
         .change_project(project, |settings| settings.auto.iter_mut().for_each(|auto| auto.failures = 0))?)
@@ -141,54 +184,95 @@ fn settings(cx: &Context, project: &ProjectId) -> Result<Option<Auto>> {
     Ok(cx.store.project_settings(project)?.auto.filter(|auto| may_run && auto.halted.is_none()))
 }
 
-/// Closes the finished epics, and starts one agent if there is a slot and a task. Returns how long to
-/// pause before the next, if it tried.
-async fn fill_slot(cx: &Context, project: &ProjectId) -> Result<Option<Duration>> {
+/// What keeps any task from starting now.
+fn limit_reached(cx: &Context, project: &ProjectId, config: &Config) -> Result<Option<Pause>> {
+    let status = cx.store.usage_status()?;
+    let budget = config.usage.daily_budget;
+    if let Some(cost) = status.day_cost.filter(|cost| budget > 0.0 && *cost >= budget) {
+        let reason = format!("${cost:.2} has been spent today, and usage.daily_budget is ${budget:.2}");
+        return Ok(Some(Pause { reason, until: Some(status.day_ends_at) }));
+    }
+    let is_here = |agent: &Agent| agent.project == *project;
+    let waiting =
+        waiting_for_review(cx).iter().filter(|it| is_here(&it.view) && !it.view.has_auto_slot()).count();
+    // Those that still work will wait too.
+    let working = cx.board().agents().filter(|agent| is_here(agent) && agent.has_auto_slot()).count();
+    let max_waiting = config.workflow.max_waiting();
+    Ok((waiting + working >= max_waiting).then(|| {
+        let more = if working > 0 { format!(", {working} more will,") } else { ",".into() };
+        let verb = if waiting == 1 { "change waits" } else { "changes wait" };
+        let reason = format!("{waiting} {verb} for review{more} and workflow.max_waiting is {max_waiting}");
+        Pause { reason, until: None }
+    }))
+}
+
+/// What came of one look for work.
+enum Outcome {
+    /// There is no free slot, or no task.
+    Idle,
+    /// It has tried something, and looks again after this long.
+    Again(Duration),
+    Paused(Pause),
+}
+
+/// Closes the finished epics, and starts one agent if there is a slot and a task.
+async fn fill_slot(cx: &Context, project: &ProjectId) -> Result<Outcome> {
     let Some(auto) = settings(cx, project)? else {
-        return Ok(cx.service::<Imports>().is_importing(project).then_some(LAUNCH_INTERVAL));
+        let is_importing = cx.service::<Imports>().is_importing(project);
+        return Ok(if is_importing { Outcome::Again(LAUNCH_INTERVAL) } else { Outcome::Idle });
     };
-    let taken = cx.board().agents().filter(|agent| agent.auto && agent.project == *project).count();
-    let has_slot = taken < auto.count as usize;
-    let environment = if has_slot { Some(environment(cx, project).await?) } else { None };
-    let footprints = cx.service::<Overlaps>().footprints_in(project);
+    let taken =
+        cx.board().agents().filter(|agent| agent.has_auto_slot() && agent.project == *project).count();
+    let environment = if taken < auto.count as usize { Some(environment(cx, project).await?) } else { None };
+    // A configuration that is not valid or not trusted fails the launch, which reports that.
+    let config = or_last_valid(cx, config_of(cx, project), true)?;
+    let unstackable = cx.service::<AutoMode>().unstackable.clone();
+    let search =
+        environment.clone().map(|it| Search::new(cx, project, &auto, config.clone(), it, unstackable));
     let own = project.clone();
-    let epic = auto.epic.clone();
     let (finished, best) = cx
         .query(move |store| {
-            let within = epic.map(|epic| store.descendants(&epic)).transpose()?;
-            // The most urgent that nobody's files stand in the way of. An epic is no work of its own.
-            let is_wanted = |task: &Task| {
-                let files = FileSet::new(&task.files, &[]);
-                task.blocking_proposal().is_none()
-                    && task.children.is_empty()
-                    && task.kind != "epic"
-                    && within.as_ref().is_none_or(|within| within.contains(&task.id))
-                    && footprints.iter().all(|(_, other)| files.shared_with(other.set(), 1).is_empty())
-            };
-            Ok((
-                store.finished_epics(&own)?,
-                if has_slot { store.first_ready_task(&own, is_wanted)? } else { None },
-            ))
+            Ok((store.finished_epics(&own)?, search.map_or(Ok(Ok(None)), |it| it.run(store))?))
         })
         .await?;
     // All of it may have changed during the search, and then another search follows.
     if settings(cx, project)?.as_ref() != Some(&auto) {
-        return Ok(None);
+        return Ok(Outcome::Idle);
     }
-    let is_unchanged = |task: &&Task| cx.store.task(&task.id).is_ok_and(|now| now == **task);
-    for epic in finished.iter().filter(is_unchanged) {
+    let is_unchanged = |task: &Task| cx.store.task(&task.id).is_ok_and(|now| now == *task);
+    for epic in finished.iter().filter(|epic| is_unchanged(epic)) {
         tasks::end(cx, &epic.id, TaskEnd::Close)?;
     }
-    let Some((task, environment)) =
-        best.as_ref().filter(|task| finished.is_empty() && is_unchanged(task)).zip(environment)
-    else {
-        return Ok(None);
+    let (task, environment) = match (best, environment) {
+        (Err(pause), _) => return Ok(Outcome::Paused(pause)),
+        (Ok(Some(task)), Some(environment)) if finished.is_empty() && is_unchanged(&task) => {
+            (task, environment)
+        }
+        _ => return Ok(Outcome::Idle),
     };
-    match start(cx, task, &auto, environment).await {
-        Ok(pause) => Ok(Some(pause)),
-        Err(error) => count_failure(cx, project, &format!("no agent started on {}: {error:#}", task.id))
-            .map(|()| Some(LAUNCH_INTERVAL)),
+    if let Some(pause) = limit_reached(cx, project, &config)? {
+        return Ok(Outcome::Paused(pause));
     }
+    start(cx, &task, &auto, environment).await.or_else(|error| {
+        count_failure(cx, project, &format!("no agent started on {}: {error:#}", task.id))?;
+        Ok(Outcome::Again(LAUNCH_INTERVAL))
+    })
+}
+
+fn show_pause(cx: &Context, project: &ProjectId, reason: Option<String>) -> Result<()> {
+    let Some(auto) = cx.store.project_settings(project)?.auto.filter(|auto| auto.paused != reason) else {
+        return Ok(());
+    };
+    if auto.paused.is_none() {
+        let paused = Event {
+            at: cx.clock.time(),
+            kind: EventKind::AutoModePaused,
+            detail: reason.clone(),
+            ..Event::default()
+        };
+        cx.store.log(&paused, None)?;
+    }
+    Ok(cx.store.change_project(project, |settings| settings.auto = Some(Auto { paused: reason, ..auto }))?)
 }
 
 async fn environment(cx: &Context, project: &ProjectId) -> Result<Environment> {
@@ -202,20 +286,55 @@ async fn environment(cx: &Context, project: &ProjectId) -> Result<Environment> {
     Ok(cx.service::<AutoMode>().environments.entry(project.clone()).or_insert(of_shell).clone())
 }
 
-/// Returns how long to pause before the next.
-async fn start(cx: &Context, task: &Task, auto: &Auto, environment: Environment) -> Result<Duration> {
+async fn start(cx: &Context, task: &Task, auto: &Auto, environment: Environment) -> Result<Outcome> {
     let config = trusted_config_of(cx, &task.project)?;
-    let Launcher { kind, arguments, preset, .. } = match &auto.kind {
-        Some(kind) => config.find_launcher(kind, auto.arguments.clone())?,
-        None => config.launcher_of(config.workflow.agent_for(task).as_ref().unwrap_or(&config.agent)),
-    };
+    let Launcher { kind, arguments, preset, .. } = launcher_for(&config, auto, task)?;
     if memory_warning(&config, [kind.as_str()]).is_some() {
-        cx.report(format!("Auto mode waits to start {}, since memory is short", task.id));
-        return Ok(MEMORY_RETRY_DELAY);
+        if sleep_now(cx).await? {
+            return Ok(Outcome::Again(SEARCH_INTERVAL));
+        }
+        let until = Some(cx.clock.time() + MEMORY_RETRY_DELAY);
+        return Ok(Outcome::Paused(Pause { reason: "memory is short".into(), until }));
     }
+    let (base, stack) = match task.waits_for.is_empty() {
+        true => (None, None),
+        false => match prepare_stack(cx, task).await? {
+            Some((base, stack)) => (Some(base), Some(stack)),
+            None => return Ok(Outcome::Again(SEARCH_INTERVAL)),
+        },
+    };
     let location = Location::of_project(&task.project);
-    let spawn = Spawn { location, kind, arguments, preset, task: Some(task.id.clone()), ..Spawn::default() };
-    spawn_one(cx, spawn, true, environment).await.map(|_| LAUNCH_INTERVAL)
+    let spawn =
+        Spawn { location, kind, arguments, preset, base, task: Some(task.id.clone()), ..Spawn::default() };
+    show_pause(cx, &task.project, None)?;
+    spawn_one(cx, spawn, Some(AutoStart { stack }), environment)
+        .await
+        .map(|_| Outcome::Again(LAUNCH_INTERVAL))
+}
+
+/// Returns the base, the parents and the commit to start from. None if the parents conflict or have changed.
+async fn prepare_stack(cx: &Context, task: &Task) -> Result<Option<(String, (Stack, String))>> {
+    let foundation = || {
+        let board = cx.board();
+        let agent_of = |id: &TaskId| board.agents().find(|agent| agent.task.as_ref() == Some(id));
+        let agents = task.waits_for.iter().map(agent_of).collect::<Option<Vec<_>>>()?;
+        Some((agents[0].base()?.to_owned(), Foundation::of(cx, agents.iter().map(|agent| &agent.id))?))
+    };
+    let Some((base, below)) = foundation() else { return Ok(None) };
+    let env = git_env(cx, &cx.record(&below.parents[0].agent)?);
+    let project = task.project.clone();
+    let (own_base, changes) = (base.clone(), below.changes.clone());
+    let combine =
+        move |cancel: &Cancel| stack_commit(project.as_ref(), &own_base, &changes, &env.cancelled_by(cancel));
+    let Some(commit) = cx.run(JobKind::Git, combine).await? else {
+        let unstackable = &mut cx.service::<AutoMode>().unstackable;
+        unstackable.retain(|(id, _)| *id != task.id);
+        unstackable.push((task.id.clone(), below.parents));
+        return Ok(None);
+    };
+    cx.published().await;
+    let is_current = foundation().is_some_and(|(_, now)| now == below) && cx.store.task(&task.id)? == *task;
+    Ok(is_current.then(|| (base, (Stack { parents: below.parents, ..Stack::default() }, commit))))
 }
 
 impl Handler for SetAuto {
@@ -265,6 +384,7 @@ mod tests {
     use crate::projects::Projects;
     use crate::runtime::Services;
     use crate::runtime::testing::{PROJECT, Rig};
+    use crate::work::overlaps::Overlaps;
 
     #[test]
     fn launches_are_staggered_and_stop_after_failures_in_a_row() {
@@ -280,7 +400,10 @@ mod tests {
         rig.request(SetAuto { project: PROJECT.into(), auto: Some(auto) });
         rig.advance(Duration::ZERO);
         for _ in 0..MAX_FAILURES {
-            rig.finish(JobKind::Query, Ok((Vec::<Task>::new(), Some(rig.cx.store.task(&task).unwrap()))));
+            rig.finish(
+                JobKind::Query,
+                Ok((Vec::<Task>::new(), Ok::<_, Pause>(Some(rig.cx.store.task(&task).unwrap())))),
+            );
             assert_eq!(rig.cx.board().agents().filter(|agent| agent.auto).count(), 1);
             while rig.running(JobKind::Launch) > 0 {
                 rig.finish::<()>(JobKind::Launch, Err(anyhow::anyhow!("broken")));

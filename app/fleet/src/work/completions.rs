@@ -12,6 +12,7 @@ use bridgeview_store::{
 };
 
 use super::approval::completion_for;
+use super::stacks;
 use crate::agents::checkouts::{checkout_of, refuse_while_removing};
 use crate::agents::git_env::GitEnvironments;
 use crate::agents::observe::save_with;
@@ -91,7 +92,7 @@ async fn check_approval(cx: &Context, approval: Complete) -> Result<Approval> {
 }
 
 /// Work that passes alone and with all the rest comes first, so that it is checked together. Work that fails
-/// alone comes last, where it has the best chance.
+/// alone comes last, where it has the best chance. Stacked work comes after its parents.
 fn merge_order(cx: &Context, approvals: Vec<Approval>) -> Vec<Approval> {
     let board = cx.board();
     let mut groups: [Vec<Approval>; 3] = Default::default();
@@ -106,7 +107,9 @@ fn merge_order(cx: &Context, approvals: Vec<Approval>) -> Vec<Approval> {
         };
         groups[group].push(approval);
     }
-    groups.into_iter().flatten().collect()
+    let mut ordered = Vec::from_iter(groups.into_iter().flatten());
+    ordered.sort_by_cached_key(|approval| stacks::depth_of(cx, &approval.agent.id));
+    ordered
 }
 
 async fn approve_all(cx: &Context, approvals: Vec<Complete>, environment: Environment) -> Result<Vec<Agent>> {
@@ -151,6 +154,7 @@ pub(super) fn begin_completion(
     if let Some((worktree, base)) = agent.details.worktree.as_mut().zip(base) {
         worktree.base = base;
     }
+    stacks::refuse_before_parents(cx, &agent)?;
     let deletes = Some(completion.deletes.join(", ")).filter(|names| !names.is_empty());
     let mut detail = by.to_owned();
     detail.extend(

@@ -34,7 +34,9 @@ struct Member {
 impl Member {
     fn of(entry: &Entry) -> Option<Self> {
         let agent = &entry.view;
-        let trial = agent.assessment.as_ref().filter(|trial| trial.passed == Some(true))?;
+        let trial = agent.assessment.as_ref().filter(|trial| trial.passed == Some(true));
+        // Stacked work does not apply to the base before its parents do.
+        let trial = trial.filter(|_| agent.stacked_on.is_empty())?;
         Some(Self {
             base: agent.base()?.into(),
             id: agent.id.clone(),

@@ -17,11 +17,12 @@ use bridgeview_store::{
 use super::approval::is_approved_by_rule;
 use super::batches::{Next, next_step};
 use super::completions::{PendingApprovals, begin_completion};
+use super::stacks::{self, Foundation};
 use super::{auto_mode, merge_job, notes, worktrees};
 use crate::agents::git_env::GitEnvironments;
 use crate::agents::observe::{amend, save_with};
 use crate::agents::tasks::{self, TaskEnd};
-use crate::agents::{companions, panes};
+use crate::agents::{companions, panes, turns};
 use crate::projects::{self, trusted_config_of};
 use crate::review::waiting_for_review;
 use crate::runtime::{Caller, Changes, Context, Entry, Handler, Job, JobKind, Service};
@@ -75,6 +76,12 @@ impl Service for Merges {
         for entry in waiting_for_review(cx) {
             let agent = &entry.record;
             let may_have_changed = changes.tasks || changes.may_affect(&agent.id);
+            if let Some(onto) = stacks::due_rebase(cx, agent) {
+                if taken.insert(agent.project.clone()) {
+                    self.rebase(cx, agent, onto);
+                }
+                continue;
+            }
             match &entry.view.assessment {
                 None if taken.insert(agent.project.clone()) => result = result.and(self.assess(cx, agent)),
                 Some(trial)
@@ -116,6 +123,33 @@ fn checks_and_merges_locally(cx: &Context, project: &ProjectId) -> bool {
     settings.is_ok_and(|settings| settings.check.is_some() && !settings.opens_pull_request)
 }
 
+/// The size of the changes, and why nothing was tried.
+fn untried(job: &MergeJob, output: String) -> Assessment {
+    let size = job.checkout.changes(&job.env).map(|changes| changes.initial_assessment());
+    Assessment { output, ..size.unwrap_or_default() }
+}
+
+async fn rebase(cx: &Context, id: &AgentId, onto: Foundation) -> Result<()> {
+    let agent = cx.record(id)?;
+    if agent.life.is_busy() || agent.running_completion().is_some() {
+        return Ok(());
+    }
+    let prepared = merge_job::prepare(cx, &agent)?;
+    let changes = onto.changes.clone();
+    let work = move |cancel: &Cancel| {
+        let (job, _) = prepared(cancel);
+        let rebased = job.checkout.restack(&changes, &job.env);
+        Ok(rebased.map_err(|error| untried(&job, format!("it could not be rebased: {error:#}"))))
+    };
+    let rebased = cx.run(JobKind::Merge, work).await?;
+    cx.store.atomically(|| {
+        stacks::record_rebase(cx, id, &onto, rebased.clone().unwrap_or_default())?;
+        let since = agent.life.last_worked;
+        let failure = rebased.err().map(|trial| Assessment { passed: Some(false), since, ..trial });
+        amend(cx, id, |details| details.assessment = failure)
+    })
+}
+
 /// The completion goes back to building its commit on the base.
 fn rebuilt(completion: Completion) -> Completion {
     Completion { step: Step::Commit, is_stacked: false, is_in_base: false, candidate: None, ..completion }
@@ -144,6 +178,19 @@ impl Merges {
             Vec::from_iter(agents.iter().filter_map(|agent| Some((agent, agent.running_completion()?))));
         queue.sort_by_key(|(_, completion)| completion.approved_at);
         let Some(&(first, completion)) = queue.first() else { return Ok(()) };
+        for (place, (agent, completion)) in
+            queue.iter().enumerate().filter(|(_, (_, it))| it.step <= Step::Check)
+        {
+            let is_ahead = |id: &AgentId| queue[..place].iter().any(|(other, _)| other.id == *id);
+            if let Some(parent) = stacks::missing_parent(agent, is_ahead) {
+                let failure = Some(format!("it is built on the work of {parent}, which was not merged"));
+                return self.store_step(
+                    cx,
+                    (*agent).clone(),
+                    Completion { failure, ..(*completion).clone() },
+                );
+            }
+        }
         let has_pending_approvals = cx.service::<PendingApprovals>().has(project);
         match next_step(&queue, has_pending_approvals, || checks_and_merges_locally(cx, project)) {
             Next::Step(place) => self.take_step(cx, queue[place].0.clone()),
@@ -200,22 +247,36 @@ impl Merges {
         projects::refresh(cx, &agent.project)?;
         let since = agent.life.last_worked;
         let user_edits = agent.details.user_edits;
-        let assess = |mut job: MergeJob, trusted: Result<()>| match trusted {
-            Ok(()) => job.assess(),
-            Err(error) => {
-                let size = job.checkout.changes(&job.env).map(|changes| changes.initial_assessment());
-                Assessment { output: format!("{error:#}"), ..size.unwrap_or_default() }
-            }
+        let stack = agent.details.stack.clone();
+        let dropped = stacks::dropped_message(agent);
+        let assess = |mut job: MergeJob, trusted: Result<()>| match (trusted, dropped) {
+            (Ok(()), None) => job.assess(),
+            (Ok(()), Some(dropped)) => Assessment { passed: Some(false), ..untried(&job, dropped) },
+            (Err(error), _) => untried(&job, format!("{error:#}")),
         };
         let running = self.own_job(agent);
         self.run_job(cx, agent, running, assess, move |merges, cx, agent, assessment| {
             merges.cancels.remove(&agent.id);
             amend(cx, &agent.id, |details| {
                 details.evidence.take_if(|evidence| evidence.fingerprint != assessment.fingerprint);
-                details.assessment =
-                    (details.user_edits == user_edits).then_some(Assessment { since, ..assessment });
+                let is_current = details.user_edits == user_edits && details.stack == stack;
+                details.assessment = is_current.then_some(Assessment { since, ..assessment });
             })
         })
+    }
+
+    /// It takes the project's turn, so that no trial merge reads files that are half replaced.
+    fn rebase(&mut self, cx: &Context, agent: &AgentRecord, onto: Foundation) {
+        self.running.insert(agent.project.clone(), Running::of(agent, Cancel::default()));
+        let agent = agent.clone();
+        cx.spawn(async move |cx| {
+            turns::until_free(cx, &agent.id).await;
+            let rebased = turns::between_turns(cx, &agent, async || rebase(cx, &agent.id, onto).await).await;
+            let mut merges = cx.service::<Self>();
+            merges.running.remove(&agent.project);
+            // The project's next job is due even if nothing was written.
+            rebased.and(amend(cx, &agent.id, |details| details.review_version += 1))
+        });
     }
 
     fn take_step(&mut self, cx: &Context, agent: AgentRecord) -> Result<()> {
@@ -254,6 +315,7 @@ impl Merges {
             }
             let advanced = if is_merged || before.step == Step::Release { Ok(()) } else { trusted }
                 .and_then(|()| job.advance(&mut completion));
+            completion.is_fixable = advanced.as_ref().is_err_and(|error| job.is_fixable(error));
             completion.failure = advanced.err().map(|error| format!("{error:#}"));
             // What it was built on may never be merged, so it is tried alone before a failure counts.
             let is_final = completion.fingerprint != before.fingerprint || job.env.is_cancelled();
@@ -357,13 +419,16 @@ impl Merges {
         };
         let step =
             Observation::own(kind, facts).detail(completion.failure.as_ref().or(completion.outcome.as_ref()));
-        let failure = completion.failure.as_ref().filter(|_| agent.details.is_auto).map(|failure| {
-            format!(
-                "the work of {} was not merged: {}",
-                agent.name,
-                failure.lines().next().unwrap_or_default()
-            )
-        });
+        let failure =
+            completion.failure.as_ref().filter(|_| agent.details.is_auto && !completion.is_fixable).map(
+                |failure| {
+                    format!(
+                        "the work of {} was not merged: {}",
+                        agent.name,
+                        failure.lines().next().unwrap_or_default()
+                    )
+                },
+            );
         if completion.failure.is_some()
             && (self.is_cancelled(&id) || completion.failure.as_deref() == Some(CANCELLED))
         {
@@ -383,8 +448,11 @@ impl Merges {
         let merged_tasks = Vec::from_iter(
             agent.life.earlier_tasks().into_iter().chain(completion.task.clone()).filter(|_| is_merged),
         );
+        let merged = is_merged.then(|| (agent.clone(), completion.fingerprint.clone()));
         if is_merged {
             let details = &mut agent.details;
+            details.stack = None;
+            details.fix_attempt = None;
             details.shown = None;
             details.assessment = None;
             details.declared = None;
@@ -405,8 +473,9 @@ impl Merges {
         agent.details.completion = Some(completion);
         cx.store.atomically(|| {
             save_with(cx, agent, step)?;
-            if is_merged {
+            if let Some((agent, fingerprint)) = &merged {
                 cx.store.close_review(&id)?;
+                stacks::release_children(cx, agent, fingerprint)?;
             }
             if let Some(work) = &merged_work {
                 merged_tasks.iter().try_for_each(|task| cx.store.add_merged_work(task, work))?;

@@ -3,6 +3,7 @@
 mod approval;
 mod assign;
 mod auto_mode;
+mod auto_search;
 mod batches;
 mod completions;
 mod conflicts;
@@ -13,10 +14,12 @@ mod merges;
 mod notes;
 mod overlaps;
 mod spawn;
+mod stacks;
 mod tasks;
 mod unmerged;
 mod worktrees;
 
+pub use self::auto_mode::{count_failure, count_success};
 pub use self::completions::approve;
 pub use self::imports::run_import_planner;
 pub use self::tasks::answer_proposal;
@@ -31,6 +34,7 @@ pub fn register(services: Services) -> Services {
         .with(unmerged::UnmergedFiles::default())
         .with(conflicts::Conflicts::default())
         .with(completions::PendingApprovals::default())
+        .with(stacks::Stacks)
         .with(merges::Merges::default())
         .with(forecasts::Forecasts::default())
         .with(auto_mode::AutoMode::default())

@@ -1,6 +1,6 @@
 //! Finds the live agents that work on the same files, from what they declare and what they have changed.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -13,6 +13,7 @@ use bridgeview_store::files::{self, FileSet};
 use bridgeview_store::{Agent, AgentId, AgentRecord, EventKind, Overlap, ProjectId, Step};
 
 use super::conflicts;
+use super::stacks;
 use crate::agents::checkouts::{ForkUpdate, basic_checkout, declared_by, edited_in};
 use crate::agents::git_env::git_env;
 use crate::agents::observe::save_with;
@@ -29,6 +30,7 @@ pub struct Footprint {
     declared: Vec<String>,
     changed: Arc<Vec<String>>,
     /// Built by the first job that needs it.
+    ancestors: HashSet<AgentId>,
     set: OnceLock<FileSet>,
 }
 
@@ -138,6 +140,7 @@ impl Overlaps {
             project: agent.project.clone(),
             declared,
             changed,
+            ancestors: stacks::ancestors_of(cx, &agent.id),
             set: OnceLock::new(),
         };
         self.footprints.insert(agent.id.clone(), footprint.into());
@@ -175,7 +178,11 @@ async fn run_comparison(
 /// Reuses each list in `shown` that is still right, so that the loop has nothing to compare or free for it.
 fn compare(footprints: &[(AgentId, Arc<Footprint>)], shown: &OverlapsByAgent) -> OverlapsByAgent {
     let overlaps_of = |id: &AgentId, own: &Footprint| {
-        let others = footprints.iter().filter(|(other, _)| other != id);
+        // Work is meant to change the files of the work that it is built on.
+        let is_related = |other_id: &AgentId, other: &Footprint| {
+            other_id == id || own.ancestors.contains(other_id) || other.ancestors.contains(id)
+        };
+        let others = footprints.iter().filter(|(other_id, other)| !is_related(other_id, other));
         let overlaps = others.map(|(_, other)| {
             let new = Overlap {
                 agent: other.name.clone(),

@@ -42,9 +42,9 @@ impl Handler for Spawn {
 
 /// A launch that fails leaves no task behind, because its text goes back to where it was typed.
 async fn spawn_with_new_task(cx: &Context, spawn: Spawn, environment: Environment) -> Result<AgentId> {
-    let Some(new) = &spawn.new_task else { return spawn_one(cx, spawn, false, environment).await };
+    let Some(new) = &spawn.new_task else { return spawn_one(cx, spawn, None, environment).await };
     let task = super::tasks::add(cx, &spawn.location.project, new).await?;
-    let started = spawn_one(cx, Spawn { task: Some(task.id.clone()), ..spawn }, false, environment).await;
+    let started = spawn_one(cx, Spawn { task: Some(task.id.clone()), ..spawn }, None, environment).await;
     if started.is_err() && cx.store.delete_task(&task.id).is_ok() {
         tasks::log(cx, EventKind::TaskDeleted, &task)?;
     }

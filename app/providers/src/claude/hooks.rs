@@ -5,9 +5,12 @@ use bridgeview_store::{Source, Usage};
 use serde_json::Value;
 
 use super::{items, optional, requests, text};
+use crate::fields::quota_window;
 use crate::observation::Observation;
 
 const MAX_SUMMARY_CHARS: usize = 200;
+/// The windows of a subscription, with their lengths in minutes.
+const RATE_LIMITS: [(&str, u32); 2] = [("five_hour", 5 * 60), ("seven_day", 7 * 24 * 60)];
 
 pub fn trim(payload: &mut Value) {
     if let Some(fields) = payload.as_object_mut() {
@@ -27,7 +30,14 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
     let session = optional(payload, "session_id")
         .map(|id| Fact::Session { id, transcript: optional(payload, "transcript_path") });
     let mut facts = match event {
-        "SessionStart" => session.into_iter().chain([Fact::AlmostReady]).collect(),
+        "SessionStart" => {
+            let is_new = text(payload, "source") == "startup";
+            session
+                .into_iter()
+                .chain([Fact::AlmostReady])
+                .chain(is_new.then_some(Fact::SessionCost(0.0)))
+                .collect()
+        }
         // A session in another terminal may have started before our hooks were installed.
         "UserPromptSubmit" => {
             session.into_iter().chain([Fact::Prompted { text: text(payload, "prompt").into() }]).collect()
@@ -47,6 +57,7 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
             vec![
                 Fact::TurnEnded { message: message.clone(), subagents },
                 Fact::Background(commands.len() as u32),
+                Fact::Scheduled(items(payload, "session_crons").count() as u32),
             ]
         }
         "StopFailure" => vec![Fact::TurnFailed {
@@ -99,11 +110,18 @@ fn read_status_line(payload: &Value) -> Observation {
         model: optional(&payload["model"], "id"),
         context_tokens: counts.map(|counts| counts.fold(0, u64::saturating_add)),
         context_window: context["context_window_size"].as_u64(),
-        tokens: None,
-        cost: payload["cost"]["total_cost_usd"].as_f64(),
+        ..Usage::default()
     };
-    let facts = optional(payload, "session_name").map(Fact::Titled).into_iter().chain([Fact::Used(usage)]);
-    Observation::named(Source::Hook, "status line", Vec::from_iter(facts))
+    let window = |(name, minutes): (&str, u32)| {
+        let limit = &payload["rate_limits"][name];
+        quota_window(minutes, &limit["used_percentage"], &limit["resets_at"])
+    };
+    let windows = Vec::from_iter(RATE_LIMITS.into_iter().filter_map(window));
+    let mut facts = Vec::from_iter(optional(payload, "session_name").map(Fact::Titled));
+    facts.push(Fact::Used(usage));
+    facts.extend(payload["cost"]["total_cost_usd"].as_f64().map(Fact::SessionCost));
+    facts.extend((!windows.is_empty()).then_some(Fact::Quota(windows)));
+    Observation::named(Source::Hook, "status line", facts)
 }
 
 /// A permission request has no tool-use id, so a call is identified by its subagent, tool and input.

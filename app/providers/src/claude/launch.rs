@@ -1,18 +1,19 @@
 //! Builds the command line that launches Claude Code.
 
-use std::path::Path;
-
 use anyhow::Result;
-use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::lifecycle::{Fact, Life};
 use serde_json::json;
 
 use super::managed::Restrictions;
 use crate::arguments::{take_option, without_positionals};
-use crate::provider::{Launch, Plan};
+use crate::fields::optional;
+use crate::history::lines;
+use crate::provider::{Launch, Plan, has_transcript};
 use crate::tools::{self, Tools};
 
 /// This variable is set for a session that was launched with our hooks.
 pub const HOOKED_VARIABLE: &str = "BRIDGEVIEW_CLAUDE_HOOKS";
+const TAIL_BYTES: i64 = 2 << 20;
 /// From `claude --help`: the options that take no value, and those that take several. Any other takes one.
 const SESSION_SWITCHES: [&str; 3] = ["--continue", "-c", "--fork-session"];
 const SWITCHES: [&str; 14] = [
@@ -66,10 +67,12 @@ pub fn plan(launch: &Launch<'_>) -> Result<Plan> {
     let life = &launch.agent.life;
     match &life.session_id {
         Some(id) => {
-            // There is no transcript, and nothing to resume, until the first prompt.
-            let has_history = life.transcript.as_ref().is_some_and(|path| Path::new(path).exists());
+            let has_history = has_transcript(life);
             command.extend([if has_history { "--resume" } else { "--session-id" }.into(), id.clone()]);
             arguments = repeatable_arguments(arguments);
+            if has_history && life.is_asleep() {
+                restore_model_and_mode(&mut arguments, life);
+            }
         }
         None if without_session(arguments.clone()) != arguments => {}
         None => {
@@ -80,6 +83,24 @@ pub fn plan(launch: &Launch<'_>) -> Result<Plan> {
     }
     command.extend(arguments);
     Ok(Plan { command, facts, environment: vec![(HOOKED_VARIABLE, "1".into())], ..Plan::default() })
+}
+
+/// The user may have changed both since the first launch. Claude Code writes the mode to the transcript as it
+/// exits.
+fn restore_model_and_mode(arguments: &mut Vec<String>, life: &Life) {
+    if let Some(model) = &life.usage.model {
+        take_option(arguments, &["--model"], true);
+        arguments.extend(["--model".into(), model.clone()]);
+    }
+    let tail = life.transcript.iter().flat_map(|path| lines::head_or_tail(path.as_ref(), -TAIL_BYTES));
+    let last = tail.flatten().rfind(|record| record["type"] == "permission-mode");
+    let Some(mode) = last.and_then(|record| optional(&record, "permissionMode")) else { return };
+    let given = take_option(arguments, &["--permission-mode"], true).flatten();
+    let skipped = take_option(arguments, &["--dangerously-skip-permissions"], false);
+    if skipped.is_some() || given.as_deref() == Some("bypassPermissions") {
+        arguments.push("--allow-dangerously-skip-permissions".into());
+    }
+    arguments.extend(["--permission-mode".into(), if mode == "default" { "manual".into() } else { mode }]);
 }
 
 fn server_option(tools: &Tools) -> [String; 2] {

@@ -13,6 +13,7 @@ mod rewind;
 mod screen;
 mod settings;
 mod setup;
+mod spending;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -36,8 +37,8 @@ use crate::history::archive::Archive;
 use crate::observation::Observation;
 use crate::provider::{
     Answers, Cli, Description, Events, ExternalProcess, Forks, History, Hold, Interrupts, Launch, OneShot,
-    PermissionMode, Plan, Prompts, Provider, RunOutput, Runs, SessionFiles, Setup, ToolSupport,
-    announced_status,
+    PermissionMode, Plan, Prompts, Provider, RunOutput, Runs, SessionFiles, Setup, Sleeps, ToolSupport,
+    TranscriptUsage, announced_status, has_transcript,
 };
 
 const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
@@ -95,6 +96,14 @@ impl Provider for Claude {
     }
 
     fn tools(&self) -> Option<&dyn ToolSupport> {
+        Some(self)
+    }
+
+    fn transcript_usage(&self) -> Option<&dyn TranscriptUsage> {
+        Some(self)
+    }
+
+    fn sleeps(&self) -> Option<&dyn Sleeps> {
         Some(self)
     }
 
@@ -232,6 +241,20 @@ impl History for Claude {
 
     fn archive(&self, root: PathBuf) -> Box<dyn Archive> {
         Box::new(archive::Projects(root))
+    }
+}
+
+impl Sleeps for Claude {
+    /// Its screen shows a draft, its session file a picker, and its transcript keeps the permission mode.
+    fn can_sleep(
+        &self,
+        life: &Life,
+        pane: &PaneSnapshot,
+        last_input: Option<Timestamp>,
+        _: &Environment,
+    ) -> bool {
+        let is_saved = has_transcript(life) || !(life.had_turn || last_input.is_some());
+        is_saved && screen::has_empty_input_box(&pane.screen)
     }
 }
 

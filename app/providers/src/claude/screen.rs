@@ -48,6 +48,11 @@ fn has_stash(screen: &Screen, box_height: usize) -> bool {
     above.is_some_and(|row| screen.rows[row].text().contains("stashed"))
 }
 
+/// A stashed draft counts as a draft.
+pub fn has_empty_input_box(screen: &Screen) -> bool {
+    input_box(screen).is_some_and(|rows| !has_draft(rows) && !has_stash(screen, rows.len()))
+}
+
 pub fn is_at_prompt(screen: &Screen) -> bool {
     let text = screen.text();
     let bottom = || text.lines().rev().filter(|line| !line.trim().is_empty());

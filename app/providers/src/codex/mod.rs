@@ -1,5 +1,6 @@
 //! Codex. Each pane has an app-server of its own, which its interface reaches through our bridge.
 
+mod activity;
 mod archive;
 mod hook;
 mod options;
@@ -16,9 +17,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bridgeview_store::Prompt;
-use bridgeview_store::lifecycle::{Fact, Status};
+use bridgeview_store::lifecycle::{Fact, Life, Status};
 use bridgeview_terminal::holder::ScreenMatches;
 use bridgeview_terminal::input::{Key, KeyPress, Modifiers};
+use bridgeview_terminal::protocol::PaneSnapshot;
 use bridgeview_terminal::status::Report;
 use bridgeview_terminal::watchlist::{Pattern, Watchlist};
 use jiff::Timestamp;
@@ -30,7 +32,8 @@ use crate::fields::{json_lines, optional};
 use crate::history::archive::{Archive, content_text};
 use crate::provider::{
     Cli, Description, Events, Forks, History, Interrupts, Launch, OneShot, PermissionMode, Plan, Prompts,
-    Provider, RunOutput, Runs, SessionFiles, ToolSupport, Wrapper, announced_status,
+    Provider, RunOutput, Runs, SessionFiles, Sleeps, ToolSupport, Wrapper, announced_status,
+    has_no_input_since_turn, has_transcript,
 };
 use crate::receipts;
 use crate::tools::Tools;
@@ -56,6 +59,9 @@ const SKILLS_VARIABLE: &str = "BRIDGEVIEW_SKILLS";
 
 /// Tells the wrapper how many words of the command come before Codex's own arguments.
 const PROGRAM_WORDS_VARIABLE: &str = "BRIDGEVIEW_PROGRAM_WORDS";
+
+/// Tells the wrapper that the thread which is resumed keeps its own permissions.
+const KEEP_SETTINGS_VARIABLE: &str = "BRIDGEVIEW_KEEP_SETTINGS";
 
 /// Only the screen shows when this dialog opens and closes.
 const PLAN_DIALOG_REGEX: &str = r"^\s*Implement this plan\?\n\W*1\. Yes, implement";
@@ -106,12 +112,16 @@ impl Provider for Codex {
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
         let life = &launch.agent.life;
         let mut arguments = launch.agent.arguments.clone();
+        // A thread keeps the model and the permissions that it last had, unless a resume names others.
+        let keeps_settings = life.is_asleep() && has_transcript(life);
+        if keeps_settings {
+            take_option(&mut arguments, &["-m", "--model"], true);
+            let may_name_model = options::has_option(&arguments, &["-c", "--config", "-p", "--profile"]);
+            let model = life.usage.model.iter().filter(|_| may_name_model);
+            arguments.splice(..0, model.map(|model| format!("--model={model}")));
+        }
         if launch.is_resume {
-            // There is no rollout, and nothing to resume, until the first prompt.
-            let session = life
-                .session_id
-                .iter()
-                .filter(|_| life.transcript.as_ref().is_some_and(|path| Path::new(path).exists()));
+            let session = life.session_id.iter().filter(|_| has_transcript(life));
             let worktree = life.cli_worktrees.iter().find(|path| Path::new(path).is_dir());
             if session.clone().next().is_some() {
                 // Codex has already created the worktree, and rejects the option on a resume.
@@ -135,6 +145,7 @@ impl Provider for Codex {
         let command = std::iter::once(self.kind().into()).chain(server).chain(arguments).collect();
         let mut environment = vec![(PROGRAM_WORDS_VARIABLE, launch.program.len().to_string().into())];
         environment.extend(launch.tools.map(|tools| (SKILLS_VARIABLE, tools.skills.clone().into())));
+        environment.extend(keeps_settings.then(|| (KEEP_SETTINGS_VARIABLE, "1".into())));
         let wrapper = [&*launch.binary.to_string_lossy(), "wrap", self.kind(), launch.hook_command];
         Ok(Plan {
             command,
@@ -165,6 +176,10 @@ impl Provider for Codex {
     }
 
     fn tools(&self) -> Option<&dyn ToolSupport> {
+        Some(self)
+    }
+
+    fn sleeps(&self) -> Option<&dyn Sleeps> {
         Some(self)
     }
 
@@ -226,7 +241,7 @@ impl Cli for Codex {
     }
 
     fn session_markers(&self) -> &'static [&'static str] {
-        &["CODEX_THREAD_ID", SKILLS_VARIABLE, PROGRAM_WORDS_VARIABLE]
+        &["CODEX_THREAD_ID", SKILLS_VARIABLE, PROGRAM_WORDS_VARIABLE, KEEP_SETTINGS_VARIABLE]
     }
 }
 
@@ -243,6 +258,20 @@ impl History for Codex {
 
     fn archive(&self, root: PathBuf) -> Box<dyn Archive> {
         Box::new(archive::Rollouts(root))
+    }
+}
+
+impl Sleeps for Codex {
+    fn can_sleep(
+        &self,
+        life: &Life,
+        pane: &PaneSnapshot,
+        last_input: Option<Timestamp>,
+        _: &Environment,
+    ) -> bool {
+        life.is_bridged
+            && (has_transcript(life) || !life.had_turn)
+            && has_no_input_since_turn(life, pane, last_input)
     }
 }
 

@@ -34,6 +34,8 @@ pub struct Permissions {
     fields: Map<String, Value>,
     /// `--approve-for-me` is for the first conversation alone.
     is_for_first_thread: bool,
+    /// The first conversation is one that wakes, and has its own permissions.
+    pub skips_first_thread: bool,
     added_folders: Vec<PathBuf>,
     cwd: PathBuf,
 }
@@ -116,16 +118,18 @@ impl Permissions {
             set("approvalsReviewer", "auto_review");
         }
         let added_folders = take_values(arguments, &["--add-dir"]).iter().map(|it| cwd.join(it)).collect();
-        Self { fields, is_for_first_thread, added_folders, cwd }
+        Self { fields, is_for_first_thread, skips_first_thread: false, added_folders, cwd }
     }
 
     /// Adds the permissions to the parameters of a request that starts, resumes or forks a conversation.
     pub fn apply_to_thread(&mut self, params: &mut Map<String, Value>) {
-        if self.fields.contains_key("sandbox") {
-            // The server refuses a request that has both.
-            params.remove("permissions");
+        if !std::mem::take(&mut self.skips_first_thread) {
+            if self.fields.contains_key("sandbox") {
+                // The server refuses a request that has both.
+                params.remove("permissions");
+            }
+            params.extend(self.fields.clone());
         }
-        params.extend(self.fields.clone());
         if std::mem::take(&mut self.is_for_first_thread) {
             self.fields.clear();
         }

@@ -7,6 +7,7 @@ use std::sync::mpsc::{Sender, channel};
 use bridgeview_store::{Answer, Usage};
 use serde_json::{Value, json};
 
+use super::activity::Activity;
 use super::hook::{Hook, WaitingHook};
 use super::options::Permissions;
 use super::proxy::{OWN_ID_PREFIX, Upstream};
@@ -37,6 +38,7 @@ pub struct Session {
     hook: Hook,
     inputs: Sender<Input>,
     permissions: Permissions,
+    activity: Activity,
     /// The connection on which the thread on screen was opened.
     upstream: Option<Upstream>,
     thread: Option<String>,
@@ -63,13 +65,15 @@ pub struct Session {
 
 impl Session {
     /// Runs on a thread of its own. Returns where the proxy is to send what it reads.
-    pub fn start(hook: Hook, permissions: Permissions) -> Sender<Input> {
+    pub fn start(hook: Hook, mut permissions: Permissions) -> Sender<Input> {
+        permissions.skips_first_thread = std::env::var_os(super::KEEP_SETTINGS_VARIABLE).is_some();
         let (inputs, received) = channel();
         hook.report(&Event::Attached);
         let mut session = Self {
             hook,
             inputs: inputs.clone(),
             permissions,
+            activity: Activity::default(),
             upstream: None,
             thread: None,
             turn: None,
@@ -125,12 +129,16 @@ impl Session {
                 }
                 self.pending_switches.insert(id, upstream.clone());
             }
-            ("thread/settings/update", Some(params)) => self.permissions.on_settings_update(params),
+            ("thread/settings/update", Some(params)) => {
+                self.permissions.on_settings_update(params);
+                self.follow_model(params);
+            }
             // The interface may go back to a thread that it still has open without asking the server.
             ("turn/start", Some(params)) => {
                 if let Some(earlier) = self.shown.get(text(params, "threadId")).cloned() {
                     self.switch_to_thread(&earlier);
                 }
+                self.follow_model(params);
             }
             _ => {}
         }
@@ -142,9 +150,24 @@ impl Session {
         }
     }
 
+    /// The user may have picked another model in the pane.
+    fn follow_model(&mut self, params: &Value) {
+        let model = optional(&params["collaborationMode"]["settings"], "model").or(optional(params, "model"));
+        let thread = text(params, "threadId");
+        let Some(model) = model else { return };
+        if let Some(shown) = self.shown.get_mut(thread).filter(|shown| shown["model"] != model) {
+            shown["model"] = model.clone().into();
+            self.hook.report(&Event::Usage(Usage { model: Some(model.clone()), ..Usage::default() }));
+        }
+        self.activity.set_model(thread, model);
+    }
+
     fn handle_server_message(&mut self, message: &Value) {
         let method = text(message, "method");
         let params = &message["params"];
+        // These come first, so that a turn is never over while its background work is unknown.
+        let events = [self.activity.follow(method, params), self.activity.background(self.thread.as_deref())];
+        events.iter().flatten().for_each(|event| self.hook.report(event));
         let is_on_screen = self.thread.as_deref() == Some(text(params, "threadId"));
         match method {
             "" => self.handle_reply(message),

@@ -8,13 +8,15 @@ use anyhow::{Context, Result, ensure};
 use bridgeview_assets::HERMES_PLUGIN;
 use bridgeview_store::Stage;
 use bridgeview_store::lifecycle::{Fact, Life};
+use bridgeview_terminal::protocol::PaneSnapshot;
+use jiff::Timestamp;
 
 use crate::arguments::{open_a_session, take_option};
 use crate::environment::Environment;
 use crate::history::archive::Archive;
 use crate::provider::{
     Cli, Consultation, Description, History, Interrupts, Launch, OneShot, Plan, Provider, RunOutput, Runs,
-    Setup, ToolSupport,
+    Setup, Sleeps, ToolSupport,
 };
 
 const HOME_VARIABLE: &str = "HERMES_HOME";
@@ -89,6 +91,10 @@ impl Provider for Hermes {
         Some(self)
     }
 
+    fn sleeps(&self) -> Option<&dyn Sleeps> {
+        Some(self)
+    }
+
     fn history(&self) -> Option<&dyn History> {
         Some(self)
     }
@@ -132,6 +138,21 @@ impl Setup for Hermes {
 
     fn needs_setup(&self, environment: &Environment) -> bool {
         !plugin_folder(environment).is_ok_and(|folder| folder.exists())
+    }
+}
+
+impl Sleeps for Hermes {
+    /// A resume brings back neither `/model` nor `/yolo`, and an older plugin reports no background work.
+    fn can_sleep(
+        &self,
+        life: &Life,
+        _: &PaneSnapshot,
+        last_input: Option<Timestamp>,
+        environment: &Environment,
+    ) -> bool {
+        last_input.is_none()
+            && (life.session_id.is_some() || !life.had_turn)
+            && self.known_problems(environment).is_empty()
     }
 }
 

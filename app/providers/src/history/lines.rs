@@ -17,12 +17,22 @@ const MAX_LINE_BYTES: u64 = 16 << 20;
 const HASHED_BYTES: u64 = 512;
 
 /// Calls `on_line` with each line of the whole file, and the offset that `read` has at that line.
-pub fn scan(path: &Path, mut on_line: impl FnMut(&str, u64) -> serde_json::Result<()>) -> Result<()> {
-    let mut reading = Reading::default();
+pub fn scan(path: &Path, on_line: impl FnMut(&str, u64) -> serde_json::Result<()>) -> Result<()> {
+    scan_from(path, 0, on_line).map(drop)
+}
+
+/// The same from `offset` on. Returns the offset for the next call.
+pub fn scan_from(
+    path: &Path,
+    offset: u64,
+    mut on_line: impl FnMut(&str, u64) -> serde_json::Result<()>,
+) -> Result<u64> {
+    let mut reading = Reading { offset, ..Reading::default() };
     let mut sink = |_: Record| {};
     read(path, &mut Reader { reading: &mut reading, sink: &mut sink }, |line, reader| {
         on_line(line, reader.reading.offset)
-    })
+    })?;
+    Ok(reading.offset)
 }
 
 /// `on_line` returns an error for a line that it cannot parse.

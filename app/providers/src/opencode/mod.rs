@@ -17,7 +17,7 @@ use crate::fields::{json_lines, list_at, object_at, optional, text};
 use crate::history::archive::Archive;
 use crate::provider::{
     Cli, Description, Forks, History, Launch, OneShot, PermissionMode, Plan, Provider, RunOutput, Runs,
-    ToolSupport,
+    Sleeps, ToolSupport,
 };
 use crate::tools::Tools;
 
@@ -127,6 +127,10 @@ impl Provider for OpenCode {
             tui_config::with_plugin(theirs.as_deref(), &plugin, launch.hook_command)?.to_string(),
         )?;
         if let Some(session) = &launch.agent.life.session_id {
+            if launch.agent.life.is_asleep() {
+                // A session goes on with the model and the agent of its last prompt, unless these name others.
+                take_option(&mut arguments, &["--model", "-m", "--agent"], true);
+            }
             arguments =
                 [self.arguments_for_fresh_session(arguments), vec!["--session".into(), session.clone()]]
                     .concat();
@@ -162,6 +166,10 @@ impl Provider for OpenCode {
         Some(self)
     }
 
+    fn sleeps(&self) -> Option<&dyn Sleeps> {
+        Some(self)
+    }
+
     fn history(&self) -> Option<&dyn History> {
         Some(self)
     }
@@ -180,6 +188,8 @@ impl ToolSupport for OpenCode {
         Ok(environment.folder("XDG_CONFIG_HOME", ".config")?.join(self.kind()).join("skills"))
     }
 }
+
+impl Sleeps for OpenCode {}
 
 impl Cli for OpenCode {
     fn home_variables(&self) -> &'static [&'static str] {

@@ -1,10 +1,11 @@
 //! The optional capabilities of a provider. Each trait covers one area and is independent of the others.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bridgeview_store::lifecycle::{Fact, Life, Status};
+use bridgeview_store::usage::{Spending, TranscriptCursor};
 use bridgeview_store::{Answer, Prompt, Request};
 use bridgeview_terminal::holder::ScreenMatches;
 use bridgeview_terminal::input::KeyPress;
@@ -139,6 +140,47 @@ pub trait SessionFiles {
     fn read_live_session(&self, _session: &Value) -> Option<Observation> {
         None
     }
+}
+
+/// Ends an idle program, and starts it again later with the same session, model and permission mode. In that
+/// launch `plan` sees a life that is asleep.
+pub trait Sleeps {
+    /// Whether the next launch would bring back all that the pane has now. `last_input` is when a person last
+    /// typed there.
+    fn can_sleep(
+        &self,
+        life: &Life,
+        pane: &PaneSnapshot,
+        last_input: Option<Timestamp>,
+        _: &Environment,
+    ) -> bool {
+        has_no_input_since_turn(life, pane, last_input)
+    }
+}
+
+/// A CLI writes no transcript, and has nothing to resume, until the first prompt.
+pub(crate) fn has_transcript(life: &Life) -> bool {
+    life.transcript.as_ref().is_some_and(|path| Path::new(path).exists())
+}
+
+/// Input since the last turn began may be a draft, an open picker, or a mode that no turn has saved.
+pub(crate) fn has_no_input_since_turn(
+    life: &Life,
+    pane: &PaneSnapshot,
+    last_input: Option<Timestamp>,
+) -> bool {
+    let has_session = life.session_id.is_some() || !life.had_turn;
+    has_session && !pane.unfinished_line && last_input.is_none_or(|at| at < life.turn_began)
+}
+
+/// Counts tokens from the transcript, for a program whose events do not report them.
+pub trait TranscriptUsage {
+    /// Returns what has been spent since `cursors`, which it moves on.
+    fn read_spending(
+        &self,
+        transcript: &Path,
+        cursors: &mut BTreeMap<String, TranscriptCursor>,
+    ) -> Result<Vec<(Timestamp, Spending)>>;
 }
 
 /// Reads the program's store of past sessions.

@@ -11,8 +11,9 @@ use bridgeview_store::lifecycle::Fact;
 
 pub use self::capabilities::{
     Answers, Cli, Events, ExternalProcess, Forks, History, Hold, Interrupts, OneShot, Prompts, RunOutput,
-    Runs, SessionFiles, Setup, ToolSupport, Wrapper,
+    Runs, SessionFiles, Setup, Sleeps, ToolSupport, TranscriptUsage, Wrapper,
 };
+pub(crate) use self::capabilities::{has_no_input_since_turn, has_transcript};
 use self::defaults::Defaults;
 pub(crate) use self::defaults::{UNSENT_DRAFT, announced_status, ctrl_c, plain_typing};
 use crate::environment::Environment;
@@ -64,6 +65,14 @@ pub trait Provider: Send + Sync {
     }
 
     fn session_files(&self) -> Option<&dyn SessionFiles> {
+        None
+    }
+
+    fn sleeps(&self) -> Option<&dyn Sleeps> {
+        None
+    }
+
+    fn transcript_usage(&self) -> Option<&dyn TranscriptUsage> {
         None
     }
 

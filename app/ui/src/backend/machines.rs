@@ -2,22 +2,16 @@
 //! slow command gets its own thread, so that it cannot delay an answer to a decision.
 
 use std::collections::HashMap;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, TryRecvError, channel};
+use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use bridgeview_api::launching::Origin;
-use bridgeview_api::remote::Unreachable;
 use bridgeview_api::{Command, Endpoint, Home, Update, Watch, WatchCloser, notification};
 use bridgeview_store::Host;
 
 use super::{Event, EventSender, Job, attachments, requests};
 
-const FIRST_RETRY_DELAY: Duration = Duration::from_millis(500);
-const MAX_LOCAL_RETRY_DELAY: Duration = Duration::from_secs(2);
-const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
-/// The delay after an error that will not clear by itself, such as a rejected SSH key.
-const LOCKOUT_RETRY_DELAY: Duration = Duration::from_secs(600);
 /// How long to wait for a lost connection to return and report a command's outcome.
 const OUTCOME_TIMEOUT: Duration = Duration::from_secs(3600);
 /// A command for a host is dropped after this long in the queue, because the user may no longer want it.
@@ -170,8 +164,8 @@ impl Machines {
     }
 }
 
-/// Forwards a machine's updates and reconnects after errors, until `retries` has no sender.
-fn follow(mut watch: Watch, host: Option<String>, events: &EventSender, retries: &Receiver<()>) {
+/// Forwards a machine's updates, until `retries` has no sender.
+fn follow(watch: Watch, host: Option<String>, events: &EventSender, retries: &Receiver<()>) {
     let send = |update: Result<Update, String>| {
         let event = match &host {
             Some(host) => Event::Remote(host.clone(), update),
@@ -179,29 +173,7 @@ fn follow(mut watch: Watch, host: Option<String>, events: &EventSender, retries:
         };
         retries.try_recv() != Err(TryRecvError::Disconnected) && events.send(event)
     };
-    let mut delay = FIRST_RETRY_DELAY;
-    let mut connected_at = None;
-    loop {
-        let should_continue = match watch.next(None) {
-            Ok(None | Some(Update::Event(_))) => true,
-            Ok(Some(update)) => {
-                connected_at.get_or_insert_with(Instant::now);
-                send(Ok(update))
-            }
-            Err(error) => {
-                if connected_at.take().is_some_and(|at| at.elapsed() > delay) {
-                    delay = FIRST_RETRY_DELAY;
-                }
-                let wait = if Unreachable::is_permanent(&error) { LOCKOUT_RETRY_DELAY } else { delay };
-                delay = (2 * delay).min(if host.is_some() { MAX_RETRY_DELAY } else { MAX_LOCAL_RETRY_DELAY });
-                send(Err(format!("{error:#}")))
-                    && retries.recv_timeout(wait) != Err(RecvTimeoutError::Disconnected)
-            }
-        };
-        if !should_continue {
-            return;
-        }
-    }
+    watch.follow(retries, send);
 }
 
 fn run_demo() -> Result<()> {

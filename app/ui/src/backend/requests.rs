@@ -127,6 +127,7 @@ fn merge_reply(ours: &mut Replied, host: &Host, theirs: Result<Replied>) {
             all.extend(theirs);
             all.sort_by_key(|run| std::cmp::Reverse(run.started_at));
         }
+        (Replied::GetUsage(_, all), Ok(Replied::GetUsage(_, theirs))) => all.rows.extend(theirs.rows),
         // A host that has stopped answering gets a banner of its own.
         _ => {}
     }

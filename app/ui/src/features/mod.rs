@@ -1,5 +1,7 @@
 //! The views and dialogs. Each has its own state, and asks for anything else through an intent.
 
+pub mod away;
+mod bar_chart;
 pub mod board;
 pub mod dialogs;
 pub mod diff;
@@ -17,6 +19,7 @@ pub mod status;
 pub mod tasks;
 mod tiling;
 mod transcript;
+pub mod usage;
 pub mod welcome;
 pub mod wording;
 mod work_stats;
@@ -41,6 +44,7 @@ pub struct Features {
     pub reviews: review::Reviews,
     pub settings: settings::SettingsState,
     pub sidebar: sidebar::SidebarState,
+    pub usage: usage::UsageState,
 }
 
 pub fn region(ui: &mut Ui, name: &str, rect: Rect) -> Ui {

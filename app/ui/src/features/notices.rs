@@ -6,6 +6,7 @@ use bridgeview_api::requests::{DismissProblems, ImportTasks, SetAuto};
 use bridgeview_store::{Project, ProjectId};
 use egui::{Align2, Area, Color32, Id, Order, Rect, Ui, vec2};
 
+use super::away::{self, Absence};
 use super::wording::{capitalized, names};
 use crate::actions::Action;
 use crate::scene::{Group, Intent, Scene, View};
@@ -18,6 +19,8 @@ pub struct Banners {
     pub dismiss_requested: bool,
     /// Agents that were cut off before this time are not offered for resuming again.
     pub resume_offered: Option<jiff::Timestamp>,
+    /// The summary of the user's absence, until it is dismissed.
+    pub absence: Option<Absence>,
     /// The projects whose trust banner was declined in this window.
     trust_declined: Vec<ProjectId>,
 }
@@ -107,6 +110,11 @@ pub fn banners(ui: &mut Ui, scene: &mut Scene<'_, Banners>) {
             scene.command(DismissProblems);
         }
     }
+    if let Some(absence) = scene.own.absence.take() {
+        let is_dismissed =
+            away::show(ui, scene, &absence) || std::mem::take(&mut scene.own.dismiss_requested);
+        scene.own.absence = Some(absence).filter(|_| !is_dismissed);
+    }
     offer_to_resume(ui, scene);
     for project in &scene.snapshot.projects {
         if scene.state.shows(&project.path) {
@@ -151,6 +159,18 @@ fn about_project(ui: &mut Ui, scene: &mut Scene<'_, Banners>, project: &Project)
         && warning(ui, scene, &format!("Auto mode in {name} has stopped launching after {cause}"))
     {
         scene.command(SetAuto { project: path(), auto: None });
+    }
+    if let Some(reason) =
+        project.auto.as_ref().filter(|auto| auto.halted.is_none()).and_then(|auto| auto.paused.as_ref())
+        && banner(
+            ui,
+            tokens,
+            &format!("Auto mode in {name} has paused: {reason}"),
+            tokens.accent(),
+            "Settings…",
+        )
+    {
+        scene.act(Action::Settings);
     }
     if let Some(fault) = &project.fault {
         notice(

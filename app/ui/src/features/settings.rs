@@ -38,7 +38,7 @@ pub struct SettingsState {
     draft: Option<(usize, String)>,
 }
 
-fn sections(config: &Config) -> [(&'static str, Vec<Row>); 4] {
+fn sections(config: &Config) -> [(&'static str, Vec<Row>); 5] {
     let row = |table, key, label, help, control| Row { table, key, label, help, control };
     let choice = |current: usize, all: &[(&str, &str)]| {
         Control::Choice(
@@ -53,7 +53,7 @@ fn sections(config: &Config) -> [(&'static str, Vec<Row>); 4] {
     };
     let number = |value, step, unit| Control::Number { value, step, unit };
     let text = |value: Option<&str>, hint| Control::Text { value: value.unwrap_or_default().into(), hint };
-    let Config { window, terminal, workflow, notifications, supervisor, .. } = config;
+    let Config { window, terminal, workflow, notifications, supervisor, usage, .. } = config;
     let theme = [ThemeChoice::Dark, ThemeChoice::Light, ThemeChoice::System]
         .iter()
         .position(|it| *it == window.theme);
@@ -131,6 +131,39 @@ fn sections(config: &Config) -> [(&'static str, Vec<Row>); 4] {
                 ),
                 row("workflow", "commits", "The agent’s commits", "", commits),
                 row("workflow", "finish", "On approval", "", finish),
+            ],
+        ),
+        (
+            "Auto mode",
+            vec![
+                row(
+                    "workflow",
+                    "max_waiting",
+                    "Most waiting reviews",
+                    "",
+                    number(workflow.max_waiting() as f32, 5.0, ""),
+                ),
+                row(
+                    "workflow",
+                    "stack",
+                    "Stack depth",
+                    "Start tasks on unapproved work",
+                    number(workflow.stack() as f32, 1.0, ""),
+                ),
+                row(
+                    "usage",
+                    "max_quota",
+                    "Quota limit",
+                    "No new work beyond this share",
+                    number(usage.max_quota, 5.0, "%"),
+                ),
+                row(
+                    "usage",
+                    "daily_budget",
+                    "Daily budget",
+                    "0 for none",
+                    number(usage.daily_budget as f32, 5.0, " USD"),
+                ),
             ],
         ),
         (

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use bridgeview_api::Snapshot;
+use bridgeview_api::wording::{clock_time, fix_status};
 use bridgeview_store::{Agent, DecisionKind, Overlap, Stage};
 use egui::Color32;
 
-use super::wording::{activity_text, capitalized, count, overlaps, prompt_status, verdict};
+use super::wording::{activity_text, capitalized, count, names, overlaps, prompt_status, verdict};
 use crate::document::preview;
 use crate::scene::{Group, Scene, Tab};
 use crate::tokens::Tokens;
@@ -49,6 +50,7 @@ pub fn now<S>(scene: &Scene<'_, S>, agent: &Agent) -> (String, Color32) {
     let tokens = scene.tokens;
     let reply = agent.last_message.as_ref().filter(|_| !agent.interrupted && agent.launching.is_none());
     match agent.stage {
+        _ if let Some(fixing) = fix_status(agent) => (fixing, tokens.weak()),
         Stage::Review if let Some((text, color)) = verdict(agent, tokens) => {
             (capitalized(&text), if color == tokens.success() { tokens.weak() } else { color })
         }
@@ -75,10 +77,11 @@ pub fn notes<S>(scene: &Scene<'_, S>, agent: &Agent) -> Vec<(String, Color32)> {
         add(Some(status), if needs_attention { warning } else { tokens.working() });
     }
     add(agent.silent.then(|| "Gone silent".into()), warning);
+    add(agent.continues_at.map(|at| format!("Continues at {}", clock_time(at))), plain);
     add(
         agent
             .short_of
-            .filter(|_| agent.stage != Stage::Complete)
+            .filter(|_| agent.stage != Stage::Complete && agent.continues_at.is_none())
             .map(|it| format!("Its {it} is running out")),
         warning,
     );
@@ -98,6 +101,9 @@ pub fn notes<S>(scene: &Scene<'_, S>, agent: &Agent) -> Vec<(String, Color32)> {
             warning,
         );
     }
+    let parents = agent.stacked_on.iter().map(|task| task.as_str());
+    add((!agent.stacked_on.is_empty()).then(|| format!("Built on {}", names(parents))), plain);
+    add(agent.asleep.then(|| "Asleep".into()), plain);
     add((agent.background > 0).then(|| format!("{} in background", agent.background)), plain);
     add(agent.discovered.then(|| "In another terminal".into()), plain);
     add(agent.fork_of.as_ref().map(|name| format!("Fork of {name}")), plain);
@@ -110,7 +116,8 @@ pub fn notes<S>(scene: &Scene<'_, S>, agent: &Agent) -> Vec<(String, Color32)> {
 pub fn notes_mark<S>(line: &mut Line<'_>, scene: &Scene<'_, S>, agent: &Agent) {
     if let notes @ [(_, color), ..] = &notes(scene, agent)[..] {
         let text = Vec::from_iter(notes.iter().map(|(text, _)| text.as_str())).join(". ");
-        line.name(&text).mark(Icon::Info, *color, &text);
+        let is_only_asleep = agent.asleep && *color == scene.tokens.weak();
+        line.name(&text).mark(if is_only_asleep { Icon::Moon } else { Icon::Info }, *color, &text);
     }
 }
 

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bridgeview_api::Snapshot;
+pub use bridgeview_api::wording::{amount, capitalized, count, decision_summary, shortened};
+use bridgeview_api::wording::{check_status, fix_status};
 use bridgeview_store::{
     Activity, Agent, Decision, DecisionKind, PromptState, Stage, Step, Task, TaskStatus, Usage,
 };
@@ -13,7 +15,6 @@ use jiff::Timestamp;
 use crate::tokens::Tokens;
 
 const MAX_NAMES: usize = 3;
-const MAX_SUMMARY_CHARS: usize = 300;
 
 fn runs_any_command(agent: &Agent) -> bool {
     agent.kind == bridgeview_providers::ANY_COMMAND
@@ -21,6 +22,7 @@ fn runs_any_command(agent: &Agent) -> bool {
 
 pub fn stage_name(agent: &Agent) -> &'static str {
     match agent.stage {
+        _ if agent.waking => "Waking",
         _ if agent.launching.is_some() => "Launching",
         Stage::Starting if runs_any_command(agent) => "No state reported",
         Stage::Starting => "Starting",
@@ -72,15 +74,6 @@ pub fn cost(usage: &Usage) -> Option<String> {
     usage.cost.filter(|cost| *cost > 0.0).map(|cost| format!("${cost:.2}"))
 }
 
-pub fn capitalized(text: &str) -> String {
-    let mut characters = text.chars();
-    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
-}
-
-pub fn count(number: usize, one: &str, many: &str) -> String {
-    format!("{number} {}", if number == 1 { one } else { many })
-}
-
 /// Formats a list such as "Ada, Bo, Cy and 2 more".
 pub fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     match &names.into_iter().collect::<Vec<_>>()[..] {
@@ -115,20 +108,8 @@ pub fn activity_text(snapshot: &Snapshot, agent: &Agent) -> String {
         (Stage::Stopped, _, None) => "Lost".into(),
         // Exit code 129 comes from the SIGHUP that stops an agent.
         (Stage::Stopped, _, Some(code)) if code != 0 && code != 129 => format!("Exited with code {code}"),
+        _ if let Some(fixing) = fix_status(agent) => fixing,
         _ => agent.doing.clone().unwrap_or_else(|| stage_name(agent).into()),
-    }
-}
-
-/// One line about the decision. Paths lose the agent's folder, which all of its files share.
-pub fn decision_summary(folder: &str, decision: &Decision) -> String {
-    let text =
-        decision.text.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/')).unwrap_or(&decision.text);
-    let first_line =
-        |text: &str| shortened(text.trim_start().lines().next().unwrap_or_default(), MAX_SUMMARY_CHARS);
-    match decision.kind {
-        DecisionKind::Plan => "Plan ready".into(),
-        DecisionKind::Error => first_line(decision.title.as_deref().unwrap_or(text)),
-        _ => first_line(text),
     }
 }
 
@@ -164,14 +145,6 @@ pub fn stays_in_checkout(agent: &Agent) -> bool {
     agent.in_repository && agent.worktree.is_none() && was_prompted
 }
 
-/// The merge step fails because of the user's checkout or remote, which the agent cannot fix.
-pub fn is_blocked_by_user(agent: &Agent) -> bool {
-    agent
-        .completion
-        .as_ref()
-        .is_some_and(|completion| completion.step == Step::Merge && completion.failure.is_some())
-}
-
 /// Returns whether the agent's trial or real merge is running or queued.
 pub fn can_be_cancelled(agent: &Agent) -> bool {
     match &agent.completion {
@@ -190,25 +163,20 @@ pub fn summary_and_reply(agent: &Agent) -> Option<String> {
     }
 }
 
-pub fn shortened(name: &str, letters: usize) -> String {
-    name.char_indices().nth(letters).map_or(name.into(), |(end, _)| format!("{}…", &name[..end]))
-}
-
 /// Describes the result of the trial merge and check of the agent's work.
 pub fn verdict(agent: &Agent, tokens: Tokens) -> Option<(String, Color32)> {
     let is_unmerged = agent.stage == Stage::Complete
         && agent.completion.is_none()
         && agent.worktree.as_ref().is_some_and(|worktree| worktree.exists);
-    let (text, color) = match agent.assessment.as_ref().map(|trial| trial.passed) {
-        _ if is_unmerged => ("closed with no merge", tokens.attention()),
-        _ if agent.has_failed_its_check() => ("check failed", tokens.danger()),
-        _ if agent.failure().is_some() => ("cannot be merged", tokens.danger()),
-        Some(Some(true)) => ("check passed", tokens.success()),
-        Some(_) => ("not checked", tokens.weak()),
-        None if agent.stage == Stage::Review && agent.in_repository => ("checking…", tokens.weak()),
-        None => return None,
+    if is_unmerged {
+        return Some(("closed with no merge".into(), tokens.attention()));
+    }
+    let color = match agent.assessment.as_ref().and_then(|trial| trial.passed) {
+        _ if agent.failure().is_some() => tokens.danger(),
+        Some(true) => tokens.success(),
+        _ => tokens.weak(),
     };
-    Some((text.into(), color))
+    Some((check_status(agent)?, color))
 }
 
 /// Returns the status of the agent's oldest undelivered prompt, and whether it needs attention.
@@ -244,10 +212,4 @@ pub fn why_not_ready(snapshot: &Snapshot, task: &Task) -> String {
 pub fn proposal(task: &Task) -> Option<String> {
     let proposal = task.proposal.as_ref().filter(|_| task.status != TaskStatus::Closed)?;
     Some(format!("{} by {}, and not accepted yet", capitalized(proposal.change.word()), proposal.by.name()))
-}
-
-/// Formats a number compactly, such as "12.3k".
-pub fn amount(number: u64) -> String {
-    let unit = [(1e9, "B"), (1e6, "M"), (1e3, "k")].into_iter().find(|(size, _)| number as f64 >= *size);
-    unit.map_or(number.to_string(), |(size, name)| format!("{:.1}{name}", number as f64 / size))
 }

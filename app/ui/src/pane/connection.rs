@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use bridgeview_api::PaneAddress;
+use bridgeview_terminal::LastScreen;
 use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::screen::Screen;
 
@@ -18,6 +19,8 @@ const FLOOD_FRAMES: u32 = 4;
 struct Received {
     /// The newest screen, if it has changed.
     screen: Option<Screen>,
+    /// What the pane has left behind.
+    last_screen: Option<LastScreen>,
     messages: Vec<FromHolder>,
     /// The user has just sent input to the pane.
     follows_input: bool,
@@ -89,16 +92,21 @@ impl PaneConnection {
                     }
                 }
             }
-            if let Ok(last) = pane.last_screen() {
-                deliver(&mut |received| received.screen = Some(last.screen.clone()));
-            }
-            deliver(&mut |received| received.ended_at = Some(Instant::now()));
+            let mut last_screen = pane.last_screen().ok();
+            deliver(&mut |received| {
+                received.last_screen = last_screen.take();
+                received.ended_at = Some(Instant::now());
+            });
         });
         Self { outgoing, received }
     }
 
     pub fn ended_at(&self) -> Option<Instant> {
         self.received.lock().unwrap_or_else(PoisonError::into_inner).ended_at
+    }
+
+    pub fn take_last_screen(&self) -> Option<LastScreen> {
+        self.received.lock().unwrap_or_else(PoisonError::into_inner).last_screen.take()
     }
 
     pub fn send(&self, message: ToHolder) {

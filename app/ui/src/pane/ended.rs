@@ -1,39 +1,62 @@
-//! The last screen of a pane that has ended. No holder resizes it, so it may be higher than its pane.
+//! The last screen and the scrollback of a pane that has ended or sleeps. No holder scrolls or resizes it.
 
+use std::sync::Arc;
+
+use bridgeview_terminal::LastScreen;
 use bridgeview_terminal::protocol::Scroll;
-use bridgeview_terminal::screen::Screen;
+use bridgeview_terminal::screen::{Head, Modes, Row, Screen};
 
 /// Until the user scrolls, the end of the screen is shown, because a program prints its result there.
-#[derive(Default)]
-pub struct Overflow {
-    rows: usize,
+pub struct EndedScreen {
+    head: Head,
+    /// The scrollback, and the screen up to its last row with text.
+    rows: Vec<Arc<Row>>,
+    first_of_screen: usize,
     scrolled: usize,
+    /// The first row and the height that were last shown.
+    shown: Option<(usize, usize)>,
 }
 
-impl Overflow {
-    pub fn fit(&mut self, screen: &Screen, room: u16) {
+impl From<LastScreen> for EndedScreen {
+    fn from(LastScreen { screen, mut scrollback, .. }: LastScreen) -> Self {
+        let first_of_screen = scrollback.len();
         let used =
             screen.rows.iter().rposition(|row| !row.text().trim().is_empty()).map_or(0, |last| last + 1);
-        self.rows = used.saturating_sub(room.into());
-        self.scrolled = self.scrolled.min(self.rows);
+        scrollback.extend(screen.rows.into_iter().take(used));
+        // With no modes the wheel scrolls, and is not kept for a program.
+        let mut head = Head { modes: Modes::empty(), ..screen.head };
+        head.cursor.visible = false;
+        Self { head, rows: scrollback, first_of_screen, scrolled: 0, shown: None }
     }
+}
 
-    pub fn rows_above(&self) -> usize {
-        self.rows - self.scrolled
+impl EndedScreen {
+    /// What fits in `height` rows, unless that is what the last call returned.
+    pub fn changed_view(&mut self, height: u16) -> Option<Screen> {
+        let height = usize::from(height);
+        let lowest = self.first_of_screen.max(self.rows.len().saturating_sub(height));
+        self.scrolled = self.scrolled.min(lowest);
+        let first = lowest - self.scrolled;
+        (self.shown.replace((first, height)) != Some((first, height))).then(|| {
+            let mut head = Head { scrolled: self.scrolled as u32, ..self.head.clone() };
+            let rows = Vec::from_iter(self.rows[first..].iter().take(height).cloned());
+            head.size.rows = rows.len() as u16;
+            Screen { head, rows }
+        })
     }
 
     pub fn scroll(&mut self, scroll: Scroll) {
         self.scrolled = match scroll {
-            Scroll::Top => self.rows,
+            Scroll::Top => self.rows.len(),
             Scroll::Bottom => 0,
-            Scroll::Lines(lines) => self.scrolled.saturating_add_signed(lines as isize).min(self.rows),
+            Scroll::Lines(lines) => self.scrolled.saturating_add_signed(lines as isize),
         };
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use bridgeview_terminal::screen::{Row, Run};
+    use bridgeview_terminal::screen::Run;
 
     use super::*;
 
@@ -43,15 +66,14 @@ mod tests {
             |text: &str| Row { runs: vec![Run { text: text.into(), ..Run::default() }], wraps: false }.into();
         let screen =
             Screen { rows: ["a", "b", "", "c", "failed", " ", ""].map(row).into(), ..Screen::default() };
-        let mut overflow = Overflow::default();
-        overflow.fit(&screen, 2);
-        let after = [Scroll::Lines(-1), Scroll::Lines(1), Scroll::Lines(9), Scroll::Bottom].map(|scroll| {
-            overflow.scroll(scroll);
-            overflow.rows_above()
+        let mut ended =
+            EndedScreen::from(LastScreen { screen, scrollback: vec![row("old")], ..LastScreen::default() });
+        let after = [Scroll::Lines(-1), Scroll::Lines(2), Scroll::Lines(9), Scroll::Bottom].map(|scroll| {
+            ended.scroll(scroll);
+            ended.changed_view(2).unwrap().rows[0].text()
         });
-        assert_eq!(after, [3, 2, 0, 3]);
-        overflow.scroll(Scroll::Top);
-        overflow.fit(&screen, 6);
-        assert_eq!(overflow.rows_above(), 0);
+        assert_eq!(after, ["c", "b", "old", "c"]);
+        assert!(ended.changed_view(2).is_none());
+        assert_eq!(ended.changed_view(9).unwrap().rows[0].text(), "a");
     }
 }

@@ -26,7 +26,7 @@ use egui::{
 };
 
 use self::connection::PaneConnection;
-use self::ended::Overflow;
+use self::ended::EndedScreen;
 use self::glyphs::Glyphs;
 use self::gpu::Mesh;
 pub use self::gpu::bind_atlas;
@@ -53,7 +53,7 @@ pub struct PaneView {
     connection: Option<PaneConnection>,
     is_drawn: bool,
     screen: Screen,
-    overflow: Overflow,
+    ended: Option<EndedScreen>,
     mesh: Option<(MeshKey, Mesh)>,
     /// The size, palette and focus that were last sent to the holder.
     last_sent: (Size, Palette, bool),
@@ -88,8 +88,7 @@ impl Panes {
         let size = (scene.config.terminal.font_size + scene.state.layout.text_zoom).clamp(6.0, 72.0);
         self.glyphs.begin_frame(context, size);
         self.panes.retain(|id, pane| {
-            pane.connection.is_some()
-                || scene.snapshot.agent(id).is_some_and(|agent| !agent.stage.is_settled())
+            pane.connection.is_some() || scene.snapshot.agent(id).is_some_and(Agent::is_running)
         });
     }
 
@@ -120,7 +119,7 @@ impl Panes {
         let Some(pane) = self.panes.get_mut(&agent.id) else { return Default::default() };
         // A pane outlives a connection that was lost or could not be made, as when descriptors run out.
         let has_holder = agent.host.is_some() || (agent.holder_pid.is_some() && agent.tmux.is_none());
-        let may_reconnect = has_holder && !agent.stale && !agent.stage.is_settled();
+        let may_reconnect = has_holder && !agent.stale && agent.is_running();
         if let Some(at) =
             pane.connection.as_ref().and_then(PaneConnection::ended_at).filter(|_| may_reconnect)
         {
@@ -148,9 +147,6 @@ impl Panes {
         pane.sync_size_and_palette(rect, cell * ui.pixels_per_point(), cell, palette_of(scene.tokens.0));
         pane.sync_focus(is_focused && ui.input(|input| input.focused));
         pane.receive(ui, scene, agent, is_attached);
-        if agent.stage.is_settled() {
-            pane.overflow.fit(&pane.screen, pane.last_sent.0.rows);
-        }
 
         let response = ui.interact(rect, ui.scope_id().with("terminal"), Sense::CLICK | Sense::DRAG);
         response.widget_info(|| WidgetInfo {
@@ -159,7 +155,7 @@ impl Panes {
         });
         let link = pane.follow_pointer(ui, scene, agent, &response, cell);
         let mesh_key = MeshKey {
-            origin: pane.origin(rect, cell),
+            origin: rect.min,
             glyphs: self.glyphs.generation,
             tokens: scene.tokens,
             is_focused: pane.last_sent.2,
@@ -177,7 +173,7 @@ impl Panes {
         if agent.stale {
             ui.painter().rect_filled(rect, 0, scene.tokens.pane().gamma_multiply(0.6));
         }
-        if let Some(step) = agent.launching {
+        if let Some(step) = agent.launching.filter(|_| !agent.waking) {
             let style = scene.tokens.body().color(scene.tokens.weak());
             let galley = truncated(ui, &format!("{}…", step.label()), &style, rect.width(), 2);
             ui.painter().galley(rect.center() - galley.size() / 2.0, galley, style.color);
@@ -192,7 +188,12 @@ impl Panes {
         let scrolled = Some(pane.screen.head.scrolled)
             .filter(|lines| *lines > 0)
             .map(|lines| format!("{lines} lines up"));
-        if let Some(note) = link.map(|link| link.note()).or(scrolled) {
+        let sleep = if agent.waking {
+            Some("Waking…")
+        } else {
+            agent.asleep.then_some("Asleep. Attach to wake it")
+        };
+        if let Some(note) = link.map(|link| link.note()).or(scrolled).or(sleep.map(Into::into)) {
             corner_note(ui, scene, rect, &note);
         }
         pane.show_find(ui, scene, rect);
@@ -220,7 +221,7 @@ impl PaneView {
             connection: None,
             is_drawn: false,
             screen: Screen::default(),
-            overflow: Overflow::default(),
+            ended: None,
             mesh: None,
             last_sent: Default::default(),
             composer: Composer::default(),
@@ -263,7 +264,13 @@ impl PaneView {
 
     fn receive<S>(&mut self, ui: &Ui, scene: &mut Scene<'_, S>, agent: &Agent, is_attached: bool) {
         let Some(connection) = &self.connection else { return };
-        let (has_changed, messages) = connection.take(&mut self.screen);
+        self.ended = connection.take_last_screen().map(Into::into).or(self.ended.take());
+        let (mut has_changed, messages) = connection.take(&mut self.screen);
+        if let Some(screen) = self.ended.as_mut().and_then(|ended| ended.changed_view(self.last_sent.0.rows))
+        {
+            self.screen = screen;
+            has_changed = true;
+        }
         if has_changed {
             self.mesh.iter_mut().for_each(|(mesh_key, _)| mesh_key.invalidate());
         }
@@ -305,13 +312,8 @@ impl PaneView {
         self.send(ToHolder::Copy);
     }
 
-    /// Where the screen's first cell is.
-    fn origin(&self, rect: Rect, cell: Vec2) -> egui::Pos2 {
-        rect.min - vec2(0.0, self.overflow.rows_above() as f32 * cell.y)
-    }
-
     pub fn scroll(&mut self, scroll: Scroll) {
-        self.overflow.scroll(scroll);
+        self.ended.iter_mut().for_each(|ended| ended.scroll(scroll));
         self.send(ToHolder::Scroll(scroll));
     }
 

@@ -53,7 +53,7 @@ impl PaneView {
         let rect = response.rect;
         let size = self.screen.head.size;
         let modes = self.screen.head.modes;
-        let origin = self.origin(rect, cell);
+        let origin = rect.min;
         let place_of = |position: Pos2| {
             let cells = ((position - origin) / cell).max(Vec2::ZERO);
             let column = (cells.x as u16).min(size.columns.saturating_sub(1));
@@ -168,7 +168,7 @@ impl PaneView {
         let lines = total as i32;
         let modes = self.screen.head.modes;
         if !held.shift && (modes.reports_mouse() || modes.contains(Modes::ALT_SCREEN)) {
-            self.overflow.scroll(Scroll::Lines(lines));
+            self.ended.iter_mut().for_each(|ended| ended.scroll(Scroll::Lines(lines)));
             let button = if lines > 0 { Button::WheelUp } else { Button::WheelDown };
             (0..lines.abs()).for_each(|_| self.report(button, Motion::Press, held));
         } else if lines != 0 {

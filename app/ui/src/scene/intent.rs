@@ -82,6 +82,8 @@ pub enum Intent {
     GroupingMenu,
     Grouping(Grouping),
     Setting(Setting),
+    /// Opens a picker with this title, of these labels and what each leads to.
+    PickLink(String, Vec<(String, Intent)>),
     /// Sends the commands in order.
     Commands(Vec<Command>),
 }

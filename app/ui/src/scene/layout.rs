@@ -19,6 +19,7 @@ pub enum View {
     /// The selected agent's page.
     Agent,
     History,
+    Usage,
     Settings,
     #[default]
     #[serde(other)]
@@ -135,6 +136,8 @@ pub struct Layout {
     pub splits: BTreeMap<String, [Vec<f32>; 2]>,
     /// When the user last touched the window.
     pub last_input: Option<Timestamp>,
+    /// What each machine had spent by then, by its host's name. That of this machine is empty.
+    pub total_costs: BTreeMap<String, f64>,
     /// Agents that were cut off before this time are not offered for resuming again.
     pub resume_offered: Option<Timestamp>,
     /// None lets the width decide.
@@ -164,6 +167,7 @@ impl Default for Layout {
             text_zoom: 0.0,
             splits: BTreeMap::new(),
             last_input: None,
+            total_costs: BTreeMap::new(),
             resume_offered: None,
             is_diff_split: None,
             comments: BTreeMap::new(),

@@ -1,13 +1,12 @@
 //! What the user is looking at, and what they missed while they were away.
 
-use bridgeview_api::Snapshot;
 use bridgeview_api::requests::{Attend, SetViewedPane};
-use bridgeview_store::{Agent, AgentId, Decision, DecisionId};
+use bridgeview_store::{AgentId, Decision, DecisionId};
 use egui::Context;
 use jiff::{SignedDuration, Timestamp};
 
 use super::App;
-use crate::features::wording::{count, names};
+use crate::features::away::Absence;
 
 const AWAY_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 /// The last input time is updated only this often, so that the layout is not saved on every key.
@@ -62,36 +61,23 @@ impl App {
             return;
         }
         let now = Timestamp::now();
-        let last = *self.state.layout.last_input.get_or_insert(now);
-        if last.duration_until(now).abs() >= LAST_INPUT_INTERVAL {
-            self.state.layout.last_input = Some(now);
+        let last = self.state.layout.last_input.unwrap_or(now - LAST_INPUT_INTERVAL);
+        if last.duration_until(now).abs() < LAST_INPUT_INTERVAL {
+            return;
         }
-        if let Some(text) = (last + AWAY_TIMEOUT <= now).then(|| summary(&self.snapshot, last)).flatten() {
-            self.state.toasts.add_long(text);
+        self.state.layout.last_input = Some(now);
+        let mut cost = 0.0;
+        for status in &self.snapshot.usage {
+            let known = self
+                .state
+                .layout
+                .total_costs
+                .insert(status.host.clone().unwrap_or_default(), status.total_cost);
+            cost += known.map_or(0.0, |known| (status.total_cost - known).max(0.0));
+        }
+        if last + AWAY_TIMEOUT <= now {
+            self.features.banners.absence =
+                Absence::since(&self.snapshot, last, Some(cost).filter(|cost| *cost > 0.0));
         }
     }
-}
-
-fn summary(snapshot: &Snapshot, left: Timestamp) -> Option<String> {
-    let agents = |verb: &str, did: fn(&Agent) -> bool| {
-        let agents: Vec<_> = snapshot
-            .agents
-            .iter()
-            .filter(|agent| agent.since > left && !agent.is_companion() && did(agent))
-            .collect();
-        (!agents.is_empty()).then(|| format!("{} {verb}", names(agents.iter().map(|agent| &*agent.name))))
-    };
-    let asked = snapshot.decisions.iter().filter(|decision| decision.created_at > left).count();
-    let closed = snapshot.tasks.iter().filter(|task| task.closed_at > Some(left)).count();
-    let silent: Vec<_> =
-        snapshot.agents.iter().filter(|agent| agent.silent).map(|agent| &*agent.name).collect();
-    let parts = [
-        (asked > 0).then(|| count(asked, "new decision waits", "new decisions wait")),
-        agents("replied", |agent| agent.unread && !agent.stage.is_settled()),
-        agents("ended", |agent| agent.stage.is_settled()),
-        (!silent.is_empty()).then(|| format!("{} went silent", names(silent))),
-        (closed > 0).then(|| count(closed, "task was closed", "tasks were closed")),
-    ];
-    let parts: Vec<_> = parts.into_iter().flatten().collect();
-    (!parts.is_empty()).then(|| format!("While you were away: {}.", parts.join("; ")))
 }

@@ -4,27 +4,30 @@ use egui::{Ui, vec2};
 
 use crate::actions::Action;
 use crate::features::status::group_icon;
+use crate::features::usage;
 use crate::features::wording::shortened;
 use crate::scene::{Group, Region, Scene, Tab, View};
 use crate::tokens::{DIALOG_WIDTH, GAP, PADDING, RADIUS, ROW};
 use crate::widgets::{Button, ButtonStyle, Icon, Line, outline};
 
-const VIEWS: [(&str, Icon, Action); 5] = [
+const VIEWS: [(&str, Icon, Action); 6] = [
     ("Grid", Icon::LayoutGrid, Action::Grid),
     ("Board", Icon::Columns3, Action::Board),
     ("Tasks", Icon::ListTodo, Action::Tasks),
     ("Review", Icon::FileDiff, Action::Review),
     ("History", Icon::History, Action::History),
+    ("Usage", Icon::ChartColumn, Action::Usage),
 ];
 
 /// Summarizes auto mode across all visible projects.
 fn auto_label<S>(scene: &Scene<'_, S>) -> String {
     let shown = scene.snapshot.projects.iter().filter(|project| scene.state.shows(&project.path));
     let modes = Vec::from_iter(shown.filter_map(|project| project.auto.as_ref()));
-    let running = scene.agents().iter().filter(|agent| agent.auto && !agent.stage.is_settled()).count();
+    let running = scene.agents().iter().filter(|agent| agent.has_auto_slot()).count();
     match modes.iter().filter(|auto| auto.halted.is_none()).map(|auto| auto.count).sum::<u32>() {
         _ if modes.is_empty() => "Auto off".into(),
         0 => "Auto stopped".into(),
+        _ if running == 0 && modes.iter().any(|auto| auto.paused.is_some()) => "Auto paused".into(),
         count if modes.iter().all(|auto| auto.epic.is_some()) => {
             format!("Auto {running} of {count} on an epic")
         }
@@ -53,7 +56,7 @@ pub fn top<S>(ui: &Ui, scene: &mut Scene<'_, S>) {
         ),
     ];
     let label = Action::Palette.label();
-    if width > 2.15 {
+    if width > 2.3 {
         let rect = line.take(vec2(7.0 * ROW, ROW));
         buttons.push((line.clickable(rect, label), Action::Palette));
         outline(ui, rect, RADIUS, tokens.line());
@@ -65,8 +68,8 @@ pub fn top<S>(ui: &Ui, scene: &mut Scene<'_, S>) {
     }
 
     // The project's name gets the width that the tabs leave.
-    let has_tab_names = width > 1.75;
-    let tabs = if has_tab_names { 16.5 * ROW } else { 6.0 * ROW };
+    let has_tab_names = width > 1.9;
+    let tabs = if has_tab_names { 19.7 * ROW } else { 7.2 * ROW };
     let project =
         layout.project.as_ref().map_or("All projects".into(), |path| scene.snapshot.project_name(path));
     let label = format!("Project: {project}");
@@ -81,6 +84,7 @@ pub fn top<S>(ui: &Ui, scene: &mut Scene<'_, S>) {
         View::Board => Some(Action::Board),
         View::Tasks => Some(Action::Tasks),
         View::History => Some(Action::History),
+        View::Usage => Some(Action::Usage),
         View::Agent | View::Settings => layout.shows_tab(Tab::Changes).then_some(Action::Review),
     };
     for (name, icon, action) in VIEWS {
@@ -123,6 +127,9 @@ fn hints<S>(ui: &Ui, scene: &Scene<'_, S>) -> (Option<String>, Vec<(String, &'st
             let name = &agent.name;
             return match () {
                 _ if agent.stage.is_settled() => (ignored(&format!("{name} has ended")), escape()),
+                _ if agent.asleep || agent.waking => {
+                    (Some(format!("Waking {name}. Your keys are kept")), detach())
+                }
                 _ if agent.launching.is_some() => (ignored(&format!("{name} is launching")), detach()),
                 _ if agent.stale => (ignored(&format!("{name} is unreachable")), detach()),
                 _ => (Some(format!("Typing in {name}")), detach()),
@@ -150,6 +157,9 @@ fn hints<S>(ui: &Ui, scene: &Scene<'_, S>) -> (Option<String>, Vec<(String, &'st
         ]),
         (_, View::History) => {
             keys(&[(Action::Find, "Search"), (Action::Handoff, "Hand off"), (Action::Attach, "Resume")])
+        }
+        (_, View::Usage) => {
+            keys(&[(Action::NextTab, "Next table"), (Action::Period, "Period"), (Action::Help, "Shortcuts")])
         }
         (_, View::Settings) => keys(&[(Action::Attach, "Change"), (Action::Detach, "Back")]),
         _ if state.layout.shows_tab(Tab::Changes) => keys(&[
@@ -224,6 +234,7 @@ pub fn status<S>(ui: &Ui, scene: &mut Scene<'_, S>) {
             filter_by(scene, (!is_picked).then_some(group));
         }
     }
+    usage::status(line.left(), scene);
 }
 
 fn filter_by<S>(scene: &mut Scene<'_, S>, group: Option<Group>) {

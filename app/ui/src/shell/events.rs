@@ -109,6 +109,7 @@ impl App {
                     false => scene.state.toast("The run has started. Its result will be in History", false),
                 }
             }
+            Replied::GetUsage(_, report) => scene.own.usage.report.take(report),
             Replied::AddNote(..) => scene.state.toast("Added the note", false),
             Replied::CloseTask(_, task) => {
                 let undo = vec![ReopenTask { task: task.id.clone() }.into()];
@@ -223,6 +224,8 @@ impl App {
         ) {
             self.features.history.invalidate();
         }
+        // Tokens are counted with no update of their own.
+        self.features.usage.report.is_outdated = true;
         let is_merged = |agent: &Agent| agent.completion.as_ref().is_some_and(|it| it.step >= Step::End);
         if let Update::Agent(agent) = &update
             && is_merged(agent)
@@ -275,6 +278,7 @@ impl App {
         match command {
             Some(command)
                 if self.features.history.fail(&command, &cause)
+                    | self.features.usage.report.fail(&command, &cause)
                     | self.features.conversation.fail(&command, &cause) => {}
             Some(command @ Command::ListFolder(_)) => {
                 _ = browser.map(|browser| browser.fail(&command, &cause))

@@ -30,7 +30,9 @@ impl App {
         }
         let is_for_all = match &command {
             Command::SearchHistory(search) => search.query.project.is_none(),
-            Command::ListRuns(ListRuns { project: None }) | Command::DismissProblems(_) => true,
+            Command::ListRuns(ListRuns { project: None })
+            | Command::DismissProblems(_)
+            | Command::GetUsage(_) => true,
             _ => false,
         };
         let up = Vec::from_iter(self.snapshot.hosts.iter().filter(|host| self.is_up(&host.name)).cloned());
@@ -56,7 +58,9 @@ impl App {
             Command::ResumeSession(wanted) => Vec::from_iter(
                 self.features.history.session(&wanted.session).map(|session| session.provider.clone()),
             ),
-            Command::SendPrompt(send) => return agent(&send.agent)?.launching.map(|_| Vec::new()),
+            Command::SendPrompt(send) => {
+                return agent(&send.agent).filter(|agent| !agent.waking)?.launching.map(|_| Vec::new());
+            }
             Command::SetAuto(SetAuto { auto: None, .. }) => return None,
             _ => return (command.kind() == Kind::Launch).then(Vec::new),
         })

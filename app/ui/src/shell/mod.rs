@@ -9,6 +9,7 @@ mod panels;
 mod perform;
 mod review_events;
 mod typing;
+mod waking;
 
 use std::time::Duration;
 
@@ -43,6 +44,7 @@ pub struct App {
     panels: panels::Panels,
     pressed_at: egui::Pos2,
     typing: typing::Typing,
+    waking: waking::Waking,
     saved_layout: Layout,
     title: String,
     is_system_light: bool,
@@ -83,6 +85,7 @@ impl App {
             features: Features::default(),
             pressed_at: egui::Pos2::ZERO,
             typing: Default::default(),
+            waking: Default::default(),
             intents: Vec::new(),
             panes: Panes::new(home.clone()),
             backend,
@@ -171,6 +174,8 @@ impl App {
         }
         self.input_queue.was_editing = context.memory(|memory| memory.focused().is_some());
         self.attend(context);
+        self.wake_attached_agent();
+        self.type_held_keys(ui);
         if !context.input(|input| input.pointer.any_down()) {
             self.state.layout.window = (context.content_rect().size() * context.zoom_factor()).into();
             self.save_layout();

@@ -5,7 +5,7 @@ use egui::{Align2, CursorIcon, Id, Rect, Role, Sense, Stroke, Ui, vec2};
 use super::bars;
 use crate::features::{
     Features, board, drag, grid, history, notices, page, queue, region, review, settings, sidebar, tasks,
-    welcome,
+    usage, welcome,
 };
 use crate::pane::Panes;
 use crate::scene::{Region, Scene, SidePanel, Tab, View};
@@ -92,6 +92,7 @@ fn center(ui: &mut Ui, scene: &mut Scene<'_, Features>, panes: &mut Panes) {
         View::Tasks => tasks::show(ui, &mut scene.of(|all| &mut all.backlog)),
         View::Agent => page::show(ui, scene, panes),
         View::History => history::show(ui, &mut scene.of(|all| &mut all.history)),
+        View::Usage => usage::show(ui, &mut scene.of(|all| &mut all.usage)),
         View::Settings => settings::show(ui, &mut scene.of(|all| &mut all.settings)),
         View::Board if !scene.agents().is_empty() => board::show(ui, &mut scene.of(|all| &mut all.board)),
         View::Grid if !scene.state.in_grid.is_empty() || has_panes() => {

@@ -149,7 +149,9 @@ fn a_returning_user_gets_a_summary_and_an_offer_to_resume() {
     assert!(!window.shows("While you were away"));
     window.harness.state_mut().state.layout.last_input = Some(left);
     window.press(&[Key::G]);
-    assert!(window.shows("While you were away: 1 new decision waits; Ada replied; Bo ended."));
+    for text in ["While you were away", "(1 of 1 needs you)", "Bo (1 of 1 failed)", "Ada (1 of 1 finished)"] {
+        assert!(window.shows(text), "{text}");
+    }
 
     window.click("Resume all");
     assert!(window.jobs.try_iter().any(|job| job == Job::ResumeAll(vec![cut_off.clone()])));

@@ -36,6 +36,7 @@ impl Handler for Fork {
             details: Details {
                 account: details.account.clone(),
                 has_tools: details.has_tools,
+                stack: details.stack.clone(),
                 fork_of: Some(name.clone()),
                 ..Details::default()
             },

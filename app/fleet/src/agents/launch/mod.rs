@@ -26,7 +26,7 @@ use bridgeview_store::{
 pub use self::options::SystemTheme;
 use self::prepare::{Inputs, Prepared};
 pub use self::prepare::{actor_in_pane, gets_tools, plan_command};
-pub use self::spawn::spawn_one;
+pub use self::spawn::{AutoStart, spawn_one};
 use super::checkouts::refuse_while_removing;
 use super::git_env::{GitEnvironments, for_agent, git_env};
 use super::observe::{amend, observe, save_with};
@@ -76,6 +76,8 @@ pub struct NewWorktree {
     pub branch: Option<String>,
     /// The checkout whose commits and uncommitted files it gets.
     pub copy_of: Option<AgentCheckout>,
+    /// The commit that it starts from, in place of the base's tip.
+    pub start: Option<String>,
 }
 
 /// Gets the background of the first prompt. It runs in the transaction that stores the agent as launched.
@@ -132,7 +134,7 @@ impl Launch {
         let agent = cx.record(id)?;
         ensure!(!agent.is_launching(), "{} is being launched already", agent.name);
         ensure!(
-            !self.is_resume || agent.stage().is_settled(),
+            !self.is_resume || agent.stage().is_settled() || agent.life.is_asleep(),
             "{} is still running; stop it first",
             agent.name
         );
@@ -167,7 +169,9 @@ impl Launch {
             draft.kind == ANY_COMMAND && draft.details.worktree.is_none() && new_worktree.is_none();
         let config = or_last_valid(cx, config_of(cx, &draft.project), is_plain)?;
         let pane_environment = account::restore(&mut draft, &config, &environment)?;
-        if draft.details.started_by.as_ref().is_none_or(|actor| *actor == Actor::User) {
+        if draft.details.started_by.as_ref().is_none_or(|actor| *actor == Actor::User)
+            && !draft.life.is_asleep()
+        {
             draft.details.started_by = Some(cx.store.actor());
         }
         let env = for_agent(environment.clone(), id)
@@ -228,9 +232,14 @@ impl Launch {
             let folder = cx.home.agent_folder(id);
             let ensure = move |_: &_| {
                 let env = after_earlier_processes(env, &folder)?;
-                let created = match new_worktree.and_then(|wish| wish.copy_of) {
-                    Some(original) => original.fork_into(&mut own, &env).map(Some),
-                    None => worktree::ensure(project.as_ref(), &mut own, &copy, recovers, &env),
+                let created = match new_worktree.unwrap_or_default() {
+                    NewWorktree { copy_of: Some(original), .. } => {
+                        original.fork_into(&mut own, &env).map(Some)
+                    }
+                    NewWorktree { start: Some(commit), .. } => {
+                        worktree::create_at(project.as_ref(), &mut own, &commit, &copy, &env)
+                    }
+                    _ => worktree::ensure(project.as_ref(), &mut own, &copy, recovers, &env),
                 };
                 created.map(|created| (own, created))
             };
@@ -270,7 +279,8 @@ impl Launch {
             let mut agent = cx.record(id)?;
             edit(&mut agent);
             take_launch_fields(&mut agent, prepared);
-            let launched = Observation::own(EventKind::Launched, facts).detail(Some(&agent.kind));
+            let kind = if agent.life.is_asleep() { EventKind::Woken } else { EventKind::Launched };
+            let launched = Observation::own(kind, facts).detail(Some(&agent.kind));
             save_with(cx, agent, launched)?;
             for warning in created.into_iter().flat_map(|created| created.warnings) {
                 observe(cx, id, Observation::own(EventKind::WorktreeWarning, []).detail(Some(warning)))?;

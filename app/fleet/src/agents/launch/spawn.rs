@@ -4,7 +4,7 @@ use anyhow::Result;
 use bridgeview_api::config::Config;
 use bridgeview_api::requests::Spawn;
 use bridgeview_providers::{ANY_COMMAND, Environment};
-use bridgeview_store::{AgentId, AgentRecord, ContextMode, Details, Source, prompt};
+use bridgeview_store::{AgentId, AgentRecord, ContextMode, Details, Source, Stack, prompt};
 
 use super::{Launch, NewWorktree};
 use crate::agents::{account, prompts, tasks};
@@ -12,13 +12,24 @@ use crate::context::briefing;
 use crate::projects::or_last_valid;
 use crate::runtime::Context;
 
+/// How auto mode starts an agent.
+#[derive(Default)]
+pub struct AutoStart {
+    /// The unmerged work that it builds on, and the commit that has it.
+    pub stack: Option<(Stack, String)>,
+}
+
 pub async fn spawn_one(
     cx: &Context,
     spawn: Spawn,
-    is_auto: bool,
+    auto: Option<AutoStart>,
     environment: Environment,
 ) -> Result<AgentId> {
-    let task = spawn.task.as_ref().map(|task| cx.store.ready_task(task)).transpose()?.map(|task| task.id);
+    let is_auto = auto.is_some();
+    let (stack, start) = auto.and_then(|auto| auto.stack).unzip();
+    let parents = stack.as_ref().map(Stack::tasks).unwrap_or_default();
+    let task = spawn.task.as_ref().map(|task| cx.store.ready_task_on(task, &parents));
+    let task = task.transpose()?.map(|task| task.id);
     let config =
         or_last_valid(cx, Config::load(cx.home.config()), spawn.kind == ANY_COMMAND && task.is_none())?;
     // Its kind may have been added so recently that the file has not been read again yet.
@@ -32,6 +43,7 @@ pub async fn spawn_one(
         arguments: spawn.arguments.clone(),
         details: Details {
             is_auto,
+            stack,
             is_lead: spawn.lead,
             archives_on_exit: spawn.purpose.is_some(),
             shares_checkout: spawn.worktree == Some(false),
@@ -48,6 +60,7 @@ pub async fn spawn_one(
             base: spawn.base.clone(),
             branch: spawn.branch.clone(),
             copy_of: None,
+            start,
         }),
         briefing: Some((spawn.briefing.clone(), spawn.prompt.clone())),
         instruct: Box::new(move |cx, id, background| instruct(cx, id, &spawn, background)),

@@ -3,15 +3,17 @@
 use bridgeview_api::requests::SearchHistory;
 use bridgeview_providers::Registry;
 use bridgeview_store::history::{Day, Query};
-use egui::{Rect, Role, Sense, Stroke, Ui, vec2};
+use egui::{Ui, vec2};
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
 use super::History;
+use crate::features::bar_chart::{self, Bar};
 use crate::features::wording::amount;
 use crate::scene::{Period, Scene, today};
 use crate::tokens::{GAP, LINE, ROW};
-use crate::widgets::{Line, labelled};
+use crate::widgets::Line;
 
 const BAR_HEIGHT: f32 = 46.0;
 const DAYS: i32 = 30;
@@ -46,27 +48,12 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, History>, query: Query) {
     ui.add_space(GAP);
     let head = Line::next(ui, ROW, tokens).rect;
     let bars = Line::next(ui, BAR_HEIGHT, tokens).rect.shrink2(vec2(GAP, 0.0));
-    let highest = dates.iter().map(|date| total(on(*date))).max().unwrap_or(0).max(1);
-    let width = bars.width() / length as f32;
-    let mut pointed = None;
-    for (place, date) in dates.iter().enumerate() {
-        let column = Rect::from_min_size(bars.min + vec2(place as f32 * width, 0.0), vec2(width, BAR_HEIGHT));
-        let response = ui.interact(column, ui.scope_id().with(place), Sense::hover());
-        if labelled(response, Role::Label, || format!("{date}: {} tokens", amount(total(on(*date)))))
-            .hovered()
-        {
-            ui.painter().rect_filled(column, 0, tokens.control());
-            pointed = Some(*date);
-        }
-        let mut bottom = column.bottom();
-        for day in on(*date) {
-            let top = bottom - (BAR_HEIGHT * (total([day]) as f64 / highest as f64) as f32).max(1.0);
-            let part = Rect::from_x_y_ranges(column.x_range().shrink((width * 0.15).min(GAP)), top..=bottom);
-            ui.painter().rect_filled(part, 0, tokens.provider(&day.provider));
-            bottom = top;
-        }
-    }
-    ui.painter().hline(bars.x_range(), bars.bottom() + 0.5, Stroke::new(1.0, tokens.line()));
+    let bar = |date: &Date| Bar {
+        date: *date,
+        label: format!("{date}: {} tokens", amount(total(on(*date)))),
+        parts: on(*date).map(|day| (day.provider.as_str(), total([day]) as f64)).collect(),
+    };
+    let pointed = bar_chart::show(ui, tokens, bars, &Vec::from_iter(dates.iter().map(bar)));
 
     let counted = || days.iter().filter(|day| pointed.is_none_or(|date| day.date == date));
     let when = pointed.map_or(format!("in {length} days"), |date| format!("on {}", date.strftime("%-d %b")));

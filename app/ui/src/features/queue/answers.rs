@@ -1,11 +1,12 @@
 //! The buttons and the text field that answer a decision.
 
+use bridgeview_api::choices::{Choice, Effect};
 use bridgeview_store::text::as_command;
 use bridgeview_store::{Decision, DecisionKind};
 use egui::{Rect, Sense, Ui, vec2};
 
 use super::QueueState;
-use super::choices::{self, Choice, Draft, Effect};
+use super::choices::{self, Draft};
 use crate::actions::Action;
 use crate::features::wording::names;
 use crate::scene::{Region, Scene};

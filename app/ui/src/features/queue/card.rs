@@ -1,5 +1,7 @@
 //! One decision in the queue, drawn as an expanded card or as a row.
 
+use bridgeview_api::Snapshot;
+use bridgeview_api::wording::clock_time;
 use bridgeview_store::{Channel, Decision, DecisionKind};
 use egui::{Color32, Id, Rect, Role, Sense, Ui, UiBuilder, vec2};
 
@@ -44,7 +46,11 @@ fn title<'a>(scene: &Scene<'a, QueueState>, decision: &'a Decision) -> &'a str {
 }
 
 /// Shows a clock time, because a countdown would keep the window repainting.
-fn deadline(decision: &Decision) -> Option<String> {
+fn deadline(snapshot: &Snapshot, decision: &Decision) -> Option<String> {
+    let stopped = snapshot.agent(&decision.agent_id).filter(|_| decision.kind == DecisionKind::Error);
+    if let Some(at) = stopped.and_then(|agent| agent.continues_at) {
+        return Some(format!("continues at {}", clock_time(at)));
+    }
     let snoozed = decision.snoozed_until.map(|at| (at, "snoozed until %H:%M"));
     let (at, format) = snoozed.or(decision.expires_at.map(|at| (at, "expires at %H:%M:%S")))?;
     Some(at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string())
@@ -107,8 +113,10 @@ pub fn collapsed(
     let (upper, lower) = inner.split_top_bottom_at_fraction(if is_compact { 1.0 } else { 0.5 });
     let (icon, color) = icon(tokens, decision);
     let mut line = Line::new(ui, upper, tokens);
-    line.right()
-        .text(&deadline(decision).unwrap_or_else(|| short_age(ui, decision.created_at)), tokens.small());
+    line.right().text(
+        &deadline(scene.snapshot, decision).unwrap_or_else(|| short_age(ui, decision.created_at)),
+        tokens.small(),
+    );
     line.left().icon(icon, color).text_leaving(
         title(scene, decision),
         tokens.title(),
@@ -217,6 +225,7 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision) 
         (decision.tasks_waiting > 0)
             .then(|| format!("blocks {}", count(decision.tasks_waiting, "task", "tasks"))),
     );
+    facts.extend(agent.iter().flat_map(|agent| &agent.stacked_on).map(|task| format!("after {task}")));
     facts
         .extend(agent.filter(|agent| agent.stage.is_settled()).map(|agent| stage_name(agent).to_lowercase()));
     let mut line = Line::next(ui, LINE + 3.0, tokens);
@@ -225,7 +234,8 @@ fn heading(ui: &mut Ui, scene: &mut Scene<'_, QueueState>, decision: &Decision) 
         status::checkout_mark(&mut line, scene.snapshot, agent);
     }
     line.label(&facts.join(" · "), tokens.detail());
-    deadline(decision).inspect(|deadline| excerpt(ui, deadline, tokens.small().color(tokens.attention()), 1));
+    deadline(scene.snapshot, decision)
+        .inspect(|deadline| excerpt(ui, deadline, tokens.small().color(tokens.attention()), 1));
     if let Some(host) = decision.host.as_ref().filter(|_| agent.is_some_and(|agent| agent.stale)) {
         excerpt(
             ui,

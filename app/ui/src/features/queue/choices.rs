@@ -1,17 +1,14 @@
-//! What can be answered to a decision, and what each answer does.
+//! The answer that the user is composing, and what each choice does in the window.
 
 use bridgeview_api::Snapshot;
+use bridgeview_api::choices::{Choice, Effect, READ_DELAY, choices_for, written_answer};
 use bridgeview_api::requests::{AnswerDecision, Resume, SendPrompt};
-use bridgeview_store::{Answer, Channel, Decision, DecisionId, DecisionKind, Question, Rule};
+use bridgeview_store::{Answer, Decision, DecisionId, Question};
 use egui::Id;
 
 use super::QueueState;
 use crate::actions::Action;
-use crate::features::wording::{count, is_blocked_by_user};
 use crate::scene::{Intent, PlanComments, Region, Scene};
-
-/// How long a card must be visible without moving before it can be answered.
-const READ_DELAY_SECONDS: f64 = 0.4;
 
 /// An answer that the user is still composing.
 #[derive(Default)]
@@ -45,7 +42,7 @@ impl Draft {
 
     /// How much longer the card must stand still in sight before it takes an answer.
     pub fn remaining_read_delay(&self, now: f64) -> f64 {
-        self.shown.map_or(READ_DELAY_SECONDS, |since| (READ_DELAY_SECONDS - (now - since)).max(0.0))
+        (READ_DELAY.as_secs_f64() - self.shown.map_or(0.0, |since| now - since)).max(0.0)
     }
 
     /// Returns the comments and the typed text as one message.
@@ -64,138 +61,12 @@ impl Draft {
     }
 }
 
-#[derive(Clone, PartialEq)]
-pub enum Effect {
-    Send(Answer),
-    Pick(String),
-    Tick(String),
-    Confirm,
-    Write,
-    /// Sends the comments as a prompt, which waits until the pane's dialog has closed.
-    QueueComments,
-    OpenPane,
-    OpenDiff,
-    Continue,
-    Resume,
-}
-
-pub struct Choice {
-    pub digit: u8,
-    pub label: String,
-    pub hint: String,
-    pub effect: Effect,
-}
-
 pub fn text_field(decision: &Decision) -> Id {
     Id::unique(("answer", &decision.id))
 }
 
-/// A permission's digits never shift, so that 2 is never "deny" on one card and "always" on the next.
 pub fn of(snapshot: &Snapshot, decision: &Decision, draft: &Draft) -> Vec<Choice> {
-    let choice = |digit: u8, label: &str, effect: Effect| Choice {
-        digit,
-        label: label.into(),
-        hint: String::new(),
-        effect,
-    };
-    let allow = |label: &str| choice(1, label, Effect::Send(Answer::Allow));
-    let dismiss = || choice(3, "Dismiss", Effect::Send(Answer::Deny { reason: None }));
-    let with_rule = |digit: u8, label: &str, rule: &Rule, answer: Answer| match decision.kind {
-        // The rule of a plan is a permission mode, which is short.
-        DecisionKind::Plan => Choice {
-            hint: format!("in {}", rule.saved_in),
-            ..choice(digit, &format!("{label}, {}", rule.rule), Effect::Send(answer))
-        },
-        _ => Choice {
-            hint: format!("{}, in {}", rule.rule, rule.saved_in),
-            ..choice(digit, label, Effect::Send(answer))
-        },
-    };
-    let always = |label: &str| Some(with_rule(2, label, decision.always.as_ref()?, Answer::Always));
-    let comments = Some(draft.comment_count()).filter(|count| *count > 0);
-    let send_comments = comments.map(|number| format!("Send {}", count(number, "comment", "comments")));
-    let choices = match decision.kind {
-        _ if decision.channel == Channel::Pane => [
-            Some(choice(1, "Open the pane", Effect::OpenPane)),
-            None,
-            send_comments.map(|label| choice(3, &label, Effect::QueueComments)),
-        ],
-        _ if let Some(question) = draft.question(decision) => return of_question(question),
-        DecisionKind::Permission => {
-            [Some(allow("Allow")), always("Always allow"), Some(choice(3, "Deny…", Effect::Write))]
-        }
-        DecisionKind::Plan => [
-            Some(allow(if decision.always.is_some() { "Approve, ask before edits" } else { "Approve" })),
-            always("Approve"),
-            Some(match send_comments {
-                Some(label) => choice(3, &label, Effect::Confirm),
-                None => choice(3, "Ask for changes…", Effect::Write),
-            }),
-        ],
-        DecisionKind::Proposal => [Some(allow("Accept")), None, Some(choice(3, "Decline…", Effect::Write))],
-        DecisionKind::Error
-            if snapshot.agent(&decision.agent_id).is_some_and(|agent| agent.stage.is_settled()) =>
-        {
-            [Some(choice(1, "Resume", Effect::Resume)), None, Some(dismiss())]
-        }
-        DecisionKind::Review => {
-            let agent = snapshot.agent(&decision.agent_id);
-            let close = if decision.task.is_some() { "Close the task" } else { "Mark as reviewed" };
-            let has_diff = agent.is_some_and(|agent| agent.in_repository);
-            let has_ended = agent.is_some_and(|agent| agent.stage.is_settled());
-            let can_fix = decision.failure.is_some() && !has_ended && !agent.is_some_and(is_blocked_by_user);
-            // Work in a repository is approved in the Changes tab, which shows its diff.
-            let choices = [
-                Some(if has_diff { choice(1, "Review changes", Effect::OpenDiff) } else { allow(close) }),
-                Some(if has_ended {
-                    choice(2, "Resume", Effect::Resume)
-                } else {
-                    choice(2, "Reply…", Effect::Write)
-                }),
-                can_fix.then(|| choice(3, "Send the failure", Effect::Send(Answer::Deny { reason: None }))),
-                (has_diff && decision.task.is_none()).then(|| Choice { digit: 4, ..allow(close) }),
-            ];
-            return choices.into_iter().flatten().collect();
-        }
-        kind => [
-            Some(allow(if kind == DecisionKind::Error { "Retry" } else { "Tell it to continue" })),
-            Some(choice(2, "Reply…", Effect::Write)),
-            Some(dismiss()),
-        ],
-    };
-    let has_run_out = decision.kind == DecisionKind::Error
-        && snapshot.agent(&decision.agent_id).is_some_and(|agent| agent.short_of.is_some());
-    let verb = if decision.kind == DecisionKind::Plan { "Approve" } else { "Allow, and also" };
-    let suggestions =
-        decision.suggestions.iter().enumerate().zip(4..=9).filter(|_| decision.channel != Channel::Pane);
-    choices
-        .into_iter()
-        .flatten()
-        .chain(
-            suggestions.map(|((index, rule), digit)| with_rule(digit, verb, rule, Answer::Suggestion(index))),
-        )
-        .chain(has_run_out.then(|| choice(4, "Continue in another provider…", Effect::Continue)))
-        .collect()
-}
-
-fn of_question(question: &Question) -> Vec<Choice> {
-    let options = question.options.iter().enumerate().map(|(index, label)| {
-        let effect =
-            if question.multiple { Effect::Tick(label.clone()) } else { Effect::Pick(label.clone()) };
-        (label.clone(), question.descriptions.get(index).cloned().unwrap_or_default(), effect)
-    });
-    let write = ("Type an answer…".into(), String::new(), Effect::Write);
-    let mut choices: Vec<_> = (1..=u8::MAX)
-        .zip(options.chain([write]))
-        .map(|(digit, (label, hint, effect))| Choice { digit, label, hint, effect })
-        .collect();
-    choices.extend(question.multiple.then(|| Choice {
-        digit: 0,
-        label: "Send these".into(),
-        hint: String::new(),
-        effect: Effect::Confirm,
-    }));
-    choices
+    choices_for(snapshot, decision, draft.question(decision), draft.comment_count())
 }
 
 pub fn choose(scene: &mut Scene<'_, QueueState>, decision: &Decision, digit: u8, now: f64) {
@@ -216,6 +87,7 @@ pub fn choose(scene: &mut Scene<'_, QueueState>, decision: &Decision, digit: u8,
         Effect::OpenDiff => scene.intents.push(Intent::Review(decision.agent_id.clone())),
         Effect::Continue => scene.intents.push(Intent::Continue(decision.agent_id.clone())),
         Effect::Resume => scene.command(Resume { agent: (&decision.agent_id).into(), is_forced: false }),
+        Effect::Request(command) => scene.command(*command),
         Effect::Write => {
             draft.is_writing = true;
             scene.state.focus.request_field(text_field(decision));
@@ -287,11 +159,7 @@ pub fn submit_text(scene: &mut Scene<'_, QueueState>, decision: &Decision, now: 
     let text = Some(draft.written()).filter(|text| !text.is_empty());
     match text {
         _ if !decision.questions.is_empty() => answer_question(scene, decision, text),
-        reason if matches!(decision.channel, Channel::Waiter | Channel::Task) => {
-            send(scene, decision, Answer::Deny { reason })
-        }
-        Some(reply) => send(scene, decision, Answer::Choose(vec![vec![reply]])),
-        None => {}
+        text => written_answer(decision, text).into_iter().for_each(|answer| send(scene, decision, answer)),
     }
 }
 

@@ -143,7 +143,9 @@ pub fn write_answer(scene: &mut Scene<'_, QueueState>, now: f64) {
     let Some(decision) = focused(scene) else { return };
     let choices =
         choices::of(scene.snapshot, decision, scene.own.drafts.entry(decision.id.clone()).or_default());
-    if let Some(choice) = choices.iter().find(|choice| choice.effect == choices::Effect::Write) {
+    if let Some(choice) =
+        choices.iter().find(|choice| choice.effect == bridgeview_api::choices::Effect::Write)
+    {
         choices::choose(scene, decision, choice.digit, now);
     }
 }

@@ -8,7 +8,7 @@ use egui::{Color32, Rect, Role, ScrollArea, Sense, Ui, vec2};
 use super::Review;
 use crate::actions::Action;
 use crate::document::markdown;
-use crate::features::wording::{capitalized, count, is_blocked_by_user, summary_and_reply, verdict};
+use crate::features::wording::{capitalized, count, summary_and_reply, verdict};
 use crate::scene::{Intent, Scene};
 use crate::tokens::{GAP, ICON, LINE, RADIUS, ROW, Tokens};
 use crate::widgets::{Button, ButtonStyle, Icon, Line, excerpt, labelled, paragraph, truncated};
@@ -49,7 +49,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Review>, agent: &Agent) {
         }
         if let Some(failure) = agent.failure() {
             output(ui, tokens, failure, lines);
-            if !is_blocked_by_user(agent) && !agent.stage.is_settled() {
+            if !agent.is_blocked_by_user() && !agent.stage.is_settled() && agent.dropped_parent.is_none() {
                 let key = scene.keymap.short_hint(Action::SendFailure);
                 if Line::next(ui, ROW + GAP, tokens)
                     .add(Button::new("Send the failure", ButtonStyle::Normal).with_key(&key))
@@ -115,7 +115,8 @@ fn check_chip(agent: &Agent, tokens: Tokens) -> Option<Chip> {
         let icon = if is_warning { Icon::X } else { Icon::CircleDashed };
         return Some(Chip { is_warning, ..Chip::new(icon, text, color) });
     };
-    text.extend(agent.worktree.as_ref().map(|worktree| format!(" on {} + this", worktree.base)));
+    let parents = String::from_iter(agent.stacked_on.iter().map(|task| format!(" + {task}")));
+    text.extend(agent.worktree.as_ref().map(|worktree| format!(" on {}{parents} + this", worktree.base)));
     text.extend(trial.seconds.filter(|seconds| *seconds > 0).map(|seconds| format!(" · {seconds}s")));
     Some(Chip { details: trial.output.trim_end().into(), ..Chip::new(Icon::Check, text, color) })
 }

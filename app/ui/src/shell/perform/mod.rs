@@ -86,6 +86,7 @@ impl App {
                     self.features.dialogs.composer.uploads += 1;
                     self.backend.submit(Job::Attach(project, attachment))
                 }
+                Intent::PickLink(title, links) => menus::links(&mut scene, title, links),
                 Intent::GridShapeMenu => menus::grid_shapes(&mut scene),
                 Intent::GridShape(shape) => scene.state.layout.grid_shape = shape,
                 Intent::GroupingMenu => menus::groupings(&mut scene),
@@ -330,6 +331,10 @@ impl App {
             }
             Action::History => {
                 scene.state.layout.view = View::History;
+                scene.state.focus.set(Region::Agents);
+            }
+            Action::Usage => {
+                scene.state.layout.view = View::Usage;
                 scene.state.focus.set(Region::Agents);
             }
             Action::Hosts => menus::hosts(scene),

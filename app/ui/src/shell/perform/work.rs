@@ -41,6 +41,7 @@ pub fn in_view(scene: &mut Scene<'_, Features>, action: Action) -> bool {
         }
         (Region::Agents, View::Board) => super::board::in_board(scene, action),
         (Region::Agents, View::Settings) => in_settings(scene, action),
+        (Region::Agents, View::Usage) => scene.own.usage.perform(action),
         (Region::Agents, View::History) => super::history::in_view(scene, action),
         _ => false,
     };

@@ -61,7 +61,11 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
     for other in waiting(scene).into_iter().filter(is_ready) {
         let mut clashes = other.overlaps.iter().filter(|overlap| overlap.is_clash());
         let is_taken = |name: &String| *name == agent.name || others.iter().any(|taken| taken.name == *name);
-        if !clashes.any(|clash| is_taken(&clash.agent)) {
+        let has_parents = other
+            .stacked_on
+            .iter()
+            .all(|task| [agent].iter().chain(&others).any(|taken| taken.task.as_ref() == Some(task)));
+        if has_parents && !clashes.any(|clash| is_taken(&clash.agent)) {
             others.push(other);
         }
     }
@@ -74,6 +78,9 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
     let notes = [
         agent.failure().map(|_| format!("{fault}; an approval tries again.")),
         agent.in_repository.then_some(effect),
+        (!agent.stacked_on.is_empty()).then(|| {
+            format!("It merges only after {}.", names(agent.stacked_on.iter().map(|task| task.as_str())))
+        }),
         (unviewed > 0).then(|| format!("{} not viewed.", count(unviewed, "file is", "files are"))),
         review.diff.as_ref().filter(|diff| diff.history_files > 0).map(|diff| {
             format!(

@@ -28,8 +28,7 @@ use crate::actions::{self, Action};
 use crate::features::Features;
 use crate::features::board::grouping_label;
 use crate::features::wording::{
-    can_be_cancelled, capitalized, is_blocked_by_user, names, proposal, stage_name, stays_in_checkout,
-    why_not_ready,
+    can_be_cancelled, capitalized, names, proposal, stage_name, stays_in_checkout, why_not_ready,
 };
 use crate::scene::Tab;
 use crate::scene::{Grouping, Intent, Launch, LaunchWarning, Region, Scene, View};
@@ -74,7 +73,7 @@ fn action_item(scene: &Scene<'_, Features>, action: Action) -> Item {
         | Action::Continue => (true, agent.is_some()),
         Action::SendFailure => (
             true,
-            is_live && agent.is_some_and(|agent| agent.failure().is_some() && !is_blocked_by_user(agent)),
+            is_live && agent.is_some_and(|agent| agent.failure().is_some() && !agent.is_blocked_by_user()),
         ),
         Action::CancelMerge => (true, agent.is_some_and(can_be_cancelled)),
         Action::SendComments => {
@@ -440,4 +439,9 @@ pub fn launch_warning(
     let items =
         vec![Item::new("Not now", "", Intent::Nothing), Item::new(verb, "", Intent::Launch(command, launch))];
     Picker { note: Some(note), ..Picker::new(title, items) }.open(scene);
+}
+
+pub fn links(scene: &mut Scene<'_, Features>, title: String, links: Vec<(String, Intent)>) {
+    let items = links.into_iter().map(|(label, intent)| Item::new(label, "", intent));
+    Picker::new(title, items.collect()).searchable().open(scene);
 }

@@ -18,7 +18,7 @@ pub fn auto(scene: &mut Scene<'_, Features>, epic: Option<&Task>) {
     let path = epic.map_or_else(|| scene.state.target().project, |epic| epic.project.clone());
     let running = scene.snapshot.project(&path).and_then(|project| project.auto.clone());
     let set = |auto: Option<Auto>| Intent::Command(SetAuto { project: path.clone(), auto }.into());
-    let base = Auto { failures: 0, halted: None, ..running.clone().unwrap_or_default() };
+    let base = Auto { failures: 0, halted: None, paused: None, ..running.clone().unwrap_or_default() };
     let base = Auto { epic: epic.map(|epic| epic.id.clone()).or(base.epic), ..base };
     let keep = |number: u32| {
         Item::new(
