@@ -6,7 +6,7 @@ TOOLS=${CARGO_TARGET_DIR:-$PWD/target}/tools
 TEST_PACKAGES=(
     shellcheck:shellcheck git:git python3:python3 python3-venv: npm:npm iproute2:ip procps:ps xvfb:Xvfb xdotool:xdotool xclip:xclip x11-xkb-utils:setxkbmap
     dbus-daemon:dbus-daemon dbus-bin:dbus-monitor zsh:zsh fish:fish dash:dash tmux:tmux openssh-server:sshd openssh-client:ssh
-    direnv:direnv git-lfs:git-lfs git-crypt:git-crypt pre-commit:pre-commit weston:weston faketime:faketime desktop-file-utils:desktop-file-validate
+    direnv:direnv git-lfs:git-lfs git-crypt:git-crypt pre-commit:pre-commit weston:weston faketime:faketime jq:jq curl:curl desktop-file-utils:desktop-file-validate
     libx11-xcb1: libxcursor1: libxi6: libxkbcommon-x11-0: libfontconfig1: libvulkan1: mesa-vulkan-drivers:
 )
 
@@ -76,6 +76,11 @@ install_new_git() {
         }
     fi
     export BRIDGEVIEW_TEST_NEW_GIT
+}
+
+install_ntfy() {
+    [[ -x $TOOLS/ntfy/bin/ntfy ]] || micromamba create --yes --quiet --prefix "$TOOLS/ntfy" --channel conda-forge ntfy=2.21.0
+    export BRIDGEVIEW_TEST_NTFY=$TOOLS/ntfy/bin/ntfy
 }
 
 # The JavaScript plugin is checked beside the types of the API that it uses.

@@ -12,12 +12,13 @@ mod peers;
 #[path = "../e2e/rig/mod.rs"]
 mod rig;
 mod scale;
+mod sleep;
 mod views;
 
 use std::os::unix::process::CommandExt;
 use std::time::UNIX_EPOCH;
 
-const MEASURES: [(&str, fn()); 17] = [
+const MEASURES: [(&str, fn()); 18] = [
     ("throughput", peers::throughput),
     ("echo", peers::echo),
     ("frame", frame::cpu),
@@ -35,6 +36,7 @@ const MEASURES: [(&str, fn()); 17] = [
     ("task-writes", scale::task_writes),
     ("overlaps", scale::overlaps),
     ("questions", scale::many_questions),
+    ("sleep", sleep::run),
 ];
 
 fn main() {

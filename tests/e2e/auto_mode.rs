@@ -19,14 +19,7 @@ fn ten_tasks_go_through_claude_code_and_codex_to_ten_commits_across_a_kill() {
     let mut rig = Rig::with_repository();
     rig.add_claude(true);
     rig.add_codex();
-    // After the kill, only the login shell knows of the mocks.
-    rig.write_in_home(
-        ".profile",
-        &rig.environment
-            .iter()
-            .map(|(name, value)| format!("export {name}='{}'\n", value.replace('\'', r"'\''")))
-            .collect::<String>(),
-    );
+    rig.export_in_profile();
     rig.configure(
         r#"[workflow]
 check = 'for need in $(cat *.task); do test -e $need.task || exit; done'
@@ -69,7 +62,8 @@ agents = [{ labels = ["codex"], kind = "codex", arguments = ["--sandbox", "works
     let mut reviewed = Vec::new();
     for count in 2..=11 {
         until(&format!("there are {count} commits"), || {
-            assert!(rig.list(&["agents"]).len() <= 3);
+            let is_at_work = |agent: &&Value| agent["stage"] != "review" && agent["completion"].is_null();
+            assert!(rig.list(&["agents"]).iter().filter(is_at_work).count() <= 3);
             for decision in rig.list(&["decisions"]) {
                 let task = rig.json(&["task", "show", decision["task"].as_str().unwrap()]);
                 if decision["kind"] == "permission"
@@ -112,6 +106,7 @@ fn it_keeps_to_its_epic_and_holds_back_a_task_whose_files_are_taken() {
     rig.fails(&["auto", "2", "--epic", "shop-2"], "no epic");
     rig.ok(&["auto", "3", "--epic", "shop-1", "--kind", "exec", "--", "sh", "-c", WORKER]);
     let reviews = until("two are done", || Some(rig.list(&["decisions"])).filter(|open| open.len() == 2));
+    until("it says why", || rig.ok(&["auto"]).contains("shop-4 needs files of the work of").then_some(()));
     assert_eq!(started(&rig), ["shop-3", "shop-5"]);
     rig.ok(&[
         "complete",

@@ -5,6 +5,7 @@ mod actors;
 mod attention;
 mod auto_mode;
 mod automation;
+mod away;
 mod bad_input;
 mod cases;
 mod claude;

@@ -6,6 +6,7 @@ Usage: MOCK.py LOG. The port is printed on the first line of stdout.
 import json
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 _log_lock = threading.Lock()
@@ -13,6 +14,16 @@ _log_lock = threading.Lock()
 
 class Model(BaseHTTPRequestHandler):
     """Speaks HTTP/1.0, so closing the connection ends a stream."""
+
+    quota_resets_at = 0
+
+    def use_up_quota(self) -> None:
+        Model.quota_resets_at = int(time.time()) + 5
+
+    def quota(self, usual_percent: float) -> tuple[float, int]:
+        """Return how much of the five-hour window is used, and when it resets."""
+        now = int(time.time())
+        return (100, Model.quota_resets_at) if now < Model.quota_resets_at else (usual_percent, now + 5 * 3600)
 
     def log_message(self, format, *args):
         """Keep stderr quiet."""

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bridgeview_store::text::join;
 use bridgeview_store::{Agent, Answer, Channel, Decision, DecisionKind, Question, Rule, Shortage};
 
 use crate::requests::{ContinueAfterReset, Unstack};
@@ -89,6 +90,7 @@ pub fn choices_for(
             [Some(choice(1, "Resume", Effect::Resume)), None, Some(dismiss())]
         }
         DecisionKind::Review if let Some(parent) = agent.and_then(|agent| agent.dropped_parent.as_ref()) => {
+            let parents = join(agent.iter().flat_map(|agent| &agent.stacked_on), ", ");
             let unstack = |keeps_work| {
                 Effect::Request(
                     Command::from(Unstack { agent: (&decision.agent_id).into(), keeps_work }).into(),
@@ -97,7 +99,7 @@ pub fn choices_for(
             [
                 Some(choice(1, "Review changes", Effect::OpenDiff)),
                 Some(choice(2, &format!("Rebase without {parent}"), unstack(false))),
-                Some(choice(3, &format!("Include the work of {parent}"), unstack(true))),
+                Some(choice(3, &format!("Include the work of {parents}"), unstack(true))),
             ]
         }
         DecisionKind::Review => {

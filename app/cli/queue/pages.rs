@@ -13,6 +13,9 @@ use ratatui::style::Style;
 use super::text::Block;
 use crate::review::as_text;
 
+/// The key of each choice, by its number. G goes to the end of a page.
+pub const CHOICE_KEYS: &str = "0123456789ABCDEFHIJKLMNOPQRSTUVWXYZ";
+
 #[derive(Clone, PartialEq)]
 pub enum Subject {
     Decision(DecisionId),
@@ -35,7 +38,7 @@ impl Contents {
         let mut blocks = self.blocks.clone();
         blocks.extend((!self.choices.is_empty()).then(|| Block::plain("")));
         for Choice { digit, label, hint, .. } in &self.choices {
-            let key = if *digit < 10 { digit.to_string() } else { "-".into() };
+            let key = CHOICE_KEYS.chars().nth((*digit).into()).unwrap_or('-');
             blocks.push(Block::Prose(format!("{key} {label}"), Style::new().bold()));
             blocks.extend(
                 (!hint.is_empty()).then(|| Block::Prose(format!("  {}", as_command(hint)), Style::new())),

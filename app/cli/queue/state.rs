@@ -11,7 +11,7 @@ use bridgeview_store::{AgentId, AgentRef, Answer, Decision};
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use ratatui::text::Line;
 
-use super::pages::{self, Item, Subject};
+use super::pages::{self, CHOICE_KEYS, Item, Subject};
 use super::text::Block;
 
 const SNOOZE_SECONDS: u32 = 900;
@@ -212,7 +212,9 @@ impl Queue {
                 _ = self.pages.pop()
             }
             (Mode::Reading, KeyCode::Char('z')) => self.snooze(),
-            (Mode::Reading, KeyCode::Char(digit @ '0'..='9')) => self.choose(digit as u8 - b'0', now),
+            (Mode::Reading, KeyCode::Char(key)) if let Some(digit) = CHOICE_KEYS.find(key) => {
+                self.choose(digit as u8, now)
+            }
             (Mode::Writing, KeyCode::Char(character)) => page.text.push(character),
             (Mode::Writing, KeyCode::Backspace) => _ = page.text.pop(),
             (Mode::Writing, KeyCode::Enter) => self.submit_text(now),

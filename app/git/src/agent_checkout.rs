@@ -13,7 +13,7 @@ use crate::generated::Generated;
 use crate::repo::Repo;
 use crate::scan::{CheckoutOwner, Scan};
 use crate::snapshot::{Part, Snapshot};
-use crate::{Checkout, Env, Stacked, copy, files, main_checkout};
+use crate::{Checkout, Env, copy, files, main_checkout};
 
 /// The project's `[workflow]`.
 #[derive(Clone, Debug, Default)]
@@ -101,6 +101,13 @@ impl Work {
             .filter(|worktree| !worktree.has_conflict)
             .try_for_each(CliWorktree::mark_applied)
     }
+}
+
+/// Work that was started on other unmerged work.
+#[derive(Clone, Copy, Debug)]
+pub struct Stacked {
+    /// Some of that is still unmerged.
+    pub has_parents: bool,
 }
 
 impl AgentCheckout {

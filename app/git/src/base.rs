@@ -6,7 +6,9 @@ use anyhow::{Context, Result};
 use bridgeview_store::Worktree;
 
 use crate::repo::{Repo, branch_ref};
-use crate::stack::STACK_REF;
+
+/// The commit that the work is to be built on. Each worktree has its own, which is removed with it.
+pub(crate) const STACK_REF: &str = "refs/worktree/stack";
 
 const EARLIER_TIPS_LIMIT_OPTION: &str = "--max-count=200";
 const COMMIT_ACTIONS: [&str; 3] = ["commit", "cherry-pick", "revert"];

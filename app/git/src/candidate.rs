@@ -4,10 +4,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use bridgeview_store::Candidate;
 
 use crate::agent_checkout::Work;
+use crate::base::STACK_REF;
 use crate::files::{display, listed};
 use crate::generated::Generated;
 use crate::repo::Repo;
-use crate::stack::STACK_REF;
 use crate::{Changes, Fixable, MergeJob, copy};
 
 #[derive(Clone, Copy)]

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use crate::ignored::DEPENDENCY_FOLDERS;
 use crate::repo::{Repo, branch_ref, fields, nul_separated, path_from};
 use crate::scan::{CheckoutOwner, Scan};
-use crate::{Checkout, MergeJob, copy, files, submodules, worktree};
+use crate::{Checkout, Fixable, MergeJob, copy, files, submodules, worktree};
 
 /// This file in the checkout's git folder names the tree on which the set-up and the hooks have just run.
 const PREPARED_FILE: &str = "bridgeview-prepared";
@@ -55,7 +55,14 @@ impl<'a> CheckCheckout<'a> {
         let settings = &self.job.checkout.settings;
         copy::copy_ignored(&self.user, &self.repo.path, &settings.copy)?;
         copy::copy_installed_hooks(&self.user, &self.repo.path)?;
-        settings.setup.as_ref().map(|setup| self.repo.shell(setup)).transpose().map(drop)
+        // It runs on the merged files, so the work may be what breaks it.
+        settings
+            .setup
+            .as_ref()
+            .map(|setup| self.repo.shell(setup))
+            .transpose()
+            .map(drop)
+            .map_err(Fixable::mark)
     }
 
     fn is_reusable(&self) -> Result<bool> {
@@ -190,7 +197,7 @@ impl<'a> CheckCheckout<'a> {
         } else {
             self.prepare(commit, onto.unwrap_or(commit), &tree)?;
         }
-        self.repo.shell(command)
+        self.repo.shell(command).map_err(Fixable::mark)
     }
 
     fn take_prepared_tree(&self) -> Result<Vec<u8>> {

@@ -57,7 +57,7 @@ impl MergeJob {
             // If this fails, the check only runs once more.
             let _ = self.store_result(&tree, &result);
         }
-        run.map(|_| result).map_err(crate::Fixable::mark)
+        run.map(|_| result)
     }
 
     fn store_result(&self, tree: &str, result: &CheckResult) -> Result<()> {

@@ -49,7 +49,7 @@ mod trash;
 mod tree;
 pub mod worktree;
 
-pub use agent_checkout::{AgentCheckout, Settings};
+pub use agent_checkout::{AgentCheckout, Settings, Stacked};
 pub use changes::{Changes, Commit};
 pub use completion::BatchOutcome;
 pub use conflicts::{ConflictLines, TrialMerges};
@@ -67,5 +67,5 @@ pub use repo::{Repo, Summary};
 pub use review::{Review, ReviewState, Scope};
 pub use rollback::{RollbackPlan, RollbackTarget};
 pub use set_up::record_generated;
-pub use stack::{Stacked, stack_commit};
+pub use stack::stack_commit;
 pub use trash::{TRASH_RETENTION_DAYS, empty_trash};

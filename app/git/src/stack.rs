@@ -8,12 +8,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bridgeview_store::TrialCommit;
 
-use crate::base::{find_base, merge_bases};
+use crate::base::{STACK_REF, find_base, merge_bases};
 use crate::repo::Repo;
 use crate::{AgentCheckout, Env, main_checkout};
 
-/// The commit that the work is to be built on. Each worktree has its own, which is removed with it.
-pub(crate) const STACK_REF: &str = "refs/worktree/stack";
 const MESSAGE: &str = "Work of other tasks that is not merged yet\n";
 
 /// `changes` are applied in order. None if they conflict with each other or with `tip`.
@@ -93,12 +91,6 @@ impl AgentCheckout {
         repo.git(&["update-ref", "-d", STACK_REF]).run()?;
         fork.with_context(|| format!("it has no commit in common with {base}"))
     }
-}
-
-/// Whether the work was started on other unmerged work, and whether some of that is still unmerged.
-#[derive(Clone, Copy, Debug)]
-pub struct Stacked {
-    pub has_parents: bool,
 }
 
 /// Copies the agent's commits onto `onto`. If one of them does not apply, all become uncommitted changes.

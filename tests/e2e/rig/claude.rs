@@ -43,6 +43,12 @@ impl Rig {
         std::fs::write(rig.root.join("home/.claude.json"), onboarded.to_string()).unwrap();
     }
 
+    /// Only a subscription has rate limits.
+    pub fn use_claude_subscription(&mut self) {
+        self.environment.remove("ANTHROPIC_API_KEY");
+        self.set("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat01-dummy");
+    }
+
     /// Starts one named Ada, who asks before she acts, and waits until she is ready.
     pub fn start_claude(&self, mode: &str) {
         self.ok(&["spawn", "claude", "--name", "Ada", "--", "--permission-mode", mode]);

@@ -56,6 +56,23 @@ impl Rig {
         std::fs::write(path, text).unwrap();
     }
 
+    /// After a supervisor is killed, only the login shell knows of the mocks.
+    pub fn export_in_profile(&self) {
+        let export =
+            |(name, value): (&String, &String)| format!("export {name}='{}'\n", value.replace('\'', r"'\''"));
+        self.write_in_home(".profile", &String::from_iter(self.environment.iter().map(export)));
+    }
+
+    pub fn add_kind(&mut self, kind: &str) {
+        match kind {
+            "claude" => self.add_claude(true),
+            "codex" => self.add_codex(),
+            "opencode" => self.add_opencode(),
+            "hermes" => self.add_hermes(60),
+            _ => panic!("{kind} has no mock"),
+        }
+    }
+
     pub fn add_codex(&mut self) {
         let (address, project) =
             (self.add_cli("codex", "mock_responses.py"), self.project.display().to_string());

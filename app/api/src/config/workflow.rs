@@ -31,7 +31,7 @@ pub struct Workflow {
     #[serde(deserialize_with = "count_between::<_, 1, 1000>")]
     max_waiting: Option<usize>,
     #[serde(deserialize_with = "count_between::<_, 0, 20>")]
-    stack: Option<usize>,
+    pub stack: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -187,7 +187,7 @@ impl Workflow {
 
     /// How many unmerged tasks may lie below a new one. A pull request closes its task before the base has its
     /// work, so nothing is built on that.
-    pub fn stack(&self) -> usize {
+    pub fn max_stack_depth(&self) -> usize {
         self.stack.filter(|_| self.finish != Some(Finish::PullRequest)).unwrap_or(0)
     }
 

@@ -3,7 +3,7 @@
 use std::process::{ChildStdin, Command, Stdio};
 
 use anyhow::Result;
-use bridgeview_store::Stage;
+use bridgeview_store::{Agent, Stage};
 
 use crate::runtime::{Changes, Context, JobKind, Service};
 
@@ -22,8 +22,10 @@ pub struct KeepAwake {
 
 impl Service for KeepAwake {
     fn react(&mut self, cx: &Context, _: &Changes) -> Result<()> {
-        let is_wanted = cx.config().supervisor.keep_awake
-            && cx.board().agents().any(|agent| matches!(agent.stage, Stage::Working | Stage::Completing));
+        let is_at_work = |agent: &Agent| {
+            matches!(agent.stage, Stage::Working | Stage::Completing) || agent.continues_at.is_some()
+        };
+        let is_wanted = cx.config().supervisor.keep_awake && cx.board().agents().any(is_at_work);
         if std::mem::replace(&mut self.is_wanted, is_wanted) != is_wanted {
             self.helper = None;
             if is_wanted {

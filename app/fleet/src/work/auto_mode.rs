@@ -415,6 +415,7 @@ mod tests {
         assert!(
             rig.cx.board().projects()[0].auto.as_ref().unwrap().halted.as_ref().unwrap().ends_with("broken")
         );
+        rig.finish(JobKind::Notify, Ok(()));
         // Each failed launch has left a job that removes its folder.
         (0..MAX_FAILURES).for_each(|_| rig.work(JobKind::Files));
         assert_eq!(rig.running(JobKind::Query), 0);

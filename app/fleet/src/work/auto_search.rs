@@ -9,7 +9,7 @@ use bridgeview_api::config::{Config, Launcher};
 use bridgeview_providers::Environment;
 use bridgeview_store::files::FileSet;
 use bridgeview_store::usage::QuotaWindow;
-use bridgeview_store::{AgentId, AgentRecord, Auto, ProjectId, StackParent, Store, Task, TaskId};
+use bridgeview_store::{AgentId, AgentRecord, Auto, ProjectId, StackParent, Stage, Store, Task, TaskId};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -48,6 +48,8 @@ pub struct Search {
     environment: Environment,
     now: Timestamp,
     footprints: Vec<(AgentId, Arc<Footprint>)>,
+    /// The names of the agents whose work waits for review.
+    waiting: HashMap<AgentId, String>,
     parents: HashMap<TaskId, Parent>,
     unstackable: Vec<Unstackable>,
 }
@@ -61,13 +63,14 @@ impl Search {
         environment: Environment,
         unstackable: Vec<Unstackable>,
     ) -> Self {
-        let max_depth = config.workflow.stack();
+        let max_depth = config.workflow.max_stack_depth();
         let board = cx.board();
         let candidates = board.agents().filter(|agent| max_depth > 0 && agent.project == *project);
         let parents = candidates.filter_map(|agent| {
             let foundation = Foundation::of(cx, [&agent.id]).filter(|it| it.depth <= max_depth)?;
             Some((agent.task.clone()?, Parent { base: agent.base()?.into(), foundation }))
         });
+        let waiting = board.agents().filter(|agent| agent.stage == Stage::Review && !agent.has_auto_slot());
         Self {
             project: project.clone(),
             auto: auto.clone(),
@@ -75,12 +78,13 @@ impl Search {
             environment,
             now: cx.clock.time(),
             footprints: cx.service::<Overlaps>().footprints_in(project),
+            waiting: waiting.map(|agent| (agent.id.clone(), agent.name.clone())).collect(),
             parents: parents.collect(),
             unstackable,
         }
     }
 
-    /// The most urgent task that nothing stands in the way of. An error means that only quotas do.
+    /// The most urgent task that nothing stands in the way of. An error says what the others wait for.
     pub fn run(&self, store: &Store) -> Result<Result<Option<Task>, Pause>> {
         let within = self.auto.epic.as_ref().map(|epic| store.descendants(epic)).transpose()?;
         let quotas = RefCell::new(HashMap::new());
@@ -95,6 +99,15 @@ impl Search {
                 .or_insert_with_key(|(kind, preset)| self.quota_pause(store, kind, preset))
                 .is_none()
         };
+        let held_back = RefCell::new(None);
+        let has_free_files = |task: &Task| {
+            let Some(holder) = self.holder_of_files(task) else { return true };
+            if let (Some(name), first @ None) = (self.waiting.get(holder), &mut *held_back.borrow_mut()) {
+                let reason = format!("{} needs files of the work of {name}, which waits for review", task.id);
+                *first = Some(Pause { reason, until: None });
+            }
+            false
+        };
         let is_wanted = |task: &Task| {
             // An epic is no work of its own.
             task.blocking_proposal().is_none()
@@ -102,7 +115,7 @@ impl Search {
                 && task.kind != "epic"
                 && within.as_ref().is_none_or(|within| within.contains(&task.id))
                 && self.can_be_stacked(task)
-                && self.has_free_files(task)
+                && has_free_files(task)
                 && has_quota(task)
         };
         let checked = Vec::from_iter(self.parents.keys().cloned());
@@ -112,7 +125,7 @@ impl Search {
             .into_values()
             .flatten()
             .min_by_key(|pause| (pause.until, pause.reason.clone()));
-        Ok(pause.filter(|_| best.is_none()).map_or(Ok(best), Err))
+        Ok(pause.or(held_back.into_inner()).filter(|_| best.is_none()).map_or(Ok(best), Err))
     }
 
     fn parents_of<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Parent> {
@@ -126,12 +139,13 @@ impl Search {
     }
 
     /// It may change the files of the work that it is built on.
-    fn has_free_files(&self, task: &Task) -> bool {
+    fn holder_of_files(&self, task: &Task) -> Option<&AgentId> {
         let files = FileSet::new(&task.files, &[]);
-        self.footprints.iter().all(|(id, other)| {
-            self.parents_of(task).any(|parent| parent.foundation.agents.contains(id))
-                || files.shared_with(other.set(), 1).is_empty()
-        })
+        let holder = self.footprints.iter().find(|(id, other)| {
+            !self.parents_of(task).any(|parent| parent.foundation.agents.contains(id))
+                && !files.shared_with(other.set(), 1).is_empty()
+        });
+        holder.map(|(id, _)| id)
     }
 
     fn quota_pause(&self, store: &Store, kind: &str, preset: &Option<String>) -> Option<Pause> {

@@ -29,8 +29,9 @@ pub struct Footprint {
     project: ProjectId,
     declared: Vec<String>,
     changed: Arc<Vec<String>>,
-    /// Built by the first job that needs it.
+    /// The agents whose work this work is built on, which is no overlap.
     ancestors: HashSet<AgentId>,
+    /// Built by the first job that needs it.
     set: OnceLock<FileSet>,
 }
 
@@ -129,8 +130,10 @@ impl Overlaps {
         if !has_footprint {
             return Ok(self.footprints.remove(&agent.id).is_some());
         }
+        let ancestors = stacks::ancestors_of(cx, &agent.id);
         let is_same = |old: &Arc<Footprint>| {
-            (&old.name, &old.declared, &old.changed) == (&agent.name, &declared, &changed)
+            (&old.name, &old.declared, &old.changed, &old.ancestors)
+                == (&agent.name, &declared, &changed, &ancestors)
         };
         if self.footprints.get(&agent.id).is_some_and(is_same) {
             return Ok(false);
@@ -140,7 +143,7 @@ impl Overlaps {
             project: agent.project.clone(),
             declared,
             changed,
-            ancestors: stacks::ancestors_of(cx, &agent.id),
+            ancestors,
             set: OnceLock::new(),
         };
         self.footprints.insert(agent.id.clone(), footprint.into());

@@ -147,8 +147,8 @@ fn sections(config: &Config) -> [(&'static str, Vec<Row>); 5] {
                     "workflow",
                     "stack",
                     "Stack depth",
-                    "Start tasks on unapproved work",
-                    number(workflow.stack() as f32, 1.0, ""),
+                    "Start tasks on unapproved work. Not with pull requests",
+                    number(workflow.stack.unwrap_or(0) as f32, 1.0, ""),
                 ),
                 row(
                     "usage",

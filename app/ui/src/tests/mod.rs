@@ -1,5 +1,6 @@
 //! The views, driven through their accessibility labels with a made-up snapshot.
 
+mod away;
 mod composer;
 mod fitting;
 mod fleet;

@@ -137,7 +137,7 @@ fn cards_say_what_the_stage_does_not() {
 #[test]
 fn a_returning_user_gets_a_summary_and_an_offer_to_resume() {
     let (left, since) = (Timestamp::now() - SignedDuration::from_hours(1), Timestamp::now());
-    let cut_off = Agent { cut_off: true, since, ..agent("Bo", Stage::Stopped) };
+    let cut_off = Agent { cut_off: true, since, ..agent("Di", Stage::Stopped) };
     let agents = vec![
         Agent { unread: true, since, ..agent("Ada", Stage::Idle) },
         cut_off.clone(),
@@ -149,7 +149,7 @@ fn a_returning_user_gets_a_summary_and_an_offer_to_resume() {
     assert!(!window.shows("While you were away"));
     window.harness.state_mut().state.layout.last_input = Some(left);
     window.press(&[Key::G]);
-    for text in ["While you were away", "(1 of 1 needs you)", "Bo (1 of 1 failed)", "Ada (1 of 1 finished)"] {
+    for text in ["While you were away", "(1 of 1 needs you)", "Di (1 of 1 failed)", "Ada (1 of 1 finished)"] {
         assert!(window.shows(text), "{text}");
     }
 

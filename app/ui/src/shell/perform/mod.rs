@@ -182,7 +182,7 @@ impl App {
         let previous = neighbour(all.len().saturating_sub(1));
         let next = neighbour(1);
         let pane = scene.state.pane().and_then(|id| scene.snapshot.agent(id));
-        let has_ended = pane.is_some_and(|agent| agent.stage.is_settled());
+        let has_ended = pane.is_some_and(|agent| !agent.is_running());
         let pane = pane.and_then(|agent| panes.get(&agent.id));
         let decision = queue::focused(&scene.of(|all| &mut all.queue)).map(|decision| decision.id.clone());
         let decision = scene.snapshot.decisions.iter().find(|open| Some(&open.id) == decision.as_ref());
