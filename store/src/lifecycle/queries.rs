@@ -191,7 +191,7 @@ impl Life {
         self.exit_code
     }
 
-    fn has_open_dialog(&self) -> bool {
+    pub fn has_open_dialog(&self) -> bool {
         self.menu || matches!(self.reported, Reported::Blocked { .. })
     }
 

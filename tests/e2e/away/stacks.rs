@@ -82,22 +82,27 @@ fn a_change_to_the_parent_rebases_and_checks_all_that_is_built_on_it() {
 
 #[test]
 fn a_rebase_that_conflicts_goes_to_the_childs_agent_and_loses_nothing() {
-    let rig = Rig::with_repository();
-    let names = chain(&rig, 1, &["echo old >c.txt", "echo child >c.txt"], 2);
-    rig.work_on(&names[0], "echo new >c.txt");
-    agent_on(&rig, "shop-2", |agent| agent["fix_attempt"]["is_exhausted"] == true);
-    let failure = rig.agent(&names[1])["assessment"]["output"].to_string();
-    assert!(failure.contains("c.txt"), "{failure}");
-    assert!(read_in(&rig, &names[1], "c.txt").unwrap().contains("child"));
-    rig.complete(&names[0], &[]);
-    rig.fails(&["complete", &names[1]], "c.txt");
-    rig.work_on(
-        &names[1],
-        "git add -A; git commit -qm Mine; git merge -q -X ours refs/worktree/stack; echo both >c.txt",
-    );
-    agent_on(&rig, "shop-2", passes);
-    rig.complete(&names[1], &[]);
-    assert_eq!(rig.sh("cat c.txt"), "both");
+    for target in ["refs/worktree/stack", "main"] {
+        let rig = Rig::with_repository();
+        let names = chain(&rig, 1, &["echo old >c.txt", "echo child >c.txt"], 2);
+        rig.work_on(&names[0], "echo new >c.txt; echo parent >p.txt");
+        agent_on(&rig, "shop-2", |agent| agent["fix_attempt"]["is_exhausted"] == true);
+        let failure = rig.assessment(&names[1])["output"].to_string();
+        assert!(failure.contains("conflicts with refs/worktree/stack in c.txt"), "{failure}");
+        assert_eq!(read_in(&rig, &names[1], "c.txt").unwrap(), "child\n");
+        if target == "main" {
+            rig.complete(&names[0], &[]);
+            rig.fails(&["complete", &names[1]], "conflicts with main in c.txt");
+        }
+        rig.work_on(
+            &names[1],
+            &format!("git commit -qam Mine; git merge --no-edit -X ours {target}; echo both >c.txt"),
+        );
+        agent_on(&rig, "shop-2", passes);
+        assert_eq!(rig.diff_paths(&names[1]), ["c.txt"]);
+        names[usize::from(target == "main")..].iter().for_each(|name| _ = rig.complete(name, &[]));
+        assert_eq!(rig.sh("cat c.txt p.txt; git show --format= --name-only"), "both\nparent\nc.txt");
+    }
 }
 
 #[test]

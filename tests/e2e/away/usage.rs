@@ -106,6 +106,7 @@ fn a_quota_stop_continues_after_the_reset_by_itself_only_in_auto_mode() {
         eprintln!("{kind}");
         let mut rig = Rig::with_claude(true);
         rig.use_claude_subscription();
+        // Claude Code then opens a menu at the limit, which a retry has to close.
         rig.write_in_home(".claude/settings.json", r#"{"autoContinueAtUsageLimit": false}"#);
         rig.add_codex();
         rig.ok(&["spawn", kind, "--name", "Ada", "--prompt", prompt]);
@@ -126,6 +127,6 @@ fn a_quota_stop_continues_after_the_reset_by_itself_only_in_auto_mode() {
         rig.fails(&["answer", &rig.decision("review").0, "--after-reset"], "quota");
         rig.ok(&["answer", &stop, "--after-reset"]);
         assert_eq!(rig.count_events("Ada", "waits for quota"), 1);
-        assert!(!rig.wait_for_text("Ada", "Please continue.").contains("automatically"));
+        rig.wait_for_events("Ada", "prompt delivered", 2);
     }
 }

@@ -4,8 +4,11 @@ use anyhow::{Result, ensure};
 use bridgeview_providers::Observation;
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{AgentId, AgentRecord, EventKind, Prompt, PromptState, TaskId, prompt};
+use bridgeview_terminal::input::Input;
+use bridgeview_terminal::protocol::ToHolder;
 
 use super::observe::save_with;
+use super::panes;
 use crate::runtime::Context;
 
 pub fn can_take_prompts(cx: &Context, agent: &AgentRecord) -> Result<()> {
@@ -38,9 +41,21 @@ pub fn queue(cx: &Context, id: &AgentId, text: &str, task: Option<&TaskId>) -> R
     })
 }
 
+/// The retry would wait behind it for as long as nobody is there.
+async fn close_failure_menu(cx: &Context, agent: &AgentRecord) -> Result<()> {
+    let Some(pane) = panes::snapshot(cx, agent).await? else { return Ok(()) };
+    let key = cx.config().registry.get(&agent.kind).prompts().key_for_failure_menu(&pane.screen);
+    let Some(key) = key.map(|key| ToHolder::Input(Input::Key(key))) else { return Ok(()) };
+    panes::with_holder(cx, agent, move |mut holder| holder.send(&key)).await
+}
+
 /// Must run inside a transaction. A refused prompt is sent again; after any other failure the model has it.
 pub fn queue_retry(cx: &Context, id: &AgentId) -> Result<Prompt> {
-    let refused = cx.record(id)?.life.refused_prompt;
+    let agent = cx.record(id)?;
+    let refused = agent.life.refused_prompt.clone();
+    if agent.life.has_open_dialog() {
+        cx.spawn(async move |cx| close_failure_menu(cx, &agent).await);
+    }
     let is_refused =
         |prompt: &Prompt| Some(&prompt.id) == refused.as_ref() && prompt.state == PromptState::Lost;
     let Some(refused) = cx.store.pending_prompts(id)?.into_iter().find(is_refused) else {

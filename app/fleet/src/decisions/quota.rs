@@ -70,7 +70,9 @@ fn quota_stop(cx: &Context, agent: &AgentRecord) -> Result<Option<DecisionRecord
 }
 
 fn known_reset(cx: &Context, agent: &AgentRecord, stop: &DecisionRecord) -> Result<Option<Timestamp>> {
-    let quota = cx.store.quota_of(agent)?.unwrap_or_default();
+    let mut quota = cx.store.quota_of(agent)?.unwrap_or_default();
+    // Once the limit has been reset, another session's report no longer has it.
+    quota.windows.extend(agent.life.quota.iter().cloned());
     let window = quota.window_at(EXHAUSTED_PERCENT, stop.created_at);
     Ok(window.and_then(|window| window.resets_at.checked_add(RESET_MARGIN).ok()))
 }

@@ -336,6 +336,10 @@ impl Prompts for Claude {
         screen::typing(text, pane)
     }
 
+    fn key_for_failure_menu(&self, screen: &Screen) -> Option<KeyPress> {
+        screen::has_quota_menu(screen).then(|| KeyPress::new(Key::Escape, Modifiers::empty()))
+    }
+
     /// A busy status is not a receipt, because Claude Code is also briefly busy with a prompt that a hook
     /// then blocks.
     fn is_receipt(&self, _fact: &Fact, _prompt: &Prompt) -> bool {

@@ -53,6 +53,11 @@ pub fn has_empty_input_box(screen: &Screen) -> bool {
     input_box(screen).is_some_and(|rows| !has_draft(rows) && !has_stash(screen, rows.len()))
 }
 
+/// It takes the input box's place at a subscription's limit, unless Claude Code continues by itself.
+pub fn has_quota_menu(screen: &Screen) -> bool {
+    input_box(screen).is_none() && screen.text().contains(". Stop and wait for limit to reset")
+}
+
 pub fn is_at_prompt(screen: &Screen) -> bool {
     let text = screen.text();
     let bottom = || text.lines().rev().filter(|line| !line.trim().is_empty());

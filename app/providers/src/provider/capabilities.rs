@@ -84,6 +84,11 @@ pub trait Prompts {
         plain_typing(text, pane)
     }
 
+    /// The key that closes a menu which the program has opened because its turn failed, and changes nothing.
+    fn key_for_failure_menu(&self, _screen: &Screen) -> Option<KeyPress> {
+        None
+    }
+
     /// `PromptTaken` or `PromptRefused`, if the transcript shows the outcome of a prompt typed at `since`.
     fn find_receipt(&self, _transcript: &Path, _prompt: &str, _since: Timestamp) -> Option<Fact> {
         None
