@@ -50,7 +50,8 @@ begin_call() {
     hook PreToolUse "$call"
     # The figures are made up.
     used=$((calls * 3100 + $$ % 60 * 1000))
-    hook '' "\"cost\":{\"total_cost_usd\":${used}e-5},\"context_window\":{\"context_window_size\":200000,\"current_usage\":{\"input_tokens\":$used}}"
+    limits="\"five_hour\":{\"used_percentage\":62,\"resets_at\":$((($(date +%s) / 3600 + 3) * 3600))}"
+    hook '' "\"rate_limits\":{$limits},\"cost\":{\"total_cost_usd\":${used}e-5},\"context_window\":{\"context_window_size\":200000,\"current_usage\":{\"input_tokens\":$used}}"
 }
 end_call() {
     record user "[{\"type\":\"tool_result\",\"tool_use_id\":\"$calls\",\"content\":$(json "$1")}]"

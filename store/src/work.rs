@@ -192,6 +192,8 @@ pub struct Stack {
     pub rebases: u32,
     /// The worktree has work that a former parent no longer has.
     pub is_outdated: bool,
+    /// The parents as they were when the last rebase failed.
+    pub failed_onto: Option<Vec<StackParent>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

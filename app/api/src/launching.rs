@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bridgeview_providers::{Environment, home_variables};
-use bridgeview_store::AgentRef;
 use bridgeview_store::history::Session;
+use bridgeview_store::{AgentRef, Answer};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::client::Client;
@@ -71,12 +71,27 @@ fn nearest_existing_folder(folder: &Path) -> &Path {
     folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(folder)
 }
 
+/// The caller may have the key of a sleeping agent, which a restarted supervisor has lost.
+fn may_wake_an_agent(command: &Command) -> bool {
+    match command {
+        Command::AnswerDecision(request) => request.answer != Answer::Allow,
+        _ => matches!(
+            command,
+            Command::Wake(_)
+                | Command::SendPrompt(_)
+                | Command::SendSlashCommand(_)
+                | Command::SendComments(_)
+        ),
+    }
+}
+
 /// Returns only as much environment as the command needs. A launch needs the environment that the user's
 /// shell would have in the agent's folder.
 pub fn environment(home: &Home, command: &Command, origin: Origin) -> Environment {
     match command.kind() {
         Kind::Launch | Kind::ShellQuery => {}
         Kind::HistoryQuery => return origin.cli_home_variables(),
+        _ if may_wake_an_agent(command) => return Environment::current(),
         _ => return Environment::default(),
     }
     // Ignore lookup errors here, because the command itself reports them.

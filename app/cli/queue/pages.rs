@@ -185,6 +185,8 @@ fn of_decision(snapshot: &Snapshot, decision: &Decision, answered: usize) -> Con
             agent.summary.iter().filter(|it| **it != decision.text).map(|it| Block::plain(format!("\n{it}"))),
         );
         blocks.extend(check_status(agent).map(|status| Block::plain(format!("\n{}", capitalized(&status)))));
+        blocks
+            .extend(agent.stacked_on.iter().map(|parent| Block::plain(format!("It merges after {parent}."))));
     }
     blocks.extend(decision.warnings.iter().map(|text| warning(text)));
     blocks.extend(decision.failure.as_deref().map(problem));

@@ -9,6 +9,7 @@ use crate::repo::{Repo, branch_ref};
 
 /// The commit that the work is to be built on. Each worktree has its own, which is removed with it.
 pub(crate) const STACK_REF: &str = "refs/worktree/stack";
+pub(crate) const STACK_MESSAGE: &str = "Work of other tasks that is not merged yet";
 
 const EARLIER_TIPS_LIMIT_OPTION: &str = "--max-count=200";
 const COMMIT_ACTIONS: [&str; 3] = ["commit", "cherry-pick", "revert"];

@@ -8,6 +8,7 @@ use bridgeview_store::Assessment;
 use serde::{Deserialize, Serialize};
 
 use crate::agent_checkout::Work;
+use crate::base::STACK_MESSAGE;
 use crate::diff::{Diff, FileChange, count_lines};
 use crate::files::display;
 use crate::generated::Generated;
@@ -138,10 +139,13 @@ impl AgentCheckout {
         let Some(head) = work.head.as_ref().filter(|_| self.settings.keeps_commits) else {
             return Ok(Vec::new());
         };
-        work.repo()
-            .git(&["rev-list", "--reverse", "--topo-order", head, "--not"])
-            .args(&work.fork.commits)
-            .lines()
+        let list = |option: &str| {
+            let arguments = ["rev-list", "--reverse", "--topo-order", option, head, "--not"];
+            work.repo().git(&arguments).args(&work.fork.commits).lines()
+        };
+        // The draft commit of a stack must not reach the base, so work that has taken one in is squashed.
+        let has_draft = !list(&format!("--grep=^{STACK_MESSAGE}$"))?.is_empty();
+        if has_draft { Ok(Vec::new()) } else { list("--no-abbrev") }
     }
 }
 

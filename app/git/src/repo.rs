@@ -324,6 +324,10 @@ impl Repo {
 
     /// Puts these entries of the checkout's index back to HEAD.
     pub(crate) fn unstage(&self, paths: &[PathBuf]) -> Result<()> {
+        self.reset_entries("HEAD", paths)
+    }
+
+    pub(crate) fn reset_entries(&self, commit: &str, paths: &[PathBuf]) -> Result<()> {
         // With no paths, git would reset the whole index.
         if paths.is_empty() {
             return Ok(());
@@ -334,6 +338,7 @@ impl Repo {
             "--quiet",
             "--pathspec-from-file=-",
             "--pathspec-file-nul",
+            commit,
         ])
         .input(nul_separated(paths))
         .run()

@@ -8,11 +8,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bridgeview_store::TrialCommit;
 
-use crate::base::{STACK_REF, find_base, merge_bases};
+use crate::base::{STACK_MESSAGE, STACK_REF, find_base, merge_bases};
 use crate::repo::Repo;
 use crate::{AgentCheckout, Env, main_checkout};
-
-const MESSAGE: &str = "Work of other tasks that is not merged yet\n";
 
 /// `changes` are applied in order. None if they conflict with each other or with `tip`.
 fn combined_tree(repo: &Repo, tip: &str, changes: &[TrialCommit]) -> Result<Option<String>> {
@@ -36,7 +34,9 @@ pub fn stack_commit(
 ) -> Result<Option<String>> {
     let repo = Repo::new(main_checkout(project), env);
     let tip = repo.tip(base)?;
-    combined_tree(&repo, &tip, changes)?.map(|tree| repo.draft_commit(&tree, &[&tip], MESSAGE)).transpose()
+    combined_tree(&repo, &tip, changes)?
+        .map(|tree| repo.draft_commit(&tree, &[&tip], STACK_MESSAGE))
+        .transpose()
 }
 
 impl AgentCheckout {
@@ -53,7 +53,7 @@ impl AgentCheckout {
         // With the old fork as a parent, `git merge` of this commit brings exactly what has changed.
         let mut parents = work.fork.parents();
         parents.extend((!parents.contains(&tip.as_str())).then_some(tip.as_str()));
-        let onto = repo.draft_commit(&tree, &parents, MESSAGE)?;
+        let onto = repo.draft_commit(&tree, &parents, STACK_MESSAGE)?;
         repo.git(&["update-ref", STACK_REF, &onto]).run()?;
 
         let merged = repo.merge_trees(&work.fork.tree, &tree, &work.tree)?;
@@ -63,12 +63,13 @@ impl AgentCheckout {
         }
         let old_head = repo.head()?;
         let head = replay(repo, &old_head, &work.fork.commits, &onto)?;
-        work.apply_cli_worktrees()?;
-        repo.apply_difference(&work.tree, &merged.tree)?;
-        repo.git(&["update-ref", "-m", "rebased by Bridgeview", "HEAD", &head, &old_head]).run()?;
         // Resetting the whole index would lose the ignored files that the agent has added to it.
         let paths = Vec::from_iter(repo.compare(&old_head, &head)?.into_iter().map(|change| change.path));
-        self.repo(env)?.unstage(&paths)?;
+        self.repo(env)?.reset_entries(&head, &paths)?;
+        let moved = work.apply_cli_worktrees().and_then(|_| repo.apply_difference(&work.tree, &merged.tree));
+        moved.or_else(|error| self.repo(env)?.unstage(&paths).and(Err(error)))?;
+        // HEAD moves last, so that a run after a crash still finds all that is left to do.
+        repo.git(&["update-ref", "-m", "rebased by Bridgeview", "HEAD", &head, &old_head]).run()?;
         Ok(Some(onto))
     }
 

@@ -21,7 +21,9 @@ fn asleep(rig: &Rig, name: &str) -> Value {
 fn sleep_and_wake(set_up: fn(&mut Rig), spawn: &[&str]) -> (Rig, Value) {
     let mut rig = Rig::new();
     set_up(&mut rig);
+    // Keys are not there, so they have to come from the command that wakes it.
     rig.export_in_profile();
+    rig.sh("sed -i /_API_KEY=/d ~/.profile");
     rig.ok(&["task", "add", "remember the walrus"]);
     rig.ok(&[&["spawn", "--name", "Ada", "--task", "shop-1"], spawn].concat());
     rig.wait("Ada", "review");

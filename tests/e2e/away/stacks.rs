@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{agent_on, count_events, passes, start_auto};
+use super::{agent_on, count_events, passes, start_auto, wait_for_pause};
 use crate::rig::{Rig, until};
 
 /// Each job is a task that waits for the one before it. Returns the agents of the first `started`.
@@ -110,6 +110,7 @@ fn when_the_parent_is_dropped_the_user_decides_about_its_work() {
     for (options, files) in [(&[][..], "d.txt"), (&["--keep"], "c.txt d.txt")] {
         let rig = Rig::with_repository();
         let names = chain(&rig, 1, &["echo c >c.txt", "echo d >d.txt"], 2);
+        rig.configure("[workflow]\nstack = 1\ncommits = 'keep'");
         rig.fails(&["unstack", &names[1]], "no dropped task");
         rig.ok(&["task", "close", "shop-1"]);
         rig.wait_for_field(&names[1], "dropped_parent", "shop-1");
@@ -120,6 +121,7 @@ fn when_the_parent_is_dropped_the_user_decides_about_its_work() {
         assert_eq!(rig.diff_paths(&names[1]).join(" "), files);
         rig.complete(&names[1], &[]);
         assert_eq!(rig.sh("git show --format= --name-only | xargs"), files);
+        assert_eq!(rig.commits(), ["Start", "shop-2: Step"]);
     }
 }
 
@@ -143,4 +145,72 @@ fn a_task_with_two_parents_starts_on_both_and_keeps_only_its_own_commits() {
         rig.sh("git log --no-merges --format=%s | LC_ALL=C sort | xargs; cat both"),
         "Start both l r\nl\nr"
     );
+}
+
+#[track_caller]
+fn wait_for_failure(rig: &Rig, task: &str, cause: &str) {
+    agent_on(rig, task, |agent| agent["assessment"]["output"].as_str().is_some_and(|it| it.contains(cause)));
+}
+
+#[test]
+fn work_whose_parents_have_come_to_conflict_fails_until_it_can_be_rebased() {
+    let rig = Rig::with_repository();
+    rig.configure("[workflow]\nstack = 1");
+    rig.add_job("Left", "echo left >a.txt", &[]);
+    rig.add_job("Right", "echo right >b.txt", &[]);
+    rig.add_job("Both", "touch both", &["--after", "shop-1", "--after", "shop-2"]);
+    start_auto(&rig, "2");
+    let [left, both] = ["shop-1", "shop-3"].map(|task| agent_on(&rig, task, passes));
+    rig.work_on(&left, "echo left >b.txt");
+    wait_for_failure(&rig, "shop-3", "could not be rebased");
+    rig.work_on(&both, "true");
+    assert_eq!(rig.assessment(&both)["passed"], false);
+    rig.work_on(&left, "git checkout b.txt; echo new >a.txt");
+    agent_on(&rig, "shop-3", passes);
+    assert_eq!(read_in(&rig, &both, "a.txt").unwrap(), "new\n");
+}
+
+#[test]
+fn a_rebase_that_finds_the_index_locked_changes_nothing_and_is_tried_again() {
+    let rig = Rig::with_repository();
+    let names = chain(&rig, 1, &["echo old >c.txt", "echo d >d.txt"], 2);
+    let in_child = |script: &str| rig.sh(&format!("cd {}; {script}", quoted(&rig.agent(&names[1])["cwd"])));
+    in_child(r#"touch "$(git rev-parse --git-path index.lock)""#);
+    rig.work_on(&names[0], "echo new >c.txt");
+    wait_for_failure(&rig, "shop-2", "could not be rebased");
+    in_child(r#"rm "$(git rev-parse --git-path index.lock)""#);
+    assert_eq!(in_child("git status --porcelain; cat c.txt"), "?? d.txt\nold");
+    rig.work_on(&names[1], "true");
+    agent_on(&rig, "shop-2", passes);
+    assert_eq!(in_child("git status --porcelain; cat c.txt"), "?? d.txt\nnew");
+}
+
+fn quoted(path: &serde_json::Value) -> String {
+    format!("'{}'", path.as_str().unwrap().replace('\'', r"'\''"))
+}
+
+#[test]
+fn a_parent_that_conflicts_with_the_base_is_a_pause_with_its_reason() {
+    let rig = Rig::with_repository();
+    chain(&rig, 1, &["echo parent >a.txt"], 1);
+    rig.sh("echo mine >a.txt; git commit -qam Mine");
+    rig.add_job("Child", "touch child", &["--after", "shop-1"]);
+    wait_for_pause(&rig, "shop-2 cannot start on the work of shop-1, which conflicts");
+    rig.sh("git revert --no-edit HEAD");
+    agent_on(&rig, "shop-2", passes);
+    assert_eq!(count_events(&rig, "auto mode paused"), 1);
+}
+
+#[test]
+fn a_parent_with_no_change_holds_nothing_up() {
+    let rig = Rig::with_repository();
+    chain(&rig, 2, &["true", "echo c >c.txt", "echo d >d.txt"], 0);
+    let [middle, last] = ["shop-2", "shop-3"].map(|task| agent_on(&rig, task, passes));
+    rig.work_on(&middle, "rm c.txt");
+    wait_for_check(&rig, "one two d");
+    for name in [agent_on(&rig, "shop-1", |_| true), middle, last] {
+        rig.complete(&name, &[]);
+    }
+    assert_eq!(rig.sh("git log --format=%s --name-only -1 | xargs"), "shop-3: Step d.txt");
+    rig.assert_nothing_is_left_over();
 }

@@ -65,6 +65,15 @@ pub fn restore(agent: &mut AgentRecord, config: &Config, environment: &Environme
     Ok(environment)
 }
 
+/// The variables of `environment` that have the very values which the agent's account was recorded with.
+pub fn own_credentials(agent: &AgentRecord, environment: &Environment) -> Environment {
+    let checksums = agent.details.account.iter().flat_map(|account| &account.checksums);
+    let own = checksums.filter_map(|(name, recorded)| {
+        Some((name.into(), environment.get(name).filter(|value| has_checksum(value, recorded))?.to_owned()))
+    });
+    Vec::from_iter(own).into()
+}
+
 pub fn preset<'a>(agent: &AgentRecord, config: &'a Config) -> Result<Option<&'a Preset>> {
     let label = agent.details.account.as_ref().and_then(|account| account.preset.as_ref());
     label.map(|label| config.find_preset(label)).transpose().with_context(|| {

@@ -11,10 +11,11 @@ use std::sync::{Arc, OnceLock};
 use bridgeview_api::protocol::ACTOR_VARIABLE;
 use bridgeview_git::{Cancel, Env, main_checkout, project_of};
 use bridgeview_providers::Environment;
-use bridgeview_store::{AgentId, AgentRecord, ProjectId};
+use bridgeview_store::{AgentId, AgentRecord, AgentRef, ProjectId};
 
+use super::account;
 use super::ports::{PORT_VARIABLE, PROJECT_VARIABLE};
-use crate::runtime::{Changes, Context, Service};
+use crate::runtime::{Caller, Changes, Context, Service};
 
 const STORED_VARIABLES: [&str; 10] = [
     "GIT_ATTR_NOSYSTEM",
@@ -48,11 +49,14 @@ pub struct GitEnvironments {
     login_shells: HashMap<ProjectId, Arc<OnceLock<Environment>>>,
     /// What the approving command adds, for as long as that completion runs.
     approvals: HashMap<AgentId, Environment>,
+    /// For sleeping agents that an earlier supervisor launched.
+    credentials: HashMap<AgentId, Environment>,
 }
 
 impl GitEnvironments {
     pub fn launched(&mut self, id: &AgentId, environment: &Environment) {
         self.launched.insert(id.clone(), Arc::new(environment.clone().into()));
+        self.credentials.remove(id);
     }
 
     /// The command may bring what a push or a hook lacked, but nothing from another project's shell.
@@ -66,6 +70,14 @@ impl GitEnvironments {
             name == SSH_AGENT || (is_in_project && !is_for_git)
         });
         self.approvals.insert(id.clone(), variables.into());
+    }
+
+    /// Takes from a command's environment what the agent needs to wake under its own account, and no more.
+    fn offer_credentials(&mut self, agent: &AgentRecord, environment: &Environment) {
+        if agent.life.is_asleep() && !self.has_launch_of(&agent.id) {
+            let own = account::own_credentials(agent, environment);
+            self.credentials.entry(agent.id.clone()).or_default().add_missing(own.into());
+        }
     }
 
     pub fn has_launch_of(&self, id: &AgentId) -> bool {
@@ -90,6 +102,7 @@ impl Service for GitEnvironments {
         for id in done.chain(&changes.removed_agents) {
             self.launched.remove(id);
             self.approvals.remove(id);
+            self.credentials.remove(id);
         }
         Ok(())
     }
@@ -101,6 +114,7 @@ pub struct LazyEnv {
     project: ProjectId,
     stored: Option<BTreeMap<String, String>>,
     approval: Environment,
+    credentials: Environment,
     port: Option<u16>,
 }
 
@@ -114,6 +128,9 @@ impl LazyEnv {
             STORED_VARIABLES.iter().for_each(|name| environment.remove(name));
             stored.iter().for_each(|(name, value)| environment.set(name, value));
         }
+        Vec::from(self.credentials.clone())
+            .into_iter()
+            .for_each(|(name, value)| environment.set(&name.to_string_lossy(), value));
         environment
     }
 
@@ -136,7 +153,7 @@ impl LazyEnv {
 }
 
 pub fn git_env(cx: &Context, agent: &AgentRecord) -> LazyEnv {
-    let GitEnvironments { launched, login_shells, approvals } = &mut *cx.service();
+    let GitEnvironments { launched, login_shells, approvals, credentials } = &mut *cx.service();
     let login_shell = || Arc::clone(login_shells.entry(agent.project.clone()).or_default());
     LazyEnv {
         agent: agent.id.clone(),
@@ -145,5 +162,13 @@ pub fn git_env(cx: &Context, agent: &AgentRecord) -> LazyEnv {
         port: agent.details.port,
         stored: agent.details.git_variables.clone().filter(|_| !launched.contains_key(&agent.id)),
         approval: approvals.get(&agent.id).cloned().unwrap_or_default(),
+        credentials: credentials.get(&agent.id).cloned().unwrap_or_default(),
     }
+}
+
+/// Finds the agent of a request that may wake it.
+pub fn find_to_wake(cx: &Context, name: &AgentRef, caller: &Caller) -> anyhow::Result<AgentRecord> {
+    let agent = cx.store.find_agent(name)?;
+    cx.service::<GitEnvironments>().offer_credentials(&agent, &caller.environment);
+    Ok(agent)
 }

@@ -12,6 +12,7 @@ use bridgeview_providers::Observation;
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{Agent, AgentId, AgentRecord, EventKind, Prompt, Stage, prompt};
 
+use super::git_env::find_to_wake;
 use super::launch::{self, until_launched};
 use super::observe::{observe, save_with};
 use super::{panes, prompts};
@@ -86,8 +87,8 @@ impl Handler for MarkRead {
 
 impl Handler for SendPrompt {
     /// The prompts of its launch come first.
-    async fn handle(self, cx: &Context, _: Caller) -> Result<Prompt> {
-        let id = cx.store.find_agent(&self.agent)?.id;
+    async fn handle(self, cx: &Context, caller: Caller) -> Result<Prompt> {
+        let id = find_to_wake(cx, &self.agent, &caller)?.id;
         let text = prompt::as_plain_text(&self.text)?;
         until_launched(cx, &id).await?;
         prompts::queue(cx, &id, &text, None)
@@ -95,9 +96,9 @@ impl Handler for SendPrompt {
 }
 
 impl Handler for SendSlashCommand {
-    async fn handle(self, cx: &Context, _: Caller) -> Result<Prompt> {
+    async fn handle(self, cx: &Context, caller: Caller) -> Result<Prompt> {
         let text = prompt::as_slash_command(&self.text)?;
-        let agent = until_launched(cx, &cx.store.find_agent(&self.agent)?.id).await?;
+        let agent = until_launched(cx, &find_to_wake(cx, &self.agent, &caller)?.id).await?;
         prompts::can_take_prompts(cx, &agent)?;
         // A command may start no turn, so it leaves the agent's stage and its review as they are.
         cx.store.atomically(|| {

@@ -15,6 +15,7 @@ use bridgeview_store::{
     EventKind, Outcome, Request, Shown, Stage, prompt,
 };
 
+use crate::agents::git_env::find_to_wake;
 use crate::agents::observe::observe;
 use crate::agents::prompts::{self, has_pane};
 use crate::agents::tasks::{self, TaskEnd};
@@ -43,7 +44,10 @@ impl Handler for AnswerDecision {
             .accept(self.answer)
             .map_err(|cause| anyhow!("decision {id} was not answered: {cause}"))?;
         match agent {
-            Some(agent) => cx.store.atomically(|| answer_agent(cx, id, &agent, &request, answer))?,
+            Some(agent) => {
+                find_to_wake(cx, &(&agent).into(), &caller)?;
+                cx.store.atomically(|| answer_agent(cx, id, &agent, &request, answer))?
+            }
             None => work::answer_proposal(
                 cx,
                 id,
@@ -123,8 +127,8 @@ pub(super) fn answer_agent(
 }
 
 impl Handler for SendComments {
-    async fn handle(self, cx: &Context, _: Caller) -> Result<Vec<Thread>> {
-        let agent = cx.store.find_agent(&self.agent)?;
+    async fn handle(self, cx: &Context, caller: Caller) -> Result<Vec<Thread>> {
+        let agent = find_to_wake(cx, &self.agent, &caller)?;
         let round = Round::collect(cx, &agent, self.note).await?;
         let id = &agent.id;
         let mut open = cx.store.open_decisions_of(Some(id))?.into_iter();

@@ -14,7 +14,7 @@ use bridgeview_store::{Agent, AgentId, AgentRecord, EventKind, Hosting, PromptSt
 use bridgeview_terminal::protocol::{PaneSnapshot, ToHolder};
 
 use super::resume::refuse_second_resume;
-use crate::agents::git_env::{GitEnvironments, git_env};
+use crate::agents::git_env::{GitEnvironments, find_to_wake, git_env};
 use crate::agents::launch::Launch;
 use crate::agents::observe::observe;
 use crate::agents::{account, drain_spool, panes};
@@ -270,8 +270,8 @@ async fn wake_for_prompt(cx: &Context, id: &AgentId) -> Result<()> {
 }
 
 impl Handler for Wake {
-    async fn handle(self, cx: &Context, _: Caller) -> Result<Agent> {
-        let agent = cx.store.find_agent(&self.agent)?;
+    async fn handle(self, cx: &Context, caller: Caller) -> Result<Agent> {
+        let agent = find_to_wake(cx, &self.agent, &caller)?;
         if agent.life.is_asleep() {
             panes::refuse_while_completing(&agent)?;
         }

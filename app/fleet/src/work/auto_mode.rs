@@ -28,7 +28,8 @@ use crate::sessions::sleep_now;
 
 const MAX_AGENTS: u32 = 64;
 const MAX_FAILURES: u32 = 3;
-const MEMORY_RETRY_DELAY: Duration = Duration::from_secs(30);
+/// For a pause whose end nothing reports: short memory, or a conflict with the base.
+const RETRY_DELAY: Duration = Duration::from_secs(30);
 /// Timers stand still while the machine is suspended, so a long pause is checked against the clock this often.
 const MAX_PAUSE: Duration = Duration::from_secs(600);
 /// Each event of each agent could free a slot, a task or a file, and a burst of them costs one search.
@@ -115,7 +116,12 @@ impl AutoMode {
             scheduler.is_due |= delay.is_some();
             scheduler.not_before = Some(cx.now() + delay.unwrap_or(SEARCH_INTERVAL));
         }
-        let pause = if let Outcome::Paused(pause) = outcome? { Some(pause) } else { None };
+        let pause = match outcome? {
+            Outcome::Paused(pause) => Some(pause),
+            Outcome::Idle => None,
+            // The next look tells whether a pause is over.
+            Outcome::Again(_) => return Ok(()),
+        };
         let until = pause.as_ref().and_then(|pause| pause.until);
         self.pauses.set(project, until.map(|at| cx.clock.instant_of(at).min(cx.now() + MAX_PAUSE)));
         show_pause(cx, project, pause.map(|pause| pause.reason))
@@ -293,7 +299,7 @@ async fn start(cx: &Context, task: &Task, auto: &Auto, environment: Environment)
         if sleep_now(cx).await? {
             return Ok(Outcome::Again(SEARCH_INTERVAL));
         }
-        let until = Some(cx.clock.time() + MEMORY_RETRY_DELAY);
+        let until = Some(cx.clock.time() + RETRY_DELAY);
         return Ok(Outcome::Paused(Pause { reason: "memory is short".into(), until }));
     }
     let (base, stack) = match task.waits_for.is_empty() {
@@ -328,8 +334,13 @@ async fn prepare_stack(cx: &Context, task: &Task) -> Result<Option<(String, (Sta
         move |cancel: &Cancel| stack_commit(project.as_ref(), &own_base, &changes, &env.cancelled_by(cancel));
     let Some(commit) = cx.run(JobKind::Git, combine).await? else {
         let unstackable = &mut cx.service::<AutoMode>().unstackable;
-        unstackable.retain(|(id, _)| *id != task.id);
-        unstackable.push((task.id.clone(), below.parents));
+        let now = cx.clock.time();
+        unstackable.retain(|tried| tried.task != task.id && tried.retry_at > now);
+        unstackable.push(Unstackable {
+            task: task.id.clone(),
+            parents: below.parents,
+            retry_at: now + RETRY_DELAY,
+        });
         return Ok(None);
     };
     cx.published().await;
@@ -365,6 +376,7 @@ impl Handler for SetAuto {
                 );
                 *id = epic.id;
             }
+            cx.service::<AutoMode>().unstackable.clear();
             cx.service::<AutoMode>().environments.insert(project.clone(), caller.environment);
         } else {
             cx.service::<AutoMode>().environments.remove(&project);

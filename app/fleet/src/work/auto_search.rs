@@ -8,6 +8,7 @@ use anyhow::Result;
 use bridgeview_api::config::{Config, Launcher};
 use bridgeview_providers::Environment;
 use bridgeview_store::files::FileSet;
+use bridgeview_store::text::join;
 use bridgeview_store::usage::QuotaWindow;
 use bridgeview_store::{AgentId, AgentRecord, Auto, ProjectId, StackParent, Stage, Store, Task, TaskId};
 use jiff::Timestamp;
@@ -25,7 +26,13 @@ pub struct Pause {
 }
 
 /// A task, and its parents as they were when they turned out to conflict with each other or the base.
-pub type Unstackable = (TaskId, Vec<StackParent>);
+#[derive(Clone)]
+pub struct Unstackable {
+    pub task: TaskId,
+    pub parents: Vec<StackParent>,
+    /// The base may move at any time.
+    pub retry_at: Timestamp,
+}
 
 pub fn launcher_for(config: &Config, auto: &Auto, task: &Task) -> Result<Launcher> {
     match &auto.kind {
@@ -99,12 +106,17 @@ impl Search {
                 .or_insert_with_key(|(kind, preset)| self.quota_pause(store, kind, preset))
                 .is_none()
         };
-        let held_back = RefCell::new(None);
+        let held_back = RefCell::new(Vec::new());
+        let can_be_stacked = |task: &Task| {
+            let Some(pause) = self.stacking_pause(task) else { return true };
+            held_back.borrow_mut().push(pause);
+            false
+        };
         let has_free_files = |task: &Task| {
             let Some(holder) = self.holder_of_files(task) else { return true };
-            if let (Some(name), first @ None) = (self.waiting.get(holder), &mut *held_back.borrow_mut()) {
+            if let Some(name) = self.waiting.get(holder) {
                 let reason = format!("{} needs files of the work of {name}, which waits for review", task.id);
-                *first = Some(Pause { reason, until: None });
+                held_back.borrow_mut().push(Pause { reason, until: None });
             }
             false
         };
@@ -114,28 +126,38 @@ impl Search {
                 && task.children.is_empty()
                 && task.kind != "epic"
                 && within.as_ref().is_none_or(|within| within.contains(&task.id))
-                && self.can_be_stacked(task)
+                && can_be_stacked(task)
                 && has_free_files(task)
                 && has_quota(task)
         };
         let checked = Vec::from_iter(self.parents.keys().cloned());
         let best = store.first_startable_task(&self.project, &checked, is_wanted)?;
-        let pause = quotas
-            .into_inner()
-            .into_values()
-            .flatten()
-            .min_by_key(|pause| (pause.until, pause.reason.clone()));
-        Ok(pause.or(held_back.into_inner()).filter(|_| best.is_none()).map_or(Ok(best), Err))
+        let pauses = quotas.into_inner().into_values().flatten().chain(held_back.into_inner());
+        let first_to_end =
+            pauses.min_by_key(|pause| (pause.until.unwrap_or(Timestamp::MAX), pause.reason.clone()));
+        Ok(first_to_end.filter(|_| best.is_none()).map_or(Ok(best), Err))
     }
 
     fn parents_of<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Parent> {
         task.waits_for.iter().filter_map(|id| self.parents.get(id))
     }
 
-    fn can_be_stacked(&self, task: &Task) -> bool {
+    fn stacking_pause(&self, task: &Task) -> Option<Pause> {
         let bases = HashSet::<_>::from_iter(self.parents_of(task).map(|parent| &parent.base));
         let parents = || self.parents_of(task).flat_map(|parent| &parent.foundation.parents);
-        bases.len() <= 1 && !self.unstackable.iter().any(|(id, tried)| *id == task.id && parents().eq(tried))
+        let is_it = |tried: &&Unstackable| {
+            tried.task == task.id && tried.retry_at > self.now && parents().eq(&tried.parents)
+        };
+        let (cause, until) = match self.unstackable.iter().find(is_it) {
+            _ if bases.len() > 1 => ("has different bases", None),
+            tried => ("conflicts with other unmerged work or with the base", Some(tried?.retry_at)),
+        };
+        let reason = format!(
+            "{} cannot start on the work of {}, which {cause}",
+            task.id,
+            join(&task.waits_for, " and ")
+        );
+        Some(Pause { reason, until })
     }
 
     /// It may change the files of the work that it is built on.

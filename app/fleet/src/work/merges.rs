@@ -142,12 +142,14 @@ async fn rebase(cx: &Context, id: &AgentId, onto: Foundation) -> Result<()> {
         Ok(rebased.map_err(|error| untried(&job, format!("it could not be rebased: {error:#}"))))
     };
     let rebased = cx.run(JobKind::Merge, work).await?;
-    cx.store.atomically(|| {
-        stacks::record_rebase(cx, id, &onto, rebased.clone().unwrap_or_default())?;
-        let since = agent.life.last_worked;
-        let failure = rebased.err().map(|trial| Assessment { passed: Some(false), since, ..trial });
-        amend(cx, id, |details| details.assessment = failure)
-    })
+    match rebased {
+        Ok(fork) => stacks::record_rebase(cx, id, &onto, fork),
+        Err(trial) => amend(cx, id, |details| {
+            details.assessment =
+                Some(Assessment { passed: Some(false), since: agent.life.last_worked, ..trial });
+            details.stack.iter_mut().for_each(|stack| stack.failed_onto = Some(onto.parents.clone()));
+        }),
+    }
 }
 
 /// The completion goes back to building its commit on the base.

@@ -27,8 +27,8 @@ fn version(agent: &AgentRecord, fingerprint: &str) -> String {
     format!("{fingerprint}/{}", agent.details.stack.as_ref().map_or(0, |stack| stack.rebases))
 }
 
-/// The agent as a parent, with its change, if its work is finished and has passed its trial merge and check.
-fn checked(Entry { record, view }: &Entry) -> Option<(StackParent, &TrialCommit)> {
+/// The agent as a parent, with any change, if its work is finished and has passed its trial merge and check.
+fn checked(Entry { record, view }: &Entry) -> Option<(StackParent, Option<&TrialCommit>)> {
     let is_finished = record.life.awaits_review()
         && !record.life.has_unfinished_follow_up()
         && view.prompts.iter().all(|prompt| prompt.state.has_failed());
@@ -42,7 +42,7 @@ fn checked(Entry { record, view }: &Entry) -> Option<(StackParent, &TrialCommit)
         version: version(record, &trial.fingerprint),
         is_dropped: false,
     };
-    Some((parent, trial.commit.as_ref()?))
+    (trial.commit.is_some() || trial.files == 0).then_some((parent, trial.commit.as_ref()))
 }
 
 /// All the unmerged work that lies below some new or rebased work.
@@ -82,7 +82,7 @@ impl Foundation {
                 return None;
             }
             self.agents.push(id.clone());
-            self.changes.push(change.clone());
+            self.changes.extend(change.cloned());
         }
         Some(parent)
     }
@@ -113,7 +113,9 @@ pub fn due_rebase(cx: &Context, agent: &AgentRecord) -> Option<Foundation> {
     let foundation = Foundation::of(cx, stack.parents.iter().map(|parent| &parent.agent))?;
     let has_changed =
         foundation.parents.iter().zip(&stack.parents).any(|(now, known)| now.version != known.version);
-    ((stack.is_outdated || has_changed) && agent.has_worktree()).then_some(foundation)
+    // A failed rebase is tried again whenever the check would be.
+    let has_failed = agent.assessment().is_some() && stack.failed_onto.as_ref() == Some(&foundation.parents);
+    ((stack.is_outdated || has_changed) && !has_failed && agent.has_worktree()).then_some(foundation)
 }
 
 /// `fork` is None if the files could not be moved, and the next trial merge says why.
@@ -123,6 +125,7 @@ pub fn record_rebase(cx: &Context, id: &AgentId, onto: &Foundation, fork: Option
     let Some(stack) = &mut details.stack else { return Ok(()) };
     stack.rebases += 1;
     stack.is_outdated = false;
+    stack.failed_onto = None;
     for known in &mut stack.parents {
         let now = onto.parents.iter().find(|now| now.agent == known.agent);
         now.into_iter().for_each(|now| known.version.clone_from(&now.version));

@@ -33,7 +33,7 @@ impl Absence {
         let mut absence = Self { since, cost, ..Self::default() };
         let title = |agent: &Agent| {
             let task = agent.task.as_ref().and_then(|id| snapshot.task(id));
-            task.map_or(agent.name.clone(), |task| task.title.clone())
+            task.map(|task| &task.title).or(agent.title.as_ref()).unwrap_or(&agent.name).clone()
         };
         for decision in snapshot.decisions.iter().filter(|decision| decision.created_at > since) {
             let agent = snapshot.agent(&decision.agent_id);

@@ -6,6 +6,8 @@ use bridgeview_terminal::LastScreen;
 use bridgeview_terminal::protocol::Scroll;
 use bridgeview_terminal::screen::{Head, Modes, Row, Screen};
 
+const MAX_BLANK_ROWS: usize = 2;
+
 /// Until the user scrolls, the end of the screen is shown, because a program prints its result there.
 pub struct EndedScreen {
     head: Head,
@@ -20,9 +22,12 @@ pub struct EndedScreen {
 impl From<LastScreen> for EndedScreen {
     fn from(LastScreen { screen, mut scrollback, .. }: LastScreen) -> Self {
         let first_of_screen = scrollback.len();
-        let used =
-            screen.rows.iter().rposition(|row| !row.text().trim().is_empty()).map_or(0, |last| last + 1);
-        scrollback.extend(screen.rows.into_iter().take(used));
+        let is_blank = |row: &Arc<Row>| row.text().trim().is_empty();
+        let used = screen.rows.iter().rposition(|row| !is_blank(row)).map_or(0, |last| last + 1);
+        // A full-screen program leaves a gap above its input box, which would be all that a small pane shows.
+        for run in screen.rows[..used].chunk_by(|one, next| is_blank(one) && is_blank(next)) {
+            scrollback.extend(run.iter().take(MAX_BLANK_ROWS).cloned());
+        }
         // With no modes the wheel scrolls, and is not kept for a program.
         let mut head = Head { modes: Modes::empty(), ..screen.head };
         head.cursor.visible = false;
@@ -64,11 +69,13 @@ mod tests {
     fn the_last_line_with_text_shows_and_the_rest_can_be_scrolled_to() {
         let row =
             |text: &str| Row { runs: vec![Run { text: text.into(), ..Run::default() }], wraps: false }.into();
-        let screen =
-            Screen { rows: ["a", "b", "", "c", "failed", " ", ""].map(row).into(), ..Screen::default() };
+        let screen = Screen {
+            rows: ["a", "b", "", "", "", "", "c", "failed", " ", ""].map(row).into(),
+            ..Screen::default()
+        };
         let mut ended =
             EndedScreen::from(LastScreen { screen, scrollback: vec![row("old")], ..LastScreen::default() });
-        let after = [Scroll::Lines(-1), Scroll::Lines(2), Scroll::Lines(9), Scroll::Bottom].map(|scroll| {
+        let after = [Scroll::Lines(-1), Scroll::Lines(3), Scroll::Lines(9), Scroll::Bottom].map(|scroll| {
             ended.scroll(scroll);
             ended.changed_view(2).unwrap().rows[0].text()
         });

@@ -126,9 +126,8 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, UsageState>) {
     let measure = scene.own.measure();
     let Some(Ok(report)) = scene.own.report.answer.take() else { return };
     let rows = Vec::from_iter(report.rows.iter().filter(|row| scene.state.shows(&row.project)));
-    let area = ui.available_rect_before_wrap().shrink2(vec2(GAP, 0.0));
-    ui.scope_builder(egui::UiBuilder::new().max_rect(area), |ui| {
-        ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+        egui::Frame::new().inner_margin(vec2(GAP, 0.0)).show(ui, |ui| {
             ui.scroll_with_delta(vec2(0.0, -ROW * std::mem::take(&mut scene.own.scroll)));
             quota::rows(ui, scene);
             if rows.is_empty() {
