@@ -17,8 +17,8 @@ class Model(BaseHTTPRequestHandler):
 
     quota_resets_at = 0
 
-    def use_up_quota(self) -> None:
-        Model.quota_resets_at = int(time.time()) + 5
+    def use_up_quota(self, seconds: int) -> None:
+        Model.quota_resets_at = int(time.time()) + seconds
 
     def quota(self, usual_percent: float) -> tuple[float, int]:
         """Return how much of the five-hour window is used, and when it resets."""

@@ -48,7 +48,7 @@ fn add_task(rig: &Rig, number: u32) {
         rig.write_in_home(&broken, &writing(number, &[(format!("{broken}.fixed"), "fixed".into())]));
         files.push((broken, "broken".into()));
     }
-    let script = writing(number, &files) + if number == QUOTA_STOP { "\nTHEN QUOTA" } else { "" };
+    let script = writing(number, &files) + if number == QUOTA_STOP { "\nTHEN QUOTA 5" } else { "" };
     let label = if number.is_multiple_of(2) { "codex" } else { "claude" };
     let mut command = vec!["task", "add", "Step", "--description", &script, "--label", label];
     command.extend(needs.iter().flat_map(|need| ["--after", need]));

@@ -1,5 +1,6 @@
 //! The ledger and the quotas, as the real CLIs report them.
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{agent_on, count_events, wait_for_pause};
@@ -62,8 +63,8 @@ fn the_time_that_a_decision_waited_is_counted() {
     assert!(rig.ok(&["usage"]).contains("Nothing has been used"));
     rig.script("Ada", "bridgeview ask Why; cat");
     let (id, decision) = rig.decision("question");
-    let asked: jiff::Timestamp = decision["created_at"].as_str().unwrap().parse().unwrap();
-    until("it has waited", || (jiff::Timestamp::now().duration_since(asked).as_secs() >= 2).then_some(()));
+    let asked: Timestamp = decision["created_at"].as_str().unwrap().parse().unwrap();
+    until("it has waited", || (Timestamp::now().duration_since(asked).as_secs() >= 2).then_some(()));
     rig.ok(&["answer", &id, "--choose", "Because"]);
     let total = &rig.json(&["usage"])["total"];
     assert!(total["decisions"] == 1 && total["waited_seconds"].as_u64().unwrap() >= 2, "{total}");
@@ -109,24 +110,31 @@ fn a_quota_stop_continues_after_the_reset_by_itself_only_in_auto_mode() {
         // Claude Code then opens a menu at the limit, which a retry has to close.
         rig.write_in_home(".claude/settings.json", r#"{"autoContinueAtUsageLimit": false}"#);
         rig.add_codex();
-        rig.ok(&["spawn", kind, "--name", "Ada", "--prompt", prompt]);
-        let (stop, _) = rig.decision("error");
-        rig.ok(&["task", "add", "Stop", "--description", prompt]);
+        let stop = |name: &str, seconds: u32| {
+            rig.ok(&["spawn", kind, "--name", name, "--prompt", &format!("{prompt} {seconds}")]);
+            let decisions = || rig.list(&["decisions"]).into_iter();
+            let stop = until("it has stopped", || {
+                decisions().find(|it| it["agent"] == name && it["kind"] == "error")
+            });
+            stop["id"].to_string()
+        };
+        stop("Ada", 1);
+        rig.ok(&["task", "add", "Stop", "--description", &format!("{prompt} 5")]);
         rig.ok(&["auto", "1", "--kind", kind]);
         let name = agent_on(&rig, "shop-1", |agent| agent["stage"] == "review");
         let events = rig.list(&["events", "--limit", "10000"]);
+        let time =
+            |text: &Value| text.as_str().unwrap().trim_start_matches("until ").parse::<Timestamp>().unwrap();
         let last = |kind: &str| events.iter().rfind(|it| it["agent"] == name && it["kind"] == kind).unwrap();
-        let time = |text: &str| text.trim_start_matches("until ").parse::<jiff::Timestamp>().unwrap();
-        let wait = last("waits for quota");
-        let due = time(wait["detail"].as_str().unwrap());
-        // The reset that the CLI has reported comes sooner than the first retry without one.
-        assert!(due.duration_since(time(wait["at"].as_str().unwrap())).as_secs() < 30, "{wait}");
-        assert!(time(last("answered")["at"].as_str().unwrap()) >= due);
-
-        assert_eq!(rig.agent("Ada")["stage"], "needs_input");
+        assert!(time(&last("answered")["at"]) >= time(&last("waits for quota")["detail"]));
+        let ada = rig.agent("Ada");
+        assert_eq!(json!([ada["stage"], ada["continues_at"]]), json!(["needs_input", null]));
         rig.fails(&["answer", &rig.decision("review").0, "--after-reset"], "quota");
-        rig.ok(&["answer", &stop, "--after-reset"]);
-        assert_eq!(rig.count_events("Ada", "waits for quota"), 1);
-        rig.wait_for_events("Ada", "prompt delivered", 2);
+
+        let reset = Timestamp::now() + SignedDuration::from_hours(1);
+        rig.ok(&["answer", &stop("Bo", 3600), "--after-reset"]);
+        until("it waits for the reset that its CLI has reported", || {
+            (time(&rig.agent("Bo")["continues_at"]) > reset).then_some(())
+        });
     }
 }

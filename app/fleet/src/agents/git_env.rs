@@ -74,7 +74,7 @@ impl GitEnvironments {
 
     /// Takes from a command's environment what the agent needs to wake under its own account, and no more.
     fn offer_credentials(&mut self, agent: &AgentRecord, environment: &Environment) {
-        if agent.life.is_asleep() && !self.has_launch_of(&agent.id) {
+        if !self.has_launch_of(&agent.id) {
             let own = account::own_credentials(agent, environment);
             self.credentials.entry(agent.id.clone()).or_default().add_missing(own.into());
         }
@@ -169,6 +169,8 @@ pub fn git_env(cx: &Context, agent: &AgentRecord) -> LazyEnv {
 /// Finds the agent of a request that may wake it.
 pub fn find_to_wake(cx: &Context, name: &AgentRef, caller: &Caller) -> anyhow::Result<AgentRecord> {
     let agent = cx.store.find_agent(name)?;
-    cx.service::<GitEnvironments>().offer_credentials(&agent, &caller.environment);
+    if agent.life.is_asleep() {
+        cx.service::<GitEnvironments>().offer_credentials(&agent, &caller.environment);
+    }
     Ok(agent)
 }

@@ -42,7 +42,7 @@ pub fn queue(cx: &Context, id: &AgentId, text: &str, task: Option<&TaskId>) -> R
 }
 
 /// The retry would wait behind it for as long as nobody is there.
-async fn close_failure_menu(cx: &Context, agent: &AgentRecord) -> Result<()> {
+pub async fn close_failure_menu(cx: &Context, agent: &AgentRecord) -> Result<()> {
     let Some(pane) = panes::snapshot(cx, agent).await? else { return Ok(()) };
     let key = cx.config().registry.get(&agent.kind).prompts().key_for_failure_menu(&pane.screen);
     let Some(key) = key.map(|key| ToHolder::Input(Input::Key(key))) else { return Ok(()) };

@@ -7,14 +7,15 @@ use anyhow::{Context as _, Result};
 use bridgeview_api::requests::ContinueAfterReset;
 use bridgeview_providers::Observation;
 use bridgeview_store::{
-    Actor, Agent, AgentId, AgentRecord, Answer, DecisionKind, DecisionRecord, EventKind, Shortage, Stage,
+    Actor, Agent, AgentId, AgentRecord, Answer, DecisionId, DecisionKind, DecisionRecord, EventKind,
+    Shortage, Stage,
 };
 use jiff::Timestamp;
 
 use super::answers::answer_agent;
 use super::fixes::is_auto_mode_on;
 use crate::agents::observe::{amend, observe};
-use crate::agents::prompts::can_take_prompts;
+use crate::agents::prompts::{can_take_prompts, close_failure_menu};
 use crate::runtime::{Caller, Changes, Context, Handler, Service, Timers};
 
 /// A CLI may round its last report down.
@@ -33,11 +34,16 @@ pub struct QuotaRetries {
     timers: Timers<AgentId>,
     /// How often each agent has been retried since it last finished a turn.
     retries: HashMap<AgentId, usize>,
+    /// The stop for which each agent's menu was last closed.
+    closed_menus: HashMap<AgentId, DecisionId>,
 }
 
 impl Service for QuotaRetries {
     fn react(&mut self, cx: &Context, changes: &Changes) -> Result<()> {
-        changes.ended_agents().for_each(|id| _ = self.retries.remove(id));
+        for id in changes.ended_agents() {
+            self.retries.remove(id);
+            self.closed_menus.remove(id);
+        }
         let board = cx.board();
         for entry in changes.agents.iter().chain(board.live().filter(|_| changes.usage || changes.projects)) {
             if entry.view.stage == Stage::Review {
@@ -88,6 +94,14 @@ impl QuotaRetries {
             return amend(cx, id, |details| details.quota_retry = None);
         }
         let Some(stop) = stop else { return Ok(()) };
+        // Claude Code reports the time of the reset only once its menu has closed.
+        if planned.is_some()
+            && agent.life.has_open_dialog()
+            && self.closed_menus.insert(id.clone(), stop.id.clone()).as_ref() != Some(&stop.id)
+        {
+            let agent = agent.clone();
+            cx.spawn(async move |cx| close_failure_menu(cx, &agent).await);
+        }
         let reset = known_reset(cx, &agent, &stop)?;
         match planned {
             None if agent.details.is_auto && is_auto_mode_on(cx, &agent.project) => {
