@@ -183,10 +183,7 @@ fn keys_that_are_typed_while_it_wakes_arrive_from_the_command_line_and_from_the_
     rig.submit("Ada", "typed by keys");
     rig.request_with("typed by keys");
     rest();
-    // The title then tells that the window knows the agents.
-    rig.script("Bo", "bridgeview ask Why");
     let window = Window::open(&rig);
-    window.wait_for_title("Bridgeview (1)");
     window.keys("ctrl+shift+1");
     window.type_text("typed in the window\n");
     assert!(rig.request_with("typed in the window").contains("remember the walrus"));

@@ -39,9 +39,12 @@ fn text_of(events: &VecDeque<Event>) -> String {
 
 impl App {
     pub(super) fn wake_attached_agent(&mut self) {
-        let sleeping =
-            self.state.attached().and_then(|id| self.snapshot.agent(id)).filter(|agent| agent.asleep);
-        let launch = sleeping.map(|agent| (agent.id.clone(), agent.launch));
+        let attached = self.state.attached().and_then(|id| self.snapshot.agent(id));
+        // It may be awake by the next frame, whose keys come before its new pane is connected.
+        if let Some(agent) = attached.filter(|agent| agent.asleep || agent.waking) {
+            self.waking.held.entry(agent.id.clone()).or_default();
+        }
+        let launch = attached.filter(|agent| agent.asleep).map(|agent| (agent.id.clone(), agent.launch));
         if std::mem::replace(&mut self.waking.asked, launch.clone()) != launch
             && let Some((id, _)) = launch
         {
