@@ -6,7 +6,7 @@ TOOLS=${CARGO_TARGET_DIR:-$PWD/target}/tools
 TEST_PACKAGES=(
     shellcheck:shellcheck git:git python3:python3 python3-venv: npm:npm iproute2:ip procps:ps xvfb:Xvfb xdotool:xdotool xclip:xclip x11-xkb-utils:setxkbmap
     dbus-daemon:dbus-daemon dbus-bin:dbus-monitor zsh:zsh fish:fish dash:dash tmux:tmux openssh-server:sshd openssh-client:ssh
-    direnv:direnv git-lfs:git-lfs git-crypt:git-crypt pre-commit:pre-commit weston:weston faketime:faketime jq:jq curl:curl desktop-file-utils:desktop-file-validate
+    direnv:direnv git-lfs:git-lfs git-crypt:git-crypt pre-commit:pre-commit weston:weston faketime:faketime jq:jq gh:gh curl:curl desktop-file-utils:desktop-file-validate
     libx11-xcb1: libxcursor1: libxi6: libxkbcommon-x11-0: libfontconfig1: libvulkan1: mesa-vulkan-drivers:
 )
 
@@ -83,6 +83,13 @@ install_ntfy() {
     export BRIDGEVIEW_TEST_NTFY=$TOOLS/ntfy/bin/ntfy
 }
 
+# The mock of GitHub checks each query against GitHub's own schema. Debian's `gh` is among the packages, as an old one.
+install_github() {
+    [[ -x $TOOLS/gh/bin/gh ]] || micromamba create --yes --quiet --prefix "$TOOLS/gh" --channel conda-forge gh=2.102.0
+    install_npm @octokit/graphql-schema@16.0.0 graphql@16.11.0
+    export BRIDGEVIEW_TEST_GH=$TOOLS/gh/bin/gh BRIDGEVIEW_TEST_GITHUB_PACKAGES=$FOLDER
+}
+
 # The JavaScript plugin is checked beside the types of the API that it uses.
 check_plugins() {
     shellcheck assets/demo/agent.sh
@@ -91,10 +98,12 @@ check_plugins() {
     "$FOLDER/bin/mypy" --strict --cache-dir "$FOLDER/cache" assets/plugins/hermes.py
     install_npm typescript@5.9.3 eslint@9.39.1 @eslint/js@9.39.1 @types/node@20.19.9 @opencode-ai/plugin@1.19.3
     cp assets/plugins/opencode.js "$FOLDER/plugin.mjs"
+    cp tests/mocks/mock_github.mjs "$FOLDER"
     (
         cd "$FOLDER"
         echo 'import js from "@eslint/js"; export default [js.configs.recommended];' >eslint.config.mjs
         node_modules/.bin/eslint --max-warnings 0 --global AbortController,setTimeout plugin.mjs
+        node_modules/.bin/eslint --max-warnings 0 --global Buffer,process mock_github.mjs
         node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --target es2023 \
             --module preserve --moduleResolution bundler --types node plugin.mjs
     )

@@ -16,6 +16,7 @@ use crate::handoffs::MemoryAction;
 use crate::history::{Resume, Search};
 use crate::hosts::HostAction;
 use crate::output::kinds;
+use crate::pull_requests::PullRequestAction;
 use crate::runs::{RunsAction, Start};
 use crate::tasks::TaskAction;
 use crate::worktrees::WorktreeAction;
@@ -261,8 +262,13 @@ pub enum Action {
         #[arg(value_name = "FILE[:LINE]")]
         place: String,
     },
-    /// Approve an agent's work: commit it, check it, merge it, close its task and end its session
+    /// Approve an agent's work: commit it, check it, and merge it or open a pull request
     Complete(Complete),
+    /// List, review and merge the pull requests that agents' work is in
+    Pr {
+        #[command(subcommand)]
+        action: PullRequestAction,
+    },
     /// Rebase an agent's work without the dropped task that it was built on
     Unstack {
         agent: AgentRef,
@@ -419,11 +425,26 @@ pub struct Spawn {
 pub struct Complete {
     pub agent: AgentRef,
     /// Approve these too. All are merged in a working order, and share one run of the check
-    #[arg(value_name = "AGENT", conflicts_with_all = ["message", "include", "fingerprint", "cancel"])]
+    #[arg(value_name = "AGENT", conflicts_with_all = ["message", "include", "fingerprint", "cancel", "title", "body"])]
     pub others: Vec<AgentRef>,
     /// The commit message, in place of the task's title and the agent's summary
     #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "cancel")]
     pub message: Option<String>,
+    /// Open a pull request, whatever the project's `finish` says
+    #[arg(long, conflicts_with = "cancel")]
+    pub pull_request: bool,
+    /// Merge into the local base, whatever the project's `finish` says
+    #[arg(long, conflicts_with_all = ["pull_request", "draft", "title", "body", "cancel"])]
+    pub merge: bool,
+    /// Open the pull request as a draft
+    #[arg(long, conflicts_with = "cancel")]
+    pub draft: bool,
+    /// The pull request's title, in place of the commit's subject
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "cancel")]
+    pub title: Option<String>,
+    /// Its description, in place of the summary and the repository's template
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "cancel")]
+    pub body: Option<String>,
     /// Leave the session and its worktree
     #[arg(long)]
     pub keep_session: bool,

@@ -88,6 +88,11 @@ fn describe(decision: &Decision) -> String {
     if decision.channel == Channel::Task {
         lines.push("--allow accepts it, and --deny declines it".into());
     }
+    if decision.kind == DecisionKind::PullRequest && decision.questions.is_empty() {
+        lines.push(
+            "--allow sends this to the agent, --choose TEXT adds a note, and --deny dismisses it".into(),
+        );
+    }
     if decision.channel == Channel::Pane {
         let host = decision.host.iter().map(|host| format!("--host {host} ")).collect::<String>();
         lines.push(format!("Answer it in the pane: bridgeview {host}attach {}", decision.agent_id));

@@ -15,6 +15,7 @@ mod hosts;
 mod mcp;
 mod output;
 mod panes;
+mod pull_requests;
 mod queue;
 mod review;
 mod routing;
@@ -160,6 +161,7 @@ fn run(Arguments { directory, host, json, mut action }: Arguments) -> Result<()>
         Action::Reply { thread, text } => comments::reply(context, thread, text_argument(text)?),
         Action::Resolve { thread, undo } => comments::resolve(context, thread, !undo),
         Action::Complete(complete) => workflow::complete(context, complete),
+        Action::Pr { action } => pull_requests::run(context, action),
         Action::Pause { agent } => agents::end(context, Pause { agent }),
         Action::Conflicts => workflow::conflicts(context),
         Action::Auto(auto) => workflow::auto(context, auto),

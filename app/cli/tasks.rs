@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use bridgeview_api::Request;
 use bridgeview_api::requests::{
-    AcceptTask, AddTask, Assign, Claim, CloseTask, EditTask, FindTasks, GetTask, ImportTasks, ListTasks,
-    ReleaseTask, ReopenTask,
+    AcceptTask, AddTask, Assign, Claim, CloseTask, EditTask, FindTasks, GetTask, ImportIssues, ImportTasks,
+    ListTasks, ReleaseTask, ReopenTask,
 };
+use bridgeview_git::forge::ItemFilter;
 use bridgeview_store::text::join;
 use bridgeview_store::{
     AgentRef, Comment, NewTask, Proposal, StatusFilter, Task, TaskChange, TaskFilter, TaskId, TaskStatus,
@@ -85,8 +86,23 @@ pub enum TaskAction {
         #[command(subcommand)]
         action: DepAction,
     },
-    /// Take in a JAT tasks.db, a Beads issues.jsonl or an export
-    Import { file: PathBuf },
+    /// Take in a JAT tasks.db, a Beads issues.jsonl, an export, or the open issues on GitHub
+    Import {
+        #[arg(required_unless_present = "github", conflicts_with_all = ["github", "labels", "assignee", "number"])]
+        file: Option<PathBuf>,
+        /// The open issues of the project's repository
+        #[arg(long)]
+        github: bool,
+        /// Only those with all of these labels
+        #[arg(long = "label", value_name = "LABEL", requires = "github")]
+        labels: Vec<String>,
+        /// Only those assigned to this login, or to @me
+        #[arg(long, value_name = "LOGIN", requires = "github")]
+        assignee: Option<String>,
+        /// Only this issue, or a task that continues this pull request
+        #[arg(long, value_name = "N", requires = "github", conflicts_with_all = ["labels", "assignee"])]
+        number: Option<u64>,
+    },
     /// Print the project's tasks as JSON lines
     Export,
 }
@@ -169,6 +185,7 @@ pub fn run(context: &Context, action: TaskAction) -> Result<()> {
                 labels: given.labels.unwrap_or_default(),
                 files: given.files.unwrap_or_default(),
                 after,
+                source: None,
             };
             change_task(context, AddTask { project: context.location()?.project, task }, "Added")
         }
@@ -207,7 +224,9 @@ pub fn run(context: &Context, action: TaskAction) -> Result<()> {
         TaskAction::Close { id } => change_task(context, CloseTask { task: id }, "Closed"),
         TaskAction::Reopen { id } => change_task(context, ReopenTask { task: id }, "Reopened"),
         TaskAction::Release { id } => change_task(context, ReleaseTask { task: id }, "Released"),
-        TaskAction::Import { file } => import(context, file),
+        TaskAction::Import { file, labels, assignee, number, .. } => {
+            import(context, file, ItemFilter { labels, assignee, number })
+        }
         TaskAction::Export if context.output.json => {
             list(context, filter(false, StatusFilter::Any, String::new())?)
         }
@@ -226,9 +245,16 @@ fn change_task(context: &Context, request: impl Request<Reply = Task>, verb: &st
     context.output.show(&task, || format!("{verb} {}: {}{note}", task.id, task.title))
 }
 
-fn import(context: &Context, file: PathBuf) -> Result<()> {
-    let file = Some(context.path(&context.directory.clone().unwrap_or_default().join(file))?);
-    let report = context.request(ImportTasks { project: context.location()?.project, file })?;
+/// With no file, it imports from GitHub.
+fn import(context: &Context, file: Option<PathBuf>, filter: ItemFilter) -> Result<()> {
+    let project = context.location()?.project;
+    let report = match file {
+        Some(file) => {
+            let file = Some(context.path(&context.directory.clone().unwrap_or_default().join(file))?);
+            context.request(ImportTasks { project, file })?
+        }
+        None => context.request(ImportIssues { project, filter })?,
+    };
     report.skipped.iter().for_each(|record| warn(&format!("left out {record}")));
     report.warnings.iter().for_each(|warning| warn(warning));
     context.output.show(&report, || report.summary())

@@ -66,6 +66,11 @@ pub fn complete(context: &Context, given: arguments::Complete) -> Result<()> {
         agent,
         others,
         message,
+        pull_request,
+        merge,
+        draft,
+        title,
+        body,
         keep_session,
         include,
         only_sure,
@@ -96,6 +101,10 @@ pub fn complete(context: &Context, given: arguments::Complete) -> Result<()> {
         no_verify,
         deletes: None,
         message,
+        pull_request: (pull_request || merge).then_some(pull_request),
+        is_draft: draft,
+        title: title.map(text_argument).transpose()?,
+        body: body.map(text_argument).transpose()?,
     };
     if others.is_empty() {
         let agent = follow_completion(context, &context.request(approval)?)?;
@@ -125,7 +134,12 @@ fn describe_outcome(agent: &Agent) -> String {
         1 => " 1 file was not marked as viewed.".into(),
         count => format!(" {count} files were not marked as viewed."),
     };
-    format!("{}. {} is {}.{unviewed}", outcome.as_deref().unwrap_or("Done"), agent.name, agent.stage)
+    let next = match (agent.open_pull_request(), &agent.task) {
+        (Some(_), Some(task)) => format!("{task} closes once it is merged"),
+        (Some(_), None) => "It is followed until it is merged".into(),
+        (None, _) => format!("{} is {}", agent.name, agent.stage),
+    };
+    format!("{}. {next}.{unviewed}", outcome.as_deref().unwrap_or("Done"))
 }
 
 fn cancel_completion(context: &Context, agent: AgentRef) -> Result<()> {

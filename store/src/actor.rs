@@ -16,6 +16,10 @@ pub enum Actor {
     Rule {
         name: String,
     },
+    /// A GitHub user with no write access to the repository.
+    Outsider {
+        name: String,
+    },
     #[default]
     System,
 }
@@ -31,7 +35,7 @@ impl Actor {
     pub fn name(&self) -> &str {
         match self {
             Self::User => "the user",
-            Self::Agent { name, .. } | Self::Rule { name } => name,
+            Self::Agent { name, .. } | Self::Rule { name } | Self::Outsider { name } => name,
             Self::System => "Bridgeview",
         }
     }

@@ -10,8 +10,9 @@ use crate::lifecycle::Life;
 use crate::string_enum::string_enum;
 use crate::usage::TranscriptCursor;
 use crate::{
-    Activity, Actor, AgentId, Assessment, Completion, DecisionId, FixAttempt, Hosting, LaunchStep, Launching,
-    Overlap, ProjectId, PromptId, SessionId, Shortage, Source, Stack, Stage, Step, TaskId, Usage, Worktree,
+    Activity, Actor, AgentId, Assessment, Completion, DecisionId, FixAttempt, FollowedPullRequest, Hosting,
+    LaunchStep, Launching, Overlap, ProjectId, PromptId, PullRequest, PullRequestState, SessionId, Shortage,
+    Source, Stack, Stage, Step, TaskId, Usage, Worktree,
 };
 
 string_enum! {
@@ -162,6 +163,7 @@ pub struct Details {
     pub evidence: Option<Evidence>,
     pub assessment: Option<Assessment>,
     pub completion: Option<Completion>,
+    pub pull_request: Option<FollowedPullRequest>,
 }
 
 /// What a later launch needs to use the same account. It contains no secrets.
@@ -272,9 +274,20 @@ pub struct Agent {
     /// The trial merge and check of the work that is in review.
     pub assessment: Option<Assessment>,
     pub completion: Option<Completion>,
+    pub pull_request: Option<PullRequest>,
 }
 
 impl Agent {
+    pub fn open_pull_request(&self) -> Option<&PullRequest> {
+        self.pull_request.as_ref().filter(|request| request.is_open())
+    }
+
+    /// Whether all of its work is in a pull request, and it has nothing to do until that gets feedback.
+    pub fn waits_for_pull_request(&self) -> bool {
+        let is_at_rest = self.stage.is_settled() || self.stage == Stage::Idle && self.prompts.is_empty();
+        is_at_rest && self.pull_request.as_ref().is_some_and(|it| it.state != PullRequestState::Merged)
+    }
+
     /// Why the agent's work cannot be merged as it is.
     pub fn failure(&self) -> Option<&str> {
         let assessment_failure = || {
@@ -333,7 +346,7 @@ impl Agent {
     pub fn has_auto_slot(&self) -> bool {
         let is_waiting =
             self.stage == Stage::Review && (self.assessment.is_some() || self.completion.is_some());
-        self.auto && !is_waiting && !self.is_completing()
+        self.auto && !is_waiting && !self.waits_for_pull_request() && !self.is_completing()
     }
 
     /// Whether its pane has a process, or is about to have one.
@@ -457,8 +470,13 @@ impl AgentRecord {
             hints: life.review_hints.clone(),
             review_version: self.details.review_version,
             completion: self.completion().cloned(),
+            pull_request: self.details.pull_request.as_ref().map(|followed| followed.request.clone()),
             ..Agent::default()
         }
+    }
+
+    pub fn open_pull_request(&self) -> Option<&FollowedPullRequest> {
+        self.details.pull_request.as_ref().filter(|followed| followed.request.is_open())
     }
 
     /// False once its worktree has been removed.

@@ -18,6 +18,8 @@ string_enum! {
         Error = "error",
         Review = "review",
         Proposal = "proposal",
+        /// A failed check, a comment or a conflict on a pull request, or its end without a merge.
+        PullRequest = "pull_request",
     }
 }
 
@@ -142,7 +144,7 @@ impl Decision {
     /// time.
     pub fn is_like(&self, other: &Self) -> bool {
         let is_same = match self.kind {
-            DecisionKind::Review | DecisionKind::Proposal => false,
+            DecisionKind::Review | DecisionKind::Proposal | DecisionKind::PullRequest => false,
             DecisionKind::Error => self.created_at.duration_until(other.created_at).abs() <= OUTAGE_WINDOW,
             _ => {
                 (&self.project, &self.title, &self.text, &self.questions, &self.always)
@@ -184,14 +186,14 @@ impl ClosedDecision {
     }
 }
 
-/// The sort key of the queue: expiring decisions, others that stop an agent, reviews, proposals, then snoozed
+/// The sort key of the queue: expiring decisions, others that stop an agent, reviews and pull requests, proposals, then snoozed
 /// ones. Each group is sorted by priority, the number of waiting tasks, and age.
 pub fn queue_order(decision: &Decision) -> impl Ord + use<> {
     let priority = decision.priority.unwrap_or(crate::NewTask::default().priority);
     let urgency = (
         decision.snoozed_until.is_some(),
         decision.kind == DecisionKind::Proposal,
-        decision.kind == DecisionKind::Review,
+        matches!(decision.kind, DecisionKind::Review | DecisionKind::PullRequest),
         decision.expires_at.unwrap_or(Timestamp::MAX),
     );
     (urgency, priority, std::cmp::Reverse(decision.tasks_waiting), decision.created_at, decision.id.clone())

@@ -25,6 +25,7 @@ pub mod prompt;
 #[cfg(test)]
 mod properties;
 mod proposal;
+mod pull_request;
 pub mod review;
 mod run;
 mod status;
@@ -54,6 +55,10 @@ pub use ids::{
     AgentId, AgentRef, DecisionId, Machine, Problem, ProjectId, PromptId, SessionId, TaskId, ThreadId,
 };
 pub use project::{Auto, Project, ProjectSettings};
+pub use pull_request::{
+    Checks, FollowedPullRequest, MergeMethod, PullRequest, PullRequestState, PullRequestText, RemoteBranch,
+    Repository, ReviewDecision, TaskSource,
+};
 pub use run::{Run, RunStatus};
 pub use status::{Activity, Shortage, Source, Stage, Usage};
 pub use task::{Comment, DeletedTask, NewTask, Proposal, ProposedChange, Task, TaskChange, TaskStatus};

@@ -38,7 +38,9 @@ pub(crate) fn requests(tasks: &[Task]) -> Vec<Request> {
     for task in tasks.iter().filter(|task| task.status == TaskStatus::Open) {
         let Some(proposal) = task.blocking_proposal() else { continue };
         let key = match proposal.change {
-            ProposedChange::Imported => format!("import by {} in {}", proposal.by.name(), task.project),
+            ProposedChange::Imported if !matches!(proposal.by, Actor::Outsider { .. }) => {
+                format!("import by {} in {}", proposal.by.name(), task.project)
+            }
             _ => format!("proposal {}", task.id),
         };
         groups.entry(key).or_insert((proposal, Vec::new())).1.push(task);
@@ -48,6 +50,9 @@ pub(crate) fn requests(tasks: &[Task]) -> Vec<Request> {
 
 fn request(key: String, Proposal { by, change }: &Proposal, tasks: &[&Task]) -> Request {
     let (title, task) = match tasks {
+        [only] if matches!(by, Actor::Outsider { .. }) => {
+            ("From GitHub, written outside the team".into(), Some(only.id.clone()))
+        }
         [only] => (format!("It {change} a task"), Some(only.id.clone())),
         _ => (format!("It {change} {} tasks", tasks.len()), None),
     };
@@ -72,6 +77,7 @@ fn describe(task: &Task) -> String {
     let mut fields = vec![task.id.to_string(), task.kind.clone(), format!("P{}", task.priority)];
     fields.extend(task.labels.iter().chain(&task.files).cloned());
     fields.extend(task.parent.iter().map(|epic| format!("part of {epic}")));
+    fields.extend(task.source.iter().map(|source| source.url.clone()));
     let mut lines = vec![task.title.clone(), fields.join(" · ")];
     lines.extend(task.description.clone());
     lines.extend(task.comments.iter().map(|comment| format!("Comment: {}", comment.text)));

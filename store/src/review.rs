@@ -116,6 +116,9 @@ pub struct ReviewRecord {
     pub rollbacks: Vec<Rollback>,
     /// The commit message that the user has written.
     pub message: Option<String>,
+    /// The title and the description that the user has written for a pull request.
+    pub title: Option<String>,
+    pub body: Option<String>,
     /// How many times comments have been sent.
     pub rounds: u32,
 }
@@ -197,10 +200,12 @@ impl Thread {
     }
 }
 
-/// Work that an approval has merged or pushed.
+/// Work that has been merged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct MergedWork {
+    /// The address of the pull request, or its branch on another forge than GitHub.
+    pub pull_request: Option<String>,
     pub agent: String,
     pub at: Timestamp,
     pub commit: String,

@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::review::MergedWork;
 use crate::string_enum::string_enum;
-use crate::{Actor, AgentId, ProjectId, TaskId, files};
+use crate::{Actor, AgentId, ProjectId, TaskId, TaskSource, files};
 
 const MAX_TITLE_CHARS: usize = 500;
 const MAX_TEXT_BYTES: usize = 100_000;
@@ -35,6 +35,7 @@ pub struct NewTask {
     pub parent: Option<TaskId>,
     pub labels: Vec<String>,
     pub files: Vec<String>,
+    pub source: Option<TaskSource>,
 }
 
 impl Default for NewTask {
@@ -53,8 +54,9 @@ pub struct DeletedTask {
 
 impl From<&Task> for NewTask {
     fn from(task: &Task) -> Self {
-        let Task { title, description, priority, kind, after, parent, labels, files, .. } = task.clone();
-        Self { title, description, priority, kind, after, parent, labels, files }
+        let Task { title, description, priority, kind, after, parent, labels, files, source, .. } =
+            task.clone();
+        Self { title, description, priority, kind, after, parent, labels, files, source }
     }
 }
 
@@ -150,6 +152,7 @@ pub struct Task {
     pub proposal: Option<Proposal>,
     /// Oldest first. A task that was reopened may have been merged more than once.
     pub merged: Vec<MergedWork>,
+    pub source: Option<TaskSource>,
 }
 
 impl Task {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::evidence::{Finding, Severity};
 use crate::string_enum::string_enum;
-use crate::{AgentId, TaskId};
+use crate::{AgentId, PullRequest, RemoteBranch, TaskId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,6 +18,10 @@ pub struct Worktree {
     pub is_users_branch: bool,
     /// The branch that the worktree was created from and merges into.
     pub base: String,
+    /// The remote whose copy of the base counts, in place of the local branch.
+    pub base_remote: Option<String>,
+    /// Where the work is pushed, once that is known.
+    pub remote_branch: Option<RemoteBranch>,
     /// The commit of the base that the agent's own work starts from.
     pub fork: Option<String>,
     /// The folder where the agent would have worked without a worktree.
@@ -33,6 +37,10 @@ pub struct Worktree {
 }
 
 impl Worktree {
+    pub fn remote_base(&self) -> Option<RemoteBranch> {
+        Some(RemoteBranch { remote: self.base_remote.clone()?, name: self.base.clone() })
+    }
+
     /// The name ends with the agent's id, and so does the name of a branch that Bridgeview has chosen.
     pub fn folder_name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
@@ -80,6 +88,8 @@ pub struct Candidate {
     pub paths: Vec<String>,
     /// The agent's commits should have been kept, but had to be squashed.
     pub is_squashed: bool,
+    /// The pull request has other people's commits below this one, which the user has not been shown.
+    pub has_unreviewed_commits: bool,
 }
 
 /// This is stored after each step, so that the next supervisor can resume it.
@@ -93,6 +103,14 @@ pub struct Completion {
     pub include: Vec<String>,
     pub keeps_session: bool,
     pub skips_hooks: bool,
+    /// None stands for the project's `finish`.
+    pub opens_pull_request: Option<bool>,
+    pub is_draft: bool,
+    /// The work is in a pull request that has not been merged, so the session and the task go on.
+    pub is_pushed: bool,
+    /// The pull request that the last step has pushed to. The agent's record takes it over.
+    #[serde(skip)]
+    pub pull_request: Option<PullRequest>,
     /// The commit message that the user wrote.
     pub message: Option<String>,
     /// How many of the approved files the user had not marked as viewed.

@@ -33,6 +33,7 @@ mod mcp;
 mod opencode;
 mod panes;
 mod providers;
+mod pull_requests;
 mod released;
 mod review;
 mod rig;

@@ -86,9 +86,16 @@ pub fn choices_for(
             }),
         ],
         DecisionKind::Proposal => [Some(allow("Accept")), None, Some(choice(3, "Decline…", Effect::Write))],
-        DecisionKind::Error if agent.is_some_and(|agent| agent.stage.is_settled()) => {
+        DecisionKind::Error | DecisionKind::PullRequest
+            if agent.is_some_and(|agent| agent.stage.is_settled()) =>
+        {
             [Some(choice(1, "Resume", Effect::Resume)), None, Some(dismiss())]
         }
+        DecisionKind::PullRequest => [
+            Some(allow("Send it to the agent")),
+            Some(choice(2, "Send it with a note…", Effect::Write)),
+            Some(dismiss()),
+        ],
         DecisionKind::Review if let Some(parent) = agent.and_then(|agent| agent.dropped_parent.as_ref()) => {
             let parents = join(agent.iter().flat_map(|agent| &agent.stacked_on), ", ");
             let unstack = |keeps_work| {

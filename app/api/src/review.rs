@@ -1,6 +1,7 @@
 //! The request and reply types of a review.
 
 use bridgeview_git::Review;
+use bridgeview_store::PullRequestText;
 use bridgeview_store::review::{Since, Turn};
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,13 @@ pub struct ReviewPage {
     pub message: String,
     /// Describes the rollback that can be undone.
     pub undo: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PullRequestDraft {
+    pub text: PullRequestText,
+    /// Such as "main of acme/shop".
+    pub target: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

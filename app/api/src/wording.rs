@@ -2,7 +2,9 @@
 
 use bridgeview_providers::Registry;
 use bridgeview_store::usage::Quota;
-use bridgeview_store::{Agent, Decision, DecisionKind, FixAttempt, Stage, Step};
+use bridgeview_store::{
+    Agent, Decision, DecisionKind, FixAttempt, PullRequest, PullRequestState, ReviewDecision, Stage, Step,
+};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -25,7 +27,9 @@ pub fn decision_summary(folder: &str, decision: &Decision) -> String {
         |text: &str| shortened(text.trim_start().lines().next().unwrap_or_default(), MAX_SUMMARY_CHARS);
     match decision.kind {
         DecisionKind::Plan => "Plan ready".into(),
-        DecisionKind::Error => first_line(decision.title.as_deref().unwrap_or(text)),
+        DecisionKind::Error | DecisionKind::PullRequest => {
+            first_line(decision.title.as_deref().unwrap_or(text))
+        }
         _ => first_line(text),
     }
 }
@@ -87,4 +91,52 @@ pub fn fix_status(agent: &Agent) -> Option<String> {
     let FixAttempt { number, step, .. } = agent.fix_attempt.filter(|last| is_fixing && !last.is_exhausted)?;
     let failure = if step == Step::Check { "check" } else { "merge" };
     Some(format!("Fixing a failed {failure}, attempt {number} of {}", FixAttempt::MAX))
+}
+
+/// How much a fact about a pull request matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tone {
+    Failure,
+    Warning,
+    Plain,
+    Success,
+}
+
+/// The state, checks, review and conflicts of a pull request in lower case, the most serious first.
+pub fn pull_request_facts(request: &PullRequest) -> Vec<(Tone, String)> {
+    match request.state {
+        PullRequestState::Merged => return vec![(Tone::Success, "merged".into())],
+        PullRequestState::Closed => return vec![(Tone::Failure, "closed with no merge".into())],
+        PullRequestState::Open => {}
+    }
+    let checks = &request.checks;
+    let checks = match (checks.failed.len(), checks.pending, checks.passed) {
+        (0, 0, 0) => None,
+        (0, 0, _) => Some((Tone::Success, "checks passed".into())),
+        (0, pending, _) => Some((Tone::Plain, format!("{} running", count(pending, "check", "checks")))),
+        (failed, ..) => Some((Tone::Failure, format!("{} failed", count(failed, "check", "checks")))),
+    };
+    let flags = [
+        (request.has_conflict, Tone::Failure, "conflict"),
+        (request.review == Some(ReviewDecision::ChangesRequested), Tone::Warning, "changes requested"),
+        (!request.is_reviewed(), Tone::Warning, "unreviewed commits"),
+        (request.is_draft, Tone::Plain, "draft"),
+        (request.is_queued, Tone::Plain, "in the merge queue"),
+        (request.review == Some(ReviewDecision::Required), Tone::Plain, "needs a review"),
+        (request.review == Some(ReviewDecision::Approved), Tone::Success, "approved"),
+    ];
+    let flags = flags.into_iter().filter(|flag| flag.0).map(|(_, tone, text)| (tone, text.into()));
+    let mut facts = Vec::from_iter(checks.into_iter().chain(flags));
+    facts.sort_by_key(|(tone, _)| *tone);
+    if request.stale.is_some() {
+        facts.insert(0, (Tone::Warning, "stale".into()));
+    }
+    if facts.is_empty() {
+        facts.push((Tone::Plain, if request.number.is_some() { "open" } else { "pushed" }.into()));
+    }
+    facts
+}
+
+pub fn pull_request_status(request: &PullRequest) -> String {
+    bridgeview_store::text::join(pull_request_facts(request).into_iter().map(|(_, text)| text), ", ")
 }

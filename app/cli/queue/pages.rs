@@ -177,7 +177,7 @@ fn of_decision(snapshot: &Snapshot, decision: &Decision, answered: usize) -> Con
         (_, DecisionKind::Permission) if decision.text.contains("\n@@ ") => {
             Block::Diff(decision.text.clone())
         }
-        (_, DecisionKind::Permission) => Block::Verbatim(decision.text.clone()),
+        (_, DecisionKind::Permission | DecisionKind::PullRequest) => Block::Verbatim(decision.text.clone()),
         _ => Block::plain(&decision.text),
     });
     if let Some(agent) = agent.filter(|_| decision.kind == DecisionKind::Review) {
@@ -231,6 +231,7 @@ fn approval(agent: &Agent, changes: &Changes, blocks: &mut Vec<Block>) -> Option
     blocks.extend(agent.warnings().into_iter().chain(notes).map(|text| warning(&text)));
     let files = count(changes.own_files(), "file", "files");
     let hint = match &changes.base {
+        _ if let Some(request) = agent.open_pull_request() => format!("Push {files} to {}", request.name()),
         _ if changes.own_files() == 0 => "There is nothing to commit".into(),
         Some(base) if changes.opens_pull_request => format!("Open a pull request of {files} for {base}"),
         Some(base) if agent.worktree.is_some() => format!("Merge {files} into {base}"),

@@ -10,6 +10,7 @@ pub mod doctor;
 mod history;
 pub mod hosts;
 mod projects;
+mod pull_requests;
 mod review;
 pub mod roles;
 mod runs;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use bridgeview_store::Worktree;
 use bridgeview_store::review::Revision;
+use bridgeview_store::{FollowedPullRequest, Worktree};
 
 use crate::base::{Fork, find_base};
 use crate::cli_worktrees::{CliWorktree, merge_cli_worktrees};
@@ -40,6 +40,8 @@ pub struct AgentCheckout {
     pub cli_worktrees: Vec<PathBuf>,
     pub settings: Settings,
     pub stacked: Option<Stacked>,
+    /// The open pull request that the work goes into.
+    pub pull_request: Option<FollowedPullRequest>,
     /// A folder for records about this agent.
     pub state: PathBuf,
     /// The folder that receives the files that git does not have when the worktree is removed.

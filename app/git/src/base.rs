@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use bridgeview_store::Worktree;
+use bridgeview_store::{RemoteBranch, Worktree};
 
 use crate::repo::{Repo, branch_ref};
 
@@ -35,7 +35,9 @@ impl Fork {
     /// The fork is the newest ancestor of `head` that came from the base. Every rule here must
     /// leave all of the agent's own changes after it: in doubt, the diff shows too much.
     pub fn find(repo: &Repo, worktree: &Worktree, base: Option<&str>, head: &str) -> Result<Self> {
-        let tip = base.map(|base| repo.tip(base)).transpose()?;
+        let on_remote = worktree.remote_base().map(|base| repo.last_fetched(&base)).transpose()?.flatten();
+        let tip =
+            on_remote.map_or_else(|| base.map(|base| repo.tip(base)).transpose(), |tip| Ok(Some(tip)))?;
         let stored = stored_fork(repo, worktree, tip.as_deref(), head)?;
         if stored == head {
             return Self::at(repo, Some(stored));
@@ -152,9 +154,13 @@ fn other_tips(repo: &Repo, worktree: &Worktree, base: Option<&str>) -> Result<Ve
     let pull_request = worktree.pushed.as_ref().map(|_| &worktree.branch);
     let names = pull_request.into_iter().chain([&worktree.base]);
     let mut names = Vec::from_iter(names.map(|name| format!("refs/remotes/origin/{name}")));
+    names.extend(
+        worktree.remote_branch.iter().filter(|_| pull_request.is_some()).map(RemoteBranch::tracking_ref),
+    );
     names.push(STACK_REF.into());
     if let Some(base) = base.map(branch_ref) {
         tips = repo.git(&["rev-list", "--walk-reflogs", EARLIER_TIPS_LIMIT_OPTION, &base, "--"]).lines()?;
+        tips.extend(repo.resolve(&base)?);
         names.extend(repo.git(&["for-each-ref", "--format=%(upstream)", &base]).lines()?);
     }
     tips.extend(repo.git(&["for-each-ref", "--format=%(objectname)"]).args(names).lines()?);
@@ -179,11 +185,15 @@ pub(crate) fn is_commit_entry(message: &str) -> bool {
         || detail.starts_with("Merge made by")
 }
 
+/// The commits that were made in this worktree.
+pub(crate) fn agent_commits(repo: &Repo) -> Result<BTreeSet<String>> {
+    let log = reflog(repo, "HEAD")?.into_iter();
+    Ok(log.filter(|(_, message)| is_commit_entry(message)).map(|(commit, _)| commit).collect())
+}
+
 /// The newest commit made in this worktree that is reachable from `tips` but not from `excluded`.
 pub(crate) fn newest_agent_commit(repo: &Repo, tips: &[String], excluded: &[&str]) -> Result<Option<String>> {
-    let log = reflog(repo, "HEAD")?;
-    let made_here = log.iter().filter(|(_, message)| is_commit_entry(message));
-    let made_here = BTreeSet::from_iter(made_here.map(|(commit, _)| commit));
+    let made_here = agent_commits(repo)?;
     let commits = repo.git(&["rev-list", "--topo-order"]).args(tips).arg("--not").args(excluded).lines()?;
     Ok(commits.into_iter().find(|commit| made_here.contains(commit)))
 }

@@ -7,6 +7,7 @@ use crate::agent_checkout::Work;
 use crate::base::STACK_REF;
 use crate::files::{display, listed};
 use crate::generated::Generated;
+use crate::pull_request::RemoteStart;
 use crate::repo::Repo;
 use crate::{Changes, Fixable, MergeJob, copy};
 
@@ -35,7 +36,11 @@ impl MergeJob {
         options: CandidateOptions,
     ) -> Result<Option<Candidate>> {
         self.ensure_mergeable(&reviewed, changes).map_err(Fixable::mark)?;
-        if changes.files.iter().all(|file| file.doubtful && !include.contains(&file.path)) {
+        let is_empty = changes.files.iter().all(|file| file.doubtful && !include.contains(&file.path));
+        // A merge of the base has an empty diff, and still has to reach the pull request.
+        let adds_to_pull_request =
+            self.checkout.settings.opens_pull_request && self.checkout.has_pull_request();
+        if is_empty && (options.is_trial || !adds_to_pull_request) {
             return Ok(None);
         }
         let work =
@@ -45,9 +50,10 @@ impl MergeJob {
         let onto = onto.as_deref();
         let onto_tree = repo.tree_or_empty(onto)?;
 
-        let start = match onto.filter(|_| self.checkout.settings.opens_pull_request) {
+        let remote_tip = onto.filter(|_| self.checkout.settings.opens_pull_request);
+        let RemoteStart { tree: start, merged_base } = match remote_tip {
             Some(onto) => self.start_on_remote(&work, onto)?,
-            None => work.fork.tree.clone(),
+            None => RemoteStart { tree: work.fork.tree.clone(), merged_base: None },
         };
         let merged = repo.merge_trees(&start, &onto_tree, &work.tree)?;
         if !merged.conflicts.is_empty() {
@@ -70,8 +76,11 @@ impl MergeJob {
             message: messages[0].clone(),
         };
         let mut candidate = Candidate { onto: onto.unwrap_or_default().into(), ..Candidate::default() };
+        if let Some(onto) = remote_tip.filter(|_| !options.is_trial) {
+            candidate.has_unreviewed_commits = self.has_unreviewed_commits(&work, onto, &merged.tree)?;
+        }
         let history = self.checkout.commits_to_keep(&work)?;
-        if merged.tree == onto_tree {
+        if merged.tree == onto_tree && merged_base.is_none() {
             candidate.commit = candidate.onto.clone();
             candidate.own = builder.work_commit(&history)?;
             return Ok(Some(candidate));
@@ -82,11 +91,12 @@ impl MergeJob {
         candidate.paths =
             repo.compare(&onto_tree, &merged.tree)?.iter().map(|change| display(&change.path)).collect();
         let kept = onto
-            .filter(|_| !history.is_empty())
+            .filter(|_| !history.is_empty() && merged_base.is_none())
             .map(|onto| builder.keep_commits(&history, onto, &merged.tree));
         let kept = kept.transpose()?.flatten();
         candidate.is_squashed = kept.is_none() && !history.is_empty();
-        candidate.commit = kept.map_or_else(|| builder.commit(&merged.tree, onto.as_slice()), Ok)?;
+        let parents = Vec::from_iter(onto.into_iter().chain(merged_base.as_deref()));
+        candidate.commit = kept.map_or_else(|| builder.commit(&merged.tree, &parents), Ok)?;
         candidate.own = match work.fork.parents() == onto.as_slice() {
             true => candidate.commit.clone(),
             false => builder.work_commit(&history)?,
@@ -130,8 +140,7 @@ impl MergeJob {
             return Ok(Target { tip: Some(onto), name: STACK_REF.into() });
         }
         match (self.checkout.settings.opens_pull_request, &self.checkout.worktree) {
-            (true, _) if options.is_trial => self.last_fetched_target(base()?),
-            (true, _) => Ok(self.fetch_target(base()?)?.into()),
+            (true, _) => self.remote_target(base()?, !options.is_trial),
             (false, Some(_)) => {
                 let tip = work.repo().tip(base()?)?;
                 Ok(Target { tip: self.on_top_of.clone().or(Some(tip)), name: base()?.clone() })

@@ -30,7 +30,9 @@ pub struct Changes {
     pub base: Option<String>,
     /// The branches that a worktree's work could go into.
     pub branches: Vec<String>,
+    /// What an approval does by default.
     pub opens_pull_request: bool,
+    pub has_remote: bool,
     /// Large dependency and build folders, which are permanently deleted when the worktree is removed.
     pub deletes: Vec<String>,
     /// Files that changed while the agent worked, and that no commit of its work would hold.
@@ -109,6 +111,7 @@ impl AgentCheckout {
             commits,
             base: work.base.clone(),
             opens_pull_request: self.settings.opens_pull_request,
+            has_remote: !repo.remotes()?.is_empty(),
             ..Changes::default()
         };
         let ignored = self

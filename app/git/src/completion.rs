@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use bridgeview_store::{Assessment, Candidate, Completion, Step, TrialCommit};
+use bridgeview_store::{Assessment, Candidate, Completion, PullRequest, Step, TrialCommit};
 
 use crate::base::find_base;
 use crate::candidate::CandidateOptions;
@@ -21,16 +21,18 @@ pub enum BatchOutcome {
 }
 
 /// A merge that has happened.
-struct Merged {
+pub(crate) struct Merged {
     summary: String,
     /// What went wrong afterwards, in one line.
     warning: Option<String>,
+    /// The work is only in this pull request so far.
+    pull_request: Option<PullRequest>,
 }
 
 impl Merged {
     fn new(summary: impl Into<String>, warning: Option<String>) -> Self {
         let warning = warning.and_then(|warning| warning.lines().next().map(Into::into));
-        Self { summary: summary.into(), warning }
+        Self { summary: summary.into(), warning, pull_request: None }
     }
 
     fn into_outcome(self) -> String {
@@ -115,8 +117,7 @@ impl MergeJob {
         self.lock_project()?;
         let runs_hooks = !completion.skips_hooks;
         if self.checkout.worktree.is_none() {
-            // The files of a shared checkout stay uncommitted, so each approval is a complete change and gets
-            // its own pull request.
+            // The files of a shared checkout stay uncommitted, so each new pull request needs a branch of its own.
             self.checkout.branch = format!("{}-{:.7}", self.checkout.branch, completion.fingerprint);
         }
         completion.step = match (completion.step, completion.candidate.clone()) {
@@ -140,25 +141,27 @@ impl MergeJob {
                 Step::End
             }
             (Step::Merge, Some(candidate)) => {
-                completion.outcome = self.merge(&candidate, runs_hooks)?.map(Merged::into_outcome);
-                if self.checkout.settings.opens_pull_request && completion.outcome.is_some() {
-                    self.checkout
-                        .worktree
-                        .iter_mut()
-                        .for_each(|it| it.pushed = Some(candidate.commit.clone()));
-                }
+                let mut merged = self.merge(&candidate, runs_hooks)?;
+                completion.pull_request = merged.as_mut().and_then(|merged| merged.pull_request.take());
+                completion.is_pushed = completion.pull_request.is_some();
+                completion.outcome = merged.map(Merged::into_outcome);
                 if candidate.is_squashed && completion.outcome.is_some() {
                     completion.add_to_outcome(
                         "Its commits were squashed, since they could not be kept without changes that are not its own",
                     );
                 }
                 if completion.outcome.is_some()
+                    && !completion.is_pushed
                     && candidate.commit != candidate.onto
                     && let Err(error) = self.keep_merged(&candidate)
                 {
                     completion.add_to_outcome(&format!("Its diff was not kept: {error:#}"));
                 }
-                if completion.outcome.is_some() { Step::End } else { Step::Commit }
+                match completion.outcome {
+                    Some(_) if completion.is_pushed => Step::Release,
+                    Some(_) => Step::End,
+                    None => Step::Commit,
+                }
             }
             (Step::Release, candidate) => {
                 // What cannot be deleted now goes with the agent's folder.
@@ -166,7 +169,7 @@ impl MergeJob {
                 // The work is already merged, so an error here does not fail the completion.
                 let notes = match completion.keeps_session {
                     true => self
-                        .update_worktree(candidate.as_ref())
+                        .update_worktree(candidate.as_ref(), completion.is_pushed)
                         .context("Its worktree was not brought up to date"),
                     false => self
                         .checkout
@@ -254,13 +257,26 @@ impl MergeJob {
             } else {
                 ""
             };
-            return Ok(outcome.map(|outcome| Merged::new(outcome + rest, None)));
+            return Ok(outcome.map(|(outcome, pull_request)| Merged {
+                pull_request,
+                ..Merged::new(outcome + rest, None)
+            }));
         }
+        self.move_base(&repo, &base, candidate, true)
+    }
 
+    /// Fast-forwards the local base. Returns None if it has moved since the candidate was built.
+    pub(crate) fn move_base(
+        &self,
+        repo: &Repo,
+        base: &str,
+        candidate: &Candidate,
+        is_new_commit: bool,
+    ) -> Result<Option<Merged>> {
         let Candidate { commit, onto, .. } = candidate;
-        let checkout = self.checkout_with(&repo, &base)?;
+        let checkout = self.checkout_with(repo, base)?;
         checkout.as_ref().map(|checkout| recover_from_crash(&checkout.uncancellable())).transpose()?;
-        let tip = repo.tip(&base)?;
+        let tip = repo.tip(base)?;
         let mut warning = None;
         match checkout {
             _ if commit == onto => {
@@ -270,11 +286,12 @@ impl MergeJob {
             }
             _ if repo.contains(&tip, commit)? => {}
             _ if tip != *onto => return Ok(None),
-            _ if repo.is_rebasing(&base)? => bail!("{base} is being rebased; finish that first"),
+            _ if repo.is_rebasing(base)? => bail!("{base} is being rebased; finish that first"),
             Some(checkout) => {
-                warning = fast_forward(&checkout, onto, commit)?.or_else(|| post_commit(&checkout))
+                warning = fast_forward(&checkout, onto, commit)?
+                    .or_else(|| is_new_commit.then(|| post_commit(&checkout))?)
             }
-            None => self.move_ref(&repo, &branch_ref(&base), candidate)?,
+            None => self.move_ref(repo, &branch_ref(base), candidate)?,
         }
         Ok(Some(Merged::new(format!("Merged into {base} as {commit:.7}"), warning)))
     }
@@ -325,8 +342,8 @@ impl MergeJob {
         )))
     }
 
-    /// Moves the worktree of a session that continues to the commit that holds its merged work.
-    fn update_worktree(&mut self, candidate: Option<&Candidate>) -> Result<Vec<String>> {
+    /// Moves the worktree of a session that continues to the commit that holds its merged or pushed work.
+    fn update_worktree(&mut self, candidate: Option<&Candidate>, is_pushed: bool) -> Result<Vec<String>> {
         let Some(Candidate { own, commit, onto, .. }) =
             candidate.filter(|_| self.checkout.worktree.is_some())
         else {
@@ -340,9 +357,7 @@ impl MergeJob {
         if repo.ignores_modes()? {
             repo.set_modes(&repo.compare(onto, commit)?)?;
         }
-        // A pull request's commit lacks what the user has not pushed, and the worktree needs that.
-        let last = if self.checkout.settings.opens_pull_request { own } else { commit };
-        if self.checkout.is_on_users_branch() && !self.checkout.settings.opens_pull_request {
+        if self.checkout.is_on_users_branch() && !is_pushed {
             self.checkout.leave_users_branch();
         }
         let branch = &self.checkout.branch;
@@ -354,8 +369,8 @@ impl MergeJob {
             retry_worktree_race(|| repo.git(&["branch", "--force", branch, "HEAD"]).run())?;
             repo.git(&["symbolic-ref", "HEAD", &branch_ref(branch)]).run()?;
         }
-        for (mode, target) in [("--mixed", own), ("--keep", last)] {
-            if work.head.as_ref() != Some(last) {
+        for (mode, target) in [("--mixed", own), ("--keep", commit)] {
+            if work.head.as_ref() != Some(commit) {
                 repo.git(&["reset", "--quiet", "--no-recurse-submodules", mode, target]).run()?;
             }
             self.checkout.worktree.iter_mut().for_each(|worktree| worktree.fork = Some(target.clone()));

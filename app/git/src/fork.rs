@@ -21,7 +21,10 @@ impl AgentCheckout {
         // In a shared checkout, the commits since the agent began may be the user's.
         let start = if self.worktree.is_some() { work.head.as_ref() } else { work.fork.commits.first() };
         let start = start.context("a worktree needs a commit to start from")?;
-        copy.fork = work.fork.to_store.clone().or(Some(start.clone()));
+        // The copy is no part of the original's pull request, so its diff has that work too.
+        copy.fork =
+            self.fork_without_pull_request(env)?.or(work.fork.to_store.clone()).or(Some(start.clone()));
+        copy.base_remote = self.worktree.as_ref().and_then(|worktree| worktree.base_remote.clone());
         let created = worktree::create_at(&self.project, copy, start, &self.settings.copy, env)?;
         let repo = work.repo().sibling(copy.path.as_ref());
         repo.apply_difference(&repo.tree_of(start)?, &work.tree)?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{AgentCheckout, Env};
+use crate::{AgentCheckout, Env, PullRequestOrder};
 
 /// A trial merge, or one step of a completion. A project runs one at a time.
 pub struct MergeJob {
@@ -20,4 +20,5 @@ pub struct MergeJob {
     pub task: Option<String>,
     pub subject: String,
     pub summary: String,
+    pub pull_request: PullRequestOrder,
 }

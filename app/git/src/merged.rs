@@ -22,12 +22,21 @@ pub fn read_merged(folder: &Path, commit: &str) -> Result<Changes> {
 impl MergeJob {
     pub(crate) fn keep_merged(&self, Candidate { commit, onto, .. }: &Candidate) -> Result<()> {
         let repo = self.checkout.user_repo(&self.env).uncancellable();
-        let before = repo.tree_or_empty(Some(onto.as_str()).filter(|onto| !onto.is_empty()))?;
-        let mut files = Diff::between(&repo, &before, commit, Path::new(""), true)?.files;
+        self.keep_diff(
+            commit,
+            &repo.tree_or_empty(Some(onto.as_str()).filter(|onto| !onto.is_empty()))?,
+            commit,
+        )
+    }
+
+    /// Keeps the change from `before` to `after` under the id of the commit that merged it.
+    pub(crate) fn keep_diff(&self, commit: &str, before: &str, after: &str) -> Result<()> {
+        let repo = self.checkout.user_repo(&self.env).uncancellable();
+        let mut files = Diff::between(&repo, before, after, Path::new(""), true)?.files;
         let generated = file_kinds::generated_paths(&repo, &files)?;
         files.iter_mut().for_each(|file| file.generated = generated.contains(&file.path));
         let base = self.checkout.worktree.as_ref().map(|worktree| worktree.base.clone());
-        let changes = Changes { fingerprint: commit.clone(), files, base, ..Changes::default() };
+        let changes = Changes { fingerprint: commit.into(), files, base, ..Changes::default() };
         files::create_private_folder(&self.merged_folder)?;
         Ok(bridgeview_store::file::replace(
             &file_of(&self.merged_folder, commit)?,

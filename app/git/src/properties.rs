@@ -94,6 +94,7 @@ impl Case {
             ..AgentCheckout::default()
         };
         let job = MergeJob {
+            pull_request: Default::default(),
             merged_folder: root.join("merged"),
             on_top_of: None,
             has_users_message: false,

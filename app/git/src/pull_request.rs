@@ -1,156 +1,334 @@
-//! `finish = "pull_request"`: builds on what the remote has, pushes without force, and calls `gh`.
+//! An approval that ends in a pull request: builds on what the remote has, and pushes without force.
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use bridgeview_store::{Candidate, Worktree};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bridgeview_store::{Candidate, PullRequest, PullRequestState, PullRequestText, RemoteBranch, Worktree};
 
-use crate::MergeJob;
 use crate::agent_checkout::Work;
-use crate::base::{latest_merge_base_tree, newest_agent_commit};
+use crate::base::{agent_commits, latest_merge_base_tree, merge_bases, newest_agent_commit};
 use crate::candidate::Target;
 use crate::check_checkout::CheckCheckout;
+use crate::forge::{self, Forge, Status};
 use crate::repo::{Repo, branch_ref};
+use crate::{AgentCheckout, Fixable, MergeJob};
 
-const REMOTE: &str = "origin";
 const URL_VARIABLE: &str = "BRIDGEVIEW_REMOTE_URL";
 
-/// The agent's branch on the remote, or the base there until that branch exists.
-pub(crate) struct RemoteBranch {
-    name: String,
-    tip: String,
+/// What the pull request of an approval is to say.
+#[derive(Clone, Default)]
+pub struct PullRequestOrder {
+    /// None stands for the commit's subject.
+    pub title: Option<String>,
+    /// None stands for the commit's summary, in the repository's template.
+    pub body: Option<String>,
+    pub is_draft: bool,
+    /// The lines that close the tasks' issues.
+    pub closing_lines: Vec<String>,
 }
 
-impl From<RemoteBranch> for Target {
-    fn from(RemoteBranch { name, tip }: RemoteBranch) -> Self {
-        Self { tip: Some(tip), name: format!("{REMOTE}/{name}") }
+impl PullRequestOrder {
+    fn with_closing_lines(&self, body: &str) -> String {
+        let missing =
+            self.closing_lines.iter().filter(|line| !body.lines().any(|other| other.trim() == *line));
+        missing.fold(body.into(), |body, line| format!("{}\n\n{line}", body.trim_end()).trim_start().into())
     }
 }
 
-fn tracking_ref(branch: &str) -> String {
-    format!("refs/remotes/{REMOTE}/{branch}")
+/// The two branches of a pull request.
+pub(crate) struct Route {
+    pub base: RemoteBranch,
+    pub branch: RemoteBranch,
+}
+
+/// How the work goes on top of the pull request's branch.
+pub(crate) struct RemoteStart {
+    /// The base tree for the three-way merge.
+    pub tree: String,
+    /// The base's commit that the agent has merged, and that the pull request lacks.
+    pub merged_base: Option<String>,
+}
+
+impl AgentCheckout {
+    pub(crate) fn route(&self, repo: &Repo, base: &str) -> Result<Route> {
+        if let Some(PullRequest { base, branch, .. }) =
+            self.pull_request.as_ref().map(|it| it.request.clone())
+        {
+            return Ok(Route { base, branch });
+        }
+        let worktree = self.worktree.as_ref();
+        let remote = worktree.and_then(|worktree| worktree.base_remote.clone()).or(repo.base_remote(base)?);
+        let remote = remote.context("a pull request needs a remote; add one with `git remote add`")?;
+        let base = RemoteBranch { remote, name: base.into() };
+        let branch = match worktree.and_then(|worktree| worktree.remote_branch.clone()) {
+            Some(branch) => branch,
+            None => {
+                RemoteBranch { remote: repo.push_remote(&self.branch, &base)?, name: self.branch.clone() }
+            }
+        };
+        Ok(Route { base, branch })
+    }
+
+    /// Whether some of the work is in a pull request already.
+    pub(crate) fn has_pull_request(&self) -> bool {
+        self.pull_request.is_some()
+            || self.worktree.as_ref().is_some_and(|worktree| worktree.pushed.is_some())
+    }
 }
 
 impl MergeJob {
-    pub(crate) fn fetch_target(&self, base: &str) -> Result<RemoteBranch> {
-        let repo = self.checkout.user_repo(&self.env);
-        let wanted = [self.checkout.branch.as_str(), base];
-        let listed =
-            repo.git(&["ls-remote", "--symref", REMOTE, "HEAD"]).args(wanted.map(branch_ref)).lines()?;
+    /// Returns the pull request's branch, or the base until that branch exists, with its tip.
+    fn fetch_tip(&self, repo: &Repo, Route { base, branch }: &Route) -> Result<(RemoteBranch, String)> {
+        let listed = repo.list_remote(branch)?;
+        let is_from_fork = self.checkout.pull_request.is_some() && branch.remote != base.remote;
         ensure!(
-            !listed.contains(&format!("ref: {}\tHEAD", branch_ref(wanted[0]))),
-            "{} is the default branch of {REMOTE}, and a pull request is never pushed to that",
-            wanted[0]
+            !listed.is_default(&branch.name) || is_from_fork,
+            "{} is the default branch of {}, and a pull request is never pushed to that",
+            branch.name,
+            branch.remote
         );
-        let exists =
-            |name: &&str| listed.iter().any(|line| line.ends_with(&format!("\t{}", branch_ref(name))));
-        let name = wanted.into_iter().find(exists).with_context(|| {
-            format!(
-                "{REMOTE} has no branch {base}; push it, or choose another base, as with `complete --onto`"
-            )
-        })?;
-        let is_named_by_user = |own: &&Worktree| !own.branch.ends_with(own.folder_name());
-        let own = self.checkout.worktree.as_ref().filter(is_named_by_user);
-        if own.is_some_and(|own| own.branch == name && !own.is_users_branch && own.pushed.is_none()) {
+        ensure!(
+            repo.list_remote(base)?.has(&base.name),
+            "{} has no branch {}; push it, or choose another base, as with `complete --onto`",
+            base.remote,
+            base.name
+        );
+        let base_tip = repo.fetch(base)?;
+        if !listed.has(&branch.name) {
             ensure!(
-                repo.resolve(&tracking_ref(name))?.is_some(),
-                "{REMOTE} has another branch named {name}; to add the work to it, fetch it and approve again"
+                self.checkout.pull_request.is_none(),
+                "{branch} is gone, so its pull request has been merged or closed; `bridgeview pr refresh` shows which"
+            );
+            return Ok((base.clone(), base_tip));
+        }
+        let is_new_name = |own: &Worktree| {
+            !(own.branch.ends_with(own.folder_name()) || own.is_users_branch || own.pushed.is_some())
+        };
+        if self.checkout.worktree.as_ref().is_some_and(is_new_name) {
+            ensure!(
+                repo.last_fetched(branch)?.is_some(),
+                "{} has another branch named {}; to add the work to it, fetch it and approve again",
+                branch.remote,
+                branch.name
             );
         }
-        repo.git(&[
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--no-recurse-submodules",
-            REMOTE,
-        ])
-        .arg(format!("+{}:{}", branch_ref(name), tracking_ref(name)))
-        .run()?;
-        let tip =
-            repo.resolve(&tracking_ref(name))?.with_context(|| format!("{REMOTE}/{name} was not fetched"))?;
-        Ok(RemoteBranch { name: name.into(), tip })
+        Ok((branch.clone(), repo.fetch(branch)?))
     }
 
-    pub(crate) fn last_fetched_target(&self, base: &str) -> Result<Target> {
+    pub(crate) fn remote_target(&self, base: &str, may_fetch: bool) -> Result<Target> {
         let repo = self.checkout.user_repo(&self.env);
-        for name in [&self.checkout.branch, base] {
-            if let Some(tip) = repo.resolve(&tracking_ref(name))? {
-                return Ok(RemoteBranch { name: name.into(), tip }.into());
+        let route = self.checkout.route(&repo, base)?;
+        if may_fetch {
+            let (branch, tip) = self.fetch_tip(&repo, &route)?;
+            return Ok(Target { tip: Some(tip), name: branch.to_string() });
+        }
+        for branch in [route.branch, route.base] {
+            if let Some(tip) = repo.last_fetched(&branch)? {
+                return Ok(Target { tip: Some(tip), name: branch.to_string() });
             }
         }
         Ok(Target { tip: repo.find_branch(base)?, name: base.into() })
     }
 
-    /// The base tree for merging the work into `onto`. The agent may have pushed to its branch by itself, and
-    /// commits that it has dropped since must not stay in the pull request.
-    pub(crate) fn start_on_remote(&self, work: &Work, onto: &str) -> Result<String> {
-        let Some((head, worktree)) = work.head.as_deref().zip(self.checkout.worktree.as_ref()) else {
-            return Ok(work.fork.tree.clone());
-        };
-        let repo = work.repo();
-        let approved =
-            worktree.pushed.as_deref().map(|commit| repo.find_commit(commit)).transpose()?.flatten();
-        let base = repo.resolve(&tracking_ref(&worktree.base))?;
-        let excluded = Vec::from_iter([head].into_iter().chain(approved.as_deref()).chain(base.as_deref()));
-        match newest_agent_commit(repo, &[onto.into()], &excluded)? {
-            Some(dropped) => repo.tree_of(&dropped),
-            None => latest_merge_base_tree(repo, head, onto, &work.fork.commits, &work.fork.tree),
-        }
+    fn last_fetched_base(&self, work: &Work) -> Result<Option<String>> {
+        let Some(base) = &work.base else { return Ok(None) };
+        work.repo().last_fetched(&self.checkout.route(work.repo(), base)?.base)
     }
 
-    /// Returns a description of the outcome, or None if the commit must be rebuilt because the remote has
-    /// moved.
+    /// The agent may have pushed to its branch by itself, and commits that it has dropped since must not stay in
+    /// the pull request.
+    pub(crate) fn start_on_remote(&self, work: &Work, onto: &str) -> Result<RemoteStart> {
+        let Some((head, worktree)) = work.head.as_deref().zip(self.checkout.worktree.as_ref()) else {
+            return Ok(RemoteStart { tree: self.start_in_shared_checkout(work)?, merged_base: None });
+        };
+        let repo = work.repo();
+        let pushed = worktree.pushed.as_deref().map(|commit| repo.find_commit(commit)).transpose()?.flatten();
+        let base = self.last_fetched_base(work)?;
+        let excluded = Vec::from_iter([head].into_iter().chain(pushed.as_deref()).chain(base.as_deref()));
+        let dropped = newest_agent_commit(repo, &[onto.into()], &excluded)?;
+        let merged_base = merge_bases(repo, head, base.as_slice())?.pop();
+        let merged_base = match merged_base {
+            Some(commit) if !repo.contains(onto, &commit)? => commit,
+            _ => {
+                let tree = match dropped {
+                    Some(dropped) => repo.tree_of(&dropped)?,
+                    None => latest_merge_base_tree(repo, head, onto, &work.fork.commits, &work.fork.tree)?,
+                };
+                return Ok(RemoteStart { tree, merged_base: None });
+            }
+        };
+        // The whole tree is pushed now, so it must hold nothing that is neither in the diff nor on the remote.
+        let unknown = repo
+            .git(&["rev-list", "-1"])
+            .args(&work.fork.commits)
+            .args(["--not", onto])
+            .args(&base)
+            .args(&pushed)
+            .text()?;
+        if !unknown.is_empty() {
+            return Err(Fixable::mark(anyhow!(
+                "its branch has taken in the commit {unknown:.7}, which is not on the remote.\nUndo that, and merge only {}",
+                self.checkout.route(repo, &worktree.base)?.base
+            )));
+        }
+        // After a rebase, the agent's copy of the pull request is the commit that was last pushed.
+        let tips = Vec::from_iter([head.to_owned()].into_iter().chain(pushed));
+        let shared = dropped.or(merge_bases(repo, onto, &tips)?.pop());
+        let tree =
+            repo.tree_of(&shared.context("its branch has no commit in common with the pull request")?)?;
+        Ok(RemoteStart { tree, merged_base: Some(merged_base) })
+    }
+
+    /// The files of a shared checkout stay uncommitted, so their earlier changes are in the diff again.
+    fn start_in_shared_checkout(&self, work: &Work) -> Result<String> {
+        let repo = work.repo();
+        let approved = self.checkout.pull_request.as_ref().and_then(|followed| followed.approved.as_deref());
+        let Some(approved) = approved.map(|commit| repo.find_commit(commit)).transpose()?.flatten() else {
+            return Ok(work.fork.tree.clone());
+        };
+        let changed =
+            Vec::from_iter(repo.compare(&work.fork.tree, &work.tree)?.into_iter().map(|it| it.path));
+        let mut earlier = repo.compare(&format!("{approved}^"), &approved)?;
+        // A file that the user has reset since must stay in the pull request.
+        earlier.retain(|change| changed.contains(&change.path));
+        repo.edit_tree(&work.fork.tree, earlier.iter().map(|it| (it.path.as_path(), &it.new)))
+    }
+
+    /// Whether the branch at `onto` has commits that neither this review nor an earlier one has shown. `tree` is
+    /// what the branch is about to hold.
+    pub(crate) fn has_unreviewed_commits(&self, work: &Work, onto: &str, tree: &str) -> Result<bool> {
+        let repo = work.repo();
+        let base = self.last_fetched_base(work)?;
+        if let Some(fork) = merge_bases(repo, onto, base.as_slice())?.pop() {
+            // The diff of this review may be all that the pull request changes.
+            let shown = repo.merge_trees(&work.fork.tree, &repo.tree_of(&fork)?, &work.tree)?;
+            if shown.conflicts.is_empty() && shown.tree == tree {
+                return Ok(false);
+            }
+        }
+        let reviewed =
+            self.checkout.pull_request.as_ref().and_then(|followed| followed.request.reviewed.as_ref());
+        let list = repo.git(&["rev-list", "--ignore-missing", onto, "--not"]).args(reviewed);
+        let commits = list.args(base).lines()?;
+        let own = if self.checkout.worktree.is_some() { agent_commits(repo)? } else { Default::default() };
+        Ok(commits.iter().any(|commit| !own.contains(commit)))
+    }
+
+    /// The pull request that the commit is to be added to, if there is one.
+    fn find_request(&self, forge: &dyn Forge, route: &Route, commit: &str) -> Result<Option<Status>> {
+        let known = self.checkout.pull_request.as_ref().and_then(|followed| followed.request.number);
+        // An earlier supervisor may have opened it, and ended before it could store that.
+        let is_it = |Status { request, .. }: &Status| match known {
+            Some(_) => request.number == known,
+            None => {
+                request.is_open() || (request.state == PullRequestState::Merged && request.head == commit)
+            }
+        };
+        let found = forge.find(&route.base, &route.branch)?.into_iter().find(is_it);
+        if let Some(Status { request, .. }) =
+            found.as_ref().filter(|it| !it.request.is_open() && it.request.head != commit)
+        {
+            bail!("{} has been {} meanwhile; approve again to open a new one", request.name(), request.state);
+        }
+        Ok(found)
+    }
+
+    /// Returns a description of the outcome, and the pull request unless the base has the work already. None if
+    /// the commit must be rebuilt because the remote has moved.
     pub(crate) fn open_pull_request(
         &self,
         base: &str,
         candidate: &Candidate,
         runs_hooks: bool,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<(String, Option<PullRequest>)>> {
         let Candidate { commit, onto, .. } = candidate;
         let repo = self.checkout.user_repo(&self.env);
-        let branch = &self.checkout.branch;
-        let remote = self.fetch_target(base)?;
-        let is_pushed = repo.contains(&remote.tip, commit)?;
-        if remote.name == base && is_pushed {
-            return Ok(Some(format!("This work was already in {REMOTE}/{base}")));
+        let route = self.checkout.route(&repo, base)?;
+        let repository = forge::repository_of(&repo, &route.base.remote)?;
+        let forge = forge::of(&repo, repository.as_ref());
+        let found = self.find_request(&*forge, &route, commit)?;
+        let (target, tip) = self.fetch_tip(&repo, &route)?;
+        let is_new_branch = target == route.base;
+        let is_pushed =
+            repo.contains(&tip, commit)? || found.as_ref().is_some_and(|it| it.request.head == *commit);
+        if is_new_branch && is_pushed && found.is_none() {
+            return Ok(Some((format!("This work was already in {target}"), None)));
         }
         if !is_pushed {
             // A new pull request may be behind its base, and never ahead of it by other commits.
-            let is_current =
-                if remote.name == base { repo.contains(&remote.tip, onto)? } else { remote.tip == *onto };
-            if !is_current {
+            if !(if is_new_branch { repo.contains(&tip, onto)? } else { tip == *onto }) {
                 return Ok(None);
             }
-            self.push(&repo, base, candidate, runs_hooks)?;
+            self.push(&repo, &route, candidate, runs_hooks).map_err(with_push_remedy)?;
+            // A push to a URL moves no tracking ref.
+            repo.git(&["update-ref", &route.branch.tracking_ref(), commit]).run()?;
         }
 
-        let gh = |arguments: &[&str]| {
-            repo.program("gh", "`gh pr`".into()).args(arguments).input(self.summary.as_str()).text()
-        };
-        let open =
-            || match gh(&["pr", "list", "--head", branch, "--json", "url", "--jq", ".[0].url // empty"])? {
-                address if address.is_empty() => {
-                    let title = format!("--title={}", self.subject);
-                    Ok(format!(
-                        "Opened {}",
-                        gh(&["pr", "create", "--head", branch, "--base", base, &title, "--body-file", "-"])?
-                    ))
+        let Route { base, branch } = route;
+        let (outcome, request) = match found {
+            Some(status) => {
+                let body = self.pull_request.with_closing_lines(&status.body);
+                if body != status.body && status.can_be_edited {
+                    forge.set_body(&status, &body)?;
                 }
-                address => anyhow::Ok(format!("Updated {address}")),
-            };
-        open().map(Some).with_context(|| format!("{branch} was pushed, and no pull request was opened"))
+                let verb = if commit == onto { "Nothing new was pushed to" } else { "Updated" };
+                (format!("{verb} {}", status.request.url.as_deref().unwrap_or_default()), status.request)
+            }
+            None => {
+                let is_draft = self.pull_request.is_draft;
+                let new = PullRequest {
+                    repository,
+                    is_draft,
+                    base,
+                    branch: branch.clone(),
+                    ..PullRequest::default()
+                };
+                let opened = forge.open(new, &self.pull_request_text()?);
+                let opened =
+                    opened.with_context(|| format!("{branch} was pushed, and no pull request was opened"))?;
+                let elsewhere = || {
+                    format!(
+                        "Pushed {branch}. Open its request on your forge: {}",
+                        forge::not_on_github(&opened.base.remote)
+                    )
+                };
+                (opened.url.as_ref().map_or_else(elsewhere, |url| format!("Opened {url}")), opened)
+            }
+        };
+        // The first fetch tells its real state, and handles a merge.
+        Ok(Some((
+            outcome,
+            Some(PullRequest { head: commit.clone(), state: PullRequestState::Open, ..request }),
+        )))
+    }
+
+    pub fn pull_request_text(&self) -> Result<PullRequestText> {
+        let PullRequestOrder { title, body, .. } = self.pull_request.clone();
+        let title =
+            title.unwrap_or_else(|| self.subject.chars().take(PullRequestText::MAX_TITLE_CHARS).collect());
+        let body = body.map_or_else(|| self.checkout.pull_request_body(&self.summary, &self.env), Ok)?;
+        Ok(PullRequestText { title, body: self.pull_request.with_closing_lines(&body) })
+    }
+
+    /// Names the branch that a pull request for `base` goes to, with its repository if that is on GitHub.
+    pub fn describe_pull_request_base(&self, base: &str) -> Result<String> {
+        let repo = self.checkout.user_repo(&self.env);
+        let base = self.checkout.route(&repo, base)?.base;
+        Ok(forge::repository_of(&repo, &base.remote)?
+            .map_or(base.to_string(), |it| format!("{} of {it}", base.name)))
     }
 
     fn push(
         &self,
         user: &Repo,
-        base: &str,
+        Route { base, branch }: &Route,
         Candidate { commit, onto, .. }: &Candidate,
         runs_hooks: bool,
     ) -> Result<()> {
         // A remote with a relative path must resolve from the user's checkout, wherever git runs.
-        let url = user.git(&["remote", "get-url", "--push", REMOTE]).text()?;
+        let remote = &branch.remote;
+        let url = user.config(&format!("remote.{remote}.pushUrl"))?;
+        let url = url.map_or_else(|| user.git(&["ls-remote", "--get-url", remote]).text(), Ok)?;
         let folder =
             Some(user.path.join(&url)).filter(|folder| Path::new(&url).is_relative() && folder.exists());
         let rewrite =
@@ -164,21 +342,34 @@ impl MergeJob {
                     "--quiet",
                     "--no-follow-tags",
                     if runs_hooks { "--verify" } else { "--no-verify" },
-                    REMOTE,
+                    remote,
                 ])
-                .arg(format!("{commit}:{}", branch_ref(&self.checkout.branch)))
+                .arg(format!("{commit}:{}", branch_ref(&branch.name)))
                 .runs_hooks()
                 .run()
         };
         // LFS uploads its files from the pre-push hook, and the commit is of no use without them.
         if !runs_hooks && user.common_folder()?.join("lfs/objects").exists() {
-            user.git(&["lfs", "push", REMOTE, commit]).runs_hooks().run()?;
+            user.git(&["lfs", "push", remote, commit]).runs_hooks().run()?;
         }
         if !(runs_hooks && user.may_have_hooks(&["pre-push"])?) {
             return push(user);
         }
         let checkout = CheckCheckout::new(self)?;
         checkout.prepare(commit, onto, &user.tree_of(commit)?)?;
-        checkout.with_hook_environment(Some(base), commit, || push(&checkout.repo))
+        checkout.with_hook_environment(Some(&base.name), commit, || push(&checkout.repo))
+    }
+}
+
+fn with_push_remedy(error: anyhow::Error) -> anyhow::Error {
+    let text = format!("{error:#}");
+    match ["denied to", "error: 403", "Write access to repository not granted"]
+        .iter()
+        .any(|it| text.contains(it))
+    {
+        true => anyhow!(
+            "{text}\nYour account may not push there. Make a fork with `gh repo fork --remote`, or name yours with `git config remote.pushDefault REMOTE`"
+        ),
+        false => error,
     }
 }

@@ -95,6 +95,11 @@ impl Call<'_> {
         self
     }
 
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.process.timeout = timeout;
+        self
+    }
+
     /// Lets the command keep running for this long after the supervisor has died.
     pub fn orphan_timeout(mut self, orphan_timeout: Duration) -> Self {
         self.process.orphan_timeout = orphan_timeout;
@@ -264,6 +269,10 @@ impl Repo {
 
     pub(crate) fn contains(&self, tip: &str, commit: &str) -> Result<bool> {
         Ok(self.git(&["merge-base", "--is-ancestor", commit, tip]).optional()?.is_some())
+    }
+
+    pub(crate) fn config(&self, name: &str) -> Result<Option<String>> {
+        self.git(&["config", "--get", name]).optional()
     }
 
     pub(crate) fn config_flag(&self, name: &str) -> Result<Option<bool>> {

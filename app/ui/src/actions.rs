@@ -31,6 +31,7 @@ pub enum Action {
     /// This action is offered only in a task's menu.
     AutoOnEpic,
     Import,
+    ImportIssues,
     Trust,
     Worktrees,
     PickProject,
@@ -66,6 +67,7 @@ pub enum Action {
     Include,
     Approve,
     CancelMerge,
+    PullRequest,
     Archive,
     ResumeAll,
     Snooze,
@@ -162,6 +164,7 @@ pub const GROUPS: [(&str, &[Entry]); 8] = [
         entry(Action::Hosts, "hosts", "Hosts…", "", "U"),
         entry(Action::Tmux, "tmux", "Adopt a tmux session…", "", "Shift+U"),
         entry(Action::Import, "import", "Import tasks…", "", ""),
+        entry(Action::ImportIssues, "import_issues", "Import issues from GitHub…", "", ""),
         entry(Action::Trust, "trust", "Read and trust the project’s workflow…", "", ""),
         entry(Action::Settings, "settings", "Settings", "", "Comma"),
         entry(Action::SettingsFile, "settings_file", "Edit the settings file", "", ""),
@@ -245,6 +248,7 @@ pub const GROUPS: [(&str, &[Entry]); 8] = [
         entry(Action::DeleteTask, "delete_task", "Delete the task", "", "Delete"),
         entry(Action::Period, "period", "Pick the history’s dates…", "", "Shift+D"),
         entry(Action::Approve, "approve", "Approve the work…", "", "Y"),
+        entry(Action::PullRequest, "pull_request", "Open or merge its pull request…", "", "Shift+I"),
         entry(Action::CancelMerge, "cancel_merge", "Cancel the merge or check", "", ""),
     ]),
     (IN_DIFF, &[
@@ -285,7 +289,15 @@ impl Action {
         use Action::*;
         matches!(
             self,
-            Interrupt | Pause | Archive | Resume | Continue | SendFailure | SendComments | CancelMerge
+            Interrupt
+                | Pause
+                | Archive
+                | Resume
+                | Continue
+                | SendFailure
+                | SendComments
+                | CancelMerge
+                | PullRequest
         )
     }
 

@@ -39,6 +39,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0005_indexes.sql"),
     include_str!("../migrations/0006_reviews.sql"),
     include_str!("../migrations/0007_usage.sql"),
+    include_str!("../migrations/0008_task_sources.sql"),
 ];
 
 #[derive(Debug, thiserror::Error)]

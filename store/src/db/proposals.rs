@@ -1,5 +1,5 @@
 use super::{Result, Store};
-use crate::{Actor, Comment, ProposedChange, Task, TaskId, TaskStatus, proposal};
+use crate::{Actor, Comment, Proposal, ProposedChange, Task, TaskId, TaskStatus, proposal};
 
 impl Store {
     /// Marks a new task with the current actor.
@@ -26,6 +26,13 @@ impl Store {
         Ok(proposer.map(|id| self.agent(id)).transpose()?.flatten().is_some_and(|agent| {
             agent.details.is_lead && agent.details.started_by.is_none_or(|by| by == Actor::User)
         }))
+    }
+
+    /// For an imported task whose text comes from outside the team.
+    pub fn mark_as_outside_text(&self, id: &TaskId, author: &str) -> Result<Task> {
+        let proposal =
+            Proposal { by: Actor::Outsider { name: author.into() }, change: ProposedChange::Imported };
+        self.save_checked(Task { proposal: Some(proposal), ..self.task(id)? }, false)
     }
 
     pub fn accept_task(&self, id: &TaskId) -> Result<Task> {

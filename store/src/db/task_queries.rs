@@ -94,6 +94,7 @@ pub(super) fn read_without_relations(row: &Row<'_>) -> rusqlite::Result<Task> {
         created_by: optional_json(row, 15)?,
         proposal: optional_json(row, 16)?,
         merged: optional_json(row, 17)?.unwrap_or_default(),
+        source: optional_json(row, 18)?,
         ..Task::default()
     })
 }

@@ -7,14 +7,15 @@ use rusqlite::params;
 use super::{Error, Json, Result, Store, Time, refuse};
 use crate::{
     Actor, AgentId, Comment, DeletedTask, NewTask, ProjectId, ProposedChange, Task, TaskChange, TaskId,
-    TaskStatus, graph,
+    TaskSource, TaskStatus, graph,
 };
 
 const MAX_NAMED_BLOCKERS: usize = 5;
 
 impl Store {
     pub fn add_task(&self, project: &ProjectId, new: &NewTask) -> Result<Task> {
-        let NewTask { title, description, priority, kind, after, parent, labels, files } = new.clone();
+        let NewTask { title, description, priority, kind, after, parent, labels, files, source } =
+            new.clone();
         self.atomically(|| {
             self.add_project(project)?;
             let task = Task {
@@ -32,12 +33,20 @@ impl Store {
                 kind,
                 labels,
                 files,
+                source,
                 ..Task::default()
             };
             // Only its epic can wait for a new task, so a cycle needs both an epic and a dependency.
             let may_create_cycle = task.parent.is_some() && !task.after.is_empty();
             self.save_checked(self.attributed(task, ProposedChange::Added), may_create_cycle)
         })
+    }
+
+    /// The project's task that was made from this issue or pull request.
+    pub fn task_from(&self, project: &ProjectId, source: &TaskSource) -> Result<Option<Task>> {
+        let find = "SELECT id FROM tasks WHERE project = ? AND source ->> 'id' = ? AND source IS NOT NULL";
+        let mut ids: Vec<TaskId> = self.rows(find, params![project, source.id], |row| row.get(0))?;
+        ids.pop().map(|id| self.task(&id)).transpose()
     }
 
     /// Skips ids that an import has already used.
@@ -124,7 +133,7 @@ impl Store {
 
     pub(crate) fn save_task(&self, task: &Task) -> Result<()> {
         self.execute(
-            "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, NULL, ?9, ?10, ?11, ?12, ?13, NULL, ?14, ?15, ?16)
+            "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, NULL, ?9, ?10, ?11, ?12, ?13, NULL, ?14, ?15, ?16, ?17)
              ON CONFLICT (id) DO UPDATE
              SET title = ?3, description = ?4, status = ?5, priority = ?6, type = ?7, parent = ?8,
                  labels = ?11, files = ?12, comments = ?13, proposal = ?15",
@@ -144,7 +153,8 @@ impl Store {
                 Json(&task.comments),
                 task.created_by.as_ref().map(Json),
                 task.proposal.as_ref().map(Json),
-                Some(&task.merged).filter(|all| !all.is_empty()).map(Json)
+                Some(&task.merged).filter(|all| !all.is_empty()).map(Json),
+ task.source.as_ref().map(Json)
             ],
         )?;
         // Rewriting them would put every task below this one into the change set.

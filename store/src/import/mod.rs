@@ -26,6 +26,8 @@ pub struct Report {
     pub imported: usize,
     /// The number of tasks that already existed and were left unchanged.
     pub unchanged: usize,
+    /// The number of imported tasks that are proposals, because their text is from outside the team.
+    pub proposed: usize,
     /// Each record that was left out, and why.
     pub skipped: Vec<String>,
     /// Each part that was left out of an imported record.
@@ -35,8 +37,12 @@ pub struct Report {
 impl Report {
     pub fn summary(&self) -> String {
         let noun = if self.imported == 1 { "task" } else { "tasks" };
+        let proposed = match self.proposed {
+            0 => String::new(),
+            number => format!(" {number} from outside the team must be accepted first."),
+        };
         format!(
-            "Imported {} {noun}; {} already here, {} left out.",
+            "Imported {} {noun}; {} already here, {} left out.{proposed}",
             self.imported,
             self.unchanged,
             self.skipped.len()

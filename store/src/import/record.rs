@@ -5,7 +5,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use crate::{Comment, NewTask, Task, TaskStatus, files};
+use crate::{Comment, NewTask, Task, TaskSource, TaskStatus, files};
 
 const MAX_ID_BYTES: usize = 100;
 /// The fields that are appended to the description, each under its heading.
@@ -83,6 +83,17 @@ fn time(record: &Value, field: &str, warnings: &mut Vec<String>) -> Option<Times
     time
 }
 
+/// Only our own export has one.
+fn source(source: &Value) -> Option<TaskSource> {
+    Some(TaskSource {
+        id: text(source, "id")?.into(),
+        repository: serde_json::from_value(source["repository"].clone()).ok()?,
+        number: text(source, "number")?.parse().ok()?,
+        url: text(source, "url")?.into(),
+        is_pull_request: text(source, "is_pull_request") == Some("true"),
+    })
+}
+
 /// Returns the flag or type that marks the record as Beads' bookkeeping, if any.
 ///
 /// Our own export has `type` and no `issue_type`, so a task of ours may be of any type.
@@ -130,6 +141,7 @@ pub fn read(record: &Value) -> Result<(Task, Vec<String>), String> {
         priority,
         kind: text(record, "issue_type").or(text(record, "type")).map_or(defaults.kind, str::to_owned),
         labels: texts(record, "labels"),
+        source: source(&record["source"]),
         parent: text(record, "parent_id").or(text(record, "parent")).map(Into::into),
         after: texts(record, "after").into_iter().map(Into::into).collect(),
         created_at: time(record, "created_at", &mut warnings).unwrap_or_else(Timestamp::now),

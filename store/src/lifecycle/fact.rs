@@ -161,6 +161,10 @@ pub enum Fact {
     SetupFailed(String),
     /// The approved work is being merged. `false` means that it no longer is.
     Completing(bool),
+    /// The approved work is in a pull request, so it no longer awaits review.
+    Pushed,
+    /// All that its pull request asks of a person now.
+    PullRequestFeedback(Vec<Request>),
     /// The user is ending the agent, to resume it later.
     Paused,
     /// The user has seen the agent's reply.

@@ -164,6 +164,8 @@ pub struct Life {
     task: Option<TaskId>,
     /// The reviews of tasks that the agent finished before it moved on to the next.
     earlier_reviews: Vec<Request>,
+    /// These requests do not stop the agent, and outlast its process.
+    pull_request_feedback: Vec<Request>,
     task_closed: bool,
     unread: bool,
     exited: bool,
@@ -180,6 +182,8 @@ impl Life {
                 | Fact::Seen
                 | Fact::Answered { .. }
                 | Fact::Completing(_)
+                | Fact::Pushed
+                | Fact::PullRequestFeedback(_)
                 | Fact::Paused
                 | Fact::FollowUpDropped
                 | Fact::SetupFailed(_)
@@ -253,6 +257,7 @@ impl Life {
                     had_task: last.had_task,
                     task: last.task,
                     earlier_reviews: last.earlier_reviews,
+                    pull_request_feedback: last.pull_request_feedback,
                     task_closed: last.task_closed,
                     had_turn: last.had_turn,
                     last_worked: last.last_worked,
@@ -321,6 +326,17 @@ impl Life {
                 self.restore_review();
             }
             Fact::Completing(is_running) => self.completing = *is_running,
+            Fact::Pushed => {
+                self.earlier_reviews.clear();
+                self.review_hints = ReviewHints::default();
+                self.has_finished_task = false;
+                self.has_suspended_review = false;
+                self.signalled = None;
+                if self.turn != Turn::Running {
+                    self.turn = Turn::None;
+                }
+            }
+            Fact::PullRequestFeedback(requests) => self.pull_request_feedback.clone_from(requests),
             Fact::Paused => {
                 self.paused = true;
                 self.task_closed = self.task_closed && self.exited;
@@ -419,6 +435,7 @@ impl Life {
             Fact::Answered { key } => {
                 self.close(key);
                 self.earlier_reviews.retain(|review| review.key != *key);
+                self.pull_request_feedback.retain(|feedback| feedback.key != *key);
                 if key == REVIEW {
                     self.signalled = None;
                     self.turn = Turn::None;

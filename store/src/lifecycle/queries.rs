@@ -89,7 +89,12 @@ impl Life {
         // Finished work still needs a review after the agent has exited.
         let is_left_behind = self.exited && self.task.is_some() && self.awaits_review() && !self.completing;
         let review = (self.stage() == Stage::Review || is_left_behind).then(|| self.review());
-        self.requests.iter().chain(&self.earlier_reviews).cloned().chain(review).collect()
+        let stored = [&self.requests, &self.earlier_reviews, &self.pull_request_feedback];
+        stored.into_iter().flatten().cloned().chain(review).collect()
+    }
+
+    pub fn pull_request_feedback(&self) -> &[Request] {
+        &self.pull_request_feedback
     }
 
     /// Returns the tasks that the agent finished before its current one. Their work is in the same tree.

@@ -5,6 +5,5 @@ mod branches;
 mod diff;
 mod hooks;
 mod interruptions;
-mod pull_requests;
 mod removal;
 mod repositories;

@@ -3,6 +3,7 @@
 pub mod claude;
 pub mod desktop;
 pub mod display;
+pub mod github;
 pub mod host;
 pub mod providers;
 pub mod repository;

@@ -91,13 +91,8 @@ impl Rig {
         self.wait_for_events(name, "signalled review", reviews + 1);
     }
 
-    /// Gives the project a bare `origin`, by a relative path, and a `gh` that logs to `~/gh`.
+    /// Gives the project a bare `origin`, by a relative path.
     pub fn add_remote(&self) {
         self.sh("git clone -q --bare . ../origin; git remote add origin ../origin; git fetch -q");
-        self.script_on_path(
-            "gh",
-            r#"if [ "$2" = create ]; then printf '%s\n' "$@" "$(cat)" >"$HOME/gh"; fi
-            if [ -e "$HOME/gh" ]; then echo https://example.com/pull/1; fi"#,
-        );
     }
 }

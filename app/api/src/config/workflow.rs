@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer};
 use super::{Kind, Preset, in_range, one_of, optional_seconds};
 
 const DEFAULT_CHECK_TIMEOUT: Duration = Duration::from_secs(1800);
+const DEFAULT_POLL_INTERVAL: Duration = Duration::from_secs(15);
 const DEFAULT_MAX_WAITING: usize = 50;
 
 /// Each setting is optional, so that a project can override the user's settings one by one.
@@ -26,6 +27,8 @@ pub struct Workflow {
     check_timeout: Option<Duration>,
     pub commits: Option<Commits>,
     pub finish: Option<Finish>,
+    #[serde(deserialize_with = "optional_seconds")]
+    poll_interval: Option<Duration>,
     approve: Option<Vec<Approval>>,
     agents: Option<Vec<Choice>>,
     #[serde(deserialize_with = "count_between::<_, 1, 1000>")]
@@ -152,6 +155,7 @@ impl Workflow {
             check_timeout: self.check_timeout.or(other.check_timeout),
             commits: self.commits.or(other.commits),
             finish: self.finish.or(other.finish),
+            poll_interval: self.poll_interval.or(other.poll_interval),
             approve: self.approve.or(other.approve),
             agents: self.agents.or(other.agents),
             max_waiting: self.max_waiting.or(other.max_waiting),
@@ -181,12 +185,17 @@ impl Workflow {
         self.check_timeout.unwrap_or(DEFAULT_CHECK_TIMEOUT)
     }
 
+    /// The shortest time between two fetches of a repository's pull requests.
+    pub fn poll_interval(&self) -> Duration {
+        self.poll_interval.unwrap_or(DEFAULT_POLL_INTERVAL)
+    }
+
     pub fn max_waiting(&self) -> usize {
         self.max_waiting.unwrap_or(DEFAULT_MAX_WAITING)
     }
 
-    /// How many unmerged tasks may lie below a new one. A pull request closes its task before the base has its
-    /// work, so nothing is built on that.
+    /// How many unmerged tasks may lie below a new one. A pull request is merged on the forge, in no order that
+    /// Bridgeview controls, so nothing is built on that.
     pub fn max_stack_depth(&self) -> usize {
         self.stack.filter(|_| self.finish != Some(Finish::PullRequest)).unwrap_or(0)
     }

@@ -5,14 +5,15 @@
 
 mod definition;
 
+use bridgeview_git::forge::{Item, ItemFilter};
 use bridgeview_git::{Changes, RemovalPreview};
 use bridgeview_store::history::{Query, SearchResults, Session, Transcript};
 use bridgeview_store::import::Report;
 use bridgeview_store::review::{Anchor, Since, Thread, Turn};
 use bridgeview_store::{
     Actor, Agent, AgentId, AgentRef, Answer, Auto, ClosedDecision, Decision, DecisionId, DeletedTask, Event,
-    Host, Machine, NewTask, PaneRole, Problem, Project, ProjectId, Prompt, PromptId, Run, SessionId, Task,
-    TaskChange, TaskFilter, TaskId, ThreadId, TmuxSession,
+    Host, Machine, MergeMethod, NewTask, PaneRole, Problem, Project, ProjectId, Prompt, PromptId, Run,
+    SessionId, Task, TaskChange, TaskFilter, TaskId, ThreadId, TmuxSession,
 };
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +24,7 @@ use crate::payloads::{
     Briefing, Diagnosis, Folder, Handoff, LaunchOptions, Note, Outcome, Paths, Recall, ResolvedKind, Resumed,
     ShellCommand, TaskPage, UsageReport,
 };
-use crate::review::{FileVersion, ReviewPage, RollbackRequest, RolledBack};
+use crate::review::{FileVersion, PullRequestDraft, ReviewPage, RollbackRequest, RolledBack};
 
 requests! {
     $
@@ -195,6 +196,12 @@ requests! {
         deletes: Option<Vec<String>>,
         /// The commit message, which is also kept for a later approval if this one fails.
         message: Option<String>,
+        /// Whether to open a pull request, or to merge. Defaults to the project's `finish`.
+        pull_request: Option<bool>,
+        is_draft: bool,
+        /// The title and the description of a new pull request. They are kept as the message is.
+        title: Option<String>,
+        body: Option<String>,
     } -> Agent, Launch, person;
     /// Approves all of these or none, and replies with the agents in the order of their merges.
     CompleteAll = "complete_all" { approvals: Vec<Complete> } -> Vec<Agent>, Launch, person;
@@ -205,6 +212,23 @@ requests! {
     ListWorktrees = "worktrees" { project: ProjectId } -> Vec<RemovalPreview>, Query, anyone;
     /// Removes the worktree, provided that this loses only what the preview lists.
     RemoveWorktree = "remove_worktree" { #[serde(flatten)] preview: RemovalPreview } -> RemovalPreview, SlowChange, person;
+
+    // Pull requests and issues.
+
+    /// Replies with what a new pull request for the agent's work would say.
+    GetPullRequestDraft = "pull_request_draft" { agent: AgentRef, base: String } -> PullRequestDraft, Query, person;
+    /// Fetches all pull requests now, or those of this agent's repository. Replies with the agents that have one.
+    RefreshPullRequests = "refresh_pull_requests" { agent: Option<AgentRef> } -> Vec<Agent>, Launch, anyone;
+    /// Replies with what the pull request has gained since its reviewed head. For a person it then counts as
+    /// reviewed.
+    GetUnreviewedDiff = "unreviewed_diff" { agent: AgentRef } -> Changes, Query, anyone;
+    /// `head` is the commit that the user has reviewed. It defaults to the last one that Bridgeview has shown.
+    MergePullRequest = "merge_pull_request" { agent: AgentRef, head: Option<String>, method: Option<MergeMethod> }
+        -> Agent, Launch, person;
+    MarkPullRequestReady = "mark_pull_request_ready" { agent: AgentRef } -> Agent, Launch, person;
+    ImportIssues = "import_issues" { project: ProjectId, filter: ItemFilter } -> Report, Launch, anyone;
+    /// Lists the open pull requests and issues that a new agent can start from.
+    ListForgeItems = "forge_items" { project: ProjectId } -> Vec<Item>, ShellQuery, person;
 
     // Projects.
 

@@ -45,6 +45,7 @@ pub fn basic_checkout(home: &Home, agent: &AgentRecord) -> AgentCheckout {
         branch: worktree.as_ref().map(|worktree| worktree.branch.clone()).unwrap_or_default(),
         worktree,
         cli_worktrees: agent.life.cli_worktrees.iter().map(PathBuf::from).collect(),
+        pull_request: agent.open_pull_request().cloned(),
         state: home.agent_folder(&agent.id),
         trash: home.trash(),
         edited: edited_files(agent).collect(),
@@ -61,7 +62,10 @@ pub fn checkout_of(cx: &Context, agent: &AgentRecord) -> Result<AgentCheckout> {
     let is_inside =
         |other: &AgentRecord| checkout.top.as_ref().is_some_and(|top| Path::new(&other.cwd).starts_with(top));
     // The diff can be read while the configuration has a mistake. An approval reports it.
-    let settings = or_last_valid(cx, config_of(cx, &agent.project), true)?.workflow.git_settings();
+    let mut settings = or_last_valid(cx, config_of(cx, &agent.project), true)?.workflow.git_settings();
+    let chosen = agent.running_completion().and_then(|completion| completion.opens_pull_request);
+    settings.opens_pull_request =
+        chosen.unwrap_or(settings.opens_pull_request || agent.open_pull_request().is_some());
     let companions = others().filter(|pane| pane.is_companion_of(&agent.id));
     Ok(AgentCheckout {
         process_markers: companions

@@ -47,7 +47,7 @@ pub fn for_agent(mut environment: Environment, agent: &str) -> Env {
 pub struct GitEnvironments {
     launched: HashMap<AgentId, Arc<OnceLock<Environment>>>,
     login_shells: HashMap<ProjectId, Arc<OnceLock<Environment>>>,
-    /// What the approving command adds, for as long as that completion runs.
+    /// What the approving command adds, for as long as that completion runs or its pull request is open.
     approvals: HashMap<AgentId, Environment>,
     /// For sleeping agents that an earlier supervisor launched.
     credentials: HashMap<AgentId, Environment>,
@@ -97,6 +97,7 @@ impl Service for GitEnvironments {
                 && agent.task.is_none()
                 && agent.running_completion().is_none()
                 && !agent.has_worktree()
+                && agent.open_pull_request().is_none()
         };
         let done = changes.agents.iter().map(|entry| &entry.record).filter(is_done).map(|agent| &agent.id);
         for id in done.chain(&changes.removed_agents) {

@@ -23,6 +23,7 @@ impl Service for Retention {
         let has_work = |agent: &Agent| {
             agent.task.is_some()
                 || agent.is_completing()
+                || agent.open_pull_request().is_some()
                 || agent.worktree.as_ref().is_some_and(|worktree| worktree.exists)
                 || board.decisions().any(|open| open.is_awaited_by(&agent.id))
         };

@@ -22,7 +22,7 @@ use crate::agents::tasks::{self, TaskEnd};
 use crate::review::Round;
 use crate::runtime::{Caller, Context, Handler, JobKind};
 use crate::sessions::{Tmux, postpone_sleep};
-use crate::work;
+use crate::{pull_requests, work};
 
 impl Handler for AnswerDecision {
     /// The answer is committed first. `Waiters` then sends it, in this supervisor or the next.
@@ -44,6 +44,10 @@ impl Handler for AnswerDecision {
             .accept(self.answer)
             .map_err(|cause| anyhow!("decision {id} was not answered: {cause}"))?;
         match agent {
+            Some(agent) if request.kind == DecisionKind::PullRequest => {
+                find_to_wake(cx, &(&agent).into(), &caller)?;
+                cx.store.atomically(|| pull_requests::answer(cx, id, &agent, &request, answer))?
+            }
             Some(agent) => {
                 find_to_wake(cx, &(&agent).into(), &caller)?;
                 cx.store.atomically(|| answer_agent(cx, id, &agent, &request, answer))?

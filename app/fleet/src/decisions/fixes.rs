@@ -1,19 +1,14 @@
 //! Sends a failed check, hook or merge back to auto mode's agent a few times, before a person has to see it.
 
 use anyhow::Result;
-use bridgeview_store::{Actor, Answer, DecisionKind, FixAttempt, ProjectId};
+use bridgeview_store::{Actor, Answer, DecisionKind, FixAttempt};
 
 use super::answers::answer_agent;
 use crate::agents::observe::amend;
-use crate::agents::prompts::can_take_prompts;
 use crate::runtime::{Changes, Context, Entry, Service};
-use crate::work::{count_failure, count_success};
+use crate::work::{count_failure, count_success, may_prompt_by_itself};
 
 pub struct Fixes;
-
-pub(super) fn is_auto_mode_on(cx: &Context, project: &ProjectId) -> bool {
-    cx.board().projects().iter().any(|known| known.path == *project && known.auto.is_some())
-}
 
 impl Service for Fixes {
     fn react(&mut self, cx: &Context, changes: &Changes) -> Result<()> {
@@ -23,7 +18,7 @@ impl Service for Fixes {
     }
 }
 
-fn follow(cx: &Context, Entry { record, view }: &Entry) -> Result<()> {
+fn follow(cx: &Context, entry @ Entry { record, view }: &Entry) -> Result<()> {
     if !view.auto && view.fix_attempt.is_none() {
         return Ok(());
     }
@@ -50,14 +45,9 @@ fn follow(cx: &Context, Entry { record, view }: &Entry) -> Result<()> {
         }
         return Ok(());
     };
-    // A person who has begun to change the work, or to comment on it, also decides what the agent is told.
-    let is_ours = view.auto
-        && is_auto_mode_on(cx, &view.project)
-        && record.details.user_edits == 0
+    let is_ours = may_prompt_by_itself(cx, entry)?
         && view.prompts.iter().all(|prompt| prompt.state.has_failed())
-        && !record.life.has_unfinished_follow_up()
-        && can_take_prompts(cx, record).is_ok()
-        && cx.store.threads(&view.id)?.iter().all(|thread| thread.unsent().next().is_none());
+        && !record.life.has_unfinished_follow_up();
     let mut open = cx.store.open_decisions_of(Some(&view.id))?.into_iter().filter(|_| is_ours);
     let Some(review) =
         open.find(|open| open.request.kind == DecisionKind::Review && open.request.task == view.task)

@@ -13,10 +13,10 @@ use bridgeview_store::{
 use jiff::Timestamp;
 
 use super::answers::answer_agent;
-use super::fixes::is_auto_mode_on;
 use crate::agents::observe::{amend, observe};
 use crate::agents::prompts::{can_take_prompts, close_failure_menu};
 use crate::runtime::{Caller, Changes, Context, Handler, Service, Timers};
+use crate::work::is_auto_mode_on;
 
 /// A CLI may round its last report down.
 const EXHAUSTED_PERCENT: f32 = 99.0;

@@ -31,6 +31,8 @@ pub enum JobKind {
     Git,
     /// Git work and comparisons that nobody waits for.
     Scan,
+    /// Asks a forge about pull requests.
+    Forge,
     Discovery,
     History,
     Import,
@@ -56,6 +58,7 @@ impl JobKind {
             Self::Checkout | Self::Merge => (32, 7 * 86_400),
             Self::Git => (16, 3600),
             Self::Scan => (4, 900),
+            Self::Forge => (8, 900),
             Self::Discovery => (4, 10),
             Self::History => (8, 6 * 3600),
             Self::Import => (1, 600),

@@ -17,7 +17,7 @@ use bridgeview_store::{Error, Store};
 use crate::projects::{self, Projects, Settings};
 use crate::runtime::event_loop::EventLoop;
 use crate::runtime::{Clock, Context, Engine, Services};
-use crate::{agents, decisions, review, roles, runs, sessions, work};
+use crate::{agents, decisions, pull_requests, review, roles, runs, sessions, work};
 
 const MAX_LOG_BYTES: u64 = 1 << 20;
 
@@ -48,7 +48,7 @@ fn services(stores: Vec<SessionStore>) -> Result<Services> {
         .with(Projects);
     let services =
         sessions::register(agents::register(services), stores).with(review::EvidenceCollector::default());
-    Ok(decisions::register(work::register(services))
+    Ok(decisions::register(pull_requests::register(work::register(services)))
         .with(runs::Runs::default())
         .with(dispatch::Tokens::default()))
 }

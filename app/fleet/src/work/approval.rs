@@ -65,6 +65,8 @@ pub(super) fn completion_for(
         include,
         keeps_session: approval.keep_session,
         skips_hooks: approval.no_verify,
+        opens_pull_request: Some(approval.pull_request.unwrap_or(changes.opens_pull_request)),
+        is_draft: approval.is_draft,
         deletes: approval.deletes.unwrap_or_else(|| changes.deletes.clone()),
         ..Completion::default()
     };

@@ -15,11 +15,12 @@ use bridgeview_store::{Agent, Auto, Event, EventKind, Project, ProjectId, Stack,
 
 use super::auto_search::{Pause, Search, Unstackable, launcher_for};
 use super::imports::Imports;
-use super::stacks::Foundation;
+use super::stacks::ParentWork;
 use crate::agents::git_env::git_env;
 use crate::agents::launch::{AutoStart, spawn_one};
 use crate::agents::notify::{Item, notify_command, notify_desktop};
 use crate::agents::observe::amend;
+use crate::agents::prompts::can_take_prompts;
 use crate::agents::tasks::{self, TaskEnd};
 use crate::projects::{self, config_of, or_last_valid, trusted_config_of};
 use crate::review::waiting_for_review;
@@ -146,6 +147,20 @@ fn release(cx: &Context, Entry { record, view }: &Entry) -> Result<()> {
     })
 }
 
+pub fn is_on(cx: &Context, project: &ProjectId) -> bool {
+    cx.board().projects().iter().any(|known| known.path == *project && known.auto.is_some())
+}
+
+/// Whether a failure may go back to this agent with no person's answer. A person who has begun to change the work,
+/// or to comment on it, also decides what the agent is told.
+pub fn may_prompt_by_itself(cx: &Context, Entry { record, view }: &Entry) -> Result<bool> {
+    Ok(view.auto
+        && is_on(cx, &view.project)
+        && record.details.user_edits == 0
+        && can_take_prompts(cx, record).is_ok()
+        && cx.store.threads(&view.id)?.iter().all(|thread| thread.unsent().next().is_none()))
+}
+
 pub fn count_failure(cx: &Context, project: &ProjectId, failure: &str) -> Result<()> {
     let mut halted = None;
     cx.store.change_project(project, |settings| {
@@ -199,8 +214,10 @@ fn limit_reached(cx: &Context, project: &ProjectId, config: &Config) -> Result<O
         return Ok(Some(Pause { reason, until: Some(status.day_ends_at) }));
     }
     let is_here = |agent: &Agent| agent.project == *project;
+    let in_review = waiting_for_review(cx);
+    let in_review = in_review.iter().filter(|it| is_here(&it.view) && !it.view.has_auto_slot()).count();
     let waiting =
-        waiting_for_review(cx).iter().filter(|it| is_here(&it.view) && !it.view.has_auto_slot()).count();
+        in_review + cx.board().agents().filter(|it| is_here(it) && it.waits_for_pull_request()).count();
     // Those that still work will wait too.
     let working = cx.board().agents().filter(|agent| is_here(agent) && agent.has_auto_slot()).count();
     let max_waiting = config.workflow.max_waiting();
@@ -320,13 +337,13 @@ async fn start(cx: &Context, task: &Task, auto: &Auto, environment: Environment)
 
 /// Returns the base, the parents and the commit to start from. None if the parents conflict or have changed.
 async fn prepare_stack(cx: &Context, task: &Task) -> Result<Option<(String, (Stack, String))>> {
-    let foundation = || {
+    let parent_work = || {
         let board = cx.board();
         let agent_of = |id: &TaskId| board.agents().find(|agent| agent.task.as_ref() == Some(id));
         let agents = task.waits_for.iter().map(agent_of).collect::<Option<Vec<_>>>()?;
-        Some((agents[0].base()?.to_owned(), Foundation::of(cx, agents.iter().map(|agent| &agent.id))?))
+        Some((agents[0].base()?.to_owned(), ParentWork::of(cx, agents.iter().map(|agent| &agent.id))?))
     };
-    let Some((base, below)) = foundation() else { return Ok(None) };
+    let Some((base, below)) = parent_work() else { return Ok(None) };
     let env = git_env(cx, &cx.record(&below.parents[0].agent)?);
     let project = task.project.clone();
     let (own_base, changes) = (base.clone(), below.changes.clone());
@@ -344,7 +361,7 @@ async fn prepare_stack(cx: &Context, task: &Task) -> Result<Option<(String, (Sta
         return Ok(None);
     };
     cx.published().await;
-    let is_current = foundation().is_some_and(|(_, now)| now == below) && cx.store.task(&task.id)? == *task;
+    let is_current = parent_work().is_some_and(|(_, now)| now == below) && cx.store.task(&task.id)? == *task;
     Ok(is_current.then(|| (base, (Stack { parents: below.parents, ..Stack::default() }, commit))))
 }
 

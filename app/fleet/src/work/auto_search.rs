@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::overlaps::{Footprint, Overlaps};
-use super::stacks::Foundation;
+use super::stacks::ParentWork;
 use crate::agents::account;
 use crate::runtime::Context;
 
@@ -44,7 +44,7 @@ pub fn launcher_for(config: &Config, auto: &Auto, task: &Task) -> Result<Launche
 /// Checked work that a task may start on.
 struct Parent {
     base: String,
-    foundation: Foundation,
+    parent_work: ParentWork,
 }
 
 /// All that a search needs of the board, so that it can run on another thread.
@@ -74,10 +74,12 @@ impl Search {
         let board = cx.board();
         let candidates = board.agents().filter(|agent| max_depth > 0 && agent.project == *project);
         let parents = candidates.filter_map(|agent| {
-            let foundation = Foundation::of(cx, [&agent.id]).filter(|it| it.depth <= max_depth)?;
-            Some((agent.task.clone()?, Parent { base: agent.base()?.into(), foundation }))
+            let parent_work = ParentWork::of(cx, [&agent.id]).filter(|it| it.depth <= max_depth)?;
+            Some((agent.task.clone()?, Parent { base: agent.base()?.into(), parent_work }))
         });
-        let waiting = board.agents().filter(|agent| agent.stage == Stage::Review && !agent.has_auto_slot());
+        let waiting =
+            board.agents().filter(|agent| agent.stage == Stage::Review || agent.waits_for_pull_request());
+        let waiting = waiting.filter(|agent| !agent.has_auto_slot());
         Self {
             project: project.clone(),
             auto: auto.clone(),
@@ -144,7 +146,7 @@ impl Search {
 
     fn stacking_pause(&self, task: &Task) -> Option<Pause> {
         let bases = HashSet::<_>::from_iter(self.parents_of(task).map(|parent| &parent.base));
-        let parents = || self.parents_of(task).flat_map(|parent| &parent.foundation.parents);
+        let parents = || self.parents_of(task).flat_map(|parent| &parent.parent_work.parents);
         let is_it = |tried: &&Unstackable| {
             tried.task == task.id && tried.retry_at > self.now && parents().eq(&tried.parents)
         };
@@ -164,7 +166,7 @@ impl Search {
     fn holder_of_files(&self, task: &Task) -> Option<&AgentId> {
         let files = FileSet::new(&task.files, &[]);
         let holder = self.footprints.iter().find(|(id, other)| {
-            !self.parents_of(task).any(|parent| parent.foundation.agents.contains(id))
+            !self.parents_of(task).any(|parent| parent.parent_work.agents.contains(id))
                 && !files.shared_with(other.set(), 1).is_empty()
         });
         holder.map(|(id, _)| id)

@@ -41,7 +41,8 @@ pub fn next_step(
         return Next::Rebuild;
     }
     let is_alone = queue.len() == 1 && !has_pending_approvals;
-    if is_alone || base_of(first_agent).is_none() || !can_batch() {
+    let opens_pull_request = |completion: &Completion| completion.opens_pull_request == Some(true);
+    if is_alone || opens_pull_request(first) || base_of(first_agent).is_none() || !can_batch() {
         return Next::Step(0);
     }
     let limit = first.max_batch.unwrap_or(usize::MAX);
@@ -49,7 +50,9 @@ pub fn next_step(
     let others =
         queue.iter().enumerate().skip(1).filter(|(_, (agent, _))| base_of(agent) == base_of(first_agent));
     for (place, (_, completion)) in others
-        .take_while(|(_, (_, other))| other.max_batch != Some(1) && other.step <= Step::Check)
+        .take_while(|(_, (_, other))| {
+            other.max_batch != Some(1) && !opens_pull_request(other) && other.step <= Step::Check
+        })
         .take(limit - 1)
     {
         match &completion.candidate {

@@ -12,7 +12,7 @@ use bridgeview_store::{
 };
 
 use super::approval::completion_for;
-use super::stacks;
+use super::{pushes, stacks};
 use crate::agents::checkouts::{checkout_of, refuse_while_removing};
 use crate::agents::git_env::GitEnvironments;
 use crate::agents::observe::save_with;
@@ -70,11 +70,18 @@ struct Approval {
     base: Option<String>,
 }
 
-async fn check_approval(cx: &Context, approval: Complete) -> Result<Approval> {
+async fn check_approval(cx: &Context, mut approval: Complete) -> Result<Approval> {
     let agent = cx.store.find_agent(&approval.agent)?;
     can_be_completed(&agent)?;
     projects::refresh(cx, &agent.project)?;
     trusted_config_of(cx, &agent.project)?;
+    pushes::check_choices(&agent, &mut approval)?;
+    if approval.title.is_some() || approval.body.is_some() {
+        let mut review = cx.store.review(&agent.id)?;
+        review.title = approval.title.clone().or(review.title);
+        review.body = approval.body.clone().or(review.body);
+        cx.store.save_review(&agent.id, &review)?;
+    }
     let message = approval.message.as_deref().map(check_commit_message).transpose()?;
     let tried = agent.assessment().map(|trial| trial.fingerprint.clone()).filter(|tried| !tried.is_empty());
     let seen = approval.fingerprint.clone().or(agent.details.shown.clone()).or(tried);
@@ -171,6 +178,7 @@ pub(super) fn begin_completion(
         approved_at: completion.approved_at.max(agent.life.last_worked),
         message: review.message.clone(),
         launch: Some(agent.launch),
+        opens_pull_request: completion.opens_pull_request.or(agent.open_pull_request().map(|_| true)),
         keeps_session: completion.keeps_session || has_more_to_do || agent.is_external(),
         ..completion
     });

@@ -11,14 +11,15 @@ use bridgeview_providers::Observation;
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::review::MergedWork;
 use bridgeview_store::{
-    Actor, Agent, AgentId, AgentRecord, Assessment, Completion, EventKind, ProjectId, Step, TaskId,
+    Actor, Agent, AgentId, AgentRecord, Assessment, Completion, EventKind, ProjectId, PullRequestState, Step,
+    TaskId,
 };
 
 use super::approval::is_approved_by_rule;
 use super::batches::{Next, next_step};
 use super::completions::{PendingApprovals, begin_completion};
-use super::stacks::{self, Foundation};
-use super::{auto_mode, merge_job, notes, worktrees};
+use super::stacks::{self, ParentWork};
+use super::{auto_mode, merge_job, notes, pushes, worktrees};
 use crate::agents::git_env::GitEnvironments;
 use crate::agents::observe::{amend, save_with};
 use crate::agents::tasks::{self, TaskEnd};
@@ -129,7 +130,7 @@ fn untried(job: &MergeJob, output: String) -> Assessment {
     Assessment { output, ..size.unwrap_or_default() }
 }
 
-async fn rebase(cx: &Context, id: &AgentId, onto: Foundation) -> Result<()> {
+async fn rebase(cx: &Context, id: &AgentId, onto: ParentWork) -> Result<()> {
     let agent = cx.record(id)?;
     if agent.life.is_busy() || agent.running_completion().is_some() {
         return Ok(());
@@ -268,7 +269,7 @@ impl Merges {
     }
 
     /// It takes the project's turn, so that no trial merge reads files that are half replaced.
-    fn rebase(&mut self, cx: &Context, agent: &AgentRecord, onto: Foundation) {
+    fn rebase(&mut self, cx: &Context, agent: &AgentRecord, onto: ParentWork) {
         self.running.insert(agent.project.clone(), Running::of(agent, Cancel::default()));
         let agent = agent.clone();
         cx.spawn(async move |cx| {
@@ -403,11 +404,23 @@ impl Merges {
     }
 
     /// The task closes in the transaction that records the merge.
-    fn store_step(&mut self, cx: &Context, mut agent: AgentRecord, completion: Completion) -> Result<()> {
+    fn store_step(&mut self, cx: &Context, mut agent: AgentRecord, mut completion: Completion) -> Result<()> {
         let id = agent.id.clone();
         let project = agent.project.clone();
         let is_merged = completion.step == Step::End;
         let mut facts = vec![Fact::Completing(completion.is_running())];
+        let is_pushed = completion
+            .pull_request
+            .take()
+            .map(|it| pushes::record_push(&mut agent, &mut completion, it))
+            .is_some();
+        if is_pushed {
+            facts.push(Fact::Pushed);
+        }
+        // Feedback on an earlier head is out of date, and the next fetch brings back what still holds.
+        if is_merged || (is_pushed && completion.candidate.as_ref().is_some_and(|it| it.commit != it.onto)) {
+            facts.push(Fact::PullRequestFeedback(Vec::new()));
+        }
         // Work with no task settles as work with one does.
         facts.extend((is_merged && completion.task.is_none()).then(|| Fact::TaskEnded {
             task: TaskId::default(),
@@ -438,20 +451,27 @@ impl Merges {
         }
         // A cancellation that came too late for the merge does not stop the clean-up. One for a
         // queued completion belongs to the trial merge that it waits for.
-        if is_merged || (!completion.is_running() && completion.step != Step::Queued) {
+        if is_merged || is_pushed || (!completion.is_running() && completion.step != Step::Queued) {
             self.cancels.remove(&id);
         }
-        if !completion.is_running() {
+        if !completion.is_running() && agent.open_pull_request().is_none() {
             cx.service::<GitEnvironments>().forget_approval(&id);
         }
         if completion.step == Step::Done {
             worktrees::empty_trash(cx);
         }
-        let merged_tasks = Vec::from_iter(
-            agent.life.earlier_tasks().into_iter().chain(completion.task.clone()).filter(|_| is_merged),
-        );
-        let merged = is_merged.then(|| (agent.clone(), completion.fingerprint.clone()));
+        let mut merged_tasks = Vec::new();
         if is_merged {
+            let unmerged =
+                agent.details.pull_request.take().filter(|it| it.request.state != PullRequestState::Merged);
+            let mut earlier = unmerged.map(|followed| followed.tasks).unwrap_or_default();
+            earlier.retain(|task| cx.store.task(task).is_ok_and(|task| task.agent_id.as_ref() == Some(&id)));
+            merged_tasks =
+                [earlier, agent.life.earlier_tasks(), Vec::from_iter(completion.task.clone())].concat();
+            notes::write_for_merge(cx, &agent, &completion)?;
+        }
+        let merged = is_merged.then(|| (agent.clone(), completion.fingerprint.clone()));
+        if is_merged || is_pushed {
             let details = &mut agent.details;
             details.stack = None;
             details.fix_attempt = None;
@@ -464,10 +484,10 @@ impl Merges {
             details.user_edits = 0;
             details.saved_turn = agent.life.last_worked;
             details.review_version += 1;
-            notes::write_for_merge(cx, &agent, &completion)?;
         }
         let new_commit = completion.candidate.as_ref().filter(|candidate| candidate.commit != candidate.onto);
         let merged_work = new_commit.map(|candidate| MergedWork {
+            pull_request: None,
             agent: agent.name.clone(),
             at: cx.clock.time(),
             commit: candidate.commit.clone(),
@@ -475,8 +495,10 @@ impl Merges {
         agent.details.completion = Some(completion);
         cx.store.atomically(|| {
             save_with(cx, agent, step)?;
-            if let Some((agent, fingerprint)) = &merged {
+            if is_merged || is_pushed {
                 cx.store.close_review(&id)?;
+            }
+            if let Some((agent, fingerprint)) = &merged {
                 stacks::release_children(cx, agent, fingerprint)?;
             }
             if let Some(work) = &merged_work {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bridgeview_api::payloads::{Note, Recall};
 use bridgeview_api::requests::{AddNote, GetRecall, SaveRecall, SearchNotes};
-use bridgeview_store::{AgentRecord, Completion};
+use bridgeview_store::{AgentRecord, Completion, TaskId};
 
 use crate::agents::checkouts::edited_in;
 use crate::context::{memory, recall};
@@ -19,6 +19,16 @@ pub(super) fn write_for_merge(cx: &Context, agent: &AgentRecord, completion: &Co
     let latest = completion.task.clone().map(|task| (task, summary.to_owned()));
     let earlier = agent.life.open_requests().into_iter().filter(|request| request.task != completion.task);
     let merged = earlier.filter_map(|review| Some((review.task?, review.text))).chain(latest);
+    write_completion_notes(cx, agent, merged, files)
+}
+
+/// `merged` holds each task with its summary.
+pub fn write_completion_notes(
+    cx: &Context,
+    agent: &AgentRecord,
+    merged: impl Iterator<Item = (TaskId, String)>,
+    files: Vec<String>,
+) -> Result<()> {
     let merged =
         merged.map(|(task, summary)| Ok((cx.store.task(&task)?, summary))).collect::<Result<Vec<_>>>()?;
     let name = agent.name.clone();

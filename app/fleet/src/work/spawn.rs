@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use bridgeview_api::requests::Spawn;
 use bridgeview_providers::Environment;
-use bridgeview_store::{Agent, AgentId, EventKind};
+use bridgeview_store::{Agent, AgentId, EventKind, TaskChange};
 
 use crate::agents::launch::spawn_one;
 use crate::agents::tasks;
@@ -43,6 +43,17 @@ impl Handler for Spawn {
 /// A launch that fails leaves no task behind, because its text goes back to where it was typed.
 async fn spawn_with_new_task(cx: &Context, spawn: Spawn, environment: Environment) -> Result<AgentId> {
     let Some(new) = &spawn.new_task else { return spawn_one(cx, spawn, None, environment).await };
+    let project = &spawn.location.project;
+    if let Some(known) =
+        new.source.as_ref().map(|source| cx.store.task_from(project, source)).transpose()?.flatten()
+    {
+        // The user has read the text that the request has, which may be newer than the task's.
+        if known.is_ready() && known.blocking_proposal().is_some() {
+            let (title, description) = (Some(new.title.clone()), new.description.clone());
+            cx.store.edit_task(&known.id, TaskChange { title, description, ..TaskChange::default() })?;
+        }
+        return spawn_one(cx, Spawn { task: Some(known.id), ..spawn }, None, environment).await;
+    }
     let task = super::tasks::add(cx, &spawn.location.project, new).await?;
     let started = spawn_one(cx, Spawn { task: Some(task.id.clone()), ..spawn }, None, environment).await;
     if started.is_err() && cx.store.delete_task(&task.id).is_ok() {

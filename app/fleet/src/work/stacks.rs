@@ -29,7 +29,9 @@ fn version(agent: &AgentRecord, fingerprint: &str) -> String {
 
 /// The agent as a parent, with any change, if its work is finished and has passed its trial merge and check.
 fn checked(Entry { record, view }: &Entry) -> Option<(StackParent, Option<&TrialCommit>)> {
+    // The diff of work in a pull request has only what is new.
     let is_finished = record.life.awaits_review()
+        && record.open_pull_request().is_none()
         && !record.life.has_unfinished_follow_up()
         && view.prompts.iter().all(|prompt| prompt.state.has_failed());
     let trial = view
@@ -47,7 +49,7 @@ fn checked(Entry { record, view }: &Entry) -> Option<(StackParent, Option<&Trial
 
 /// All the unmerged work that lies below some new or rebased work.
 #[derive(Clone, Default, PartialEq)]
-pub struct Foundation {
+pub struct ParentWork {
     pub parents: Vec<StackParent>,
     /// Each comes after those that it is built on.
     pub agents: Vec<AgentId>,
@@ -56,16 +58,16 @@ pub struct Foundation {
     pub depth: usize,
 }
 
-impl Foundation {
+impl ParentWork {
     /// None while any of that work is being changed, checked or rebased.
     pub fn of<'a>(cx: &Context, parents: impl IntoIterator<Item = &'a AgentId>) -> Option<Self> {
-        let mut foundation = Self::default();
+        let mut parent_work = Self::default();
         for id in parents {
-            let parent = foundation.add(cx, id)?;
-            foundation.parents.push(parent);
-            foundation.depth = foundation.depth.max(depth_of(cx, id) + 1);
+            let parent = parent_work.add(cx, id)?;
+            parent_work.parents.push(parent);
+            parent_work.depth = parent_work.depth.max(depth_of(cx, id) + 1);
         }
-        Some(foundation)
+        Some(parent_work)
     }
 
     fn add(&mut self, cx: &Context, id: &AgentId) -> Option<StackParent> {
@@ -108,18 +110,18 @@ pub fn ancestors_of(cx: &Context, id: &AgentId) -> HashSet<AgentId> {
 }
 
 /// What the agent's work is to be rebased onto, if that has changed and is ready.
-pub fn due_rebase(cx: &Context, agent: &AgentRecord) -> Option<Foundation> {
+pub fn due_rebase(cx: &Context, agent: &AgentRecord) -> Option<ParentWork> {
     let stack = agent.details.stack.as_ref().filter(|stack| stack.dropped_parent().is_none())?;
-    let foundation = Foundation::of(cx, stack.parents.iter().map(|parent| &parent.agent))?;
+    let parent_work = ParentWork::of(cx, stack.parents.iter().map(|parent| &parent.agent))?;
     let has_changed =
-        foundation.parents.iter().zip(&stack.parents).any(|(now, known)| now.version != known.version);
+        parent_work.parents.iter().zip(&stack.parents).any(|(now, known)| now.version != known.version);
     // A failed rebase is tried again whenever the check would be.
-    let has_failed = agent.assessment().is_some() && stack.failed_onto.as_ref() == Some(&foundation.parents);
-    ((stack.is_outdated || has_changed) && !has_failed && agent.has_worktree()).then_some(foundation)
+    let has_failed = agent.assessment().is_some() && stack.failed_onto.as_ref() == Some(&parent_work.parents);
+    ((stack.is_outdated || has_changed) && !has_failed && agent.has_worktree()).then_some(parent_work)
 }
 
 /// `fork` is None if the files could not be moved, and the next trial merge says why.
-pub fn record_rebase(cx: &Context, id: &AgentId, onto: &Foundation, fork: Option<String>) -> Result<()> {
+pub fn record_rebase(cx: &Context, id: &AgentId, onto: &ParentWork, fork: Option<String>) -> Result<()> {
     let mut agent = cx.record(id)?;
     let details = &mut agent.details;
     let Some(stack) = &mut details.stack else { return Ok(()) };
@@ -178,8 +180,7 @@ pub fn missing_parent(agent: &AgentRecord, is_ahead: impl Fn(&AgentId) -> bool) 
 
 /// Must run in the transaction that records the merge. The children follow their parent into its branch.
 pub fn release_children(cx: &Context, merged: &AgentRecord, fingerprint: &str) -> Result<()> {
-    // The base does not have the work of a pull request, so that counts as dropped once its task closes.
-    if merged.details.worktree.as_ref().is_none_or(|worktree| worktree.pushed.is_some()) {
+    if merged.details.worktree.is_none() {
         return Ok(());
     }
     let is_it = |parent: &mut StackParent| parent.agent == merged.id && !parent.is_dropped;

@@ -10,7 +10,7 @@ use crate::agents::git_env::git_env;
 use crate::agents::observe::amend;
 use crate::runtime::{Changes, Context, JobKind, Service};
 
-/// The ended agents that have been looked at since they ended.
+/// The ended agents that are being counted, or could not be.
 #[derive(Default)]
 pub struct UnmergedFiles(HashSet<AgentId>);
 
@@ -20,10 +20,10 @@ impl Service for UnmergedFiles {
         for agent in changes.agents.iter().map(|entry| &entry.record) {
             if !agent.stage().is_settled() {
                 self.0.remove(&agent.id);
-            } else if self.0.insert(agent.id.clone())
-                && agent.details.unmerged_files.is_none()
-                && is_countable(cx, agent)
-            {
+            } else if agent.details.unmerged_files.is_some() {
+                // The count is taken again if it is cleared.
+                self.0.remove(&agent.id);
+            } else if is_countable(cx, agent) && self.0.insert(agent.id.clone()) {
                 let agent = agent.clone();
                 cx.spawn(async move |cx| count(cx, &agent).await);
             }

@@ -50,6 +50,7 @@ pub enum Event {
     Replied(Box<Replied>),
     Diff(AgentRef, Box<Diff>),
     /// With its commit.
+    UnreviewedDiff(AgentRef, Box<Diff>),
     MergedDiff(String, Box<Diff>),
     /// With its blob.
     Content(String, Content),

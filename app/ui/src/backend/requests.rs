@@ -25,6 +25,9 @@ fn event_of(command: Command, result: Result<Replied>) -> Event {
         Ok(Replied::GetMergedDiff(request, changes)) => {
             Event::MergedDiff(request.commit, Box::new(changes.into()))
         }
+        Ok(Replied::GetUnreviewedDiff(request, changes)) => {
+            Event::UnreviewedDiff(request.agent, Box::new(changes.into()))
+        }
         Ok(Replied::GetFileContents(request, encoded)) => match Content::decode(&request.path, &encoded) {
             Ok(content) => Event::Content(request.blob, content),
             Err(error) => event_of(command, Err(error)),

@@ -11,6 +11,7 @@ pub mod grid;
 pub mod history;
 pub mod notices;
 pub mod page;
+pub mod pull_request;
 pub mod queue;
 pub mod review;
 pub mod settings;

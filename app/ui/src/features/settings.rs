@@ -147,7 +147,7 @@ fn sections(config: &Config) -> [(&'static str, Vec<Row>); 5] {
                     "workflow",
                     "stack",
                     "Stack depth",
-                    "Start tasks on unapproved work. Not with pull requests",
+                    "Build on unapproved work; local merges only",
                     number(workflow.stack.unwrap_or(0) as f32, 1.0, ""),
                 ),
                 row(

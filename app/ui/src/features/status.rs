@@ -7,6 +7,7 @@ use bridgeview_api::wording::{clock_time, fix_status};
 use bridgeview_store::{Agent, DecisionKind, Overlap, Stage};
 use egui::Color32;
 
+use super::pull_request;
 use super::wording::{activity_text, capitalized, count, names, overlaps, prompt_status, verdict};
 use crate::document::preview;
 use crate::scene::{Group, Scene, Tab};
@@ -37,6 +38,7 @@ pub fn icon<S>(scene: &Scene<'_, S>, agent: &Agent) -> (Icon, Color32) {
     };
     let (icon, color) = match (group, agent.stage) {
         (Group::NeedsYou, _) if has_error() => (Icon::CircleX, tokens.danger()),
+        (_, _) if agent.waits_for_pull_request() => (Icon::GitPullRequest, group_icon(group, tokens).1),
         (_, Stage::Completing) => (Icon::GitMerge, tokens.review()),
         (Group::Stopped, Stage::Paused) => (Icon::CirclePause, tokens.weak()),
         (Group::Done, _) if agent.completion.is_none() => (Icon::CircleSlash, tokens.weak()),
@@ -51,6 +53,11 @@ pub fn now<S>(scene: &Scene<'_, S>, agent: &Agent) -> (String, Color32) {
     let reply = agent.last_message.as_ref().filter(|_| !agent.interrupted && agent.launching.is_none());
     match agent.stage {
         _ if let Some(fixing) = fix_status(agent) => (fixing, tokens.weak()),
+        _ if let Some(status) =
+            pull_request::summary(agent, tokens).filter(|_| agent.waits_for_pull_request()) =>
+        {
+            status
+        }
         Stage::Review if let Some((text, color)) = verdict(agent, tokens) => {
             (capitalized(&text), if color == tokens.success() { tokens.weak() } else { color })
         }
@@ -73,6 +80,10 @@ pub fn notes<S>(scene: &Scene<'_, S>, agent: &Agent) -> Vec<(String, Color32)> {
     let mut add = |text: Option<String>, color: Color32| notes.extend(text.map(|text| (text, color)));
     let unreachable = |host: &String| format!("{host} is unreachable. This may be out of date");
     add(agent.host.as_ref().filter(|_| agent.stale).map(unreachable), tokens.danger());
+    if let Some(request) = agent.open_pull_request() {
+        add(request.refusal.as_ref().map(|cause| format!("Not merged: {cause}")), tokens.danger());
+        add(request.stale.as_deref().map(capitalized), warning);
+    }
     if let Some((status, needs_attention)) = prompt_status(agent) {
         add(Some(status), if needs_attention { warning } else { tokens.working() });
     }
@@ -94,7 +105,7 @@ pub fn notes<S>(scene: &Scene<'_, S>, agent: &Agent) -> Vec<(String, Color32)> {
         (agent.unmerged_files > 0).then(|| count(agent.unmerged_files, "unmerged file", "unmerged files")),
         warning,
     );
-    if has_ended && agent.task.is_some() {
+    if has_ended && agent.task.is_some() && !agent.waits_for_pull_request() {
         let has_review = Group::of(scene.snapshot, agent) == Group::Review;
         add(
             Some(if has_review { "Its work waits for review" } else { "Its task is still open" }.into()),

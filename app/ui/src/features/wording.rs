@@ -26,6 +26,7 @@ pub fn stage_name(agent: &Agent) -> &'static str {
         _ if agent.launching.is_some() => "Launching",
         Stage::Starting if runs_any_command(agent) => "No state reported",
         Stage::Starting => "Starting",
+        Stage::Idle if agent.waits_for_pull_request() => "Pull request",
         Stage::Idle if agent.activity == Activity::Unknown => "Running",
         Stage::Idle if agent.interrupted => "Interrupted",
         Stage::Idle => "Idle",

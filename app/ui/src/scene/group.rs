@@ -22,6 +22,15 @@ impl Group {
     pub fn of(snapshot: &Snapshot, agent: &Agent) -> Self {
         match agent.stage {
             Stage::NeedsInput => Self::NeedsYou,
+            _ if agent.waits_for_pull_request() => {
+                let mut decisions =
+                    snapshot.decisions.iter().filter(|decision| decision.is_awaited_by(&agent.id));
+                if decisions.any(|it| it.kind != DecisionKind::Review) {
+                    Self::NeedsYou
+                } else {
+                    Self::Review
+                }
+            }
             Stage::Review | Stage::Completing => Self::Review,
             Stage::Working => Self::Working,
             Stage::Starting | Stage::Idle => Self::Idle,

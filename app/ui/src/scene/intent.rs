@@ -6,8 +6,9 @@ use std::sync::Arc;
 use bridgeview_api::Command;
 use bridgeview_api::config::{Launcher, Setting};
 use bridgeview_api::payloads::Note;
-use bridgeview_api::requests::{ResumeSession, Spawn};
+use bridgeview_api::requests::{Complete, ResumeSession, Spawn};
 use bridgeview_git::RemovalPreview;
+use bridgeview_git::forge::Item;
 use bridgeview_providers::Description;
 use bridgeview_store::review::MergedWork;
 use bridgeview_store::{AgentId, ContextMode, DecisionId, Host, ProjectId, SessionId, TaskId};
@@ -38,6 +39,16 @@ pub enum Intent {
     TaskMenu(TaskId),
     OnTask(Action, TaskId),
     Review(AgentId),
+    /// Asks for the title and the description of the pull request that this approval opens.
+    DescribePullRequest(AgentId, Box<Complete>),
+    /// Asks whether to approve, with a pull request or a merge in place of the project's default.
+    ChooseFinish {
+        agent: AgentId,
+        opens_pull_request: bool,
+    },
+    /// Shows the commits that the agent's pull request has gained since it was reviewed.
+    ShowUnreviewed(AgentId),
+    OpenLink(String),
     /// Opens the diff of merged work, under this title.
     ShowMerged(ProjectId, String, MergedWork),
     /// Asks how long to snooze the decision.
@@ -98,6 +109,8 @@ pub enum ComposerChoice {
     Workplace(Workplace),
     Context(Option<ContextMode>),
     Count(u32),
+    /// The issue or pull request to start from.
+    Source(Option<Box<Item>>),
     /// Sends the follow-up, as a slash command or as text.
     Send {
         as_command: bool,

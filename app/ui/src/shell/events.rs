@@ -38,6 +38,7 @@ impl App {
             Event::Replied(replied) => self.handle_reply(context, *replied),
             Event::Diff(agent, diff) => self.review_of(&agent).take(Ok(*diff)),
             Event::MergedDiff(commit, diff) => self.take_merged_diff(&commit, Ok(*diff)),
+            Event::UnreviewedDiff(agent, diff) => self.take_unreviewed_diff(&agent, Ok(*diff)),
             Event::Content(blob, content) => {
                 self.each_viewer().for_each(|viewer| viewer.contents.take(context, &blob, &content))
             }
@@ -94,6 +95,7 @@ impl App {
             Replied::GetLaunchOptions(request, options) => {
                 composer::take_options(scene, request.location, options)
             }
+            Replied::ListForgeItems(_, items) => composer::take_items(scene, items),
             Replied::SaveAttachment(request, path) => {
                 scene.own.dialogs.composer.take_attachment(request, path)
             }
@@ -163,9 +165,8 @@ impl App {
                     dialogs.task_edit = TaskForm::default();
                 }
             }
-            Replied::ImportTasks(ImportTasks { file: Some(_), .. }, report) => {
-                menus::imported(scene, report, can_open)
-            }
+            Replied::ImportTasks(ImportTasks { file: Some(_), .. }, report)
+            | Replied::ImportIssues(_, report) => menus::imported(scene, report, can_open),
             Replied::ListWorktrees(_, all) if can_open => menus::worktrees(scene, all),
             Replied::RemoveWorktree(_, removed) => {
                 let sentences =
@@ -287,6 +288,17 @@ impl App {
             Some(Command::GetLaunchOptions(_)) => {}
             Some(Command::GetReview(request)) => self.review_of(&request.agent).take(Err(cause)),
             Some(Command::GetMergedDiff(request)) => self.take_merged_diff(&request.commit, Err(cause)),
+            Some(Command::GetUnreviewedDiff(request)) => {
+                self.take_unreviewed_diff(&request.agent, Err(cause))
+            }
+            Some(Command::GetPullRequestDraft(_)) => {
+                self.features.dialogs.open.take_if(|dialog| matches!(dialog, Dialog::PullRequest));
+                self.state.toast(cause, true)
+            }
+            Some(Command::ListForgeItems(_)) => {
+                self.features.dialogs.menu.take_if(|menu| menu.is_placeholder);
+                self.state.toast(cause, true)
+            }
             Some(Command::GetFileContents(request)) => {
                 self.each_viewer().for_each(|viewer| viewer.contents.fail(&request.blob, &cause))
             }

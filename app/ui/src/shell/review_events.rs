@@ -2,6 +2,7 @@
 
 use bridgeview_api::requests::{AddComment, AddReply, EditComment, RollBack};
 use bridgeview_api::review::RollbackRequest;
+use bridgeview_api::wording::pull_request_status;
 use bridgeview_api::{Command, Replied};
 use bridgeview_store::review::Thread;
 use bridgeview_store::{AgentId, AgentRef, ThreadId};
@@ -10,6 +11,7 @@ use super::App;
 use super::hosts::id_of;
 use crate::features::dialogs::{Dialog, TextPrompt};
 use crate::features::diff::Viewer;
+use crate::features::review::merged::{Merged, Subject};
 use crate::features::review::{Diff, Review};
 use crate::features::wording::{capitalized, count, names};
 
@@ -24,7 +26,16 @@ impl App {
     }
 
     pub(super) fn take_merged_diff(&mut self, commit: &str, diff: Result<Diff, String>) {
-        if let Some(merged) = self.features.merged.as_mut().filter(|merged| merged.work.commit == commit) {
+        let is_it =
+            |merged: &&mut Merged| matches!(&merged.subject, Subject::Merged(work) if work.commit == commit);
+        if let Some(merged) = self.features.merged.as_mut().filter(is_it) {
+            merged.take(diff);
+        }
+    }
+
+    pub(super) fn take_unreviewed_diff(&mut self, agent: &AgentRef, diff: Result<Diff, String>) {
+        let subject = Subject::Unreviewed(id_of(agent));
+        if let Some(merged) = self.features.merged.as_mut().filter(|merged| merged.subject == subject) {
             merged.take(diff);
         }
     }
@@ -85,6 +96,20 @@ impl App {
                     self.state
                         .toasts
                         .add_long(format!("Left alone: {}", names(done.skipped.iter().map(String::as_str))));
+                }
+            }
+            Replied::GetPullRequestDraft(request, draft) => {
+                self.features.dialogs.pull_request.take(&id_of(&request.agent), draft)
+            }
+            Replied::Complete(request, _) => {
+                self.features.dialogs.pull_request.forget(&id_of(&request.agent))
+            }
+            Replied::MergePullRequest(_, agent) | Replied::MarkPullRequestReady(_, agent) => {
+                if let Some(request) = &agent.pull_request {
+                    self.state.toast(
+                        capitalized(&format!("{}: {}", request.name(), pull_request_status(request))),
+                        false,
+                    )
                 }
             }
             other => return Some(other),

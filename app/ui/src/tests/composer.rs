@@ -30,7 +30,7 @@ impl Window {
     }
 
     #[track_caller]
-    fn spawned(&self) -> Spawn {
+    pub(super) fn spawned(&self) -> Spawn {
         match &self.commands()[..] {
             [Command::Spawn(spawn)] => spawn.clone(),
             others => panic!("{others:?}"),

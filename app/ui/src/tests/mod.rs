@@ -7,6 +7,7 @@ mod fleet;
 mod guards;
 mod history;
 mod hosts;
+mod pull_requests;
 mod reader;
 mod review;
 // The key hints differ on macOS.

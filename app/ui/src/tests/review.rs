@@ -448,8 +448,12 @@ fn only_work_that_was_viewed_in_full_is_offered_along_with_an_approval() {
 
 #[test]
 fn merged_work_is_read_from_its_task() {
-    let merged =
-        vec![MergedWork { agent: "Bo".into(), commit: "abcdef123".into(), at: jiff::Timestamp::now() }];
+    let merged = vec![MergedWork {
+        pull_request: None,
+        agent: "Bo".into(),
+        commit: "abcdef123".into(),
+        at: jiff::Timestamp::now(),
+    }];
     let done = Task { merged, ..task("shop-1", "Schema", &[]) };
     let mut window = Window::new(Snapshot { tasks: vec![done].into(), ..busy(Vec::new()) });
     window.shifted(Key::T);

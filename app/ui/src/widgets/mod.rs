@@ -67,10 +67,10 @@ pub fn paint_icon(ui: &Ui, icon: Icon, center: Pos2, color: Color32) {
 }
 
 /// Opens a web or mail address. Returns whether it was one.
-pub fn open_link(ui: &Ui, target: &str) -> bool {
+pub fn open_link(context: &egui::Context, target: &str) -> bool {
     let is_opened = OPENED_SCHEMES.iter().any(|scheme| target.to_lowercase().starts_with(scheme));
     if is_opened {
-        ui.open_url(OpenUrl::new_tab(target));
+        context.open_url(OpenUrl::new_tab(target));
     }
     is_opened
 }

@@ -7,6 +7,7 @@ mod fork;
 mod holder;
 mod options;
 mod prepare;
+mod remote;
 mod spawn;
 
 use std::collections::HashMap;
@@ -16,11 +17,12 @@ use anyhow::{Context as _, Result, ensure};
 use bridgeview_api::config::palette_of;
 use bridgeview_api::payloads::Briefing;
 use bridgeview_api::{Error, ErrorCode};
-use bridgeview_git::{AgentCheckout, Cancel, Checkout, Env, main_checkout, worktree};
+use bridgeview_git::{AgentCheckout, Cancel, Checkout, Env, Settings, main_checkout, worktree};
 use bridgeview_providers::{ANY_COMMAND, Environment, Observation};
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::{
-    Actor, AgentId, AgentRecord, EventKind, Hosting, LaunchStep, Launching, PaneRole, Worktree,
+    Actor, AgentId, AgentRecord, EventKind, FollowedPullRequest, Hosting, LaunchStep, Launching, PaneRole,
+    Worktree,
 };
 
 pub use self::options::SystemTheme;
@@ -160,7 +162,7 @@ impl Launch {
     }
 
     async fn take_steps(self, cx: &Context, id: &AgentId, cancel: &Cancel) -> Result<()> {
-        let Self { environment, is_resume, new_worktree, briefing, edit, instruct } = self;
+        let Self { environment, is_resume, mut new_worktree, briefing, edit, instruct } = self;
         let job = || Job::from(JobKind::Launch).cancelled_by(cancel);
         let mut draft = cx.record(id)?;
         edit(&mut draft);
@@ -177,9 +179,20 @@ impl Launch {
         let env = for_agent(environment.clone(), id)
             .with_hook_timeout(config.workflow.check_timeout())
             .with_cancel(cancel.clone());
-        if let Some(wish) = &new_worktree {
+        let mut continued = None;
+        if let Some(wish) = &mut new_worktree {
+            continued = remote::pull_request_of_task(cx, &draft, &env).await?;
+            if let Some(FollowedPullRequest { request, .. }) = &continued {
+                let (base, start) = (Some(request.base.name.clone()), Some(request.head.clone()));
+                *wish = NewWorktree { base, start, ..NewWorktree::default() };
+            }
             match plan_worktree(cx, &draft, wish, &env).await {
-                Ok((planned, cwd)) => (draft.details.worktree, draft.cwd) = (Some(planned), cwd),
+                Ok((mut planned, cwd)) => {
+                    continued
+                        .iter()
+                        .for_each(|followed| remote::continue_pull_request(&mut planned, followed));
+                    (draft.details.worktree, draft.cwd) = (Some(planned), cwd)
+                }
                 Err(error) if !wish.is_optional || cancel.is_cancelled() => return Err(error),
                 Err(cause) if Checkout::around(&main_checkout(draft.cwd.as_ref())).is_some() => {
                     cx.report(format!("{} shares your checkout: {cause}", draft.name))
@@ -228,10 +241,13 @@ impl Launch {
             let project = draft.project.clone();
             let recovers = draft.task.is_some();
             let env = env.clone();
-            let copy = config.workflow.git_settings().copy;
+            let Settings { copy, opens_pull_request, .. } = config.workflow.git_settings();
+            let needed = remote::needed_commits(cx, &draft)?;
+            let starts_at_base = !(has_branch || recovers && own.recovery.is_some());
             let folder = cx.home.agent_folder(id);
             let ensure = move |_: &_| {
                 let env = after_earlier_processes(env, &folder)?;
+                let mut fetch_failure = None;
                 let created = match new_worktree.unwrap_or_default() {
                     NewWorktree { copy_of: Some(original), .. } => {
                         original.fork_into(&mut own, &env).map(Some)
@@ -239,9 +255,20 @@ impl Launch {
                     NewWorktree { start: Some(commit), .. } => {
                         worktree::create_at(project.as_ref(), &mut own, &commit, &copy, &env)
                     }
-                    _ => worktree::ensure(project.as_ref(), &mut own, &copy, recovers, &env),
+                    _ => {
+                        if starts_at_base {
+                            fetch_failure = worktree::start_from_remote(
+                                project.as_ref(),
+                                &mut own,
+                                opens_pull_request,
+                                &needed,
+                                &env,
+                            )?;
+                        }
+                        worktree::ensure(project.as_ref(), &mut own, &copy, recovers, &env)
+                    }
                 };
-                created.map(|created| (own, created))
+                created.map(|created| (own, created, fetch_failure))
             };
             let made = cx
                 .run(Job::from(JobKind::Checkout).cancelled_by(cancel), ensure)
@@ -249,6 +276,7 @@ impl Launch {
                 .context("cannot make its worktree")?;
             draft.details.worktree = Some(made.0);
             created = made.1;
+            made.2.iter().for_each(|failure| cx.report(format!("{}: {failure}", draft.name)));
             // The user would otherwise take the copy for complete.
             for warning in created.iter().filter(|_| is_fork).flat_map(|created| &created.warnings) {
                 cx.report(format!("{}: {warning}", draft.name));
@@ -279,6 +307,7 @@ impl Launch {
             let mut agent = cx.record(id)?;
             edit(&mut agent);
             take_launch_fields(&mut agent, prepared);
+            agent.details.pull_request = continued.or(agent.details.pull_request);
             let kind = if agent.life.is_asleep() { EventKind::Woken } else { EventKind::Launched };
             let launched = Observation::own(kind, facts).detail(Some(&agent.kind));
             save_with(cx, agent, launched)?;

@@ -5,7 +5,7 @@ use egui::{Color32, Id, Rect, Role, ScrollArea, Sense, Ui, vec2};
 
 use super::{BoardState, pointer};
 use crate::features::wording::{short_age, stage_name};
-use crate::features::{drag, status};
+use crate::features::{drag, pull_request, status};
 use crate::scene::{Group, Region, Scene};
 use crate::tokens::{CARD_RADIUS, GAP, LINE, PADDING, ROW};
 use crate::widgets::{Line, labelled, outline};
@@ -55,7 +55,15 @@ fn card(ui: &mut Ui, scene: &mut Scene<'_, BoardState>, agent: &Agent, column: &
     let tokens = scene.tokens;
     let mut notes = status::notes(scene, agent);
     notes.truncate(MAX_NOTES);
-    let height = (3 + notes.len()) as f32 * (LINE + 1.0) + 2.0 * GAP + 3.0;
+    let request = pull_request::unmerged(agent);
+    let mut facts = request.map(|request| pull_request::facts(request, tokens)).unwrap_or_default();
+    let now = match agent.waits_for_pull_request() {
+        true => facts.remove(0),
+        false => status::now(scene, agent),
+    };
+    notes.splice(..0, facts);
+    let controls = if request.is_some() { ROW } else { 0.0 };
+    let height = (3 + notes.len()) as f32 * (LINE + 1.0) + 2.0 * GAP + 3.0 + controls;
     let rect = Rect::from_min_size(ui.cursor().min, vec2(ui.available_width(), height));
     ui.add_space(height + GAP + 1.0);
     scene.state.places.push((agent.id.clone(), rect));
@@ -80,8 +88,13 @@ fn card(ui: &mut Ui, scene: &mut Scene<'_, BoardState>, agent: &Agent, column: &
     };
     ui.painter().rect_filled(rect, CARD_RADIUS, fill);
     outline(ui, rect, CARD_RADIUS, border);
-    let now = effect.map_or_else(|| status::now(scene, agent), |effect| (effect.into(), tokens.working()));
+    let now = effect.map_or(now, |effect| (effect.into(), tokens.working()));
     contents(ui, scene, agent, now, &notes);
+    if let Some(request) = request {
+        let inner = rect.shrink2(vec2(PADDING, GAP));
+        let mut line = Line::new(ui, inner.with_min_y(inner.bottom() - ROW + 2.0), tokens);
+        pull_request::controls(&mut line, scene, agent, request);
+    }
     pointer::follow(ui, scene, &response, agent, column);
 }
 

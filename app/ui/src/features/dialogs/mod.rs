@@ -7,6 +7,7 @@ mod help;
 mod log;
 pub mod menus;
 mod picker;
+mod pull_request_form;
 mod sheet;
 mod task_form;
 mod text_prompt;
@@ -21,6 +22,7 @@ pub use self::browser::Browser;
 use self::composer::Composer;
 pub use self::handoff::HandoffDraft;
 use self::picker::Picker;
+pub use self::pull_request_form::PullRequestForm;
 use self::sheet::Sheet;
 pub use self::task_form::TaskForm;
 pub use self::text_prompt::TextPrompt;
@@ -38,6 +40,7 @@ pub enum Dialog {
     Composer,
     Browser(Box<Browser>),
     Handoff,
+    PullRequest,
     Help,
     /// The log is `None` until the reply arrives.
     Log(Option<Vec<ClosedDecision>>),
@@ -56,6 +59,7 @@ pub struct Dialogs {
     pub task_edit: TaskForm,
     pub task_comments: HashMap<TaskId, String>,
     pub handoff: HandoffDraft,
+    pub pull_request: PullRequestForm,
     /// By the agent and the dialog's title.
     review_drafts: HashMap<(AgentId, String), String>,
     /// The text that such a dialog starts with, which is no draft.
@@ -71,9 +75,12 @@ impl Dialog {
     pub fn open(self, scene: &mut Scene<'_, Features>) {
         scene.state.focus.request_field(match &self {
             Self::Picker(picker) => picker.query.is_some().then(picker::search_field),
-            Self::Text(_) | Self::Task | Self::EditTask | Self::Composer | Self::Browser(_) => {
-                Some(first_field())
-            }
+            Self::Text(_)
+            | Self::Task
+            | Self::EditTask
+            | Self::Composer
+            | Self::Browser(_)
+            | Self::PullRequest => Some(first_field()),
             Self::Sheet(_) | Self::Handoff | Self::Help | Self::Log(_) => None,
         });
         scene.own.dialogs.menu = None;
@@ -95,6 +102,7 @@ impl Dialog {
             Self::EditTask => "Edit a task",
             Self::Sheet(sheet) => &sheet.title,
             Self::Handoff => handoff::TITLE,
+            Self::PullRequest => pull_request_form::TITLE,
             Self::Help => "Keys",
             Self::Log(_) => log::TITLE,
         }
@@ -170,7 +178,7 @@ pub fn show(context: &Context, scene: &mut Scene<'_, Features>) {
         Dialog::Picker(picker) => place_of(picker),
         Dialog::Help => Place::Middle(DIALOG_WIDTH * 2.2),
         Dialog::Handoff => Place::Middle(DIALOG_WIDTH * 1.5),
-        Dialog::Composer | Dialog::Sheet(_) => Place::Top(READING_WIDTH),
+        Dialog::Composer | Dialog::Sheet(_) | Dialog::PullRequest => Place::Top(READING_WIDTH),
         _ => Place::Top(DIALOG_WIDTH),
     };
     // While a menu is open above the dialog, all keys are the menu's.
@@ -194,6 +202,7 @@ pub fn show(context: &Context, scene: &mut Scene<'_, Features>) {
             Dialog::Browser(browser) => browser.show(ui, scene, escaped),
             Dialog::Sheet(sheet) => sheet.show(ui, scene),
             Dialog::Handoff => handoff::show(ui, scene),
+            Dialog::PullRequest => pull_request_form::show(ui, scene),
             Dialog::Help => help::show(ui, scene),
             Dialog::Log(closed) => log::show(ui, scene.tokens, closed.as_deref()),
         };

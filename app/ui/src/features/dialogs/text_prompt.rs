@@ -3,8 +3,9 @@
 use bridgeview_api::Command;
 use bridgeview_api::config::Launcher;
 use bridgeview_api::requests::{
-    AddNote, EditTask, ImportTasks, Rename, ResumeSession, SendComments, SetCommitMessage,
+    AddNote, EditTask, ImportIssues, ImportTasks, Rename, ResumeSession, SendComments, SetCommitMessage,
 };
+use bridgeview_git::forge::ItemFilter;
 use bridgeview_store::{Agent, AgentId, Comment, Host, Task, TaskChange, TaskId};
 use egui::Ui;
 
@@ -20,6 +21,7 @@ enum Purpose {
     Note,
     Rename(AgentId),
     Import,
+    ImportIssues,
     SearchMemory,
     ResumeIn(ResumeSession),
     TaskComment(TaskId),
@@ -62,6 +64,14 @@ impl TextPrompt {
 
     pub fn import(project: &str) -> Self {
         Self { title: format!("Import tasks into {project}"), text: String::new(), purpose: Purpose::Import }
+    }
+
+    pub fn import_issues(project: &str) -> Self {
+        Self {
+            title: format!("Import GitHub issues into {project}"),
+            text: String::new(),
+            purpose: Purpose::ImportIssues,
+        }
     }
 
     pub fn search_memory(project: &str) -> Self {
@@ -145,6 +155,13 @@ impl TextPrompt {
                 "Import",
                 "JAT’s tasks.db, Beads’ issues.jsonl or an export",
             ),
+            Purpose::ImportIssues => (
+                &mut self.text,
+                "label:bug assignee:@me",
+                0,
+                "Import",
+                "Leave it empty to import all open issues",
+            ),
             Purpose::TaskComment(task) => (
                 scene.own.dialogs.task_comments.entry(task.clone()).or_default(),
                 "Your comment",
@@ -181,7 +198,10 @@ impl TextPrompt {
         footer.left().label(help, tokens.small());
         if !(entered || confirmed)
             || (text.trim().is_empty()
-                && !matches!(self.purpose, Purpose::CommitMessage(_) | Purpose::SearchMemory))
+                && !matches!(
+                    self.purpose,
+                    Purpose::CommitMessage(_) | Purpose::SearchMemory | Purpose::ImportIssues
+                ))
         {
             return cancelled;
         }
@@ -227,6 +247,16 @@ impl TextPrompt {
                 let file = Some(resolve_path(&project, &typed));
                 Intent::Command(ImportTasks { project, file }.into())
             }
+            Purpose::ImportIssues => {
+                let Some(filter) = issue_filter(text) else {
+                    state.toast(
+                        "Write label:NAME or assignee:LOGIN, with quotes around a name that has spaces",
+                        true,
+                    );
+                    return false;
+                };
+                Intent::Command(ImportIssues { project: state.target().project, filter }.into())
+            }
             Purpose::Rename(agent) => {
                 Intent::Command(Rename { agent: agent.into(), name: text.trim().into() }.into())
             }
@@ -245,6 +275,19 @@ impl TextPrompt {
         });
         true
     }
+}
+
+fn issue_filter(typed: &str) -> Option<ItemFilter> {
+    let mut filter = ItemFilter::default();
+    for word in shlex::split(typed)? {
+        let (key, value) = word.split_once(':').filter(|(_, value)| !value.is_empty())?;
+        match key.to_lowercase().as_str() {
+            "label" => filter.labels.push(value.into()),
+            "assignee" => filter.assignee = Some(value.into()),
+            _ => return None,
+        }
+    }
+    Some(filter)
 }
 
 /// Resolves a typed path against the project's folder. The machine that has the file expands `~`.

@@ -8,7 +8,7 @@ use egui::Ui;
 
 pub use self::conversation::Conversation;
 use super::wording::amount;
-use super::{Features, drag, queue, region, review, status};
+use super::{Features, drag, pull_request, queue, region, review, status};
 use crate::actions::Action;
 use crate::features::wording::cost;
 use crate::pane::Panes;
@@ -43,6 +43,13 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Features>, panes: &mut Panes) {
     tab_bar(ui, scene, agent);
     rule(ui, tokens, ui.cursor().top());
     ui.add_space(GAP);
+    if let Some(request) = pull_request::unmerged(agent) {
+        let mut line = Line::next(ui, ROW, tokens);
+        pull_request::controls(line.right().space(GAP).left().space(GAP), scene, agent, request);
+        for (text, color) in pull_request::facts(request, tokens) {
+            line.space(GAP).label(&text, tokens.detail().color(color));
+        }
+    }
     for (text, color) in status::notes(scene, agent) {
         Line::next(ui, LINE + 2.0, tokens)
             .space(GAP)

@@ -30,6 +30,7 @@ fn icon(tokens: Tokens, decision: &Decision) -> (Icon, Color32) {
         DecisionKind::Review if !decision.warnings.is_empty() => (Icon::TriangleAlert, tokens.attention()),
         DecisionKind::Review => (Icon::CircleDot, tokens.review()),
         DecisionKind::Proposal => (Icon::Lightbulb, tokens.review()),
+        DecisionKind::PullRequest => (Icon::GitPullRequest, tokens.attention()),
         DecisionKind::Error => (Icon::CircleX, tokens.danger()),
         _ => (Icon::CircleAlert, tokens.attention()),
     }

@@ -1,6 +1,7 @@
 //! What a decision asks, and whether the user has had it in front of them.
 
 use bridgeview_api::Snapshot;
+use bridgeview_store::prompt::OUTSIDE_INPUT;
 use bridgeview_store::{Decision, DecisionKind};
 use egui::Ui;
 
@@ -25,6 +26,9 @@ pub fn format_of(decision: &Decision) -> Format {
     match decision.kind {
         DecisionKind::Permission if is_edit() => Format::Diff,
         DecisionKind::Permission => Format::Verbatim,
+        // Markdown can hide text that the agent would get, and this text may be a stranger's.
+        DecisionKind::PullRequest => Format::Verbatim,
+        DecisionKind::Proposal if decision.text.contains(OUTSIDE_INPUT) => Format::Verbatim,
         // An error with a title is the output of a command.
         DecisionKind::Error if decision.title.is_some() => Format::Verbatim,
         _ => Format::Markdown,

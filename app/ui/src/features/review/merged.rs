@@ -1,7 +1,7 @@
-//! The diff that was kept of merged work.
+//! A diff that takes no comments: that of merged work, or of the unreviewed commits of a pull request.
 
-use bridgeview_store::ProjectId;
 use bridgeview_store::review::MergedWork;
+use bridgeview_store::{AgentId, ProjectId};
 use egui::Ui;
 
 use super::{Diff, request_contents};
@@ -11,10 +11,16 @@ use crate::scene::{Scene, View};
 use crate::tokens::{GAP, TOOLBAR};
 use crate::widgets::{Button, Icon, Line, empty_state, rule};
 
+#[derive(PartialEq)]
+pub enum Subject {
+    Merged(MergedWork),
+    Unreviewed(AgentId),
+}
+
 pub struct Merged {
     pub project: ProjectId,
     pub title: String,
-    pub work: MergedWork,
+    pub subject: Subject,
     /// The view that it covers. It closes when another is shown.
     pub over: View,
     failure: Option<String>,
@@ -22,8 +28,8 @@ pub struct Merged {
 }
 
 impl Merged {
-    pub fn new(project: ProjectId, title: String, work: MergedWork, over: View) -> Self {
-        Self { project, title, work, over, failure: None, viewer: Viewer::default() }
+    pub fn new(project: ProjectId, title: String, subject: Subject, over: View) -> Self {
+        Self { project, title, subject, over, failure: None, viewer: Viewer::default() }
     }
 
     pub fn take(&mut self, fetched: Result<Diff, String>) {
@@ -39,10 +45,18 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Merged>) -> bool {
     let tokens = scene.tokens;
     let rect = Line::next(ui, TOOLBAR, tokens).rect;
     let rest = diff::tools(ui, &mut scene.of(|merged| &mut merged.viewer), rect);
-    let Merged { title, work, .. } = &*scene.own;
+    let Merged { title, subject, .. } = &*scene.own;
     let mut line = Line::new(ui, rest, tokens);
-    let is_closed = line.add(Button::icon(Icon::ArrowLeft, "Close the merged diff")).clicked();
-    let facts = format!("Merged as {:.7} · {} · {}", work.commit, work.agent, ago(ui, Some(work.at)));
+    let (close, facts) = match subject {
+        Subject::Merged(work) => (
+            "Close the merged diff",
+            format!("Merged as {:.7} · {} · {}", work.commit, work.agent, ago(ui, Some(work.at))),
+        ),
+        Subject::Unreviewed(_) => {
+            ("Close the new commits", "New in its pull request since your review".into())
+        }
+    };
+    let is_closed = line.add(Button::icon(Icon::ArrowLeft, close)).clicked();
     line.text_leaving(title, tokens.heading_at(3), 10.0 * TOOLBAR).space(GAP).label(&facts, tokens.detail());
     rule(ui, tokens, ui.cursor().top());
     match &scene.own.failure {

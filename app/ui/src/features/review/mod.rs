@@ -91,7 +91,12 @@ fn empty_message(review: &Review, agent: &Agent) -> Option<(&'static str, String
     Some(match (&review.diff, &review.failure) {
         (Some(_), _) if !review.viewer.is_empty() => return None,
         (_, Some(failure)) => ("The diff cannot be read", capitalized(failure)),
-        _ if agent.completion.as_ref().is_some_and(|it| it.step >= Step::End) && !review.is_loading => {
+        (Some(_), _) if let Some(request) = agent.open_pull_request() => {
+            ("Nothing new", format!("All of its work is in {}.", request.name()))
+        }
+        _ if agent.completion.as_ref().is_some_and(|it| it.step >= Step::End && !it.is_pushed)
+            && !review.is_loading =>
+        {
             ("Already merged", String::new())
         }
         (Some(diff), _) if !diff.changes.left_out.is_empty() => {

@@ -38,6 +38,8 @@ pub struct Review {
     pub included: BTreeSet<String>,
     /// The branch that the user has picked in place of the base.
     pub onto: Option<String>,
+    /// What the user has picked in place of the project's `finish`.
+    pub opens_pull_request: Option<bool>,
     /// A message that has not been shown yet.
     pub notice: Option<String>,
     pub viewer: Viewer,
@@ -196,6 +198,7 @@ impl Review {
                 .find(offered)
                 .cloned(),
             deletes: Some(changes.map(|changes| changes.deletes.clone()).unwrap_or_default()),
+            pull_request: self.opens_pull_request,
             ..Complete::default()
         }
     }

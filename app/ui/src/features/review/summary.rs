@@ -194,7 +194,9 @@ fn output(ui: &mut Ui, tokens: Tokens, text: &str, lines: f32) {
 fn steps(ui: &mut Ui, scene: &mut Scene<'_, Review>, agent: &Agent, completion: &Completion) {
     let tokens = scene.tokens;
     let mut line = Line::next(ui, LINE + GAP, tokens);
-    for (step, name) in STEPS {
+    let pushes = completion.opens_pull_request == Some(true);
+    for (step, name) in STEPS.into_iter().filter(|(step, _)| !pushes || *step <= Step::Merge) {
+        let name = if pushes && step == Step::Merge { "Push" } else { name };
         let is_skipped = match step {
             Step::Check => completion.has_no_check,
             Step::Commit | Step::Merge => completion.candidate.as_ref().is_none_or(|it| it.commit == it.onto),
@@ -209,12 +211,15 @@ fn steps(ui: &mut Ui, scene: &mut Scene<'_, Review>, agent: &Agent, completion: 
         };
         line.name(&format!("{sign} {name}")).badge(&format!("{sign} {name}"), color);
     }
-    let merged =
-        completion.candidate.as_ref().filter(|it| completion.step >= Step::End && it.commit != it.onto);
+    let merged = completion
+        .candidate
+        .as_ref()
+        .filter(|it| completion.step >= Step::End && !completion.is_pushed && it.commit != it.onto);
     if let Some(candidate) = merged.filter(|_| line.rect.width() > 4.0 * ROW)
         && line.button("Merged diff", ButtonStyle::Small).clicked()
     {
         let work = MergedWork {
+            pull_request: None,
             agent: agent.name.clone(),
             at: completion.approved_at,
             commit: candidate.commit.clone(),

@@ -160,9 +160,11 @@ fn toolbar(ui: &mut Ui, scene: &mut Scene<'_, Backlog>) {
     let mut line = Line::next(ui, ROW + 2.0 * GAP, tokens);
     let status = &mut scene.own.filter.status;
     *status = line.filters(&STATUS_FILTERS, *status, "tasks", DIALOG_WIDTH * 0.8).unwrap_or(*status);
-    for (text, button_style, action) in
-        [("New task", ButtonStyle::Normal, Action::NewTask), ("Import…", ButtonStyle::Quiet, Action::Import)]
-    {
+    for (text, button_style, action) in [
+        ("New task", ButtonStyle::Normal, Action::NewTask),
+        ("Import…", ButtonStyle::Quiet, Action::Import),
+        ("GitHub issues…", ButtonStyle::Quiet, Action::ImportIssues),
+    ] {
         if line.rect.width() > 3.5 * ROW && line.right().button(text, button_style).clicked() {
             scene.act(action);
         }

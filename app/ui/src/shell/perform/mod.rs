@@ -23,7 +23,7 @@ use super::keyboard::PASTE_DELAY_FRAMES;
 use crate::actions::Action;
 use crate::backend::Job;
 use crate::features::dialogs::composer::Purpose;
-use crate::features::dialogs::{Browser, Dialog, HandoffDraft, TextPrompt, composer, menus};
+use crate::features::dialogs::{Browser, Dialog, HandoffDraft, PullRequestForm, TextPrompt, composer, menus};
 use crate::features::wording::why_not_ready;
 use crate::features::{Features, grid, queue, sidebar};
 use crate::scene::{Intent, Region, Scene, Tab, View};
@@ -118,6 +118,22 @@ impl App {
                         work::choose_base(&mut scene, agent, branch)
                     }
                 }
+                Intent::ChooseFinish { agent, opens_pull_request } => {
+                    scene.own.reviews.entry(agent.clone()).or_default().opens_pull_request =
+                        Some(opens_pull_request);
+                    scene
+                        .snapshot
+                        .agent(&agent)
+                        .into_iter()
+                        .for_each(|agent| menus::approve(&mut scene, agent))
+                }
+                Intent::DescribePullRequest(id, approval) => PullRequestForm::open(&mut scene, id, *approval),
+                Intent::ShowUnreviewed(id) => scene
+                    .snapshot
+                    .agent(&id)
+                    .into_iter()
+                    .for_each(|agent| review::show_unreviewed(&mut scene, agent)),
+                Intent::OpenLink(target) => _ = crate::widgets::open_link(context, &target),
                 Intent::RemoveWorktrees(all) => menus::confirm_removal(&mut scene, all),
                 Intent::PickKind(title, spawn) => menus::kinds(&mut scene, title, &spawn),
                 Intent::Handoff(sources) => HandoffDraft::open(&mut scene, sources),
@@ -352,6 +368,7 @@ impl App {
                 None => scene.state.toast("Nothing waits for your trust", false),
             },
             Action::Import => Dialog::Text(TextPrompt::import(&scene.target_name())).open(scene),
+            Action::ImportIssues => Dialog::Text(TextPrompt::import_issues(&scene.target_name())).open(scene),
             Action::Worktrees => scene.command(ListWorktrees { project: scene.state.target().project }),
             Action::Comment | Action::Include => {
                 scene.state.toast("Select a task, or open a plan or a diff first", false)
@@ -427,6 +444,7 @@ impl App {
             | Action::SendComments
             | Action::SendFailure
             | Action::CancelMerge
+            | Action::PullRequest
             | Action::Pause
             | Action::Shell
             | Action::Editor

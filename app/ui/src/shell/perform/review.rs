@@ -1,6 +1,6 @@
 //! What actions do in a diff.
 
-use bridgeview_api::requests::GetMergedDiff;
+use bridgeview_api::requests::{GetMergedDiff, GetUnreviewedDiff};
 use bridgeview_store::review::MergedWork;
 use bridgeview_store::{Agent, ProjectId};
 use egui::Context;
@@ -9,13 +9,25 @@ use super::work::distance;
 use crate::actions::{Action, Direction};
 use crate::features::dialogs::{TextPrompt, menus};
 use crate::features::diff::{Request, Viewer, search_field};
-use crate::features::review::merged::Merged;
+use crate::features::review::merged::{Merged, Subject};
 use crate::features::{Features, review};
 use crate::scene::{Region, Scene, Tab};
 
 pub fn show_merged(scene: &mut Scene<'_, Features>, project: ProjectId, title: String, work: MergedWork) {
     scene.command(GetMergedDiff { project: project.clone(), commit: work.commit.clone() });
-    scene.own.merged = Some(Merged::new(project, title, work, scene.state.layout.view));
+    scene.own.merged = Some(Merged::new(project, title, Subject::Merged(work), scene.state.layout.view));
+    scene.state.focus.set(Region::Agents);
+}
+
+pub fn show_unreviewed(scene: &mut Scene<'_, Features>, agent: &Agent) {
+    scene.command(GetUnreviewedDiff { agent: (&agent.id).into() });
+    let subject = Subject::Unreviewed(agent.id.clone());
+    scene.own.merged = Some(Merged::new(
+        agent.project.clone(),
+        scene.title_of(agent).into(),
+        subject,
+        scene.state.layout.view,
+    ));
     scene.state.focus.set(Region::Agents);
 }
 

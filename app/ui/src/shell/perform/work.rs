@@ -193,6 +193,7 @@ pub fn on_agent(scene: &mut Scene<'_, Features>, action: Action, agent: &Agent) 
                 None => scene.state.toast(format!("No check or merge of {} has failed", agent.name), false),
             },
         },
+        Action::PullRequest => menus::pull_request(scene, agent),
         Action::CancelMerge => scene.command(CancelCompletion { agent: (&agent.id).into() }),
         // Show the diff first, so that nothing is approved unseen.
         _ => open_review(scene, agent),

@@ -91,7 +91,12 @@ impl<'a> Choices<'a> {
         Self {
             model: last.models.get(&launcher.label).cloned().filter(|_| provider.is_cli),
             mode: mode.copied().filter(|_| !is_run),
-            count: if matches!(workplace, Workplace::Branch(_)) { 1 } else { last.count.clamp(1, MAX_COUNT) },
+            count: if matches!(workplace, Workplace::Branch(_)) || scene.own.dialogs.composer.source.is_some()
+            {
+                1
+            } else {
+                last.count.clamp(1, MAX_COUNT)
+            },
             context: last.context.or(scene.own.dialogs.composer.adds_recall.then_some(ContextMode::Curated)),
             location,
             launcher,
@@ -117,7 +122,7 @@ impl<'a> Choices<'a> {
             }
             ComposerChoice::Context(context) => last.context = context,
             ComposerChoice::Count(count) => last.count = count,
-            ComposerChoice::Project(_) | ComposerChoice::Send { .. } => {}
+            ComposerChoice::Project(_) | ComposerChoice::Source(_) | ComposerChoice::Send { .. } => {}
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod choices;
 mod editor;
+mod source;
 mod view;
 
 use std::collections::HashMap;
@@ -16,6 +17,8 @@ use bridgeview_store::{AgentId, NewTask, TaskId};
 
 use self::choices::{Choices, WORKPLACE_MENU};
 use self::editor::Editor;
+use self::source::Source;
+pub use self::source::take_items;
 pub(super) use self::view::show;
 use super::Dialog;
 use super::picker::Picker;
@@ -47,6 +50,7 @@ pub struct Composer {
     /// Drafts are kept while the composer is closed, so that nothing typed is lost.
     drafts: HashMap<Purpose, Draft>,
     editor: Editor,
+    source: Option<Source>,
     options: Option<(Location, Arc<LaunchOptions>)>,
     /// The number of attachments that are being stored.
     pub uploads: usize,
@@ -75,6 +79,9 @@ fn draft_of(command: &Command) -> Option<(Purpose, &str)> {
         Purpose::FollowUp(vec![AgentId::from(agent.as_str()).on(agent.host())])
     };
     Some(match command {
+        Command::Spawn(Spawn { new_task: Some(NewTask { source: Some(_), .. }), prompt, .. }) => {
+            (Purpose::NewAgent, prompt.as_deref()?)
+        }
         Command::Spawn(Spawn { new_task: Some(task), .. }) => (Purpose::NewAgent, prompt_of(task)),
         Command::Spawn(Spawn { task: Some(task), prompt: Some(text), .. }) => {
             (Purpose::Task(task.clone()), text)
@@ -144,6 +151,7 @@ pub fn open(scene: &mut Scene<'_, Features>, purpose: Purpose) {
     composer.purpose = purpose;
     composer.editor = Editor::default();
     composer.adds_recall = false;
+    composer.source = None;
     scene.command(GetLaunchOptions { location: location(scene) });
     Dialog::Composer.open(scene);
 }
@@ -172,6 +180,9 @@ pub fn choose(scene: &mut Scene<'_, Features>, choice: ComposerChoice) {
                 scene.state.location = Location::of_project(&project);
             }
             scene.command(GetLaunchOptions { location: scene.state.target() });
+        }
+        ComposerChoice::Source(item) => {
+            scene.own.dialogs.composer.source = item.map(|item| Source::new(location.project, *item))
         }
         ComposerChoice::Send { as_command } => {
             send_follow_up(scene, as_command);
@@ -223,6 +234,13 @@ fn start(scene: &mut Scene<'_, Features>, choices: &Choices<'_>) {
             })
         }
         Purpose::Task(task) => scene.command(Spawn { task: Some(task), count: 1, prompt, ..spawn }),
+        _ if let Some(source) = scene.own.dialogs.composer.source.take() => {
+            let spawn = match source.is_pull_request() {
+                true => Spawn { worktree: Some(true), base: None, branch: None, ..spawn },
+                false => spawn,
+            };
+            scene.command(Spawn { new_task: Some(source.item.task), count: 1, prompt, ..spawn })
+        }
         _ => scene.command(Spawn { new_task: prompt.as_deref().map(NewTask::from_prompt), ..spawn }),
     }
     // Several agents are the exception, and the next prompt must not start as many unnoticed.

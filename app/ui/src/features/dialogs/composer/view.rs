@@ -5,7 +5,7 @@ use bridgeview_store::prompt::is_slash_command;
 use egui::{Event, Key, Modifiers, Response, Ui, vec2};
 
 use super::choices::Choices;
-use super::{Composer, Purpose, add_to_backlog, location, send_follow_up, start};
+use super::{Composer, Purpose, add_to_backlog, location, send_follow_up, source, start};
 use crate::features::Features;
 use crate::features::dialogs::picker::{Item, Picker};
 use crate::features::dialogs::{Browser, Dialog, first_field};
@@ -16,7 +16,7 @@ use crate::widgets::{Button, ButtonStyle, COMMAND, Icon, Line, excerpt, rule, ta
 
 const DIGITS: [Key; 9] =
     [Key::Num1, Key::Num2, Key::Num3, Key::Num4, Key::Num5, Key::Num6, Key::Num7, Key::Num8, Key::Num9];
-const ALT_KEYS: [Key; 8] = [Key::P, Key::A, Key::M, Key::S, Key::W, Key::C, Key::F, Key::Enter];
+const ALT_KEYS: [Key; 9] = [Key::G, Key::P, Key::A, Key::M, Key::S, Key::W, Key::C, Key::F, Key::Enter];
 
 /// Returns whether the dialog should close.
 pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Features>, has_menu: bool) -> bool {
@@ -35,8 +35,11 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, Features>, has_menu: bool) -> boo
 
     let closed = heading(ui, scene, choices, alt_key);
     ui.add_space(PADDING);
-    let Composer { drafts, editor, .. } = &mut scene.own.dialogs.composer;
+    scene.own.dialogs.composer.source.take_if(|source| source.project != choices.location.project);
+    source::show(ui, scene);
+    let Composer { drafts, editor, source, .. } = &mut scene.own.dialogs.composer;
     let hint = match purpose {
+        _ if source.is_some() => "Anything to add?",
         Purpose::NewAgent => "What should it do? @ completes a file name",
         Purpose::Task(_) => "Anything to add to the task?",
         Purpose::Run => "What should it answer?",
@@ -109,6 +112,18 @@ fn heading(
                 Button::new(&project, ButtonStyle::Outlined).labelled(&label).with_icon(icon).with_menu();
             let response = line.text("in", tokens.body().color(tokens.weak())).add(button);
             offer(scene, response, Key::P, alt_key, |scene| choices.project_menu(scene));
+            if scene.own.dialogs.composer.purpose == Purpose::NewAgent && line.rect.width() > 4.0 * ROW {
+                let button =
+                    Button::new("From GitHub", ButtonStyle::Quiet).with_icon(Icon::CircleDot).with_menu();
+                let response = line.add(button).on_hover_text("Start from an issue or a pull request. Alt+G");
+                if response.clicked() || alt_key == Some(Key::G) {
+                    source::open_menu(
+                        scene,
+                        choices.location.project.clone(),
+                        response.rect.left_bottom() + vec2(0.0, GAP / 2.0),
+                    );
+                }
+            }
         }
     }
     closed
@@ -156,6 +171,7 @@ fn launch_choices(ui: &mut Ui, scene: &mut Scene<'_, Features>, choices: &Choice
     let tokens = scene.tokens;
     let purpose = scene.own.dialogs.composer.purpose.clone();
     let is_run = purpose == Purpose::Run;
+    let is_pull_request = scene.own.dialogs.composer.source.as_ref().map(source::Source::is_pull_request);
     let is_narrow = ui.available_width() < DIALOG_WIDTH * 1.2;
     let first = Line::next(ui, ROW + GAP, tokens).rect;
     let second = (is_narrow && !is_run).then(|| Line::next(ui, ROW + GAP, tokens).rect);
@@ -185,7 +201,10 @@ fn launch_choices(ui: &mut Ui, scene: &mut Scene<'_, Features>, choices: &Choice
             chip(&mut line, "Permissions", mode, Some(Icon::Shield), Key::S, &|_| choices.mode_menu());
         }
         line.rect = second.unwrap_or(line.rect);
-        if purpose == Purpose::NewAgent && !matches!(choices.workplace, Workplace::Branch(_)) {
+        if purpose == Purpose::NewAgent
+            && is_pull_request.is_none()
+            && !matches!(choices.workplace, Workplace::Branch(_))
+        {
             chip(line.right(), "Count", &format!("× {}", choices.count), None, Key::Num1, &|_| {
                 choices.count_menu()
             });
@@ -193,7 +212,15 @@ fn launch_choices(ui: &mut Ui, scene: &mut Scene<'_, Features>, choices: &Choice
         let icon = if choices.workplace == Workplace::Checkout { Icon::House } else { Icon::GitBranch };
         let menu =
             |scene: &Scene<'_, Features>| choices.workplace_menu(scene.config.workflow.branch_prefix());
-        chip(line.left(), "Where", &choices.workplace_label(), Some(icon), Key::W, &menu);
+        match is_pull_request {
+            Some(true) => {
+                _ = line
+                    .left()
+                    .icon(Icon::GitBranch, tokens.weak())
+                    .label("New worktree from its branch", tokens.detail())
+            }
+            _ => chip(line.left(), "Where", &choices.workplace_label(), Some(icon), Key::W, &menu),
+        }
     }
     let count = DIGITS.iter().zip(1..).find(|(key, _)| Some(**key) == alt_key);
     scene.intents.extend(count.map(|(_, count)| Intent::Compose(ComposerChoice::Count(count))));
@@ -220,6 +247,8 @@ fn footer(ui: &mut Ui, scene: &mut Scene<'_, Features>, choices: &Choices<'_>, k
     let composer = &mut scene.own.dialogs.composer;
     let purpose = composer.purpose.clone();
     let is_uploading = composer.uploads > 0;
+    let is_unread = composer.source.as_ref().is_some_and(source::Source::is_unread);
+    let writes_task = purpose == Purpose::NewAgent && composer.source.is_none();
     let prompt = composer.draft().prompt();
     let has_room = ui.available_width() > DIALOG_WIDTH * 1.2;
     let mut line = Line::next(ui, ROW, tokens);
@@ -231,7 +260,7 @@ fn footer(ui: &mut Ui, scene: &mut Scene<'_, Features>, choices: &Choices<'_>, k
     let primary = line.right().add(Button::new(&verb, ButtonStyle::Primary).with_key("↵"));
     let submits = primary.clicked() || keys.entered;
     let mut adds = false;
-    if purpose == Purpose::NewAgent && prompt.is_empty() {
+    if writes_task && prompt.is_empty() {
         let key = format!("{COMMAND}+↵");
         if line.add(Button::new("Shell", ButtonStyle::Normal).with_key(&key)).clicked() || keys.wants_shell {
             let launcher = scene.config.find_launcher(SHELL, Vec::new());
@@ -242,7 +271,7 @@ fn footer(ui: &mut Ui, scene: &mut Scene<'_, Features>, choices: &Choices<'_>, k
             }));
             return true;
         }
-    } else if purpose == Purpose::NewAgent {
+    } else if writes_task {
         adds = line.add(Button::new("Add to backlog", ButtonStyle::Normal).with_key("Alt+↵")).clicked()
             || keys.alt_key == Some(Key::Enter);
     }
@@ -274,6 +303,10 @@ fn footer(ui: &mut Ui, scene: &mut Scene<'_, Features>, choices: &Choices<'_>, k
         _ if !(submits || adds) || (needs_text && prompt.is_empty()) => return false,
         _ if is_uploading => {
             scene.state.toast("A file is still being attached", false);
+            return false;
+        }
+        _ if is_unread => {
+            scene.state.toast("Scroll to the end of its text first, with Page Down", false);
             return false;
         }
         _ if adds => add_to_backlog(scene),

@@ -41,6 +41,7 @@ fn groups(scene: &Scene<'_, Features>, agent: &Agent) -> Vec<Vec<Item>> {
             (Action::Zoom, "Open", Icon::Maximize2),
             (Action::Resume, "Resume", Icon::Play),
             (Action::Diff, "Review changes", Icon::FileDiff),
+            (Action::PullRequest, "Pull request…", Icon::GitPullRequest),
             SEND_PROMPT,
             (Action::Assign, "Assign a task…", Icon::ListTodo),
             (Action::SendFailure, "Send the failure", Icon::TriangleAlert),

@@ -35,12 +35,15 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
     let changed = Vec::from_iter(doubtful.iter().copied().chain(diff.left_out.iter().map(String::as_str)));
     let would_drop_changes = taken.is_empty() && !changed.is_empty();
     let files = count(taken.len(), "file", "files");
+    let opens_pull_request = approval.pull_request.unwrap_or(diff.opens_pull_request);
+    let open = agent.open_pull_request().filter(|_| opens_pull_request);
     let effect = match approval.onto.as_ref().or(diff.base.as_ref()) {
         _ if would_drop_changes => {
             format!("Nothing would be committed, although {} changed.", names(changed))
         }
+        _ if let Some(request) = open => format!("Push {files} to {}.", request.name()),
         _ if taken.is_empty() => "There is nothing to commit.".into(),
-        Some(base) if diff.opens_pull_request => format!("Open a pull request of {files} for {base}."),
+        Some(base) if opens_pull_request => format!("Open a pull request of {files} for {base}."),
         Some(base) if agent.worktree.is_some() => format!("Merge {files} into {base}."),
         _ => format!("Commit {files}."),
     };
@@ -75,6 +78,7 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
             .chain(others.iter().map(|other| scene.own.reviews[&other.id].approval(other)))
             .collect(),
     };
+    let is_pushed = open.is_some() || (opens_pull_request && !taken.is_empty());
     let notes = [
         agent.failure().map(|_| format!("{fault}; an approval tries again.")),
         agent.in_repository.then_some(effect),
@@ -90,14 +94,20 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
         }),
         (!doubtful.is_empty() && !would_drop_changes)
             .then(|| format!("Leave out {}, which may be somebody else’s.", names(doubtful))),
-        (!tasks.is_empty()).then(|| format!("Close {}.", names(tasks))),
+        (!tasks.is_empty()).then(|| {
+            format!("Close {}{}.", names(tasks), if is_pushed { " once that is merged" } else { "" })
+        }),
         (comments > 0).then(|| format!("{} not been sent.", count(comments, "comment has", "comments have"))),
         (!diff.deletes.is_empty())
             .then(|| format!("Ending the session deletes these large folders: {}.", diff.deletes.join(", "))),
     ];
 
     let item = |label: &str, hint: &str, approval: Complete| {
-        Item::new(label, hint, Intent::Command(Command::Complete(approval)))
+        let intent = match is_pushed && open.is_none() && !approval.allow_empty {
+            true => Intent::DescribePullRequest(agent.id.clone(), approval.into()),
+            false => Intent::Command(Command::Complete(approval)),
+        };
+        Item::new(label, hint, intent)
     };
     let cancel = Item::new("Cancel", "", Intent::Nothing);
     let mut items = match would_drop_changes {
@@ -105,17 +115,33 @@ pub fn approve(scene: &mut Scene<'_, Features>, agent: &Agent) {
         true => {
             vec![cancel, item("Close with nothing committed", "", Complete { allow_empty: true, ..approval })]
         }
+        false if is_pushed => vec![
+            item(
+                if open.is_some() { "Approve and push" } else { "Open a pull request…" },
+                "its session ends at the merge",
+                approval.clone(),
+            ),
+            item("The same, and keep the session", "", Complete { keep_session: true, ..approval }),
+            cancel,
+        ],
         false => vec![
             item("Approve", "and end its session", approval.clone()),
             item("Approve, and keep the session", "", Complete { keep_session: true, ..approval }),
             cancel,
         ],
     };
-    if diff.branches.len() > 1 && !taken.is_empty() {
-        items.insert(
-            2,
-            Item::new("Merge into another branch…", "", Intent::ChooseBase(agent.id.clone(), None)),
-        );
+    if diff.branches.len() > 1 && !taken.is_empty() && open.is_none() {
+        let label =
+            if opens_pull_request { "Choose another base…" } else { "Merge into another branch…" };
+        items.insert(2, Item::new(label, "", Intent::ChooseBase(agent.id.clone(), None)));
+    }
+    // The diff of pushed work has only what is new, so it cannot be merged by itself.
+    let has_been_pushed = agent.worktree.as_ref().is_some_and(|worktree| worktree.pushed.is_some());
+    if (diff.has_remote || opens_pull_request) && !taken.is_empty() && !has_been_pushed {
+        let label =
+            if opens_pull_request { "Merge here instead…" } else { "Open a pull request instead…" };
+        let other = Intent::ChooseFinish { agent: agent.id.clone(), opens_pull_request: !opens_pull_request };
+        items.insert(2, Item::new(label, "", other));
     }
     if !others.is_empty() && !would_drop_changes {
         let label = format!("Approve with {} that you have viewed", count(others.len(), "other", "others"));

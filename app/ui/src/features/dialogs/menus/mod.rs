@@ -4,6 +4,7 @@ mod agents;
 mod approval;
 mod context;
 mod hosts;
+mod pull_request;
 mod reading;
 mod work;
 
@@ -21,6 +22,7 @@ pub use self::context::{
     confirm_cancel, continue_in, folder_gone, kinds, live_elsewhere, note, notes, periods,
 };
 pub use self::hosts::{host, hosts, tmux};
+pub use self::pull_request::pull_request;
 pub use self::reading::{read_summary, read_task};
 pub use self::work::{auto, confirm_removal, imported, trust, worktrees};
 use super::picker::{Item, Picker, grouped};
@@ -75,6 +77,7 @@ fn action_item(scene: &Scene<'_, Features>, action: Action) -> Item {
             true,
             is_live && agent.is_some_and(|agent| agent.failure().is_some() && !agent.is_blocked_by_user()),
         ),
+        Action::PullRequest => (true, agent.and_then(crate::features::pull_request::unmerged).is_some()),
         Action::CancelMerge => (true, agent.is_some_and(can_be_cancelled)),
         Action::SendComments => {
             (true, is_live && agent.is_some_and(|agent| agent.takes_prompts && agent.in_repository))

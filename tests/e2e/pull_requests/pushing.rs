@@ -1,4 +1,4 @@
-//! `finish = "pull_request"`, with a real remote.
+//! What an approval pushes. The remote is a folder, and so stands for any other forge than GitHub.
 
 use crate::rig::Rig;
 
@@ -25,16 +25,9 @@ fn a_pull_request_holds_only_the_tasks_work_and_nothing_is_committed_to_the_base
         let rig = with_remote(settings);
         rig.sh("touch private; git add .; git commit -qm Unpushed");
         rig.work("Ada", &format!("touch hers; {work}"), &[place]);
-        assert!(rig.complete("Ada", &[]).starts_with("Opened https://example.com/pull/1"));
+        assert!(rig.complete("Ada", &[]).starts_with("Pushed origin/bridgeview/"));
         assert_eq!(pushed(&rig), format!("{subject}\nhers"));
         assert_eq!(rig.commits(), ["Start", "Unpushed"]);
-        let branch = rig.sh("git -C ../origin branch --list 'bridgeview/*' --format='%(refname:short)'");
-        assert_eq!(
-            rig.read("../home/gh").unwrap(),
-            format!(
-                "pr\ncreate\n--head\n{branch}\n--base\nmain\n--title=shop-1: Work of Ada\n--body-file\n-\nDid it.\n"
-            )
-        );
     }
 }
 
@@ -51,8 +44,8 @@ fn a_later_push_goes_on_top_of_what_others_have_pushed() {
     rig.sh(&format!("git clone -q -b {branch} ../origin ../mate"));
     review("touch theirs");
     rig.work_on("Ada", "echo two >hers");
-    assert!(rig.complete("Ada", &["--keep-session"]).starts_with("Updated"));
-    assert_eq!(pushed(&rig), "Changes by Ada\nhers\nSuggestion\ntheirs\nshop-1: Work of Ada\nhers");
+    rig.complete("Ada", &[]);
+    assert_eq!(pushed(&rig), "shop-1: Work of Ada\nhers\nSuggestion\ntheirs\nshop-1: Work of Ada\nhers");
 
     review("echo theirs >hers");
     rig.work_on("Ada", "echo three >hers");
@@ -77,14 +70,7 @@ fn pre_push_sees_the_work_that_is_pushed_and_its_refusal_is_shown() {
     rig.fails(&["complete", "Ada"], "./hers:BROKEN");
     rig.work_on("Ada", "echo sound >hers");
     rig.ok(&["diff", "Ada"]);
-    rig.sh("mv ../bin/gh ../gh");
-    rig.script_on_path("gh", "echo Not logged in >&2; false");
-    rig.fails(
-        &["complete", "Ada"],
-        "was pushed, and no pull request was opened: `gh pr` failed with code 1\nNot logged in",
-    );
-    rig.sh("mv ../gh ../bin/gh");
-    assert!(rig.complete("Ada", &[]).starts_with("Opened"));
+    rig.complete("Ada", &[]);
     assert_eq!(pushed(&rig), "shop-1: Work of Ada\nhers");
 }
 
@@ -96,7 +82,7 @@ fn a_base_that_the_remote_lacks_is_named() {
     rig.work("Ada", "touch hers", &[]);
     rig.fails(&["complete", "Ada"], "origin has no branch local");
     rig.complete("Ada", &["--onto", "main"]);
-    assert!(rig.read("../home/gh").unwrap().contains("--base\nmain\n"));
+    assert_eq!(rig.agent("Ada")["pull_request"]["base"]["name"], "main");
 }
 
 #[test]
@@ -140,4 +126,53 @@ fn nothing_is_pushed_to_the_default_branch_or_to_a_strangers_of_the_same_name() 
         rig.fails(&["complete", name], cause);
     }
     assert_eq!(rig.sh("git -C ../origin log --all --format=%s"), "Start");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn on_another_forge_the_task_closes_when_the_base_has_the_work() {
+    for merge in [
+        "git merge -q --ff-only $B",
+        "git merge -q --no-ff --no-edit $B",
+        "git merge -q --squash $B; git commit -qm Squash; echo later >hers; git commit -qam Later",
+    ] {
+        let rig = with_remote("");
+        rig.work("Ada", "echo one >hers", &[]);
+        assert!(rig.complete("Ada", &[]).contains("origin is not on GitHub"));
+        rig.work_on("Ada", "touch more");
+        rig.complete("Ada", &[]);
+        rig.fails(&["pr", "merge", "Ada"], "do that on your forge");
+        let branch = rig.refreshed("Ada")["branch"]["name"].as_str().unwrap().to_owned();
+        assert_eq!(rig.json(&["task", "show", "shop-1"])["status"], "in_progress");
+        rig.sh(&format!("git clone -q ../origin ../mate; cd ../mate; B=origin/{branch}; {merge}; git push -q origin main :{branch}"));
+        assert_eq!(rig.refreshed("Ada")["state"], "merged", "{merge}");
+        rig.assert_nothing_is_left_over();
+        assert_eq!(rig.json(&["task", "diff", "shop-1"])["files"].as_array().unwrap().len(), 2, "{merge}");
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_fix_from_a_shared_checkout_goes_into_the_same_branch_and_takes_nothing_out() {
+    let rig = with_remote("");
+    rig.work("Ada", "echo one >hers; touch other; bridgeview declare hers other", &["--no-worktree"]);
+    rig.complete("Ada", &[]);
+    rig.work_on("Ada", "echo two >hers; rm other; bridgeview declare hers");
+    rig.complete("Ada", &[]);
+    assert_eq!(pushed(&rig), "shop-1: Work of Ada\nhers\nshop-1: Work of Ada\nhers\nother");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_worktree_starts_from_the_fetched_base_or_from_the_last_one_when_offline() {
+    let rig = with_remote("");
+    rig.sh("touch mine; git add .; git commit -qm Mine; git clone -q ../origin ../mate; cd ../mate; touch theirs; git add .; git commit -qm Theirs; git push -q");
+    let fresh = rig.work("Ada", "touch hers", &[]);
+    rig.sh("mv ../origin ../gone");
+    let offline = rig.work("Bo", "touch his", &[]);
+    for folder in [fresh, offline] {
+        assert!(folder.join("theirs").exists() && !folder.join("mine").exists());
+    }
+    assert_eq!(rig.diff_paths("Ada"), ["hers"]);
+    rig.wait_for_problem("Bo: it starts from origin/main as it was last fetched");
 }
