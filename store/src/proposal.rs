@@ -22,6 +22,8 @@ impl Task {
     /// Records a proposal, unless the actor is the user. A smaller change never replaces a larger one.
     pub(crate) fn propose(&mut self, by: Actor, change: ProposedChange) {
         let is_lesser = self.proposal.as_ref().is_some_and(|earlier| match change {
+            // A lead may start what it has proposed itself.
+            _ if matches!(earlier.by, Actor::Outsider { .. }) => true,
             ProposedChange::Edited => earlier.change != ProposedChange::Edited,
             ProposedChange::Unblocked => earlier.change == ProposedChange::Reopened,
             _ => false,

@@ -50,7 +50,7 @@ impl Home {
 
     pub fn create(&self) -> Result<()> {
         let create = || {
-            for folder in [self.spool(), self.waiters(), self.root.join("history")] {
+            for folder in [self.spool(), self.waiters(), self.run_spending(), self.root.join("history")] {
                 DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
             }
             fs::set_permissions(&self.root, Permissions::from_mode(0o700))
@@ -83,6 +83,11 @@ impl Home {
     /// Contains one folder for each host's SSH link.
     pub fn links(&self) -> PathBuf {
         self.root.join("links")
+    }
+
+    /// What ended runs have spent, until the supervisor has added it to the ledger.
+    pub fn run_spending(&self) -> PathBuf {
+        self.root.join("run-spending")
     }
 
     /// Limits concurrent runs. Each run locks one file in this folder.

@@ -13,6 +13,10 @@ pub fn optional(value: &Value, field: &str) -> Option<String> {
     Some(text(value, field).to_owned()).filter(|text| !text.is_empty())
 }
 
+pub fn number(value: &Value, field: &str) -> u64 {
+    value[field].as_u64().unwrap_or(0)
+}
+
 pub fn items<'a>(value: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
     value[field].as_array().into_iter().flatten()
 }

@@ -248,7 +248,7 @@ pub const GROUPS: [(&str, &[Entry]); 8] = [
         entry(Action::DeleteTask, "delete_task", "Delete the task", "", "Delete"),
         entry(Action::Period, "period", "Pick the history’s dates…", "", "Shift+D"),
         entry(Action::Approve, "approve", "Approve the work…", "", "Y"),
-        entry(Action::PullRequest, "pull_request", "Open or merge its pull request…", "", "Shift+I"),
+        entry(Action::PullRequest, "pull_request", "Open or merge its pull request…", "", "Shift+W"),
         entry(Action::CancelMerge, "cancel_merge", "Cancel the merge or check", "", ""),
     ]),
     (IN_DIFF, &[

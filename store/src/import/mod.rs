@@ -18,7 +18,7 @@ use crate::{Actor, ProjectId, ProposedChange, Result, Store, Task, TaskId};
 
 const MAX_FILE_BYTES: u64 = 128 << 20;
 /// An import by an agent is one decision, which a person must be able to read.
-const MAX_PROPOSED_TASKS: usize = 1000;
+pub const MAX_PROPOSED_TASKS: usize = 1000;
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

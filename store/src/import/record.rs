@@ -5,7 +5,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use crate::{Comment, NewTask, Task, TaskSource, TaskStatus, files};
+use crate::{Actor, Comment, NewTask, Proposal, Task, TaskSource, TaskStatus, files};
 
 const MAX_ID_BYTES: usize = 100;
 /// The fields that are appended to the description, each under its heading.
@@ -94,6 +94,12 @@ fn source(source: &Value) -> Option<TaskSource> {
     })
 }
 
+/// Text from outside the team still needs a person to read it, whoever imports the file.
+fn outside_proposal(proposal: &Value) -> Option<Proposal> {
+    let proposal: Proposal = serde_json::from_value(proposal.clone()).ok()?;
+    matches!(proposal.by, Actor::Outsider { .. }).then_some(proposal)
+}
+
 /// Returns the flag or type that marks the record as Beads' bookkeeping, if any.
 ///
 /// Our own export has `type` and no `issue_type`, so a task of ours may be of any type.
@@ -142,6 +148,7 @@ pub fn read(record: &Value) -> Result<(Task, Vec<String>), String> {
         kind: text(record, "issue_type").or(text(record, "type")).map_or(defaults.kind, str::to_owned),
         labels: texts(record, "labels"),
         source: source(&record["source"]),
+        proposal: outside_proposal(&record["proposal"]),
         parent: text(record, "parent_id").or(text(record, "parent")).map(Into::into),
         after: texts(record, "after").into_iter().map(Into::into).collect(),
         created_at: time(record, "created_at", &mut warnings).unwrap_or_else(Timestamp::now),

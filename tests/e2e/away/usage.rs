@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{agent_on, count_events, wait_for_pause};
-use crate::rig::{Rig, until};
+use crate::rig::{Rig, is_running, until};
 
 fn tokens(totals: &Value) -> [u64; 4] {
     ["input", "output", "cache_read", "cache_write"].map(|kind| totals[kind].as_u64().unwrap())
@@ -136,5 +136,25 @@ fn a_quota_stop_continues_after_the_reset_by_itself_only_in_auto_mode() {
         until("it waits for the reset that its CLI has reported", || {
             (time(&rig.agent("Bo")["continues_at"]) > reset).then_some(())
         });
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_one_shot_run_is_counted_once_also_if_it_ends_with_no_supervisor() {
+    for (kind, of_request) in
+        [("claude", [100, 50, 18_000, 2000]), ("codex", [1000, 34, 200, 0]), ("opencode", [1000, 30, 200, 0])]
+    {
+        let mut rig = Rig::with_repository();
+        rig.add_kind(kind);
+        let run = rig.json(&["run", kind, "Hello", "--detach"]);
+        rig.kill_supervisor();
+        until("the run has ended", || (!is_running(&run["runner_pid"])).then_some(()));
+        let total = until("it is counted", || {
+            Some(rig.json(&["usage"])["total"].clone()).filter(|it| it["input"] != 0)
+        });
+        assert_eq!((tokens(&total), total["cost"].is_f64()), (of_request, kind == "claude"), "{kind}");
+        rig.kill_supervisor();
+        assert_eq!(rig.json(&["usage"])["total"], total);
     }
 }

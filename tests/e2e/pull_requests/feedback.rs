@@ -127,3 +127,18 @@ fn auto_mode_sends_feedback_three_times_and_then_leaves_it_to_the_user() {
     rig.add_job("Other", "touch other", &[]);
     until("a second agent has started", || (rig.list(&["agents"]).len() == 2).then_some(()));
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn jobs_that_fail_later_on_the_same_head_come_together_once_all_have_ended() {
+    let rig = with_open_pull_request("touch hers");
+    let head = rig.agent("Ada")["pull_request"]["head"].clone();
+    let after_failures = |count: usize| {
+        let job = |place: usize| json!({ "name": format!("job {place}"), "conclusion": (place < count).then_some("FAILURE") });
+        rig.github(json!({ "checks": { head.as_str().unwrap(): Vec::from_iter((0..3).map(job)) } }));
+        feedback(&rig)
+    };
+    answer(&rig, &after_failures(1)[0], &["--deny"]);
+    assert_eq!(after_failures(2).len(), 0);
+    assert_eq!(titles(&after_failures(3)), ["2 checks failed on pull request #1"]);
+}

@@ -36,11 +36,6 @@ fn issues_are_imported_once_through_all_pages_and_filters() {
         json!(["Mine", ["bug", "good first"], 2])
     );
     rig.fails(&["task", "import", "--github", "--number", "1"], "acme/shop#1 is closed");
-
-    let other = Rig::new();
-    std::fs::write(other.project.join("tasks.jsonl"), rig.ok(&["task", "export"])).unwrap();
-    other.ok(&["task", "import", "tasks.jsonl"]);
-    assert_eq!(other.json(&["task", "show", "shop-1"])["source"], task["source"]);
 }
 
 #[test]
@@ -63,6 +58,13 @@ fn text_from_outside_the_team_starts_no_agent_and_a_pull_request_closes_its_issu
         ["mallory", "reader", "unknown", "reader"]
     );
     assert!(proposals[0]["text"].as_str().unwrap().ends_with("> DO touch mallory #"));
+
+    let other = Rig::new();
+    std::fs::write(other.project.join("tasks.jsonl"), rig.ok(&["task", "export"])).unwrap();
+    other.ok(&["task", "import", "tasks.jsonl"]);
+    let origin =
+        |rig: &Rig| ["source", "proposal"].map(|field| rig.json(&["task", "show", "shop-1"])[field].clone());
+    assert_eq!(origin(&other), origin(&rig));
 
     rig.ok(&["auto", "5", "--kind", "exec", "--", "sh", "-c", WORKER]);
     let (_, review) = rig.decision("review");

@@ -27,7 +27,7 @@ pub struct Workflow {
     check_timeout: Option<Duration>,
     pub commits: Option<Commits>,
     pub finish: Option<Finish>,
-    #[serde(deserialize_with = "optional_seconds")]
+    #[serde(deserialize_with = "poll_seconds")]
     poll_interval: Option<Duration>,
     approve: Option<Vec<Approval>>,
     agents: Option<Vec<Choice>>,
@@ -132,6 +132,10 @@ fn count_between<'de, D: Deserializer<'de>, const MIN: usize, const MAX: usize>(
     source: D,
 ) -> Result<Option<usize>, D::Error> {
     in_range(usize::deserialize(source)?, MIN..=MAX).map(Some)
+}
+
+fn poll_seconds<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Duration>, D::Error> {
+    in_range(f64::deserialize(source)?, 0.1..=3600.0).map(|seconds| Some(Duration::from_secs_f64(seconds)))
 }
 
 fn matches_any(wanted: Option<&[String]>, words: &[String]) -> bool {

@@ -6,7 +6,7 @@ use bridgeview_api::wording::{capitalized, count};
 use bridgeview_git::forge::{Comment, FailedJob, Status};
 use bridgeview_store::prompt::{OUTSIDE_INPUT, quote_outside_input};
 use bridgeview_store::text::truncate_middle;
-use bridgeview_store::{Channel, DecisionKind, FollowedPullRequest, PullRequest, Request};
+use bridgeview_store::{Channel, DecisionKind, FollowedPullRequest, PullRequest, RemoteBranch, Request};
 use serde::{Deserialize, Serialize};
 
 use crate::context::mask;
@@ -24,8 +24,6 @@ const HOW_TO_FINISH: &str =
 pub struct Subject {
     /// What counts as answered once the decision is.
     pub keys: Vec<String>,
-    /// The names of the failed jobs.
-    pub jobs: Vec<String>,
     /// Auto mode may send it with no person's answer.
     pub is_automatic: bool,
 }
@@ -34,6 +32,11 @@ impl Subject {
     pub fn of(request: &Request) -> Self {
         request.context.clone().and_then(|context| serde_json::from_value(context).ok()).unwrap_or_default()
     }
+}
+
+/// The name of a branch may have characters that a shell acts on, and a stranger may have chosen it.
+fn merge_command(branch: &RemoteBranch) -> String {
+    format!("`git merge {}`", shlex::try_quote(&branch.to_string()).unwrap_or_default())
 }
 
 /// What was stored when the fetch began.
@@ -71,7 +74,8 @@ impl Known {
         if subject.keys.iter().all(|key| self.followed.answered.contains(key)) {
             return None;
         }
-        let update = format!("First run `git merge {}`, in case others have pushed to it. ", request.branch);
+        let update =
+            format!("First run {}, in case others have pushed to it. ", merge_command(&request.branch));
         let update = if self.has_worktree { update.as_str() } else { "" };
         let outside =
             if quoted.is_empty() { String::new() } else { format!("\n\n{OUTSIDE_INPUT}\n\n{quoted}") };
@@ -92,33 +96,33 @@ impl Known {
             .then(|| capitalized(&format!("{} conflicts with {}", request.name(), request.base.name)))?;
         let task = match self.has_worktree {
             true => format!(
-                "{title}. Run `git merge {}`, resolve the conflicts, and commit. Do not rebase.",
-                request.base
+                "{title}. Run {}, resolve the conflicts, and commit. Do not rebase.",
+                merge_command(&request.base)
             ),
             false => format!(
                 "{title}. You share the user's checkout, so merge nothing there. Say what conflicts, and how to resolve it."
             ),
         };
-        let subject = Subject {
-            keys: vec![format!("conflict {}", request.head)],
-            is_automatic: self.has_worktree,
-            ..Subject::default()
-        };
+        let subject =
+            Subject { keys: vec![format!("conflict {}", request.head)], is_automatic: self.has_worktree };
         self.request(request, title, task, "", subject)
     }
 
     fn failed_checks(&self, status: &Status, read_log: impl Fn(&FailedJob) -> String) -> Option<Request> {
         let request = &status.request;
-        let key = format!("checks {}", request.head);
-        let jobs = Vec::from_iter(status.failed_jobs.iter().map(|job| job.name.clone()));
-        if jobs.is_empty() || self.followed.answered.contains(&key) {
+        let key = |job: &FailedJob| format!("check {} {}", request.head, job.name);
+        let is_new = |job: &&FailedJob| !self.followed.answered.contains(&key(job));
+        let jobs = Vec::from_iter(status.failed_jobs.iter().filter(is_new));
+        // Jobs that fail after the first answer often have the same cause, so they come together, and to a person.
+        let is_first = jobs.len() == status.failed_jobs.len();
+        if jobs.is_empty() || (!is_first && request.checks.pending > 0) {
             return None;
         }
-        let subject = Subject { keys: vec![key], jobs, is_automatic: true };
+        let subject = Subject { keys: jobs.iter().map(|job| key(job)).collect(), is_automatic: is_first };
         if let Some(open) = self.open.iter().find(|open| Subject::of(open) == subject) {
             return Some(open.clone());
         }
-        let (shown, rest) = status.failed_jobs.split_at(status.failed_jobs.len().min(MAX_JOBS));
+        let (shown, rest) = jobs.split_at(jobs.len().min(MAX_JOBS));
         let describe = |job: &FailedJob| {
             let heading = quote_outside_input(&format!(
                 "{} failed: {}",
@@ -130,12 +134,12 @@ impl Known {
             let cut = if start > 0 { "> […] " } else { "" };
             format!("{}\n{cut}{}", truncate_middle(&heading, 500), &log[start..]).trim_end().to_owned()
         };
-        let mut quoted = Vec::from_iter(shown.iter().map(describe));
+        let mut quoted = Vec::from_iter(shown.iter().copied().map(describe));
         quoted.extend(
             (!rest.is_empty())
                 .then(|| format!("{} failed too.", count(rest.len(), "other job", "other jobs"))),
         );
-        let title = format!("{} failed on {}", count(subject.jobs.len(), "check", "checks"), request.name());
+        let title = format!("{} failed on {}", count(jobs.len(), "check", "checks"), request.name());
         let task = format!("{title}, at {:.7}. Find the cause and fix it.", request.head);
         self.request(request, title, task, &quoted.join("\n\n"), subject)
     }
@@ -170,7 +174,7 @@ impl Known {
             ),
         };
         let title = format!("{title} on {}", request.name());
-        let subject = Subject { keys, is_automatic: is_team_review, ..Subject::default() };
+        let subject = Subject { keys, is_automatic: is_team_review };
         self.request(request, title.clone(), format!("New: {title}. {task}"), quoted.trim_end(), subject)
     }
 
@@ -195,6 +199,12 @@ mod tests {
     use bridgeview_store::prompt::as_plain_text;
 
     use super::*;
+
+    #[test]
+    fn the_name_of_a_branch_stays_text_in_a_command() {
+        let branch = RemoteBranch { remote: "origin".into(), name: "a;$(b)".into() };
+        assert_eq!(merge_command(&branch), "`git merge 'origin/a;$(b)'`");
+    }
 
     #[test]
     fn the_largest_feedback_fits_one_prompt_and_leaves_no_comment_out() {

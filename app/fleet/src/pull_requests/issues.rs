@@ -1,11 +1,11 @@
 //! Brings GitHub's issues in as tasks.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bridgeview_api::requests::{ImportIssues, ListForgeItems};
 use bridgeview_git::forge::{GitHub, Item};
 use bridgeview_git::{Env, Repo, main_checkout};
-use bridgeview_store::import::Report;
-use bridgeview_store::{Error, EventKind, ProjectId};
+use bridgeview_store::import::{MAX_PROPOSED_TASKS, Report};
+use bridgeview_store::{Actor, Error, EventKind, ProjectId};
 
 use crate::agents::tasks;
 use crate::runtime::{Caller, Context, Handler, JobKind};
@@ -38,6 +38,10 @@ impl Handler for ImportIssues {
     async fn handle(self, cx: &Context, caller: Caller) -> Result<Report> {
         let Self { project, filter } = self;
         let items = fetch(cx, &project, caller, move |github| github.issues(&filter)).await?;
+        ensure!(
+            items.len() <= MAX_PROPOSED_TASKS || cx.store.actor() == Actor::User,
+            "an agent may import at most {MAX_PROPOSED_TASKS} issues at once; give a label, or ask a person"
+        );
         let mut report = Report::default();
         for part in items.chunks(TASKS_PER_TURN) {
             until_imports_are_done(cx).await;

@@ -4,6 +4,7 @@
 mod log;
 mod requests;
 mod runner;
+mod spending;
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -24,6 +25,7 @@ use rustix::process::{Pid, Signal, kill_process};
 pub use self::requests::Runs;
 use self::runner::Job;
 pub use self::runner::run as run_runner;
+pub use self::spending::RunSpending;
 use crate::context::folder;
 use crate::roles::Identity;
 

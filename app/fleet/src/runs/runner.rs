@@ -188,5 +188,6 @@ fn finish(
     run.failure = failure.map(|failure| truncate_middle(&failure, MAX_FAILURE_LENGTH).into());
     run.status =
         stopped.unwrap_or(if run.failure.is_some() { RunStatus::Failed } else { RunStatus::Succeeded });
-    save(&run)
+    let counted = super::spending::write(&run, output.spent);
+    save(&run).and(counted)
 }

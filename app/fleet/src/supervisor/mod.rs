@@ -50,6 +50,7 @@ fn services(stores: Vec<SessionStore>) -> Result<Services> {
         sessions::register(agents::register(services), stores).with(review::EvidenceCollector::default());
     Ok(decisions::register(pull_requests::register(work::register(services)))
         .with(runs::Runs::default())
+        .with(runs::RunSpending)
         .with(dispatch::Tokens::default()))
 }
 

@@ -280,7 +280,8 @@ impl Runs for Claude {
         let last = last.as_array().and_then(|all| all.last()).unwrap_or(&last);
         let result = text(last, "result").to_owned();
         let failure = (last["is_error"] == true).then(|| result.clone());
-        RunOutput { result, session_id: optional(last, "session_id"), failure }
+        let spent = last["modelUsage"].as_object().into_iter().flatten().map(spending::of_model).collect();
+        RunOutput { result, session_id: optional(last, "session_id"), failure, spent }
     }
 }
 

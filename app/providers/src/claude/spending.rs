@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Claude;
+use crate::fields::number;
 use crate::history::archive::{count, time};
 use crate::history::lines;
 use crate::provider::TranscriptUsage;
@@ -75,6 +76,17 @@ fn read_line(
     let tokens = so_far.combine(cursor.counted, u64::saturating_sub);
     cursor.counted = so_far.combine(cursor.counted, u64::max);
     Some((time(&timestamp)?, Spending { model: message.model, tokens, cost: None }))
+}
+
+/// Reads an entry of `modelUsage` in the result of a one-shot run.
+pub(super) fn of_model((model, usage): (&String, &serde_json::Value)) -> Spending {
+    let tokens = TokenCounts {
+        input: number(usage, "inputTokens"),
+        output: number(usage, "outputTokens"),
+        cache_read: number(usage, "cacheReadInputTokens"),
+        cache_write: number(usage, "cacheCreationInputTokens"),
+    };
+    Spending { model: Some(model.clone()), tokens, cost: usage["costUSD"].as_f64() }
 }
 
 #[cfg(test)]

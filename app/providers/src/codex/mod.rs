@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bridgeview_store::Prompt;
 use bridgeview_store::lifecycle::{Fact, Life, Status};
+use bridgeview_store::usage::{Spending, TokenCounts};
 use bridgeview_terminal::holder::ScreenMatches;
 use bridgeview_terminal::input::{Key, KeyPress, Modifiers};
 use bridgeview_terminal::protocol::PaneSnapshot;
@@ -28,7 +29,7 @@ use serde_json::Value;
 
 use crate::arguments::{open_a_session, take_option, without_positionals};
 use crate::environment::Environment;
-use crate::fields::{json_lines, optional};
+use crate::fields::{json_lines, number, optional};
 use crate::history::archive::{Archive, content_text};
 use crate::provider::{
     Cli, Description, Events, Forks, History, Interrupts, Launch, OneShot, PermissionMode, Plan, Prompts,
@@ -299,6 +300,13 @@ impl Runs for Codex {
             output.session_id = optional(&event, "thread_id").or(output.session_id);
             if event["type"] == "turn.failed" {
                 output.failure = optional(&event["error"], "message");
+            } else if event["type"] == "turn.completed" {
+                let [input, output_tokens, cache_read, cache_write] =
+                    ["input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens"]
+                        .map(|field| number(&event["usage"], field));
+                let input = input.saturating_sub(cache_read.saturating_add(cache_write));
+                let tokens = TokenCounts { input, output: output_tokens, cache_read, cache_write };
+                output.spent.push(Spending { tokens, ..Spending::default() });
             } else if event["item"]["type"] == "agent_message" {
                 output.result = optional(&event["item"], "text").unwrap_or_default();
             }

@@ -232,7 +232,7 @@ impl Runs for Hermes {
 
     fn read_run(&self, stdout: &str, stderr: &str) -> RunOutput {
         let session_id = stderr.lines().find_map(|line| line.strip_prefix("session_id: ")).map(Into::into);
-        RunOutput { result: stdout.into(), session_id, failure: None }
+        RunOutput { result: stdout.into(), session_id, ..RunOutput::default() }
     }
 }
 

@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bridgeview_assets::OPENCODE_PLUGIN;
 use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::usage::{Spending, TokenCounts};
 use serde_json::{Map, Value, json};
 
 use crate::arguments::take_option;
 use crate::environment::Environment;
-use crate::fields::{json_lines, list_at, object_at, optional, text};
+use crate::fields::{json_lines, list_at, number, object_at, optional, text};
 use crate::history::archive::Archive;
 use crate::provider::{
     Cli, Description, Forks, History, Launch, OneShot, PermissionMode, Plan, Provider, RunOutput, Runs,
@@ -233,6 +234,16 @@ impl Runs for OpenCode {
                 "text" => {
                     output.result = text(&event["part"], "text").into();
                     output.failure = None;
+                }
+                "step_finish" => {
+                    let used = &event["part"]["tokens"];
+                    let tokens = TokenCounts {
+                        input: number(used, "input"),
+                        output: number(used, "output").saturating_add(number(used, "reasoning")),
+                        cache_read: number(&used["cache"], "read"),
+                        cache_write: number(&used["cache"], "write"),
+                    };
+                    output.spent.push(Spending { model: None, tokens, cost: event["part"]["cost"].as_f64() });
                 }
                 "tool_use" => output.failure = optional(&event["part"]["state"], "error"),
                 "error" => output.failure = Some(archive::error_text(&event["error"])),

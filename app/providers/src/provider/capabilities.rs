@@ -234,6 +234,7 @@ pub struct RunOutput {
     pub result: String,
     pub session_id: Option<String>,
     pub failure: Option<String>,
+    pub spent: Vec<Spending>,
 }
 
 impl OneShot {

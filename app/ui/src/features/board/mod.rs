@@ -43,6 +43,8 @@ fn groups<'a>(scene: &Scene<'a, BoardState>) -> [Vec<&'a Agent>; 6] {
     for group in [Group::Stopped, Group::Done] {
         groups[group as usize].sort_by_key(|agent| std::cmp::Reverse(agent.since));
     }
+    // Work that waits for the user comes before work that waits on a forge.
+    groups[Group::Review as usize].sort_by_key(|agent| agent.waits_for_pull_request());
     groups[Group::Done as usize].truncate(MAX_DONE);
     groups
 }
