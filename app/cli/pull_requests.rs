@@ -39,7 +39,7 @@ pub fn run(context: &Context, action: PullRequestAction) -> Result<()> {
         PullRequestAction::Refresh => list(context, context.request(RefreshPullRequests { agent: None })?),
         PullRequestAction::Diff { agent } => {
             let changes = context.request(GetUnreviewedDiff { agent })?;
-            context.output.show(&changes, || match changes.files.is_empty() {
+            context.output.show(&changes, || match changes.files.is_empty() && changes.history_files() == 0 {
                 true => "Nothing has changed since your review.".into(),
                 false => review::as_text(&changes),
             })

@@ -25,7 +25,11 @@ impl RemoteBranch {
     /// The ref that holds the branch as it was last fetched.
     pub fn tracking_ref(&self) -> String {
         match self.is_at_url() {
-            true => format!("refs/bridgeview/remotes/{:.8}/{}", digest(self.remote.as_bytes()), self.name),
+            // Agents are told this name, so it has none of the words of the fork's owner.
+            true => format!(
+                "refs/bridgeview/forks/{:.16}",
+                digest(format!("{} {}", self.remote, self.name).as_bytes())
+            ),
             false => format!("refs/remotes/{}/{}", self.remote, self.name),
         }
     }

@@ -68,7 +68,8 @@ function thread({ comments, ...rest }, id) {
 }
 
 function rollup(commit) {
-  const contexts = state.checks[commit]?.map((check) => ({ __typename: "CheckRun", checkSuite: {}, ...check }));
+  const read = (check) => (check.refusal ? Object.assign(new Error(check.refusal), { type: "FORBIDDEN" }) : { __typename: "CheckRun", checkSuite: {}, ...check });
+  const contexts = state.checks[commit]?.map(read);
   return contexts && { __typename: "StatusCheckRollup", id: `rollup-${commit}`, contexts: connection(contexts) };
 }
 

@@ -13,6 +13,7 @@ use crate::diff::{Diff, FileChange, count_lines};
 use crate::files::display;
 use crate::generated::Generated;
 use crate::ignored::Ignored;
+use crate::repo::Repo;
 use crate::snapshot::Part;
 use crate::{AgentCheckout, Env, base};
 
@@ -100,7 +101,7 @@ impl AgentCheckout {
 
         let mut commits = Vec::new();
         for id in self.commits_to_keep(work)? {
-            let (commit, raw) = describe_commit(work, id)?;
+            let (commit, raw) = describe_commit(repo, &work.tree, id)?;
             diff.raw.extend([commit.message.as_bytes(), &raw].concat());
             commits.push(commit);
         }
@@ -163,15 +164,14 @@ pub(crate) fn separate_parts(work: &Work) -> Vec<(&Part, PathBuf)> {
     parts
 }
 
-/// Returns the commit with the raw diff of its files.
-fn describe_commit(work: &Work, id: String) -> Result<(Commit, Vec<u8>)> {
-    let repo = work.repo();
+/// Returns the commit with the raw diff of its files. `last` is the tree that the history ends in.
+pub(crate) fn describe_commit(repo: &Repo, last: &str, id: String) -> Result<(Commit, Vec<u8>)> {
     let message = repo.git(&["log", "-1", "--no-show-signature", "--format=%B", &id]).text()?;
     let parent = repo.tree_or_empty(repo.resolve(&format!("{id}^"))?.as_deref())?;
     // For a merge, these are the files that differ from every parent.
     let written =
         repo.git(&["diff-tree", "-r", "-z", "-c", "--root", "--name-only", "--no-commit-id", &id]).paths()?;
-    let mut replaced = repo.compare(&id, &work.tree)?;
+    let mut replaced = repo.compare(&id, last)?;
     // Files that the set-up generated are removed from the commits that are kept.
     let generated = Generated::load(repo)?;
     replaced.retain(|later| {

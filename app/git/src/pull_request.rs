@@ -8,8 +8,10 @@ use bridgeview_store::{Candidate, PullRequest, PullRequestState, PullRequestText
 use crate::agent_checkout::Work;
 use crate::base::{agent_commits, latest_merge_base_tree, merge_bases, newest_agent_commit};
 use crate::candidate::Target;
+use crate::changes::describe_commit;
 use crate::check_checkout::CheckCheckout;
 use crate::forge::{self, Forge, Status};
+use crate::pull_request_history::commits_since;
 use crate::repo::{Repo, branch_ref};
 use crate::{AgentCheckout, Fixable, MergeJob};
 
@@ -163,12 +165,11 @@ impl MergeJob {
             .args(&work.fork.commits)
             .args(["--not", onto])
             .args(&base)
-            .args(&pushed)
             .text()?;
         if !unknown.is_empty() {
+            let Route { base, branch } = self.checkout.route(repo, &worktree.base)?;
             return Err(Fixable::mark(anyhow!(
-                "its branch has taken in the commit {unknown:.7}, which is not on the remote.\nUndo that, and merge only {}",
-                self.checkout.route(repo, &worktree.base)?.base
+                "its branch has the commit {unknown:.7}, which was never pushed, or which a force-push has removed.\nRedo the work on top of {branch}, and merge only {base}"
             )));
         }
         // After a rebase, the agent's copy of the pull request is the commit that was last pushed.
@@ -194,24 +195,29 @@ impl MergeJob {
         repo.edit_tree(&work.fork.tree, earlier.iter().map(|it| (it.path.as_path(), &it.new)))
     }
 
-    /// Whether the branch at `onto` has commits that neither this review nor an earlier one has shown. `tree` is
+    /// Whether the branch at `onto` has anything that neither this review nor an earlier one has shown. `tree` is
     /// what the branch is about to hold.
     pub(crate) fn has_unreviewed_commits(&self, work: &Work, onto: &str, tree: &str) -> Result<bool> {
         let repo = work.repo();
         let base = self.last_fetched_base(work)?;
-        if let Some(fork) = merge_bases(repo, onto, base.as_slice())?.pop() {
-            // The diff of this review may be all that the pull request changes.
-            let shown = repo.merge_trees(&work.fork.tree, &repo.tree_of(&fork)?, &work.tree)?;
-            if shown.conflicts.is_empty() && shown.tree == tree {
-                return Ok(false);
+        let reviewed =
+            self.checkout.pull_request.as_ref().and_then(|followed| followed.request.reviewed.clone());
+        let commits = commits_since(repo, onto, reviewed.iter().chain(&base))?;
+        let kept = self.checkout.commits_to_keep(work)?;
+        for commit in commits.iter().filter(|commit| !kept.contains(commit)) {
+            // A merge commit or a rebase would bring the replaced versions into the base.
+            if !describe_commit(repo, tree, commit.clone())?.0.files.is_empty() {
+                return Ok(true);
             }
         }
-        let reviewed =
-            self.checkout.pull_request.as_ref().and_then(|followed| followed.request.reviewed.as_ref());
-        let list = repo.git(&["rev-list", "--ignore-missing", onto, "--not"]).args(reviewed);
-        let commits = list.args(base).lines()?;
         let own = if self.checkout.worktree.is_some() { agent_commits(repo)? } else { Default::default() };
-        Ok(commits.iter().any(|commit| !own.contains(commit)))
+        let fork = merge_bases(repo, onto, base.as_slice())?.pop();
+        let Some(fork) = fork.filter(|_| commits.iter().any(|commit| !own.contains(commit))) else {
+            return Ok(false);
+        };
+        // The diff of this review may be all that the pull request changes.
+        let shown = repo.merge_trees(&work.fork.tree, &repo.tree_of(&fork)?, &work.tree)?;
+        Ok(!shown.conflicts.is_empty() || shown.tree != tree)
     }
 
     /// The pull request that the commit is to be added to, if there is one.
@@ -228,7 +234,11 @@ impl MergeJob {
         if let Some(Status { request, .. }) =
             found.as_ref().filter(|it| !it.request.is_open() && it.request.head != commit)
         {
-            bail!("{} has been {} meanwhile; approve again to open a new one", request.name(), request.state);
+            bail!(
+                "{} has been {} meanwhile; run `bridgeview pr refresh`, and then approve again to open a new one",
+                request.name(),
+                request.state
+            );
         }
         Ok(found)
     }

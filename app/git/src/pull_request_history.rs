@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use bridgeview_store::{Candidate, PullRequest, RemoteBranch};
 use jiff::Timestamp;
 
-use crate::base::merge_bases;
+use crate::base::{agent_commits, merge_bases};
+use crate::changes::describe_commit;
 use crate::diff::Diff;
 use crate::forge::{self, Status};
 use crate::repo::Repo;
@@ -18,7 +19,22 @@ pub struct MergedPullRequest {
     pub candidate: Candidate,
     /// Where a session that goes on pushes its next work, since the merged branch is finished.
     pub next_branch: RemoteBranch,
+    /// The local base has been moved to have it.
+    pub is_in_local_base: bool,
+    /// The worktree has changes that the pull request lacks.
+    pub has_later_work: bool,
     pub warnings: Vec<String>,
+}
+
+/// Oldest first. A force-push may have left one of `known` missing.
+pub(crate) fn commits_since<'a>(
+    repo: &Repo,
+    head: &str,
+    known: impl IntoIterator<Item = &'a String>,
+) -> Result<Vec<String>> {
+    repo.git(&["rev-list", "--reverse", "--topo-order", "--ignore-missing", head, "--not"])
+        .args(known)
+        .lines()
 }
 
 impl Repo {
@@ -54,15 +70,20 @@ impl AgentCheckout {
         let repo = self.user_repo(env);
         let base = repo.fetch_commits_of(request)?;
         let head = &request.head;
-        let fork =
-            merge_bases(&repo, head, &[base])?.pop().context("it has no commit in common with its base")?;
+        let fork = merge_bases(&repo, head, std::slice::from_ref(&base))?
+            .pop()
+            .context("it has no commit in common with its base")?;
         let reviewed =
             request.reviewed.as_deref().map(|commit| repo.find_commit(commit)).transpose()?.flatten();
         // A conflict stays marked in this tree, so the diff shows how it was resolved.
         let start = reviewed
-            .map_or(Ok(fork.clone()), |it| repo.merge_commits(&it, &fork).map(|merged| merged.tree))?;
+            .as_ref()
+            .map_or(Ok(fork.clone()), |it| repo.merge_commits(it, &fork).map(|merged| merged.tree))?;
         let files = Diff::between(&repo, &start, head, Path::new(""), true)?.files;
+        let describe = |id| describe_commit(&repo, head, id).map(|(commit, _)| commit);
+        let commits = commits_since(&repo, head, reviewed.iter().chain([&base]))?.into_iter().map(describe);
         Ok(Changes {
+            commits: commits.collect::<Result<_>>()?,
             fingerprint: head.clone(),
             files,
             base: Some(request.base.name.clone()),
@@ -108,12 +129,16 @@ impl AgentCheckout {
             // The user's own branch has a remote too, so only a push during the turn counts.
             pushed.retain(|branch| was_updated_since(&repo, branch, turn_began));
         }
+        let own = if self.worktree.is_some() { agent_commits(&repo)? } else { Default::default() };
         for branch in pushed {
             let base = self.route(&repo, base)?.base;
             let Some(repository) = forge::repository_of(&repo, &base.remote)? else { return Ok(None) };
             let is_its_own = |status: &Status| {
                 let is_new = status.created_at.as_second() >= turn_began.as_second();
-                status.request.is_open() && (self.worktree.is_some() || is_new)
+                // It may only have checked out the branch of somebody else's pull request.
+                status.request.is_open()
+                    && status.is_by_user
+                    && (is_new || own.contains(&status.request.head))
             };
             if let Some(found) =
                 forge::of(&repo, Some(&repository)).find(&base, &branch)?.into_iter().find(is_its_own)
@@ -153,7 +178,8 @@ impl MergeJob {
         if let Err(error) = self.keep_diff(&commit, &fork, head) {
             warnings.push(format!("Its diff was not kept: {error:#}"));
         }
-        if updates_base && let Err(error) = self.follow_remote_base(&base.name, &tip) {
+        let followed = updates_base.then(|| self.follow_remote_base(&base.name, &tip));
+        if let Some(Err(error)) = &followed {
             warnings.push(format!("Your {} lacks this work, so pull it: {error:#}", base.name));
         }
         let own = self
@@ -161,6 +187,9 @@ impl MergeJob {
             .repo(&self.env)
             .and_then(|own| merge_bases(&repo, &own.head()?, std::slice::from_ref(head)));
         let own = own.ok().and_then(|mut found| found.pop()).unwrap_or(head.clone());
+        let work =
+            self.checkout.worktree.as_ref().and_then(|_| self.checkout.work_since(&own, &self.env).ok());
+        let has_later_work = work.is_some_and(|work| work.tree != work.fork.tree);
         let paths =
             repo.compare(&fork, head)?.iter().map(|change| crate::files::display(&change.path)).collect();
         let next_branch = RemoteBranch {
@@ -168,7 +197,8 @@ impl MergeJob {
             name: format!("{}-{commit:.7}", self.checkout.branch),
         };
         let candidate = Candidate { commit, onto: fork, own, paths, ..Candidate::default() };
-        Ok(MergedPullRequest { candidate, next_branch, warnings })
+        let is_in_local_base = matches!(followed, Some(Ok(())));
+        Ok(MergedPullRequest { candidate, next_branch, is_in_local_base, has_later_work, warnings })
     }
 
     fn follow_remote_base(&mut self, base: &str, tip: &str) -> Result<()> {

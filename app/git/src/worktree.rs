@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use bridgeview_store::{RemoteBranch, Worktree};
+use bridgeview_store::Worktree;
 
 use crate::agent_checkout::user_checkout;
 use crate::base::{find_base, merge_bases};
@@ -202,37 +202,6 @@ pub fn ensure(
     }
     worktree.exists = true;
     Ok(Some(Created { warnings: warnings.iter().map(|warning| format!("{warning:#}")).collect() }))
-}
-
-/// Makes a worktree that has no branch yet start from the remote's base, which this fetches. That happens if
-/// `is_wanted`, or if only the remote has one of the commits `needed`. Returns a warning if the fetch fails.
-pub fn start_from_remote(
-    project: &Path,
-    worktree: &mut Worktree,
-    is_wanted: bool,
-    needed: &[String],
-    env: &Env,
-) -> Result<Option<String>> {
-    let repo = Repo::new(user_checkout(project, Some(worktree.origin.as_ref())), env);
-    worktree.base_remote = None;
-    if !is_wanted && needed.is_empty() {
-        return Ok(None);
-    }
-    let Some(remote) = repo.base_remote(&worktree.base)? else { return Ok(None) };
-    let base = RemoteBranch { remote, name: worktree.base.clone() };
-    let has = |tip: &str, commit: &str| repo.contains(tip, commit).unwrap_or(false);
-    let is_only_there =
-        |commit: &String| has(&base.tracking_ref(), commit) && !has(&branch_ref(&base.name), commit);
-    if !is_wanted && !needed.iter().any(is_only_there) {
-        return Ok(None);
-    }
-    let failure = repo.fetch(&base).err();
-    env.fail_if_cancelled()?;
-    worktree.base_remote = repo.last_fetched(&base)?.map(|_| base.remote.clone());
-    let start = worktree
-        .remote_base()
-        .map_or(format!("your own {}", base.name), |base| format!("{base} as it was last fetched"));
-    Ok(failure.map(|error| format!("it starts from {start}: {error:#}")))
 }
 
 /// Creates a worktree whose branch starts at `commit` in place of the base's tip.

@@ -13,13 +13,13 @@ use serde_json::Value;
 use crate::rig::repository::WORKER;
 use crate::rig::{Rig, until};
 
-fn start_auto(rig: &Rig, count: &str) {
+pub fn start_auto(rig: &Rig, count: &str) {
     rig.ok(&["auto", count, "--kind", "exec", "--", "sh", "-c", WORKER]);
 }
 
 /// Returns the name of the task's agent, once that is as wanted.
 #[track_caller]
-fn agent_on(rig: &Rig, task: &str, is_wanted: impl Fn(&Value) -> bool) -> String {
+pub fn agent_on(rig: &Rig, task: &str, is_wanted: impl Fn(&Value) -> bool) -> String {
     until(&format!("the agent of {task} is as wanted"), || {
         let agent =
             rig.list(&["agents"]).into_iter().find(|agent| agent["task"] == task).filter(&is_wanted)?;
@@ -27,7 +27,7 @@ fn agent_on(rig: &Rig, task: &str, is_wanted: impl Fn(&Value) -> bool) -> String
     })
 }
 
-fn passes(agent: &Value) -> bool {
+pub fn passes(agent: &Value) -> bool {
     agent["stage"] == "review" && agent["assessment"]["commit"].is_object()
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{answer, branch_of, feedback, send, titles, with_open_pull_request};
-use crate::rig::repository::WORKER;
+use crate::away::{agent_on, start_auto};
 use crate::rig::{Rig, until};
 
 #[test]
@@ -104,7 +104,7 @@ fn a_merge_of_the_users_unpushed_commits_does_not_reach_the_remote() {
     rig.sh("git pull -q origin main; touch private; git add .; git commit -qm Private");
     rig.work_on("Ada", "git merge -q --no-edit main");
     assert_eq!(rig.diff_paths("Ada"), [""; 0]);
-    rig.fails(&["complete", "Ada"], "merge only origin/main");
+    rig.fails(&["complete", "Ada"], "never pushed");
     assert!(!rig.sh("git -C ../hub/acme/shop.git log --all --name-only").contains("private"));
 }
 
@@ -113,8 +113,8 @@ fn a_merge_of_the_users_unpushed_commits_does_not_reach_the_remote() {
 fn auto_mode_sends_feedback_three_times_and_then_leaves_it_to_the_user() {
     let rig = Rig::with_github("poll_interval = 3600");
     rig.add_job("Sum", "touch sum", &[]);
-    rig.ok(&["auto", "1", "--kind", "exec", "--", "sh", "-c", WORKER]);
-    let name = &until("it has an agent", || Some(rig.list(&["agents"]).pop()?["name"].as_str()?.to_owned()));
+    start_auto(&rig, "1");
+    let name = &agent_on(&rig, "shop-1", |_| true);
     for round in 1..=4 {
         rig.wait_for_events(name, "signalled review", round);
         rig.complete(name, &[]);
@@ -141,4 +141,24 @@ fn jobs_that_fail_later_on_the_same_head_come_together_once_all_have_ended() {
     answer(&rig, &after_failures(1)[0], &["--deny"]);
     assert_eq!(after_failures(2).len(), 0);
     assert_eq!(titles(&after_failures(3)), ["2 checks failed on pull request #1"]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn what_a_force_push_has_removed_does_not_come_back_with_a_merge_of_the_base() {
+    let rig = with_open_pull_request("echo hers >a.txt; touch secret");
+    let branch = branch_of(&rig.refreshed("Ada")).to_owned();
+    rig.push_as_colleague(
+        &branch,
+        "git rm -q secret; git commit -q --amend --no-edit; git push -qf; touch review",
+    );
+    rig.push_as_colleague("main", "echo theirs >a.txt");
+    rig.refreshed("Ada");
+    let merge_base = "git merge -X ours --no-edit origin/main";
+    rig.work_on("Ada", &format!("git merge --no-edit origin/{branch}; {merge_base}"));
+    rig.fails(&["complete", "Ada"], "a force-push has removed");
+    rig.work_on("Ada", &format!("git reset --hard origin/{branch}; {merge_base}"));
+    rig.ok(&["diff", "Ada"]);
+    rig.complete("Ada", &[]);
+    assert_eq!(rig.sh(&format!("git diff --name-only origin/main origin/{branch}")), "a.txt\nreview");
 }

@@ -28,8 +28,13 @@ fn one_query_covers_a_repository_and_a_failure_is_stale_and_never_closed() {
             && stale["stale"].as_str().unwrap().contains("502")
     );
 
+    let head = stale["head"].as_str().unwrap();
+    rig.github(json!({ "failure": null, "checks": { head: [{ "refusal": "Resource not accessible" }] } }));
+    assert!(rig.refreshed("Ada")["stale"].as_str().unwrap().contains("gh auth status"));
+    assert_eq!(rig.agent("Bo")["pull_request"]["stale"], Value::Null);
+
     // GitHub answers for the others if one is missing.
-    rig.github(json!({ "failure": null }));
+    rig.github(json!({ "checks": {} }));
     rig.github(json!({ "pull": 2, "number": 9 }));
     assert_eq!(rig.refreshed("Ada")["stale"], Value::Null);
     assert!(rig.agent("Bo")["pull_request"]["stale"].as_str().unwrap().contains("Could not resolve"));
@@ -137,7 +142,7 @@ fn a_merge_closes_no_task_until_its_code_is_here_and_takes_no_unpushed_work_away
         (rig.refreshed("Ada")["state"].clone(), status_of(&rig, "shop-1")),
         (json!("merged"), json!("closed"))
     );
-    rig.wait_for_field("Ada", "unmerged_files", 1);
+    assert_eq!(rig.decision("review").1["agent"], "Ada");
     assert_eq!(rig.diff_paths("Ada"), ["late"]);
     assert_eq!(rig.complete("Ada", &[]), "Opened https://github.com/acme/shop/pull/2");
 }
@@ -154,4 +159,13 @@ fn a_merge_leaves_an_agent_that_is_working_alone() {
     rig.sh("touch ~/go");
     rig.wait("Ada", "review");
     assert_eq!(rig.diff_paths("Ada"), ["late"]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_merge_closes_a_task_that_was_released_meanwhile() {
+    let rig = with_open_pull_request("touch hers");
+    rig.ok(&["task", "release", "shop-1"]);
+    rig.ok(&["pr", "merge", "Ada"]);
+    rig.assert_nothing_is_left_over();
 }

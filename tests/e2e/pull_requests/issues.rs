@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{feedback, status_of, titles};
+use crate::away::start_auto;
 use crate::rig::repository::WORKER;
 use crate::rig::{Rig, until};
 
@@ -66,7 +67,7 @@ fn text_from_outside_the_team_starts_no_agent_and_a_pull_request_closes_its_issu
         |rig: &Rig| ["source", "proposal"].map(|field| rig.json(&["task", "show", "shop-1"])[field].clone());
     assert_eq!(origin(&other), origin(&rig));
 
-    rig.ok(&["auto", "5", "--kind", "exec", "--", "sh", "-c", WORKER]);
+    start_auto(&rig, "5");
     let (_, review) = rig.decision("review");
     assert_eq!(review["task"], "shop-5");
     rig.complete(review["agent"].as_str().unwrap(), &["--body", "Mine"]);
@@ -94,7 +95,12 @@ fn an_agent_continues_a_pull_request_from_somebody_elses_fork() {
     assert_eq!(rig.json(&["task", "import", "--github", "--number", "1"])["proposed"], 1);
     rig.ok(&["spawn", "exec", "--name", "Ada", "--task", "shop-1", "--", "sh", "-c", WORKER]);
     rig.wait("Ada", "review");
-    assert_eq!(titles(&feedback(&rig)), ["1 other comment on pull request #1"]);
+    let decisions = feedback(&rig);
+    assert_eq!(titles(&decisions), ["1 other comment on pull request #1"]);
+    assert!(
+        !decisions[0]["text"].as_str().unwrap().contains("main"),
+        "the fork's owner has named its branch"
+    );
     assert_eq!(rig.diff_paths("Ada"), ["hers"]);
     assert_eq!(rig.complete("Ada", &[]), "Updated https://github.com/acme/shop/pull/1");
     assert_eq!(rig.sh("git -C ../hub/zed/shop.git log --format=%s main"), "shop-1: His\nHis\nStart");

@@ -3,6 +3,8 @@
 use serde_json::json;
 
 use super::{branch_of, feedback, status_of, titles, with_open_pull_request};
+use crate::away::{agent_on, passes, start_auto};
+use crate::rig::Rig;
 
 #[test]
 #[ignore = "needs tests/run"]
@@ -79,4 +81,57 @@ fn a_merge_queue_is_joined_and_its_refusal_is_a_decision() {
     rig.github(json!({ "pull": 1, "merge": "SQUASH" }));
     rig.refreshed("Ada");
     rig.assert_nothing_is_left_over();
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_file_that_only_the_pushed_history_has_is_shown_before_a_merge() {
+    let rig = with_open_pull_request("touch hers");
+    rig.work_on("Ada", "echo hidden >key; git add .; git commit -qm Key; git rm -q key; git commit -qm Gone; git push -q origin HEAD; touch fix");
+    assert_eq!(rig.diff_paths("Ada"), ["fix"]);
+    rig.complete("Ada", &[]);
+    rig.fails(&["pr", "merge", "Ada"], "have not reviewed");
+    assert!(rig.ok(&["pr", "diff", "Ada"]).contains("+hidden"));
+    rig.ok(&["pr", "merge", "Ada"]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn another_base_needs_another_review_and_the_next_task_is_told_what_it_lacks() {
+    let rig = with_open_pull_request("touch hers");
+    rig.sh("git push -q origin main:refs/heads/release");
+    rig.github(json!({ "pull": 1, "baseRefName": "release" }));
+    rig.fails(&["pr", "merge", "Ada"], "its base is now release");
+    rig.fails(&["pr", "merge", "Ada"], "have not reviewed");
+    rig.ok(&["pr", "diff", "Ada"]);
+    rig.ok(&["pr", "merge", "Ada"]);
+    for (place, start) in [("--worktree", "origin/main"), ("--no-worktree", "your checkout")] {
+        let next = rig.add_job("Next", "true", &["--after", "shop-1"]);
+        rig.ok(&["spawn", "exec", "--task", &next, place, "--", "cat"]);
+        rig.wait_for_problem(&format!("without the merged work of shop-1, which is not in {start}"));
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn work_that_is_stacked_on_a_pull_request_never_loses_that_code() {
+    for has_diverged in [false, true] {
+        let rig = Rig::with_github("");
+        rig.configure("[workflow]\nstack = 1");
+        rig.add_job("Parent", "touch parent", &[]);
+        rig.add_job("Child", "touch child #", &["--after", "shop-1"]);
+        start_auto(&rig, "1");
+        let [parent, child] = ["shop-1", "shop-2"].map(|task| agent_on(&rig, task, passes));
+        rig.complete(&parent, &["--pull-request"]);
+        rig.fails(&["complete", &child], "wait until pull request #1 is merged");
+        rig.sh(if has_diverged { "git commit -qm Mine --allow-empty" } else { "true" });
+        rig.ok(&["pr", "merge", &parent]);
+        if has_diverged {
+            rig.wait_for_field(&child, "dropped_parent", "shop-1");
+        } else {
+            rig.wait_for_events(&child, "rebased", 1);
+            rig.complete(&child, &[]);
+            assert_eq!(rig.sh("ls parent child"), "child\nparent");
+        }
+    }
 }

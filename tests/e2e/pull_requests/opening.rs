@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{status_of, with_open_pull_request};
-use crate::rig::Rig;
+use crate::rig::{Rig, until};
 
 #[test]
 #[ignore = "needs tests/run"]
@@ -166,4 +166,32 @@ fn a_kept_session_goes_on_from_the_merged_base_with_a_new_pull_request() {
     rig.ok(&["pr", "merge", "Ada"]);
     assert_eq!(rig.sh("git log --format= --name-only main..origin/main"), "more\nhers\ntheirs");
     rig.assert_nothing_is_left_over();
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_colleagues_pull_request_that_the_agent_has_only_checked_out_is_not_its_own() {
+    let rig = Rig::with_github("");
+    rig.push_as_colleague("main", "git switch -qc theirs; git push -qu origin HEAD; touch theirs");
+    let pull = json!({
+        "number": 1, "state": "OPEN", "title": "Theirs", "author": "grace",
+        "repository": "acme/shop", "fork": "acme/shop", "baseRefName": "main", "headRefName": "theirs",
+    });
+    rig.github(json!({ "pulls": [pull] }));
+    rig.work("Ada", "git fetch -q; git switch -qc mine origin/theirs; touch hers", &[]);
+    until("GitHub has been asked", || {
+        rig.github(json!({}))["requests"].to_string().contains("headRefName").then_some(())
+    });
+    assert_eq!(rig.complete("Ada", &[]), "Opened https://github.com/acme/shop/pull/2");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_task_starts_from_the_local_base_if_only_that_has_the_work_before_it() {
+    let rig = Rig::with_github("");
+    rig.work("Ada", "touch hers", &[]);
+    rig.complete("Ada", &["--merge"]);
+    let next = rig.add_job("Next", "true", &["--after", "shop-1"]);
+    let agent = rig.list(&["spawn", "exec", "--task", &next, "--", "cat"]).remove(0);
+    assert!(std::path::Path::new(agent["cwd"].as_str().unwrap()).join("hers").exists());
 }

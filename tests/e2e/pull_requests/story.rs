@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{branch_of, feedback, status_of, titles};
-use crate::rig::repository::WORKER;
-use crate::rig::{Rig, until};
+use crate::away::{agent_on, start_auto};
+use crate::rig::Rig;
 
 #[test]
 #[ignore = "needs tests/run"]
@@ -13,15 +13,9 @@ fn a_pull_request_is_followed_through_failures_comments_and_kills_until_the_next
     rig.github(json!({ "permissions": { "grace": "write", "mallory": "read" } }));
     rig.add_job("Sum", "echo wrong >sum; touch untouched", &[]);
     rig.add_job("Report", "cat sum docs >report #", &["--after", "shop-1"]);
-    rig.ok(&["auto", "1", "--kind", "exec", "--", "sh", "-c", WORKER]);
-    let agent_on = |task: &str| {
-        until("its work waits for review", || {
-            let agents = rig.list(&["agents"]);
-            let agent = agents.iter().find(|agent| agent["task"] == task && agent["stage"] == "review")?;
-            Some(agent["name"].as_str()?.to_owned())
-        })
-    };
-    let name = &agent_on("shop-1");
+    start_auto(&rig, "1");
+    let in_review = |task: &str| agent_on(&rig, task, |agent| agent["stage"] == "review");
+    let name = &in_review("shop-1");
     assert_eq!(rig.complete(name, &[]), "Opened https://github.com/acme/shop/pull/1");
     let request = rig.agent(name)["pull_request"].clone();
     assert_eq!(status_of(&rig, "shop-1"), "in_progress");
@@ -35,7 +29,7 @@ fn a_pull_request_is_followed_through_failures_comments_and_kills_until_the_next
     rig.kill_supervisor();
     assert_eq!(feedback(&rig).len(), 0);
     rig.sh("touch ~/go");
-    agent_on("shop-1");
+    in_review("shop-1");
     assert_eq!(rig.diff_paths(name), ["sum"]);
     assert!(rig.complete(name, &[]).starts_with("Updated"));
 
@@ -63,7 +57,7 @@ fn a_pull_request_is_followed_through_failures_comments_and_kills_until_the_next
     rig.ok(&["pr", "merge", name]);
     let agent = rig.wait(name, "complete");
     assert_eq!((status_of(&rig, "shop-1"), &agent["worktree"]["exists"]), (json!("closed"), &json!(false)));
-    let next = rig.agent(&agent_on("shop-2"));
+    let next = rig.agent(&in_review("shop-2"));
     assert_eq!(rig.read(&format!("{}/report", next["cwd"].as_str().unwrap())).unwrap(), "right\ntheirs\n");
 
     let sent = ["sum is wrong", "Add a test", "stolen"].map(|text| rig.prompts_with(text).len());

@@ -81,6 +81,11 @@ pub fn record_closing(
     save_with(cx, agent, closed)
 }
 
+fn reopen_review(cx: &Context, id: &AgentId) -> Result<()> {
+    let review = Fact::Signalled { stage: Stage::Review, note: None };
+    observe(cx, id, Observation::own(EventKind::Signalled(Stage::Review), [review]))
+}
+
 /// Returns false if `choice` is none of the options.
 pub fn answer_closing(cx: &Context, id: &AgentId, choice: &str) -> Result<bool> {
     let agent = cx.record(id)?;
@@ -88,11 +93,7 @@ pub fn answer_closing(cx: &Context, id: &AgentId, choice: &str) -> Result<bool> 
         RELEASE => TaskEnd::Release,
         CLOSE => TaskEnd::Close,
         KEEP if agent.life.is_busy() => return Ok(true),
-        KEEP => {
-            let review = Fact::Signalled { stage: Stage::Review, note: None };
-            return observe(cx, id, Observation::own(EventKind::Signalled(Stage::Review), [review]))
-                .map(|()| true);
-        }
+        KEEP => return reopen_review(cx, id).map(|()| true),
         _ => return Ok(false),
     };
     held_tasks(cx, &agent).iter().try_for_each(|task| tasks::end(cx, task, end).map(drop))?;
@@ -124,16 +125,20 @@ fn record_merge(
     request: PullRequest,
     merged: MergedPullRequest,
 ) -> Result<()> {
-    let MergedPullRequest { candidate, next_branch, warnings } = merged;
+    let MergedPullRequest { candidate, next_branch, is_in_local_base, has_later_work, warnings } = merged;
     let commit = candidate.commit.clone();
-    let tasks = held_tasks(cx, &agent);
+    let mut tasks = held_tasks(cx, &agent);
     let followed = agent.details.pull_request.as_mut().context("it has no pull request")?;
+    // A task that was released is done too, unless another agent has taken it.
+    let is_released = |id: &&TaskId| cx.store.task(id).is_ok_and(|task| task.status == TaskStatus::Open);
+    tasks.extend(followed.tasks.iter().filter(is_released).cloned());
     let name = request.url.clone().unwrap_or(request.branch.to_string());
     let outcome = format!("Merged {name} into {} as {commit:.7}", request.base.name);
     followed.request = request;
     let followed = followed.clone();
     if let Some(worktree) = &mut agent.details.worktree {
         worktree.pushed = None;
+        worktree.fork = Some(candidate.own.clone());
         worktree.remote_branch = Some(next_branch);
     }
     warnings.iter().for_each(|warning| cx.report(format!("{outcome}. {warning}")));
@@ -142,8 +147,9 @@ fn record_merge(
     let summaries = tasks.iter().map(|task| (task.clone(), summary.to_owned()));
     work::write_completion_notes(cx, &agent, summaries, candidate.paths.clone())?;
 
-    // An agent that is at work keeps its session and its files as they are.
-    let is_done = !agent.life.is_busy()
+    // An agent that is at work, or has more to show, keeps its session and its files as they are.
+    let has_review = has_later_work && agent.stage() == Stage::Review;
+    let is_done = !(agent.life.is_busy() || has_review)
         && agent.stage() != Stage::NeedsInput
         && agent.task.as_ref().is_none_or(|task| tasks.contains(task))
         && cx.store.pending_prompts(&agent.id)?.iter().all(|prompt| prompt.state.has_failed());
@@ -151,7 +157,7 @@ fn record_merge(
     if is_done {
         facts.push(Fact::Completing(true));
         // Work with no task settles as work with one does.
-        facts.extend(tasks.is_empty().then(|| Fact::TaskEnded {
+        facts.extend(agent.task.is_none().then(|| Fact::TaskEnded {
             task: TaskId::default(),
             closed: true,
             is_current: true,
@@ -178,10 +184,16 @@ fn record_merge(
         agent.clone(),
         Observation::own(EventKind::PullRequestMerged, facts).detail(Some(outcome)),
     )?;
-    work::release_children(cx, &agent, &work.commit)?;
+    // Otherwise the work that is built on it counts as dropped, and a person decides about it.
+    if is_in_local_base {
+        work::release_children(cx, &agent, &work.commit)?;
+    }
     for task in &tasks {
         cx.store.add_merged_work(task, &work)?;
         tasks::end(cx, task, TaskEnd::Close)?;
+    }
+    if has_review && cx.record(&agent.id)?.stage() != Stage::Review {
+        reopen_review(cx, &agent.id)?;
     }
     work::count_success(cx, &agent.project)
 }

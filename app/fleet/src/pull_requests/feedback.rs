@@ -15,6 +15,7 @@ use crate::context::mask;
 const MAX_QUOTED_BYTES: usize = 24 << 10;
 const MAX_COMMENT_BYTES: usize = 4 << 10;
 const MAX_JOBS: usize = 5;
+pub const NO_LOG: &str = "Its log could not be read";
 const HOW_TO_FINISH: &str =
     "Do not push. Signal review when you are done, and Bridgeview pushes the approved fix.";
 
@@ -34,7 +35,7 @@ impl Subject {
     }
 }
 
-/// The name of a branch may have characters that a shell acts on, and a stranger may have chosen it.
+/// The name of a branch may have characters that a shell acts on.
 fn merge_command(branch: &RemoteBranch) -> String {
     format!("`git merge {}`", shlex::try_quote(&branch.to_string()).unwrap_or_default())
 }
@@ -118,8 +119,12 @@ impl Known {
         if jobs.is_empty() || (!is_first && request.checks.pending > 0) {
             return None;
         }
-        let subject = Subject { keys: jobs.iter().map(|job| key(job)).collect(), is_automatic: is_first };
-        if let Some(open) = self.open.iter().find(|open| Subject::of(open) == subject) {
+        // The author of a pull request decides what its jobs print.
+        let is_automatic = is_first && status.is_by_user;
+        let subject = Subject { keys: jobs.iter().map(|job| key(job)).collect(), is_automatic };
+        if let Some(open) =
+            self.open.iter().find(|open| Subject::of(open) == subject && !open.text.contains(NO_LOG))
+        {
             return Some(open.clone());
         }
         let (shown, rest) = jobs.split_at(jobs.len().min(MAX_JOBS));

@@ -16,7 +16,7 @@ use bridgeview_store::{
 use jiff::Timestamp;
 
 use super::ending;
-use super::feedback::{Known, Subject};
+use super::feedback::{Known, NO_LOG, Subject};
 use crate::agents::checkouts::basic_checkout;
 use crate::agents::git_env::git_env;
 use crate::agents::observe::{amend, save_with};
@@ -49,8 +49,8 @@ impl Batch {
 
 #[derive(Default)]
 pub struct Polling {
-    /// The agents with an open pull request, each with its last approved commit.
-    followed: HashMap<AgentId, (Batch, Option<String>)>,
+    /// The agents with an open pull request, each with the time of its last approval.
+    followed: HashMap<AgentId, (Batch, Option<Timestamp>)>,
     timers: Timers<Batch>,
     backoff: BTreeMap<Batch, u32>,
     running: Vec<Batch>,
@@ -68,11 +68,14 @@ impl Service for Polling {
     fn react(&mut self, cx: &Context, changes: &Changes) -> Result<()> {
         changes.removed_agents.iter().for_each(|id| _ = self.followed.remove(id));
         for agent in changes.agents.iter().map(|entry| &entry.record) {
-            let Some((batch, followed)) = Batch::of(agent).zip(agent.open_pull_request()) else {
+            let Some(batch) = Batch::of(agent).filter(|_| agent.open_pull_request().is_some()) else {
                 self.followed.remove(&agent.id);
                 continue;
             };
-            let state = (batch.clone(), followed.approved.clone());
+            let state = (
+                batch.clone(),
+                agent.details.completion.as_ref().filter(|it| !it.is_running()).map(|it| it.approved_at),
+            );
             if self.followed.insert(agent.id.clone(), state.clone()) != Some(state) {
                 let soon =
                     cx.now() + if changes.is_full { Duration::ZERO } else { interval(cx, &agent.project) };
@@ -133,7 +136,7 @@ impl Probe {
         } else if request.is_open() {
             let read_log = |job: &FailedJob| match forge.job_log(job) {
                 Ok(log) => log.unwrap_or(job.summary.clone()),
-                Err(error) => format!("Its log could not be read: {error:#}\n{}", job.summary),
+                Err(error) => format!("{NO_LOG}: {error:#}\n{}", job.summary),
             };
             fetched.feedback = self.known.feedback(&fetched.status, read_log);
             // Each prompt tells the agent to merge a branch.
@@ -259,8 +262,9 @@ fn store(cx: &Context, probe: &Probe, Fetched { mut status, mut feedback, fork }
     else {
         return Ok(true);
     };
+    let reviewed = now.request.reviewed.clone().filter(|_| now.request.base == status.request.base);
     let refusal = now.request.refusal.clone().filter(|_| now.request.head == status.request.head);
-    status.request = PullRequest { reviewed: now.request.reviewed.clone(), refusal, ..status.request };
+    status.request = PullRequest { reviewed, refusal, ..status.request };
     match status.request.state {
         PullRequestState::Closed if now.request.is_open() => {
             return ending::record_closing(cx, agent, status.request, fork).map(|()| true);

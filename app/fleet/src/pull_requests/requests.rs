@@ -50,7 +50,13 @@ async fn with_status(
     let env = git_env(cx, &agent);
     let work = move |cancel: &Cancel| {
         let forge = forge::of(&checkout.forge_repo(&env.cancelled_by(cancel)), request.repository.as_ref());
-        let status = forge.statuses(&[request])?.pop().context("the forge did not answer")??;
+        let status =
+            forge.statuses(std::slice::from_ref(&request))?.pop().context("the forge did not answer")??;
+        ensure!(
+            status.request.base == request.base,
+            "its base is now {}; review it again",
+            status.request.base.name
+        );
         ensure!(status.request.is_open(), "{} is {} already", status.request.name(), status.request.state);
         act(&*forge, &status)
     };
@@ -161,6 +167,7 @@ impl Handler for RefreshPullRequests {
 
 impl Handler for GetUnreviewedDiff {
     async fn handle(self, cx: &Context, _: Caller) -> Result<Changes> {
+        refreshed(cx, &find(cx, &self.agent)?.0.id).await?;
         let (agent, request) = find(cx, &self.agent)?;
         let checkout = basic_checkout(&cx.home, &agent);
         let env = git_env(cx, &agent);

@@ -464,6 +464,12 @@ impl Merges {
         if is_merged {
             let unmerged =
                 agent.details.pull_request.take().filter(|it| it.request.state != PullRequestState::Merged);
+            if let Some(open) = unmerged.as_ref().map(|it| &it.request).filter(|it| it.is_open()) {
+                completion.add_to_outcome(&format!(
+                    "Close {} on the forge, since it is no longer followed",
+                    open.name()
+                ));
+            }
             let mut earlier = unmerged.map(|followed| followed.tasks).unwrap_or_default();
             earlier.retain(|task| cx.store.task(task).is_ok_and(|task| task.agent_id.as_ref() == Some(&id)));
             merged_tasks =

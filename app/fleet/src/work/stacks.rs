@@ -163,6 +163,13 @@ pub fn refuse_before_parents(cx: &Context, agent: &AgentRecord) -> Result<()> {
     }
     for StackParent { task, agent: id, .. } in parents_of(agent) {
         let parent = cx.record(id)?;
+        if let Some(followed) = parent.open_pull_request() {
+            bail!(
+                "the work of {} is built on {task}; wait until {} is merged",
+                agent.name,
+                followed.request.name()
+            );
+        }
         ensure!(
             parent.running_completion().is_some() && base_of(&parent) == base_of(agent),
             "the work of {} is built on {task}, and merges only after it; approve {} first",

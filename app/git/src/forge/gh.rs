@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use bridgeview_store::Repository;
 use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::repo::{Call, Repo};
@@ -127,27 +128,47 @@ impl Api {
         }
     }
 
-    /// Returns the response's data, with an error if any part of the query has failed.
-    pub fn query_partly(&self, query: &str, variables: Value) -> Result<(Value, Option<anyhow::Error>)> {
+    /// Returns the response's data, and the errors of the parts of the query that have failed.
+    pub fn query_partly(&self, query: &str, variables: Value) -> Result<(Value, Vec<QueryError>)> {
         let input = json!({ "query": query, "variables": variables }).to_string();
         let body = self.call(&["graphql", "--input", "-"], input)?;
-        let mut response: Value =
+        let Reply { data, errors } =
             serde_json::from_str(&body).with_context(|| format!("the reply of {} is not JSON", self.host))?;
-        let error = response["errors"].get(0).map(|error| {
-            let message = error["message"].as_str().unwrap_or("it gave no reason").trim_end_matches('.');
-            match error["type"].as_str() {
-                Some("FORBIDDEN" | "NOT_FOUND" | "INSUFFICIENT_SCOPES") => anyhow!(
-                    "GitHub refused: {message}. Check with `gh auth status` that your account and its token have access"
-                ),
-                _ => anyhow!("GitHub refused: {message}"),
-            }
-        });
-        Ok((response.get_mut("data").map(Value::take).unwrap_or_default(), error))
+        Ok((data, errors))
     }
 
     pub fn query(&self, query: &str, variables: Value) -> Result<Value> {
-        let (data, error) = self.query_partly(query, variables)?;
-        error.map_or(Ok(data), Err)
+        let (data, errors) = self.query_partly(query, variables)?;
+        errors.first().map_or(Ok(data), |error| Err(anyhow!(error.describe())))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Reply {
+    data: Value,
+    errors: Vec<QueryError>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct QueryError {
+    #[serde(rename = "type")]
+    kind: String,
+    message: String,
+    /// The field that has failed, from the top of the query.
+    pub path: Vec<Value>,
+}
+
+impl QueryError {
+    pub fn describe(&self) -> String {
+        let remedy = match self.kind.as_str() {
+            "FORBIDDEN" | "NOT_FOUND" | "INSUFFICIENT_SCOPES" => {
+                ". Check with `gh auth status` that your account and its token have access"
+            }
+            _ => "",
+        };
+        format!("GitHub refused: {}{remedy}", self.message.trim_end_matches('.'))
     }
 }
 

@@ -5,7 +5,7 @@ use bridgeview_store::{MergeMethod, PullRequest, PullRequestText, RemoteBranch, 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::gh::{Api, repository_of};
+use super::gh::{Api, QueryError, repository_of};
 use super::schema::{self, CHECKS, CHECKS_POINTER, DISCUSSION, List, MERGE_SETTINGS, SUMMARY, nodes, text};
 use super::{FailedJob, Forge, Status, not_on_github};
 use crate::Repo;
@@ -101,13 +101,21 @@ impl GitHub {
         };
         let fields = String::from_iter(requests.iter().enumerate().map(field)) + MERGE_SETTINGS;
         let (query, variables) = self.repository_query("", &fields, json!({}));
-        let (data, error) = self.api.query_partly(&(query + &schema::status_fragment()), variables)?;
+        let (data, errors) = self.api.query_partly(&(query + &schema::status_fragment()), variables)?;
         let repository = &data["repository"];
-        let read =
-            |(place, known): (usize, &PullRequest)| match (&repository[format!("request{place}")], &error) {
-                (Value::Null, Some(error)) => Err(anyhow!("{error}")),
-                (node, _) => self.read_status(node.clone(), repository, known),
-            };
+        let read = |(place, known): (usize, &PullRequest)| {
+            let alias = format!("request{place}");
+            let error = errors.iter().find(|error| error.path.get(1).is_none_or(|field| *field == alias));
+            match (&repository[alias], error.map(QueryError::describe)) {
+                (Value::Null, Some(error)) => Err(anyhow!(error)),
+                // A fine-grained token may read the pull request and not its checks.
+                (node, stale) => {
+                    let mut status = self.read_status(node.clone(), repository, known)?;
+                    status.request.stale = stale.filter(|_| status.request.is_open());
+                    Ok(status)
+                }
+            }
+        };
         Ok(requests.iter().enumerate().map(read).collect())
     }
 

@@ -24,6 +24,7 @@ pub struct Status {
     pub id: String,
     pub body: String,
     pub created_at: Timestamp,
+    pub is_by_user: bool,
     pub can_be_edited: bool,
     pub failed_jobs: Vec<FailedJob>,
     /// Those that are not resolved, oldest first within each thread.

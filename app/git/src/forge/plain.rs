@@ -30,7 +30,7 @@ impl PlainGit {
             None if has_branch => PullRequestState::Open,
             None => PullRequestState::Closed,
         };
-        Ok(Status { request, merge_commit, ..Status::default() })
+        Ok(Status { request, merge_commit, is_by_user: true, ..Status::default() })
     }
 
     /// The base's first commit that has all the changes of `head`. After a squash only the contents tell.

@@ -63,7 +63,8 @@ pub(super) const CHECKS: List = List {
 pub(super) const CHECKS_POINTER: &str = "/commits/nodes/0/commit/statusCheckRollup";
 pub(super) const MERGE_SETTINGS: &str =
     "squashMergeAllowed mergeCommitAllowed rebaseMergeAllowed viewerDefaultMergeMethod";
-pub(super) const SUMMARY: &str = "id number url state isDraft body createdAt viewerCanUpdate baseRefName
+pub(super) const SUMMARY: &str =
+    "id number url state isDraft body createdAt viewerDidAuthor viewerCanUpdate baseRefName
     headRefName headRefOid headRepository { nameWithOwner } mergeCommit { oid }";
 
 impl List {
@@ -122,6 +123,8 @@ pub(super) fn read_summary(node: &Value, known: &PullRequest) -> Result<Status> 
     request.base.name = text(&node["baseRefName"]);
     request.branch.name = text(&node["headRefName"]);
     request.head = commit(&node["headRefOid"]).context("GitHub's reply has no head commit")?;
+    // Against another base, it is another change.
+    request.reviewed.take_if(|_| request.base != known.base);
     request.stale = None;
     request.refusal.take_if(|_| request.head != known.head);
     Ok(Status {
@@ -129,6 +132,7 @@ pub(super) fn read_summary(node: &Value, known: &PullRequest) -> Result<Status> 
         id: text(&node["id"]),
         body: text(&node["body"]),
         created_at: text(&node["createdAt"]).parse().unwrap_or_default(),
+        is_by_user: node["viewerDidAuthor"] == true,
         can_be_edited: node["viewerCanUpdate"] == true,
         merge_commit: commit(&node["mergeCommit"]["oid"]),
         ..Status::default()

@@ -3,6 +3,9 @@
 use bridgeview_store::AgentId;
 use egui::Id;
 
+/// A field takes the focus within three frames, even above another dialog.
+const MAX_FRAMES_AWAITED: u8 = 8;
+
 /// Where keys go, unless a dialog or a text field has them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Region {
@@ -20,6 +23,7 @@ pub struct Focus {
     region: Region,
     /// The text field that is to get the focus when it is next drawn.
     requested_field: Option<Id>,
+    frames_awaited: u8,
     /// Why keys that were meant for a field or a dialog are discarded, until Esc, a chord or a click.
     discard_reason: Option<&'static str>,
     /// A pane that will get the focus is starting. Single keys are discarded until it does.
@@ -51,6 +55,13 @@ impl Focus {
 
     pub fn request_field(&mut self, field: impl Into<Option<Id>>) {
         self.requested_field = field.into();
+        self.frames_awaited = 0;
+    }
+
+    /// Input waits for the requested field, so the request must end even if the field never appears.
+    pub fn end_frame(&mut self) {
+        self.frames_awaited = self.frames_awaited.saturating_add(1);
+        self.requested_field.take_if(|_| self.frames_awaited > MAX_FRAMES_AWAITED);
     }
 
     /// A field clears this request when it is drawn and the id is its own.

@@ -167,6 +167,7 @@ impl App {
         self.panels = panels;
         // Drop a focus request for a field that was not drawn, because it never will be.
         self.state.focus.requested_field().take_if(|field| Some(*field) == field_due);
+        self.state.focus.end_frame();
 
         if !self.intents.is_empty() || self.state.focus.awaits_field() {
             self.perform_intents(context);

@@ -9,7 +9,7 @@ use bridgeview_store::{AgentId, AgentRef, ThreadId};
 
 use super::App;
 use super::hosts::id_of;
-use crate::features::dialogs::{Dialog, TextPrompt};
+use crate::features::dialogs::{Dialog, PullRequestForm, TextPrompt};
 use crate::features::diff::Viewer;
 use crate::features::review::merged::{Merged, Subject};
 use crate::features::review::{Diff, Review};
@@ -99,7 +99,7 @@ impl App {
                 }
             }
             Replied::GetPullRequestDraft(request, draft) => {
-                self.features.dialogs.pull_request.take(&id_of(&request.agent), draft)
+                PullRequestForm::take(&mut self.scene().0, &id_of(&request.agent), draft)
             }
             Replied::Complete(request, _) => {
                 self.features.dialogs.pull_request.forget(&id_of(&request.agent))

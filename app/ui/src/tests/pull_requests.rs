@@ -144,3 +144,19 @@ fn issues_are_imported_with_a_filter() {
     let filter = ItemFilter { labels: vec!["good first".into()], assignee: Some("@me".into()), number: None };
     assert_eq!(window.commands(), [ImportIssues { project: SHOP.into(), filter }.into()]);
 }
+
+#[test]
+fn the_composer_takes_keys_again_after_a_list_that_fails_at_once() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.open_composer();
+    window.harness.key_press_modifiers(Modifiers::ALT, Key::G);
+    while window.commands().is_empty() {
+        window.harness.step();
+    }
+    window.send_event(BackendEvent::Failed(
+        Some(ListForgeItems { project: SHOP.into() }.into()),
+        "no gh".into(),
+    ));
+    window.enter("Fix it");
+    assert_eq!(window.spawned().new_task.unwrap().title, "Fix it");
+}

@@ -242,12 +242,12 @@ impl Launch {
             let recovers = draft.task.is_some();
             let env = env.clone();
             let Settings { copy, opens_pull_request, .. } = config.workflow.git_settings();
-            let needed = remote::needed_commits(cx, &draft)?;
+            let start = remote::starting_point(cx, &draft, opens_pull_request)?;
             let starts_at_base = !(has_branch || recovers && own.recovery.is_some());
             let folder = cx.home.agent_folder(id);
             let ensure = move |_: &_| {
                 let env = after_earlier_processes(env, &folder)?;
-                let mut fetch_failure = None;
+                let mut warnings = Vec::new();
                 let created = match new_worktree.unwrap_or_default() {
                     NewWorktree { copy_of: Some(original), .. } => {
                         original.fork_into(&mut own, &env).map(Some)
@@ -257,18 +257,12 @@ impl Launch {
                     }
                     _ => {
                         if starts_at_base {
-                            fetch_failure = worktree::start_from_remote(
-                                project.as_ref(),
-                                &mut own,
-                                opens_pull_request,
-                                &needed,
-                                &env,
-                            )?;
+                            warnings = start.choose(project.as_ref(), &mut own, &env)?;
                         }
                         worktree::ensure(project.as_ref(), &mut own, &copy, recovers, &env)
                     }
                 };
-                created.map(|created| (own, created, fetch_failure))
+                created.map(|created| (own, created, warnings))
             };
             let made = cx
                 .run(Job::from(JobKind::Checkout).cancelled_by(cancel), ensure)
@@ -276,12 +270,14 @@ impl Launch {
                 .context("cannot make its worktree")?;
             draft.details.worktree = Some(made.0);
             created = made.1;
-            made.2.iter().for_each(|failure| cx.report(format!("{}: {failure}", draft.name)));
+            made.2.iter().for_each(|warning| cx.report(format!("{}: {warning}", draft.name)));
             // The user would otherwise take the copy for complete.
             for warning in created.iter().filter(|_| is_fork).flat_map(|created| &created.warnings) {
                 cx.report(format!("{}: {warning}", draft.name));
             }
             update(cx, id, |launching| launching.step = LaunchStep::Prepare)?;
+        } else if draft.launch == 0 {
+            remote::warn_of_missing_work(cx, &draft, &env).await?;
         }
 
         let task = draft.task.as_ref().map(|task| cx.store.task(task)).transpose()?;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use bridgeview_git::forge::GitHub;
-use bridgeview_git::{Env, Repo, main_checkout};
+use bridgeview_git::{Env, Repo, StartingPoint, main_checkout};
 use bridgeview_store::{AgentRecord, FollowedPullRequest, Task, Worktree};
 
 use crate::runtime::{Context, JobKind};
@@ -13,18 +13,26 @@ fn task_of(cx: &Context, agent: &AgentRecord) -> Result<Option<Task>> {
     Ok(agent.task.as_ref().map(|task| cx.store.task(task)).transpose()?)
 }
 
-/// The commits that merged the work which the agent's task comes after.
-pub fn needed_commits(cx: &Context, agent: &AgentRecord) -> Result<Vec<String>> {
+pub fn starting_point(cx: &Context, agent: &AgentRecord, prefers_remote: bool) -> Result<StartingPoint> {
     let mut earlier = task_of(cx, agent)?.map(|task| task.after).unwrap_or_default();
-    let mut commits = Vec::new();
+    let mut needed = Vec::new();
     while let Some(id) = earlier.pop() {
-        let task = cx.store.task(&id)?;
-        commits.extend(
-            task.merged.last().filter(|work| work.pull_request.is_some()).map(|work| work.commit.clone()),
-        );
+        let mut task = cx.store.task(&id)?;
+        needed.extend(task.merged.pop().filter(|_| task.project == agent.project).map(|work| (id, work)));
         earlier.extend(task.children);
     }
-    Ok(commits)
+    Ok(StartingPoint { prefers_remote, needed })
+}
+
+/// A shared checkout gets the code of a pull request only when the user pulls.
+pub async fn warn_of_missing_work(cx: &Context, agent: &AgentRecord, env: &Env) -> Result<()> {
+    let start = starting_point(cx, agent, false)?;
+    if start.involves_remote() {
+        let (folder, env) = (agent.cwd.clone(), env.clone());
+        let warning = cx.run(JobKind::Launch, move |_| Ok(start.warning_for(folder.as_ref(), &env))).await?;
+        warning.iter().for_each(|warning| cx.report(format!("{}: {warning}", agent.name)));
+    }
+    Ok(())
 }
 
 /// Fetches the pull request that the agent's task was made from, if there is one.

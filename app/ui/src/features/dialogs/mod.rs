@@ -75,13 +75,10 @@ impl Dialog {
     pub fn open(self, scene: &mut Scene<'_, Features>) {
         scene.state.focus.request_field(match &self {
             Self::Picker(picker) => picker.query.is_some().then(picker::search_field),
-            Self::Text(_)
-            | Self::Task
-            | Self::EditTask
-            | Self::Composer
-            | Self::Browser(_)
-            | Self::PullRequest => Some(first_field()),
-            Self::Sheet(_) | Self::Handoff | Self::Help | Self::Log(_) => None,
+            Self::Text(_) | Self::Task | Self::EditTask | Self::Composer | Self::Browser(_) => {
+                Some(first_field())
+            }
+            Self::Sheet(_) | Self::Handoff | Self::PullRequest | Self::Help | Self::Log(_) => None,
         });
         scene.own.dialogs.menu = None;
         scene.own.dialogs.open = Some(self);

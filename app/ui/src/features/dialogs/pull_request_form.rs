@@ -36,9 +36,11 @@ impl PullRequestForm {
         Dialog::PullRequest.open(scene);
     }
 
-    pub fn take(&mut self, agent: &AgentId, draft: PullRequestDraft) {
-        if self.agent == *agent {
-            self.draft = Some(draft);
+    pub fn take(scene: &mut Scene<'_, Features>, agent: &AgentId, draft: PullRequestDraft) {
+        let dialogs = &mut scene.own.dialogs;
+        if matches!(dialogs.open, Some(Dialog::PullRequest)) && dialogs.pull_request.agent == *agent {
+            dialogs.pull_request.draft = Some(draft);
+            scene.state.focus.request_field(first_field());
         }
     }
 

@@ -55,7 +55,7 @@ impl From<Changes> for Diff {
         let history_files = changes.history_files();
         let commits = std::mem::take(&mut changes.commits)
             .into_iter()
-            .filter(|_| !files.is_empty())
+            .filter(|_| !files.is_empty() || history_files > 0)
             .flat_map(prepare_commit)
             .collect();
         let all = || PreparedScope {
