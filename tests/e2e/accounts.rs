@@ -260,6 +260,20 @@ fn an_agent_gets_its_own_projects_environment_over_ssh_and_from_another_project(
 }
 
 #[test]
+#[ignore = "needs tests/run"]
+fn no_variable_is_lost_in_a_shell_that_exports_its_last_argument() {
+    for shell in ["sh", "bash", "zsh", "fish"] {
+        let mut rig = with_stubs();
+        use_shell(&mut rig, shell, "", "");
+        // Each shell lists its variables in an order of its own, so some of these come before `_`.
+        ('A'..='Z').for_each(|letter| rig.set(&format!("KEPT_{letter}"), "1"));
+        rig.script_on_path("probe", "report $(env | grep -c ^KEPT_)");
+        rig.sh("env _=/bin/true SSH_CONNECTION='127.0.0.1 1 127.0.0.1 2' bridgeview spawn exec -- probe");
+        assert_eq!(reported(&rig), "26", "{shell}");
+    }
+}
+
+#[test]
 fn a_key_that_the_user_has_unset_does_not_come_back_in_another_folder() {
     let mut rig = with_stubs();
     use_shell(&mut rig, "bash", "export ANTHROPIC_API_KEY=dummy-own\n", "");

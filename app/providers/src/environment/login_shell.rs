@@ -12,6 +12,8 @@ const SHELL_TIMEOUT: Duration = Duration::from_secs(10);
 const FOLDER_VARIABLE: &str = "BRIDGEVIEW_FOLDER";
 const CALLERS_PATH_VARIABLE: &str = "BRIDGEVIEW_PATH";
 const MARKER: &str = "BRIDGEVIEW-ANSWER-";
+/// The marker is not spelled out, because a shell may export its script or its last argument as a variable.
+const PRINT_MARKER: &str = "printf BRIDGEVIEW-%s- ANSWER";
 /// These variables describe only the shell that ran the query.
 const IGNORED_VARIABLES: [&str; 4] = [FOLDER_VARIABLE, CALLERS_PATH_VARIABLE, "OLDPWD", "_"];
 
@@ -120,7 +122,7 @@ impl Environment {
         };
         let programs = Vec::from_iter(programs.iter().filter(is_one_word).copied());
         let Dialect { startup, type_command, .. } = Dialect::of(&self.shell());
-        let queries = programs.iter().map(|name| format!("\nprintf {MARKER}; {type_command} {name}"));
+        let queries = programs.iter().map(|name| format!("\n{PRINT_MARKER}; {type_command} {name}"));
         let answers = self.run_in_shell(&(startup.to_owned() + &String::from_iter(queries)), folder);
         let wrapper = |(name, answer): (&'a str, Vec<u8>)| {
             let answer = String::from_utf8_lossy(&answer);
@@ -142,7 +144,7 @@ impl Environment {
         callers_path: Option<&OsStr>,
     ) -> Option<ShellEnvironments> {
         let Dialect { startup, prompt_hooks, restore_path, .. } = Dialect::of(&self.shell());
-        let print = &format!("printf {MARKER}; /usr/bin/env -0");
+        let print = &format!("{PRINT_MARKER}; /usr/bin/env -0");
         let cd = &format!(r#"cd "${FOLDER_VARIABLE}""#);
         // Changing to `/` first unloads the first folder's variables, even if loading the next folder's times
         // out.
