@@ -6,7 +6,8 @@ use std::time::Duration;
 use bridgeview_store::review::Since;
 use bridgeview_store::usage::UsageKey;
 use bridgeview_store::{
-    AgentRef, ContextMode, DecisionId, DecisionKind, PromptId, SessionId, Stage, TaskId, ThreadId,
+    AgentRef, ContextMode, DecisionId, DecisionKind, MergeMethod, PromptId, SessionId, Stage, TaskId,
+    ThreadId,
 };
 use bridgeview_terminal::input::KeyPress;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -16,7 +17,6 @@ use crate::handoffs::MemoryAction;
 use crate::history::{Resume, Search};
 use crate::hosts::HostAction;
 use crate::output::kinds;
-use crate::pull_requests::PullRequestAction;
 use crate::runs::{RunsAction, Start};
 use crate::tasks::TaskAction;
 use crate::worktrees::WorktreeAction;
@@ -544,4 +544,26 @@ fn count_or_off(text: &str) -> Result<u32, &'static str> {
 fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.ok_or_else(|| "expected a number of seconds".into())
+}
+
+#[derive(Subcommand)]
+pub enum PullRequestAction {
+    /// List the pull requests that have not been merged
+    List,
+    /// Fetch their state now
+    Refresh,
+    /// Show the commits that a pull request has gained since you reviewed it
+    Diff { agent: AgentRef },
+    /// Merge a pull request at the commit that you have reviewed, or add it to the merge queue
+    Merge {
+        agent: AgentRef,
+        /// squash, merge or rebase. The default is yours on GitHub
+        #[arg(long)]
+        method: Option<MergeMethod>,
+        /// The head commit, if you have reviewed it elsewhere
+        #[arg(long, value_name = "COMMIT")]
+        head: Option<String>,
+    },
+    /// Mark a draft as ready for review
+    Ready { agent: AgentRef },
 }

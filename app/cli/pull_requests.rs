@@ -5,33 +5,11 @@ use bridgeview_api::requests::{
     GetUnreviewedDiff, ListAgents, MarkPullRequestReady, MergePullRequest, RefreshPullRequests,
 };
 use bridgeview_api::wording::{capitalized, pull_request_status};
-use bridgeview_store::{Agent, AgentRef, MergeMethod, PullRequestState};
-use clap::Subcommand;
+use bridgeview_store::{Agent, PullRequestState};
 
+use crate::arguments::PullRequestAction;
 use crate::output::table;
 use crate::{Context, review, workflow};
-
-#[derive(Subcommand)]
-pub enum PullRequestAction {
-    /// List the pull requests that have not been merged
-    List,
-    /// Fetch their state now
-    Refresh,
-    /// Show the commits that a pull request has gained since you reviewed it
-    Diff { agent: AgentRef },
-    /// Merge a pull request at the commit that you have reviewed, or add it to the merge queue
-    Merge {
-        agent: AgentRef,
-        /// squash, merge or rebase. The default is yours on GitHub
-        #[arg(long)]
-        method: Option<MergeMethod>,
-        /// The head commit, if you have reviewed it elsewhere
-        #[arg(long, value_name = "COMMIT")]
-        head: Option<String>,
-    },
-    /// Mark a draft as ready for review
-    Ready { agent: AgentRef },
-}
 
 pub fn run(context: &Context, action: PullRequestAction) -> Result<()> {
     match action {

@@ -7,7 +7,8 @@ use crate::agent_checkout::Work;
 use crate::base::STACK_REF;
 use crate::files::{display, listed};
 use crate::generated::Generated;
-use crate::pull_request::RemoteStart;
+use crate::merge_job::Target;
+use crate::pull_request_target::RemoteStart;
 use crate::repo::Repo;
 use crate::{Changes, Fixable, MergeJob, copy};
 
@@ -16,14 +17,6 @@ pub(crate) struct CandidateOptions {
     /// The commit is built only for the check. It is not signed, and no remote is contacted.
     pub is_trial: bool,
     pub runs_hooks: bool,
-}
-
-/// The commit that the work goes on top of.
-pub(crate) struct Target {
-    /// None before a repository's first commit.
-    pub tip: Option<String>,
-    /// The target's name in messages.
-    pub name: String,
 }
 
 impl MergeJob {

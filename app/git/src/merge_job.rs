@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{AgentCheckout, Env, PullRequestOrder};
+use crate::{AgentCheckout, Env};
 
 /// A trial merge, or one step of a completion. A project runs one at a time.
 pub struct MergeJob {
@@ -21,4 +21,24 @@ pub struct MergeJob {
     pub subject: String,
     pub summary: String,
     pub pull_request: PullRequestOrder,
+}
+
+/// What the pull request of an approval is to say.
+#[derive(Clone, Default)]
+pub struct PullRequestOrder {
+    /// None stands for the commit's subject.
+    pub title: Option<String>,
+    /// None stands for the commit's summary, in the repository's template.
+    pub body: Option<String>,
+    pub is_draft: bool,
+    /// The lines that close the tasks' issues.
+    pub closing_lines: Vec<String>,
+}
+
+/// The commit that the work goes on top of.
+pub(crate) struct Target {
+    /// None before a repository's first commit.
+    pub tip: Option<String>,
+    /// The target's name in messages.
+    pub name: String,
 }
