@@ -130,12 +130,18 @@ impl KnownAgents {
 /// the owner's own attempt fail.
 #[cfg(target_os = "linux")]
 pub fn lock_holder(path: &Path) -> Option<u32> {
+    use std::io::{BufRead, BufReader, Read};
+
     let inode = format!(":{}", std::os::unix::fs::MetadataExt::ino(&path.metadata().ok()?));
-    std::fs::read_to_string("/proc/locks").ok()?.lines().find_map(|line| {
-        match Vec::from_iter(line.split_whitespace())[..] {
-            [_, "FLOCK", _, "WRITE", pid, file, ..] if file.ends_with(&inode) => pid.parse().ok(),
-            _ => None,
-        }
+    let holder = |line: String| match Vec::from_iter(line.split_whitespace())[..] {
+        [_, "FLOCK", _, "WRITE", pid, file, ..] if file.ends_with(&inode) => pid.parse().ok(),
+        _ => None,
+    };
+    // Linux lists up to a page for each read, and skips a line if another lock is released between two reads. So the
+    // reads are large, and a second pass has its gaps half a page from those of the first.
+    [0, 2048].into_iter().find_map(|first_read| {
+        let locks = std::fs::File::open("/proc/locks").ok()?;
+        BufReader::new((&locks).take(first_read).chain(&locks)).lines().map_while(Result::ok).find_map(holder)
     })
 }
 
@@ -143,4 +149,37 @@ pub fn lock_holder(path: &Path) -> Option<u32> {
 pub fn lock_holder(path: &Path) -> Option<u32> {
     let output = std::process::Command::new("/usr/sbin/lsof").args(["-t", "--"]).arg(path).output().ok()?;
     String::from_utf8_lossy(&output.stdout).lines().next()?.parse().ok()
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::fs::File;
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn a_lock_is_found_while_others_come_and_go() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |index: usize| folder.path().join(index.to_string());
+        let files = Vec::from_iter((0..204).map(|index| File::create(path(index)).unwrap()));
+        // These fill several pages of the list.
+        let (held, passing) = files.split_at(200);
+        held.iter().for_each(|file| file.lock().unwrap());
+        let is_done = AtomicBool::new(false);
+        let missed = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !is_done.load(Ordering::Relaxed) {
+                    passing.iter().for_each(|file| file.lock().unwrap());
+                    passing.iter().for_each(|file| file.unlock().unwrap());
+                }
+            });
+            let lookups = (0..held.len()).cycle().take(4000);
+            let missed =
+                lookups.filter(|index| lock_holder(&path(*index)) != Some(std::process::id())).count();
+            is_done.store(true, Ordering::Relaxed);
+            missed
+        });
+        assert_eq!((missed, lock_holder(&path(200))), (0, None));
+    }
 }
