@@ -47,6 +47,14 @@ install_pip() {
     touch "$FOLDER/installed"
 }
 
+# The same for a package of conda-forge.
+install_conda() {
+    FOLDER=$TOOLS/$(printf '%s' "$*" | tr -c 'a-z0-9.' -)
+    [[ -e $FOLDER/installed ]] && return
+    micromamba create --yes --quiet --prefix "$FOLDER" --channel conda-forge "$@"
+    touch "$FOLDER/installed"
+}
+
 # Each npm program is in the package for this platform.
 install_agents() {
     link_agent() { ln -sf "$2" "$TOOLS/agents/$1"; }
@@ -59,7 +67,26 @@ install_agents() {
     link_agent opencode "$FOLDER"/node_modules/opencode-*-*/bin/opencode
     install_npm @google/gemini-cli@0.72.0
     link_agent gemini "$FOLDER/node_modules/.bin/gemini"
-    link_agent node "$(command -v node)"
+    install_npm @opencode/cli@2.2.5
+    local builds=("$FOLDER"/node_modules/@opencode/cli-*/bin/opencode)
+    link_agent opencode2 "$(printf '%s\n' "${builds[@]}" | grep -Ev -- '-(musl|baseline)/')"
+    install_npm @earendil-works/pi-coding-agent@1.11.0
+    link_agent pi "$FOLDER/node_modules/.bin/pi"
+    install_npm @github/copilot@1.0.102
+    link_agent copilot "$FOLDER"/node_modules/@github/copilot-*/copilot
+    install_npm @moonshot-ai/kimi-code@2.1.0
+    link_agent kimi "$FOLDER/node_modules/.bin/kimi"
+    install_conda nodejs=22
+    link_agent node "$FOLDER/bin/node"
+    if [[ -n ${BRIDGEVIEW_TEST_ALL_AGENTS-} ]]; then
+        install_npm @qwen-code/qwen-code@0.24.4
+        link_agent qwen "$FOLDER/node_modules/.bin/qwen"
+        install_npm cline@3.0.76
+        link_agent cline "$FOLDER"/node_modules/@cline/cli-*/bin/cline
+        install_conda python=3.12
+        PATH=$FOLDER/bin:$PATH install_pip mistral-vibe==3.0.2
+        link_agent vibe-acp "$FOLDER/bin/vibe-acp"
+    fi
     install_pip hermes-agent==0.19.0
     link_agent hermes "$FOLDER/bin/hermes"
     export BRIDGEVIEW_TEST_AGENTS=$TOOLS/agents
