@@ -57,6 +57,7 @@ fn main() -> ExitCode {
         }
         Some("holder") => roles::run_holder(),
         Some("wrap") => roles::run_wrapper(&texts()).map(|code| std::process::exit(code)),
+        Some("acp") => bridgeview_providers::acp::run_client(&texts()).map(|code| std::process::exit(code)),
         Some("by-hand") => roles::run_shell_job(&texts()).map(|code| std::process::exit(code)),
         Some("set-up") => roles::run_set_up(&texts()),
         Some("stand-in") => roles::run_stand_in(&texts()),

@@ -1,4 +1,4 @@
-//! Themes, the icon, provider plugins, skills and the demo's scripts.
+//! Themes, the icon, skills and the demo's scripts.
 //!
 //! Internal to Bridgeview, with no stable API.
 
@@ -12,8 +12,6 @@ pub const DESKTOP_ENTRY: &str = include_str!("../desktop/bridgeview.desktop");
 pub const ICON_SVG: &[u8] = include_bytes!("../desktop/bridgeview.svg");
 /// 512 by 512.
 pub const ICON_PNG: &[u8] = include_bytes!("../desktop/bridgeview.png");
-pub const HERMES_PLUGIN: &str = include_str!("../plugins/hermes.py");
-pub const OPENCODE_PLUGIN: &str = include_str!("../plugins/opencode.js");
 /// A stand-in agent that uses only the public commands.
 pub const DEMO_AGENT: &str = include_str!("../demo/agent.sh");
 /// Sets the demo up, opens the window on it, and cleans up.

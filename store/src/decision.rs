@@ -60,6 +60,8 @@ pub struct Question {
     /// One description per option, or empty.
     pub descriptions: Vec<String>,
     pub multiple: bool,
+    /// The agent would drop an answer that is not one of the options.
+    pub options_only: bool,
 }
 
 /// What "always allow" would save.
@@ -266,7 +268,7 @@ impl Request {
 }
 
 impl Question {
-    fn accept(&self, chosen: Vec<String>) -> Result<Vec<String>, String> {
+    pub fn accept(&self, chosen: Vec<String>) -> Result<Vec<String>, String> {
         if chosen.is_empty() || chosen.iter().any(|text| text.trim().is_empty()) {
             return Err("an answer is empty".into());
         }
@@ -278,7 +280,14 @@ impl Question {
                 self.options.iter().find(|label| label.to_lowercase() == text.trim().to_lowercase());
             similar.filter(|_| !self.options.contains(&text)).cloned().unwrap_or(text)
         };
-        Ok(chosen.into_iter().map(canonical).collect())
+        let chosen = Vec::from_iter(chosen.into_iter().map(canonical));
+        if self.options_only && !chosen.iter().all(|text| self.options.contains(text)) {
+            return Err(format!(
+                "{:?} takes only its options; choose among {:?}, or deny it with a reason",
+                self.text, self.options
+            ));
+        }
+        Ok(chosen)
     }
 }
 

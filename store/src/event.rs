@@ -121,6 +121,7 @@ event_kinds! {
     SessionFound = "session found",
     SessionStoreChanged = "its store changed",
     SetUp = "set up",
+    Unsupported = "unsupported",
     SetUpFailed = "set-up failed",
     SpoolFileSetAside = "spool file set aside",
     StartedInShell = "started by hand",

@@ -161,9 +161,9 @@ fn of_question(question: &Question) -> Vec<Choice> {
             if question.multiple { Effect::Tick(label.clone()) } else { Effect::Pick(label.clone()) };
         (label.clone(), question.descriptions.get(index).cloned().unwrap_or_default(), effect)
     });
-    let write = ("Type an answer…".into(), String::new(), Effect::Write);
+    let write = (!question.options_only).then(|| ("Type an answer…".into(), String::new(), Effect::Write));
     let mut choices: Vec<_> = (1..=u8::MAX)
-        .zip(options.chain([write]))
+        .zip(options.chain(write))
         .map(|(digit, (label, hint, effect))| Choice { digit, label, hint, effect })
         .collect();
     choices.extend(question.multiple.then(|| Choice {

@@ -80,6 +80,11 @@ impl Home {
         self.root.join("history/index-1.db")
     }
 
+    /// The conversations of ACP agents. Unlike the index, they cannot be rebuilt.
+    pub fn acp_sessions(&self) -> PathBuf {
+        self.root.join("acp-sessions")
+    }
+
     /// Contains one folder for each host's SSH link.
     pub fn links(&self) -> PathBuf {
         self.root.join("links")

@@ -19,7 +19,7 @@ use serde_json::Value;
 use self::tools::Tool;
 use crate::Context;
 
-const INSTRUCTIONS: &str = "You run in Bridgeview, beside other agents. Declare the files that you will change. When your task is done, signal review with a summary and end your turn: Bridgeview commits and merges the work once it is approved.";
+const INSTRUCTIONS: &str = "You run in Bridgeview, beside other agents. Search memory and history before you start. Declare the files that you will change. When your task is done, signal review with a summary and end your turn: Bridgeview commits and merges the work once it is approved.";
 /// Lists are truncated so that a large backlog cannot fill an agent's context. The most urgent items come
 /// first.
 const MAX_LIST_LENGTH: usize = 50;

@@ -7,7 +7,6 @@ use bridgeview_api::config::Config;
 use bridgeview_api::payloads::{Check, Diagnosis, InstalledCli};
 use bridgeview_api::{Home, Location, notification};
 use bridgeview_providers::Environment;
-use regex::Regex;
 
 use crate::agents::KEEP_AWAKE;
 
@@ -62,17 +61,18 @@ fn cli(kind: &str, config: &Config, environment: &Environment) -> InstalledCli {
         installed: path.is_some(),
         path: path.map(|path| path.display().to_string()),
         version: None,
-        tested_version: description.tested_version.map(Into::into),
+        tested_version: description.tested_version_for(None).map(Into::into),
         problems: Vec::new(),
     };
     if !cli.installed {
         cli.problems
             .push(format!("`{program}` is not installed, or not on PATH; {}", provider.how_to_install()));
-    } else if description.is_cli {
-        let number = |text: &str| Some(Regex::new(r"\d+\.\d+[\w.-]*").ok()?.find(text)?.as_str().to_owned());
-        let printed = environment.output(program, &["--version"]);
-        cli.version = printed.as_deref().ok().and_then(number);
-        cli.problems.extend(match (printed, description.tested_version) {
+    } else if description.has_version() {
+        let version = environment.version_of(&[program.into()], Path::new("/"));
+        cli.version = version.as_ref().ok().cloned().flatten();
+        let tested = description.tested_version_for(cli.version.as_deref());
+        cli.tested_version = tested.map(Into::into);
+        cli.problems.extend(match (version, tested) {
             (Err(error), _) => Some(format!("{error:#}")),
             (_, None) => Some("No version of it has been tested".into()),
             (_, Some(tested)) if cli.version.as_deref() == Some(tested) => None,

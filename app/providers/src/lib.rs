@@ -2,19 +2,23 @@
 //!
 //! Internal to Bridgeview, with no stable API.
 
+pub mod acp;
 pub mod ancestry;
 mod arguments;
 pub mod bridge;
 mod claude;
 mod codex;
+mod copilot;
 pub mod custom;
 mod environment;
 mod exec;
 pub mod fields;
+mod form;
 mod hermes;
 pub mod history;
 mod observation;
 mod opencode;
+mod pi;
 pub mod process;
 #[cfg(test)]
 mod properties;
@@ -32,7 +36,8 @@ pub use environment::Environment;
 pub use exec::KIND as ANY_COMMAND;
 pub use observation::Observation;
 pub use provider::{
-    Consultation, Description, ExternalProcess, Hold, Launch, PermissionMode, Plan, Provider, RunOutput,
+    Cli, Consultation, Description, ExternalProcess, Hold, Launch, PermissionMode, Plan, Provider, RunOutput,
+    RunRequest,
 };
 pub use receipts::contains_prompt;
 pub use registry::{Registry, SessionStore, clis, default_kind, home_variables, pane_environment, real_path};

@@ -91,7 +91,7 @@ impl Tokens {
     pub fn provider(self, kind: &str) -> Color32 {
         let orange = self.attention().lerp_to_gamma(self.danger(), 0.5);
         let colors = [orange, self.text(), self.success(), self.review(), self.working()];
-        let mut clis = Registry::built_in().descriptions().filter(|provider| provider.is_cli);
+        let mut clis = Registry::built_in().descriptions().filter(|provider| provider.has_history);
         clis.position(|provider| provider.kind == kind)
             .map_or(self.weak(), |place| colors[place % colors.len()])
     }

@@ -8,6 +8,8 @@ mod tests;
 mod title;
 mod writer;
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
@@ -74,6 +76,8 @@ pub struct SearchResults {
     /// Newest first.
     pub sessions: Vec<Session>,
     pub days: Vec<Day>,
+    /// The kinds that have any session, whatever the query.
+    pub providers: BTreeSet<String>,
     /// The stores and files that could not be read.
     pub problems: Vec<String>,
     /// The first indexing pass over the stores has not finished.
@@ -87,6 +91,7 @@ impl SearchResults {
         self.sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
         self.sessions.truncate(limit as usize);
         self.days.extend(theirs.days);
+        self.providers.extend(theirs.providers);
         self.problems.extend(theirs.problems.iter().map(|problem| format!("{host}: {problem}")));
     }
 }

@@ -64,7 +64,10 @@ impl Index {
                 sessions = self.matching(&candidates, &terms, &hits, query.limit, false)?;
             }
             let days = query.days_at_offset.map(|offset| self.days(stores, query, offset)).transpose()?;
+            let sql =
+                "SELECT DISTINCT provider FROM sessions WHERE +store IN (SELECT value FROM json_each(?))";
             Ok(SearchResults {
+                providers: self.0.rows(sql, [Json(stores)], |row| row.get(0))?.into_iter().collect(),
                 sessions,
                 days: days.unwrap_or_default(),
                 problems: self.problems(stores)?,

@@ -37,6 +37,10 @@ pub enum Fact {
     Replaced,
     /// Something is waiting for the agent to be ready, so a silent start needs a person's attention.
     Expected,
+    /// The program is to load a bridge. Until that listens, the agent is not ready, whatever else it reports.
+    BridgeExpected,
+    /// The bridge has not connected, and this names the program and its version.
+    Unsupported(String),
     /// The program is running and will never report a state. A shell is an example.
     Opaque,
     /// The agent is at its prompt for the first time.

@@ -3,6 +3,7 @@
 //! Sources race, so a fact may arrive before or after the same fact from another source. A terminal report
 //! takes precedence on whether a turn is running, because an interrupt fires no hook.
 
+mod bridge;
 mod fact;
 mod queries;
 mod sleep;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::evidence::ReviewHints;
 
+use self::bridge::Bridge;
 pub use self::fact::{Fact, Status};
 use self::sleep::Sleep;
 use self::timers::Timer;
@@ -101,6 +103,7 @@ pub struct Life {
     sleep: Sleep,
     scheduled: u32,
     pub is_bridged: bool,
+    bridge: Bridge,
     pub listener: Option<String>,
     pub title: Option<String>,
     pub(crate) background: u32,
@@ -342,6 +345,11 @@ impl Life {
                 self.task_closed = self.task_closed && self.exited;
             }
             Fact::Expected => self.set_timer(Timer::SilentStart, !self.is_setting_up, at + STARTUP_TIMEOUT),
+            Fact::BridgeExpected => {
+                self.is_bridged = true;
+                self.bridge = Bridge::Expected;
+            }
+            Fact::Unsupported(text) => self.describe_missing_bridge(text),
             Fact::Opaque => {
                 self.opaque = true;
                 self.ready = true;
@@ -398,6 +406,9 @@ impl Life {
             Fact::Listener(key) => {
                 self.is_bridged = true;
                 self.listener = key.clone();
+                if key.is_some() {
+                    self.connect_bridge();
+                }
             }
             Fact::ToolEnded { call } => {
                 self.tool = None;

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::bridge::BRIDGE_TIMEOUT;
 use super::{DIALOG, Life, Reported, SILENT_START, SOURCE_LAG_TIMEOUT, STARTUP_TIMEOUT, Sleep, Turn};
 use crate::{Channel, DecisionKind, Shown};
 
@@ -23,17 +24,21 @@ pub(super) enum Timer {
     SubagentResult,
     /// A turn has ended with a plan, and the pane should ask about it.
     PlanDialog,
+    NoBridge,
+    /// The terminal says that the program has started, so its bridge should have connected.
+    StartedWithoutBridge,
 }
 
 /// A deadline that is too far ahead was set before the clock went back, so it is due now.
-fn due_at(deadline: Timestamp, now: Timestamp) -> Timestamp {
-    if deadline > now + STARTUP_TIMEOUT { now } else { deadline }
+fn due_at(timer: Timer, deadline: Timestamp, now: Timestamp) -> Timestamp {
+    let longest = if timer == Timer::NoBridge { BRIDGE_TIMEOUT } else { STARTUP_TIMEOUT };
+    if deadline > now + longest { now } else { deadline }
 }
 
 impl Life {
     /// When `Fact::Tick` is due.
     pub fn deadline(&self, now: Timestamp) -> Option<Timestamp> {
-        self.timers.iter().map(|(_, deadline)| due_at(*deadline, now)).min()
+        self.timers.iter().map(|(timer, deadline)| due_at(*timer, *deadline, now)).min()
     }
 
     /// Matches the pane's dialog to its request, and starts or cancels timers to fit the evidence.
@@ -58,6 +63,7 @@ impl Life {
             active && matches!(self.reported, Reported::Resting(..)),
             at + SOURCE_LAG_TIMEOUT,
         );
+        self.await_bridge(at);
         if self.ready && self.is_waking() {
             self.sleep = Sleep::Awake;
         }
@@ -84,13 +90,15 @@ impl Life {
     }
 
     pub(super) fn fire_timers(&mut self, now: Timestamp) {
-        let due: Vec<_> = self.timers.extract_if(.., |(_, deadline)| due_at(*deadline, now) <= now).collect();
+        let due: Vec<_> =
+            self.timers.extract_if(.., |(timer, deadline)| due_at(*timer, *deadline, now) <= now).collect();
         for (timer, _) in due {
             match timer {
                 Timer::SilentStart => {
                     let text = "It has not reported that it is ready. It may be showing a dialog";
                     self.open(SILENT_START, DecisionKind::Startup, text, Channel::Pane);
                 }
+                Timer::NoBridge | Timer::StartedWithoutBridge => self.miss_bridge(),
                 Timer::FirstDraw => self.ready = true,
                 Timer::UnexplainedDialog => self.open_unexplained_dialog(),
                 Timer::StaleTurn => match self.reported.clone() {

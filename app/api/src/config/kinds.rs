@@ -121,9 +121,11 @@ impl Config {
     }
 
     pub(super) fn find_kind_error(&self) -> Option<(usize, String)> {
-        let is_built_in = |kind: &&Kind| Registry::built_in().find(kind.as_str()).is_some();
-        let clash = self.providers.keys().find(is_built_in).map(|kind| {
+        let clash = self.providers.keys().find(|kind| Registry::is_reserved(kind.as_str())).map(|kind| {
             (kind.0.span().start, format!("{} is built in; give yours another name", kind.as_str()))
+        });
+        let clash = clash.or_else(|| {
+            self.providers.iter().find_map(|(kind, custom)| Some((kind.0.span().start, custom.find_error()?)))
         });
         let rule_kinds = self.rules.iter().filter_map(|rule| rule.get_ref().kind.as_ref());
         let mut used =
@@ -145,7 +147,7 @@ impl Config {
 
     fn find_preset_error(&self, preset: &Preset) -> Option<String> {
         let is_unique = |label: &String| {
-            self.find_kind(label).is_err()
+            self.find_kind(label).ok().is_none_or(|kind| self.registry.is_replaceable(kind))
                 && self.all_presets().filter(|other| other.has_label(label)).count() == 1
         };
         if let Some(name) = preset.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
@@ -172,6 +174,7 @@ impl Config {
     pub fn find_launcher(&self, name: &str, arguments: Vec<String>) -> Result<Launcher> {
         let mut launcher = match (self.find_kind(name), self.find_preset(name)) {
             (Err(_), Ok(preset)) => self.launcher_of(preset),
+            (Ok(kind), Ok(preset)) if self.registry.is_replaceable(kind) => self.launcher_of(preset),
             (kind, _) => self.plain_launcher(kind?, Vec::new()),
         };
         launcher.arguments.extend(arguments);

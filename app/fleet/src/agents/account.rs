@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use bridgeview_api::config::{Config, Preset};
-use bridgeview_providers::{Environment, Registry, SessionStore};
+use bridgeview_providers::{Cli, Environment, Registry, SessionStore};
 use bridgeview_store::{Account, AgentRecord};
 use sha2::{Digest, Sha256};
 
@@ -18,12 +18,13 @@ pub fn choose(
     let preset = preset.map(|label| config.find_preset(label)).transpose()?;
     let with_preset = with_preset(environment.clone(), preset);
     let path = |name: &&str| Some((name.to_string(), with_preset.get(name)?.to_str()?.to_owned()));
+    let cli = config.registry.get(&agent.kind).cli();
     let mut account = Account {
         preset: preset.and_then(|preset| preset.label.clone()),
-        homes: home_variables(&agent.kind).iter().filter_map(path).collect(),
+        homes: home_variables(cli).iter().filter_map(path).collect(),
         ..Account::default()
     };
-    record_credentials(&mut account, &agent.kind, preset, &with_preset);
+    record_credentials(&mut account, cli, preset, &with_preset);
     agent.details.account = Some(account);
     Ok(())
 }
@@ -31,10 +32,11 @@ pub fn choose(
 /// Takes the credentials of `environment` for the agent's own. Its home stays, since its session is there.
 pub fn switch(agent: &mut AgentRecord, config: &Config, environment: &Environment) {
     let preset = preset(agent, config).ok().flatten();
-    let environment = &with_homes(agent, with_preset(environment.clone(), preset));
+    let cli = config.registry.get(&agent.kind).cli();
+    let environment = &with_homes_of(cli, agent, with_preset(environment.clone(), preset));
     let Some(account) = &mut agent.details.account else { return };
     account.preset = preset.and_then(|preset| preset.label.clone());
-    record_credentials(account, &agent.kind, preset, environment);
+    record_credentials(account, cli, preset, environment);
 }
 
 /// The environment for its next launch. It fails if that would be under another account.
@@ -43,9 +45,10 @@ pub fn restore(agent: &mut AgentRecord, config: &Config, environment: &Environme
         choose(agent, None, config, environment)?;
     }
     let preset = preset(agent, config)?;
-    let mut environment = with_homes(agent, with_preset(environment.clone(), preset));
+    let cli = config.registry.get(&agent.kind).cli();
+    let mut environment = with_homes_of(cli, agent, with_preset(environment.clone(), preset));
     let Some(account) = &mut agent.details.account else { return Ok(environment) };
-    for variable in &credentials(&agent.kind, preset, &environment) {
+    for variable in &credentials(cli, preset, &environment) {
         let difference = match (account.checksums.get(variable), environment.get(variable)) {
             (Some(_), None) => "is not set here",
             (Some(recorded), Some(value)) if !has_checksum(value, recorded) => "has another value here",
@@ -61,7 +64,7 @@ pub fn restore(agent: &mut AgentRecord, config: &Config, environment: &Environme
             name = agent.name
         );
     }
-    record_credentials(account, &agent.kind, preset, &environment);
+    record_credentials(account, cli, preset, &environment);
     Ok(environment)
 }
 
@@ -96,16 +99,21 @@ pub fn preset_stores<'a>(config: &'a Config, environment: &Environment) -> Vec<(
 }
 
 /// Points the agent's CLI at the folders that it was launched with.
-pub fn with_homes(agent: &AgentRecord, mut environment: Environment) -> Environment {
+pub fn with_homes(agent: &AgentRecord, environment: Environment) -> Environment {
+    with_homes_of(Registry::built_in().get(&agent.kind).cli(), agent, environment)
+}
+
+/// For a launch, `cli` comes from the configuration, where a kind of the user's may replace a built-in one.
+fn with_homes_of(cli: Option<&dyn Cli>, agent: &AgentRecord, mut environment: Environment) -> Environment {
     if let Some(account) = &agent.details.account {
-        home_variables(&agent.kind).iter().for_each(|name| environment.remove(name));
+        home_variables(cli).iter().for_each(|name| environment.remove(name));
         account.homes.iter().for_each(|(name, path)| environment.set(name, path));
     }
     environment
 }
 
-fn home_variables(kind: &str) -> &'static [&'static str] {
-    Registry::built_in().get(kind).cli().map_or(&[], |cli| cli.home_variables())
+fn home_variables(cli: Option<&dyn Cli>) -> &'static [&'static str] {
+    cli.map_or(&[], |cli| cli.home_variables())
 }
 
 fn with_preset(mut environment: Environment, preset: Option<&Preset>) -> Environment {
@@ -120,20 +128,21 @@ fn with_preset(mut environment: Environment, preset: Option<&Preset>) -> Environ
 }
 
 /// Those that the preset sets come from the configuration at each launch, so they need no record.
-fn credentials(kind: &str, preset: Option<&Preset>, environment: &Environment) -> Vec<String> {
-    let mut all = Registry::built_in()
-        .get(kind)
-        .cli()
-        .map(|cli| cli.account_variables(environment))
-        .unwrap_or_default();
+fn credentials(cli: Option<&dyn Cli>, preset: Option<&Preset>, environment: &Environment) -> Vec<String> {
+    let mut all = cli.map(|cli| cli.account_variables(environment)).unwrap_or_default();
     all.retain(|name| preset.is_none_or(|preset| !preset.env.contains_key(name)));
     all
 }
 
-fn record_credentials(account: &mut Account, kind: &str, preset: Option<&Preset>, environment: &Environment) {
+fn record_credentials(
+    account: &mut Account,
+    cli: Option<&dyn Cli>,
+    preset: Option<&Preset>,
+    environment: &Environment,
+) {
     let salt = format!("{:.8}", uuid::Uuid::new_v4().simple().to_string());
     let entry = |name: &String| Some((name.clone(), checksum(environment.get(name)?, &salt)));
-    account.checksums = BTreeMap::from_iter(credentials(kind, preset, environment).iter().filter_map(entry));
+    account.checksums = BTreeMap::from_iter(credentials(cli, preset, environment).iter().filter_map(entry));
 }
 
 /// 32 bits tell two keys apart, and are far too few to recover one.

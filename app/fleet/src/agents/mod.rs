@@ -28,6 +28,7 @@ mod shell_jobs;
 mod silence;
 pub mod tasks;
 pub mod turns;
+mod unsupported;
 mod usage;
 
 pub use self::backups::restore_lost_agents;
@@ -53,6 +54,7 @@ pub fn register(services: Services) -> Services {
         .with(lifecycle_timers::LifecycleTimers::default())
         .with(interrupts::Interrupts::default())
         .with(silence::Silence::default())
+        .with(unsupported::Unsupported::default())
         .with(rules::Rules::default())
         .with(receipts::Receipts::default())
         .with(turns::Turns::default())

@@ -1,14 +1,15 @@
 //! Giving a task to an agent, and taking it away. Each of these is one transaction.
 
 use anyhow::{Result, ensure};
-use bridgeview_providers::Observation;
+use bridgeview_providers::{Environment, Observation};
 use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::prompt::Guidance;
 use bridgeview_store::{
     AgentId, AgentRecord, Event, EventKind, PromptState, Source, Task, TaskId, TaskStatus, prompt,
 };
 
 use super::observe::save_with;
-use super::prompts;
+use super::{account, prompts};
 use crate::runtime::Context;
 
 pub fn log(cx: &Context, kind: EventKind, task: &Task) -> Result<()> {
@@ -44,8 +45,23 @@ pub fn claim(cx: &Context, id: &TaskId, agent: &AgentId) -> Result<Task> {
 
 /// For a task that the agent has claimed.
 pub fn queue_prompt(cx: &Context, task: &Task, agent: &AgentId, background: Option<&str>) -> Result<()> {
-    let text = prompt::for_task(task, cx.record(agent)?.details.has_tools, background)?;
+    let record = cx.record(agent)?;
+    let text = prompt::for_task(task, guidance(cx, &record, record.details.has_tools), background)?;
     prompts::queue(cx, agent, &text, Some(&task.id)).map(drop)
+}
+
+pub fn guidance(cx: &Context, agent: &AgentRecord, has_tools: bool) -> Guidance {
+    let registry = &cx.config().registry;
+    if has_tools {
+        Guidance::Tools
+    } else if registry.describe(&agent.kind).needs_command
+        || registry.takes_tools(&agent.kind, &account::with_homes(agent, Environment::current()))
+    {
+        // The one may be a script, and the other would ask for permission to run each command.
+        Guidance::None
+    } else {
+        Guidance::Commands
+    }
 }
 
 /// For a task that the agent has claimed, and needs no prompt for.

@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use bridgeview_api::{Home, Location};
+use bridgeview_providers::SessionStore;
 use bridgeview_providers::history::archive::{Archive, ListedSession, Listing, Reader};
 use bridgeview_providers::history::lines;
-use bridgeview_providers::{Registry, SessionStore};
 use bridgeview_store::history::{Index, Reading};
 use serde::{Deserialize, Serialize};
 
@@ -142,7 +142,7 @@ fn index_session(
     }
     let mut writer = index.writer(
         &store.source.store(),
-        &store.source.kind,
+        listed.kind.as_ref().unwrap_or(&store.source.kind),
         &listed.key,
         [listed.made.unwrap_or(listed.modified), listed.modified],
     )?;
@@ -169,7 +169,7 @@ fn index_session(
 }
 
 fn problem_messages(store: &OpenStore) -> Vec<String> {
-    let label = Registry::built_in().describe(&store.source.kind).label;
+    let label = store.source.label();
     let more = store.problems.len().checked_sub(MAX_PROBLEMS).filter(|more| *more > 0);
     let causes = store
         .problems

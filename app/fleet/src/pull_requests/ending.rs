@@ -54,7 +54,7 @@ pub fn record_closing(
             .into(),
         options: choices.iter().map(|choice| choice.0.into()).collect(),
         descriptions: choices.iter().map(|choice| choice.1.into()).collect(),
-        multiple: false,
+        ..Question::default()
     };
     let decision = Request {
         key: "pull request closed".into(),

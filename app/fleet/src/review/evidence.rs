@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
+use bridgeview_api::Home;
 use bridgeview_git::{AgentCheckout, Env, FileChange, is_lock_file};
 use bridgeview_providers::{Environment, SessionStore};
 use bridgeview_store::evidence::Evidence;
@@ -74,8 +75,10 @@ async fn update(cx: &Context, agent: &AgentRecord) -> Result<()> {
     let checkout = checkout_of(cx, agent);
     let env = git_env(cx, agent);
     let record = agent.clone();
-    let collected =
-        cx.run(JobKind::Scan, move |cancel| collect(&record, &checkout?, &env.cancelled_by(cancel))).await;
+    let home = cx.home.clone();
+    let collected = cx
+        .run(JobKind::Scan, move |cancel| collect(&home, &record, &checkout?, &env.cancelled_by(cancel)))
+        .await;
     // No rule approves on evidence that has no fingerprint, and the trial merge shows the user the cause.
     let evidence = Evidence { since: agent.life.last_worked, ..collected.unwrap_or_default() };
     let Some(now) = cx.store.agent(&agent.id)? else { return Ok(()) };
@@ -87,7 +90,7 @@ async fn update(cx: &Context, agent: &AgentRecord) -> Result<()> {
     amend(cx, &agent.id, |details| details.evidence = (!is_outdated).then_some(evidence))
 }
 
-fn collect(agent: &AgentRecord, checkout: &AgentCheckout, env: &Env) -> Result<Evidence> {
+fn collect(home: &Home, agent: &AgentRecord, checkout: &AgentCheckout, env: &Env) -> Result<Evidence> {
     let changes = checkout.changes(env)?;
     let files = Vec::from_iter(changes.files.into_iter().filter(|file| !file.doubtful));
     let top = checkout.top.as_ref().unwrap_or(&checkout.project);
@@ -113,7 +116,7 @@ fn collect(agent: &AgentRecord, checkout: &AgentCheckout, env: &Env) -> Result<E
         undeclared_files: paths(&|path| !declared.is_empty() && !is_declared(path)),
         ..Evidence::default()
     };
-    if let Some(entries) = transcript_since_merge(agent) {
+    if let Some(entries) = transcript_since_merge(home, agent) {
         let (runs, last) = find_test_runs(&entries, check);
         evidence.test_runs = Some(runs);
         evidence.edited_after_tests = last.and_then(|last| has_edits_in(&entries[last + 1..], top, &files));
@@ -122,10 +125,14 @@ fn collect(agent: &AgentRecord, checkout: &AgentCheckout, env: &Env) -> Result<E
 }
 
 /// None if the agent has no transcript that can be read.
-fn transcript_since_merge(agent: &AgentRecord) -> Option<Vec<history::Entry>> {
+fn transcript_since_merge(home: &Home, agent: &AgentRecord) -> Option<Vec<history::Entry>> {
     let session = agent.life.session_id.as_ref()?;
+    let acp = SessionStore::of_acp(home.acp_sessions());
     let stores = SessionStore::all(&account::with_homes(agent, Environment::current()));
-    let archive = stores.iter().find(|store| store.kind == agent.kind)?.open()?;
+    let is_acp =
+        agent.life.transcript.as_ref().is_some_and(|file| Path::new(file).starts_with(home.acp_sessions()));
+    let store = if is_acp { acp } else { stores.into_iter().find(|store| store.kind == agent.kind)? };
+    let archive = store.open()?;
     let has_final_reply = |entries: &[history::Entry]| {
         entries.last().is_some_and(|last| {
             last.role == Role::Assistant

@@ -15,7 +15,7 @@ use bridgeview_api::Home;
 use bridgeview_api::config::{Config, MAX_RUN_SECONDS};
 use bridgeview_api::protocol::ACTOR_VARIABLE;
 use bridgeview_api::requests::StartRun;
-use bridgeview_providers::{Environment, pane_environment};
+use bridgeview_providers::{Environment, RunRequest, pane_environment};
 use bridgeview_store::text::truncate_middle;
 use bridgeview_store::{Actor, Run, RunStatus, prompt};
 use bridgeview_terminal::Lock;
@@ -63,8 +63,11 @@ pub(crate) fn start(
     }) {
         bail!("{bypass} would switch approvals off, which no run does; start an agent in a pane for that");
     }
-    let plan = one_shots.one_shot(&prompt, &new.arguments).with_context(|| format!("cannot run {kind}"))?;
     let mut environment = pane_environment(environment, &new.location.folder);
+    let folder = new.location.folder.as_ref();
+    let request =
+        RunRequest { prompt: &prompt, arguments: &new.arguments, environment: &environment, folder };
+    let plan = one_shots.one_shot(&request).with_context(|| format!("cannot run {kind}"))?;
     one_shots.bypasses().iter().chain([&Identity::VARIABLE]).for_each(|name| environment.remove(name));
     environment.set(Home::VARIABLE, home.root());
     environment.check_program(&plan.command[0], &new.location.folder, provider.how_to_install())?;

@@ -14,6 +14,7 @@ use super::search::{self, agent_behind};
 use crate::agents::git_env::{LazyEnv, git_env};
 use crate::agents::launch::{self, Launch, gets_tools, spawn_one};
 use crate::agents::observe::lose_typed_prompts;
+use crate::agents::tasks;
 use crate::agents::{account, prompts};
 use crate::context::briefing::{CONTINUATION, as_background, extract_handoff};
 use crate::context::handoff::{self, HandoffSource, MAX_SOURCES};
@@ -50,7 +51,7 @@ impl UnreadSource {
             ..HandoffSource::default()
         };
         // Before its first turn, a CLI's screen is all interface.
-        let has_spoken = agent.life.had_turn || !cx.config().registry.describe(&agent.kind).is_cli;
+        let has_spoken = agent.life.had_turn || !cx.config().registry.describe(&agent.kind).has_history;
         Ok(Self {
             origin,
             session: entry.view.session_id.clone().filter(|_| has_spoken || agent.is_external()),
@@ -65,7 +66,8 @@ impl UnreadSource {
         match self.session.map(|id| reader.current_state(&id)) {
             Some(Ok(state)) => {
                 let session = &state.transcript.session;
-                let label = Registry::built_in().describe(&session.provider).label;
+                let provider = Registry::built_in().find(&session.provider);
+                let label = provider.map_or(&*session.provider, |provider| provider.describe().label);
                 let own = format!("{label} session {} “{}”", session.id, session.title);
                 origin.name = if is_agent { format!("{}, {own}", origin.name) } else { own };
                 origin.cwd = origin.cwd.or(session.cwd.clone());
@@ -163,9 +165,10 @@ async fn change_provider(
     let id = draft.id.clone();
     let time = cx.clock.time();
     let has_tools = gets_tools(&cx.config().registry, &draft);
+    let guidance = tasks::guidance(cx, &draft, has_tools);
     let background = format!("{CONTINUATION}\n\n{}", as_background(handoff));
     let first = match &draft.task {
-        Some(task) => prompt::for_task(&cx.store.task(task)?, has_tools, Some(&background))?,
+        Some(task) => prompt::for_task(&cx.store.task(task)?, guidance, Some(&background))?,
         None => prompt::as_plain_text(&background)?,
     };
     let edit = Box::new(move |agent: &mut AgentRecord| {

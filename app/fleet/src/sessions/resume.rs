@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use bridgeview_api::config::Config;
 use bridgeview_api::payloads::Resumed;
 use bridgeview_api::requests::{Resume, ResumeSession};
@@ -99,6 +99,15 @@ impl Handler for ResumeSession {
         if let Some(parent) = &session.parent {
             bail!("{} is a subagent's; resume the session that started it, {parent}", session.id);
         }
+        let is_same_program = match place.store == SessionStore::of_acp(cx.home.acp_sessions()).store() {
+            true => cx.config().registry.describe(&session.provider).speaks_acp,
+            false => cx.config().registry.get(&session.provider).history().is_some(),
+        };
+        ensure!(
+            is_same_program,
+            "the configuration no longer gives {} the meaning that it had for this session; restore it, or go on with `bridgeview continue`",
+            session.provider
+        );
         discovery::scan(cx, &SessionStore::all(&environment)).await?;
         match live_agent_with(cx, &session.id) {
             Some(other) if !other.view.discovered => {

@@ -62,6 +62,7 @@ pub(super) async fn reader(
     for entry in names.iter().filter_map(|name| agent_behind(cx, name)) {
         stores.extend(SessionStore::all(&account::with_homes(&entry.record, environment.clone())));
     }
+    stores.push(SessionStore::of_acp(cx.home.acp_sessions()));
     stores.sort();
     stores.dedup();
     let board = cx.board();

@@ -19,7 +19,7 @@ use crate::history::lines;
 
 const SUBAGENTS: &str = "subagents";
 const TOOLS: Toolset = Toolset {
-    shell: "Bash",
+    shells: &["Bash"],
     editors: &["Edit", "MultiEdit", "NotebookEdit", "Write"],
     file_fields: &["file_path", "notebook_path"],
     patch_fields: &[],

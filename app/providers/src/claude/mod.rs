@@ -37,8 +37,8 @@ use crate::history::archive::Archive;
 use crate::observation::Observation;
 use crate::provider::{
     Answers, Cli, Description, Events, ExternalProcess, Forks, History, Hold, Interrupts, Launch, OneShot,
-    PermissionMode, Plan, Prompts, Provider, RunOutput, Runs, SessionFiles, Setup, Sleeps, ToolSupport,
-    TranscriptUsage, announced_status, has_transcript,
+    PermissionMode, Plan, Prompts, Provider, RunOutput, RunRequest, Runs, SessionFiles, Setup, Sleeps,
+    ToolSupport, TranscriptUsage, announced_status, has_transcript,
 };
 
 const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
@@ -67,7 +67,7 @@ impl Provider for Claude {
             setup: Some(setup),
             models: &["fable", "opus", "sonnet", "haiku"],
             permission_modes: &PERMISSION_MODES,
-            ..Description::cli("claude", "Claude", Some("2.1.358"), 400)
+            ..Description::cli("claude", "Claude", &["2.1.358"], 400)
         }
     }
 
@@ -265,7 +265,7 @@ impl Forks for Claude {
 }
 
 impl Runs for Claude {
-    fn one_shot(&self, _prompt: &str, arguments: &[String]) -> Result<OneShot> {
+    fn one_shot(&self, &RunRequest { arguments, .. }: &RunRequest<'_>) -> Result<OneShot> {
         let command = ["claude", "--print", "--output-format", "json", "--permission-mode", "manual"];
         Ok(OneShot::on_stdin(&command, arguments))
     }

@@ -72,6 +72,7 @@ fn question(asked: &Value) -> Question {
         options: each("label"),
         descriptions: each("description"),
         multiple: asked["multiSelect"] == true,
+        options_only: false,
     }
 }
 

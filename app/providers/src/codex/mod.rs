@@ -2,7 +2,6 @@
 
 mod activity;
 mod archive;
-mod hook;
 mod options;
 mod profile;
 mod proxy;
@@ -33,7 +32,7 @@ use crate::fields::{json_lines, number, optional};
 use crate::history::archive::{Archive, content_text};
 use crate::provider::{
     Cli, Description, Events, Forks, History, Interrupts, Launch, OneShot, PermissionMode, Plan, Prompts,
-    Provider, RunOutput, Runs, SessionFiles, Sleeps, ToolSupport, Wrapper, announced_status,
+    Provider, RunOutput, RunRequest, Runs, SessionFiles, Sleeps, ToolSupport, Wrapper, announced_status,
     has_no_input_since_turn, has_transcript,
 };
 use crate::receipts;
@@ -106,7 +105,7 @@ impl Provider for Codex {
     fn describe(&self) -> Description<'_> {
         Description {
             permission_modes: &PERMISSION_MODES,
-            ..Description::cli("codex", "Codex", Some("0.177.3"), 300)
+            ..Description::cli("codex", "Codex", &["0.177.3"], 300)
         }
     }
 
@@ -286,7 +285,7 @@ impl Forks for Codex {
 }
 
 impl Runs for Codex {
-    fn one_shot(&self, _prompt: &str, arguments: &[String]) -> Result<OneShot> {
+    fn one_shot(&self, &RunRequest { arguments, .. }: &RunRequest<'_>) -> Result<OneShot> {
         Ok(OneShot::on_stdin(&["codex", "exec", "--json", "--skip-git-repo-check"], arguments))
     }
 

@@ -69,6 +69,7 @@ pub fn read(
                     options: each("label"),
                     descriptions: each("description"),
                     multiple: false,
+                    options_only: false,
                 }
             };
             RequestDetails { questions: items(params, "questions").map(question).collect(), ..asked }

@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::hook::Hook;
 use super::options::Options;
 use super::proxy;
 use super::session::Session;
 use crate::arguments::take_option;
 use crate::bridge::Event;
+use crate::bridge::Hook;
 use crate::environment::Environment;
 use crate::process::exit_code;
 

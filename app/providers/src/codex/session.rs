@@ -8,11 +8,11 @@ use bridgeview_store::{Answer, Usage};
 use serde_json::{Value, json};
 
 use super::activity::Activity;
-use super::hook::{Hook, WaitingHook};
 use super::options::Permissions;
 use super::proxy::{OWN_ID_PREFIX, Upstream};
 use super::requests;
 use crate::bridge::{Event, Order};
+use crate::bridge::{Hook, WaitingHook};
 use crate::fields::{items, optional, text};
 
 const SWITCHING_REASON: &str = "its pane is opening another thread";

@@ -10,10 +10,9 @@ use bridgeview_terminal::holder::ScreenMatches;
 use bridgeview_terminal::input::KeyPress;
 use bridgeview_terminal::watchlist::{Pattern, Shows, Watchlist};
 
-pub use self::settings::{CustomKind, Expression, Words};
+pub use self::settings::{CustomKind, Expression, Protocol, Words};
 use crate::provider::{Description, Events, Interrupts, Launch, Plan, Provider, ctrl_c};
 
-const DEFAULT_MEMORY_MB: u64 = 300;
 const SESSION_PLACEHOLDER: &str = "{session}";
 const SPINNER_REGEX: &str = r"^\s*[\u{2801}-\u{28ff}◐◓◑◒]";
 
@@ -40,7 +39,7 @@ impl Provider for Custom {
     fn describe(&self) -> Description<'_> {
         let label = self.settings().and_then(|settings| settings.label.as_deref());
         Description {
-            memory_mb: self.settings().and_then(|settings| settings.memory_mb).unwrap_or(DEFAULT_MEMORY_MB),
+            memory_mb: self.settings().map_or(0, |settings| settings.memory_mb),
             program: self.settings().map(|settings| settings.command.0[0].as_str()),
             ..Description::new(&self.kind, label.unwrap_or(&self.kind))
         }

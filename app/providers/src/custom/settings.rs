@@ -12,13 +12,57 @@ pub struct CustomKind {
     pub command: Words,
     pub resume: Option<Words>,
     pub label: Option<String>,
-    pub memory_mb: Option<u64>,
+    #[serde(default = "default_memory_mb")]
+    pub memory_mb: u64,
+    pub protocol: Option<Protocol>,
+    /// Whether an ACP agent starts the MCP servers that it is given.
+    pub mcp: Option<bool>,
     #[serde(default, deserialize_with = "key_press")]
     pub interrupt_key: Option<KeyPress>,
     #[serde(default)]
     pub screen: Signs,
     #[serde(default)]
     pub title: Signs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Protocol {
+    Acp,
+}
+
+impl TryFrom<String> for Protocol {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.trim().eq_ignore_ascii_case("acp") {
+            true => Ok(Self::Acp),
+            false => Err(format!("there is no protocol {name:?}; the only one is \"acp\"")),
+        }
+    }
+}
+
+impl CustomKind {
+    /// Refuses a key that would have no effect.
+    pub fn find_error(&self) -> Option<String> {
+        if self.protocol.is_none() {
+            return self.mcp.map(|_| "`mcp` needs protocol = \"acp\"".into());
+        }
+        let keys = [
+            ("resume", self.resume.is_some()),
+            ("interrupt_key", self.interrupt_key.is_some()),
+            ("screen", self.screen != Signs::default()),
+            ("title", self.title != Signs::default()),
+        ];
+        let (key, _) = keys.into_iter().find(|(_, is_set)| *is_set)?;
+        Some(format!(
+            "`{key}` has no effect with protocol = \"acp\", since the protocol covers that; remove it"
+        ))
+    }
+}
+
+fn default_memory_mb() -> u64 {
+    300
 }
 
 fn key_press<'de, D: Deserializer<'de>>(source: D) -> Result<Option<KeyPress>, D::Error> {

@@ -11,6 +11,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
@@ -94,7 +95,19 @@ impl Environment {
 
     /// Runs a short command and returns its output. A failed command is an error.
     pub fn output(&self, program: &str, arguments: &[&str]) -> Result<String> {
-        let (status, bytes) = self.run(program, arguments, Path::new("/"), COMMAND_TIMEOUT)?;
+        self.output_in(Path::new("/"), program, arguments)
+    }
+
+    /// The version number that `command --version` prints. A version manager may choose it by the folder.
+    pub fn version_of(&self, command: &[String], folder: &Path) -> Result<Option<String>> {
+        let (program, arguments) = command.split_first().context("the command is empty")?;
+        let arguments = Vec::from_iter(arguments.iter().map(String::as_str).chain(["--version"]));
+        let printed = self.output_in(folder, program, &arguments)?;
+        Ok(Regex::new(r"\d+\.\d+([\w.-]*\w)?")?.find(&printed).map(|found| found.as_str().into()))
+    }
+
+    fn output_in(&self, folder: &Path, program: &str, arguments: &[&str]) -> Result<String> {
+        let (status, bytes) = self.run(program, arguments, folder, COMMAND_TIMEOUT)?;
         let status = status
             .with_context(|| format!("`{program}` did not end within {} s", COMMAND_TIMEOUT.as_secs()))?;
         let text = String::from_utf8_lossy(&bytes).trim().to_owned();

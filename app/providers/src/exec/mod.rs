@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use crate::provider::{Description, Launch, OneShot, Plan, Provider, Runs};
+use crate::provider::{Description, Launch, OneShot, Plan, Provider, RunRequest, Runs};
 
 pub const KIND: &str = "exec";
 
@@ -27,7 +27,7 @@ impl Provider for Exec {
 }
 
 impl Runs for Exec {
-    fn one_shot(&self, _prompt: &str, arguments: &[String]) -> Result<OneShot> {
+    fn one_shot(&self, &RunRequest { arguments, .. }: &RunRequest<'_>) -> Result<OneShot> {
         ensure!(!arguments.is_empty(), "it needs a command after `--`, which gets the prompt on stdin");
         Ok(OneShot::on_stdin(&[], arguments))
     }

@@ -32,7 +32,7 @@ const SESSION_COLUMNS: [&str; 10] = [
 const MESSAGE_COLUMNS: [&str; 9] =
     ["id", "session_id", "role", "content", "tool_calls", "tool_call_id", "timestamp", "active", "compacted"];
 const TOOLS: Toolset = Toolset {
-    shell: "terminal",
+    shells: &["terminal"],
     editors: &["patch", "write_file"],
     file_fields: &["path"],
     patch_fields: &["patch"],

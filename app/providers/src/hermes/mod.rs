@@ -5,7 +5,6 @@ mod archive;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use bridgeview_assets::HERMES_PLUGIN;
 use bridgeview_store::Stage;
 use bridgeview_store::lifecycle::{Fact, Life};
 use bridgeview_terminal::protocol::PaneSnapshot;
@@ -15,10 +14,11 @@ use crate::arguments::{open_a_session, take_option};
 use crate::environment::Environment;
 use crate::history::archive::Archive;
 use crate::provider::{
-    Cli, Consultation, Description, History, Interrupts, Launch, OneShot, Plan, Provider, RunOutput, Runs,
-    Setup, Sleeps, ToolSupport,
+    Cli, Consultation, Description, History, Interrupts, Launch, OneShot, Plan, Provider, RunOutput,
+    RunRequest, Runs, Setup, Sleeps, ToolSupport,
 };
 
+const HERMES_PLUGIN: &str = include_str!("plugin.py");
 const HOME_VARIABLE: &str = "HERMES_HOME";
 const HOOK_VARIABLE: &str = "BRIDGEVIEW_HOOK";
 const PLUGIN_NAME: &str = "bridgeview";
@@ -46,7 +46,7 @@ impl Provider for Hermes {
         Description {
             setup: Some(setup),
             consultation: Some(CONSULTATION),
-            ..Description::cli("hermes", "Hermes", Some("0.19.0"), 300)
+            ..Description::cli("hermes", "Hermes", &["0.19.0"], 300)
         }
     }
 
@@ -65,7 +65,7 @@ impl Provider for Hermes {
             // The other interface takes no prompts from plugins.
             command: [self.kind().into(), "--cli".into()].into_iter().chain(arguments).collect(),
             environment: vec![(HOOK_VARIABLE, launch.hook_command.into())],
-            facts: vec![Fact::Expected, Fact::Listener(None)],
+            facts: vec![Fact::Expected, Fact::BridgeExpected],
             ..Plan::default()
         })
     }
@@ -221,7 +221,7 @@ impl History for Hermes {
 
 impl Runs for Hermes {
     /// Avoids `--oneshot`, which approves everything. With `chat`, an approval times out and is denied.
-    fn one_shot(&self, prompt: &str, arguments: &[String]) -> Result<OneShot> {
+    fn one_shot(&self, &RunRequest { prompt, arguments, .. }: &RunRequest<'_>) -> Result<OneShot> {
         let command = [self.kind(), "chat", "--quiet", &format!("--query={prompt}")];
         Ok(OneShot { takes_prompt_on_stdin: false, ..OneShot::on_stdin(&command, arguments) })
     }

@@ -55,6 +55,8 @@ pub struct ListedSession {
     pub modified: Timestamp,
     /// A title that is stored separately from the session.
     pub title: Option<String>,
+    /// For a store that has the sessions of several kinds.
+    pub kind: Option<String>,
 }
 
 impl ListedSession {
@@ -65,6 +67,7 @@ impl ListedSession {
             made: file.created().ok().and_then(|at| at.try_into().ok()),
             modified: file.modified().ok().and_then(|at| at.try_into().ok()).unwrap_or_default(),
             title: None,
+            kind: None,
         }
     }
 
@@ -76,6 +79,7 @@ impl ListedSession {
             made: None,
             modified: modified.unwrap_or_default(),
             title: None,
+            kind: None,
         }
     }
 }
@@ -117,7 +121,7 @@ impl Listing {
 
 /// What a CLI calls its tools, and the fields of their input.
 pub struct Toolset {
-    pub shell: &'static str,
+    pub shells: &'static [&'static str],
     pub editors: &'static [&'static str],
     pub file_fields: &'static [&'static str],
     pub patch_fields: &'static [&'static str],
@@ -167,7 +171,7 @@ impl Reader<'_> {
         let call = Call {
             id: id.into(),
             tool: tool.into(),
-            is_command: tool == tools.shell,
+            is_command: tools.shells.contains(&tool),
             is_question: input["questions"].is_array() || input["question"].is_string(),
             files,
             ..Call::default()

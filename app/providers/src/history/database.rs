@@ -58,6 +58,10 @@ impl Database {
         self.each(sql, parameters, |row| rows.push(row)).map(|()| rows)
     }
 
+    pub fn has_table(&self, table: &str) -> Result<bool> {
+        Ok(!self.rows("SELECT name FROM pragma_table_info(?)", [table])?.is_empty())
+    }
+
     /// The table as a subquery with just these columns. Those that this version of it lacks are null.
     pub fn table(&self, table: &str, columns: &[&str]) -> Result<String> {
         let present = self.rows("SELECT name FROM pragma_table_info(?)", [table])?;

@@ -1,14 +1,16 @@
 //! `opencode.db`, and the tree of JSON files that older versions kept beside it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bridgeview_store::file::{MAX_LARGE_FILE_BYTES, read_text};
 use bridgeview_store::history::{Role, Tokens, WorkUpdate};
 use bridgeview_store::lifecycle::Status;
+use rusqlite::Params;
 use serde_json::Value;
 
+use super::second_layout;
 use crate::environment::Environment;
 use crate::fields::{optional, text};
 use crate::history::archive::{Archive, ListedSession, Listing, Reader, Toolset, sum, time, todo_list};
@@ -17,8 +19,8 @@ use crate::history::external::{ExternalSession, KnownAgents};
 use crate::provider::Cli;
 
 pub const HOME_VARIABLES: [&str; 2] = ["XDG_DATA_HOME", "OPENCODE_DB"];
-const TOOLS: Toolset = Toolset {
-    shell: "bash",
+pub(super) const TOOLS: Toolset = Toolset {
+    shells: &["bash", "shell"],
     editors: &["apply_patch", "edit", "multiedit", "patch", "write"],
     file_fields: &["filePath", "path"],
     patch_fields: &["patchText"],
@@ -50,11 +52,13 @@ impl Archive for Store {
         let sql = format!(
             "SELECT id, title, directory, time_updated, (SELECT time_updated {LAST_MESSAGE}) last FROM session"
         );
-        if self.database.exists()? {
-            self.database.each(&sql, [], |row| {
-                listing.sessions.push(ListedSession::row(text(&row, "id"), &row, time(&row["time_updated"])))
-            })?;
+        let mut rows = HashMap::new();
+        for row in self.rows_of_both_layouts(&sql, second_layout::LIST, [])? {
+            rows.insert(text(&row, "id").to_owned(), row);
         }
+        listing
+            .sessions
+            .extend(rows.iter().map(|(id, row)| ListedSession::row(id, row, time(&row["time_updated"]))));
         // An upgrade copies the tree into the database, and leaves it there.
         let copied: HashSet<_> =
             listing.sessions.iter().map(|session| format!("{}.json", session.key)).collect();
@@ -68,10 +72,16 @@ impl Archive for Store {
     }
 
     fn read(&self, key: &str, reader: &mut Reader<'_>) -> Result<()> {
+        if self.is_in_second_layout(key)? {
+            return second_layout::read(&self.database, key, false, reader);
+        }
         self.read_until(key, None, reader)
     }
 
     fn read_current(&self, key: &str, _fork_point: Option<u64>, reader: &mut Reader<'_>) -> Result<()> {
+        if self.is_in_second_layout(key)? {
+            return second_layout::read(&self.database, key, true, reader);
+        }
         self.read_until(key, self.first_reverted(key)?.as_deref(), reader)
     }
 
@@ -89,12 +99,12 @@ impl Archive for Store {
                 "SELECT id, title, directory, time_updated, (SELECT data {LAST_MESSAGE}) last,
                     id IN (SELECT value FROM json_each(?1)) is_named
                  FROM {} session WHERE parent_id IS NULL AND (is_named OR
-                    directory = ?2 AND time_updated >= ?3 AND coalesce(permission, '') NOT LIKE '%\"question\"%')
-                 ORDER BY time_updated DESC",
+                    directory = ?2 AND time_updated >= ?3 AND coalesce(permission, '') NOT LIKE '%\"question\"%')",
                 self.database.table("session", &["id", "title", "directory", "parent_id", "permission", "time_updated"])?
             );
             let parameters = (Value::from(process.arguments.clone()).to_string(), &process.cwd, process.started.as_millisecond());
-            let mut rows = self.database.rows(&sql, parameters)?;
+            let mut rows = self.rows_of_both_layouts(&sql, second_layout::LIVE, parameters)?;
+            rows.reverse();
             rows.retain(|row| row["is_named"] == 1 || !known.wrote(text(row, "id"), time(&row["time_updated"])));
             let session = |row: &Value| ExternalSession {
                 pid: process.pid,
@@ -114,6 +124,9 @@ impl Archive for Store {
 }
 
 fn status(last: &Value) -> Status {
+    if let Some(status) = second_layout::status(last) {
+        return status;
+    }
     let has_ended = !last["time"]["completed"].is_null();
     match text(&last["error"], "name") {
         "MessageAbortedError" => Status::Over,
@@ -126,7 +139,7 @@ fn status(last: &Value) -> Status {
 }
 
 pub fn error_text(error: &Value) -> String {
-    optional(&error["data"], "message").unwrap_or(text(error, "name").into())
+    optional(&error["data"], "message").or(optional(error, "message")).unwrap_or(text(error, "name").into())
 }
 
 fn title(session: &Value) -> Option<String> {
@@ -134,6 +147,36 @@ fn title(session: &Value) -> Option<String> {
 }
 
 impl Store {
+    /// Runs each query if its tables exist, and returns the rows oldest first. Version 2 copies the sessions of
+    /// version 1, and either may then continue one, so the later row of an id is the current one.
+    fn rows_of_both_layouts(
+        &self,
+        first: &str,
+        second: &str,
+        parameters: impl Params + Clone,
+    ) -> Result<Vec<Value>> {
+        if !self.database.exists()? {
+            return Ok(Vec::new());
+        }
+        let has_second = self.database.has_table(second_layout::SESSIONS)?;
+        let mut rows = if has_second { self.database.rows(second, parameters.clone())? } else { Vec::new() };
+        // With neither layout, this query reports the missing table.
+        if !has_second || self.database.has_table("session")? {
+            rows.extend(self.database.rows(first, parameters)?);
+        }
+        rows.sort_by_key(|row| time(&row["time_updated"]));
+        Ok(rows)
+    }
+
+    fn is_in_second_layout(&self, key: &str) -> Result<bool> {
+        if Path::new(key).is_absolute() {
+            return Ok(false);
+        }
+        let sql = |table: &str| format!("SELECT time_updated, '{table}' layout FROM {table} WHERE id = ?");
+        let rows = self.rows_of_both_layouts(&sql("session"), &sql(second_layout::SESSIONS), [key])?;
+        Ok(rows.last().is_some_and(|row| row["layout"] == second_layout::SESSIONS))
+    }
+
     /// `/undo` only marks a message. It and all later ones are deleted at the next prompt.
     fn first_reverted(&self, key: &str) -> Result<Option<String>> {
         let json = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
@@ -220,11 +263,11 @@ impl Store {
     }
 }
 
-fn parse(json: &str, reader: &mut Reader<'_>) -> Option<Value> {
+pub(super) fn parse(json: &str, reader: &mut Reader<'_>) -> Option<Value> {
     serde_json::from_str(json).inspect_err(|_| reader.about().skipped += 1).ok()
 }
 
-fn parse_session(session: &Value, times: [&Value; 2], reader: &mut Reader<'_>) {
+pub(super) fn parse_session(session: &Value, times: [&Value; 2], reader: &mut Reader<'_>) {
     let about = reader.about();
     about.id = optional(session, "id").unwrap_or(about.id.clone());
     about.parent = optional(session, "parentID");
@@ -233,7 +276,7 @@ fn parse_session(session: &Value, times: [&Value; 2], reader: &mut Reader<'_>) {
     times.into_iter().for_each(|at| about.record_activity(time(at)));
 }
 
-fn mark_reverted(message: &Value, reader: &mut Reader<'_>) {
+pub(super) fn mark_reverted(message: &Value, reader: &mut Reader<'_>) {
     reader.rewound(time(&message["time"]["created"]));
     reader.rewound(time(&message["time"]["completed"]));
 }
@@ -285,11 +328,11 @@ fn parse_part(message: &Value, part: &Value, reader: &mut Reader<'_>) {
     }
 }
 
-fn parse_message(message: &Value, reader: &mut Reader<'_>) {
+pub(super) fn parse_message(message: &Value, reader: &mut Reader<'_>) {
     let at = time(&message["time"]["created"]);
     let counts = &message["tokens"];
     let about = reader.about();
-    about.model = optional(message, "modelID").or(about.model.take());
+    about.model = optional(message, "modelID").or(optional(&message["model"], "id")).or(about.model.take());
     reader.message(Role::Note, at, &error_text(&message["error"]));
     let input = sum(counts, &["input"]).saturating_add(sum(&counts["cache"], &["read", "write"]));
     let tokens = Tokens { input, output: sum(counts, &["output", "reasoning"]) };

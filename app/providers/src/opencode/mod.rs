@@ -2,23 +2,27 @@
 
 mod archive;
 mod athena;
+mod second_layout;
 mod tui_config;
+mod version2;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bridgeview_assets::OPENCODE_PLUGIN;
-use bridgeview_store::lifecycle::Fact;
+use bridgeview_store::lifecycle::{Fact, Status};
 use bridgeview_store::usage::{Spending, TokenCounts};
+use bridgeview_terminal::status::{Report, State};
 use serde_json::{Map, Value, json};
 
 use crate::arguments::take_option;
+use crate::bridge::write_plugin;
 use crate::environment::Environment;
 use crate::fields::{json_lines, list_at, number, object_at, optional, text};
 use crate::history::archive::Archive;
 use crate::provider::{
-    Cli, Description, Forks, History, Launch, OneShot, PermissionMode, Plan, Provider, RunOutput, Runs,
-    Sleeps, ToolSupport,
+    Cli, Description, Events, Forks, History, Launch, OneShot, PermissionMode, Plan, Provider, RunOutput,
+    RunRequest, Runs, Sleeps, ToolSupport, announced_status,
 };
 use crate::tools::Tools;
 
@@ -36,16 +40,16 @@ pub struct OpenCode {
 pub static OPENCODE: OpenCode = OpenCode {
     description: Description {
         permission_modes: &[PermissionMode { label: "Plan first", arguments: &["--agent", "plan"] }],
-        ..Description::cli("opencode", "OpenCode", Some("1.19.5"), 700)
+        ..Description::cli("opencode", "OpenCode", &["2.2.5", "1.19.5"], 700)
     },
-    how_to_install: "install OpenCode with `npm install -g opencode-ai`",
+    how_to_install: "install OpenCode with `npm install -g @opencode/cli`",
     home_variables: &archive::HOME_VARIABLES,
     sessions_root: archive::locate,
     archive: archive::open,
 };
 
 pub static ATHENA_CODE: OpenCode = OpenCode {
-    description: Description::cli("athena-code", "Athena Code", None, 700),
+    description: Description::cli("athena-code", "Athena Code", &[], 700),
     how_to_install: "install Athena Code",
     home_variables: &[athena::HOME_VARIABLE],
     sessions_root: athena::locate,
@@ -54,17 +58,38 @@ pub static ATHENA_CODE: OpenCode = OpenCode {
 
 /// OpenCode applies this configuration over the user's files. The user's own value of the variable is merged
 /// in.
-fn with_tools(tools: &Tools, environment: &Environment) -> Result<String> {
+fn launch_config(
+    launch: &Launch<'_>,
+    defaults: Map<String, Value>,
+) -> Result<Option<(&'static str, OsString)>> {
+    if launch.tools.is_none() && defaults.is_empty() {
+        return Ok(None);
+    }
     let malformed = || format!("{CONFIG_CONTENT_VARIABLE} is not a configuration in plain JSON");
-    let theirs = environment.get(CONFIG_CONTENT_VARIABLE).map_or("{}".into(), |text| text.to_string_lossy());
+    let theirs =
+        launch.environment.get(CONFIG_CONTENT_VARIABLE).map_or("{}".into(), |text| text.to_string_lossy());
     let mut config: Map<String, Value> = serde_json::from_str(&theirs).with_context(malformed)?;
-    let server = json!({ "type": "local", "command": [tools.program, Tools::ARGUMENT], "environment": tools.environment, "timeout": Tools::TIMEOUT_SECONDS * 1000 });
-    object_at(&mut config, "mcp").with_context(malformed)?.insert(Tools::SERVER.into(), server);
-    list_at(&mut config, ["skills", "paths"]).with_context(malformed)?.push(json!(tools.skills));
-    Ok(Value::from(config).to_string())
+    config.extend(defaults);
+    if let Some(tools) = launch.tools {
+        let server = json!({ "type": "local", "command": [tools.program, Tools::ARGUMENT], "environment": tools.environment, "timeout": Tools::TIMEOUT_SECONDS * 1000 });
+        object_at(&mut config, "mcp").with_context(malformed)?.insert(Tools::SERVER.into(), server);
+        match config.get_mut("skills") {
+            // This is version 2's own form.
+            Some(Value::Array(paths)) => paths.push(json!(tools.skills)),
+            _ => list_at(&mut config, ["skills", "paths"]).with_context(malformed)?.push(json!(tools.skills)),
+        }
+    }
+    Ok(Some((CONFIG_CONTENT_VARIABLE, Value::from(config).to_string().into())))
 }
 
 impl OpenCode {
+    /// Both versions install the same command. One that is missing or broken fails with its own error later.
+    fn is_version2(&self, program: &[String], environment: &Environment, folder: &Path) -> bool {
+        let major = || environment.version_of(program, folder).ok()??.split('.').next()?.parse::<u32>().ok();
+        // A fork has version numbers of its own.
+        self.kind() == OPENCODE.kind() && major().is_some_and(|major| major >= 2)
+    }
+
     /// The wrapper command that first moves a past session, if it is being opened in another folder.
     fn relocation_wrapper(&self, launch: &Launch<'_>) -> Option<[String; 5]> {
         let agent = launch.agent;
@@ -117,9 +142,12 @@ impl Provider for OpenCode {
     }
 
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
-        let plugin = launch.folder.join(tui_config::PLUGIN_FILE);
+        if self.is_version2(launch.program, launch.environment, launch.agent.cwd.as_ref()) {
+            return version2::plan(launch);
+        }
+        let plugin = launch.folder.join("plugin").join(tui_config::PLUGIN_FILE);
         let config = launch.folder.join("tui.json");
-        std::fs::write(&plugin, OPENCODE_PLUGIN)?;
+        write_plugin(&plugin, include_str!("plugin1.mjs"), &json!({ "hook": launch.hook_command }))?;
         let mut arguments = launch.agent.arguments.clone();
         let theirs =
             launch.environment.get(tui_config::VARIABLE).map(|file| Path::new(&launch.agent.cwd).join(file));
@@ -138,14 +166,12 @@ impl Provider for OpenCode {
         }
         let wrapper = Self::fork_wrapper(launch, &mut arguments).or_else(|| self.relocation_wrapper(launch));
         let mut environment = vec![(tui_config::VARIABLE, config.into())];
-        if let Some(tools) = launch.tools {
-            environment.push((CONFIG_CONTENT_VARIABLE, with_tools(tools, launch.environment)?.into()));
-        }
+        environment.extend(launch_config(launch, Map::new())?);
         Ok(Plan {
             command: [self.kind().into()].into_iter().chain(arguments).collect(),
             wrapper: wrapper.map(Vec::from).unwrap_or_default(),
             environment,
-            facts: vec![Fact::Expected, Fact::Listener(None)],
+            facts: vec![Fact::Expected, Fact::BridgeExpected],
         })
     }
 
@@ -157,6 +183,10 @@ impl Provider for OpenCode {
         take_option(&mut arguments, &["--session", "-s", "--prompt"], true);
         take_option(&mut arguments, &["--continue", "-c", "--fork"], false);
         arguments
+    }
+
+    fn events(&self) -> &dyn Events {
+        self
     }
 
     fn tools(&self) -> Option<&dyn ToolSupport> {
@@ -190,6 +220,13 @@ impl ToolSupport for OpenCode {
     }
 }
 
+impl Events for OpenCode {
+    /// Version 2 reports a finished turn as idle, like an interrupted one.
+    fn read_report(&self, report: &Report) -> Status {
+        if report.state == State::Idle { Status::Over } else { announced_status(report) }
+    }
+}
+
 impl Sleeps for OpenCode {}
 
 impl Cli for OpenCode {
@@ -202,7 +239,7 @@ impl Cli for OpenCode {
     }
 
     fn session_markers(&self) -> &'static [&'static str] {
-        &["OPENCODE", "OPENCODE_PID"]
+        &["OPENCODE", "OPENCODE_PID", "OPENCODE_SESSION_ID"]
     }
 }
 
@@ -217,15 +254,19 @@ impl History for OpenCode {
 }
 
 impl Runs for OpenCode {
-    fn one_shot(&self, _prompt: &str, arguments: &[String]) -> Result<OneShot> {
-        Ok(OneShot::on_stdin(&[self.kind(), "run", "--format", "json"], arguments))
+    fn one_shot(&self, run: &RunRequest<'_>) -> Result<OneShot> {
+        let mut arguments = run.arguments.to_vec();
+        if self.is_version2(&[self.kind().into()], run.environment, run.folder) {
+            version2::use_own_server(&mut arguments);
+        }
+        Ok(OneShot::on_stdin(&[self.kind(), "run", "--format", "json"], &arguments))
     }
 
     fn bypasses(&self) -> &'static [&'static str] {
         &["--auto", "--yolo", "dangerously-skip-permissions"]
     }
 
-    /// A refused permission ends the run with no reply, and with the exit code 0.
+    /// In version 1, a refused permission ends the run with no reply, and with the exit code 0.
     fn read_run(&self, stdout: &str, _stderr: &str) -> RunOutput {
         let mut output = RunOutput::default();
         for event in json_lines(stdout) {

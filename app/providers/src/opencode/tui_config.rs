@@ -1,4 +1,4 @@
-//! The interface's configuration for one launch: the user's `OPENCODE_TUI_CONFIG`, with our plugin added.
+//! OpenCode 1's interface configuration for one launch: the user's `OPENCODE_TUI_CONFIG`, with our plugin added.
 
 use std::io::ErrorKind;
 use std::path::Path;

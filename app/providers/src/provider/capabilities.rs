@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use bridgeview_store::lifecycle::{Fact, Life, Status};
 use bridgeview_store::usage::{Spending, TranscriptCursor};
 use bridgeview_store::{Answer, Prompt, Request};
@@ -69,8 +69,8 @@ pub trait Answers {
     }
 
     /// What a waiting hook prints for this answer.
-    fn hook_output(&self, _request: &Request, answer: &Answer) -> String {
-        serde_json::json!(answer).to_string()
+    fn hook_output(&self, request: &Request, answer: &Answer) -> String {
+        bridge::output(request, answer).to_string()
     }
 }
 
@@ -209,7 +209,7 @@ pub trait Forks {
 /// Runs one prompt with no interface.
 pub trait Runs {
     /// Builds the command. In this mode, anything that needs approval must be denied, never allowed.
-    fn one_shot(&self, prompt: &str, arguments: &[String]) -> Result<OneShot>;
+    fn one_shot(&self, run: &RunRequest<'_>) -> Result<OneShot>;
 
     /// The variables, option prefixes and argument substrings that would disable the program's approvals.
     fn bypasses(&self) -> &'static [&'static str] {
@@ -219,6 +219,13 @@ pub trait Runs {
     fn read_run(&self, stdout: &str, _stderr: &str) -> RunOutput {
         RunOutput { result: stdout.into(), ..RunOutput::default() }
     }
+}
+
+pub struct RunRequest<'a> {
+    pub prompt: &'a str,
+    pub arguments: &'a [String],
+    pub environment: &'a Environment,
+    pub folder: &'a Path,
 }
 
 /// How a CLI runs one prompt with no interface.
@@ -252,7 +259,9 @@ pub trait ToolSupport {
     }
 
     /// Where the user's own skills are.
-    fn skills_folder(&self, environment: &Environment) -> Result<PathBuf>;
+    fn skills_folder(&self, _environment: &Environment) -> Result<PathBuf> {
+        bail!("it has no folder for skills that Bridgeview knows of")
+    }
 }
 
 /// A one-time install in the CLI's own folders.

@@ -11,7 +11,7 @@ use bridgeview_store::lifecycle::Fact;
 
 pub use self::capabilities::{
     Answers, Cli, Events, ExternalProcess, Forks, History, Hold, Interrupts, OneShot, Prompts, RunOutput,
-    Runs, SessionFiles, Setup, Sleeps, ToolSupport, TranscriptUsage, Wrapper,
+    RunRequest, Runs, SessionFiles, Setup, Sleeps, ToolSupport, TranscriptUsage, Wrapper,
 };
 pub(crate) use self::capabilities::{has_no_input_since_turn, has_transcript};
 use self::defaults::Defaults;
@@ -117,7 +117,13 @@ pub struct Description<'a> {
     pub takes_prompts: bool,
     /// It is a built-in agent CLI, whose program has the kind's name.
     pub is_cli: bool,
-    pub tested_version: Option<&'static str>,
+    pub speaks_acp: bool,
+    /// Its sessions are in the history.
+    pub has_history: bool,
+    /// One for each major version that is supported, the newest first.
+    pub tested_versions: &'static [&'static str],
+    /// If false, its tools run without any approval.
+    pub asks_permission: bool,
     /// The approximate memory use of one agent.
     pub memory_mb: u64,
     /// What `setup` would do, for the user to agree to.
@@ -144,7 +150,10 @@ impl<'a> Description<'a> {
             needs_command: false,
             takes_prompts: true,
             is_cli: false,
-            tested_version: None,
+            speaks_acp: false,
+            has_history: false,
+            tested_versions: &[],
+            asks_permission: true,
             memory_mb: 0,
             setup: None,
             consultation: None,
@@ -156,10 +165,33 @@ impl<'a> Description<'a> {
     pub(crate) const fn cli(
         kind: &'a str,
         label: &'a str,
-        tested_version: Option<&'static str>,
+        tested_versions: &'static [&'static str],
         memory_mb: u64,
     ) -> Self {
-        Self { is_cli: true, program: Some(kind), tested_version, memory_mb, ..Self::new(kind, label) }
+        Self {
+            is_cli: true,
+            has_history: true,
+            program: Some(kind),
+            tested_versions,
+            memory_mb,
+            ..Self::new(kind, label)
+        }
+    }
+
+    /// Whether its program is known to answer `--version`.
+    pub fn has_version(&self) -> bool {
+        self.is_cli || !self.tested_versions.is_empty()
+    }
+
+    pub fn takes_model(&self) -> bool {
+        self.is_cli || self.speaks_acp
+    }
+
+    /// The tested version with the same major number, or else the newest.
+    pub fn tested_version_for(&self, installed: Option<&str>) -> Option<&'static str> {
+        let major = installed.and_then(|version| version.split('.').next());
+        let same = self.tested_versions.iter().find(|tested| tested.split('.').next() == major);
+        same.or(self.tested_versions.first()).copied()
     }
 }
 
@@ -185,6 +217,7 @@ pub struct Launch<'a> {
     pub binary: &'a Path,
     /// The folder for files that belong to this launch.
     pub folder: &'a Path,
+    pub acp_sessions: &'a Path,
     pub hook_command: &'a str,
     pub tools: Option<&'a Tools>,
 }

@@ -133,6 +133,7 @@ fn questions(data: &Value) -> Vec<Question> {
             options: items(asked, "options").map(label).collect(),
             descriptions: items(asked, "options").map(|option| text(option, "description").into()).collect(),
             multiple: asked["multiSelect"] == true,
+            options_only: false,
         })
     };
     items(data, "questions").chain([data]).filter_map(question).collect()

@@ -175,6 +175,7 @@ pub fn plan_command(
         environment,
         binary,
         folder,
+        acp_sessions: &home.acp_sessions(),
         hook_command: &hook_command(binary, home, &agent.id, agent.launch, &agent.kind)?,
         tools: tools.as_ref(),
     })?;

@@ -1,7 +1,6 @@
 //! Tokens by day, stacked by provider.
 
 use bridgeview_api::requests::SearchHistory;
-use bridgeview_providers::Registry;
 use bridgeview_store::history::{Day, Query};
 use egui::{Ui, vec2};
 use jiff::civil::Date;
@@ -63,7 +62,7 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, History>, query: Query) {
         .label(&format!("{} {when}", amount(total(counted()))), tokens.small());
     let mut legend = Line::next(ui, LINE, tokens);
     legend.space(GAP);
-    for provider in Registry::built_in().descriptions() {
+    for provider in scene.config.registry.descriptions() {
         if let spent @ 1.. = total(counted().filter(|day| day.provider == provider.kind)) {
             legend.text(
                 &format!("{} {}", provider.label, amount(spent)),

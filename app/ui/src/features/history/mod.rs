@@ -31,9 +31,9 @@ pub fn show(ui: &mut Ui, scene: &mut Scene<'_, History>) {
     let history = &mut *scene.own;
     let (since, until) = history.period.bounds();
     let limit = PAGE_SIZE * (history.more_pages + 1);
-    let provider = match history.source {
+    let provider = match &history.source {
         Source::Runs => return runs::show(ui, scene),
-        Source::Provider(provider) => Some(provider.kind.into()),
+        Source::Provider(kind) => Some(kind.clone()),
         Source::All => None,
     };
     let query =
@@ -126,13 +126,15 @@ fn toolbar(ui: &mut Ui, scene: &mut Scene<'_, History>) {
         .clicked();
     let starts_run = history.source == Source::Runs
         && line.add(Button::new("New run", ButtonStyle::Normal).with_icon(Icon::Plus)).clicked();
-    let sources = Vec::from_iter(Source::all().into_iter().map(|source| match source {
+    let all = history.sources();
+    let sources = Vec::from_iter(all.iter().map(|source| match source {
         Source::All => (source, "All"),
-        Source::Provider(provider) => (source, provider.label),
+        Source::Provider(kind) => (source, scene.config.label(kind, &[])),
         Source::Runs => (source, "Runs"),
     }));
-    if let Some(source) = line.left().filters(&sources, history.source, "history", DIALOG_WIDTH * 0.7) {
-        history.source = source;
+    let width = DIALOG_WIDTH * 0.1 * sources.len() as f32;
+    if let Some(source) = line.left().filters(&sources, &history.source, "history", width) {
+        history.source = source.clone();
         history.selected = None;
         history.subagent = None;
     }

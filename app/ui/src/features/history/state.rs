@@ -1,7 +1,8 @@
 //! The History view's requests, their replies, and the user's filters and selection.
 
+use std::collections::BTreeSet;
+
 use bridgeview_api::{Command, Replied};
-use bridgeview_providers::{Description, Registry};
 use bridgeview_store::history::{SearchResults, Session, Transcript};
 use bridgeview_store::{Run, SessionId};
 
@@ -9,22 +10,12 @@ use crate::features::fetched::Fetched;
 use crate::features::transcript::TranscriptView;
 use crate::scene::Period;
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub enum Source {
     #[default]
     All,
-    Provider(Description<'static>),
+    Provider(String),
     Runs,
-}
-
-impl Source {
-    pub fn all() -> Vec<Self> {
-        let each = Registry::built_in()
-            .all()
-            .filter(|provider| provider.history().is_some())
-            .map(|provider| provider.describe());
-        [Self::All].into_iter().chain(each.map(Self::Provider)).chain([Self::Runs]).collect()
-    }
 }
 
 #[derive(Default)]
@@ -152,10 +143,23 @@ impl History {
         self.subagent = None;
     }
 
+    /// Only the kinds that have sessions get a tab.
+    pub(super) fn sources(&self) -> Vec<Source> {
+        let shown = if let Source::Provider(kind) = &self.source { Some(kind) } else { None };
+        let kinds = BTreeSet::from_iter(
+            self.findings.value().into_iter().flat_map(|found| &found.providers).chain(shown),
+        );
+        [Source::All]
+            .into_iter()
+            .chain(kinds.into_iter().cloned().map(Source::Provider))
+            .chain([Source::Runs])
+            .collect()
+    }
+
     pub fn step_source(&mut self, step: isize) {
-        let all = Source::all();
+        let all = self.sources();
         let current = all.iter().position(|source| *source == self.source).unwrap_or(0);
-        self.source = all[current.saturating_add_signed(step).min(all.len() - 1)];
+        self.source = all[current.saturating_add_signed(step).min(all.len() - 1)].clone();
         self.selected = None;
     }
 

@@ -89,7 +89,7 @@ impl<'a> Choices<'a> {
             .iter()
             .find(|mode| last.modes.get(&launcher.label).is_some_and(|it| it == mode.label));
         Self {
-            model: last.models.get(&launcher.label).cloned().filter(|_| provider.is_cli),
+            model: last.models.get(&launcher.label).cloned().filter(|_| provider.takes_model()),
             mode: mode.copied().filter(|_| !is_run),
             count: if matches!(workplace, Workplace::Branch(_)) || scene.own.dialogs.composer.source.is_some()
             {
@@ -212,7 +212,9 @@ impl<'a> Choices<'a> {
     }
 
     pub fn agent_menu(&self, scene: &Scene<'_, Features>, is_run: bool) -> Picker {
-        let agents = launchers(scene, is_run).into_iter().map(|launcher| {
+        let mut launchers = launchers(scene, is_run);
+        launchers.sort_by_key(|launcher| is_missing(self.options, launcher));
+        let agents = launchers.into_iter().map(|launcher| {
             let hint = if is_missing(self.options, &launcher) { "not installed" } else { "" };
             pick(&launcher.label, hint, ComposerChoice::Agent(launcher.label.clone()))
                 .checked_if(launcher == self.launcher)

@@ -190,7 +190,7 @@ fn launch_choices(ui: &mut Ui, scene: &mut Scene<'_, Features>, choices: &Choice
     chip(&mut line, "Agent", &choices.launcher.label, None, Key::A, &|scene| {
         choices.agent_menu(scene, is_run)
     });
-    if choices.provider.is_cli {
+    if choices.provider.takes_model() {
         chip(&mut line, "Model", choices.model.as_deref().unwrap_or("Model"), None, Key::M, &|scene| {
             choices.model_menu(scene)
         });
@@ -224,6 +224,14 @@ fn launch_choices(ui: &mut Ui, scene: &mut Scene<'_, Features>, choices: &Choice
     }
     let count = DIGITS.iter().zip(1..).find(|(key, _)| Some(**key) == alt_key);
     scene.intents.extend(count.map(|(_, count)| Intent::Compose(ComposerChoice::Count(count))));
+    if !choices.provider.asks_permission {
+        let effect = match is_run || choices.mode.is_some() {
+            true => "so it gets only tools that read",
+            false => "so it runs commands and edits files unasked",
+        };
+        let text = format!("{} asks for no permissions, {effect}", choices.launcher.label);
+        excerpt(ui, &text, tokens.small().color(tokens.attention()), 2);
+    }
     if choices.is_missing() {
         let how = scene.config.registry.get(&choices.launcher.kind).how_to_install();
         excerpt(

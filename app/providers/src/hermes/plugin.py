@@ -1,6 +1,6 @@
 """Bridgeview's bridge inside Hermes. Outside a Bridgeview pane it does nothing.
 
-The events and orders are those of app/providers/src/bridge.rs. Hermes has no public way
+The events and orders are those of ../bridge/mod.rs. Hermes has no public way
 to answer its dialogs, so each private field is looked for before it is used.
 """
 
@@ -47,10 +47,50 @@ def in_background(work: Callable[[], None]) -> None:
 def expiry(section: str, default: int, before: str, after: str) -> Json:
     settings = getattr(sys.modules.get("cli"), "CLI_CONFIG", {}).get(section) or {}
     seconds = settings.get("timeout", default)
+    if section == "clarify" and type(seconds) in (int, float) and seconds <= 0:
+        return {}
     return {
         "title": f"{before}Hermes waits {seconds} s for an answer, then {after}",
         "seconds_to_answer": seconds if type(seconds) in (int, float) else None,
     }
+
+
+def default_approval_seconds() -> Any:
+    """It is 60 in 0.19.0, and longer since."""
+    defaults = getattr(sys.modules.get("hermes_cli.config"), "DEFAULT_CONFIG", {})
+    return (defaults.get("approvals") or {}).get("timeout", 60)
+
+
+def clarify_questions(arguments: Json) -> list[Json]:
+    """Versions after 0.19.0 take a list of questions in place of one."""
+    return [
+        {
+            "text": str(entry.get("question", "")).strip(),
+            "options": [str(choice) for choice in entry.get("choices") or []],
+            "multiple": bool(entry.get("multi_select")),
+        }
+        for entry in arguments.get("questions") or [arguments]
+        if isinstance(entry, dict)
+    ]
+
+
+def shows(state: Json, shown: Json) -> bool:
+    """Whether Hermes' open dialog is the one that the card shows."""
+    if state.get("questions"):
+        texts = [str(entry.get("question", "")).strip() for entry in state["questions"]]
+        return texts == [question["text"] for question in shown.get("questions", [])]
+    return shown["text"] in (state.get("command"), state.get("question"))
+
+
+def clarify_reply(questions: list[Json], answer: Any, state: Json) -> str | Json:
+    """For a list of questions, Hermes takes the answers by id and counts any string as a cancel."""
+    if "choose" not in answer:
+        return "The user declined to answer."
+    texts = [
+        json.dumps(chosen) if question["multiple"] else str(chosen[0])
+        for question, chosen in zip(questions, answer["choose"])
+    ]
+    return {entry["qid"]: text for entry, text in zip(state["questions"], texts)} if state.get("questions") else texts[0]
 
 
 def count_background_work() -> int:
@@ -94,7 +134,7 @@ class Bridge:
         if agent and hasattr(agent, "interrupt") and getattr(self.interface(), "_agent_running", False):
             agent.interrupt()
 
-    def open_dialog(self, call: str, field: str, shown: Json, word: Callable[[Any], str]) -> None:
+    def open_dialog(self, call: str, field: str, shown: Json, reply: Callable[[Any, Json], Any]) -> None:
         if not hasattr(self.interface(), field):
             self.dialogs[call] = None
             tell("dialog", id=call, **shown)
@@ -106,11 +146,11 @@ class Bridge:
             # The dialog opens a moment after the event that announces it.
             while answer and call in self.dialogs:
                 state = getattr(interface, field)
-                if state and shown["text"] in (state.get("command"), state.get("question")):
+                if state and shows(state, shown):
                     setattr(interface, field, None)
                     if field == "_clarify_state":
                         interface._clarify_freetext = False
-                    state["response_queue"].put(word(answer))
+                    state["response_queue"].put(reply(answer, state))
                     return
                 time.sleep(0.02)
 
@@ -176,14 +216,12 @@ class Bridge:
             return
         arguments = event.get("args") or {}
         tell("tool", doing=f"{tool_name} {arguments.get('command') or arguments.get('path') or ''}".strip())
-        if tool_name == "clarify":
-            text = str(arguments.get("question", "")).strip()
-            question = {"text": text, "options": [str(choice) for choice in arguments.get("choices") or []]}
+        if tool_name == "clarify" and (questions := clarify_questions(arguments)):
             self.open_dialog(
                 event.get("tool_call_id", ""),
                 "_clarify_state",
-                {**expiry("clarify", 120, "", "decides alone"), "text": text, "questions": [question]},
-                lambda answer: str(answer["choose"][0][0]) if "choose" in answer else "The user declined to answer.",
+                {**expiry("clarify", 120, "", "decides alone"), "text": questions[0]["text"], "questions": questions},
+                lambda answer, state: clarify_reply(questions, answer, state),
             )
 
     def post_tool_call(self, turn_id: str = "", tool_call_id: str = "", **event: Any) -> None:
@@ -196,7 +234,7 @@ class Bridge:
     def pre_approval_request(self, turn_id: str = "", surface: str = "", **event: Any) -> None:
         # A model answers on the surface "smart", and nobody is asked for a subagent.
         if surface == "cli" and turn_id == self.turn:
-            heading = expiry("approvals", 60, f"{event.get('description')}. ", "denies it")
+            heading = expiry("approvals", default_approval_seconds(), f"{event.get('description')}. ", "denies it")
             kinds = event.get("pattern_keys") or []
             rule = f"every command that Hermes classes as: {'; '.join(kinds)}"
             # Hermes never saves a finding of its security scanner.
@@ -209,7 +247,7 @@ class Bridge:
             }
             self.open_dialog(event.get("tool_call_id", ""), "_approval_state", shown, self.verdict)
 
-    def verdict(self, answer: Any) -> str:
+    def verdict(self, answer: Any, _state: Json) -> str:
         if answer in ("allow", "always") or "suggestion" in answer:
             self.reason = None
             return "once" if answer == "allow" else "session" if answer == "always" else "always"

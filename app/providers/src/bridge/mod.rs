@@ -4,12 +4,18 @@
 //! killed if the user answers in the pane first. The hook of `Listen` prints the next `Order`. Running
 //! bridges outlive upgrades, so changes to this protocol must be additive.
 
+mod hook;
+mod plugin;
+
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::usage::{QuotaWindow, Spending};
-use bridgeview_store::{Channel, DecisionKind, Question, Request, Rule, Shown, Source, Usage};
+use bridgeview_store::{Answer, Channel, DecisionKind, Question, Request, Rule, Shown, Source, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub(crate) use self::hook::{Hook, WaitingHook};
+pub(crate) use self::plugin::write_plugin;
+use crate::form::Form;
 use crate::observation::Observation;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -85,13 +91,17 @@ pub enum Event {
     Unknown,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RequestDetails {
+    /// For a plan or a start-up dialog. Other requests are questions if they have any, or else permissions.
+    pub kind: Option<DecisionKind>,
     pub title: Option<String>,
     /// For a permission, the whole command or change.
     pub text: String,
     pub questions: Vec<Question>,
+    /// In place of `questions`. The hook then prints a chosen answer as `{"content": {FIELD: VALUE}}`.
+    pub form: Option<Form>,
     pub always: Option<Rule>,
     pub suggestions: Vec<Rule>,
     pub by_subagent: bool,
@@ -160,9 +170,11 @@ pub fn read(payload: &Value, waiter: Option<&str>) -> Observation {
 
 fn request(
     RequestDetails {
+        kind,
         title,
         text,
         questions,
+        form,
         always,
         suggestions,
         by_subagent,
@@ -171,10 +183,15 @@ fn request(
     }: RequestDetails,
     key: &str,
 ) -> Request {
+    let questions = form.as_ref().map_or(questions, Form::questions);
     let asked: Vec<_> = questions.iter().map(|question| question.text.as_str()).collect();
     Request {
         key: key.into(),
-        kind: if asked.is_empty() { DecisionKind::Permission } else { DecisionKind::Question },
+        kind: kind.unwrap_or(if asked.is_empty() {
+            DecisionKind::Permission
+        } else {
+            DecisionKind::Question
+        }),
         title,
         text: if asked.is_empty() { text } else { asked.join("\n") },
         questions,
@@ -184,8 +201,17 @@ fn request(
         channel: Channel::Waiter,
         // A subagent's request may outlast its parent's turn.
         shown: if by_subagent || outlasts_turn { Shown::Never } else { Shown::Soon },
-        context: Some(json!({})),
+        context: Some(form.map_or(json!({}), |form| json!({ "form": form }))),
         ..Request::default()
+    }
+}
+
+/// What the hook of a request prints.
+pub fn output(request: &Request, answer: &Answer) -> Value {
+    let form = request.context.as_ref().and_then(|context| Form::deserialize(&context["form"]).ok());
+    match (form, answer) {
+        (Some(form), Answer::Choose(chosen)) => json!({ "content": form.content(chosen) }),
+        _ => json!(answer),
     }
 }
 

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
 
-use crate::bridge::Event;
+use super::Event;
 
 pub struct Hook(String);
 
@@ -14,7 +14,7 @@ impl Hook {
         Self(format!("exec {command}"))
     }
 
-    /// Returns None if the hook cannot be started. Codex must keep running, and no error may be printed over
+    /// Returns None if the hook cannot be started. The CLI must keep running, and no error may be printed over
     /// its screen.
     fn start(&self, event: &Event) -> Option<Child> {
         let mut command = Command::new("/bin/sh");

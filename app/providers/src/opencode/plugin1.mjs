@@ -1,14 +1,12 @@
-// Bridgeview's bridge inside OpenCode's terminal interface. The events and orders are those of
-// app/providers/src/bridge.rs.
-import { spawn } from "node:child_process";
+// Bridgeview's bridge inside the terminal interface of OpenCode 1.
 import { resolve as resolvePath } from "node:path";
 import { argv } from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
 
+import { Hook, reasonOf } from "../bridge/hook.mjs";
+
 /** @typedef {import("@opencode-ai/plugin/tui").TuiPluginApi} Api */
-/** @typedef {{hook: string}} Options */
-/** @typedef {{order: "prompt", text: string} | {order: "interrupt"}} Order */
-/** @typedef {"allow" | "always" | {deny?: {reason: string | null}, choose?: string[][]}} Answer */
+/** @typedef {import("../bridge/hook.mjs").Answer} Answer */
 /**
  * What is selected below OpenCode's input box.
  * @typedef {object} Selection
@@ -18,46 +16,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 /** @typedef {{providerID: string, modelID: string}} Model */
 
 const POLL_MILLIS = 100;
-
-class Hook {
-  /** @param {string} command */
-  constructor(command) {
-    this.command = command;
-    /** @type {Promise<unknown>} */
-    this.queue = Promise.resolve();
-  }
-
-  /**
-   * Resolves to what the hook printed, or to null.
-   * @param {object} event
-   * @param {AbortSignal} [signal]
-   * @returns {Promise<unknown>}
-   */
-  run(event, signal) {
-    return new Promise((resolve) => {
-      const child = spawn("/bin/sh", ["-c", `exec ${this.command}`], { stdio: ["pipe", "pipe", "ignore"], signal });
-      let output = "";
-      child.stdout.setEncoding("utf8").on("data", (text) => (output += text));
-      child.on("error", () => resolve(null));
-      child.on("close", (code) => resolve(code === 0 && output ? JSON.parse(output) : null));
-      child.stdin.on("error", () => resolve(null)).end(JSON.stringify(event));
-    });
-  }
-
-  /** @param {object} event */
-  tell(event) {
-    this.queue = this.queue.then(() => this.run(event));
-  }
-
-  /**
-   * Starts after the events before it, and holds none back.
-   * @param {object} event
-   * @param {AbortSignal} signal
-   */
-  wait(event, signal) {
-    return this.queue.then(() => (signal.aborted ? null : this.run(event, signal)));
-  }
-}
 
 /**
  * @param {Api} api
@@ -202,24 +160,16 @@ function followTurns(api, hook) {
 }
 
 /**
- * Returns a function that turns down every open request.
  * @param {Api} api
  * @param {Hook} hook
  */
 function followRequests(api, hook) {
-  /** @type {Map<string, {waiter: AbortController, send: (answer: Answer) => Promise<unknown>}>} */
-  const open = new Map();
   /**
    * @param {{id: string, sessionID: string}} request
    * @param {object} shown
    * @param {(answer: Answer) => Promise<unknown>} send
    */
-  const ask = async ({ id, sessionID }, shown, send) => {
-    const waiter = new AbortController();
-    open.set(id, { waiter, send });
-    const answer = await hook.wait({ event: "request", by_subagent: isSubagent(api, sessionID), ...shown }, waiter.signal);
-    if (answer) await send(/** @type {Answer} */ (answer));
-  };
+  const ask = ({ id, sessionID }, shown, send) => hook.ask(id, { by_subagent: isSubagent(api, sessionID), ...shown }, send);
 
   api.event.on("permission.asked", ({ properties: request }) => {
     const { command, diff } = request.metadata;
@@ -231,7 +181,7 @@ function followRequests(api, hook) {
       api.client.permission.reply({
         requestID: request.id,
         reply: answer === "allow" ? "once" : answer === "always" ? "always" : "reject",
-        message: typeof answer === "object" ? (answer.deny?.reason ?? undefined) : undefined,
+        message: reasonOf(answer),
       }),
     );
   });
@@ -249,12 +199,8 @@ function followRequests(api, hook) {
     );
   });
   for (const type of /** @type {const} */ (["permission.replied", "question.replied", "question.rejected"])) {
-    api.event.on(type, ({ properties: { requestID } }) => {
-      open.get(requestID)?.waiter.abort();
-      open.delete(requestID);
-    });
+    api.event.on(type, ({ properties: { requestID } }) => hook.withdraw(requestID));
   }
-  return () => Promise.all([...open.values()].map(({ send }) => send({})));
 }
 
 /**
@@ -359,48 +305,32 @@ class Prompter {
 
 /**
  * @param {Api} api
- * @param {Options} options
  * @param {() => Selection | null | undefined} selection
  */
-async function listen(api, options, selection) {
-  const hook = new Hook(options.hook);
+async function listen(api, selection) {
+  const hook = new Hook();
   const markInterrupted = followTurns(api, hook);
-  const rejectRequests = followRequests(api, hook);
+  followRequests(api, hook);
   const prompter = new Prompter(api, hook, selection);
-  /** @param {Order} order */
-  const obey = async (order) => {
+  const interrupt = async () => {
     const sessionID = shownSession(api);
-    if (order.order === "prompt") {
-      await prompter.send(order.text);
-    } else if (order.order === "interrupt" && sessionID) {
-      // Between two steps of a turn, an abort leaves no trace.
-      markInterrupted(sessionID);
-      await api.client.session.abort({ sessionID });
-      // An abort leaves dialogs on screen.
-      await rejectRequests();
-    }
+    if (!sessionID) return;
+    // Between two steps of a turn, an abort leaves no trace.
+    markInterrupted(sessionID);
+    await api.client.session.abort({ sessionID });
+    // An abort leaves dialogs on screen.
+    await hook.denyAll();
   };
 
   while (!api.state.ready) await sleep(POLL_MILLIS);
   prompter.reportHolds();
-  for (;;) {
-    const order = /** @type {Order | null} */ (await hook.wait({ event: "listen" }, api.lifecycle.signal));
-    if (!order) return;
-    const done = obey(order).catch((error) => {
-      if (!api.lifecycle.signal.aborted) hook.tell({ event: "failed", message: `OpenCode refused the ${order.order}: ${error}` });
-    });
-    // A prompt that has to wait must not keep an interrupt from being heard.
-    if (order.order !== "prompt") await done;
-  }
+  await hook.listen("OpenCode", { prompt: (text) => prompter.send(text), interrupt }, api.lifecycle.signal);
 }
 
 export default {
   id: "bridgeview",
-  /**
-   * @param {Api} api
-   * @param {Options} options
-   */
-  async tui(api, options) {
-    listen(api, options, await findSelection(api));
+  /** @param {Api} api */
+  async tui(api) {
+    listen(api, await findSelection(api));
   },
 };
