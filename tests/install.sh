@@ -117,22 +117,25 @@ install_github() {
     export BRIDGEVIEW_TEST_GH=$TOOLS/gh/bin/gh BRIDGEVIEW_TEST_GITHUB_PACKAGES=$FOLDER
 }
 
-# The JavaScript plugin is checked beside the types of the API that it uses.
+# The JavaScript plugins are checked beside the types of the APIs that they use.
 check_plugins() {
     shellcheck assets/demo/agent.sh
     install_pip ruff==0.14.4 mypy==1.18.2
-    "$FOLDER/bin/ruff" check --no-cache assets/plugins
-    "$FOLDER/bin/mypy" --strict --cache-dir "$FOLDER/cache" assets/plugins/hermes.py
-    install_npm typescript@5.9.3 eslint@9.39.1 @eslint/js@9.39.1 @types/node@20.19.9 @opencode-ai/plugin@1.19.3
-    cp assets/plugins/opencode.js "$FOLDER/plugin.mjs"
+    "$FOLDER/bin/ruff" check --no-cache app/providers/src tests/mocks/fake_acp.py tests/mocks/fake_hermes.py
+    "$FOLDER/bin/mypy" --strict --cache-dir "$FOLDER/cache" app/providers/src/*/*.py
+    npm_config_omit=optional npm_config_legacy_peer_deps=true install_npm \
+        typescript@5.9.3 eslint@9.39.1 @eslint/js@9.39.1 @types/node@20.19.9 @opencode-ai/plugin@1.19.3 \
+        @opencode/plugin@2.3.0 @earendil-works/pi-coding-agent@1.11.0 @github/copilot-sdk@1.0.34
+    rm -rf "$FOLDER/app"
+    tar -cf - app/providers/src/*/*.mjs | tar -xf - -C "$FOLDER"
     cp tests/mocks/mock_github.mjs "$FOLDER"
     (
         cd "$FOLDER"
         echo 'import js from "@eslint/js"; export default [js.configs.recommended];' >eslint.config.mjs
-        node_modules/.bin/eslint --max-warnings 0 --global AbortController,setTimeout plugin.mjs
+        node_modules/.bin/eslint --max-warnings 0 --global AbortController app
         node_modules/.bin/eslint --max-warnings 0 --global Buffer,process mock_github.mjs
         node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --target es2023 \
-            --module preserve --moduleResolution bundler --types node plugin.mjs
+            --module preserve --moduleResolution bundler --types node app/providers/src/*/*.mjs
     )
 }
 

@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary. Those marked as ignored need what `tests/run` installs.
 
 mod accounts;
+mod acp;
 mod actors;
 mod attention;
 mod auto_mode;
@@ -11,7 +12,9 @@ mod cases;
 mod claude;
 mod codex;
 mod completing;
+mod conformance;
 mod context;
+mod copilot;
 mod custom_kinds;
 mod damage;
 mod dependencies;
@@ -21,6 +24,7 @@ mod faults;
 mod forks;
 mod git;
 mod handoffs;
+mod hermes;
 mod history;
 mod history_live;
 mod hosts;

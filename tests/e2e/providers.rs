@@ -1,289 +1,11 @@
-//! One story for every real CLI.
+//! What is particular to Claude Code, Codex, OpenCode 1 and Hermes, beyond the conformance suite.
 
 use rustix::process::Signal;
 
+use crate::conformance::rows::{CLAUDE, CODEX, HERMES, OPENCODE};
+use crate::conformance::{enter, mentions, say};
 use crate::rig::display::{Display, Window};
 use crate::rig::{Rig, is_running, signal, until};
-
-/// What makes this CLI and its mock do each thing.
-struct Row {
-    kind: &'static str,
-    set_up: fn(&mut Rig),
-    arguments: &'static [&'static str],
-    user_config: &'static str,
-    /// Runs a command that needs approval and makes or removes `mark`.
-    permission: &'static str,
-    mark: &'static str,
-    dialog: &'static str,
-    allow_key: &'static str,
-    /// Keys that allow questions, and the prompt that asks one.
-    question: (&'static [&'static str], &'static str),
-    slow: &'static str,
-    failure: &'static str,
-    exit: &'static str,
-    /// The command for a new session, and keys for what it then asks.
-    new_session: (&'static str, &'static [&'static str]),
-    /// Arguments and a prompt that start a subagent, and whether that one can ask a person.
-    subagent: (&'static [&'static str], &'static str, bool),
-}
-
-const CLAUDE: Row = Row {
-    kind: "claude",
-    set_up: |rig| rig.add_claude(true),
-    arguments: &["--permission-mode", "manual"],
-    user_config: ".claude/settings.json",
-    permission: "MOCK_BASH",
-    mark: "made.txt",
-    dialog: "Do you want to proceed?",
-    allow_key: "1",
-    question: (&[], "MOCK_ASK"),
-    slow: "MOCK_SLOW",
-    failure: "MOCK_400",
-    new_session: ("/clear", &[]),
-    subagent: (&[], "MOCK_AGENT", true),
-    exit: "/exit",
-};
-
-const CODEX: Row = Row {
-    kind: "codex",
-    set_up: Rig::add_codex,
-    arguments: &[],
-    user_config: ".codex/config.toml",
-    permission: "APPROVE",
-    mark: "approved.txt",
-    dialog: "Would you like to",
-    allow_key: "y",
-    question: (&["Shift+Tab"], "ASK"),
-    slow: "SLOW 60",
-    failure: "E429",
-    new_session: ("/new", &[]),
-    subagent: (&["-m", "gpt-6.3-astra"], "SPAWN", true),
-    exit: "/quit",
-};
-
-const OPENCODE: Row = Row {
-    kind: "opencode",
-    set_up: Rig::add_opencode,
-    arguments: &[],
-    user_config: ".config/opencode/opencode.json",
-    permission: "SHELL",
-    mark: "scratch-dir",
-    dialog: "Permission required",
-    allow_key: "Enter",
-    question: (&[], "QUESTION"),
-    slow: "SLOW",
-    failure: "ERR401",
-    new_session: ("/new", &[]),
-    subagent: (&[], "SUBAGENT", true),
-    exit: "/exit",
-};
-
-const HERMES: Row = Row {
-    kind: "hermes",
-    set_up: |rig| rig.add_hermes(60),
-    user_config: ".hermes/config.yaml",
-    dialog: "Allow once",
-    allow_key: "1",
-    new_session: ("/new", &["1"]),
-    subagent: (&[], "SUBAGENT", false),
-    ..OPENCODE
-};
-
-/// How often the text stands in one of the model's latest requests, each of which holds the history.
-fn mentions(rig: &Rig, text: &str) -> usize {
-    let log = std::fs::read_to_string(rig.root.join("model.jsonl")).unwrap_or_default();
-    log.lines().rev().take(2).map(|line| line.matches(text).count()).max().unwrap_or(0)
-}
-
-fn say(rig: &Rig, prompt: &str) {
-    rig.ok(&["send", "Ada", prompt, "--wait"]);
-}
-
-/// As a person would: the text, a look at it, and then Enter.
-fn enter(rig: &Rig, text: &str, is_taken: impl Fn() -> bool) {
-    rig.ok(&["keys", "Ada", "--text", text]);
-    rig.wait_for_text("Ada", text);
-    rig.press_in_dialog(&["Enter"], is_taken);
-}
-
-fn tell_story(row: &Row) {
-    let mut rig = Rig::new();
-    (row.set_up)(&mut rig);
-    rig.add_desktop();
-    let rig = &rig;
-    let user_config = || std::fs::read_to_string(rig.root.join("home").join(row.user_config)).ok();
-    let config_before = user_config();
-    let mark = rig.project.join(row.mark);
-    let is_removed = row.mark.ends_with("dir");
-    let reset_mark =
-        || drop(if is_removed { std::fs::create_dir(&mark) } else { std::fs::remove_file(&mark) });
-    let has_run = || mark.exists() != is_removed;
-    let step = |name: &str| eprintln!("{}: {name}", row.kind);
-    // Called just after its cause. The time, from then or from the CLI's latest request to its
-    // model, is for docs/performance.md and is never judged.
-    let reach = |stage: &str| {
-        let start = std::time::Instant::now();
-        let agent = rig.wait("Ada", stage);
-        let asked = rig.root.join("model.jsonl").metadata().unwrap().modified().unwrap();
-        let wait = start.elapsed().min(asked.elapsed().unwrap_or_default());
-        eprintln!("{}: {stage} after {} ms", row.kind, wait.as_millis());
-        agent
-    };
-
-    step("ready, and a turn on a task");
-    rig.ok(&["task", "add", "remember the walrus"]);
-    rig.ok(&[&["spawn", row.kind, "--name", "Ada", "--task", "shop-1", "--"], row.arguments].concat());
-    rig.wait("Ada", "review");
-    let is_known = |agent: serde_json::Value| {
-        [&agent["last_message"], &agent["session_id"], &agent["usage"]["model"]]
-            .iter()
-            .all(|value| value.is_string())
-    };
-    until("its reply, session and model are known", || is_known(rig.agent("Ada")).then_some(()));
-    rig.ok(&["task", "close", "shop-1"]);
-
-    step("permission denied from the queue");
-    reset_mark();
-    let earlier = rig.notifications_so_far().len();
-    say(rig, row.permission);
-    reach("needs_input");
-    let (id, decision) = rig.decision("permission");
-    until("the desktop is told", || {
-        rig.notifications_so_far()[earlier..].iter().find(|told| told.contains(row.mark)).map(drop)
-    });
-    assert_eq!(rig.list(&["decisions"]).len(), 1);
-    assert!(decision["text"].as_str().unwrap().contains(row.mark), "{decision}");
-    rig.ok(&["answer", &id, "--deny", "--reason", "not on a friday"]);
-    until("the model gets the reason", || (mentions(rig, "not on a friday") > 0).then_some(()));
-    reach("idle");
-    assert_eq!(rig.notifications_so_far().iter().filter(|told| told.contains(row.mark)).count(), 1);
-    assert!(!has_run());
-
-    step("prompt sent and supervisor killed during a dialog; permission allowed from the queue");
-    say(rig, row.permission);
-    let (id, _) = rig.decision("permission");
-    rig.ok(&["send", "Ada", "sent in a dialog"]);
-    rig.wait_for_text("Ada", row.dialog);
-    rig.kill_supervisor();
-    assert!(!has_run() && mentions(rig, "sent in a dialog") == 0);
-    rig.ok(&["answer", &id, "--allow"]);
-    until("both have arrived", || (has_run() && mentions(rig, "sent in a dialog") == 1).then_some(()));
-    reach("idle");
-
-    step("permission answered in the pane");
-    reset_mark();
-    say(rig, row.permission);
-    let (id, _) = rig.decision("permission");
-    rig.wait_for_text("Ada", row.dialog);
-    rig.press_in_dialog(&[row.allow_key], has_run);
-    reach("idle");
-    rig.fails(&["answer", &id, "--deny"], "already answered");
-
-    step("prompt sent while busy; interrupt");
-    say(rig, row.slow);
-    rig.ok(&["send", "Ada", "sent while busy"]);
-    rig.wait_for_reason("Ada", "working");
-    rig.ok(&["interrupt", "Ada"]);
-    until("the prompt arrives", || (mentions(rig, "sent while busy") == 1).then_some(()));
-    rig.wait("Ada", "idle");
-    say(rig, row.slow);
-    until("the model is at work", || {
-        (rig.count_events("Ada", "prompt delivered") == 8 && rig.agent("Ada")["stage"] == "working")
-            .then_some(())
-    });
-    rig.ok(&["interrupt", "Ada"]);
-    assert_eq!(reach("idle")["interrupted"], true);
-
-    step("API error");
-    say(rig, row.failure);
-    reach("needs_input");
-    let (id, _) = rig.decision("error");
-    rig.ok(&["answer", &id, "--deny"]);
-
-    step("kill and resume");
-    let before = rig.wait("Ada", "idle");
-    signal(&before["pid"], Signal::KILL);
-    // It has had prompts since its task was closed, so it is not complete.
-    assert_eq!(reach("stopped")["exit_code"], 128 + 9);
-    rig.ok(&["resume", "Ada"]);
-    // Hermes merges a failed prompt into the next, whose keyword must then outdo the failure's.
-    say(rig, "PLAIN back again");
-    assert_eq!(reach("idle")["session_id"], before["session_id"]);
-    assert!(mentions(rig, "back again") == 1 && mentions(rig, "remember the walrus") > 0);
-
-    step("prompt over a draft");
-    // Hermes prints its reply after the turn has ended, and the terminal echoes what is typed meanwhile.
-    if row.kind == HERMES.kind {
-        until("its input line is back below the reply's box", || {
-            let screen = rig.ok(&["screen", "Ada"]);
-            screen.rsplit_once("back again")?.1.split_once('╰')?.1.contains("\n❯").then_some(())
-        });
-    }
-    rig.ok(&["keys", "Ada", "--text", "half a thought"]);
-    rig.wait_for_text("Ada", "half a thought");
-    say(rig, "over the draft");
-    rig.wait("Ada", "idle");
-    rig.wait_for_text("Ada", "half a thought");
-    assert_eq!([mentions(rig, "over the draft"), mentions(rig, "half a thought")], [1, 0]);
-    // A CLI may drop a key that comes as its turn ends.
-    rig.press_in_dialog(&["Ctrl+U"], || !rig.ok(&["screen", "Ada"]).contains("half a thought"));
-
-    step("new session");
-    enter(rig, row.new_session.0, || {
-        !rig.ok(&["screen", "Ada"]).contains("over the draft") || !row.new_session.1.is_empty()
-    });
-    row.new_session.1.iter().for_each(|key| {
-        rig.press_in_dialog(&[key], || rig.ok(&["screen", "Ada"]).contains("New session started"));
-        // It may have been pressed once too often.
-        rig.ok(&["keys", "Ada", "Ctrl+U"]);
-    });
-    // Its screen is blank before its server has the new thread.
-    if row.kind == CODEX.kind {
-        until("the thread is new", || (rig.agent("Ada")["session_id"] != before["session_id"]).then_some(()));
-    }
-    say(rig, "PLAIN on a blank page");
-    assert_ne!(reach("idle")["session_id"], before["session_id"]);
-    let requests = rig.read("../model.jsonl").unwrap();
-    let fresh: Vec<_> = requests.lines().filter(|request| request.contains("on a blank page")).collect();
-    assert!(!fresh.is_empty() && fresh.iter().all(|request| !request.contains("remember the walrus")));
-
-    step("question, from a prompt typed in the pane");
-    row.question.0.iter().for_each(|key| drop(rig.ok(&["keys", "Ada", key])));
-    enter(rig, row.question.1, || rig.agent("Ada")["stage"] != "idle");
-    reach("needs_input");
-    rig.ok(&["answer", &rig.decision("question").0, "--choose", "duckdb please"]);
-    until("the model gets the answer", || (mentions(rig, "duckdb please") > 0).then_some(()));
-    rig.wait("Ada", "idle");
-
-    step("exit");
-    let pid = rig.agent("Ada")["pid"].clone();
-    enter(rig, row.exit, || !is_running(&pid));
-    assert_eq!(reach("stopped,complete")["exit_code"], 0);
-
-    step("subagent");
-    reset_mark();
-    let (arguments, prompt, can_ask) = row.subagent;
-    rig.ok(&["rename", "Ada", "Before"]);
-    rig.ok(&[&["spawn", row.kind, "--name", "Ada", "--"], row.arguments, arguments].concat());
-    say(rig, prompt);
-    if can_ask {
-        reach("needs_input");
-        let (id, decision) = rig.decision("permission");
-        assert!(decision["text"].as_str().unwrap().contains(row.mark), "{decision}");
-        if row.kind == CODEX.kind {
-            rig.fails(&["answer", &id, "--allow"], "pane");
-            rig.press_in_dialog(&[row.allow_key], has_run);
-        } else {
-            rig.ok(&["answer", &id, "--allow"]);
-        }
-        until("its command has run", || has_run().then_some(()));
-    } else {
-        until("its parent has the result", || (mentions(rig, "ASYNC DELEGATION") > 0).then_some(()));
-    }
-    reach("idle");
-    assert_eq!((has_run(), rig.list(&["decisions"]).len()), (can_ask, 0));
-    assert_eq!(user_config(), config_before);
-}
 
 #[test]
 #[ignore = "needs tests/run"]
@@ -339,30 +61,6 @@ fn in_a_shared_checkout_a_file_that_hermes_wrote_is_its_own() {
     rig.wait("Ada", "review");
     let file = &rig.json(&["diff", "Ada"])["files"][0];
     assert_eq!((&file["path"], &file["doubtful"]), (&"notes.txt".into(), &false.into()));
-}
-
-#[test]
-#[ignore = "needs tests/run"]
-fn claude() {
-    tell_story(&CLAUDE);
-}
-
-#[test]
-#[ignore = "needs tests/run"]
-fn codex() {
-    tell_story(&CODEX);
-}
-
-#[test]
-#[ignore = "needs tests/run"]
-fn opencode() {
-    tell_story(&OPENCODE);
-}
-
-#[test]
-#[ignore = "needs tests/run"]
-fn hermes() {
-    tell_story(&HERMES);
 }
 
 #[test]
@@ -552,7 +250,7 @@ fn codex_with_no_app_server_keeps_its_state_and_sends_people_to_the_pane() {
     rig.script_on_path("codex", r#"[ "$1" != app-server ] && exec real "$@""#);
     rig.ok(&["spawn", "codex", "--name", "Ada", "--prompt", CODEX.permission]);
     rig.fails(&["answer", &rig.decision("permission").0, "--allow"], "pane");
-    rig.press_in_dialog(&[CODEX.allow_key], || rig.read(CODEX.mark).is_some());
+    rig.press_in_dialog(CODEX.allow_keys, || rig.read(CODEX.mark).is_some());
     assert_eq!(rig.wait("Ada", "idle")["source"], "terminal");
 }
 
@@ -600,7 +298,7 @@ fn hermes_without_its_private_field_sends_people_to_the_pane() {
     rig.ok(&["spawn", "hermes", "--name", "Ada", "--prompt", HERMES.permission]);
     rig.fails(&["answer", &rig.decision("permission").0, "--allow"], "pane");
     rig.wait_for_text("Ada", HERMES.dialog);
-    rig.press_in_dialog(&[HERMES.allow_key], || !mark.exists());
+    rig.press_in_dialog(HERMES.allow_keys, || !mark.exists());
     rig.wait("Ada", "idle");
 }
 

@@ -5,6 +5,7 @@ pub mod desktop;
 pub mod display;
 pub mod github;
 pub mod host;
+pub mod outside;
 pub mod providers;
 pub mod repository;
 pub mod sessions;
@@ -25,7 +26,7 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_bridgeview");
 /// Only a failing test waits this long.
-const TIMEOUT: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[track_caller]
 pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {

@@ -138,6 +138,122 @@ stream_max_retries = 1
         self.ok(&["setup", "hermes"]);
     }
 
+    /// Whether a process of this rig's binary serves MCP.
+    pub fn runs_mcp_server(&self) -> bool {
+        let processes = self.program("ps", &["-Awwo", "args="]).output().unwrap().stdout;
+        let is_ours = |line: &str| line.starts_with(self.state.to_str().unwrap()) && line.ends_with("/bridgeview mcp");
+        String::from_utf8_lossy(&processes).lines().any(is_ours)
+    }
+
+    /// Returns the base URL of the chat mock.
+    fn add_node_cli(&mut self, program: &str) -> String {
+        self.put_on_path("node", &installed("node"));
+        self.add_cli(program, "mock_chat.py") + "/v1"
+    }
+
+    fn set_all(&mut self, variables: &[(&str, &str)]) {
+        variables.iter().for_each(|(name, value)| self.set(name, value));
+    }
+
+    pub fn add_trusting_gemini(&mut self) {
+        self.add_gemini();
+        let trust = json!({ self.project.to_str().unwrap(): "TRUST_FOLDER" });
+        self.write_in_home(".gemini/trustedFolders.json", &trust.to_string());
+    }
+
+    pub fn add_pi(&mut self) {
+        let url = self.add_node_cli("pi");
+        self.set_all(&[("PI_OFFLINE", "1"), ("PI_TELEMETRY", "0")]);
+        let models = json!([{ "id": "mock-model" }, { "id": "mock-spare" }]);
+        let mock = json!({ "baseUrl": url, "api": "openai-completions", "apiKey": "dummy", "models": models });
+        self.write_in_home(".pi/agent/models.json", &json!({ "providers": { "mock": mock } }).to_string());
+        let settings = json!({ "defaultProvider": "mock", "defaultModel": "mock-model", "retry": { "maxRetries": 1 } });
+        self.write_in_home(".pi/agent/settings.json", &settings.to_string());
+    }
+
+    pub fn add_untrusting_copilot(&mut self) {
+        let url = self.add_cli("copilot", "mock_chat.py") + "/v1";
+        self.set_all(&[
+            ("COPILOT_OFFLINE", "true"),
+            ("COPILOT_AUTO_UPDATE", "false"),
+            ("COPILOT_PROVIDER_BASE_URL", &url),
+            ("COPILOT_PROVIDER_API_KEY", "dummy"),
+            ("COPILOT_MODEL", "mock-model"),
+        ]);
+    }
+
+    /// As after the user has answered both start-up dialogs for good.
+    pub fn add_copilot(&mut self) {
+        self.add_untrusting_copilot();
+        let project = self.project.to_str().unwrap();
+        self.write_in_home(".copilot/config.json", &json!({ "trustedFolders": [project] }).to_string());
+        let consent = json!({ "kind": "extension-permission-access", "extensionName": "plugin:bridgeview:bridge" });
+        let permissions = json!({ "locations": { project: { "tool_approvals": [consent] } } });
+        self.write_in_home(".copilot/permissions-config.json", &permissions.to_string());
+    }
+
+    pub fn add_qwen(&mut self) {
+        let url = self.add_node_cli("qwen");
+        self.set_all(&[("OPENAI_API_KEY", "dummy"), ("OPENAI_BASE_URL", &url), ("OPENAI_MODEL", "mock-model")]);
+        let settings = json!({
+            "$version": 4,
+            "security": { "auth": { "selectedType": "openai" } },
+            "general": { "enableAutoUpdate": false },
+            "privacy": { "usageStatisticsEnabled": false },
+            // Its requests to update these would repeat the prompts.
+            "memory": { "enableManagedAutoMemory": false },
+        });
+        self.write_in_home(".qwen/settings.json", &settings.to_string());
+    }
+
+    pub fn add_kimi(&mut self) {
+        let url = self.add_node_cli("kimi");
+        self.set_all(&[("KIMI_CODE_NO_AUTO_UPDATE", "1"), ("KIMI_DISABLE_TELEMETRY", "1")]);
+        let config = format!(
+            r#"default_model = "mock"
+providers.mock = {{ type = "openai", base_url = "{url}", api_key = "dummy" }}
+models.mock = {{ provider = "mock", model = "mock-model", max_context_size = 200000 }}
+"#
+        );
+        self.write_in_home(".kimi-code/config.toml", &config);
+    }
+
+    pub fn add_vibe(&mut self) {
+        let url = self.add_cli("vibe-acp", "mock_chat.py") + "/v1";
+        self.set("MOCK_API_KEY", "dummy");
+        let config = format!(
+            r#"active_model = "mock"
+enable_telemetry = false
+enable_update_checks = false
+enable_auto_update = false
+enable_connectors = false
+providers = [{{ name = "mock", api_base = "{url}", api_key_env_var = "MOCK_API_KEY" }}]
+models = [{{ name = "mock-model", provider = "mock", alias = "mock" }}]
+"#
+        );
+        self.write_in_home(".vibe/config.toml", &config);
+    }
+
+    pub fn add_cline(&mut self) {
+        let url = self.add_node_cli("cline");
+        self.set_all(&[
+            ("CLINE_PROVIDER", "openai-compatible"),
+            ("CLINE_API_KEY", "dummy"),
+            ("CLINE_API_BASE_URL", &url),
+            ("CLINE_NO_AUTO_UPDATE", "1"),
+            ("CLINE_TELEMETRY_DISABLED", "1"),
+            ("CLINE_SESSION_BACKEND_MODE", "local"),
+        ]);
+        self.sh(&format!("cline auth -p openai-compatible -k dummy -m mock-model -b {url}"));
+    }
+
+    pub fn add_opencode2(&mut self) {
+        self.add_opencode();
+        self.set("OPENCODE_DISABLE_AUTOUPDATE", 1);
+        std::fs::rename(self.root.join("bin/opencode"), self.root.join("bin/opencode1")).unwrap();
+        self.put_on_path("opencode", &installed("opencode2"));
+    }
+
     pub fn add_opencode(&mut self) {
         let address = self.add_cli("opencode", "mock_chat.py");
         self.set("OPENCODE_DISABLE_MODELS_FETCH", 1);
@@ -147,7 +263,7 @@ stream_max_retries = 1
             "$schema": "https://opencode.ai/config.json",
             "autoupdate": false, "share": "disabled", "model": "mock/mock-model",
             "permission": { "bash": "ask", "edit": "ask" },
-            "provider": { "mock": { "npm": "@ai-sdk/openai-compatible", "options": options, "models": { "mock-model": {} } } },
+            "provider": { "mock": { "npm": "@ai-sdk/openai-compatible", "options": options, "models": { "mock-model": {}, "mock-spare": {} } } },
         });
         self.write_in_home(".config/opencode/opencode.json", &config.to_string());
     }

@@ -87,8 +87,10 @@ fn plan(launch: &Launch<'_>, command: Vec<String>, settings: Settings) -> Result
         value.transpose().map(|value| value.filter(|_| is_wanted))
     };
     let server = |tools: &Tools| {
-        let variables = tools.environment.iter().map(|(name, value)| json!({ "name": name, "value": value }));
-        json!({ "name": Tools::SERVER, "command": tools.program, "args": [Tools::ARGUMENT], "env": Vec::from_iter(variables) })
+        // Gemini CLI would expand a `$` in the values of `env`.
+        let variables = tools.environment.iter().map(|(name, value)| format!("{name}={value}"));
+        let arguments = Vec::from_iter(variables.chain([tools.program.clone(), Tools::ARGUMENT.into()]));
+        json!({ "name": Tools::SERVER, "command": "/usr/bin/env", "args": arguments, "env": [] })
     };
     let settings = Settings {
         kind: agent.kind.clone(),

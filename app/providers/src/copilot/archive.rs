@@ -7,6 +7,7 @@ use bridgeview_store::file::{MAX_LARGE_FILE_BYTES, read_text};
 use bridgeview_store::history::{Role, Tokens};
 use bridgeview_store::lifecycle::Status;
 use bridgeview_store::usage::{Spending, TokenCounts};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::fields::{items, optional, text};
@@ -31,7 +32,7 @@ pub fn is_of_subagent(event: &Value) -> bool {
 }
 
 /// Its `cost` counts premium requests, and is not money.
-pub fn spending(usage: &Value) -> Spending {
+fn spending(usage: &Value) -> Spending {
     let [input, output, cache_read, cache_write] =
         ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"]
             .map(|field| sum(usage, &[field]));
@@ -41,6 +42,18 @@ pub fn spending(usage: &Value) -> Spending {
         tokens: TokenCounts { input, output, cache_read, cache_write },
         cost: None,
     }
+}
+
+/// What the session in this folder has spent. Nothing, if its file cannot be read.
+pub fn spent_since(folder: &Path, since: Timestamp) -> Vec<Spending> {
+    let mut spent = Vec::new();
+    let _ = lines::scan(&folder.join(EVENTS_FILE), |line, _| {
+        let event: Value = serde_json::from_str(line)?;
+        let is_counted = event["type"] == "session.usage_record" && time(&event["timestamp"]) >= Some(since);
+        spent.extend(is_counted.then(|| spending(&event["data"]["usage"])));
+        Ok(())
+    });
+    spent
 }
 
 /// The name in `workspace.yaml`, if it is a plain one. The first prompt stands in for any other.

@@ -1,20 +1,26 @@
 // Bridgeview's bridge beside Copilot CLI. Copilot starts one such process for each session, and keeps it when the
-// pane moves on to another. Orders go to the one that listened last.
+// pane moves on to another. Only the one whose session is on screen takes orders.
 import { joinSession } from "@github/copilot-sdk/extension";
 import { resolve as resolvePath, join } from "node:path";
 
-import { Hook, reasonOf, settings } from "../bridge/hook.mjs";
+import { Hook, reasonOf } from "../bridge/hook.mjs";
 
 /** @typedef {import("@github/copilot-sdk").PermissionRequest} Permission */
 
 const hook = new Hook();
 // Without a handler, Copilot would neither show its requests to the extension nor take an answer from it.
 const session = await joinSession({ onPermissionRequest: () => ({ kind: "no-result" }) });
-let listener = new AbortController();
+/** @type {AbortController | undefined} */
+let listener;
+let background = 0;
 
-/** Takes the orders from now on, as the session on screen. */
+function stopListening() {
+  listener?.abort();
+  listener = undefined;
+}
+
 function listen() {
-  listener.abort();
+  if (listener) return;
   listener = new AbortController();
   const transcript = session.workspacePath && join(session.workspacePath, "events.jsonl");
   hook.tell({ event: "session", id: session.sessionId, transcript });
@@ -26,7 +32,6 @@ async function tellBackground() {
   const count = tasks.filter(({ status }) => status === "running").length;
   if (count !== background) hook.tell({ event: "background", count: (background = count) });
 }
-let background = 0;
 
 function followTurns() {
   /** @type {{reply?: string, error?: string} | undefined} */
@@ -34,8 +39,6 @@ function followTurns() {
   session.on("user.message", ({ agentId, data }) => {
     if (agentId) return;
     turn = {};
-    // The user may have come back to this session through the sidebar.
-    listen();
     hook.tell({ event: "prompt", text: data.content });
   });
   session.on("assistant.turn_start", ({ agentId }) => {
@@ -67,17 +70,17 @@ function followTurns() {
   session.on("tool.execution_complete", ({ data: { fileEdits, success } }) => {
     if (success && fileEdits) hook.tell({ event: "edited", files: fileEdits.map(({ path }) => resolvePath(path)) });
   });
-  session.on("session.title_changed", ({ data }) => hook.tell({ event: "title", title: data.title }));
+  session.on("session.title_changed", ({ data }) => void (listener && hook.tell({ event: "title", title: data.title })));
 }
 
 function followUsage() {
   session.on("session.usage_info", ({ agentId, data }) => {
-    if (!agentId) hook.tell({ event: "usage", context_tokens: data.currentTokens, context_window: data.tokenLimit });
+    if (listener && !agentId) hook.tell({ event: "usage", context_tokens: data.currentTokens, context_window: data.tokenLimit });
   });
   session.on("assistant.usage", ({ agentId, data }) => {
     const { model, inputTokens = 0, outputTokens: output = 0, cacheReadTokens: cache_read = 0, cacheWriteTokens: cache_write = 0 } = data;
     hook.tell({ event: "spent", model, input: Math.max(0, inputTokens - cache_read - cache_write), output, cache_read, cache_write });
-    if (!agentId) hook.tell({ event: "usage", model });
+    if (listener && !agentId) hook.tell({ event: "usage", model });
   });
 }
 
@@ -148,8 +151,19 @@ function followRequests() {
   }
 }
 
+/** The SDK passes these notifications only to its client, which an extension cannot reach. */
+function followScreen() {
+  /** @param {import("@github/copilot-sdk").SessionLifecycleEvent} event */
+  const follow = ({ type, sessionId }) => {
+    if (sessionId !== session.sessionId) return;
+    if (type === "session.foreground") listen();
+    if (type === "session.background") stopListening();
+  };
+  session["connection"].onNotification("session.lifecycle", follow);
+}
+
 followTurns();
 followUsage();
 followRequests();
-session.on("session.resume", listen);
+followScreen();
 listen();

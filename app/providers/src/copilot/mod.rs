@@ -15,7 +15,7 @@ use crate::arguments::{open_a_session, take_option};
 use crate::bridge::write_plugin;
 use crate::environment::Environment;
 use crate::fields::{json_lines, optional, text};
-use crate::history::archive::Archive;
+use crate::history::archive::{Archive, time};
 use crate::provider::{
     Cli, Description, Events, History, Launch, OneShot, PermissionMode, Plan, Provider, RunOutput,
     RunRequest, Runs, Sleeps, ToolSupport,
@@ -47,8 +47,9 @@ fn home(environment: &Environment) -> Result<PathBuf> {
 }
 
 fn tool_arguments(tools: &Tools) -> Result<[String; 2]> {
+    // The server inherits the pane's variables, and Copilot would expand a `$` in those given here.
     let server = json!({
-        "type": "local", "command": tools.program, "args": [Tools::ARGUMENT], "env": tools.environment,
+        "type": "local", "command": tools.program, "args": [Tools::ARGUMENT],
         "tools": ["*"], "timeout": Tools::TIMEOUT_SECONDS * 1000,
     });
     let file = tools.folder.join("servers.json");
@@ -72,7 +73,7 @@ impl Provider for Copilot {
         // Copilot saves the user's consent under the names of the plugin and of the extension's folder.
         tools::write(&plugin.join("plugin.json"), r#"{"name": "bridgeview"}"#)?;
         let session = agent.life.session_id.as_ref();
-        let settings = json!({ "hook": launch.hook_command, "resumed": session, "folder": agent.cwd });
+        let settings = json!({ "hook": launch.hook_command });
         write_plugin(
             &plugin.join("extensions/bridge/extension.mjs"),
             include_str!("extension.mjs"),
@@ -87,6 +88,10 @@ impl Provider for Copilot {
                 // A session goes on with its last model and mode, unless these name others.
                 take_option(&mut arguments, &["--model", "--reasoning-effort", "--mode"], true);
                 take_option(&mut arguments, &["--plan", "--autopilot"], false);
+            }
+            // A resumed session would stay in its first folder.
+            if !arguments.iter().any(|word| word.starts_with("-C")) {
+                command.extend(["-C".into(), agent.cwd.clone()]);
             }
             // The second would create an empty session in place of a missing one.
             command
@@ -201,10 +206,14 @@ impl Runs for Copilot {
                     output.result = text(data, "content").into();
                     output.failure = None;
                 }
-                "assistant.usage" => output.spent.push(archive::spending(data)),
                 "session.error" => output.failure = optional(data, "message"),
                 _ => {}
             }
+        }
+        // Only the session's file has the tokens. This runs in the run's own environment.
+        let began = json_lines(stdout).find_map(|event| time(&event["timestamp"]));
+        if let (Some(root), Some(id), Some(began)) = (self.sessions_root(&Environment::current()), &output.session_id, began) {
+            output.spent = archive::spent_since(&root.join(id), began);
         }
         output
     }

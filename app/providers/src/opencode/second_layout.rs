@@ -58,6 +58,7 @@ fn parse_row(kind: &str, message: &Value, reader: &mut Reader<'_>) {
     match kind {
         "user" => reader.message(Role::User, at, text(message, "text")),
         "assistant" => {
+            reader.about().skipped += u32::from(!message["content"].is_array());
             items(message, "content").for_each(|part| parse_part(message, part, reader));
             parse_message(message, reader);
         }

@@ -65,9 +65,10 @@ impl Provider for Pi {
     fn plan(&self, launch: &Launch<'_>) -> Result<Plan> {
         let life = &launch.agent.life;
         let extension = launch.folder.join("extension/bridgeview.mjs");
+        // The server inherits the pane's variables, and Pi would expand a `$` in those given here.
         let server = launch.tools.map(|tools| {
             json!({
-                "command": tools.program, "args": [Tools::ARGUMENT], "env": tools.environment,
+                "command": tools.program, "args": [Tools::ARGUMENT],
                 "timeout": Tools::TIMEOUT_SECONDS, "exposure": "direct",
             })
         });
