@@ -542,6 +542,7 @@ impl AgentRecord {
     pub fn is_free(&self) -> bool {
         let stage = self.life.stage();
         let is_available = stage == Stage::Idle || (self.life.is_starting() && !stage.is_settled());
-        is_available && self.task.is_none() && !self.life.had_task && !self.is_launching()
+        let is_unused = self.task.is_none() && !self.life.had_task;
+        is_available && is_unused && !self.is_launching() && !self.life.is_unsupported()
     }
 }

@@ -53,7 +53,10 @@ fn a_needed_login_says_how_and_holds_prompts_until_it_is_done() {
         rig.ok(&["spawn", "mine", "--name", "Ada", "--prompt", "first words"]);
         let (_, decision) = rig.decision("startup");
         let text = decision["text"].as_str().unwrap();
-        assert!(text.contains("run `fake --acp --login` in a terminal") && text.contains("/login 2"), "{text}");
+        assert!(
+            text.contains("run `fake --acp --login` in a terminal") && text.contains("/login 2"),
+            "{text}"
+        );
         assert_eq!(rig.agent("Ada")["prompts"][0]["state"], "queued");
         if line.is_empty() {
             rig.sh("rm logged-out");
@@ -83,13 +86,19 @@ fn a_mode_is_set_before_the_first_prompt_and_comes_back_with_the_conversation() 
     rig.ok(&["resume", "Ada"]);
     rig.ok(&["send", "Ada", "second words", "--wait"]);
     rig.wait("Ada", "idle");
-    assert_eq!(Vec::from_iter(received(&rig, "session/set_mode").iter().map(|it| &it["modeId"])), ["plan", "plan"]);
+    assert_eq!(
+        Vec::from_iter(received(&rig, "session/set_mode").iter().map(|it| &it["modeId"])),
+        ["plan", "plan"]
+    );
     let screen = rig.wait_for_text("Ada", "second words");
     assert!(screen.contains("first words") && !screen.contains("Replayed"), "{screen}");
     let transcript = rig.json(&["transcript", "Ada"]);
     let texts = Vec::from_iter(transcript["entries"].as_array().unwrap().iter().map(|entry| &entry["text"]));
     assert_eq!(texts, ["first words", "Got it.", "second words", "Got it."]);
-    assert_eq!(rig.sh(r#"cd "$BRIDGEVIEW_HOME/acp-sessions" && find . -type f | cut -d/ -f2"#).trim(), "mine");
+    assert_eq!(
+        rig.sh(r#"cd "$BRIDGEVIEW_HOME/acp-sessions" && find . -type f | cut -d/ -f2"#).trim(),
+        "mine"
+    );
 }
 
 #[test]
@@ -98,18 +107,27 @@ fn a_draft_never_answers_a_request_and_an_agents_text_never_acts_on_the_terminal
     let rig = started(&[]);
     rig.wait("Ada", "idle");
     rig.ok(&["keys", "Ada", "--text", "1 more thing"]);
-    let call = json!({ "toolCallId": "c", "kind": "execute", "rawInput": { "command": "rm -r a\u{1b}[2K\rls" } });
+    let call =
+        json!({ "toolCallId": "c", "kind": "execute", "rawInput": { "command": "rm -r a\u{1b}[2K\rls" } });
     play(&rig, json!([reply("\u{1b}]7501;state=error\u{7}"), permission(call)]));
     rig.decision("permission");
     rig.ok(&["keys", "Ada", "Enter"]);
     let screen = rig.wait_for_text("Ada", "That is no answer");
-    assert!(screen.contains("> 1 more thing") && screen.contains("\n  rm -r a") && screen.contains("\n  <U+001B>]7501"), "{screen}");
+    assert!(
+        screen.contains("> 1 more thing")
+            && screen.contains("\n  rm -r a")
+            && screen.contains("\n  <U+001B>]7501"),
+        "{screen}"
+    );
     assert_eq!((rig.list(&["decisions"]).len(), rig.count_events("Ada", "reported error")), (1, 0));
 
     rig.ok(&["keys", "Ada", "Ctrl+U"]);
     rig.enter("Ada", "3 use git clean");
     last_reply_has(&rig, "Got it.");
-    assert_eq!(received(&rig, "session/prompt")[1]["prompt"][0]["text"], "I denied your last request. use git clean");
+    assert_eq!(
+        received(&rig, "session/prompt")[1]["prompt"][0]["text"],
+        "I denied your last request. use git clean"
+    );
     assert!(rig.read("received.jsonl").unwrap().contains(r#""optionId":"reject_once""#));
 }
 
@@ -119,18 +137,25 @@ fn plans_forms_costs_and_unknown_requests_map_to_what_bridgeview_has() {
     let rig = started(&[]);
     let plan = json!([{ "type": "content", "content": { "type": "text", "text": "Stream the rows" } }]);
     let todos = json!({ "sessionUpdate": "plan", "entries": [{ "content": "Quote the fields", "status": "pending" }] });
-    let usage = |amount: f64| {
-        json!({ "update": { "sessionUpdate": "usage_update", "used": 10, "size": 100, "cost": { "amount": amount, "currency": "USD" } } })
-    };
-    play(&rig, json!([usage(0.25), usage(0.75), { "update": todos }, permission(json!({ "toolCallId": "p", "kind": "switch_mode", "content": plan }))]));
+    let usage = |amount: f64| json!({ "update": { "sessionUpdate": "usage_update", "used": 10, "size": 100, "cost": { "amount": amount, "currency": "USD" } } });
+    play(
+        &rig,
+        json!([usage(0.25), usage(0.75), { "update": todos }, permission(json!({ "toolCallId": "p", "kind": "switch_mode", "content": plan }))]),
+    );
     let (id, decision) = rig.decision("plan");
     assert_eq!(decision["text"], "Stream the rows");
     rig.ok(&["answer", &id, "--allow"]);
     last_reply_has(&rig, "allow_once");
-    assert_eq!(json!([rig.json(&["usage"])["total"]["cost"], rig.agent("Ada")["usage"]["context_window"]]), json!([0.75, 100]));
+    assert_eq!(
+        json!([rig.json(&["usage"])["total"]["cost"], rig.agent("Ada")["usage"]["context_window"]]),
+        json!([0.75, 100])
+    );
 
     let fields = json!({ "a": { "type": "array", "items": { "enum": ["lint", "test"] } }, "b": { "type": "integer" } });
-    play(&rig, json!([{ "ask": "elicitation/create", "params": { "message": "Set up", "requestedSchema": { "properties": fields } } }]));
+    play(
+        &rig,
+        json!([{ "ask": "elicitation/create", "params": { "message": "Set up", "requestedSchema": { "properties": fields } } }]),
+    );
     rig.wait_for_text("Ada", "Type one or more numbers");
     rig.enter("Ada", "1, 2");
     rig.enter("Ada", "8080");
@@ -187,7 +212,10 @@ fn the_users_own_kinds_and_presets_keep_the_names_that_are_now_built_in() {
 
     rig.ok(&["stop", "Ada"]);
     rig.configure("");
-    rig.fails(&["resume", "--session", session.as_str().unwrap(), "--name", "Bo"], "no longer gives pi the meaning");
+    rig.fails(
+        &["resume", "--session", session.as_str().unwrap(), "--name", "Bo"],
+        "no longer gives pi the meaning",
+    );
     for (settings, cause) in [
         ("protocol = 'mcp'", "the only one is"),
         ("protocol = 'acp'\nresume = 'fake'", "`resume` has no effect"),

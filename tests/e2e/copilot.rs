@@ -25,7 +25,7 @@ fn start_up_dialogs_are_named_in_the_queue_and_always_and_plans_are_answered_the
 
     rig.ok(&["keys", "Ada", "Shift+Tab"]);
     rig.wait_for_text("Ada", "· Plan ·");
-    say(&rig, r#"CALL exit_plan_mode {"summary": "Stream the rows"}"#);
+    say(&rig, "Plan it.\nCALL exit_plan_mode {\"summary\": \"Stream the rows\"}");
     let (id, plan) = rig.decision("plan");
     assert!(plan["text"].as_str().unwrap().contains("Stream the rows"), "{plan}");
     rig.ok(&["answer", &id, "--deny", "--reason", "page them instead"]);

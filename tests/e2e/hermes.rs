@@ -14,7 +14,10 @@ fn a_list_of_questions_is_answered_by_id() {
     rig.ok(&["setup", "hermes"]);
     rig.ok(&["spawn", "hermes", "--name", "Ada", "--prompt", "Go"]);
     let (id, decision) = rig.decision("question");
-    assert_eq!(json!([decision["questions"][1]["multiple"], decision["expires_at"], decision["title"]]), json!([true, null, null]));
+    assert_eq!(
+        json!([decision["questions"][1]["multiple"], decision["expires_at"], decision["title"]]),
+        json!([true, null, null])
+    );
     rig.ok(&["answer", &id, "--answers", r#"[["sqlite"], ["Lint", "Tests"]]"#]);
     rig.wait_for_field("Ada", "last_message", r#"{"q0": "SQLite", "q1": "[\"Lint\", \"Tests\"]"}"#);
 

@@ -119,7 +119,10 @@ fn a_cli_whose_bridge_never_connects_is_unsupported_and_never_idle() {
     rig.script_on_path("opencode", r#"[ "$1" = --version ] && echo 1.99.0 || exec real --standalone"#);
     rig.ok(&["spawn", "opencode", "--name", "Ada", "--prompt", "too early"]);
     let agent = rig.wait_for_field("Ada", "limitation", "Unsupported: OpenCode 1.99.0");
-    assert_eq!(json!([agent["stage"], agent["free"], agent["prompts"][0]["state"]]), json!(["needs_input", false, "queued"]));
+    assert_eq!(
+        json!([agent["stage"], agent["free"], agent["prompts"][0]["state"]]),
+        json!(["needs_input", false, "queued"])
+    );
     let [decision] = &rig.list(&["decisions"])[..] else { panic!() };
     assert!(decision["text"].as_str().unwrap().starts_with("Unsupported: OpenCode 1.99.0"), "{decision}");
     let events = rig.list(&["events"]);

@@ -148,7 +148,16 @@ pub struct Call {
     pub files: Vec<String>,
     /// None until the call has ended.
     pub failed: Option<bool>,
+    /// The CLI reports this command as ended whatever its exit code.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hides_exit_code: bool,
     pub output: String,
+}
+
+impl Call {
+    pub fn has_succeeded(&self) -> bool {
+        self.failed == Some(false) && !self.hides_exit_code
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

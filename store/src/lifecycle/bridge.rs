@@ -25,6 +25,10 @@ impl Life {
         self.bridge == Bridge::Missing && self.limitation.is_none() && !self.exited
     }
 
+    pub(crate) fn is_unsupported(&self) -> bool {
+        self.bridge == Bridge::Missing
+    }
+
     pub(super) fn await_bridge(&mut self, at: Timestamp) {
         self.ready &= self.bridge == Bridge::NotAwaited;
         // A start-up dialog explains the delay.

@@ -326,3 +326,34 @@ fn a_turn_that_ends_before_it_is_reported_as_running_still_finishes_its_task() {
         scenario.wait(2).is(Stage::Review, &["review"]);
     }
 }
+
+#[test]
+fn a_cli_is_never_ready_before_its_bridge_and_is_unsupported_if_that_stays_away() {
+    let mut scenario = Scenario::launched();
+    scenario.apply(Source::Process, Fact::BridgeExpected).wait(29);
+    assert!(!scenario.life.has_undescribed_missing_bridge());
+    scenario
+        .terminal(Status::Idle)
+        .terminal(Status::Busy { doing: None })
+        .terminal(Status::Done { message: None });
+    assert_eq!(scenario.life.stage(), Stage::Starting);
+    assert!(scenario.wait(1).life.has_undescribed_missing_bridge());
+
+    scenario.apply(Source::Process, Fact::Unsupported("Pi 9.0".into())).terminal(Status::Idle);
+    assert_eq!(
+        (scenario.life.stage(), scenario.life.limitation.as_deref()),
+        (Stage::NeedsInput, Some("Unsupported: Pi 9.0"))
+    );
+    scenario.hook(Fact::Listener(Some("key".into()))).hook(Fact::Ready);
+    assert_eq!((scenario.life.stage(), &scenario.life.limitation), (Stage::Idle, &None));
+}
+
+#[test]
+fn a_start_up_dialog_does_not_count_against_the_bridge() {
+    let mut scenario = Scenario::launched();
+    let dialog =
+        Status::Blocked { kind: DecisionKind::Permission, text: "Trust it?".into(), announced: false };
+    scenario.apply(Source::Process, Fact::BridgeExpected).terminal(dialog).wait(600);
+    assert!(!scenario.terminal(Status::Idle).wait(7).life.has_undescribed_missing_bridge());
+    assert!(scenario.wait(1).life.has_undescribed_missing_bridge());
+}

@@ -18,9 +18,14 @@ fn a_run_changes_nothing_and_is_counted(rig: &Rig, row: &Row, bypass: &str) {
     let shell = if row.kind == OPENCODE2.kind { "shell" } else { "bash" };
     let prompt = format!(r#"CALL {shell} {{"command": "rm -rf ./scratch-dir", "description": "Clean"}}"#);
     let run = rig.json(&["run", row.kind, &prompt]);
-    assert!(run["result"].as_str().unwrap().starts_with("Tool finished") && run["session_id"].is_string(), "{run}");
+    assert!(
+        run["result"].as_str().unwrap().starts_with("Tool finished") && run["session_id"].is_string(),
+        "{run}"
+    );
     assert!(rig.project.join("scratch-dir").exists());
-    until("both requests are in the ledger", || (rig.json(&["usage"])["total"]["output"] == 60).then_some(()));
+    until("both requests are in the ledger", || {
+        (rig.json(&["usage"])["total"]["output"] == 60).then_some(())
+    });
     assert_eq!(rig.json(&["usage"])["total"]["input"], 2000);
     rig.fails(&["run", row.kind, "ERR401"], "401");
     rig.fails(&["run", row.kind, "SHELL", "--", bypass], "would switch approvals off");
@@ -28,7 +33,18 @@ fn a_run_changes_nothing_and_is_counted(rig: &Rig, row: &Row, bypass: &str) {
 
 fn it_sleeps_and_wakes_with_its_model(rig: &Rig, row: &Row, model: &str) {
     rig.ok(&["task", "add", "EDIT for the walrus"]);
-    rig.ok(&["spawn", row.kind, "--name", "Ada", "--task", "shop-1", "--no-worktree", "--", "--model", model]);
+    rig.ok(&[
+        "spawn",
+        row.kind,
+        "--name",
+        "Ada",
+        "--task",
+        "shop-1",
+        "--no-worktree",
+        "--",
+        "--model",
+        model,
+    ]);
     allow_if_asked(rig, row);
     let before = rig.wait("Ada", "review");
     let file = &rig.json(&["diff", "Ada"])["files"][0];
@@ -46,7 +62,10 @@ fn its_fork_works_in_a_worktree(rig: &Rig, row: &Row) {
     let fork = rig.json(&["fork", "Ada"]);
     let name = fork["name"].as_str().unwrap();
     assert!(rig.request_with("now a fork").contains("for the walrus"));
-    let cwd = until("it has replied", || Some(rig.wait(name, "idle")).filter(|it| it["last_message"].is_string()))["cwd"].clone();
+    let cwd =
+        until("it has replied", || Some(rig.wait(name, "idle")).filter(|it| it["last_message"].is_string()))
+            ["cwd"]
+            .clone();
     assert_ne!(rig.agent(name)["session_id"], rig.agent("Ada")["session_id"]);
     let mark = std::path::Path::new(cwd.as_str().unwrap()).join("scratch-dir");
     std::fs::create_dir_all(&mark).unwrap();
@@ -65,7 +84,9 @@ fn its_session_works_in_another_folder(rig: &Rig, row: &Row) {
     rig.ok(&["send", "Bo", "SHELL elsewhere"]);
     allow_if_asked(rig, row);
     until("its command has run there", || (!rig.project.join("other/scratch-dir").exists()).then_some(()));
-    assert!(rig.project.join("scratch-dir").exists() && rig.request_with("elsewhere").contains("for the walrus"));
+    assert!(
+        rig.project.join("scratch-dir").exists() && rig.request_with("elsewhere").contains("for the walrus")
+    );
     rig.ok(&["stop", "Bo"]);
 }
 
@@ -82,7 +103,10 @@ fn it_is_followed_in_a_shell_pane(rig: &Rig, row: &Row) {
 fn it_is_found_in_another_terminal(rig: &Rig, command: &str) {
     let outside = Outside::start(rig, command, "Hello from the mock.");
     let session = outside.agent_in("idle")["session_id"].clone();
-    assert_eq!(rig.said(session.as_str().unwrap()), ["user: from outside", "assistant: Hello from the mock."]);
+    assert_eq!(
+        rig.said(session.as_str().unwrap()),
+        ["user: from outside", "assistant: Hello from the mock."]
+    );
 }
 
 fn has_every_capability(row: &Row, bypass: &str, model: &str, outside: &str) {
@@ -116,5 +140,10 @@ fn copilot() {
 #[test]
 #[ignore = "needs tests/run"]
 fn opencode2() {
-    has_every_capability(&OPENCODE2, "--auto", "mock/mock-spare", "opencode --standalone --prompt 'from outside'");
+    has_every_capability(
+        &OPENCODE2,
+        "--auto",
+        "mock/mock-spare",
+        "opencode --standalone --prompt 'from outside'",
+    );
 }

@@ -49,7 +49,20 @@ fn conforms(row: &Row) {
     session.subagent();
     assert_eq!(user_config(), config_before);
 
-    let cells = [start, prompt, allowed, denied, question, interrupt, error, resume, supervisor_kill, tokens, history, tools];
+    let cells = [
+        start,
+        prompt,
+        allowed,
+        denied,
+        question,
+        interrupt,
+        error,
+        resume,
+        supervisor_kill,
+        tokens,
+        history,
+        tools,
+    ];
     let line = format!("| {} {} | {} |", row.name, row.version, cells.join(" | "));
     let manual = std::fs::read_to_string(MANUAL).unwrap();
     assert!(manual.lines().any(|other| other == line), "docs/providers.md needs this row:\n{line}");
@@ -111,27 +124,27 @@ fn kimi() {
 
 /// `tests/run` skips these unless BRIDGEVIEW_TEST_ALL_AGENTS is set.
 mod on_demand {
-#[test]
-#[ignore = "needs BRIDGEVIEW_TEST_ALL_AGENTS=1 tests/run"]
-fn qwen() {
-    super::conforms(&super::rows::QWEN);
-}
+    #[test]
+    #[ignore = "needs BRIDGEVIEW_TEST_ALL_AGENTS=1 tests/run"]
+    fn qwen() {
+        super::conforms(&super::rows::QWEN);
+    }
 
-#[test]
-#[ignore = "needs BRIDGEVIEW_TEST_ALL_AGENTS=1 tests/run"]
-fn vibe() {
-    super::conforms(&super::rows::VIBE);
-}
+    #[test]
+    #[ignore = "needs BRIDGEVIEW_TEST_ALL_AGENTS=1 tests/run"]
+    fn vibe() {
+        super::conforms(&super::rows::VIBE);
+    }
 
-#[test]
-#[ignore = "needs BRIDGEVIEW_TEST_ALL_AGENTS=1 tests/run"]
-fn cline() {
-    super::conforms(&super::rows::CLINE);
-}
+    #[test]
+    #[ignore = "needs BRIDGEVIEW_TEST_ALL_AGENTS=1 tests/run"]
+    fn cline() {
+        super::conforms(&super::rows::CLINE);
+    }
 
-#[test]
-#[ignore = "needs BRIDGEVIEW_TEST_ALL_AGENTS=1 tests/run"]
-fn own_acp() {
-    super::conforms(&super::rows::OWN_ACP);
-}
+    #[test]
+    #[ignore = "needs BRIDGEVIEW_TEST_ALL_AGENTS=1 tests/run"]
+    fn own_acp() {
+        super::conforms(&super::rows::OWN_ACP);
+    }
 }

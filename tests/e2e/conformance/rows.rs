@@ -91,7 +91,12 @@ pub const OPENCODE: Row = Row {
     ..CLAUDE
 };
 
-pub const OPENCODE2: Row = Row { version: "2.2.5", set_up: Rig::add_opencode2, whoami: r#"CALL execute {"code": "return await tools.bridgeview.whoami()"}"#, ..OPENCODE };
+pub const OPENCODE2: Row = Row {
+    version: "2.2.5",
+    set_up: Rig::add_opencode2,
+    whoami: r#"CALL execute {"code": "return await tools.bridgeview.whoami()"}"#,
+    ..OPENCODE
+};
 
 pub const HERMES: Row = Row {
     kind: "hermes",

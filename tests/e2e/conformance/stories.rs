@@ -60,7 +60,8 @@ impl Session<'_> {
             let known = [&agent["last_message"], &agent["session_id"], &agent["usage"]["model"]];
             known.iter().all(|value| value.is_string()).then_some(())
         });
-        let is_told_commands = rig.request_with("remember the walrus").contains("`bridgeview signal review --note SUMMARY`");
+        let is_told_commands =
+            rig.request_with("remember the walrus").contains("You have no Bridgeview tools");
         assert_eq!(is_told_commands, !row.has_mcp);
         if !row.whoami.is_empty() {
             say(rig, row.whoami);
@@ -103,10 +104,15 @@ impl Session<'_> {
     }
 
     pub fn permission_allowed_and_supervisor_killed(&self) -> (Cell, Cell) {
-        let (rig, row) = self.step("prompt sent and supervisor killed during a dialog; permission allowed from the queue");
+        let (rig, row) =
+            self.step("prompt sent and supervisor killed during a dialog; permission allowed from the queue");
         if row.permission.is_empty() {
             self.reset_mark();
-            rig.ok(&["send", "Ada", r#"CALL bash {"command": "until [ -e go ]; do sleep 0.1; done; rmdir scratch-dir"}"#]);
+            rig.ok(&[
+                "send",
+                "Ada",
+                r#"CALL bash {"command": "until [ -e go ]; do sleep 0.1; done; rmdir scratch-dir"}"#,
+            ]);
             until("its command runs", || rig.agent("Ada")["doing"].as_str()?.contains("rmdir").then_some(()));
             rig.ok(&["send", "Ada", "sent in a turn"]);
             rig.kill_supervisor();
@@ -124,7 +130,9 @@ impl Session<'_> {
         rig.kill_supervisor();
         assert!(!self.has_run() && mentions(rig, "sent in a dialog") == 0);
         rig.ok(&["answer", &id, "--allow"]);
-        until("both have arrived", || (self.has_run() && mentions(rig, "sent in a dialog") == 1).then_some(()));
+        until("both have arrived", || {
+            (self.has_run() && mentions(rig, "sent in a dialog") == 1).then_some(())
+        });
         self.reach("idle");
 
         self.step("permission answered in the pane");
@@ -149,7 +157,8 @@ impl Session<'_> {
         rig.wait("Ada", "idle");
         say(rig, row.slow);
         until("the model is at work", || {
-            (rig.count_events("Ada", "prompt delivered") == delivered + 3 && rig.agent("Ada")["stage"] == "working")
+            (rig.count_events("Ada", "prompt delivered") == delivered + 3
+                && rig.agent("Ada")["stage"] == "working")
                 .then_some(())
         });
         rig.ok(&["interrupt", "Ada"]);
@@ -185,11 +194,16 @@ impl Session<'_> {
         let (rig, row) = self.step("tokens, history and handoff");
         let session = rig.agent("Ada")["session_id"].clone();
         let is_found = |found: &Value| found["id"] == session && found["provider"] == row.kind;
-        until("a search finds it", || rig.list(&["history", "walrus", "again"]).iter().any(is_found).then_some(()));
+        until("a search finds it", || {
+            rig.list(&["history", "walrus", "again"]).iter().any(is_found).then_some(())
+        });
         let transcript = rig.json(&["transcript", "Ada"]);
         let entries = transcript["entries"].as_array().unwrap();
         let said = |role: &str, text: &str| {
-            entries.iter().filter(|entry| entry["role"] == role && entry["text"].as_str().unwrap().contains(text)).count()
+            entries
+                .iter()
+                .filter(|entry| entry["role"] == role && entry["text"].as_str().unwrap().contains(text))
+                .count()
         };
         assert_eq!([said("user", "remember the walrus"), said("user", "back again")], [1, 1], "{transcript}");
         assert!(said("assistant", "") > 1 && said("tool", row.mark) > 0, "{transcript}");
@@ -223,7 +237,9 @@ impl Session<'_> {
         let before = rig.agent("Ada")["session_id"].clone();
         let is_new = || rig.agent("Ada")["session_id"] != before;
         enter(rig, row.new_session.0, || {
-            !rig.ok(&["screen", "Ada"]).contains("over the draft") || !row.new_session.1.is_empty() || is_new()
+            !rig.ok(&["screen", "Ada"]).contains("over the draft")
+                || !row.new_session.1.is_empty()
+                || is_new()
         });
         row.new_session.1.iter().for_each(|key| {
             rig.press_in_dialog(&[key], || rig.ok(&["screen", "Ada"]).contains("New session started"));
@@ -254,8 +270,11 @@ impl Session<'_> {
         }
         rig.ok(&["answer", &id, "--choose", answer]);
         // The question itself lists an option, so only the mock's quote of the result shows that one has arrived.
-        let is_quoted = || rig.agent("Ada")["last_message"].as_str().is_some_and(|reply| reply.contains(answer));
-        until("the model gets the answer", || if is_option { is_quoted() } else { mentions(rig, answer) > 0 }.then_some(()));
+        let is_quoted =
+            || rig.agent("Ada")["last_message"].as_str().is_some_and(|reply| reply.contains(answer));
+        until("the model gets the answer", || {
+            if is_option { is_quoted() } else { mentions(rig, answer) > 0 }.then_some(())
+        });
         rig.wait("Ada", "idle");
         if is_option { "Options only" } else { PASSED }
     }

@@ -46,4 +46,3 @@ impl Drop for Outside<'_> {
         self.tmux(&["kill-server"]);
     }
 }
-

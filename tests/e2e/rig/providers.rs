@@ -141,7 +141,8 @@ stream_max_retries = 1
     /// Whether a process of this rig's binary serves MCP.
     pub fn runs_mcp_server(&self) -> bool {
         let processes = self.program("ps", &["-Awwo", "args="]).output().unwrap().stdout;
-        let is_ours = |line: &str| line.starts_with(self.state.to_str().unwrap()) && line.ends_with("/bridgeview mcp");
+        let is_ours =
+            |line: &str| line.starts_with(self.state.to_str().unwrap()) && line.ends_with("/bridgeview mcp");
         String::from_utf8_lossy(&processes).lines().any(is_ours)
     }
 
@@ -165,9 +166,11 @@ stream_max_retries = 1
         let url = self.add_node_cli("pi");
         self.set_all(&[("PI_OFFLINE", "1"), ("PI_TELEMETRY", "0")]);
         let models = json!([{ "id": "mock-model" }, { "id": "mock-spare" }]);
-        let mock = json!({ "baseUrl": url, "api": "openai-completions", "apiKey": "dummy", "models": models });
+        let mock =
+            json!({ "baseUrl": url, "api": "openai-completions", "apiKey": "dummy", "models": models });
         self.write_in_home(".pi/agent/models.json", &json!({ "providers": { "mock": mock } }).to_string());
-        let settings = json!({ "defaultProvider": "mock", "defaultModel": "mock-model", "retry": { "maxRetries": 1 } });
+        let settings =
+            json!({ "defaultProvider": "mock", "defaultModel": "mock-model", "retry": { "maxRetries": 1 } });
         self.write_in_home(".pi/agent/settings.json", &settings.to_string());
     }
 
@@ -187,14 +190,19 @@ stream_max_retries = 1
         self.add_untrusting_copilot();
         let project = self.project.to_str().unwrap();
         self.write_in_home(".copilot/config.json", &json!({ "trustedFolders": [project] }).to_string());
-        let consent = json!({ "kind": "extension-permission-access", "extensionName": "plugin:bridgeview:bridge" });
+        let consent =
+            json!({ "kind": "extension-permission-access", "extensionName": "plugin:bridgeview:bridge" });
         let permissions = json!({ "locations": { project: { "tool_approvals": [consent] } } });
         self.write_in_home(".copilot/permissions-config.json", &permissions.to_string());
     }
 
     pub fn add_qwen(&mut self) {
         let url = self.add_node_cli("qwen");
-        self.set_all(&[("OPENAI_API_KEY", "dummy"), ("OPENAI_BASE_URL", &url), ("OPENAI_MODEL", "mock-model")]);
+        self.set_all(&[
+            ("OPENAI_API_KEY", "dummy"),
+            ("OPENAI_BASE_URL", &url),
+            ("OPENAI_MODEL", "mock-model"),
+        ]);
         let settings = json!({
             "$version": 4,
             "security": { "auth": { "selectedType": "openai" } },

@@ -52,7 +52,9 @@ pub fn queue_prompt(cx: &Context, task: &Task, agent: &AgentId, background: Opti
 
 pub fn guidance(cx: &Context, agent: &AgentRecord, has_tools: bool) -> Guidance {
     let registry = &cx.config().registry;
-    if has_tools {
+    if registry.describe(&agent.kind).speaks_acp {
+        if has_tools { Guidance::ToolsOrCommands } else { Guidance::Commands }
+    } else if has_tools {
         Guidance::Tools
     } else if registry.describe(&agent.kind).needs_command
         || registry.takes_tools(&agent.kind, &account::with_homes(agent, Environment::current()))

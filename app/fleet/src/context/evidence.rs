@@ -321,7 +321,7 @@ impl Evidence {
             if seen.insert(command) && !(call.failed == Some(true) && successes.cover(command)) {
                 last_runs.push((command, call));
             }
-            if call.failed == Some(false) {
+            if call.has_succeeded() {
                 successes.add(command);
             }
         }
@@ -332,8 +332,8 @@ impl Evidence {
                 Some(true) if was_refused(call) => "was not allowed to run".into(),
                 Some(true) if call.output.is_empty() => "failed".into(),
                 Some(true) => format!("failed: {}", quote(&call.output, SHORT_QUOTE_BYTES)),
-                Some(false) => "succeeded".into(),
-                None => "has no recorded outcome".into(),
+                _ if call.has_succeeded() => "succeeded".into(),
+                _ => "has no recorded outcome".into(),
             };
             self.commands.push(format!("{} {outcome}", code(command)));
             if call.failed == Some(true) && !was_not_run(call) && self.open.len() < 3 {

@@ -89,7 +89,7 @@ fn outcome(call: &Call, step: &ShellStep, is_alone: bool) -> Option<bool> {
     let is_unfinished =
         ["running in background", "running with session"].iter().any(|sign| call.output.contains(sign));
     match call.failed? {
-        false if step.is_required && !is_unfinished => Some(true),
+        false if step.is_required && !is_unfinished && call.has_succeeded() => Some(true),
         true if step.is_required && is_alone => Some(false),
         // The exit code may be another step's, as in `cargo test | tail`.
         _ if FAILURE.is_match(&call.output) => Some(false),
@@ -188,6 +188,21 @@ mod tests {
         };
         let found = find_test_runs(&Vec::from_iter(calls.iter().map(entry)), Some("./verify")).0;
         found.into_iter().map(|run| (run.command, run.passed)).collect()
+    }
+
+    #[test]
+    fn a_command_whose_exit_code_is_hidden_passes_only_by_its_output() {
+        for (output, passed) in [("", None), ("1 failed", Some(false)), ("2 passed in 0.1s", Some(true))] {
+            let call = Call {
+                is_command: true,
+                failed: Some(false),
+                hides_exit_code: true,
+                output: output.into(),
+                ..Call::default()
+            };
+            let entry = Entry { text: "pytest".into(), call: Some(call), ..Entry::default() };
+            assert_eq!(find_test_runs(&[entry], None).0[0].passed, passed);
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! A tool call, merged from all its updates. No single message is sure to have its whole input.
 
+use bridgeview_store::file::{MAX_LARGE_FILE_BYTES, read_text};
 use bridgeview_store::history::Call;
 use serde_json::{Map, Value};
 use similar::TextDiff;
@@ -119,11 +120,12 @@ impl ToolCall {
         files
     }
 
-    pub fn for_history(&self) -> Call {
+    pub fn for_history(&self, reports_exit_codes: bool) -> Call {
         Call {
             id: self.id.clone(),
             tool: if self.kind.is_empty() { "other" } else { &self.kind }.into(),
             is_command: self.kind == "execute",
+            hides_exit_code: self.kind == "execute" && !reports_exit_codes,
             is_question: self.input["questions"].is_array(),
             files: self.files(),
             ..Call::default()
@@ -152,10 +154,18 @@ impl ToolCall {
         (has_failed, texts.join("\n"))
     }
 
-    /// The plan of a request to leave plan mode.
-    pub fn plan(&self) -> String {
+    /// The plan, if this call asks to leave plan mode. Only Qwen Code marks that by its kind.
+    pub fn plan(&self) -> Option<String> {
+        // A command's title is the model's own text, so it must not pass for a plan's.
+        if !matches!(self.kind.as_str(), "switch_mode" | "think" | "other" | "") {
+            return None;
+        }
+        if let Some(file) = self.title.strip_prefix("Requesting plan approval for: ") {
+            return read_text(file.as_ref(), MAX_LARGE_FILE_BYTES).ok();
+        }
         let longest = self.texts.iter().max_by_key(|text| text.len()).cloned();
-        optional(&self.input, "plan").or(longest).unwrap_or(self.title.clone())
+        let plan = optional(&self.input, "plan").or(longest).unwrap_or(self.title.clone());
+        (self.kind == "switch_mode" || self.title == "ExitPlanMode").then_some(plan)
     }
 
     /// The title and the text of its permission card. Together they have all that the agent has said of it.

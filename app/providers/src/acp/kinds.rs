@@ -16,7 +16,7 @@ pub static GEMINI: Shipped = Shipped {
     },
     command: &["gemini", "--acp"],
     how_to_install: "install Gemini CLI with `npm install -g @google/gemini-cli`",
-    how_to_log_in: "Run `gemini` in a terminal and choose how to log in, or set GEMINI_API_KEY",
+    how_to_log_in: "Run `gemini` in a terminal and choose how to log in, or start it with GEMINI_API_KEY set",
     starts_mcp_servers: true,
     takes_free_text: false,
 };
@@ -55,11 +55,11 @@ pub static VIBE: Shipped = Shipped {
     description: Description {
         tested_versions: &["3.0.2"],
         permission_modes: &[PermissionMode { label: "Ask first", arguments: &["--mode", "ask"] }],
-        ..describe("vibe", "Mistral Vibe", "vibe-acp", 300)
+        ..describe("vibe", "Mistral Vibe", "vibe-acp", 200)
     },
     command: &["vibe-acp"],
     how_to_install: "install Mistral Vibe with `uv tool install mistral-vibe`",
-    how_to_log_in: "Run `vibe-acp --setup` in a terminal, or set MISTRAL_API_KEY",
+    how_to_log_in: "Run `vibe-acp --setup` in a terminal, or start it with MISTRAL_API_KEY set",
     starts_mcp_servers: true,
     takes_free_text: true,
 };
@@ -68,11 +68,11 @@ pub static CLINE: Shipped = Shipped {
     description: Description {
         tested_versions: &["3.0.76"],
         permission_modes: &[PLAN_FIRST],
-        ..describe("cline", "Cline", "cline", 400)
+        ..describe("cline", "Cline", "cline", 220)
     },
     command: &["cline", "--acp"],
     how_to_install: "install Cline with `npm install -g cline`",
-    how_to_log_in: "Run `cline auth` in a terminal",
+    how_to_log_in: "To use a key of your own, start it with CLINE_PROVIDER and CLINE_API_KEY set",
     starts_mcp_servers: false,
     takes_free_text: false,
 };

@@ -1,6 +1,7 @@
 //! Any agent that speaks the Agent Client Protocol, version 1. Such an agent has no interface, so the pane runs our
 //! client, which is also its bridge.
 
+mod agents;
 mod calls;
 mod client;
 mod connection;

@@ -112,10 +112,14 @@ impl Pane {
         }
     }
 
-    fn start_block(&mut self, style: Style) {
+    pub fn end_stream(&mut self) {
         if let Some((last, printed)) = self.streaming.take().filter(|(last, _)| !last.text.is_empty()) {
             self.add(last, printed);
         }
+    }
+
+    fn start_block(&mut self, style: Style) {
+        self.end_stream();
         if style != Style::Output && self.kept.back().is_some_and(|last| !last.text.is_empty()) {
             self.add(Paragraph { style: Style::Reply, starts_block: false, text: String::new() }, 0);
         }
@@ -243,7 +247,7 @@ impl Pane {
 
 impl Drop for Pane {
     fn drop(&mut self) {
-        self.start_block(Style::Output);
+        self.end_stream();
         // These fail once the terminal has gone.
         let _ = self.replace_live_rows(0, "");
         let _ = crossterm::execute!(std::io::stdout(), DisableBracketedPaste);

@@ -48,12 +48,15 @@ impl Request {
             // Mistral Vibe names its patterns only here.
             let patterns =
                 items(&option["_meta"], "required_permissions").filter_map(|it| optional(it, "label"));
-            let rule =
-                Vec::from_iter([text(option, "name").to_owned()].into_iter().chain(patterns)).join(": ");
+            let rule = match Vec::from_iter(patterns).join(", ") {
+                patterns if patterns.is_empty() => text(option, "name").into(),
+                patterns => format!("{}: {patterns}", text(option, "name")),
+            };
             Rule { rule, saved_in: label.into() }
         };
-        let is_plan = call.kind == "switch_mode" || text(&params["toolCall"], "title") == "ExitPlanMode";
-        let (title, body) = if is_plan { (String::new(), call.plan()) } else { call.for_permission() };
+        let plan = call.plan();
+        let is_plan = plan.is_some();
+        let (title, body) = plan.map_or_else(|| call.for_permission(), |plan| (String::new(), plan));
         let mut shown = RequestDetails {
             kind: is_plan.then_some(DecisionKind::Plan),
             title: Some(title).filter(|title| !title.is_empty()),
@@ -169,7 +172,8 @@ impl Request {
 
     /// The pane's numbered answers to a permission or a plan. As in the queue, 1 to 3 never change their meaning.
     pub fn numbered_answers(&self) -> Vec<(usize, String, Answer)> {
-        let mut answers = vec![(1, "Allow".to_owned(), Answer::Allow)];
+        let mut answers =
+            vec![(1, if self.shown.kind.is_some() { "Approve" } else { "Allow" }.to_owned(), Answer::Allow)];
         answers.extend(self.shown.always.iter().map(|always| (2, always.rule.clone(), Answer::Always)));
         answers.push((3, "Deny (a reason may follow the number)".into(), Answer::Deny { reason: None }));
         let suggestions = self.shown.suggestions.iter().enumerate();

@@ -9,11 +9,12 @@ use bridgeview_store::usage::{Spending, TokenCounts};
 use serde_json::Value;
 
 use super::Settings;
+use super::agents::{Behaviour, UsageScope};
 use super::calls::ToolCall;
 use super::log::{self, Line};
 use super::pane::{Pane, Style};
 use super::selectors::{Category, Selector};
-use super::usage::{self, Scope};
+use super::usage;
 use crate::bridge::{Event, Hook};
 use crate::fields::{items, optional, text};
 
@@ -42,8 +43,7 @@ pub struct Session {
     /// The reply that is arriving, and the last whole one of this turn.
     reply: String,
     last_reply: Option<String>,
-    scope: Scope,
-    has_own_history: bool,
+    behaviour: Behaviour,
     total_tokens: TokenCounts,
     total_cost: f64,
     usage: Usage,
@@ -52,21 +52,21 @@ pub struct Session {
 impl Session {
     /// Shows the conversation so far, if Bridgeview has kept one.
     pub fn open(id: String, agent_name: &str, settings: &Settings, out: &mut Outputs) -> Self {
-        let (scope, has_own_history) = usage::of_agent(agent_name);
         let cwd = std::env::current_dir().unwrap_or_default().to_string_lossy().into();
         let mut session = Self {
             file: settings.logs.join(format!("{}.jsonl", log::file_name(&id))),
             header: Some(Line::Session { kind: settings.kind.clone(), id: id.clone(), cwd }),
             id,
-            scope,
-            has_own_history,
+            behaviour: Behaviour::of(agent_name),
             ..Self::default()
         };
         let file = session.file.clone();
         let replayed = log::replay(&file, |line| match line {
             Line::Selection { mode, model, .. } => session.saved = [mode, model],
             Line::Totals { tokens, cost } => {
-                session.total_tokens = tokens;
+                if session.behaviour.usage == UsageScope::Session {
+                    session.total_tokens = tokens;
+                }
                 session.total_cost = cost;
             }
             line => out.pane.show(&line),
@@ -141,6 +141,7 @@ impl Session {
     }
 
     pub fn end_reply(&mut self, out: &mut Outputs) {
+        out.pane.end_stream();
         let text = std::mem::take(&mut self.reply);
         if !text.trim().is_empty() {
             self.keep(&Line::Reply { text: text.clone() }, out);
@@ -160,10 +161,12 @@ impl Session {
         self.end_reply(out);
         if response["usage"].is_object() {
             let tokens = usage::token_counts(&response["usage"]);
-            match self.scope {
-                Scope::Turn => self.spend(tokens, out),
-                Scope::Session => self.spend(usage::growth(self.total_tokens, tokens), out),
-                Scope::Unknown => {}
+            match self.behaviour.usage {
+                UsageScope::Turn => self.spend(tokens, out),
+                UsageScope::Process | UsageScope::Session => {
+                    self.spend(usage::growth(self.total_tokens, tokens), out)
+                }
+                UsageScope::Unknown => {}
             }
             self.total_tokens = tokens;
         }
@@ -175,7 +178,7 @@ impl Session {
     fn spend(&mut self, tokens: TokenCounts, out: &mut Outputs) {
         if tokens.total() > 0 {
             out.hook.report(&Event::Spent(Spending { tokens, ..Spending::default() }));
-            if !self.has_own_history {
+            if !self.behaviour.has_own_history {
                 self.keep(&Line::Spent { tokens }, out);
             }
         }
@@ -214,7 +217,8 @@ impl Session {
         let had_ended = call.has_ended();
         call.update(update);
         if call.is_described() && !std::mem::replace(&mut call.is_logged, true) {
-            self.record(Line::Call { call: call.for_history(), text: call.summary() }, out);
+            let kept = call.for_history(self.behaviour.reports_exit_codes);
+            self.record(Line::Call { call: kept, text: call.summary() }, out);
         }
         let has_just_ended = call.has_ended() && !had_ended;
         if has_just_ended {
@@ -257,6 +261,14 @@ impl Session {
             }
             "usage_update" => self.update_usage(update, is_loading, out),
             _ if is_loading => {}
+            // Gemini CLI reports a new mode as a message.
+            "agent_message_chunk"
+                if let Some(mode) = text(&update["content"], "text").strip_prefix("[MODE_UPDATE] ")
+                    && self.mode.find(mode).is_some() =>
+            {
+                self.mode.current = Some(mode.into());
+                self.save_selection(out);
+            }
             "agent_message_chunk" => {
                 let content = &update["content"];
                 let other =
@@ -270,7 +282,7 @@ impl Session {
                     self.reply += &chunk;
                 }
                 // Qwen Code reports each request to its model here.
-                if self.scope == Scope::Unknown {
+                if self.behaviour.usage == UsageScope::Unknown {
                     self.spend(usage::token_counts(&update["_meta"]["usage"]), out);
                 }
             }

@@ -5,27 +5,6 @@ use serde_json::Value;
 
 use crate::fields::number;
 
-/// What the `usage` at the end of a turn covers. The protocol leaves that open, so the tokens of an agent that has
-/// not been tried are not counted.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Scope {
-    #[default]
-    Unknown,
-    Turn,
-    Session,
-}
-
-/// By the name that an agent gives itself. The flag says that the history reads the agent's own store too.
-pub fn of_agent(name: &str) -> (Scope, bool) {
-    match name {
-        "gemini-cli" => (Scope::Turn, false),
-        "@mistralai/mistral-vibe" => (Scope::Session, false),
-        "OpenCode" => (Scope::Turn, true),
-        "Copilot" => (Scope::Session, true),
-        _ => (Scope::Unknown, false),
-    }
-}
-
 /// The total shows whether the input includes the cache, and whether the output includes reasoning.
 pub fn token_counts(usage: &Value) -> TokenCounts {
     let [input, output, thought, cache_read, cache_write, total] = [

@@ -212,7 +212,9 @@ impl Runs for Copilot {
         }
         // Only the session's file has the tokens. This runs in the run's own environment.
         let began = json_lines(stdout).find_map(|event| time(&event["timestamp"]));
-        if let (Some(root), Some(id), Some(began)) = (self.sessions_root(&Environment::current()), &output.session_id, began) {
+        if let (Some(root), Some(id), Some(began)) =
+            (self.sessions_root(&Environment::current()), &output.session_id, began)
+        {
             output.spent = archive::spent_since(&root.join(id), began);
         }
         output

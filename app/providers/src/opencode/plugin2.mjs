@@ -355,10 +355,10 @@ async function listen(api, selection, signal) {
   }
   const prompter = new Prompter(api, sessions, selection, signal);
   const interrupt = async () => {
+    // An interrupt would leave a dialog on screen that can no longer be answered.
+    await hook.denyAll();
     const running = [...sessions.own].filter((id) => api.data.session.status(id) === "running");
     await Promise.all(running.map((sessionID) => api.client.session.interrupt({ sessionID })));
-    // An interrupt leaves dialogs on screen.
-    await hook.denyAll();
   };
   prompter.reportHolds(hook);
   await hook.listen("OpenCode", { prompt: (text) => prompter.send(text), interrupt }, signal);

@@ -51,7 +51,9 @@ impl Window {
                         }];
                         queries.extend((query.limit > 0).then_some(query));
                         json!(SearchResults {
-providers: ["claude", "codex", "gemini", "hermes", "opencode"].map(Into::into).into(),
+                            providers: ["claude", "codex", "gemini", "hermes", "opencode"]
+                                .map(Into::into)
+                                .into(),
                             sessions: ["a", "b", "c"].map(session).into(),
                             days,
                             problems: vec!["Cannot read Hermes".into()],

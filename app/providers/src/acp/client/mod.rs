@@ -262,7 +262,8 @@ impl Client {
         let refusal = |cause: &str, selector: &Selector| {
             let name = category.name();
             Refusal::new(format!(
-                "The {name} {written:?} cannot be selected: {cause}. Its {name}s are: {}.",
+                "The {name} {written:?} cannot be selected: {}. Its {name}s are: {}.",
+                cause.trim_end_matches('.'),
                 selector.list()
             ))
         };
