@@ -74,8 +74,10 @@ impl Registry {
 
     /// The providers that can be started. tmux is left out, because its sessions are only adopted.
     pub fn all(&self) -> impl Iterator<Item = &dyn Provider> {
-        let built_in = BUILT_IN.iter().map(|provider| -> &dyn Provider { *provider });
+        let built_in: &[&dyn Provider] = BUILT_IN;
         built_in
+            .iter()
+            .copied()
             .filter(|provider| !self.is_configured(provider.kind()))
             .chain(self.acp.values().map(|agent| -> &dyn Provider { agent }))
             .chain(self.custom.values().map(|custom| -> &dyn Provider { custom }))

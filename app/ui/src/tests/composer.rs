@@ -125,6 +125,21 @@ fn a_missing_cli_is_marked_and_a_refused_prompt_comes_back() {
 }
 
 #[test]
+fn the_composer_says_that_pi_asks_for_no_permissions() {
+    let mut window = Window::new(busy(Vec::new()));
+    window.open_composer();
+    assert!(!window.shows("asks for no permissions"));
+    window.click("Agent: Claude");
+    window.click("Pi");
+    assert!(window.shows("Pi asks for no permissions, so it runs commands and edits files unasked"));
+    window.click("Permissions: Permissions");
+    window.click("Read only");
+    assert!(window.shows("so it gets only tools that read"));
+    window.enter("Look around");
+    assert_eq!(window.spawned().arguments, ["--no-mcp", "--tools", "read,grep,find,ls"]);
+}
+
+#[test]
 fn an_attachment_is_stored_before_the_prompt_that_names_it_is_sent() {
     let mut window = Window::new(busy(Vec::new()));
     window.open_composer();

@@ -48,7 +48,7 @@ pub fn forward_terminal_and_signals(sender: &Sender<Input>) -> Result<()> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     let for_signals = sender.clone();
     std::thread::spawn(move || {
-        signals.forever().try_for_each(|signal| for_signals.send(Input::Signal(signal))).is_ok()
+        signals.forever().for_each(|signal| _ = for_signals.send(Input::Signal(signal)))
     });
     let sender = sender.clone();
     std::thread::spawn(move || {
