@@ -5,7 +5,7 @@ use bridgeview_api::requests::{
     GetUnreviewedDiff, ListAgents, MarkPullRequestReady, MergePullRequest, RefreshPullRequests,
 };
 use bridgeview_api::wording::{capitalized, pull_request_status};
-use bridgeview_store::{Agent, PullRequestState};
+use bridgeview_store::Agent;
 
 use crate::arguments::PullRequestAction;
 use crate::output::table;
@@ -45,7 +45,7 @@ fn show(context: &Context, agent: &Agent) -> Result<()> {
 }
 
 fn list(context: &Context, mut agents: Vec<Agent>) -> Result<()> {
-    agents.retain(|agent| agent.pull_request.as_ref().is_some_and(|it| it.state != PullRequestState::Merged));
+    agents.retain(|agent| agent.pull_request.as_ref().is_some_and(|it| !it.is_merged()));
     let requests = || agents.iter().filter_map(|agent| Some((agent, agent.pull_request.as_ref()?)));
     context.output.show(&agents, || {
         let rows = requests().map(|(agent, request)| {

@@ -11,8 +11,8 @@ use crate::string_enum::string_enum;
 use crate::usage::TranscriptCursor;
 use crate::{
     Activity, Actor, AgentId, Assessment, Completion, DecisionId, FixAttempt, FollowedPullRequest, Hosting,
-    LaunchStep, Launching, Overlap, ProjectId, PromptId, PullRequest, PullRequestState, SessionId, Shortage,
-    Source, Stack, Stage, Step, TaskId, Usage, Worktree,
+    LaunchStep, Launching, Overlap, ProjectId, PromptId, PullRequest, SessionId, Shortage, Source, Stack,
+    Stage, Step, TaskId, Usage, Worktree,
 };
 
 string_enum! {
@@ -285,7 +285,7 @@ impl Agent {
     /// Whether all of its work is in a pull request, and it has nothing to do until that gets feedback.
     pub fn waits_for_pull_request(&self) -> bool {
         let is_at_rest = self.stage.is_settled() || self.stage == Stage::Idle && self.prompts.is_empty();
-        is_at_rest && self.pull_request.as_ref().is_some_and(|it| it.state != PullRequestState::Merged)
+        is_at_rest && self.pull_request.as_ref().is_some_and(|it| !it.is_merged())
     }
 
     /// Why the agent's work cannot be merged as it is.
@@ -536,6 +536,11 @@ impl AgentRecord {
             }
         };
         has_files && self.stage().is_settled() && !self.is_external() && self.running_completion().is_none()
+    }
+
+    /// The tasks whose work is in its checkout, the current one last.
+    pub fn tasks_in_checkout(&self) -> Vec<TaskId> {
+        self.life.earlier_tasks().into_iter().chain(self.task.clone()).collect()
     }
 
     /// Whether the agent is idle or still starting, and has never had a task.

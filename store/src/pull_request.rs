@@ -120,6 +120,10 @@ pub struct PullRequest {
 }
 
 impl PullRequest {
+    pub fn is_merged(&self) -> bool {
+        self.state == PullRequestState::Merged
+    }
+
     pub fn is_open(&self) -> bool {
         self.state == PullRequestState::Open
     }

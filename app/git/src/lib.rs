@@ -65,7 +65,7 @@ pub use file_kinds::{is_image, is_lock_file};
 use fixable::Fixable;
 pub use forecast::Forecast;
 pub use layout::{Checkout, main_checkout, project_of};
-pub use merge_job::{MergeJob, PullRequestOrder};
+pub use merge_job::{MergeJob, PullRequestOptions};
 pub use merged::read_merged;
 pub use overview::{Branch, Overview};
 pub use pull_request_history::MergedPullRequest;

@@ -20,12 +20,12 @@ pub struct MergeJob {
     pub task: Option<String>,
     pub subject: String,
     pub summary: String,
-    pub pull_request: PullRequestOrder,
+    pub pull_request: PullRequestOptions,
 }
 
 /// What the pull request of an approval is to say.
 #[derive(Clone, Default)]
-pub struct PullRequestOrder {
+pub struct PullRequestOptions {
     /// None stands for the commit's subject.
     pub title: Option<String>,
     /// None stands for the commit's summary, in the repository's template.

@@ -9,11 +9,11 @@ use crate::check_checkout::CheckCheckout;
 use crate::forge::{self, Forge, Status};
 use crate::pull_request_target::Route;
 use crate::repo::{Repo, branch_ref};
-use crate::{MergeJob, PullRequestOrder};
+use crate::{MergeJob, PullRequestOptions};
 
 const URL_VARIABLE: &str = "BRIDGEVIEW_REMOTE_URL";
 
-impl PullRequestOrder {
+impl PullRequestOptions {
     fn with_closing_lines(&self, body: &str) -> String {
         let missing =
             self.closing_lines.iter().filter(|line| !body.lines().any(|other| other.trim() == *line));
@@ -115,7 +115,7 @@ impl MergeJob {
     }
 
     pub fn pull_request_text(&self) -> Result<PullRequestText> {
-        let PullRequestOrder { title, body, .. } = self.pull_request.clone();
+        let PullRequestOptions { title, body, .. } = self.pull_request.clone();
         let title =
             title.unwrap_or_else(|| self.subject.chars().take(PullRequestText::MAX_TITLE_CHARS).collect());
         let body = body.map_or_else(|| self.checkout.pull_request_body(&self.summary, &self.env), Ok)?;

@@ -44,13 +44,14 @@ impl Handler for AnswerDecision {
             .accept(self.answer)
             .map_err(|cause| anyhow!("decision {id} was not answered: {cause}"))?;
         match agent {
-            Some(agent) if request.kind == DecisionKind::PullRequest => {
-                find_to_wake(cx, &(&agent).into(), &caller)?;
-                cx.store.atomically(|| pull_requests::answer(cx, id, &agent, &request, answer))?
-            }
             Some(agent) => {
                 find_to_wake(cx, &(&agent).into(), &caller)?;
-                cx.store.atomically(|| answer_agent(cx, id, &agent, &request, answer))?
+                let apply = if request.kind == DecisionKind::PullRequest {
+                    pull_requests::answer
+                } else {
+                    answer_agent
+                };
+                cx.store.atomically(|| apply(cx, id, &agent, &request, answer))?
             }
             None => work::answer_proposal(
                 cx,

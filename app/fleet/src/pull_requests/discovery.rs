@@ -73,7 +73,7 @@ async fn search(cx: &Context, before: &AgentRecord) -> Result<()> {
         worktree.remote_branch = Some(request.branch.clone());
     }
     let new = FollowedPullRequest {
-        tasks: agent.life.earlier_tasks().into_iter().chain(agent.task.clone()).collect(),
+        tasks: agent.tasks_in_checkout(),
         // Nobody has asked for its session to end.
         keeps_session: agent.task.is_none(),
         ..FollowedPullRequest::default()

@@ -39,7 +39,7 @@ impl Batch {
     pub fn of(agent: &AgentRecord) -> Option<Self> {
         let request = &agent.details.pull_request.as_ref()?.request;
         let batch = request.repository.clone().map_or(Self::Other(agent.project.clone()), Self::GitHub);
-        Some(batch).filter(|_| request.state != PullRequestState::Merged)
+        Some(batch).filter(|_| !request.is_merged())
     }
 
     fn host(&self) -> Option<&String> {

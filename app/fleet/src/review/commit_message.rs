@@ -32,7 +32,7 @@ impl CommitMessage {
                 is_users: true,
             });
         }
-        let tasks = agent.life.earlier_tasks().into_iter().chain(agent.task.clone());
+        let tasks = agent.tasks_in_checkout().into_iter();
         let titles = tasks.map(|id| cx.store.task(&id).map(|task| format!("{}: {}", task.id, task.title)));
         let subject = Some(titles.collect::<Result<Vec<_>, _>>()?.join("; "))
             .filter(|titles| !titles.is_empty())

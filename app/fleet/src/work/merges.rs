@@ -11,8 +11,7 @@ use bridgeview_providers::Observation;
 use bridgeview_store::lifecycle::Fact;
 use bridgeview_store::review::MergedWork;
 use bridgeview_store::{
-    Actor, Agent, AgentId, AgentRecord, Assessment, Completion, EventKind, ProjectId, PullRequestState, Step,
-    TaskId,
+    Actor, Agent, AgentId, AgentRecord, Assessment, Completion, EventKind, ProjectId, Step, TaskId,
 };
 
 use super::approval::is_approved_by_rule;
@@ -462,8 +461,7 @@ impl Merges {
         }
         let mut merged_tasks = Vec::new();
         if is_merged {
-            let unmerged =
-                agent.details.pull_request.take().filter(|it| it.request.state != PullRequestState::Merged);
+            let unmerged = agent.details.pull_request.take().filter(|it| !it.request.is_merged());
             if let Some(open) = unmerged.as_ref().map(|it| &it.request).filter(|it| it.is_open()) {
                 completion.add_to_outcome(&format!(
                     "Close {} on the forge, since it is no longer followed",

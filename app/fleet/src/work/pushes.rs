@@ -2,22 +2,17 @@
 
 use anyhow::{Result, ensure};
 use bridgeview_api::requests::Complete;
-use bridgeview_git::PullRequestOrder;
+use bridgeview_git::PullRequestOptions;
 use bridgeview_store::prompt::printable;
-use bridgeview_store::{
-    AgentRecord, Completion, FollowedPullRequest, PullRequest, PullRequestState, PullRequestText, TaskId,
-};
+use bridgeview_store::{AgentRecord, Completion, FollowedPullRequest, PullRequest, PullRequestText};
 
 use crate::runtime::Context;
 
-fn tasks_of(agent: &AgentRecord) -> impl Iterator<Item = TaskId> {
-    agent.life.earlier_tasks().into_iter().chain(agent.task.clone())
-}
-
-pub fn order_for(cx: &Context, agent: &AgentRecord) -> Result<PullRequestOrder> {
+pub fn order_for(cx: &Context, agent: &AgentRecord) -> Result<PullRequestOptions> {
     let review = cx.store.review(&agent.id)?;
-    let tasks = tasks_of(agent).map(|id| cx.store.task(&id)).collect::<Result<Vec<_>, _>>()?;
-    Ok(PullRequestOrder {
+    let tasks =
+        agent.tasks_in_checkout().into_iter().map(|id| cx.store.task(&id)).collect::<Result<Vec<_>, _>>()?;
+    Ok(PullRequestOptions {
         title: review.title,
         body: review.body,
         is_draft: agent.running_completion().is_some_and(|completion| completion.is_draft),
@@ -69,11 +64,11 @@ pub fn check_choices(agent: &AgentRecord, approval: &mut Complete) -> Result<()>
 /// The session and the worktree now stay until the merge, which carries out the approval's wishes for them.
 pub fn record_push(agent: &mut AgentRecord, completion: &mut Completion, mut request: PullRequest) {
     let candidate = completion.candidate.clone().unwrap_or_default();
-    let earlier = agent.details.pull_request.take().filter(|it| it.request.state != PullRequestState::Merged);
+    let earlier = agent.details.pull_request.take().filter(|it| !it.request.is_merged());
     let is_same = |it: &&FollowedPullRequest| it.request.is_open() && it.request.branch == request.branch;
     let mut followed = earlier.as_ref().filter(is_same).cloned().unwrap_or_default();
     followed.tasks = earlier.map(|earlier| earlier.tasks).unwrap_or_default();
-    for task in tasks_of(agent) {
+    for task in agent.tasks_in_checkout().into_iter() {
         followed.tasks.extend((!followed.tasks.contains(&task)).then_some(task));
     }
     if followed.approved.replace(candidate.own).is_none() {

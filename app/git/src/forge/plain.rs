@@ -9,6 +9,7 @@ use crate::Repo;
 use crate::base::merge_bases;
 
 const MAX_SEARCHED_COMMITS: usize = 200;
+const MAX_SEARCHED_PATHS: usize = 200;
 
 pub(super) struct PlainGit(pub Repo);
 
@@ -45,8 +46,7 @@ impl PlainGit {
             return Ok(Some(merge.map_or(head, String::as_str).into()));
         }
         let Some(fork) = merge_bases(repo, head, &[base.into()])?.pop() else { return Ok(None) };
-        let paths =
-            repo.compare(&fork, head)?.into_iter().map(|change| change.path).take(MAX_SEARCHED_COMMITS);
+        let paths = repo.compare(&fork, head)?.into_iter().map(|change| change.path).take(MAX_SEARCHED_PATHS);
         let list =
             ["--literal-pathspecs", "rev-list", "--first-parent", "--reverse", base, "--not", head, "--"];
         for commit in repo.git(&list).args(paths).lines()?.into_iter().take(MAX_SEARCHED_COMMITS) {

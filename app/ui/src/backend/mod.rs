@@ -49,8 +49,8 @@ pub enum Event {
     Remote(String, Result<Update, String>),
     Replied(Box<Replied>),
     Diff(AgentRef, Box<Diff>),
-    /// With its commit.
     UnreviewedDiff(AgentRef, Box<Diff>),
+    /// With its commit.
     MergedDiff(String, Box<Diff>),
     /// With its blob.
     Content(String, Content),

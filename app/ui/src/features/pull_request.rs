@@ -1,7 +1,7 @@
 //! How an agent's pull request looks on its card and its page.
 
 use bridgeview_api::wording::{Tone, pull_request_facts, pull_request_status};
-use bridgeview_store::{Agent, PullRequest, PullRequestState};
+use bridgeview_store::{Agent, PullRequest};
 use egui::Color32;
 
 use super::wording::capitalized;
@@ -11,7 +11,7 @@ use crate::tokens::Tokens;
 use crate::widgets::{ButtonStyle, Icon, Line};
 
 pub fn unmerged(agent: &Agent) -> Option<&PullRequest> {
-    agent.pull_request.as_ref().filter(|request| request.state != PullRequestState::Merged)
+    agent.pull_request.as_ref().filter(|request| !request.is_merged())
 }
 
 fn color_of(tone: Tone, tokens: Tokens) -> Color32 {
