@@ -90,9 +90,11 @@ impl Form {
                 options: options.into_iter().map(|option| option.label).collect(),
             }
         }));
+        let is_only_titled = matches!(&self.fields[..], [(_, field)] if field["description"].is_null());
         match questions.first_mut() {
             // Agents put the question itself in either place.
             Some(first) if self.message.trim().is_empty() || self.message.trim() == first.text => {}
+            Some(first) if is_only_titled => first.text = self.message.trim().into(),
             Some(first) => first.text = format!("{}\n{}", self.message.trim(), first.text),
             None => questions.push(Question {
                 text: self.message.clone(),

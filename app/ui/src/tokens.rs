@@ -91,9 +91,13 @@ impl Tokens {
     pub fn provider(self, kind: &str) -> Color32 {
         let orange = self.attention().lerp_to_gamma(self.danger(), 0.5);
         let colors = [orange, self.text(), self.success(), self.review(), self.working()];
+        // Later kinds get the colours between these.
+        let color = |place: usize| {
+            let next = colors[(place + 1) % colors.len()];
+            colors[place % colors.len()].lerp_to_gamma(next, (place / colors.len()) as f32 / 3.0)
+        };
         let mut clis = Registry::built_in().descriptions().filter(|provider| provider.has_history);
-        clis.position(|provider| provider.kind == kind)
-            .map_or(self.weak(), |place| colors[place % colors.len()])
+        clis.position(|provider| provider.kind == kind).map_or(self.weak(), color)
     }
 
     pub fn priority(self, priority: u8) -> Color32 {

@@ -35,7 +35,7 @@ const STARTUP_DIALOGS: [[&str; 3]; 2] = [
     ],
     [
         "extension consent",
-        r"^│ [❯ ] 2\. Yes, and always allow \W?plugin:bridgeview:",
+        r"^│ [❯ ] 2\. Yes, and always allow\W+plugin:bridgeview:",
         "Copilot asks whether Bridgeview's extension may handle permission requests, which the queue needs. Its second option keeps the answer for this repository and its worktrees",
     ],
 ];
