@@ -62,7 +62,15 @@ fn a_needed_login_says_how_and_holds_prompts_until_it_is_done() {
             rig.sh("rm logged-out");
             rig.ok(&["keys", "Ada", "Enter"]);
         } else {
+            rig.sh("touch browser-open");
             rig.enter("Ada", line);
+            until("the queue says why it waits", || {
+                rig.list(&["decisions"]).first()?["text"]
+                    .as_str()?
+                    .contains("waiting for you to log in")
+                    .then_some(())
+            });
+            rig.sh("rm browser-open");
         }
         last_reply_has(&rig, "Got it.");
         assert_eq!(rig.list(&["decisions"]).len(), 0);
@@ -76,7 +84,9 @@ fn a_mode_is_set_before_the_first_prompt_and_comes_back_with_the_conversation() 
     rig.ok(&["send", "Ada", "first words"]);
     assert!(rig.decision("startup").1["text"].as_str().unwrap().contains("Its modes are: ask, plan"));
     assert_eq!(received(&rig, "session/prompt").len(), 0);
-    rig.ok(&["keys", "Ada", "Enter"]);
+    rig.enter("Ada", "/model other");
+    until("it is asked again", || (rig.count_events("Ada", "dialog") == 2).then_some(()));
+    rig.enter("Ada", "/mode ask");
     last_reply_has(&rig, "Got it.");
 
     rig.request(SendSlashCommand { agent: "Ada".into(), text: "/mode Plan".into() }).unwrap();
@@ -99,6 +109,19 @@ fn a_mode_is_set_before_the_first_prompt_and_comes_back_with_the_conversation() 
         rig.sh(r#"cd "$BRIDGEVIEW_HOME/acp-sessions" && find . -type f | cut -d/ -f2"#).trim(),
         "mine"
     );
+
+    rig.ok(&["stop", "Ada"]);
+    rig.sh("touch sessions-lost");
+    rig.ok(&["resume", "Ada"]);
+    assert!(
+        rig.decision("startup").1["text"]
+            .as_str()
+            .unwrap()
+            .contains("cannot resume its session: No such session")
+    );
+    rig.enter("Ada", "/new");
+    rig.wait("Ada", "idle");
+    assert_eq!(received(&rig, "session/set_mode")[2]["modeId"], "plan");
 }
 
 #[test]
@@ -154,12 +177,30 @@ fn plans_forms_costs_and_unknown_requests_map_to_what_bridgeview_has() {
     let fields = json!({ "a": { "type": "array", "items": { "enum": ["lint", "test"] } }, "b": { "type": "integer" } });
     play(
         &rig,
-        json!([{ "ask": "elicitation/create", "params": { "message": "Set up", "requestedSchema": { "properties": fields } } }]),
+        json!([{ "ask": "elicitation/create", "params": { "message": "Set up", "requestedSchema": { "properties": fields, "required": ["b"] } } }]),
     );
     rig.wait_for_text("Ada", "Type one or more numbers");
     rig.enter("Ada", "1, 2");
     rig.enter("Ada", "8080");
     last_reply_has(&rig, r#"{"a": ["lint", "test"], "b": 8080}"#);
+
+    let secret = json!({ "properties": { "key": { "type": "string", "format": "password" } } });
+    play(&rig, json!([{ "ask": "elicitation/create", "params": { "requestedSchema": secret } }]));
+    last_reply_has(&rig, "decline");
+
+    play(
+        &rig,
+        json!([permission(json!({ "toolCallId": "one" })), permission(json!({ "toolCallId": "two" }))]),
+    );
+    let (first, _) = rig.decision("permission");
+    rig.ok(&["keys", "Ada", "1"]);
+    rig.wait_for_text("Ada", "> 1");
+    rig.ok(&["answer", &first, "--allow"]);
+    rig.wait_for_text("Ada", "its call two");
+    rig.ok(&["keys", "Ada", "Enter"]);
+    rig.wait_for_text("Ada", "That is no answer");
+    rig.ok(&["answer", &rig.decision("permission").0, "--deny"]);
+    last_reply_has(&rig, "reject_once");
 
     play(&rig, json!([{ "ask": "fs/read_text_file", "params": { "path": "a.txt" } }]));
     last_reply_has(&rig, "-32601");
@@ -223,5 +264,50 @@ fn the_users_own_kinds_and_presets_keep_the_names_that_are_now_built_in() {
     ] {
         rig.configure(&format!("[providers.mine]\ncommand = 'fake'\n{settings}"));
         rig.fails(&["spawn", "mine"], cause);
+    }
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_streamed_reply_reads_the_same_through_attach_and_after_a_resize() {
+    let rig = started(&[]);
+    let words = Vec::from_iter((0..150).map(|number| format!("wörd{number}日")));
+    let characters = Vec::from_iter(words.join(" ").chars());
+    play(&rig, characters.chunks(11).map(|chunk| reply(&String::from_iter(chunk))).collect());
+    rig.wait("Ada", "idle");
+    let shown = |screen: String| {
+        let reply =
+            screen.rsplit_once("}]").unwrap().1.split_once("Ready").map(|(reply, _)| reply.to_owned())?;
+        (Vec::from_iter(reply.split_whitespace()) == words).then_some(reply)
+    };
+    let screen = || rig.ok(&["screen", "Ada", "--history"]);
+    let wide = until("each word is there once", || shown(screen()));
+
+    let attach = "stty cols 50 rows 30; exec bridgeview attach Ada";
+    rig.ok(&["spawn", "shell", "--name", "Outer", "--", "-c", attach]);
+    until("it is wrapped again", || {
+        shown(screen()).filter(|narrow| narrow.lines().count() > 2 * wide.lines().count())
+    });
+    rig.wait_for_text("Outer", "Ready");
+    rig.enter("Outer", "typed outside");
+    last_reply_has(&rig, "Got it.");
+}
+
+/// The fixture has every kind of line of the first format.
+#[test]
+fn a_kept_conversation_stays_readable() {
+    let rig = Rig::new();
+    let folder = rig.state.join("acp-sessions/vibe");
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(folder.join("55dc25db.jsonl"), include_str!("../fixtures/acp-session.jsonl")).unwrap();
+    let [session] = &rig.list(&["history", "--all", "café"])[..] else { panic!() };
+    let fields = ["provider", "title", "model", "tokens", "skipped"].map(|field| &session[field]);
+    assert_eq!(json!(fields), json!(["vibe", "Export orders", "Medium", { "input": 1200, "output": 30 }, 0]));
+    let said =
+        ["user: Export the café's orders", "tool: make test", "assistant: Exported.", "note: Interrupted"];
+    assert_eq!(rig.said("55dc25db"), said);
+    let handoff = rig.ok(&["handoff", "55dc25db"]);
+    for text in ["Stream the rows", "Quote the fields", "`make test` has no recorded outcome"] {
+        assert!(handoff.contains(text), "{text}: {handoff}");
     }
 }

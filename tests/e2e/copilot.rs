@@ -31,3 +31,31 @@ fn start_up_dialogs_are_named_in_the_queue_and_always_and_plans_are_answered_the
     rig.ok(&["answer", &id, "--deny", "--reason", "page them instead"]);
     rig.request_with("page them instead");
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_session_out_of_sight_does_not_set_the_state_and_an_unused_one_can_be_resumed() {
+    let mut rig = Rig::new();
+    rig.add_copilot();
+    let wait_for_file =
+        r#"CALL bash {"command": "until [ -e go ]; do sleep 0.1; done", "description": "Wait"}"#;
+    rig.ok(&["spawn", "copilot", "--name", "Ada", "--prompt", wait_for_file, "--", "--allow-all-tools"]);
+    let first =
+        until("its command runs", || Some(rig.agent("Ada")).filter(|agent| agent["activity"] == "running"));
+    rig.submit("Ada", "/new");
+    until("the session is new", || (rig.agent("Ada")["session_id"] != first["session_id"]).then_some(()));
+    rig.wait_for_field("Ada", "background", 1);
+    say(&rig, "SLOW");
+    rig.sh("touch go");
+    rig.wait_for_field("Ada", "background", 0);
+    assert_eq!(rig.count_events("Ada", "stop"), 0);
+    rig.ok(&["interrupt", "Ada"]);
+
+    let second = rig.agent("Ada")["session_id"].clone();
+    rig.submit("Ada", "/new");
+    until("the session is new again", || (rig.agent("Ada")["session_id"] != second).then_some(()));
+    rig.ok(&["stop", "Ada"]);
+    rig.ok(&["resume", "Ada"]);
+    say(&rig, "PLAIN after the resume");
+    rig.request_with("after the resume");
+}

@@ -74,10 +74,11 @@ fn version_2_keeps_the_users_plugins_takes_a_mode_and_leaves_no_service() {
     rig.ok(&["keys", "Ada", "Shift+Tab"]);
     rig.wait_for_text("Ada", "Build · mock-model");
 
+    rig.sh("mkdir sub");
     // OpenCode's own request has only the parts of this command that it checks.
     let command = "cd . && rm -rf ./scratch-dir # all of it";
-    rig.ok(&["send", "Ada", &format!("CALL shell {}", json!({ "command": command }))]);
-    assert_eq!(rig.decision("permission").1["text"], command);
+    rig.ok(&["send", "Ada", &format!("CALL shell {}", json!({ "command": command, "workdir": "sub" }))]);
+    assert_eq!(rig.decision("permission").1["text"], format!("cd \"sub\" && {command}"));
     assert_eq!(rig.json(&["interrupt", "Ada"])["interrupted"], true);
     assert_eq!(rig.list(&["decisions"]).len(), 0);
 

@@ -4,11 +4,13 @@
   {"ask": METHOD, "params": …}     sends a request, and then replies with the response
   {"exit": CODE}
 
-It needs a login while the file `logged-out` exists, and logs what it receives to `received.jsonl`.
+It needs a login while the file `logged-out` exists, and a login lasts while `browser-open` does.
+With `sessions-lost` it loads no session. It logs what it receives to `received.jsonl`.
 """
 
 import json
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -63,12 +65,17 @@ while True:
     if method == "initialize":
         result = {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}, "authMethods": METHODS}
     elif method == "authenticate":
+        while Path("browser-open").exists():
+            time.sleep(0.02)
         is_logged_out = False
     elif is_logged_out:
         send(id=message["id"], error={"code": -32000, "message": "Authentication required"})
         continue
     elif method == "session/new":
         result = {"sessionId": f"../{uuid.uuid4()}", "modes": MODES}
+    elif method == "session/load" and Path("sessions-lost").exists():
+        send(id=message["id"], error={"code": -32602, "message": "No such session"})
+        continue
     elif method == "session/load":
         result = {"modes": MODES}
     elif method == "session/prompt":

@@ -15,6 +15,8 @@ pub struct Form {
     pub message: String,
     /// A list of names and schemas, because a JSON value does not keep the order of an object's fields.
     pub fields: Vec<(String, Value)>,
+    #[serde(default)]
+    pub required: Vec<String>,
     /// The agent accepts text that is none of a field's options.
     #[serde(default)]
     pub takes_free_text: bool,
@@ -25,6 +27,8 @@ pub struct Form {
 pub struct Schema {
     #[serde(default, deserialize_with = "in_order")]
     pub properties: Vec<(String, Value)>,
+    #[serde(default)]
+    pub required: Vec<String>,
 }
 
 fn in_order<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<(String, Value)>, D::Error> {
@@ -65,6 +69,19 @@ impl Form {
         Some(format!("{name}{FREE_TEXT_SUFFIX}")).filter(|other| self.has_field(other))
     }
 
+    /// An answer cannot be empty, so an optional text gets an option for that.
+    fn options(&self, name: &String, field: &Value) -> Vec<FieldOption> {
+        let mut options = options(field);
+        if options.is_empty() && !self.required.contains(name) {
+            options.push(FieldOption {
+                label: "Leave it empty".into(),
+                description: String::new(),
+                value: Value::Null,
+            });
+        }
+        options
+    }
+
     fn asked(&self) -> impl Iterator<Item = &(String, Value)> {
         let is_free_text =
             |name: &str| name.strip_suffix(FREE_TEXT_SUFFIX).is_some_and(|main| self.has_field(main));
@@ -74,14 +91,15 @@ impl Form {
     /// A form with no fields asks only for consent, so it has one question.
     pub fn questions(&self) -> Vec<Question> {
         let mut questions = Vec::from_iter(self.asked().map(|(name, field)| {
-            let options = options(field);
-            let takes_text =
-                (self.takes_free_text && field["type"] != "boolean") || self.free_text_field(name).is_some();
+            let options = self.options(name, field);
+            let takes_text = options.iter().all(|option| option.value.is_null())
+                || (self.takes_free_text && field["type"] != "boolean")
+                || self.free_text_field(name).is_some();
             let is_described = options.iter().any(|option| !option.description.is_empty());
             Question {
                 text: optional(field, "description").or(optional(field, "title")).unwrap_or(name.clone()),
                 multiple: field["type"] == "array",
-                options_only: !options.is_empty() && !takes_text,
+                options_only: !takes_text,
                 descriptions: options
                     .iter()
                     .filter(|_| is_described)
@@ -110,7 +128,7 @@ impl Form {
     pub fn content(&self, answers: &[Vec<String>]) -> Map<String, Value> {
         let mut content = Map::new();
         for ((name, field), chosen) in self.asked().zip(answers) {
-            let options = options(field);
+            let options = self.options(name, field);
             let free_text_field = self.free_text_field(name);
             let mut values = Vec::new();
             for answer in chosen {
@@ -126,6 +144,7 @@ impl Form {
                     (None, None) => values.push(number.unwrap_or(json!(answer))),
                 }
             }
+            values.retain(|value| !value.is_null());
             let value = if field["type"] == "array" { Some(values.into()) } else { values.pop() };
             content.extend(value.map(|value| (name.clone(), value)));
         }
@@ -139,7 +158,12 @@ mod tests {
 
     fn form(properties: &str) -> Form {
         let schema: Schema = serde_json::from_str(&format!(r#"{{"properties": {properties}}}"#)).unwrap();
-        Form { message: "Set it up".into(), fields: schema.properties, takes_free_text: false }
+        Form {
+            message: "Set it up".into(),
+            fields: schema.properties,
+            required: vec!["port".into()],
+            takes_free_text: false,
+        }
     }
 
     fn content(form: &Form, answers: &[&[&str]]) -> Value {
@@ -167,6 +191,14 @@ mod tests {
         assert!(questions[0].accept(vec!["DuckDB".into()]).unwrap_err().contains("only its options"));
         let filled = content(&form, &[&["Postgres"], &[" 5432"], &["No"], &["lint", "test"]]);
         assert_eq!(filled, json!({ "z": "pg", "port": 5432, "tls": false, "a": ["lint", "test"] }));
+    }
+
+    #[test]
+    fn an_optional_text_can_be_left_out() {
+        let form = form(r#"{"port": {"type": "integer"}, "note": {"type": "string"}}"#);
+        let questions = form.questions();
+        assert!(questions[0].options.is_empty() && !questions[1].options_only);
+        assert_eq!(content(&form, &[&["1"], &[&questions[1].options[0]]]), json!({ "port": 1 }));
     }
 
     #[test]

@@ -112,6 +112,8 @@ pub struct Life {
     /// Hooks or a bridge report each step that the agent takes.
     pub hooked: bool,
     pub had_turn: bool,
+    /// The agent has moved on to another session since its last turn.
+    is_session_unused: bool,
     /// When the agent last stopped working.
     pub last_worked: Timestamp,
     /// When the current or the last turn began.
@@ -263,6 +265,7 @@ impl Life {
                     pull_request_feedback: last.pull_request_feedback,
                     task_closed: last.task_closed,
                     had_turn: last.had_turn,
+                    is_session_unused: last.is_session_unused,
                     last_worked: last.last_worked,
                     turn_began: last.turn_began,
                     review_hints: last.review_hints,
@@ -363,6 +366,7 @@ impl Life {
                 }
                 if self.session_id.replace(id.clone()).is_some_and(|earlier| earlier != *id) {
                     self.title = None;
+                    self.is_session_unused = true;
                     self.usage = Usage { model: self.usage.model.take(), ..Usage::default() };
                 }
                 self.transcript.clone_from(transcript);
@@ -640,6 +644,7 @@ impl Life {
         self.signalled = None;
         self.unread = false;
         self.had_turn = true;
+        self.is_session_unused = false;
         self.plan = None;
         self.expects_turn = false;
         self.timers.retain(|(timer, _)| *timer != Timer::SubagentResult);

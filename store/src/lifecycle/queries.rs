@@ -93,6 +93,11 @@ impl Life {
         stored.into_iter().flatten().cloned().chain(review).collect()
     }
 
+    /// Whether its current session has had a turn. A CLI may keep nothing of one that has not.
+    pub fn has_used_session(&self) -> bool {
+        self.had_turn && !self.is_session_unused
+    }
+
     pub fn pull_request_feedback(&self) -> &[Request] {
         &self.pull_request_feedback
     }

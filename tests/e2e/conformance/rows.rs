@@ -160,6 +160,11 @@ pub const KIMI: Row = Row {
     user_config: ".kimi-code/config.toml",
     question: Some((&[], "QUESTION", "SQLite")),
     whoami: PI.whoami,
+    subagent: Some((
+        &[],
+        r#"CALL Agent {"description": "Clean", "prompt": "LONGSHELL", "subagent_type": "coder"}"#,
+        true,
+    )),
     reports_tokens: false,
     ..GEMINI
 };

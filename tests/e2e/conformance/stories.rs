@@ -50,6 +50,12 @@ impl Session<'_> {
         mark.exists() != is_removed
     }
 
+    fn assert_has_whole_command(&self, decision: &Value) {
+        let long_command = format!("rm -rf ./scratch-dir ./{}name", "long-".repeat(40));
+        let whole = if self.row.permission == "LONGSHELL" { &long_command } else { self.row.mark };
+        assert!(decision["text"].as_str().unwrap().contains(whole), "{decision}");
+    }
+
     pub fn start(&self) -> (Cell, Cell) {
         let (rig, row) = self.step("ready, and a turn on a task");
         rig.ok(&["task", "add", "remember the walrus"]);
@@ -92,9 +98,7 @@ impl Session<'_> {
             rig.notifications_so_far()[earlier..].iter().find(|told| told.contains(row.mark)).map(drop)
         });
         assert_eq!(rig.list(&["decisions"]).len(), 1);
-        let long_command = format!("rm -rf ./scratch-dir ./{}name", "long-".repeat(40));
-        let whole = if row.permission == "LONGSHELL" { &long_command } else { row.mark };
-        assert!(decision["text"].as_str().unwrap().contains(whole), "{decision}");
+        self.assert_has_whole_command(&decision);
         rig.ok(&["answer", &id, "--deny", "--reason", "PLAIN not on a friday"]);
         until("the model gets the reason", || (mentions(rig, "not on a friday") > 0).then_some(()));
         self.reach("idle");
@@ -276,6 +280,12 @@ impl Session<'_> {
             if is_option { is_quoted() } else { mentions(rig, answer) > 0 }.then_some(())
         });
         rig.wait("Ada", "idle");
+
+        self.step("question declined with a reason");
+        say(rig, prompt);
+        rig.ok(&["answer", &rig.decision("question").0, "--deny", "--reason", "PLAIN ask the otters"]);
+        rig.request_with("ask the otters");
+        self.reach("idle");
         if is_option { "Options only" } else { PASSED }
     }
 
@@ -305,7 +315,7 @@ impl Session<'_> {
         if can_ask {
             self.reach("needs_input");
             let (id, decision) = rig.decision("permission");
-            assert!(decision["text"].as_str().unwrap().contains(row.mark), "{decision}");
+            self.assert_has_whole_command(&decision);
             if row.kind == CODEX.kind {
                 rig.fails(&["answer", &id, "--allow"], "pane");
                 rig.press_in_dialog(row.allow_keys, || self.has_run());

@@ -19,6 +19,7 @@ pub struct Behaviour {
     pub reports_exit_codes: bool,
     /// The history counts its tokens from its own store.
     pub has_own_history: bool,
+    pub is_kimi: bool,
 }
 
 impl Behaviour {
@@ -28,8 +29,11 @@ impl Behaviour {
         match name {
             "gemini-cli" => Self { usage: UsageScope::Turn, ..unknown },
             "@mistralai/mistral-vibe" => Self { usage: UsageScope::Session, ..unknown },
-            "qwen-code" | "Kimi Code CLI" | "cline" => Self { reports_exit_codes: true, ..unknown },
-            "OpenCode" => Self { usage: UsageScope::Turn, reports_exit_codes: true, has_own_history: true },
+            "Kimi Code CLI" => Self { reports_exit_codes: true, is_kimi: true, ..unknown },
+            "qwen-code" | "cline" => Self { reports_exit_codes: true, ..unknown },
+            "OpenCode" => {
+                Self { usage: UsageScope::Turn, reports_exit_codes: true, has_own_history: true, ..unknown }
+            }
             "Copilot" => Self { usage: UsageScope::Process, has_own_history: true, ..unknown },
             _ => unknown,
         }

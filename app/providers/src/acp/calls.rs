@@ -1,5 +1,7 @@
 //! A tool call, merged from all its updates. No single message is sure to have its whole input.
 
+use std::collections::BTreeSet;
+
 use bridgeview_store::file::{MAX_LARGE_FILE_BYTES, read_text};
 use bridgeview_store::history::Call;
 use serde_json::{Map, Value};
@@ -89,7 +91,7 @@ impl ToolCall {
     }
 
     fn command(&self) -> Option<String> {
-        let field = COMMAND_FIELDS.into_iter().find(|field| is_given(&self.input[field]))?;
+        let field = self.command_field()?;
         let word = |word: &Value| word.as_str().map_or_else(|| word.to_string(), Into::into);
         Some(match &self.input[field] {
             Value::Array(commands) if field == "commands" => {
@@ -168,33 +170,55 @@ impl ToolCall {
         (self.kind == "switch_mode" || self.title == "ExitPlanMode").then_some(plan)
     }
 
+    /// The text that ends in an ellipsis, if the agent has said nothing more of the call.
+    pub fn cut_text(&self) -> Option<&str> {
+        let texts = || self.texts.iter().chain([&self.title]);
+        let cut = texts().find(|text| text.ends_with('…'))?;
+        let has_more = texts().any(|text| text.len() > cut.len() && !text.ends_with('…'));
+        (!is_given(&self.input) && self.diffs.is_empty() && !has_more).then_some(cut)
+    }
+
+    fn command_field(&self) -> Option<&'static str> {
+        COMMAND_FIELDS.into_iter().find(|field| is_given(&self.input[field]))
+    }
+
+    /// Whether the command or a diff shows this field of the input.
+    fn is_in_body(&self, name: &str, value: &Value) -> bool {
+        let is_in_diff = |diff: &Value| {
+            let Some(value) = value.as_str() else { return false };
+            text(diff, "path").ends_with(value)
+                || ["oldText", "newText"].iter().any(|side| text(diff, side).contains(value))
+        };
+        value.is_null() || self.command_field() == Some(name) || self.diffs.iter().any(is_in_diff)
+    }
+
     /// The title and the text of its permission card. Together they have all that the agent has said of it.
     pub fn for_permission(&self) -> (String, String) {
         let diff = |diff: &Value| {
             let lines = TextDiff::from_lines(text(diff, "oldText"), text(diff, "newText"));
             format!("{}\n{}", text(diff, "path"), lines.unified_diff().missing_newline_hint(false))
         };
-        let mut remarks = Vec::new();
-        let body = if !self.diffs.is_empty() && self.kind != "execute" {
-            remarks.push(self.title.clone());
-            self.diffs.iter().map(diff).collect()
-        } else if let Some(command) = self.command() {
-            remarks.push(if self.kind == "execute" { "Command".into() } else { self.title.clone() });
-            let others = self.input.as_object().into_iter().flatten();
-            let others =
-                others.filter(|(name, value)| !value.is_null() && !COMMAND_FIELDS.contains(&name.as_str()));
+        let mut remarks = vec![if self.kind == "execute" { "Command".into() } else { self.title.clone() }];
+        let mut parts = Vec::from_iter(self.command().into_iter().chain(self.diffs.iter().map(diff)));
+        if !parts.is_empty() {
+            let others = self
+                .input
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(name, value)| !self.is_in_body(name, value));
             remarks.extend(others.map(|(name, value)| format!("{name}: {value}")));
-            command
         } else if is_given(&self.input) {
-            remarks.push(self.title.clone());
-            format!("{:#}", self.input)
+            parts.push(format!("{:#}", self.input));
         } else if self.title.is_empty() {
-            format!("The agent has not said what its call {} does", self.id)
+            parts.push(format!("The agent has not said what its call {} does", self.id));
         } else {
-            remarks.push(if self.kind == "execute" { "Command" } else { "Tool" }.into());
-            remarks.extend(self.locations.iter().cloned());
-            self.title.clone()
-        };
+            remarks.retain(|remark| *remark != self.title);
+            parts.push(self.title.clone());
+        }
+        let body = parts.join("\n");
+        let is_new = |path: &&String| !body.contains(*path);
+        remarks.extend(BTreeSet::from_iter(self.locations.iter().filter(is_new)).into_iter().cloned());
         // A text that was cut short only repeats the start of the command.
         let is_cut = |text: &&String| text.ends_with('…') && is_given(&self.input);
         remarks.extend(self.texts.iter().filter(|text| !is_cut(text)).cloned());
@@ -241,6 +265,26 @@ mod tests {
         }
         for earlier in [json!({ "title": command }), json!({ "content": said(&command) })] {
             assert!(card(earlier, json!({ "title": cut, "content": said(&cut) })).1.contains(&command));
+        }
+    }
+
+    #[test]
+    fn a_card_hides_no_input() {
+        let diff = json!([{ "type": "diff", "path": "/p/a", "oldText": "x", "newText": "y" }]);
+        for (call, expected) in [
+            (
+                json!({ "content": diff, "rawInput": { "path": "a", "old": "x", "replace_all": true } }),
+                "replace_all: true",
+            ),
+            (json!({ "content": diff, "rawInput": { "command": "reboot" } }), "reboot"),
+            (json!({ "rawInput": { "command": "ls", "commands": ["reboot"] } }), "reboot"),
+            (
+                json!({ "kind": "delete", "rawInput": { "force": true }, "locations": [{ "path": "/etc" }] }),
+                "/etc",
+            ),
+        ] {
+            let shown = format!("{:?}", card(json!({}), call));
+            assert!(shown.contains(expected) && !shown.contains("old:"), "{shown}");
         }
     }
 

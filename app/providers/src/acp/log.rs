@@ -80,6 +80,21 @@ pub fn file_name(name: &str) -> String {
     if safe == name && !safe.is_empty() { safe } else { format!("{safe}.{:.12}", digest(name.as_bytes())) }
 }
 
+pub fn path(folder: &Path, session: &str) -> PathBuf {
+    folder.join(format!("{}.jsonl", file_name(session)))
+}
+
+/// The mode and the model. A file that cannot be read has neither.
+pub fn last_selection(file: &Path) -> [Option<String>; 2] {
+    let mut selection = Default::default();
+    let _ = replay(file, |line| {
+        if let Line::Selection { mode, model, .. } = line {
+            selection = [mode, model];
+        }
+    });
+    selection
+}
+
 pub fn append(file: &Path, line: &Line) -> Result<()> {
     file.parent().map_or(Ok(()), std::fs::create_dir_all)?;
     let mut fields = serde_json::to_value(line)?;

@@ -5,6 +5,7 @@ mod agents;
 mod calls;
 mod client;
 mod connection;
+mod kimi;
 pub(crate) mod kinds;
 mod log;
 mod login;
@@ -41,6 +42,8 @@ struct Settings {
     session: Option<String>,
     mode: Option<String>,
     model: Option<String>,
+    /// The session's last mode and model count for more than those two.
+    prefers_saved: bool,
     mcp_servers: Vec<Value>,
     how_to_log_in: Option<String>,
     takes_free_text: bool,
@@ -79,13 +82,10 @@ fn plan(launch: &Launch<'_>, command: Vec<String>, settings: Settings) -> Result
     let agent = launch.agent;
     let mut arguments = agent.arguments.clone();
     // An agent may keep nothing of a session that has had no prompt.
-    let session = agent.life.session_id.clone().filter(|_| agent.life.had_turn);
-    // In a later launch the session gets back the mode and the model that it had last.
-    let is_wanted = session.is_none() || agent.launch == 1;
+    let session = agent.life.session_id.clone().filter(|_| agent.life.has_used_session());
     let mut take = |option: &str| {
-        let value = take_option(&mut arguments, &[option], true)
-            .map(|value| value.with_context(|| format!("{option} needs a value")));
-        value.transpose().map(|value| value.filter(|_| is_wanted))
+        let value = take_option(&mut arguments, &[option], true);
+        value.map(|value| value.with_context(|| format!("{option} needs a value"))).transpose()
     };
     let server = |tools: &Tools| {
         // Gemini CLI would expand a `$` in the values of `env`.
@@ -99,6 +99,7 @@ fn plan(launch: &Launch<'_>, command: Vec<String>, settings: Settings) -> Result
         logs: launch.acp_sessions.join(log::file_name(&agent.kind)),
         mode: take("--mode")?,
         model: take("--model")?,
+        prefers_saved: agent.launch > 1,
         session,
         mcp_servers: launch.tools.map(server).into_iter().collect(),
         ..settings

@@ -71,6 +71,20 @@ impl Request {
         let once =
             if is_plan { of_kind("allow_once").find(|it| it["optionId"] == "proceed_once") } else { None };
         let responder = match once.or(of_kind("allow_once").next()) {
+            // Nobody can know what an approval would run.
+            _ if let Some(cut) = call.cut_text() => {
+                let text = format!(
+                    "{label} has sent only the start of this request, so it can only be denied:\n{cut}"
+                );
+                let question = Question {
+                    text,
+                    options: vec!["Deny".into()],
+                    options_only: true,
+                    ..Question::default()
+                };
+                shown = RequestDetails { questions: vec![question], title: None, kind: None, ..shown };
+                Responder::Choice(Vec::new())
+            }
             Some(once) if !qwen_questions.is_empty() => {
                 shown = RequestDetails { questions: qwen_questions, title: None, ..shown };
                 Responder::QwenQuestions { submit: id_of(once) }
@@ -100,7 +114,7 @@ impl Request {
         }
     }
 
-    /// None for a request that is no form, such as one to open a link.
+    /// None for a request to open a link, and for a form that asks for a secret, which the queue would store.
     pub fn form(id: Value, params: &str, takes_free_text: bool) -> Option<Self> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -111,8 +125,11 @@ impl Request {
             requested_schema: Schema,
         }
         let params: Params = serde_json::from_str(params).ok()?;
-        let form =
-            Form { message: params.message, fields: params.requested_schema.properties, takes_free_text };
+        let Schema { properties: fields, required } = params.requested_schema;
+        if fields.iter().any(|(_, field)| field["format"] == "password" || field["writeOnly"] == true) {
+            return None;
+        }
+        let form = Form { message: params.message, fields, required, takes_free_text };
         Some(Self {
             id,
             call: params.tool_call_id.unwrap_or_default(),
@@ -232,5 +249,18 @@ mod tests {
         let lasting = request(&["allow_always", "reject_always"]);
         assert_eq!([picked(&lasting, &Answer::Allow), picked(&lasting, &deny)], [None, None]);
         assert_eq!(picked(&lasting, &Answer::Choose(vec![vec!["Option 0".into()]])), Some(0));
+    }
+
+    #[test]
+    fn a_command_that_is_known_only_in_part_cannot_be_allowed() {
+        let mut call = ToolCall::default();
+        call.update_for_request(&json!({ "title": "rm -rf ./a…" }));
+        let options =
+            json!([{ "optionId": "yes", "kind": "allow_once" }, { "optionId": "no", "kind": "reject_once" }]);
+        let request = Request::permission(1.into(), &json!({ "options": options }), &call, "Mine");
+        assert!(request.shown.questions[0].text.ends_with("only be denied:\nrm -rf ./a…"));
+        for answer in [Answer::Allow, Answer::Choose(vec![vec!["Deny".into()]])] {
+            assert_eq!(request.response(&answer), selected(&"no".into()));
+        }
     }
 }

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::Settings;
 use super::agents::{Behaviour, UsageScope};
 use super::calls::ToolCall;
+use super::kimi::RequestFiles;
 use super::log::{self, Line};
 use super::pane::{Pane, Style};
 use super::selectors::{Category, Selector};
@@ -37,13 +38,14 @@ pub struct Session {
     pub mode: Selector,
     pub model: Selector,
     /// The mode and the model that the log has last.
-    pub saved: [Option<String>; 2],
+    saved: [Option<String>; 2],
     pub commands: Vec<String>,
     calls: HashMap<String, ToolCall>,
     /// The reply that is arriving, and the last whole one of this turn.
     reply: String,
     last_reply: Option<String>,
     behaviour: Behaviour,
+    kimi_requests: RequestFiles,
     total_tokens: TokenCounts,
     total_cost: f64,
     usage: Usage,
@@ -54,15 +56,15 @@ impl Session {
     pub fn open(id: String, agent_name: &str, settings: &Settings, out: &mut Outputs) -> Self {
         let cwd = std::env::current_dir().unwrap_or_default().to_string_lossy().into();
         let mut session = Self {
-            file: settings.logs.join(format!("{}.jsonl", log::file_name(&id))),
+            file: log::path(&settings.logs, &id),
             header: Some(Line::Session { kind: settings.kind.clone(), id: id.clone(), cwd }),
+            saved: log::last_selection(&log::path(&settings.logs, &id)),
             id,
             behaviour: Behaviour::of(agent_name),
             ..Self::default()
         };
         let file = session.file.clone();
         let replayed = log::replay(&file, |line| match line {
-            Line::Selection { mode, model, .. } => session.saved = [mode, model],
             Line::Totals { tokens, cost } => {
                 if session.behaviour.usage == UsageScope::Session {
                     session.total_tokens = tokens;
@@ -200,6 +202,13 @@ impl Session {
             *call = ToolCall::default();
         }
         call.update_for_request(update);
+        if let Some(cut) = call.cut_text().filter(|_| self.behaviour.is_kimi)
+            && let Some(Value::Object(mut input)) = self.kimi_requests.find(&self.id, &call.id, cut)
+        {
+            let kind = input.remove("kind").filter(|kind| kind == "command").map(|_| "execute");
+            input.remove("language");
+            call.update(&serde_json::json!({ "kind": kind, "rawInput": input }));
+        }
         let merged = call.clone();
         // These texts are about the request, and are not the call's output.
         call.update(&serde_json::json!({ "content": [] }));

@@ -13,6 +13,12 @@ export const settings = JSON.parse(readFileSync(new URL("settings.json", import.
 /** @param {Answer} answer */
 export const reasonOf = (answer) => (typeof answer === "object" ? (answer.deny?.reason ?? undefined) : undefined);
 
+/**
+ * The prompt that carries the reason for a declined question, which has no place for it.
+ * @param {Answer} answer
+ */
+export const promptForDecline = (answer) => reasonOf(answer) && `I have not picked an answer to your question. ${reasonOf(answer)}`;
+
 export class Hook {
   constructor() {
     /** @type {Promise<unknown>} */

@@ -3,7 +3,7 @@
 import { joinSession } from "@github/copilot-sdk/extension";
 import { resolve as resolvePath, join } from "node:path";
 
-import { Hook, reasonOf } from "../bridge/hook.mjs";
+import { Hook, promptForDecline, reasonOf } from "../bridge/hook.mjs";
 
 /** @typedef {import("@github/copilot-sdk").PermissionRequest} Permission */
 
@@ -12,11 +12,22 @@ const hook = new Hook();
 const session = await joinSession({ onPermissionRequest: () => ({ kind: "no-result" }) });
 /** @type {AbortController | undefined} */
 let listener;
+/** @type {{reply?: string, error?: string} | undefined} */
+let turn;
 let background = 0;
 
+/**
+ * Only the session on screen sets the agent's state.
+ * @param {object} event
+ */
+const tellIfShown = (event) => void (listener && hook.tell(event));
+
+/** A turn that goes on out of sight counts as background work. */
 function stopListening() {
+  if (turn) tellIfShown({ event: "interrupted" });
   listener?.abort();
   listener = undefined;
+  tellBackground();
 }
 
 function listen() {
@@ -24,63 +35,62 @@ function listen() {
   listener = new AbortController();
   const transcript = session.workspacePath && join(session.workspacePath, "events.jsonl");
   hook.tell({ event: "session", id: session.sessionId, transcript });
+  if (turn) hook.tell({ event: "thinking" });
   hook.listen("Copilot", { prompt: (prompt) => session.send({ prompt }), interrupt: () => session.abort() }, listener.signal);
 }
 
 async function tellBackground() {
   const { tasks } = await session.rpc.tasks.list();
-  const count = tasks.filter(({ status }) => status === "running").length;
+  const count = turn && !listener ? 1 : tasks.filter(({ status }) => status === "running").length;
   if (count !== background) hook.tell({ event: "background", count: (background = count) });
 }
 
 function followTurns() {
-  /** @type {{reply?: string, error?: string} | undefined} */
-  let turn;
   session.on("user.message", ({ agentId, data }) => {
     if (agentId) return;
     turn = {};
-    hook.tell({ event: "prompt", text: data.content });
+    tellIfShown({ event: "prompt", text: data.content });
   });
   session.on("assistant.turn_start", ({ agentId }) => {
     if (agentId) return;
     turn ??= {};
-    hook.tell({ event: "thinking" });
+    tellIfShown({ event: "thinking" });
   });
   session.on("assistant.message", ({ agentId, data }) => {
     if (turn && !agentId) turn = { reply: data.content || turn.reply };
   });
-  session.on("session.info", ({ data }) => void (turn && data.infoType === "model_retry" && hook.tell({ event: "retry", reason: data.message })));
+  session.on("session.info", ({ data }) => void (turn && data.infoType === "model_retry" && tellIfShown({ event: "retry", reason: data.message })));
   session.on("session.error", ({ agentId, data }) => {
     if (agentId) return;
     if (turn) turn.error = data.message;
-    else hook.tell({ event: "failed", message: data.message });
+    else tellIfShown({ event: "failed", message: data.message });
   });
   session.on("session.idle", ({ agentId, data }) => {
     if (!turn || agentId) return;
     const ending = data.aborted ? { event: "interrupted" } : turn.error ? { event: "failed", message: turn.error } : { event: "stop", message: turn.reply };
     turn = undefined;
-    hook.tell(ending);
+    tellIfShown(ending);
     tellBackground();
   });
   session.on("session.background_tasks_changed", () => void (turn || tellBackground()));
   session.on("tool.execution_start", ({ agentId, data }) => {
     const { command, path, description } = Object(data.arguments);
-    if (turn && !agentId) hook.tell({ event: "tool", doing: `${data.toolName} ${command ?? path ?? description ?? ""}`.trim() });
+    if (turn && !agentId) tellIfShown({ event: "tool", doing: `${data.toolName} ${command ?? path ?? description ?? ""}`.trim() });
   });
   session.on("tool.execution_complete", ({ data: { fileEdits, success } }) => {
     if (success && fileEdits) hook.tell({ event: "edited", files: fileEdits.map(({ path }) => resolvePath(path)) });
   });
-  session.on("session.title_changed", ({ data }) => void (listener && hook.tell({ event: "title", title: data.title })));
+  session.on("session.title_changed", ({ data }) => tellIfShown({ event: "title", title: data.title }));
 }
 
 function followUsage() {
   session.on("session.usage_info", ({ agentId, data }) => {
-    if (listener && !agentId) hook.tell({ event: "usage", context_tokens: data.currentTokens, context_window: data.tokenLimit });
+    if (!agentId) tellIfShown({ event: "usage", context_tokens: data.currentTokens, context_window: data.tokenLimit });
   });
   session.on("assistant.usage", ({ agentId, data }) => {
     const { model, inputTokens = 0, outputTokens: output = 0, cacheReadTokens: cache_read = 0, cacheWriteTokens: cache_write = 0 } = data;
     hook.tell({ event: "spent", model, input: Math.max(0, inputTokens - cache_read - cache_write), output, cache_read, cache_write });
-    if (listener && !agentId) hook.tell({ event: "usage", model });
+    if (!agentId) tellIfShown({ event: "usage", model });
   });
 }
 
@@ -102,16 +112,17 @@ function describe(request) {
   return { text: JSON.stringify({ ...request, kind: undefined, toolCallId: undefined }, null, 2) };
 }
 
+/** Copilot says when each request ends. One of a session out of sight outlasts the turns on screen. */
 function followRequests() {
   const { permissions, ui } = session.rpc;
-  session.on("permission.requested", ({ agentId, data: { requestId, permissionRequest: request, promptRequest, resolvedByHook } }) => {
+  session.on("permission.requested", ({ data: { requestId, permissionRequest: request, promptRequest, resolvedByHook } }) => {
     if (resolvedByHook) return;
     const { text, always } = describe(request);
     // Copilot asks separately for a path outside the allowed folders.
     const paths = promptRequest?.kind === "path" ? `access to ${promptRequest.paths.join(", ")}` : undefined;
     const title = [request.kind, paths, "requestSandboxBypass" in request && request.requestSandboxBypass && "outside the sandbox"].filter(Boolean).join(", ");
     const rule = always && !paths ? { rule: always.rule, saved_in: "this session" } : null;
-    hook.ask(requestId, { title, text, always: rule, by_subagent: Boolean(agentId) }, (answer) => {
+    hook.ask(requestId, { title, text, always: rule, outlasts_turn: true }, (answer) => {
       /** @type {Parameters<typeof permissions.handlePendingPermissionRequest>[0]["result"]} */
       const result =
         answer === "allow" ? { kind: "approve-once" }
@@ -120,25 +131,27 @@ function followRequests() {
       return permissions.handlePendingPermissionRequest({ requestId, result });
     });
   });
-  session.on("elicitation.requested", ({ agentId, data: { requestId, message, requestedSchema, elicitationSource, url } }) => {
+  session.on("elicitation.requested", ({ data: { requestId, message, requestedSchema, elicitationSource, url } }) => {
     // An MCP server's form may ask for a secret, which the queue would store.
     if (url || elicitationSource) {
       return hook.tell({ event: "dialog", id: requestId, kind: "question", text: message });
     }
-    const form = { message, fields: Object.entries(requestedSchema?.properties ?? {}), takes_free_text: true };
-    hook.ask(requestId, { form, by_subagent: Boolean(agentId) }, (answer) => {
+    const form = { message, fields: Object.entries(requestedSchema?.properties ?? {}), required: requestedSchema?.required ?? [], takes_free_text: true };
+    hook.ask(requestId, { form, outlasts_turn: true }, async (answer) => {
+      const prompt = promptForDecline(answer);
+      if (prompt) await session.send({ prompt, mode: "immediate" });
       const content = typeof answer === "object" ? answer.content : undefined;
       return ui.handlePendingElicitation({ requestId, result: content ? { action: "accept", content } : { action: "decline" } });
     });
   });
   session.on("user_input.requested", ({ data: { requestId, question, choices = [], allowFreeform } }) => {
-    hook.ask(requestId, { questions: [{ text: question, options: choices, options_only: allowFreeform === false }] }, (answer) => {
+    hook.ask(requestId, { questions: [{ text: question, options: choices, options_only: allowFreeform === false }], outlasts_turn: true }, (answer) => {
       const text = (typeof answer === "object" && answer.choose?.[0][0]) || (reasonOf(answer) ?? "The user declined to answer.");
       return ui.handlePendingUserInput({ requestId, response: { answer: text, wasFreeform: !choices.includes(text) } });
     });
   });
   session.on("exit_plan_mode.requested", ({ data: { requestId, planContent, summary } }) => {
-    hook.ask(requestId, { kind: "plan", text: planContent.trim() || summary }, (answer) => {
+    hook.ask(requestId, { kind: "plan", outlasts_turn: true, text: planContent.trim() || summary }, (answer) => {
       const approval = /** @type {const} */ ({ approved: true, selectedAction: "interactive", autoApproveEdits: false });
       return ui.handlePendingExitPlanMode({ requestId, response: answer === "allow" ? approval : { approved: false, feedback: reasonOf(answer) } });
     });

@@ -84,7 +84,7 @@ impl Provider for Copilot {
         let mut arguments = agent.arguments.clone();
         if let Some(session) = session {
             arguments = self.arguments_for_fresh_session(arguments);
-            if agent.life.is_asleep() && agent.life.had_turn {
+            if agent.life.is_asleep() && agent.life.has_used_session() {
                 // A session goes on with its last model and mode, unless these name others.
                 take_option(&mut arguments, &["--model", "--reasoning-effort", "--mode"], true);
                 take_option(&mut arguments, &["--plan", "--autopilot"], false);
@@ -94,8 +94,10 @@ impl Provider for Copilot {
                 command.extend(["-C".into(), agent.cwd.clone()]);
             }
             // The second would create an empty session in place of a missing one.
-            command
-                .push(format!("{}={session}", if agent.life.had_turn { "--resume" } else { "--session-id" }));
+            command.push(format!(
+                "{}={session}",
+                if agent.life.has_used_session() { "--resume" } else { "--session-id" }
+            ));
         }
         command.extend(arguments);
         let theirs = launch.environment.get(FEATURES_VARIABLE).map(|flags| format!("{},", flags.display()));

@@ -221,7 +221,7 @@ class Bridge:
                 event.get("tool_call_id", ""),
                 "_clarify_state",
                 {**expiry("clarify", 120, "", "decides alone"), "text": questions[0]["text"], "questions": questions},
-                lambda answer, state: clarify_reply(questions, answer, state),
+                lambda answer, state: self.answer_questions(questions, answer, state),
             )
 
     def post_tool_call(self, turn_id: str = "", tool_call_id: str = "", **event: Any) -> None:
@@ -246,6 +246,10 @@ class Bridge:
                 "suggestions": [{"rule": rule, "saved_in": "Hermes' config.yaml"}] if is_savable else [],
             }
             self.open_dialog(event.get("tool_call_id", ""), "_approval_state", shown, self.verdict)
+
+    def answer_questions(self, questions: list[Json], answer: Any, state: Json) -> str | Json:
+        self.reason = answer.get("deny", {}).get("reason")
+        return clarify_reply(questions, answer, state)
 
     def verdict(self, answer: Any, _state: Json) -> str:
         if answer in ("allow", "always") or "suggestion" in answer:

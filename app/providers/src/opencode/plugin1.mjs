@@ -3,7 +3,7 @@ import { resolve as resolvePath } from "node:path";
 import { argv } from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { Hook, reasonOf } from "../bridge/hook.mjs";
+import { Hook, promptForDecline, reasonOf } from "../bridge/hook.mjs";
 
 /** @typedef {import("@opencode-ai/plugin/tui").TuiPluginApi} Api */
 /** @typedef {import("../bridge/hook.mjs").Answer} Answer */
@@ -162,8 +162,9 @@ function followTurns(api, hook) {
 /**
  * @param {Api} api
  * @param {Hook} hook
+ * @param {Prompter} prompter
  */
-function followRequests(api, hook) {
+function followRequests(api, hook, prompter) {
   /**
    * @param {{id: string, sessionID: string}} request
    * @param {object} shown
@@ -192,11 +193,14 @@ function followRequests(api, hook) {
       descriptions: options.map(({ description }) => description),
       multiple: Boolean(multiple),
     }));
-    ask(request, { questions }, (answer) =>
-      typeof answer === "object" && answer.choose
-        ? api.client.question.reply({ requestID: request.id, answers: answer.choose })
-        : api.client.question.reject({ requestID: request.id }),
-    );
+    ask(request, { questions }, async (answer) => {
+      if (typeof answer === "object" && answer.choose) return api.client.question.reply({ requestID: request.id, answers: answer.choose });
+      await api.client.question.reject({ requestID: request.id });
+      const text = promptForDecline(answer);
+      // The rejection ends the turn, which would not read a prompt that came before its end.
+      while (text && api.state.session.status(request.sessionID)?.type === "busy") await sleep(POLL_MILLIS);
+      return text && prompter.send(text);
+    });
   });
   for (const type of /** @type {const} */ (["permission.replied", "question.replied", "question.rejected"])) {
     api.event.on(type, ({ properties: { requestID } }) => hook.withdraw(requestID));
@@ -310,8 +314,8 @@ class Prompter {
 async function listen(api, selection) {
   const hook = new Hook();
   const markInterrupted = followTurns(api, hook);
-  followRequests(api, hook);
   const prompter = new Prompter(api, hook, selection);
+  followRequests(api, hook, prompter);
   const interrupt = async () => {
     const sessionID = shownSession(api);
     if (!sessionID) return;

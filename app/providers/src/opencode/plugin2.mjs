@@ -2,7 +2,7 @@
 import { resolve as resolvePath } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { Hook, reasonOf, settings } from "../bridge/hook.mjs";
+import { Hook, promptForDecline, reasonOf, settings } from "../bridge/hook.mjs";
 
 /** @typedef {import("@opencode/plugin/tui/context").Context} Api */
 /** @typedef {{agent: {current(): {id: string} | undefined}}} Selection */
@@ -192,11 +192,13 @@ function followRequests({ data: store, client }, hook, sessions, calls) {
     /** @type {{file: string, patch: string}[]} */
     const files = metadata?.files ?? [];
     const edits = files.map(({ file, patch }) => `${file}\n${patch.replace(/^Index: .*\n=+\n--- .*\n\+\+\+ .*\n/, "")}`).join("\n");
-    // The resources of a command are its parts, and those of an MCP tool leave out its arguments.
-    const input = call?.input?.command ?? (call?.input && JSON.stringify(call.input, null, 2));
-    const text = edits || (action === "shell" && input ? input : [...resources, input].filter(Boolean).join("\n"));
+    // The resources of a command are only its parts, and those of an MCP tool leave out its arguments.
+    const { command, workdir, ...others } = call?.input ?? {};
+    const inFolder = workdir ? `cd ${JSON.stringify(workdir)} && ${command}` : command;
+    const text = edits || (action === "shell" && command ? inFolder : [...resources, call?.input && JSON.stringify(call.input, null, 2)].filter(Boolean).join("\n"));
+    const remarks = action === "shell" ? Object.entries(others).map(([name, value]) => `${name}: ${JSON.stringify(value)}`) : [];
     const always = save?.length ? { rule: `${action}: ${save.join(", ")}`, saved_in: "OpenCode's rules for this project" } : null;
-    hook.ask(id, { title: action, text, always, by_subagent: !sessions.isMain(sessionID) }, (answer) => {
+    hook.ask(id, { title: [action, ...remarks].join(" · "), text, always, by_subagent: !sessions.isMain(sessionID) }, (answer) => {
       const decision = answer === "allow" ? "once" : answer === "always" ? "always" : "reject";
       return client.permission.reply({ sessionID, requestID: id, decision, message: reasonOf(answer) });
     });
@@ -213,9 +215,15 @@ function followRequests({ data: store, client }, hook, sessions, calls) {
       descriptions: choices[index].map(({ description }) => description ?? ""),
       multiple: field.type === "multiselect",
     }));
-    hook.ask(formID, { questions, by_subagent: !sessions.isMain(sessionID) }, (answer) => {
+    hook.ask(formID, { questions, by_subagent: !sessions.isMain(sessionID) }, async (answer) => {
       const chosen = typeof answer === "object" && answer.choose;
-      if (!chosen) return store.session.form.cancel({ sessionID, formID });
+      if (!chosen) {
+        await store.session.form.cancel({ sessionID, formID });
+        const text = promptForDecline(answer);
+        // The cancel ends the turn, and would take a prompt that came before its end with it.
+        while (text && store.session.status(sessionID) === "running") await sleep(POLL_MILLIS);
+        return text && client.session.prompt({ sessionID: sessions.root(sessionID), text });
+      }
       const entries = fields.map(({ key, type }, index) => {
         const values = chosen[index].map((text) => choices[index].find(({ label }) => label === text)?.value ?? text);
         return [key, type === "multiselect" ? values : values[0]];

@@ -189,3 +189,34 @@ fn parse_message(message: &Value, at: Option<jiff::Timestamp>, reader: &mut Read
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use bridgeview_store::history::{Reading, Record};
+
+    use super::*;
+
+    fn current_prompts(parents: &[(&str, Option<&str>)]) -> Vec<String> {
+        let entry = |(id, parent): &(&str, Option<&str>)| {
+            let message = json!({ "role": "user", "content": id });
+            format!("{}\n", json!({ "type": "message", "id": id, "parentId": parent, "message": message }))
+        };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, String::from_iter(parents.iter().map(entry))).unwrap();
+        let mut prompts = Vec::new();
+        let mut sink = |record| {
+            if let Record::Entry(entry) = record {
+                prompts.push(entry.text);
+            }
+        };
+        let mut reader = Reader { reading: &mut Reading::default(), sink: &mut sink };
+        Sessions("/none".into()).read_current(file.path().to_str().unwrap(), None, &mut reader).unwrap();
+        prompts
+    }
+
+    #[test]
+    fn only_the_last_branch_is_current_unless_a_link_is_missing() {
+        assert_eq!(current_prompts(&[("a", None), ("b", Some("a")), ("c", Some("a"))]), ["a", "c"]);
+        assert_eq!(current_prompts(&[("a", None), ("c", Some("lost"))]), ["a", "c"]);
+    }
+}

@@ -20,7 +20,23 @@ fn transcript(kind: &str) -> Vec<Value> {
     };
     let line = |kind: &str, payload: Value| json!({ "type": kind, "timestamp": 1, "payload": payload });
     let count = json!({ "type": "token_count", "info": { "total_token_usage": { "input_tokens": 9 } } });
+    let entry = |message: Value| json!({ "type": "message", "timestamp": 1, "message": message });
+    let event = |kind: &str, data: Value| json!({ "type": kind, "timestamp": 1, "data": data });
     match kind {
+        "pi" => vec![
+            json!({ "type": "session", "id": "s", "cwd": "/shop" }),
+            entry(json!({ "role": "user", "content": "é" })),
+            entry(
+                json!({ "role": "assistant", "usage": { "input": 9 }, "content": [{ "type": "toolCall", "name": "edit" }] }),
+            ),
+            entry(json!({ "role": "toolResult", "content": [{ "text": "日本" }] })),
+        ],
+        "copilot" => vec![
+            event("session.start", json!({ "context": { "cwd": "/shop" } })),
+            event("user.message", json!({ "content": "é" })),
+            event("tool.execution_start", json!({ "toolName": "edit", "arguments": { "path": "a" } })),
+            event("session.usage_record", json!({ "usage": { "inputTokens": 9 } })),
+        ],
         "claude" => vec![
             message("user", json!("Fix the café")),
             message("assistant", json!([{ "type": "tool_use", "name": "Edit", "input": { "path": "a" } }])),
@@ -40,8 +56,10 @@ fn transcript(kind: &str) -> Vec<Value> {
 /// Resumes reading each time the file has grown by `step` bytes.
 fn read_incrementally(kind: &str, lines: &[String], step: usize) -> (Vec<Record>, Reading) {
     let (folder, text) = (tempfile::tempdir().unwrap(), lines.join("\n") + "\n");
+    // Copilot's session is named by its folder.
+    std::fs::create_dir(folder.path().join("s")).unwrap();
     let (path, archive) = (
-        folder.path().join("s.jsonl"),
+        folder.path().join("s/s.jsonl"),
         crate::Registry::built_in().get(kind).history().unwrap().archive("/none".into()),
     );
     let (mut records, mut reading, mut file) =
@@ -63,7 +81,7 @@ proptest! {
 
     #[test]
     fn a_transcript_reads_the_same_however_it_grew(
-        kind in "claude|codex", damages in vec(damage(), 5), step in 40..300usize,
+        kind in "claude|codex|pi|copilot", damages in vec(damage(), 5), step in 40..300usize,
     ) {
         let whole = transcript(&kind);
         let rest = whole.iter().zip(&damages).map(|(line, damage)| damage.apply(line.clone()));
@@ -73,7 +91,7 @@ proptest! {
 
     #[test]
     fn a_transcript_reads_the_same_however_it_was_saved(
-        kind in "claude|codex", start in "\u{feff}?", end in "(\n|\r\n){1,2}", nine in r#"9|9\.0|"9""#,
+        kind in "claude|codex|pi|copilot", start in "\u{feff}?", end in "(\n|\r\n){1,2}", nine in r#"9|9\.0|"9""#,
     ) {
         let lines = Vec::from_iter(transcript(&kind).iter().map(Value::to_string));
         let saved = start + &lines.join(&end).replace(":9", &format!(":{nine}"));
@@ -83,7 +101,7 @@ proptest! {
 
     #[test]
     fn a_torn_line_is_counted_and_does_not_affect_the_others(
-        kind in "claude|codex", place in 0..4usize, cut in any::<Index>(),
+        kind in "claude|codex|pi|copilot", place in 0..4usize, cut in any::<Index>(),
     ) {
         let mut lines = Vec::from_iter(transcript(&kind).iter().map(Value::to_string));
         let (whole, half) = (read_incrementally(&kind, &lines, usize::MAX).0, torn(&lines[place], &cut).to_owned());

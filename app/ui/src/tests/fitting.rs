@@ -104,7 +104,7 @@ fn paging_stops_at_the_answers_of_the_selected_card() {
 fn beside_an_unfolded_queue_every_filter_is_in_reach_and_the_queue_folds_again() {
     let mut window = Window::sized(busy(vec![permission(1, "ls")]), 700.0, 480.0);
     for (view, first, second) in
-        [("Tasks", "Open tasks", "Ready tasks"), ("History", "All history", "Claude history")]
+        [("Tasks", "Open tasks", "Ready tasks"), ("History", "All history", "Runs history")]
     {
         window.click(view);
         window.click("Show 1 decisions");

@@ -67,7 +67,12 @@ impl Client {
     pub(super) fn ask_form(&mut self, id: Value, params: &str) {
         match Request::form(id.clone(), params, self.settings.takes_free_text) {
             Some(request) => self.open_request(request),
-            None => self.connection.respond(&id, serde_json::json!({ "action": "decline" })),
+            None => {
+                self.out
+                    .pane
+                    .say(Style::Error, "The agent asked for a secret, or to open a link. That was declined.");
+                self.connection.respond(&id, serde_json::json!({ "action": "decline" }));
+            }
         }
     }
 
@@ -97,7 +102,18 @@ impl Client {
     pub(super) fn take_answer(&mut self, id: &Value, output: &str) {
         let index = self.requests.iter().position(|open| open.request.id == *id);
         if let Some((index, answer)) = index.zip(serde_json::from_str(output).ok()) {
+            if index == 0 {
+                self.drop_typed_number();
+            }
             self.answer(index, answer);
+        }
+    }
+
+    /// A number that was typed for a request which has gone must not answer the next one.
+    fn drop_typed_number(&mut self) {
+        let input = &mut self.out.pane.input;
+        if input.value().chars().all(|character| character.is_ascii_digit() || ", ".contains(character)) {
+            input.reset();
         }
     }
 
@@ -183,6 +199,7 @@ impl Client {
         }
         self.requests.retain(|open| !is_over(&open.request));
         if is_first_over {
+            self.drop_typed_number();
             self.out.pane.say(Style::Output, "→ withdrawn");
             self.show_first_request();
         }

@@ -34,6 +34,7 @@ enum Arrival {
     Response(Message),
     /// Enter was pressed while the start was blocked.
     Line(String),
+    LoginCancelled,
     Update,
     Other,
 }
@@ -64,10 +65,12 @@ impl Client {
     pub(super) fn call(&mut self, method: &str, params: Value) -> Outcome {
         let id = Some(self.connection.request(method, params).into());
         loop {
-            if let Arrival::Response(response) = self.step(Duration::MAX)?
-                && response.id == id
-            {
-                return Ok(response.error.map_or(Ok(response.result), |error| Err(Refusal::of(&error))));
+            match self.step(Duration::MAX)? {
+                Arrival::Response(response) if response.id == id => {
+                    return Ok(response.error.map_or(Ok(response.result), |error| Err(Refusal::of(&error))));
+                }
+                Arrival::LoginCancelled => return Ok(Err(Refusal::new("The login was cancelled.".into()))),
+                _ => {}
             }
         }
     }
@@ -117,6 +120,7 @@ impl Client {
             _ if let Some(open) = self.requests.front() => open.hint(),
             Phase::Starting => "Starting…",
             Phase::Blocked => "Waiting for you",
+            Phase::LoggingIn => "Logging in… Esc cancels",
             Phase::Idle => "Ready",
             Phase::Working => "Working… Esc interrupts",
             Phase::Cancelling => "Interrupting…",
@@ -247,6 +251,7 @@ impl Client {
                 (KeyCode::Esc, _) | (KeyCode::Char('c'), KeyModifiers::CONTROL) if is_busy => {
                     self.interrupt()
                 }
+                (KeyCode::Esc, _) if self.phase == Phase::LoggingIn => return Ok(Arrival::LoginCancelled),
                 (KeyCode::Char('c'), KeyModifiers::CONTROL) => self.out.pane.input.reset(),
                 (KeyCode::Char('d'), KeyModifiers::CONTROL) if is_empty => return Err(Exit(0)),
                 _ => _ = self.out.pane.input.handle_event(&event),

@@ -18,7 +18,7 @@ use self::answering::OpenRequest;
 use self::events::Input;
 use super::Settings;
 use super::connection::{Connection, Refusal};
-use super::log::Line;
+use super::log::{self, Line};
 use super::login::Login;
 use super::pane::{Pane, Style};
 use super::selectors::{Category, Selector};
@@ -46,6 +46,7 @@ enum Phase {
     Starting,
     /// The start has failed, and the user is to press Enter.
     Blocked,
+    LoggingIn,
     Idle,
     Working,
     Cancelling,
@@ -138,6 +139,9 @@ impl Client {
 
     /// Opens a session, and asks the user for help until that works.
     fn start(&mut self) -> Result<(), Exit> {
+        // These also apply to an empty session that takes the place of one which cannot be resumed.
+        let file = self.settings.session.as_ref().map(|id| log::path(&self.settings.logs, id));
+        let saved = file.as_deref().map(log::last_selection).unwrap_or_default();
         while let Err(refusal) = self.try_to_open()? {
             let verb = if self.settings.session.is_some() { "resume its session" } else { "start a session" };
             let other =
@@ -157,25 +161,25 @@ impl Client {
             }
         }
         let wanted = [self.settings.mode.clone(), self.settings.model.clone()];
-        let saved = self.session.as_ref().map(|session| session.saved.clone()).unwrap_or_default();
         for ((category, wanted), saved) in Category::ALL.into_iter().zip(wanted).zip(saved) {
-            if let Some(value) = wanted.or(saved)
-                && let Err(refusal) = self.select(category, &value)?
+            let name = category.name();
+            let mut value = if self.settings.prefers_saved { saved.or(wanted) } else { wanted.or(saved) };
+            // A prompt must not run in another mode than the one that was asked for.
+            while let Some(written) = &value
+                && let Err(refusal) = self.select(category, written)?
             {
-                // A prompt must not run in another mode than the one that was asked for.
-                self.block(&format!(
-                    "{}\nPress Enter in its pane to go on without that {}.",
-                    refusal.text,
-                    category.name()
-                ))?;
+                let help =
+                    format!("Type /{name} NAME in its pane, or only Enter to go on without that {name}.");
+                let line = self.block(&format!("{}\n{help}", refusal.text))?;
+                let other = line.strip_prefix(&format!("/{name} ")).map(|other| other.trim().to_owned());
+                value = other.or(value).filter(|_| !line.is_empty());
             }
         }
         Ok(())
     }
 
-    /// Puts a start-up problem in the queue, and returns the line that the user then enters.
-    fn block(&mut self, text: &str) -> Result<String, Exit> {
-        self.out.pane.say(Style::Error, text);
+    /// Prompts wait for as long as the text is in the queue.
+    fn with_card<T>(&mut self, phase: Phase, text: &str, wait: impl FnOnce(&mut Self) -> T) -> T {
         let asked = RequestDetails {
             kind: Some(DecisionKind::Startup),
             text: text.into(),
@@ -183,10 +187,17 @@ impl Client {
             ..RequestDetails::default()
         };
         self.out.hook.report(&Event::Dialog { id: STARTUP_DIALOG.into(), asked });
-        self.phase = Phase::Blocked;
-        let line = self.next_answer()?;
-        self.phase = Phase::Starting;
+        let before = std::mem::replace(&mut self.phase, phase);
+        let outcome = wait(self);
+        self.phase = before;
         self.out.hook.report(&Event::DialogClosed { id: STARTUP_DIALOG.into() });
+        outcome
+    }
+
+    /// Puts a start-up problem in the queue, and returns the line that the user then enters.
+    fn block(&mut self, text: &str) -> Result<String, Exit> {
+        self.out.pane.say(Style::Error, text);
+        let line = self.with_card(Phase::Blocked, text, Self::next_answer)?;
         if line == "/exit" { Err(Exit(0)) } else { Ok(line) }
     }
 
@@ -294,8 +305,11 @@ impl Client {
             self.out.pane.say(Style::Note, &self.login.steps());
             return Ok(());
         };
-        self.out.pane.say(Style::Note, "Logging in. The agent may open a browser.");
-        match self.call("authenticate", json!({ "methodId": method }))? {
+        let text =
+            format!("{} is waiting for you to log in, and may have opened a browser.", self.settings.label);
+        self.out.pane.say(Style::Note, &text);
+        let authenticate = |client: &mut Self| client.call("authenticate", json!({ "methodId": method }));
+        match self.with_card(Phase::LoggingIn, &text, authenticate)? {
             Ok(_) => self.out.pane.say(Style::Note, "Logged in."),
             Err(refusal) => self.out.pane.say(Style::Error, &refusal.text),
         }
