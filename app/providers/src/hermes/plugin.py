@@ -84,12 +84,12 @@ def shows(state: Json, shown: Json) -> bool:
 
 def clarify_reply(questions: list[Json], answer: Any, state: Json) -> str | Json:
     """For a list of questions, Hermes takes the answers by id and counts any string as a cancel."""
-    if "choose" not in answer:
-        return "The user declined to answer."
-    texts = [
-        json.dumps(chosen) if question["multiple"] else str(chosen[0])
-        for question, chosen in zip(questions, answer["choose"])
-    ]
+    declined = "The user declined to answer."
+    reason = answer.get("deny", {}).get("reason")
+    if "choose" not in answer and not reason:
+        return declined
+    answers = answer.get("choose") or [[f"{declined} {reason}"]] * len(questions)
+    texts = [json.dumps(chosen) if question["multiple"] else str(chosen[0]) for question, chosen in zip(questions, answers)]
     return {entry["qid"]: text for entry, text in zip(state["questions"], texts)} if state.get("questions") else texts[0]
 
 
@@ -221,7 +221,7 @@ class Bridge:
                 event.get("tool_call_id", ""),
                 "_clarify_state",
                 {**expiry("clarify", 120, "", "decides alone"), "text": questions[0]["text"], "questions": questions},
-                lambda answer, state: self.answer_questions(questions, answer, state),
+                lambda answer, state: clarify_reply(questions, answer, state),
             )
 
     def post_tool_call(self, turn_id: str = "", tool_call_id: str = "", **event: Any) -> None:
@@ -246,10 +246,6 @@ class Bridge:
                 "suggestions": [{"rule": rule, "saved_in": "Hermes' config.yaml"}] if is_savable else [],
             }
             self.open_dialog(event.get("tool_call_id", ""), "_approval_state", shown, self.verdict)
-
-    def answer_questions(self, questions: list[Json], answer: Any, state: Json) -> str | Json:
-        self.reason = answer.get("deny", {}).get("reason")
-        return clarify_reply(questions, answer, state)
 
     def verdict(self, answer: Any, _state: Json) -> str:
         if answer in ("allow", "always") or "suggestion" in answer:
