@@ -59,3 +59,17 @@ fn a_session_out_of_sight_does_not_set_the_state_and_an_unused_one_can_be_resume
     say(&rig, "PLAIN after the resume");
     rig.request_with("after the resume");
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_server_in_the_background_leaves_copilot_free() {
+    let mut rig = Rig::new();
+    rig.add_copilot();
+    let server =
+        r#"CALL bash {"command": "sleep 600", "description": "Serve", "mode": "async", "initial_wait": 1}"#;
+    rig.ok(&["spawn", "copilot", "--name", "Ada", "--prompt", server, "--", "--allow-all-tools"]);
+    rig.wait_for_field("Ada", "background", 1);
+    assert_eq!(rig.wait("Ada", "idle")["free"], true);
+    say(&rig, "PLAIN while it runs");
+    assert_eq!(rig.wait_for_field("Ada", "last_message", "Hello from the mock.")["background"], 1);
+}

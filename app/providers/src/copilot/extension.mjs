@@ -39,10 +39,24 @@ function listen() {
   hook.listen("Copilot", { prompt: (prompt) => session.send({ prompt }), interrupt: () => session.abort() }, listener.signal);
 }
 
+/** The types of the tasks that run, and "schedule" for each scheduled prompt. A session that is closing has none. */
+async function backgroundWork() {
+  const [{ tasks }, { entries }] = await Promise.all([session.rpc.tasks.list(), session.rpc.schedule.list()]).catch(() => [{ tasks: [] }, { entries: [] }]);
+  return [...(tasks ?? []).filter(({ status }) => status === "running").map(({ type }) => type), ...(entries ?? []).map(() => "schedule")];
+}
+
 async function tellBackground() {
-  const { tasks } = await session.rpc.tasks.list();
-  const count = turn && !listener ? 1 : tasks.filter(({ status }) => status === "running").length;
+  const { length } = await backgroundWork();
+  const count = turn && !listener ? 1 : length;
   if (count !== background) hook.tell({ event: "background", count: (background = count) });
+}
+
+/** @param {boolean | undefined} isAborted */
+function endTurn(isAborted) {
+  if (!turn) return;
+  tellIfShown(isAborted ? { event: "interrupted" } : turn.error ? { event: "failed", message: turn.error } : { event: "stop", message: turn.reply });
+  turn = undefined;
+  tellBackground();
 }
 
 function followTurns() {
@@ -53,7 +67,8 @@ function followTurns() {
   });
   session.on("assistant.turn_start", ({ agentId }) => {
     if (agentId) return;
-    turn ??= {};
+    // A new object, so that a check of the last idle moment sees that the turn has gone on.
+    turn = { ...turn };
     tellIfShown({ event: "thinking" });
   });
   session.on("assistant.message", ({ agentId, data }) => {
@@ -65,12 +80,12 @@ function followTurns() {
     if (turn) turn.error = data.message;
     else tellIfShown({ event: "failed", message: data.message });
   });
-  session.on("session.idle", ({ agentId, data }) => {
-    if (!turn || agentId) return;
-    const ending = data.aborted ? { event: "interrupted" } : turn.error ? { event: "failed", message: turn.error } : { event: "stop", message: turn.reply };
-    turn = undefined;
-    tellIfShown(ending);
-    tellBackground();
+  session.on("session.idle", ({ agentId, data }) => void (agentId || endTurn(data.aborted)));
+  // That event waits for commands in the background, and a server never ends. Only a subagent keeps the turn open.
+  session.on("assistant.idle", async ({ agentId, data }) => {
+    const idleTurn = turn;
+    const work = await backgroundWork();
+    if (!agentId && turn === idleTurn && work.includes("shell") && !work.includes("agent")) endTurn(data.aborted);
   });
   session.on("session.background_tasks_changed", () => void (turn || tellBackground()));
   session.on("tool.execution_start", ({ agentId, data }) => {
