@@ -299,7 +299,7 @@ fn a_kept_conversation_stays_readable() {
     let rig = Rig::new();
     let folder = rig.state.join("acp-sessions/vibe");
     std::fs::create_dir_all(&folder).unwrap();
-    std::fs::write(folder.join("55dc25db.jsonl"), include_str!("../fixtures/acp-session.jsonl")).unwrap();
+    std::fs::write(folder.join("55dc25db.jsonl"), include_str!("../recordings/acp-session.jsonl")).unwrap();
     let [session] = &rig.list(&["history", "--all", "café"])[..] else { panic!() };
     let fields = ["provider", "title", "model", "tokens", "skipped"].map(|field| &session[field]);
     assert_eq!(json!(fields), json!(["vibe", "Export orders", "Medium", { "input": 1200, "output": 30 }, 0]));

@@ -16,7 +16,7 @@ fn a_launch_that_cannot_work_leaves_no_agent_and_no_claim() {
     );
     rig.fails(&["spawn", "exec", "--", "no-such-program"], "`no-such-program` is not installed");
     rig.fails(&["spawn", "exec"], "needs a command");
-    rig.fails(&["spawn", "emacs"], "the kinds are claude, codex, opencode, hermes, athena-code, shell, exec");
+    rig.fails(&["spawn", "emacs"], "the kinds are claude, codex, opencode, hermes, athena-code, pi, ");
     rig.fails(&["spawn", "shell", "--count", "0"], "1 to 64");
     rig.fails(&["-C", "missing", "spawn", "shell"], "shop/missing: No such file");
     rig.fails(&["screen", "Nobody"], "no agent \"Nobody\"");

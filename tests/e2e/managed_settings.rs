@@ -22,7 +22,7 @@ fn problems(rig: &Rig) -> String {
 
 #[test]
 #[ignore = "needs tests/run"]
-fn with_mcp_servers_or_plugins_forbidden_it_works_on_a_task_and_is_told_of_no_tool() {
+fn with_mcp_servers_or_plugins_forbidden_it_works_on_a_task_and_is_told_the_commands() {
     for (file, text, problem) in [
         ("managed-mcp.json", r#"{"mcpServers": {}}"#, "(managed-mcp.json) forbid our MCP server"),
         (
@@ -37,7 +37,8 @@ fn with_mcp_servers_or_plugins_forbidden_it_works_on_a_task_and_is_told_of_no_to
         ),
     ] {
         let rig = under(file, text);
-        assert!(rig.model_received().contains(&"Task shop-1: remember the walrus".into()), "{file}");
+        let task = "Task shop-1: remember the walrus\n\nYou have no Bridgeview tools, so use its commands.";
+        assert!(rig.model_received().iter().any(|text| text.starts_with(task)), "{file}");
         assert!(problems(&rig).contains(problem), "{file}");
     }
 }

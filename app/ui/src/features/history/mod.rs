@@ -18,6 +18,7 @@ use crate::scene::{Region, Scene};
 use crate::tokens::{DIALOG_WIDTH, GAP, LINE, PADDING, RADIUS, ROW};
 use crate::widgets::{Button, ButtonStyle, Field, Icon, Line, empty_state, excerpt, highlighted, labelled};
 
+const TAB_LETTER_WIDTH: f32 = 7.5;
 const PAGE_SIZE: u32 = 100;
 const ITEM_HEIGHT: f32 = 2.0 * LINE + PADDING;
 
@@ -132,7 +133,9 @@ fn toolbar(ui: &mut Ui, scene: &mut Scene<'_, History>) {
         Source::Provider(kind) => (source, scene.config.label(kind, &[])),
         Source::Runs => (source, "Runs"),
     }));
-    let width = DIALOG_WIDTH * 0.1 * sources.len() as f32;
+    // With less room than this, one button steps through the tabs.
+    let tab_width = |(_, label): &(_, &str)| (label.chars().count() as f32 + 3.0) * TAB_LETTER_WIDTH;
+    let width = sources.iter().map(tab_width).sum::<f32>().max(DIALOG_WIDTH * 0.7);
     if let Some(source) = line.left().filters(&sources, &history.source, "history", width) {
         history.source = source.clone();
         history.selected = None;
