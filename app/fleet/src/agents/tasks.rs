@@ -50,6 +50,7 @@ pub fn queue_prompt(cx: &Context, task: &Task, agent: &AgentId, background: Opti
     prompts::queue(cx, agent, &text, Some(&task.id)).map(drop)
 }
 
+/// How a task's prompt tells this agent to reach Bridgeview.
 pub fn guidance(cx: &Context, agent: &AgentRecord, has_tools: bool) -> Guidance {
     let registry = &cx.config().registry;
     if registry.describe(&agent.kind).speaks_acp {
@@ -59,7 +60,8 @@ pub fn guidance(cx: &Context, agent: &AgentRecord, has_tools: bool) -> Guidance 
     } else if registry.describe(&agent.kind).needs_command
         || registry.takes_tools(&agent.kind, &account::with_homes(agent, Environment::current()))
     {
-        // The one may be a script, and the other would ask for permission to run each command.
+        // An `exec` agent may be a script that parses its prompt. A CLI that supports the tools, and was launched
+        // without them, would ask for permission to run each command.
         Guidance::None
     } else {
         Guidance::Commands

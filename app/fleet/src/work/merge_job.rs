@@ -4,7 +4,7 @@ use anyhow::Result;
 use bridgeview_git::{Cancel, MergeJob};
 use bridgeview_store::{AgentRecord, Step, TaskId};
 
-use super::pushes::order_for;
+use super::pushes::options_for;
 use crate::agents::checkouts::checkout_of;
 use crate::agents::git_env::git_env;
 use crate::agents::ports::{PORT_VARIABLE, Ports};
@@ -25,7 +25,7 @@ pub fn prepare(
     let merged_folder = cx.home.merged();
     let task = agent.task.as_ref().map(TaskId::to_string);
     let CommitMessage { subject, body: summary, is_users: has_users_message } = CommitMessage::of(cx, agent)?;
-    let pull_request = order_for(cx, agent)?;
+    let pull_request = options_for(cx, agent)?;
     // The last step runs in the agent's worktree, and the others in the check checkout.
     let port = match agent.running_completion().map(|completion| completion.step) {
         Some(Step::Release) => agent.details.port,

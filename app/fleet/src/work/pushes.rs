@@ -8,7 +8,7 @@ use bridgeview_store::{AgentRecord, Completion, FollowedPullRequest, PullRequest
 
 use crate::runtime::Context;
 
-pub fn order_for(cx: &Context, agent: &AgentRecord) -> Result<PullRequestOptions> {
+pub fn options_for(cx: &Context, agent: &AgentRecord) -> Result<PullRequestOptions> {
     let review = cx.store.review(&agent.id)?;
     let tasks =
         agent.tasks_in_checkout().into_iter().map(|id| cx.store.task(&id)).collect::<Result<Vec<_>, _>>()?;
@@ -68,7 +68,7 @@ pub fn record_push(agent: &mut AgentRecord, completion: &mut Completion, mut req
     let is_same = |it: &&FollowedPullRequest| it.request.is_open() && it.request.branch == request.branch;
     let mut followed = earlier.as_ref().filter(is_same).cloned().unwrap_or_default();
     followed.tasks = earlier.map(|earlier| earlier.tasks).unwrap_or_default();
-    for task in agent.tasks_in_checkout().into_iter() {
+    for task in agent.tasks_in_checkout() {
         followed.tasks.extend((!followed.tasks.contains(&task)).then_some(task));
     }
     if followed.approved.replace(candidate.own).is_none() {
