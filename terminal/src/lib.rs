@@ -4,6 +4,7 @@
 
 mod client;
 mod emulator;
+mod ended;
 pub mod holder;
 pub mod input;
 mod lock;
@@ -13,11 +14,13 @@ mod properties;
 pub mod protocol;
 pub mod relay;
 pub mod screen;
+mod scrollback;
 pub mod socket;
 pub mod status;
 mod view;
 pub mod watchlist;
 
 pub use client::Connection;
+pub use ended::EndedPane;
 pub use lock::{Lock, is_resource_exhaustion};
 pub use pane::{LastScreen, Pane, Pids};

@@ -1,13 +1,13 @@
 //! A pane's folder: the holder's lock and socket, and the screen that it leaves behind.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use crate::Lock;
-use crate::screen::{Row, Screen};
+use crate::screen::Screen;
+use crate::scrollback::PackedRow;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pane {
@@ -26,7 +26,7 @@ pub struct LastScreen {
     pub screen: Screen,
     pub history: String,
     /// The rows above the screen, oldest first.
-    pub scrollback: Vec<Arc<Row>>,
+    pub scrollback: Vec<PackedRow>,
 }
 
 impl Pane {

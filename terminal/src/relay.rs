@@ -1,12 +1,15 @@
 //! Shows a pane in another terminal, by drawing its frames and mirroring its input modes.
 
 use std::fmt::Write;
+use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use regex::bytes::{Captures, Regex};
 
-use crate::protocol::FromHolder;
-use crate::screen::{Attributes, Color, CursorShape, Modes, Row, Screen, Size};
+use crate::input::Input;
+use crate::protocol::{FromHolder, Scroll, ToHolder};
+use crate::screen::{Attributes, Color, CursorShape, Head, Modes, Row, Screen, Size};
 
 /// Saves the title, takes the alternate screen, turns wrapping off and pushes kitty's modes.
 pub const ENTER: &str = "\x1b[22t\x1b[?1049h\x1b[?7l\x1b[>0u";
@@ -16,6 +19,15 @@ const ALTERNATE_SCROLL: &str = "\x1b[?1007";
 /// Ctrl+] in the legacy, kitty and modifyOtherKeys encodings; kitty's also with Caps or Num Lock.
 const DETACH: [&[u8]; 6] =
     [b"\x1d", b"\x1b[93;5u", b"\x1b[93;69u", b"\x1b[93;133u", b"\x1b[93;197u", b"\x1b[27;5;93~"];
+
+/// PageUp or PageDown with its modifiers and kitty's event type, a mouse report, or Esc.
+static SCROLL_INPUT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?x-u) \x1b \[ (?<page> [56] ) (?: ; (?<modifiers> \d+ ) (?: : (?<event> \d ) )? )? ~
+        | \x1b \[ < (?<button> \d+ ) ; \d+ ; \d+ [Mm]
+        | ^ \x1b (?: \[ 27 (?: ; \d+ )? u )? $";
+    Regex::new(pattern).expect("the pattern is tested")
+});
+const LINES_PER_NOTCH: i32 = 3;
 
 const PRIVATE_MODES: [(Modes, u16); 8] = [
     (Modes::APP_CURSOR, 1),
@@ -67,18 +79,72 @@ impl Relay {
         self.draw("\x1b[0m\x1b[2J".into(), 0..self.screen.rows.len())
     }
 
+    /// Turns typed bytes into input for the child, and into scrolling where they are meant for that.
+    pub fn route(&self, bytes: &[u8]) -> Vec<ToHolder> {
+        let typed = |bytes: &[u8]| (!bytes.is_empty()).then(|| ToHolder::Input(Input::Bytes(bytes.into())));
+        let mut messages = Vec::new();
+        let mut done = 0;
+        for found in SCROLL_INPUT.captures_iter(bytes) {
+            if let Some(scroll) = self.scroll_for(&found) {
+                messages.extend(typed(&bytes[done..found.get_match().start()]));
+                messages.push(ToHolder::Scroll(scroll));
+                done = found.get_match().end();
+            }
+        }
+        messages.extend(typed(&bytes[done..]));
+        messages
+    }
+
+    /// None if the input is the child's.
+    fn scroll_for(&self, input: &Captures<'_>) -> Option<Scroll> {
+        const SHIFT_OR_ALT: u32 = 0b11;
+        let head = &self.screen.head;
+        let number = |name: &str| str::from_utf8(input.name(name)?.as_bytes()).ok()?.parse::<u32>().ok();
+        let page = i32::from(head.size.rows.max(2)) - 1;
+        match (number("page"), number("button")) {
+            (Some(key), _) => {
+                let is_modified =
+                    number("modifiers").is_some_and(|code| code.saturating_sub(1) & SHIFT_OR_ALT != 0);
+                let is_ours = head.scrolled > 0 || (is_modified && !head.modes.contains(Modes::ALT_SCREEN));
+                let is_release = number("event") == Some(3);
+                is_ours.then_some(Scroll::Lines(if is_release {
+                    0
+                } else if key == 5 {
+                    page
+                } else {
+                    -page
+                }))
+            }
+            // Reports go on for a moment after the view has reached the bottom.
+            (_, Some(button)) => {
+                (head.scrolled > 0 || !head.modes.reports_mouse()).then_some(Scroll::Lines(match button {
+                    64 => LINES_PER_NOTCH,
+                    65 => -LINES_PER_NOTCH,
+                    _ => 0,
+                }))
+            }
+            _ => (head.scrolled > 0).then_some(Scroll::Bottom),
+        }
+    }
+
     pub fn show(&mut self, message: FromHolder) -> String {
         match message {
             FromHolder::Frame(frame) => {
-                let changed: Vec<_> = frame.rows.iter().map(|(index, _)| usize::from(*index)).collect();
+                let mut changed: Vec<_> = frame.rows.iter().map(|(index, _)| usize::from(*index)).collect();
                 let before = self.screen.head.clone();
                 self.screen.apply(frame);
                 let head = &self.screen.head;
-                let mut out = if head.modes == before.modes { String::new() } else { set_modes(head.modes) };
+                let mut out = if outer_modes(head) == outer_modes(&before) {
+                    String::new()
+                } else {
+                    set_modes(outer_modes(head))
+                };
                 if head.title != before.title {
                     // Writing to a `String` cannot fail.
                     let _ = write!(out, "\x1b]2;{}\x07", printable(&head.title));
                 }
+                // The note on the scroll position covers a part of the top row.
+                changed.extend((head.scrolled != before.scrolled).then_some(0));
                 if head.size == before.size {
                     self.draw(out, changed.into_iter())
                 } else {
@@ -99,7 +165,12 @@ impl Relay {
             let _ = write!(out, "\x1b[{}H\x1b[0m\x1b[2K", index + 1);
             self.screen.rows.get(index).inspect(|row| draw_row(&mut out, row, self.size.columns.into()));
         }
-        let cursor = self.screen.head.cursor;
+        let Head { cursor, scrolled, .. } = self.screen.head;
+        if scrolled > 0 {
+            let note = format!(" {scrolled} lines up. Esc returns ");
+            let column = usize::from(self.size.columns).saturating_sub(note.len()) + 1;
+            out += &format!("\x1b[1;{column}H\x1b[0;7m{note}");
+        }
         let shape = match cursor.shape {
             CursorShape::Block => 0,
             CursorShape::Underline => 4,
@@ -112,8 +183,13 @@ impl Relay {
             u32::from(cursor.row) + 1,
             u32::from(cursor.column) + 1
         );
-        out + if cursor.visible { "\x1b[?25h\x1b[?2026l" } else { "\x1b[?2026l" }
+        out + if cursor.visible && scrolled == 0 { "\x1b[?25h\x1b[?2026l" } else { "\x1b[?2026l" }
     }
+}
+
+/// The wheel is taken only while scrolled up, because that also takes selecting from the outer terminal.
+fn outer_modes(head: &Head) -> Modes {
+    head.modes | if head.scrolled > 0 { Modes::MOUSE_CLICK | Modes::MOUSE_SGR } else { Modes::empty() }
 }
 
 fn printable(text: &str) -> String {
@@ -194,6 +270,31 @@ mod tests {
         }
         outer.advance(leave().as_bytes());
         assert_eq!(View::default().screen(&outer), before);
+    }
+
+    #[test]
+    fn scrolling_keys_are_taken_only_where_the_child_has_no_use_for_them() {
+        let route = |scrolled, modes, bytes: &[u8]| {
+            let head = Head { size: Size::new(20, 10), scrolled, modes, ..Head::default() };
+            Relay { screen: Screen { head, rows: Vec::new() }, ..Relay::default() }.route(bytes)
+        };
+        let typed = |bytes: &[u8]| ToHolder::Input(Input::Bytes(bytes.into()));
+        let lines = |lines| ToHolder::Scroll(Scroll::Lines(lines));
+        assert_eq!(
+            route(0, Modes::empty(), b"a\x1b[5;2~\x1b[6;131:1~b"),
+            [typed(b"a"), lines(9), lines(-9), typed(b"b")]
+        );
+        assert_eq!(route(4, Modes::empty(), b"\x1b[5~\x1b[<65;1;1M"), [lines(9), lines(-3)]);
+        assert_eq!(route(0, Modes::empty(), b"\x1b[<65;1;1M"), [lines(-3)]);
+        assert_eq!(route(4, Modes::empty(), b"\x1b"), [ToHolder::Scroll(Scroll::Bottom)]);
+        for (modes, bytes) in [
+            (Modes::empty(), &b"\x1b[5~"[..]),
+            (Modes::empty(), b"\x1b"),
+            (Modes::ALT_SCREEN, b"\x1b[5;2~"),
+            (Modes::MOUSE_CLICK, b"\x1b[<64;1;1M"),
+        ] {
+            assert_eq!(route(0, modes, bytes), [typed(bytes)]);
+        }
     }
 
     #[test]

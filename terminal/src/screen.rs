@@ -33,6 +33,12 @@ pub struct Palette {
 }
 
 impl Palette {
+    pub fn is_dark(&self) -> bool {
+        let luma =
+            |[red, green, blue]: Rgb| 299 * u32::from(red) + 587 * u32::from(green) + 114 * u32::from(blue);
+        luma(self.background) <= luma(self.foreground)
+    }
+
     /// Resolves an index of xterm's 256 colours.
     pub fn indexed(&self, index: u8) -> Rgb {
         let level = |step: u8| if step == 0 { 0 } else { 55 + 40 * step };
@@ -113,6 +119,8 @@ bitflags! {
         const ALT_SCROLL = 1 << 15;
         const MODIFY_OTHER_KEYS_1 = 1 << 16;
         const MODIFY_OTHER_KEYS_2 = 1 << 17;
+        /// The child has turned off xterm's mode 1035, by which Num Lock overrides `APP_KEYPAD`.
+        const KEYPAD_IGNORES_NUM_LOCK = 1 << 18;
     }
 }
 

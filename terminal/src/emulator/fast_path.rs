@@ -94,7 +94,10 @@ pub fn consume(guard: &mut Guard, bytes: &[u8]) -> (usize, Option<u8>) {
                 last = Some(rest[length - 1]);
             }
             b'\r' => guard.term.carriage_return(),
-            b'\n' => guard.term.linefeed(),
+            b'\n' => {
+                guard.term.linefeed();
+                guard.collect_history();
+            }
             _ => match Sequence::parse(rest) {
                 Some(sequence) if sequence.apply(&mut guard.term).is_some() => length = sequence.length,
                 _ => break,

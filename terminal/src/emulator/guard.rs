@@ -10,18 +10,19 @@ use alacritty_terminal::vte::ansi::{
     KeyboardModesApplyBehavior, LineClearMode, Mode, ModifyOtherKeys, PrivateMode, Rgb, StandardCharset,
     TabulationClearMode,
 };
-use unicode_width::UnicodeWidthChar;
 
-use super::Events;
+use super::{Events, emoji, grids};
 use crate::screen::Modes;
+use crate::scrollback::{Packer, Scrollback};
 
 /// `Term` panics when its stack of 4,096 kitty modes overflows.
 const MAX_KITTY_STACK_DEPTH: u16 = 256;
-/// `Term` would keep any number of combining marks in one cell.
-const MAX_COMBINING_MARKS: usize = 16;
 const MAX_BUFFERED_TEXT_BYTES: usize = 4096;
 const MAX_TITLE_CHARS: usize = 512;
 const MAX_LINK_BYTES: usize = 4096;
+/// The private mode that asks for a report whenever the colours change.
+const THEME_REPORTS_MODE: u16 = 2031;
+const NUM_LOCK_MODE: u16 = 1035;
 
 const MODES: [(TermMode, Modes); 16] = [
     (TermMode::DISAMBIGUATE_ESC_CODES, Modes::KITTY_DISAMBIGUATE),
@@ -44,27 +45,45 @@ const MODES: [(TermMode, Modes); 16] = [
 
 pub struct Guard {
     pub term: Term<Events>,
+    pub scrollback: Scrollback,
+    pub packer: Packer,
+    pub wants_theme_reports: bool,
     events: Events,
     /// The main and the alternate screen each have their own stack.
     kitty_depth: [u16; 2],
     modify_other_keys: Modes,
+    follows_num_lock: bool,
     /// Buffered plain text. It is written a row at a time, before the next operation.
     text: Vec<u8>,
 }
 
 impl Guard {
-    pub fn new(term: Term<Events>, events: Events) -> Self {
-        Self { term, events, kitty_depth: [0; 2], modify_other_keys: Modes::empty(), text: Vec::new() }
+    pub fn new(mut term: Term<Events>, scrollback: Scrollback, events: Events) -> Self {
+        grids::reserve_history(term.grid_mut());
+        Self {
+            term,
+            scrollback,
+            packer: Packer::default(),
+            wants_theme_reports: false,
+            follows_num_lock: true,
+            events,
+            kitty_depth: [0; 2],
+            modify_other_keys: Modes::empty(),
+            text: Vec::new(),
+        }
     }
 
     pub fn modes(&self) -> Modes {
         let set = MODES.iter().filter(|(mode, _)| self.term.mode().contains(*mode));
-        set.fold(self.modify_other_keys, |modes, (_, mode)| modes | *mode)
+        let mut modes = set.fold(self.modify_other_keys, |modes, (_, mode)| modes | *mode);
+        modes.set(Modes::KEYPAD_IGNORES_NUM_LOCK, !self.follows_num_lock);
+        modes
     }
 
-    /// Writes the buffered text to `Term` and returns it.
+    /// Finishes the earlier operations, and returns `Term` for the next.
     #[inline]
     pub fn flushed(&mut self) -> &mut Term<Events> {
+        self.collect_history();
         if !self.text.is_empty() {
             let mut text = std::mem::take(&mut self.text);
             self.write_ascii(&text);
@@ -100,6 +119,7 @@ impl Guard {
             }
             if written == 0 {
                 self.term.input(char::from(rest[0]));
+                self.collect_history();
             }
             rest = &rest[written.max(1)..];
         }
@@ -109,15 +129,17 @@ impl Guard {
         &mut self.kitty_depth[usize::from(self.term.mode().contains(TermMode::ALT_SCREEN))]
     }
 
-    /// The number of combining marks in the cell that the next mark would join.
-    fn marks_at_cursor(&self) -> usize {
-        let cursor = &self.term.grid().cursor;
-        let row = &self.term.grid()[cursor.point.line][..];
-        let mut column = cursor.point.column.saturating_sub(usize::from(!cursor.input_needs_wrap));
-        if row[column].flags.contains(Flags::WIDE_CHAR_SPACER) {
-            column = column.saturating_sub(1);
+    /// The private modes that `Term` does not know.
+    fn own_mode(&mut self, mode: PrivateMode) -> Option<&mut bool> {
+        match mode.raw() {
+            THEME_REPORTS_MODE => Some(&mut self.wants_theme_reports),
+            NUM_LOCK_MODE => Some(&mut self.follows_num_lock),
+            _ => None,
         }
-        row[column].zerowidth().map_or(0, <[char]>::len)
+    }
+
+    fn reply(&self, text: String) {
+        self.events.send_event(Event::PtyWrite(text));
     }
 }
 
@@ -136,10 +158,7 @@ impl Handler for Guard {
         if matches!(character, ' '..='~') && self.text.len() < MAX_BUFFERED_TEXT_BYTES {
             return self.text.push(character as u8);
         }
-        self.flushed();
-        if character.width() != Some(0) || self.marks_at_cursor() < MAX_COMBINING_MARKS {
-            self.term.input(character);
-        }
+        emoji::input(self.flushed(), character);
     }
 
     fn set_title(&mut self, title: Option<String>) {
@@ -166,7 +185,7 @@ impl Handler for Guard {
 
     /// `Term` would report its stack and miss modes set with `CSI = u`.
     fn report_keyboard_mode(&mut self) {
-        self.events.send_event(Event::PtyWrite(format!("\x1b[?{}u", self.modes().kitty_flags())));
+        self.reply(format!("\x1b[?{}u", self.modes().kitty_flags()));
     }
 
     fn set_modify_other_keys(&mut self, level: ModifyOtherKeys) {
@@ -179,13 +198,45 @@ impl Handler for Guard {
 
     fn report_modify_other_keys(&mut self) {
         let level = self.modify_other_keys.modify_other_keys_level();
-        self.events.send_event(Event::PtyWrite(format!("\x1b[>4;{level}m")));
+        self.reply(format!("\x1b[>4;{level}m"));
     }
 
     fn reset_state(&mut self) {
         self.kitty_depth = [0; 2];
         self.modify_other_keys = Modes::empty();
+        self.wants_theme_reports = false;
+        self.follows_num_lock = true;
         self.flushed().reset_state();
+        self.scrollback.clear();
+    }
+
+    fn clear_screen(&mut self, mode: ClearMode) {
+        let is_main = !self.flushed().mode().contains(TermMode::ALT_SCREEN);
+        match mode {
+            ClearMode::Saved if is_main => self.scrollback.clear(),
+            _ => self.term.clear_screen(mode),
+        }
+    }
+
+    fn set_private_mode(&mut self, mode: PrivateMode) {
+        match self.own_mode(mode) {
+            Some(is_set) => *is_set = true,
+            None => self.flushed().set_private_mode(mode),
+        }
+    }
+
+    fn unset_private_mode(&mut self, mode: PrivateMode) {
+        match self.own_mode(mode) {
+            Some(is_set) => *is_set = false,
+            None => self.flushed().unset_private_mode(mode),
+        }
+    }
+
+    fn report_private_mode(&mut self, mode: PrivateMode) {
+        match self.own_mode(mode).copied() {
+            Some(is_set) => self.reply(format!("\x1b[?{};{}$y", mode.raw(), if is_set { 1 } else { 2 })),
+            None => self.flushed().report_private_mode(mode),
+        }
     }
 
     delegate! {
@@ -203,11 +254,9 @@ impl Handler for Guard {
         set_scrolling_region(top: usize, bottom: Option<usize>);
         insert_blank(count: usize); insert_blank_lines(count: usize); delete_lines(count: usize);
         erase_chars(count: usize); delete_chars(count: usize);
-        clear_line(mode: LineClearMode); clear_screen(mode: ClearMode); decaln();
+        clear_line(mode: LineClearMode); decaln();
         terminal_attribute(attribute: Attr);
         set_mode(mode: Mode); unset_mode(mode: Mode); report_mode(mode: Mode);
-        set_private_mode(mode: PrivateMode); unset_private_mode(mode: PrivateMode);
-        report_private_mode(mode: PrivateMode);
         set_keypad_application_mode(); unset_keypad_application_mode();
         set_keyboard_mode(mode: KeyboardModes, behavior: KeyboardModesApplyBehavior);
         set_active_charset(index: CharsetIndex);

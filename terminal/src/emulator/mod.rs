@@ -1,12 +1,15 @@
 //! Wraps alacritty_terminal to answer terminal queries and handle the sequences that it ignores.
 
+mod cells;
+mod emoji;
 mod fast_path;
+mod grids;
 mod guard;
-mod rows;
 mod scanner;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
@@ -21,8 +24,10 @@ use alacritty_terminal::vte::ansi::{self, NamedColor, Processor};
 
 use self::guard::Guard;
 use self::scanner::{Found, Scanner};
-use crate::screen::{self, Cursor, CursorShape, Head, Modes, Palette, Size};
+use crate::screen::{self, Cursor, CursorShape, Head, Modes, Palette, Row, Size};
+use crate::scrollback::{PackedRow, Packer, Scrollback};
 use crate::status::Report;
+use crate::view::Lines;
 
 const MAX_NOTIFICATION_CHARS: usize = 1024;
 
@@ -73,24 +78,18 @@ pub struct Emulator {
     effects: Vec<Effect>,
     title: String,
     folder: Option<String>,
-    pub palette: Palette,
+    palette: Palette,
     pub cell_pixels: (u16, u16),
-    /// The total number of lines scrolled off the top. Adding it to a line number gives a stable id.
-    lines_scrolled: i64,
-    /// The address of the newest scrollback row when `lines_scrolled` was last brought up to date.
-    newest_scrollback: Option<usize>,
-}
-
-fn config(scrollback: usize) -> Config {
-    Config { scrolling_history: scrollback, kitty_keyboard: true, ..Config::default() }
+    packer: RefCell<Packer>,
 }
 
 impl Emulator {
     pub fn new(size: Size, scrollback: usize, palette: Palette) -> Self {
         let events = Events::default();
-        let term = Term::new(config(scrollback), &size.bounded(), events.clone());
+        let config = Config { kitty_keyboard: true, ..Config::default() };
+        let term = Term::new(config, &size.bounded(), events.clone());
         Self {
-            guard: Guard::new(term, events.clone()),
+            guard: Guard::new(term, Scrollback::new(scrollback), events.clone()),
             parser: Processor::new(),
             scanner: Scanner::default(),
             is_in_ground_state: true,
@@ -100,12 +99,11 @@ impl Emulator {
             folder: None,
             palette,
             cell_pixels: (8, 17),
-            lines_scrolled: 0,
-            newest_scrollback: None,
+            packer: RefCell::default(),
         }
     }
 
-    pub fn term(&self) -> &Term<Events> {
+    fn term(&self) -> &Term<Events> {
         &self.guard.term
     }
 
@@ -129,7 +127,6 @@ impl Emulator {
                 bytes = after;
             }
         }
-        self.count_scrolled_lines();
     }
 
     /// Sequences that the scanner finds are handled in stream order, because programs rely on the order of
@@ -149,6 +146,7 @@ impl Emulator {
                 Some(Found::CellSizeQuery) => {
                     self.reply(format!("\x1b[6;{};{}t", self.cell_pixels.1, self.cell_pixels.0));
                 }
+                Some(Found::ThemeQuery) => self.report_theme(),
                 Some(Found::OverlongOsc) => {
                     self.end_synchronized_update();
                     self.parser = Processor::new();
@@ -166,20 +164,30 @@ impl Emulator {
 
     pub fn end_synchronized_update(&mut self) {
         self.catch_panics(|parser, guard| parser.stop_sync(guard));
-        self.count_scrolled_lines();
     }
 
     pub fn resize(&mut self, size: Size) {
-        self.catch_panics(|_, guard| guard.term.resize(size.bounded()));
-        if !self.modes().contains(Modes::ALT_SCREEN) {
-            let newest = self.scrollback_addresses().next();
-            self.newest_scrollback = newest;
-        }
+        self.catch_panics(|_, guard| guard.resize(size.bounded()));
     }
 
     pub fn set_scrollback(&mut self, lines: usize) {
-        // Setting the options also makes `Term` repeat its title, which does no harm.
-        self.catch_panics(|_, guard| guard.term.set_options(config(lines)));
+        self.guard.scrollback.set_max_lines(lines);
+    }
+
+    pub fn set_palette(&mut self, palette: Palette) {
+        if std::mem::replace(&mut self.palette, palette) != palette && self.guard.wants_theme_reports {
+            self.report_theme();
+        }
+    }
+
+    /// The main screen's scrollback, whichever screen shows.
+    pub fn saved_scrollback(&self) -> Vec<PackedRow> {
+        let recolored = |row: &PackedRow| {
+            let mut row = row.unpack();
+            cells::apply_redefined_colors(&mut row, self.term().colors());
+            row.into()
+        };
+        self.guard.scrollback.rows().iter().map(recolored).collect()
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
@@ -188,42 +196,6 @@ impl Emulator {
 
     pub fn modes(&self) -> Modes {
         self.guard.modes()
-    }
-
-    pub fn size(&self) -> Size {
-        Size::new(self.term().columns() as u16, self.term().screen_lines() as u16)
-    }
-
-    pub fn history(&self) -> i32 {
-        self.term().history_size() as i32
-    }
-
-    pub fn lines_scrolled(&self) -> i64 {
-        self.lines_scrolled
-    }
-
-    pub fn head(&self, scrolled: i32) -> Head {
-        let point = self.term().grid().cursor.point;
-        let cursor = Cursor {
-            column: point.column.0 as u16,
-            row: u16::try_from(point.line.0 + scrolled).unwrap_or(u16::MAX),
-            shape: match self.term().cursor_style().shape {
-                ansi::CursorShape::Underline => CursorShape::Underline,
-                ansi::CursorShape::Beam => CursorShape::Beam,
-                _ => CursorShape::Block,
-            },
-            visible: self.term().mode().contains(TermMode::SHOW_CURSOR),
-        };
-        Head {
-            size: self.size(),
-            cursor,
-            modes: self.modes(),
-            title: self.title.clone(),
-            folder: self.folder.clone(),
-            history: self.history() as u32,
-            scrolled: scrolled as u32,
-            selection: Vec::new(),
-        }
     }
 
     pub fn cursor_row(&self) -> String {
@@ -305,20 +277,62 @@ impl Emulator {
         self.effects.push(Effect::Reply(text));
     }
 
-    /// The addresses of the scrollback's rows, newest first.
-    fn scrollback_addresses(&self) -> impl Iterator<Item = usize> {
-        (1..=self.history()).map(|up| self.term().grid()[Line(-up)][..].as_ptr().addr())
+    fn report_theme(&mut self) {
+        self.reply(format!("\x1b[?997;{}n", if self.palette.is_dark() { 1 } else { 2 }));
+    }
+}
+
+impl Lines for Emulator {
+    fn size(&self) -> Size {
+        Size::new(self.term().columns() as u16, self.term().screen_lines() as u16)
     }
 
-    /// `Term` does not count scrolled lines once its scrollback is full. Rows keep their address
-    /// as they scroll, so the distance that the newest one has moved is that count.
-    fn count_scrolled_lines(&mut self) {
-        if self.term().mode().contains(TermMode::ALT_SCREEN) {
-            return;
+    fn history(&self) -> i32 {
+        if self.is_alternate() { 0 } else { self.guard.scrollback.rows().len() as i32 }
+    }
+
+    fn lines_scrolled(&self) -> i64 {
+        self.guard.scrollback.next_id()
+    }
+
+    fn head(&self, scrolled: i32) -> Head {
+        let point = self.term().grid().cursor.point;
+        let cursor = Cursor {
+            column: point.column.0 as u16,
+            row: u16::try_from(point.line.0 + scrolled).unwrap_or(u16::MAX),
+            shape: match self.term().cursor_style().shape {
+                ansi::CursorShape::Underline => CursorShape::Underline,
+                ansi::CursorShape::Beam => CursorShape::Beam,
+                _ => CursorShape::Block,
+            },
+            visible: self.term().mode().contains(TermMode::SHOW_CURSOR),
+        };
+        Head {
+            size: self.size(),
+            cursor,
+            modes: self.modes(),
+            title: self.title.clone(),
+            folder: self.folder.clone(),
+            history: self.history() as u32,
+            scrolled: scrolled as u32,
+            selection: Vec::new(),
         }
-        let moved = self.scrollback_addresses().position(|row| Some(row) == self.newest_scrollback);
-        self.lines_scrolled += moved.map_or(self.history().into(), |lines| lines as i64);
-        let newest = self.scrollback_addresses().next();
-        self.newest_scrollback = newest;
+    }
+
+    fn is_alternate(&self) -> bool {
+        self.term().mode().contains(TermMode::ALT_SCREEN)
+    }
+
+    fn packed(&self, line: i32) -> Cow<'_, PackedRow> {
+        match line {
+            ..0 => Cow::Borrowed(&self.guard.scrollback.rows()[(self.history() + line) as usize]),
+            _ => Cow::Owned(cells::pack(&mut self.packer.borrow_mut(), &self.term().grid()[Line(line)][..])),
+        }
+    }
+
+    fn row(&self, line: i32) -> Row {
+        let mut row = self.packed(line).unpack();
+        cells::apply_redefined_colors(&mut row, self.term().colors());
+        row
     }
 }

@@ -15,6 +15,7 @@ pub enum Found {
     Osc(String),
     VersionQuery,
     CellSizeQuery,
+    ThemeQuery,
     /// The OSC in progress passed the limit; its remainder comes as `Skip`.
     OverlongOsc,
     Skip,
@@ -78,11 +79,12 @@ impl Scanner {
                 (State::Escape, b'[') => self.begin(State::Csi),
                 // A parser executes control characters here and stays in the escape.
                 (State::Escape, 0..=0x17 | 0x19 | 0x1c..=0x1f | 0x7f..) => self.begin(State::Escape),
-                (State::Csi, b'0'..=b'9' | b'>') if self.body.len() < MAX_QUERY_BYTES => {
+                (State::Csi, b'0'..=b'9' | b'>' | b'?') if self.body.len() < MAX_QUERY_BYTES => {
                     self.collect(State::Csi, byte)
                 }
                 (State::Csi, b'q') if matches!(&self.body[..], b">" | b">0") => Some(Found::VersionQuery),
                 (State::Csi, b't') if self.body == b"16" => Some(Found::CellSizeQuery),
+                (State::Csi, b'n') if self.body == b"?996" => Some(Found::ThemeQuery),
                 _ => None,
             };
             if found.is_some() {

@@ -3,9 +3,9 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::protocol::{self, FindFrom, FromHolder, Place, Scroll, Select, Unit};
-use crate::screen::{Attributes, Color, Screen};
+use crate::screen::{Attributes, Color, Run, Screen};
 use crate::status::State;
-use crate::view::View;
+use crate::view::{self, View};
 
 fn emulator_with(columns: u16, rows: u16, output: &str) -> Emulator {
     let palette = Palette { background: [0x11, 0x22, 0x33], ..Palette::default() };
@@ -57,12 +57,11 @@ fn wide_and_combining_characters_keep_their_columns_and_copy_whole() {
         [
             (0, "|"),
             (1, "\u{26a0}\u{fe0f}"),
-            (2, "日"),
-            (4, "本"),
-            (6, "e\u{301}"),
-            (7, "👩\u{200d}"),
-            (9, "💻"),
-            (11, "|")
+            (3, "日"),
+            (5, "本"),
+            (7, "e\u{301}"),
+            (8, "👩\u{200d}💻"),
+            (10, "|")
         ]
     );
     let mut view = View::default();
@@ -195,6 +194,105 @@ fn find_takes_literal_text_and_walks_the_scrollback() {
     assert!(!view.find(&emulator, "A.B", FindFrom::End));
 }
 
+#[test]
+fn an_emoji_sequence_is_one_glyph_of_two_cells() {
+    for emoji in ["👨‍👩‍👧‍👦", "👍🏽", "🇩🇪", "🏳️‍🌈", "❤️‍🔥", "👩🏽‍⚕️", "🧑🏻‍🤝‍🧑🏿", "☝🏿", "1️⃣"]
+    {
+        let emulator = emulator_with(20, 2, &format!("{emoji}{emoji}|"));
+        let row = emulator.row(0);
+        let placed = Vec::from_iter(row.placed_runs().map(|(column, run)| (column, run.text.as_str())));
+        assert_eq!(placed, [(0, emoji), (2, emoji), (4, "|")]);
+    }
+    // A tone after a letter, and a variation selector that selects nothing, join no emoji.
+    assert_eq!(emulator_with(20, 2, "a🏽b\u{fe0f}").head(0).cursor.column, 4);
+}
+
+#[test]
+fn a_program_that_asks_is_told_the_theme_and_each_change() {
+    let dark = Palette { foreground: [200; 3], ..Palette::default() };
+    let light = Palette { background: [250; 3], ..Palette::default() };
+    let mut emulator = emulator_with(20, 3, "");
+    emulator.set_palette(dark);
+    emulator.advance(b"\x1b[?996n\x1b[?2031$p\x1b[?2031h\x1b[?2031$p");
+    assert_eq!(replies(&mut emulator), "\x1b[?997;1n\x1b[?2031;2$y\x1b[?2031;1$y");
+    [dark, light, light].into_iter().for_each(|palette| emulator.set_palette(palette));
+    assert_eq!(replies(&mut emulator), "\x1b[?997;2n");
+    emulator.advance(b"\x1b[?2031l");
+    emulator.set_palette(dark);
+    assert_eq!(replies(&mut emulator), "");
+}
+
+#[test]
+fn a_row_keeps_its_styles_links_and_tabs_in_the_scrollback_and_through_reflows() {
+    let line = "a\tb \x1b[1;31m日本\x1b[0;4:3;58;5;9;48;2;1;2;3mc\x1b[0m \x1b]8;;https://x.test\x07link\x1b]8;;\x07 👍🏽";
+    let mut emulator = emulator_with(30, 3, line);
+    let on_screen = emulator.row(0);
+    emulator.advance(format!("\r\n{}", numbered(0..20)).as_bytes());
+    for size in [Size::new(7, 2), Size::new(11, 5), Size::new(30, 3), Size::new(30, 40)] {
+        emulator.resize(size);
+        let mut view = View::default();
+        view.scroll(&emulator, Scroll::Top);
+        view.select(&emulator, Select::Start(at(0, 0, false), Unit::Line));
+        assert!(view.selected_text(&emulator).unwrap().ends_with("b 日本c link 👍🏽"));
+        if size.columns == 30 {
+            assert_eq!(view.selected_text(&emulator).unwrap(), "a\tb 日本c link 👍🏽");
+            assert_eq!(emulator.row(-emulator.history()), on_screen);
+        }
+    }
+}
+
+#[test]
+fn the_scroll_position_and_the_selection_hold_through_a_reflow() {
+    let output: String =
+        (0..45).map(|number| format!("{number:02} {} end{number}\r\n", "x".repeat(20))).collect();
+    let mut emulator = emulator_with(10, 4, &output);
+    let mut view = View::default();
+    assert!(view.find(&emulator, "end12", FindFrom::End));
+    let all_text = emulator.all_text();
+    for columns in [60, 2, 13, 10] {
+        view::resize(&mut emulator, [&mut view].into_iter(), |emulator| {
+            emulator.resize(Size::new(columns, 4))
+        });
+        assert!(view.screen(&emulator).text().starts_with("12 "), "at {columns} columns");
+        assert_eq!(view.selected_text(&emulator).unwrap(), "end12");
+        assert_eq!(emulator.all_text(), all_text);
+    }
+}
+
+#[test]
+fn a_line_of_any_length_is_bounded_and_survives_resizes() {
+    let mut emulator = emulator_with(20, 3, &"0123456789".repeat(100_000));
+    let before = emulator.all_text();
+    assert!((10_000..50 * 1024).contains(&before.len()), "{}", before.len());
+    for columns in [33, 17, 500, 20] {
+        emulator.resize(Size::new(columns, 3));
+        assert_eq!(emulator.all_text(), before);
+    }
+}
+
+#[test]
+fn a_resize_keeps_both_screens_and_the_keyboard_modes() {
+    let mut emulator = emulator_with(20, 3, &format!("{}\x1b[?1049h\x1b[=5u\x1b[Heditor", numbered(0..9)));
+    emulator.resize(Size::new(30, 5));
+    assert_eq!((text(&emulator).as_str(), emulator.modes().kitty_flags()), ("editor", 5));
+    emulator.advance(b"\x1b[3J\x1b[?1049l");
+    assert_eq!(emulator.all_text(), numbered(0..9).replace('\r', "").trim_end());
+    emulator.advance(b"\x1b[3J");
+    assert_eq!(emulator.all_text(), "line 5\nline 6\nline 7\nline 8");
+}
+
+#[test]
+fn a_double_click_takes_a_wrapped_word_or_a_pair_of_brackets() {
+    let emulator = emulator_with(10, 3, "run src/main.rs (a (b)) x");
+    for (place, expected) in
+        [(at(1, 1, false), "src/main.rs"), (at(6, 1, false), "(a (b))"), (at(1, 2, true), "(b)")]
+    {
+        let mut view = View::default();
+        view.select(&emulator, Select::Start(place, Unit::Word));
+        assert_eq!(view.selected_text(&emulator).unwrap(), expected);
+    }
+}
+
 #[derive(Clone, Debug)]
 enum Action {
     Output(Vec<u8>),
@@ -231,15 +329,37 @@ fn deliver(emulator: &Emulator, (view, screen): &mut (View, Screen)) {
     screen.apply(frame);
 }
 
+/// Each line's glyphs with their styles, without the spaces at its end, which a reflow may drop.
+fn glyphs<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<Vec<Run>> {
+    let mut lines = vec![Vec::new()];
+    for row in rows {
+        let line: &mut Vec<Run> = lines.last_mut().unwrap();
+        for run in &row.runs {
+            let pieces = run.text.split_inclusive(|_| run.cluster_width == 0);
+            line.extend(pieces.map(|text| Run { text: text.into(), ..run.clone() }));
+        }
+        if !row.wraps {
+            while line.pop_if(|run| run.text == " ").is_some() {}
+            lines.push(Vec::new());
+        }
+    }
+    lines
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(7501), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn the_fast_paths_give_the_same_grid_as_term_alone(actions in prop::collection::vec(action(), 1..60)) {
-        let mut emulator = emulator_with(20, 6, "");
-        let (mut plain, mut parser) = (Term::new(config(50), &emulator.size(), Events::default()), Processor::<ansi::StdSyncHandler>::new());
+    fn the_fast_paths_and_the_scrollback_give_the_same_lines_as_term_alone(actions in prop::collection::vec(action(), 1..60)) {
+        let mut emulator = Emulator::new(Size::new(20, 6), 10_000, Palette::default());
+        let (mut plain, mut parser) = (Term::new(Config::default(), &emulator.size(), Events::default()), Processor::<ansi::StdSyncHandler>::new());
+        let mut has_hidden_reflow = false;
         for action in actions {
             match action {
+                // Term alone neither joins emoji nor limits the marks in a cell.
+                Action::Output(bytes) if String::from_utf8_lossy(&bytes).contains(['😀', '\u{301}', '\u{200d}']) => {}
+                // Nor does it move a saved cursor with a reflow behind the alternate screen.
+                Action::Output(bytes) if has_hidden_reflow && bytes.windows(2).any(|pair| pair == b"\x1b8") => {}
                 Action::Output(bytes) => {
                     emulator.advance(&bytes);
                     parser.advance(&mut plain, &bytes);
@@ -247,16 +367,26 @@ proptest! {
                 Action::Resize(size) => {
                     emulator.resize(size);
                     plain.resize(size.bounded());
+                    has_hidden_reflow |= emulator.is_alternate();
                 }
                 Action::Attach | Action::Frame(_) => {}
             }
+            prop_assert_eq!(emulator.term().grid().cursor.point, plain.grid().cursor.point);
+            let expected = (plain.topmost_line().0..=plain.bottommost_line().0)
+                .map(|line| cells::pack(&mut Packer::default(), &plain.grid()[Line(line)][..]).unpack());
+            let actual = emulator.range().map(|line| emulator.packed(line).unpack());
+            let [expected, actual] = [Vec::from_iter(expected), Vec::from_iter(actual)].map(|rows| {
+                let screen = rows[rows.len() - plain.screen_lines()..].iter().map(|row| glyphs([row]));
+                (Vec::from_iter(screen), glyphs(&rows))
+            });
+            prop_assert_eq!(actual.0, expected.0);
+            if actual.1 != expected.1 {
+                // Term adds a space to its history when a wide character that wrapped is overwritten.
+                let without_spaces = |lines: Vec<Vec<Run>>| Vec::from_iter(lines.concat().into_iter().filter(|run| run.text != " "));
+                prop_assert_eq!(without_spaces(actual.1), without_spaces(expected.1));
+                break;
+            }
         }
-        let cells = |term: &Term<Events>| {
-            let lines = (term.topmost_line().0..=term.bottommost_line().0).flat_map(|line| &term.grid()[Line(line)][..]);
-            lines.map(|cell| (cell.c, cell.fg, cell.bg, cell.flags, cell.hyperlink().map(|link| link.uri().to_owned()))).collect::<Vec<_>>()
-        };
-        prop_assert_eq!(cells(emulator.term()), cells(&plain));
-        prop_assert_eq!(emulator.term().grid().cursor.point, plain.grid().cursor.point);
     }
 
     #[test]

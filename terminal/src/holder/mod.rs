@@ -395,7 +395,7 @@ impl<N: FnMut(Notice)> Holder<N> {
         self.pane.save_last_screen(&LastScreen {
             screen: View::default().screen(&self.emulator),
             history: self.emulator.all_text(),
-            scrollback: (-self.emulator.history()..0).map(|line| self.emulator.row(line).into()).collect(),
+            scrollback: self.emulator.saved_scrollback(),
         })
     }
 

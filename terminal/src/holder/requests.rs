@@ -9,7 +9,7 @@ use super::{Holder, Notice};
 use crate::input::Input;
 use crate::protocol::{FromHolder, PaneSnapshot, Scroll, Select, ToHolder};
 use crate::screen::Modes;
-use crate::view::View;
+use crate::view::{self, Lines, View};
 
 impl<N: FnMut(Notice)> Holder<N> {
     pub(super) fn serve(&mut self, token: Token) {
@@ -50,7 +50,10 @@ impl<N: FnMut(Notice)> Holder<N> {
                 self.screen_changed();
             }
             ToHolder::Watchlist(watchlist) => self.screen_matcher.watch(watchlist),
-            ToHolder::Palette(palette) => self.emulator.palette = palette,
+            ToHolder::Palette(palette) => {
+                self.emulator.set_palette(palette);
+                self.screen_changed();
+            }
             ToHolder::Input(input) => {
                 if is_deliberate(&input) {
                     viewer.view.scroll(emulator, Scroll::Bottom);
@@ -118,7 +121,8 @@ impl<N: FnMut(Notice)> Holder<N> {
         self.size_owner = Some(token);
         self.emulator.cell_pixels = cell_pixels;
         if size != self.emulator.size() {
-            self.emulator.resize(size);
+            let views = self.viewers.values_mut().map(|viewer| &mut viewer.view);
+            view::resize(&mut self.emulator, views, |emulator| emulator.resize(size));
             self.screen_matcher.expect_redraw(Instant::now());
             self.child.resize(size, self.emulator.pixels());
             self.screen_changed();

@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::emulator::Emulator;
+use crate::view::Lines;
 use crate::watchlist::{Pattern, Shows, Watchlist};
 
 /// Earlier lines are old output, which says nothing about the current state.
