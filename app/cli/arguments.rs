@@ -67,7 +67,7 @@ pub enum Action {
         #[arg(value_name = "KEY", required_unless_present = "text")]
         keys: Vec<KeyPress>,
     },
-    /// Show and drive a pane in this terminal; Ctrl+] detaches
+    /// Show and drive a pane in this terminal. Shift+PageUp scrolls, and Ctrl+] detaches
     Attach { agent: AgentRef },
     /// Queue a prompt, which is typed once the agent is ready
     Send {
@@ -360,8 +360,10 @@ pub enum Action {
         #[arg(long)]
         remove: bool,
     },
-    /// Print the script that completes these commands in a shell
+    /// Print the script that completes commands, agents and tasks in a shell
     Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man { folder: PathBuf },
     /// Add Bridgeview to the desktop's applications, with its icon (Linux)
     Desktop {
         /// Undo it

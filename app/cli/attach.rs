@@ -7,7 +7,6 @@ use anyhow::{Result, ensure};
 use bridgeview_api::requests::SetViewedPane;
 use bridgeview_fleet::roles::Identity;
 use bridgeview_store::AgentRef;
-use bridgeview_terminal::input::Input;
 use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::relay::{self, Relay};
 use bridgeview_terminal::screen::Size;
@@ -118,7 +117,7 @@ pub fn run(context: &Context, agent: AgentRef) -> Result<()> {
     let outcome = loop {
         let sent = match event {
             Event::Holder(message) => Ok(write(&relay.show(*message))?),
-            Event::Typed(bytes) => holder.send(&ToHolder::Input(Input::Bytes(bytes))),
+            Event::Typed(bytes) => relay.route(&bytes).iter().try_for_each(|message| holder.send(message)),
             Event::Resized => {
                 let window = tcgetwinsize(stdout())?;
                 let size = if window.ws_col == 0 || window.ws_row == 0 {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use bridgeview_assets::{DEMO_AGENT, DEMO_RUN};
 
 pub fn run() -> Result<()> {
-    bridgeview_ui::check_display()?;
+    crate::window::check_display()?;
     let scratch = tempfile::Builder::new()
         .prefix("bridgeview-demo-")
         .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))

@@ -18,7 +18,7 @@ pub fn open_window(context: &Context) -> Result<()> {
     {
         location = Location::of(&home)?;
     }
-    bridgeview_ui::run(context.home().clone(), location)
+    crate::window::run(context.home().clone(), location)
 }
 
 pub fn install(context: &Context, remove: bool) -> Result<()> {
@@ -26,6 +26,7 @@ pub fn install(context: &Context, remove: bool) -> Result<()> {
         !cfg!(target_os = "macos"),
         "macOS has no desktop entries; assets/desktop/macos-bundle in the source makes an app bundle"
     );
+    ensure!(remove || cfg!(feature = "window"), "this build has no window for a desktop entry to open");
     let data =
         directories::BaseDirs::new().context("there is no home folder; set HOME")?.data_dir().to_owned();
     // Use the absolute path, because a desktop's PATH rarely includes ~/.cargo/bin.

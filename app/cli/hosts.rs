@@ -19,7 +19,7 @@ const LIST_TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(Subcommand)]
 pub enum HostAction {
-    /// Add a machine that ssh reaches without asking anything, and that has bridgeview
+    /// Add a machine that ssh reaches without asking anything
     Add {
         name: String,
         /// As for ssh: me@box, ssh://me@box:2222, or a Host of your ssh config
@@ -27,7 +27,12 @@ pub enum HostAction {
         /// Where bridgeview is there, if not on the PATH or in ~/.cargo/bin
         #[arg(long, value_name = "PATH")]
         program: Option<String>,
+        /// First copy this binary there, if the machine is of the same kind
+        #[arg(long)]
+        install: bool,
     },
+    /// Copy this binary to a host, in place of a missing or older one
+    Install { name: String },
     /// List them, and whether each can be reached
     List,
     /// Forget one; its agents go on
@@ -82,7 +87,7 @@ where
 
 pub fn run(context: &Context, action: HostAction) -> Result<()> {
     match action {
-        HostAction::Add { name, destination, program } => {
+        HostAction::Add { name, destination, program, install } => {
             let remote =
                 Remote { home: context.home().clone(), host: Host { number: 0, name, destination, program } };
             ensure!(
@@ -90,6 +95,9 @@ pub fn run(context: &Context, action: HostAction) -> Result<()> {
                 "there is a host {} already; remove it first",
                 remote.host.name
             );
+            if install {
+                warn(&format!("installed {} on {}", remote.install()?, remote.host.name));
+            }
             let version = remote.version()?;
             let host = context.request(AddHost { host: remote.host })?;
             context.output.show(&host, || {
@@ -97,6 +105,15 @@ pub fn run(context: &Context, action: HostAction) -> Result<()> {
                     "Added {0}, with bridgeview {version}. Try `bridgeview --host {0} doctor`.",
                     host.name
                 )
+            })
+        }
+        HostAction::Install { name } => {
+            let remote = Remote { home: context.home().clone(), host: find_host(context, &name)? };
+            let program = remote.install()?;
+            let version = remote.version()?;
+            let name = &remote.host.name;
+            context.output.show(&json!({ "name": name, "program": program, "version": version }), || {
+                format!("Installed bridgeview {version} on {name}, as {program}.")
             })
         }
         HostAction::Remove { name } => {

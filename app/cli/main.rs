@@ -4,6 +4,7 @@ mod agents;
 mod arguments;
 mod attach;
 mod comments;
+mod completions;
 mod context;
 mod decisions;
 mod demo;
@@ -17,6 +18,7 @@ mod output;
 mod panes;
 mod pull_requests;
 mod queue;
+mod reference;
 mod review;
 mod routing;
 mod runs;
@@ -25,6 +27,7 @@ mod system;
 mod tasks;
 mod tmux;
 mod usage;
+mod window;
 mod workflow;
 mod worktrees;
 
@@ -55,6 +58,8 @@ fn main() -> ExitCode {
             roles::run_hook(&words[1..]);
             Ok(())
         }
+        Some("--") if std::env::var_os(completions::VARIABLE).is_some() => completions::complete(),
+        Some("reference") => reference::print_markdown(),
         Some("holder") => roles::run_holder(),
         Some("wrap") => roles::run_wrapper(&texts()).map(|code| std::process::exit(code)),
         Some("acp") => bridgeview_providers::acp::run_client(&texts()).map(|code| std::process::exit(code)),
@@ -93,7 +98,7 @@ fn run(Arguments { directory, host, json, mut action }: Arguments) -> Result<()>
         Action::Agents { .. } | Action::Decisions { .. } | Action::Status | Action::Task { .. }
     ) && context.endpoint.host.is_none()
         && let Err(error) = Config::load(context.home().config())
-            .and_then(|config| bridgeview_ui::check_keys(&config, context.home()))
+            .and_then(|config| window::check_keys(&config, context.home()))
     {
         output::warn(&format!("{error:#}"));
     }
@@ -142,7 +147,8 @@ fn run(Arguments { directory, host, json, mut action }: Arguments) -> Result<()>
         Action::Usage { by, days } => usage::show(context, by, days),
         Action::Unstack { agent, keep } => workflow::unstack(context, agent, keep),
         Action::Snooze { id, seconds } => decisions::snooze(context, id, seconds),
-        Action::Completions { shell } => help::completions(shell),
+        Action::Completions { shell } => completions::print_script(shell),
+        Action::Man { folder } => reference::write_man_pages(&folder),
         Action::Desktop { remove } => desktop::install(context, remove),
         Action::Doctor => system::doctor(context),
         Action::Answer(answer) => decisions::answer(context, answer),

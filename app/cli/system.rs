@@ -45,11 +45,11 @@ pub fn doctor(context: &Context) -> Result<()> {
             let home = context.home();
             let environment = context.endpoint.origin.environment_in(Path::new(&location.folder));
             let mut found = doctor::diagnose(home, &location, &environment, |config| {
-                bridgeview_ui::check_keys(config, home)
+                crate::window::check_keys(config, home)
             });
             found
                 .checks
-                .push(Check::new("display", bridgeview_ui::check_display().map(|()| "one is set".into())));
+                .push(Check::new("display", crate::window::check_display().map(|()| "one is set".into())));
             found
         }
     };

@@ -12,6 +12,8 @@ use serde_json::Value;
 
 use crate::rig::Rig;
 
+/// A timed file is printed this often, so that a window draws enough frames to count.
+pub const REPEATS: usize = 3;
 const WORDS: [&str; 8] =
     ["request", "handled", "in", "cache", "worker-12", "compiling", "src/store/db.rs:141", "ok"];
 
@@ -96,11 +98,10 @@ pub fn run(arguments: &[String]) {
             let bytes = std::fs::read(file).unwrap();
             crate::rig::until("the start", || std::fs::metadata("go").ok());
             let start = Instant::now();
-            print(&bytes);
+            (0..REPEATS).for_each(|_| print(&bytes));
             print(b"\x1b[6n");
             keys.find(|key| *key == b'R');
-            std::fs::write("rate", format!("{}\n", bytes.len() as f64 / 1e6 / start.elapsed().as_secs_f64()))
-                .unwrap();
+            std::fs::write("seconds", format!("{}\n", start.elapsed().as_secs_f64())).unwrap();
         }
         ["flood"] => {
             let log = coloured_log(1 << 20);

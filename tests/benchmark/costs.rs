@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use bridgeview_api::{Update, Watch};
 use bridgeview_terminal::input::Input;
 use bridgeview_terminal::protocol::ToHolder;
-use bridgeview_terminal::screen::Size;
 use serde_json::{Value, json};
 
 use crate::rig::display::{Display, Window};
@@ -35,7 +34,7 @@ pub fn cpu_during(pids: &[Value], seconds: u64) -> f64 {
 pub fn idle() {
     let mut rig = Rig::new();
     let _display = Display::start(&mut rig);
-    let mut agents = rig.list(&["spawn", "shell", "--count", "29"]);
+    let mut agents = Vec::from_iter((0..3).flat_map(|_| rig.list(&["spawn", "shell", "--count", "33"])));
     agents.push(child::spawn(&rig, &["flood"]));
     let window = Window::open(&rig);
     window.wait_for_pane(agents[0]["id"].as_str().unwrap());
@@ -43,10 +42,10 @@ pub fn idle() {
     let own = [json!(window.process.0.id()), rig.json(&["status"])["supervisor_pid"].clone()];
     let all: Vec<_> = agents.iter().map(|agent| agent["holder_pid"].clone()).chain(own.clone()).collect();
     println!(
-        "30 silent panes, window, supervisor and holders: {:.1} ms of CPU in 30 s",
+        "100 silent panes, window, supervisor and holders: {:.1} ms of CPU in 30 s",
         cpu_during(&all, 30)
     );
-    child::connect(&rig, &agents[29]).send(&ToHolder::Input(Input::Text("\n".into()))).unwrap();
+    child::connect(&rig, &agents[99]).send(&ToHolder::Input(Input::Text("\n".into()))).unwrap();
     println!("window and supervisor while a hidden pane floods: {:.1} ms of CPU in 5 s", cpu_during(&own, 5));
 }
 
@@ -54,27 +53,6 @@ pub fn private_mebibytes(pid: &Value) -> f64 {
     let memory = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap();
     let private = memory.lines().filter(|line| line.starts_with("Private_"));
     private.map(|line| line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap()).sum::<f64>() / 1024.0
-}
-
-pub fn memory() {
-    let rig = Rig::new();
-    let [empty, flooding] = [(); 2].map(|()| child::spawn(&rig, &["flood"]));
-    let full = rig.script("Full", r"yes $(printf %0120d 0) | head -n 6000; echo full; cat");
-    sleep(Duration::from_secs(1));
-    println!(
-        "empty: {:.2} MiB\n5,000 lines of 120 columns: {:.1} MiB",
-        private_mebibytes(&empty["holder_pid"]),
-        private_mebibytes(&full["holder_pid"])
-    );
-    let mut stalled = child::watch(&rig, &flooding, Size::new(120, 40));
-    stalled.send(&ToHolder::Input(Input::Text("\n".into()))).unwrap();
-    for seconds in [5, 10, 15] {
-        sleep(Duration::from_secs(5));
-        println!(
-            "after {seconds} s of flood with a stalled viewer: {:.2} MiB",
-            private_mebibytes(&flooding["holder_pid"])
-        );
-    }
 }
 
 /// An agent of the kind that has hooks, with nothing behind it.

@@ -4,6 +4,7 @@ mod backlog;
 mod child;
 mod costs;
 mod frame;
+mod frames_drawn;
 mod history;
 mod hosts;
 mod load;
@@ -23,7 +24,7 @@ const MEASURES: [(&str, fn()); 18] = [
     ("echo", peers::echo),
     ("frame", frame::cpu),
     ("idle", costs::idle),
-    ("memory", costs::memory),
+    ("memory", peers::memory),
     ("hook", costs::hook),
     ("decision", costs::decision),
     ("tasks", backlog::tasks),

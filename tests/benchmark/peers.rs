@@ -1,4 +1,4 @@
-//! Throughput and echo, in turns with tmux and Alacritty.
+//! Throughput, memory and echo, in turns with tmux and Alacritty.
 
 use std::io::{Read, Write};
 use std::process::Stdio;
@@ -10,12 +10,16 @@ use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::screen::Size;
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
+use crate::costs::private_mebibytes;
+use crate::frames_drawn::{FrameCounter, set_refresh_rate};
 use crate::rig::display::{Display, Window};
-use crate::rig::{Guarded, Rig, until};
+use crate::rig::{Rig, until};
 use crate::{child, millis_since, quantile, report_latency};
 
 const SIZE: Size = Size::new(120, 40);
 const BYTES: usize = 50_000_000;
+/// Bridgeview's default, which the peers are given too.
+const SCROLLBACK: usize = 20_000;
 const ROUNDS: usize = 5;
 const KEYS: usize = 500;
 /// For a terminal to finish starting before the clock does.
@@ -30,7 +34,11 @@ struct Tmux<'a> {
 
 impl<'a> Tmux<'a> {
     fn start(rig: &'a Rig, command: &[String]) -> Self {
-        std::fs::write(rig.root.join("tmux.conf"), "set -g status off\nset -g history-limit 5000\n").unwrap();
+        std::fs::write(
+            rig.root.join("tmux.conf"),
+            format!("set -g status off\nset -g history-limit {SCROLLBACK}\n"),
+        )
+        .unwrap();
         let pair = native_pty_system()
             .openpty(PtySize { rows: SIZE.rows, cols: SIZE.columns, ..PtySize::default() })
             .unwrap();
@@ -46,6 +54,11 @@ impl<'a> Tmux<'a> {
         client.cwd(&rig.project);
         Self { rig, client: pair.slave.spawn_command(client).unwrap(), master: pair.master }
     }
+
+    fn discard_output(&self) {
+        let mut client = self.master.try_clone_reader().unwrap();
+        std::thread::spawn(move || std::io::copy(&mut client, &mut std::io::sink()));
+    }
 }
 
 impl Drop for Tmux<'_> {
@@ -55,13 +68,24 @@ impl Drop for Tmux<'_> {
     }
 }
 
-/// Lets the waiting child go, and returns the megabytes a second that it measured.
-fn rate(rig: &Rig) -> f64 {
+#[derive(Clone, Copy)]
+struct Throughput {
+    megabytes_per_second: f64,
+    frames_per_second: f64,
+}
+
+/// Lets the waiting child go, and returns what it measured. Frames are counted if there is a window.
+fn measure(rig: &Rig, window: Option<&str>) -> Throughput {
     sleep(SETTLE);
+    let frames = window.map(|window| FrameCounter::start(rig, window));
     std::fs::write(rig.project.join("go"), "").unwrap();
-    let rate = until("the child is done", || rig.read("rate")?.strip_suffix('\n')?.parse().ok());
-    ["go", "rate"].iter().for_each(|file| std::fs::remove_file(rig.project.join(file)).unwrap());
-    rate
+    let seconds: f64 = until("the child is done", || rig.read("seconds")?.strip_suffix('\n')?.parse().ok());
+    let frames = frames.map_or(0, |frames| frames.take());
+    ["go", "seconds"].iter().for_each(|file| std::fs::remove_file(rig.project.join(file)).unwrap());
+    Throughput {
+        megabytes_per_second: (BYTES * child::REPEATS) as f64 / 1e6 / seconds,
+        frames_per_second: frames as f64 / seconds,
+    }
 }
 
 pub fn throughput() {
@@ -79,13 +103,12 @@ pub fn throughput() {
     let with_viewer = || {
         let mut viewer = child::watch(rig, &child::spawn(rig, &["timed", "output"]), SIZE);
         std::thread::spawn(move || while viewer.receive().is_ok() {});
-        rate(rig)
+        measure(rig, None)
     };
     let in_tmux = || {
         let tmux = Tmux::start(rig, &child::command(&["timed", "output"]));
-        let mut client = tmux.master.try_clone_reader().unwrap();
-        std::thread::spawn(move || std::io::copy(&mut client, &mut std::io::sink()));
-        rate(rig)
+        tmux.discard_output();
+        measure(rig, None)
     };
     let in_window = || {
         // In this window, the only pane has at least as many cells as the peers do.
@@ -94,42 +117,79 @@ pub fn throughput() {
         let window = Window::open(rig);
         let (columns, rows) = window.wait_for_pane(agent["id"].as_str().unwrap());
         assert!(columns >= SIZE.columns.into() && rows >= SIZE.rows.into());
-        rate(rig)
+        measure(rig, Some(&window.id))
     };
-    let in_alacritty = || {
-        let options = [
-            "-o",
-            "window.dimensions={columns=120,lines=40}",
-            "-o",
-            "font.size=9",
-            "-o",
-            "scrolling.history=5000",
-            "-e",
-        ];
-        let alacritty = std::env::var("ALACRITTY").expect("run tests/bench");
-        let _alacritty = Guarded(
-            rig.program(&alacritty, &options).args(child::command(&["timed", "output"])).spawn().unwrap(),
-        );
-        rate(rig)
+    // Alacritty draws at most once for each refresh of the monitor.
+    let in_alacritty = |hertz: f64| {
+        set_refresh_rate(rig, hertz);
+        let history = format!("scrolling.history={SCROLLBACK}");
+        let options =
+            ["-o", "window.dimensions={columns=120,lines=40}", "-o", "font.size=9", "-o", &history, "-e"];
+        let mut alacritty = rig.program(&std::env::var("ALACRITTY").expect("run tests/bench"), &options);
+        alacritty.args(child::command(&["timed", "output"]));
+        let window = Window::of(rig, alacritty, "Alacritty");
+        let measured = measure(rig, Some(&window.id));
+        set_refresh_rate(rig, 60.0);
+        measured
     };
-    let paths: [(&str, &dyn Fn() -> f64); 4] = [
-        ("holder with a viewer", &with_viewer),
-        ("tmux with a client", &in_tmux),
-        ("Bridgeview's window", &in_window),
-        ("Alacritty", &in_alacritty),
+    let paths = [
+        "holder with a viewer",
+        "tmux with a client",
+        "Bridgeview's window",
+        "Alacritty at the window's frame rate",
+        "Alacritty at 60 Hz",
     ];
     for (name, output) in [("coloured log", child::coloured_log(BYTES)), ("redraws", redraws)] {
         std::fs::write(rig.project.join("output"), output).unwrap();
-        let rounds: Vec<_> = (0..ROUNDS).map(|_| paths.map(|(_, measure)| measure())).collect();
-        for (index, (path, _)) in paths.iter().enumerate() {
-            let rates: Vec<_> = rounds.iter().map(|round| round[index]).collect();
-            println!(
-                "{name}, {path}: {:.1} MB/s ({:.1} to {:.1})",
-                quantile(&rates, 0.5),
-                quantile(&rates, 0.0),
-                quantile(&rates, 1.0)
-            );
+        let round = |_| {
+            let window = in_window();
+            [with_viewer(), in_tmux(), window, in_alacritty(window.frames_per_second), in_alacritty(60.0)]
+        };
+        let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
+        for (index, path) in paths.iter().enumerate() {
+            let rates: Vec<_> = rounds.iter().map(|round| round[index].megabytes_per_second).collect();
+            let frames: Vec<_> = rounds.iter().map(|round| round[index].frames_per_second).collect();
+            let [median, slowest, fastest] = [0.5, 0.0, 1.0].map(|share| quantile(&rates, share));
+            let frames = Some(quantile(&frames, 0.5)).filter(|frames| *frames > 0.0);
+            let frames = frames.map(|frames| format!(", {frames:.1} frames a second")).unwrap_or_default();
+            println!("{name}, {path}: {median:.1} MB/s ({slowest:.1} to {fastest:.1}){frames}");
         }
+    }
+}
+
+pub fn memory() {
+    let rig = Rig::new();
+    let log = child::coloured_log(4 << 20);
+    for lines in [0, 5000, SCROLLBACK] {
+        std::fs::write(rig.project.join("log"), String::from_iter(log.split_inclusive('\n').take(lines)))
+            .unwrap();
+        let script = "until [ -e go ]; do sleep 0.05; done; cat log; echo done; exec cat";
+        let name = format!("Lines{lines}");
+        let agent = rig.script(&name, script);
+        let mut viewer = child::watch(&rig, &agent, SIZE);
+        std::thread::spawn(move || while viewer.receive().is_ok() {});
+        let tmux = Tmux::start(&rig, &["sh", "-c", script].map(Into::into));
+        tmux.discard_output();
+        sleep(SETTLE);
+        std::fs::write(rig.project.join("go"), "").unwrap();
+        rig.wait_for_text(&name, "done");
+        until("tmux has it all", || {
+            rig.sh("tmux -S tmux.sock capture-pane -p").contains("done").then_some(())
+        });
+        std::fs::remove_file(rig.project.join("go")).unwrap();
+        let server = rig.sh("tmux -S tmux.sock display -p '#{pid}'").parse().unwrap();
+        let [ours, theirs] = [&agent["holder_pid"], &server].map(private_mebibytes);
+        println!("{lines} coloured lines: holder {ours:.2} MiB, tmux's server {theirs:.2} MiB");
+    }
+    let flooding = child::spawn(&rig, &["flood"]);
+    let mut stalled = child::watch(&rig, &flooding, SIZE);
+    stalled.send(&ToHolder::Input(Input::Text("\n".into()))).unwrap();
+    for seconds in [5, 10, 15] {
+        sleep(Duration::from_secs(5));
+        println!(
+            "after {seconds} s of flood with a stalled viewer: {:.2} MiB",
+            private_mebibytes(&flooding["holder_pid"])
+        );
     }
 }
 

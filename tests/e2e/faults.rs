@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use bridgeview_api::config::{ThemeChoice, palette_of};
+use bridgeview_api::config::palette_of;
 use serde_json::{Value, json};
 
 use crate::rig::{BINARY, Guarded, Rig, is_running, until};
@@ -221,7 +221,7 @@ fn a_holder_whose_supervisor_died_as_it_started_runs_nothing_unseen() {
         environment: vec![("PATH".into(), "/usr/bin:/bin".into())],
         size: bridgeview_terminal::screen::Size::new(80, 24),
         scrollback: 0,
-        palette: palette_of(ThemeChoice::Dark.resolve(false)),
+        palette: palette_of(&bridgeview_assets::DARK),
         notice_interrupts: false,
         watchlist: Default::default(),
     };

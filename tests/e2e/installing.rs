@@ -6,13 +6,38 @@ use std::process::Stdio;
 use crate::rig::{BINARY, Rig};
 
 fn commands_in(help: &str) -> Vec<String> {
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    listed
-        .filter_map(|line| line.split_whitespace().next())
+    let sections = help.split("\n\n").filter_map(|section| section.split_once(":\n"));
+    sections
+        .filter(|(heading, _)| !["Arguments", "Options", "Examples"].contains(heading))
+        .flat_map(|(_, lines)| lines.lines().filter_map(|line| line.split_whitespace().next()))
         .filter(|name| *name != "help")
         .map(Into::into)
         .collect()
+}
+
+#[test]
+fn the_help_and_the_man_pages_have_the_same_commands() {
+    let rig = Rig::new();
+    rig.ok(&["man", "pages"]);
+    let page = rig.read("pages/bridgeview.1").unwrap();
+    let in_page = page.lines().filter_map(|line| line.strip_prefix(r"bridgeview\-")?.strip_suffix("(1)"));
+    let mut lists = [
+        Vec::from_iter(in_page.filter(|name| *name != "help").map(String::from)),
+        commands_in(&rig.ok(&["--help"])),
+    ];
+    lists.iter_mut().for_each(|list| list.sort());
+    assert_eq!(lists[0], lists[1]);
+    assert!(rig.read("pages/bridgeview-task-add.1").unwrap().contains("bridgeview task add "));
+}
+
+#[test]
+fn the_command_reference_is_up_to_date() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
+    let generated = Rig::new().ok(&["reference"]).trim_end().to_owned() + "\n";
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, &generated).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == generated, "run this test with UPDATE_DOCS=1");
 }
 
 #[test]
@@ -37,18 +62,66 @@ fn every_command_has_an_example_in_its_help_and_every_example_parses() {
 
 #[test]
 #[ignore = "needs tests/run"]
-fn each_shell_completes_commands_and_flags() {
+fn each_shell_completes_commands_flags_agents_and_tasks() {
     let rig = Rig::new();
     rig.put_on_path("bridgeview", Path::new(BINARY));
-    let fish = rig
-        .sh("fish -c \"bridgeview completions fish | source; complete -C 'bridgeview task add x --prio'\"");
-    assert!(fish.starts_with("--priority"), "{fish}");
-    let bash = r#"eval "$(bridgeview completions bash)"; COMP_WORDS=(bridgeview deci) COMP_CWORD=1
-        _bridgeview bridgeview deci bridgeview; echo "${COMPREPLY[@]}""#;
-    assert_eq!(rig.program("bash", &["-c", bash]).output().unwrap().stdout, b"decisions\n");
-    let zsh =
-        "autoload compinit; compinit -u; source <(bridgeview completions zsh); echo $_comps[bridgeview]";
-    assert_eq!(rig.program("zsh", &["-c", zsh]).output().unwrap().stdout, b"_bridgeview\n");
+    let fish = |line: &str| {
+        rig.sh(&format!("fish -c \"bridgeview completions fish | source; complete -C 'bridgeview {line}'\""))
+    };
+    assert!(fish("task add x --prio").starts_with("--priority"));
+    assert_eq!(fish("stop A"), "");
+    assert!(bridgeview_api::Client::existing(&rig.endpoint().home).is_none());
+
+    rig.script("Ada", "cat");
+    rig.ok(&["task", "add", "Fix $(touch hit): tax"]);
+    assert!(fish("stop A").starts_with("Ada\texec"));
+    assert_eq!(fish("spawn claude --task sh"), "shop-1\tFix $(touch hit): tax");
+
+    rig.sh(r"mkdir ~/functions; bridgeview completions zsh >~/functions/_bridgeview");
+    for (name, shell, set_up) in [
+        ("Bash", "bash --norc", r#"eval "$(bridgeview completions bash)""#),
+        ("Sourced", "zsh -f", "autoload compinit; compinit -uD; source <(bridgeview completions zsh)"),
+        ("Autoloaded", "zsh -f", "fpath+=(~/functions); autoload compinit; compinit -uD"),
+    ] {
+        rig.script(name, &format!("exec {shell}"));
+        rig.enter(name, &format!("{set_up}; PS1=rea''dy:"));
+        rig.wait_for_text(name, "ready:");
+        rig.ok(&["keys", name, "--text", "bridgeview assi\tsh\tAd\t"]);
+        rig.wait_for_text(name, "bridgeview assign shop-1 Ada");
+    }
+    assert_eq!(rig.read("hit"), None);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_host_with_no_binary_or_an_old_one_gets_a_copy_of_this_one() {
+    let rig = Rig::new();
+    let machine = rig.machine("box");
+    machine.rig.sh("rm ../bin/bridgeview");
+    rig.fails(&["host", "add", "box", "box"], "`host add --install`");
+    rig.ok(&["host", "add", "box", "box", "--install"]);
+    machine.rig.sh(&format!("cmp ~/.local/bin/bridgeview '{BINARY}'"));
+    assert_eq!(rig.list(&["host", "list"])[0]["connected"], true);
+
+    let pretend = |version: &str| {
+        machine.rig.sh(&format!(
+            r"cd ~/.local/bin; printf '#!/bin/sh\necho bridgeview {version}; exit 2' >new; chmod +x new; mv new bridgeview"
+        ));
+        rig.ok(&["shutdown"]);
+    };
+    pretend("999.0.0");
+    rig.fails(&["host", "install", "box"], "newer than this one");
+    pretend("0.0.1");
+    rig.fails(&["--host", "box", "agents"], "`host install`");
+    // A copy that does not arrive whole changes nothing.
+    machine.rig.script_on_path("cat", "head -c 1000");
+    rig.fails(&["host", "install", "box"], "nothing has changed there");
+    assert_eq!(
+        machine.rig.sh("rm ../bin/cat; cd ~/.local/bin; ls; ./bridgeview || true"),
+        "bridgeview\nbridgeview 0.0.1"
+    );
+    assert_eq!(rig.json(&["host", "install", "box"])["version"], env!("CARGO_PKG_VERSION"));
+    assert!(rig.list(&["--host", "box", "agents"]).is_empty());
 }
 
 #[test]

@@ -109,6 +109,40 @@ fn attach_drives_a_pane_and_restores_the_terminal_on_every_exit() {
     rig.fails(&["attach", "Outer"], "needs a terminal");
 }
 
+#[test]
+fn attach_scrolls_through_the_scrollback_and_sends_those_keys_to_no_program() {
+    let rig = Rig::new();
+    rig.script("Inner", "seq 1000 20999; stty raw -echo; exec cat >input");
+    until("it reads", || rig.read("input"));
+    rig.script("Outer", "bridgeview attach Inner");
+    rig.wait_for_text("Outer", "20999");
+    let page = rig.json(&["screen", "Outer"])["rows"].as_u64().unwrap() - 1;
+    rig.ok(&["keys", "Outer", "Shift+PageUp"]);
+    rig.wait_for_text("Outer", &format!(" {page} lines up"));
+    rig.ok(&["keys", "Outer", "PageUp"]);
+    let screen = rig.wait_for_text("Outer", &format!(" {} lines up", 2 * page));
+    assert!(screen.starts_with(&(21000 - 3 * page).to_string()), "{screen}");
+    rig.ok(&["keys", "Outer", "Esc"]);
+    rig.wait_for_text("Outer", "20999");
+    rig.ok(&["keys", "Outer", "x"]);
+    rig.wait_for_file("input", "x");
+
+    // The default keeps 20,000 lines, also once the pane has ended.
+    rig.ok(&["stop", "Inner"]);
+    assert!(rig.ok(&["screen", "Inner", "--history"]).starts_with("1000\n1001\n"));
+}
+
+#[test]
+fn a_pane_that_no_window_shows_is_told_of_a_new_theme() {
+    let rig = Rig::new();
+    rig.script("Ada", r"stty raw -echo; printf '\033[?2031h\033[?996n'; exec cat >input");
+    rig.wait_for_file("input", "\x1b[?997;1n");
+    let scheme = rig.root.join("paper.toml");
+    std::fs::write(&scheme, "[colors.primary]\nbackground = '#fff8e0'\nforeground = '#302010'").unwrap();
+    rig.configure(&format!("window.theme = {scheme:?}"));
+    rig.wait_for_file("input", "\x1b[?997;1n\x1b[?997;2n");
+}
+
 /// They are read where cargo has put them.
 #[test]
 fn the_recordings_of_alacritty_terminal_give_the_same_screen_through_a_holder() {

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use bridgeview_api::config::{ThemeChoice, palette_of};
+use bridgeview_api::config::palette_of;
 use bridgeview_terminal::input::Input;
 use bridgeview_terminal::protocol::{FindFrom, FromHolder, Place, Scroll, Select, ToHolder, Typing, Unit};
 use bridgeview_terminal::screen::{Screen, Size};
@@ -215,7 +215,7 @@ fn viewer_messages() -> Vec<u8> {
     for message in [
         ToHolder::Watch,
         ToHolder::Resize { size: Size::new(40, 5), cell_pixels: (8, 16) },
-        ToHolder::Palette(palette_of(ThemeChoice::Dark.resolve(false))),
+        ToHolder::Palette(palette_of(&bridgeview_assets::DARK)),
         ToHolder::Scrollback(100),
         ToHolder::Scroll(Scroll::Bottom),
         ToHolder::Select(Select::Start(Place::default(), Unit::Word)),

@@ -241,3 +241,53 @@ fn a_wide_full_screen_program_that_drew_while_hidden_shows_whole() {
     });
     assert_eq!(rig.read("resized"), None);
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn the_keypad_types_digits_until_a_program_or_the_user_insists_on_its_codes() {
+    let mut rig = Rig::new();
+    let _display = Display::start(&mut rig);
+    let script = r"until [ -e go ]; do sleep 0.05; done; printf '\033='; stty raw -echo; head -c 3 >input
+        printf '\033[?1035l\033[41m\033[2J'; exec cat >>input";
+    rig.script("Ada", script);
+    let window = attached(&rig);
+    window.keys("KP_5 KP_Multiply KP_Enter");
+    rig.wait_for_file("input", "5*\r");
+    window.wait_for_color(bridgeview_assets::DARK.ansi[1]);
+    window.keys("KP_5 5 KP_Multiply KP_Enter Return");
+    rig.wait_for_file("input", "5*\r\x1bOu5\x1bOj\x1bOM\r");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_click_on_a_path_and_line_opens_the_editor_there() {
+    let mut rig = Rig::new();
+    let _display = Display::start(&mut rig);
+    rig.script_on_path("code", r#"echo "$@" >opened; exec cat >typed"#);
+    rig.set("VISUAL", "code --wait");
+    rig.export_in_profile();
+    rig.sh("mkdir src; touch src/tax.rs");
+    rig.script("Ada", r"touch input; printf 'b/src/tax.rs:12:5\n\033[41m\033[J'; cat");
+    let window = attached(&rig);
+    window.wait_for_color(bridgeview_assets::DARK.ansi[1]);
+    window.act(&format!("{} keydown ctrl click 1 keyup ctrl", cell(4, 0)));
+    rig.wait_for_file("opened", &format!("--wait --goto {}/src/tax.rs:12:5\n", rig.project.display()));
+    window.type_text("hi");
+    window.keys("Return");
+    rig.wait_for_file("typed", "hi\n");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_window_larger_than_the_driver_can_draw_stays_open() {
+    let (rig, _display) = recording("");
+    let window = attached(&rig);
+    window.xdotool(&["windowsize", &window.id, "8400", "400"]);
+    window.wait_for_layout("window", |size| size[0] == 8400.0);
+    window.xdotool(&["windowsize", &window.id, "32000", "400"]);
+    window.wait_for_layout("window", |size| (8401.0..32000.0).contains(&size[0].as_f64().unwrap()));
+    window.xdotool(&["windowsize", &window.id, "1", "1"]);
+    window.wait_for_layout("window", |size| size[0] == 1.0);
+    window.keys("x");
+    rig.wait_for_file("input", "x");
+}

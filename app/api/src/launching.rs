@@ -16,8 +16,8 @@ use crate::config::Config;
 use crate::home::Home;
 use crate::location::expand_home;
 use crate::requests::{
-    Assign, Command, Continue, Fork, GetAgent, GetSession, GetTask, ImportIssues, Kind, ListForgeItems,
-    OpenCompanion, Resume, ResumeSession, SetAuto, Spawn, StartRun,
+    Assign, Command, Continue, EditFile, Fork, GetAgent, GetSession, GetTask, ImportIssues, Kind,
+    ListForgeItems, OpenCompanion, Resume, ResumeSession, SetAuto, Spawn, StartRun,
 };
 
 /// The delay between launches. CLIs that start together compete for the CPU and for their own files.
@@ -120,9 +120,9 @@ pub fn launch_folder(home: &Home, command: &Command, origin: Origin) -> Result<O
         Command::StartRun(run) => Some(run.location.folder.clone()),
         Command::Diagnose(diagnose) => Some(diagnose.location.folder.clone()),
         Command::GetLaunchOptions(request) => Some(request.location.folder.clone()),
-        Command::Fork(Fork { agent: name }) | Command::OpenCompanion(OpenCompanion { agent: name, .. }) => {
-            Some(agent(name)?.origin().into())
-        }
+        Command::Fork(Fork { agent: name })
+        | Command::EditFile(EditFile { agent: name, .. })
+        | Command::OpenCompanion(OpenCompanion { agent: name, .. }) => Some(agent(name)?.origin().into()),
         Command::SetAuto(SetAuto { project, auto: Some(_) })
         | Command::ImportIssues(ImportIssues { project, .. })
         | Command::ListForgeItems(ListForgeItems { project }) => Some(project.to_string()),

@@ -344,3 +344,47 @@ impl Action {
         all().find(|entry| entry.action == self).map_or("", |entry| entry.label)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The keys as a person would look for them on the keyboard.
+    fn spelled(keys: &str) -> String {
+        let spell = |chord: &str| {
+            let (modifiers, name) = chord.split_at(chord.rfind('+').map_or(0, |plus| plus + 1));
+            let symbol =
+                egui::Key::from_name(name).map(egui::Key::symbol_or_name).filter(|symbol| symbol.len() == 1);
+            match (modifiers, symbol.unwrap_or(if name == "Minus" { "-" } else { name })) {
+                ("Shift+", letter) if letter.len() == 1 => format!("`{letter}`"),
+                ("", letter) if letter.len() == 1 => format!("`{}`", letter.to_lowercase()),
+                (modifiers, key) => format!("{modifiers}{key}"),
+            }
+        };
+        Vec::from_iter(keys.split_whitespace().map(spell)).join(", ")
+    }
+
+    #[test]
+    fn the_key_reference_is_up_to_date() {
+        let mut tables = String::new();
+        for (heading, entries) in GROUPS {
+            tables +=
+                &format!("\n### {heading}\n\n| Action | Name | Chord | Single key |\n|---|---|---|---|\n");
+            for Entry { action, name, label, chord, plain } in entries {
+                let label = match action {
+                    Action::AttachNumber(number) => format!("Attach pane {number}"),
+                    _ => label.trim_end_matches('…').into(),
+                };
+                tables += &format!("| {label} | `{name}` | {} | {} |\n", spelled(chord), spelled(plain));
+            }
+        }
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/keys.md");
+        let page = std::fs::read_to_string(path).unwrap();
+        let (before, rest) = page.split_once("-->\n").unwrap();
+        let generated = format!("{before}-->\n{tables}{}", &rest[rest.find("\n## ").unwrap()..]);
+        match std::env::var_os("UPDATE_DOCS") {
+            Some(_) => std::fs::write(path, generated).unwrap(),
+            None => assert!(page == generated, "run this test with UPDATE_DOCS=1"),
+        }
+    }
+}

@@ -15,7 +15,9 @@ pub enum Face {
     TerminalBold,
     TerminalItalic,
     TerminalBoldItalic,
+    /// The system's emoji font, if it has one.
     Emoji,
+    BuiltInEmoji,
     Icons,
 }
 
@@ -33,12 +35,13 @@ impl Face {
             "terminal italic",
             "terminal bold italic",
             "emoji",
+            "built-in emoji",
             "icons",
         ][self as usize]
     }
 
     fn family(self) -> FontFamily {
-        static FAMILIES: [OnceLock<FontFamily>; 8] = [const { OnceLock::new() }; 8];
+        static FAMILIES: [OnceLock<FontFamily>; 9] = [const { OnceLock::new() }; 9];
         FAMILIES[self as usize].get_or_init(|| FontFamily::Name(self.name().into())).clone()
     }
 
@@ -67,7 +70,9 @@ pub fn bundled() -> FontDefinitions {
     for (face, bytes) in TERMINAL_FACES.into_iter().zip([regular(), bold(), oblique(), bold_oblique()]) {
         add(face.family(), face.name(), FontData::from_static(bytes));
     }
-    fonts.families.insert(Face::Emoji.family(), vec!["mono".into(), "symbols".into()]);
+    for face in [Face::Emoji, Face::BuiltInEmoji] {
+        fonts.families.insert(face.family(), vec!["mono".into(), "symbols".into()]);
+    }
     fonts
 }
 

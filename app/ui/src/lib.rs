@@ -5,6 +5,7 @@
 mod actions;
 mod backend;
 mod document;
+mod emoji;
 mod features;
 mod fonts;
 mod keymap;

@@ -153,6 +153,12 @@ impl<'a> Window<'a> {
         self.pixels(Some((x, y)))[0]
     }
 
+    /// A pane that fills itself with a colour shows by that how far the window has followed it.
+    #[track_caller]
+    pub fn wait_for_color(&self, color: Rgb) {
+        until("the pane has its colour", || (self.pixel(600, 400) == color).then_some(()));
+    }
+
     /// Returns once the Changes tab has drawn the button of its first scope, which waits for the diff.
     #[track_caller]
     pub fn wait_for_diff(&self) {

@@ -3,6 +3,7 @@
 mod edit;
 mod kinds;
 mod rules;
+mod theme;
 mod workflow;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +17,6 @@ use bridgeview_assets::{DARK, LIGHT, Theme};
 use bridgeview_providers::custom::{CustomKind, Expression, Words};
 use bridgeview_providers::{Registry, real_path};
 use bridgeview_store::file::{MAX_SMALL_FILE_BYTES, read_text};
-use bridgeview_terminal::screen::Palette;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
@@ -24,6 +24,7 @@ use toml::Spanned;
 pub use self::edit::{Setting, SettingValue};
 pub use self::kinds::{Kind, Launcher, Preset};
 pub use self::rules::{Action, Rule};
+pub use self::theme::{ThemeChoice, palette_of};
 pub use self::workflow::{Commits, Finish, Workflow};
 
 pub const MAX_RUN_SECONDS: u64 = 86_400;
@@ -158,11 +159,18 @@ pub struct Terminal {
     #[serde(deserialize_with = "scrollback")]
     pub scrollback: usize,
     pub option_as_alt: bool,
+    pub application_keypad: bool,
 }
 
 impl Default for Terminal {
     fn default() -> Self {
-        Self { font: None, font_size: 12.0, scrollback: 5000, option_as_alt: false }
+        Self {
+            font: None,
+            font_size: 12.0,
+            scrollback: 20_000,
+            option_as_alt: false,
+            application_keypad: false,
+        }
     }
 }
 
@@ -170,6 +178,9 @@ impl Default for Terminal {
 #[serde(default, deny_unknown_fields)]
 pub struct Window {
     pub theme: ThemeChoice,
+    /// What the theme's file holds. A broken one is no error in the configuration, as that would stop launches.
+    #[serde(skip)]
+    scheme: Option<Result<&'static Theme, String>>,
     /// The size of the whole interface, in per cent.
     #[serde(deserialize_with = "number_between::<_, 50, 300>")]
     pub zoom: f32,
@@ -179,33 +190,28 @@ pub struct Window {
 
 impl Default for Window {
     fn default() -> Self {
-        Self { theme: ThemeChoice::Dark, zoom: 100.0, min_pane_columns: 48.0 }
+        Self { theme: ThemeChoice::Dark, scheme: None, zoom: 100.0, min_pane_columns: 48.0 }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub enum ThemeChoice {
-    Dark,
-    Light,
-    System,
-}
-
-impl TryFrom<String> for ThemeChoice {
-    type Error = String;
-
-    fn try_from(written: String) -> Result<Self, String> {
-        one_of(&written, [("dark", Self::Dark), ("light", Self::Light), ("system", Self::System)])
-    }
-}
-
-impl ThemeChoice {
-    pub fn resolve(self, is_system_light: bool) -> &'static Theme {
-        match self {
-            Self::Light => &LIGHT,
-            Self::System if is_system_light => &LIGHT,
-            Self::Dark | Self::System => &DARK,
+impl Window {
+    pub fn resolve_theme(&self, is_system_light: bool) -> &'static Theme {
+        match (&self.theme, &self.scheme) {
+            (ThemeChoice::File(_), Some(Ok(theme))) => theme,
+            (ThemeChoice::Light, _) => &LIGHT,
+            (ThemeChoice::System, _) if is_system_light => &LIGHT,
+            _ => &DARK,
         }
+    }
+
+    /// A relative path starts at the folder of the configuration file.
+    pub fn theme_file(&self, config: &Path) -> Option<PathBuf> {
+        let ThemeChoice::File(written) = &self.theme else { return None };
+        Some(config.parent()?.join(crate::expand_home(written.trim())))
+    }
+
+    pub fn theme_problem(&self) -> Option<&str> {
+        self.scheme.as_ref()?.as_ref().err().map(String::as_str)
     }
 }
 
@@ -245,6 +251,10 @@ impl Config {
         if let Some((offset, cause)) = config.find_kind_error().or_else(|| config.find_rule_error()) {
             bail!("{}, line {}: {cause}", path.display(), line_at(text, offset));
         }
+        config.window.scheme = config
+            .window
+            .theme_file(path)
+            .map(|file| theme::load(&file).map_err(|error| format!("{error:#}")));
         config.keys = std::mem::take(&mut config.spanned_keys).into_iter().map(setting).collect();
         Ok(config)
     }
@@ -276,10 +286,6 @@ impl Config {
         }
         Ok(self)
     }
-}
-
-pub fn palette_of(theme: &Theme) -> Palette {
-    Palette { foreground: theme.text, background: theme.pane, named: theme.ansi }
 }
 
 fn line_at(text: &str, offset: usize) -> usize {
@@ -374,7 +380,7 @@ mod tests {
         let clean =
             load("[window]\ntheme = \"light\"\n[terminal]\nfont_size = 15\n[agent]\nkind = \"shell\"\n[workflow]\nfinish = 'pull_request'")
                 .unwrap();
-        assert_eq!((clean.window.theme, clean.terminal.font_size), (ThemeChoice::Light, 15.0));
+        assert_eq!((clean.window.theme.clone(), clean.terminal.font_size), (ThemeChoice::Light, 15.0));
         let saved = "\u{feff}[window]\r\ntheme = \"Light\"\r\n\r\n[terminal]\r\nfont_size = 15.0\r\n[agent]\r\nkind = \"Shell\"\r\n[workflow]\r\nfinish = 'Pull-Request'";
         assert_eq!(load(saved).unwrap(), clean);
     }

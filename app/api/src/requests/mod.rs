@@ -70,6 +70,8 @@ requests! {
     Fork = "fork" { agent: AgentRef } -> Agent, Launch, anyone;
     /// Starts a pane for the agent's page, unless one with this role is running.
     OpenCompanion = "open_companion" { agent: AgentRef, role: PaneRole } -> Agent, Launch, person;
+    /// Starts a pane with the user's editor at this line. A relative path starts at `folder`, or at the agent's.
+    EditFile = "edit_file" { agent: AgentRef, folder: Option<String>, path: String, line: u32, column: Option<u32> } -> Agent, Launch, person;
     /// Lists what an agent that starts in this folder can be given.
     GetLaunchOptions = "launch_options" { location: Location } -> LaunchOptions, ShellQuery, anyone;
     /// Stores a file on the project's machine, and replies with its path there. `contents` is in Base64.

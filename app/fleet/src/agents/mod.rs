@@ -7,6 +7,7 @@ mod branches;
 pub mod checkouts;
 pub mod companions;
 mod delivery;
+mod editor;
 pub mod external;
 pub mod git_env;
 mod ingest;

@@ -243,8 +243,10 @@ pub(super) fn configure(cx: &Context, agent: &AgentRecord) {
     let config = with_project(cx, Config::clone(&cx.config()), &agent.project);
     // A project's file with a mistake leaves the scrollback as it is.
     let scrollback = config.ok().map(|config| ToHolder::Scrollback(config.terminal.scrollback));
+    // A window tells only the panes that it shows of a new theme.
+    let palette = ToHolder::Palette(super::launch::palette(cx));
     let mut messages =
-        scrollback.into_iter().chain([ToHolder::Watchlist(watchlist(&cx.config(), &agent.kind))]);
+        scrollback.into_iter().chain([palette, ToHolder::Watchlist(watchlist(&cx.config(), &agent.kind))]);
     let agent = agent.clone();
     cx.spawn(async move |cx| {
         // A pane that cannot be reached is ending, or has not started and gets these settings when it does.

@@ -5,17 +5,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use bridgeview_api::remote::{LINK_PID, LINK_SOCKET, Remote, Unreachable};
-use bridgeview_api::{Home, protocol};
+use bridgeview_api::{Home, protocol, ssh};
 use bridgeview_store::Host;
 use bridgeview_terminal::{Lock, socket};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixListener;
-use tokio::process::{Child, ChildStdin, ChildStdout};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use super::relay::{GREETING, VERSION};
-use super::ssh;
 use super::streams::Streams;
 
 /// An unused link stays open for this long, so that a script's commands do not each log in.
@@ -82,7 +81,8 @@ async fn serve(remote: &Remote) -> Result<()> {
 async fn log_in(host: &Host) -> Result<(Child, BufReader<ChildStdout>, ChildStdin)> {
     // Stderr goes to a file, because a master connection that ssh leaves running would hold a pipe open.
     let mut stderr = tempfile::tempfile()?;
-    let mut ssh = ssh::command(host)
+    let mut ssh = Command::from(ssh::command(host, r#"exec "$program" relay"#))
+        .kill_on_drop(true)
         .stderr(stderr.try_clone()?)
         .spawn()
         .context("cannot run `ssh`; install OpenSSH")?;

@@ -4,5 +4,4 @@ pub mod link;
 #[cfg(test)]
 mod properties;
 pub mod relay;
-mod ssh;
 pub(crate) mod streams;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use bridgeview_api::launching::Origin;
+use bridgeview_api::remote::Remote;
 use bridgeview_api::{Command, Endpoint, Home, Update, Watch, WatchCloser, notification};
 use bridgeview_store::Host;
 
@@ -88,6 +89,13 @@ impl Machines {
             Job::AddHost(host) => {
                 self.spawn(false, move |events| _ = events.send(requests::add_host(&local, host)))
             }
+            Job::InstallOn { host, is_new } => self.spawn(false, move |events| {
+                events.send(match (Remote { home: local.home.clone(), host: host.clone() }).install() {
+                    Ok(_) if is_new => requests::add_host(&local, host),
+                    Ok(_) => Event::Installed(host.name),
+                    Err(error) => Event::Failed(None, format!("{error:#}")),
+                });
+            }),
             // A failure is harmless, because the queue still shows the decision.
             Job::Notify(shown) => self.spawn(false, move |_| _ = notification::show(&shown)),
             Job::SaveLayout(layout) => self.events.report(layout.save(&local.home)),

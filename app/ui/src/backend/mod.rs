@@ -35,6 +35,10 @@ pub enum Job {
     Follow(Vec<Host>),
     Reconnect(String),
     AddHost(Host),
+    InstallOn {
+        host: Host,
+        is_new: bool,
+    },
     Notify(Notification),
     SaveLayout(Layout),
     SaveSetting(Setting),
@@ -61,6 +65,8 @@ pub enum Event {
     /// Whether the desktop prefers a light theme.
     #[cfg(target_os = "linux")]
     SystemTheme(bool),
+    /// The binary is now on this host.
+    Installed(String),
     AttachmentFailed(String),
     /// What is wrong with the configuration now, if anything.
     SettingsProblem(Option<String>),

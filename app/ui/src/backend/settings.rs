@@ -3,7 +3,7 @@
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use bridgeview_api::config::Config;
 use bridgeview_api::{Home, PathWatcher};
 
@@ -26,11 +26,19 @@ pub(super) fn follow(home: &Home, events: &EventSender) {
     // A send fails only once this function has returned.
     let mut watcher = PathWatcher::new(move |_| _ = changed.send(()));
     let mut loaded_font = None;
+    let mut theme_file = None;
     loop {
-        let is_watched = watcher.follow(Config::watched_paths(home.config())).is_ok();
-        let mut problem = None;
+        let files = [home.config()].into_iter().chain(theme_file.as_deref());
+        let is_watched = watcher.follow(files.flat_map(Config::watched_paths).collect()).is_ok();
+        let mut problem;
         let font = match load_settings(home) {
             Ok(settings) => {
+                let named_theme = settings.0.window.theme_file(home.config());
+                // Watch a newly named theme before it is read, so that no change to it is missed.
+                if std::mem::replace(&mut theme_file, named_theme) != theme_file {
+                    continue;
+                }
+                problem = settings.0.window.theme_problem().map(|cause| anyhow!("{cause}"));
                 let font = settings.0.terminal.font.clone();
                 events.send(Event::Settings(settings.into()));
                 font

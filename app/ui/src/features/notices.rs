@@ -89,8 +89,13 @@ pub fn banners(ui: &mut Ui, scene: &mut Scene<'_, Banners>) {
         [(_, cause)] => Some(capitalized(cause)),
         _ => Some(format!("{} cannot be reached", names(lost.iter().map(|(name, _)| name.as_str())))),
     };
-    if text.is_some_and(|text| banner(ui, tokens, &text, tokens.danger(), "Hosts…")) {
-        scene.act(Action::Hosts);
+    let outdated = match lost[..] {
+        [(name, cause)] if bridgeview_api::ssh::suggests_install(cause) => scene.snapshot.host(name).cloned(),
+        _ => None,
+    };
+    let button = if outdated.is_some() { "Install it there" } else { "Hosts…" };
+    if text.is_some_and(|text| banner(ui, tokens, &text, tokens.danger(), button)) {
+        scene.intents.push(outdated.map_or(Intent::Action(Action::Hosts), Intent::InstallOn));
     }
     if let Some(problem) = &scene.status.settings_problem {
         notice(ui, tokens, &format!("The configuration has an error: {problem}"), tokens.attention(), false);

@@ -66,7 +66,7 @@ fn sections(config: &Config) -> [(&'static str, Vec<Row>); 5] {
         (
             "Appearance",
             vec![
-                row("window", "theme", "Theme", "", choice(theme.unwrap_or(0), &themes)),
+                row("window", "theme", "Theme", "", choice(theme.unwrap_or(themes.len()), &themes)),
                 row("window", "zoom", "Interface zoom", "", number(window.zoom, 10.0, "%")),
                 row(
                     "window",

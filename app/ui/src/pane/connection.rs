@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use bridgeview_api::PaneAddress;
-use bridgeview_terminal::LastScreen;
+use bridgeview_terminal::EndedPane;
 use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::screen::Screen;
 
@@ -20,7 +20,7 @@ struct Received {
     /// The newest screen, if it has changed.
     screen: Option<Screen>,
     /// What the pane has left behind.
-    last_screen: Option<LastScreen>,
+    ended: Option<EndedPane>,
     messages: Vec<FromHolder>,
     /// The user has just sent input to the pane.
     follows_input: bool,
@@ -92,9 +92,9 @@ impl PaneConnection {
                     }
                 }
             }
-            let mut last_screen = pane.last_screen().ok();
+            let mut ended = pane.last_screen().ok().map(EndedPane::from);
             deliver(&mut |received| {
-                received.last_screen = last_screen.take();
+                received.ended = ended.take();
                 received.ended_at = Some(Instant::now());
             });
         });
@@ -105,8 +105,8 @@ impl PaneConnection {
         self.received.lock().unwrap_or_else(PoisonError::into_inner).ended_at
     }
 
-    pub fn take_last_screen(&self) -> Option<LastScreen> {
-        self.received.lock().unwrap_or_else(PoisonError::into_inner).last_screen.take()
+    pub fn take_ended(&self) -> Option<EndedPane> {
+        self.received.lock().unwrap_or_else(PoisonError::into_inner).ended.take()
     }
 
     pub fn send(&self, message: ToHolder) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use egui::emath::GuiRounding;
 use egui::epaint::text::{TextOptions, has_emoji_presentation};
-use egui::{Color32, Context, Pos2, Rect, Vec2, pos2, vec2};
+use egui::{Color32, Context, FontId, Rect, Vec2, pos2, vec2};
 
 use super::shapes;
 use crate::fonts::{Face, TERMINAL_FACES};
@@ -12,6 +12,7 @@ use crate::fonts::{Face, TERMINAL_FACES};
 const LINE_SPACING: f32 = 1.18;
 /// A symbol from a proportional font may be this much wider than its cells before it is shrunk.
 const MAX_OVERHANG: f32 = 1.25;
+const MIN_PICTURE_SIZE: f32 = 2.0;
 
 #[derive(Clone, Copy)]
 pub enum Tint {
@@ -130,36 +131,72 @@ impl Glyphs {
         {
             return quads;
         }
-        // The emulator gives each part of a joined emoji cells of its own.
-        let text = text.trim_end_matches('\u{200d}');
-        let face = if has_emoji_presentation(text) { Face::Emoji } else { TERMINAL_FACES[style] };
-        let room = self.cell.x * width as f32;
-        let lay_out = |size: f32| {
-            context.fonts_mut(|fonts| fonts.layout_no_wrap(text.into(), face.at(size), Color32::WHITE))
+        let room = vec2(self.cell.x * width as f32, self.cell.y);
+        let mut quads = if text.starts_with(is_icon) {
+            self.fit(context, text, TERMINAL_FACES[style], room)
+        } else if has_emoji_presentation(text) {
+            let system = self.fit(context, text, Face::Emoji, room);
+            // A font that lacks a sequence draws its parts side by side.
+            match system[..] {
+                [GlyphQuad { tint: Tint::Original, .. }] => system,
+                _ => self.fit(context, text, Face::BuiltInEmoji, room),
+            }
+        } else {
+            let font = |size: f32| TERMINAL_FACES[style].at(size);
+            let (mut quads, mut advance) = self.quads(context, text, font(size));
+            let limit = if width > 1 { room.x } else { room.x * MAX_OVERHANG };
+            if advance > limit + 1.0 {
+                (quads, advance) = self.quads(context, text, font(size * limit / advance));
+            }
+            let inset = if text.is_ascii() { 0.0 } else { (room.x - advance) / 2.0 };
+            translate(&mut quads, vec2(inset, 0.0));
+            quads
         };
-        let mut galley = lay_out(size);
-        let limit = if width > 1 { room } else { room * MAX_OVERHANG };
-        if galley.size().x > limit + 1.0 {
-            galley = lay_out(size * limit / galley.size().x);
+        for quad in &mut quads {
+            quad.rect = Rect::from_min_size(quad.rect.min.round_to_pixels(scale), quad.rect.size());
         }
-        let inset = if text.is_ascii() { 0.0 } else { (room - galley.size().x) / 2.0 };
+        quads
+    }
+
+    /// Centres a picture in its cells, and shrinks it until it fits. Its advance says nothing of its size.
+    fn fit(&self, context: &Context, text: &str, face: Face, room: Vec2) -> Vec<GlyphQuad> {
+        let mut size = self.cache_key.size;
+        loop {
+            let (mut quads, _) = self.quads(context, text, face.at(size));
+            let ink = quads.iter().fold(Rect::NOTHING, |ink, quad| ink.union(quad.rect));
+            let excess = (ink.size() / room).max_elem();
+            if quads.is_empty() || excess <= 1.001 || size < MIN_PICTURE_SIZE {
+                translate(&mut quads, room / 2.0 - ink.center().to_vec2());
+                return quads;
+            }
+            size /= excess;
+        }
+    }
+
+    /// Returns the quads on the cell's baseline, and their advance.
+    fn quads(&self, context: &Context, text: &str, font: FontId) -> (Vec<GlyphQuad>, f32) {
+        let galley = context.fonts_mut(|fonts| fonts.layout_no_wrap(text.into(), font, Color32::WHITE));
         let glyphs =
             galley.rows.iter().flat_map(|row| &row.glyphs).filter(|glyph| !glyph.uv_rect.is_nothing());
-        glyphs
-            .map(|glyph| {
-                let bitmap = glyph.uv_rect;
-                let mut corner: Pos2 = pos2(inset + glyph.pos.x, self.baseline) + bitmap.offset;
-                if glyph.is_color {
-                    corner.y = (self.cell.y - bitmap.size.y) / 2.0;
-                }
-                GlyphQuad {
-                    rect: Rect::from_min_size(corner.round_to_pixels(scale), bitmap.size),
-                    texels: [bitmap.min[0], bitmap.min[1], bitmap.max[0], bitmap.max[1]],
-                    tint: if glyph.is_color { Tint::Original } else { Tint::Text },
-                }
-            })
-            .collect()
+        let quads = glyphs.map(|glyph| {
+            let bitmap = glyph.uv_rect;
+            GlyphQuad {
+                rect: Rect::from_min_size(pos2(glyph.pos.x, self.baseline) + bitmap.offset, bitmap.size),
+                texels: [bitmap.min[0], bitmap.min[1], bitmap.max[0], bitmap.max[1]],
+                tint: if glyph.is_color { Tint::Original } else { Tint::Text },
+            }
+        });
+        (quads.collect(), galley.size().x)
     }
+}
+
+/// Nerd Fonts put their icons in the private use areas.
+pub fn is_icon(character: char) -> bool {
+    matches!(character, '\u{e000}'..='\u{f8ff}' | '\u{f0000}'..='\u{ffffd}')
+}
+
+fn translate(quads: &mut [GlyphQuad], offset: Vec2) {
+    quads.iter_mut().for_each(|quad| quad.rect = quad.rect.translate(offset));
 }
 
 #[cfg(test)]
@@ -168,6 +205,36 @@ mod tests {
 
     use super::*;
     use crate::tokens::Tokens;
+
+    #[test]
+    fn emoji_need_no_system_font_and_pictures_stay_in_their_cells() {
+        let context = Context::default();
+        let mut fonts = crate::fonts::bundled();
+        // The interface's icons stand in for a Nerd Font: they are private use glyphs, a full em wide.
+        fonts.families.entry(Face::Terminal.at(1.0).family).or_default().push("icons".into());
+        context.set_fonts(fonts);
+        crate::emoji::install(&context);
+        let icon = char::from(lucide_icons::Icon::Folder).to_string();
+        let output = context.run_ui(Default::default(), |_| {
+            let mut glyphs = Glyphs::default();
+            glyphs.begin_frame(&context, 14.0);
+            let cell = glyphs.cell;
+            let emoji = ["😀", "✅", "⚠️", "👨‍👩‍👧‍👦", "👍🏽", "🇩🇪", "🏳️‍🌈", "1️⃣"].map(|emoji| (emoji, 2));
+            for (text, width) in emoji.into_iter().chain([(&*icon, 1), (&*icon, 2)]) {
+                let &[quad] = glyphs.cluster(&context, text, 0, width) else {
+                    panic!("{text} is not one glyph")
+                };
+                let room = Rect::from_min_size(egui::Pos2::ZERO, cell * vec2(width as f32, 1.0));
+                assert!(
+                    room.contains_rect(quad.rect) && quad.rect.width() > room.width() * 0.7,
+                    "{text}: {:?}",
+                    quad.rect
+                );
+                assert_eq!(matches!(quad.tint, Tint::Original), text != icon, "{text}");
+            }
+        });
+        output.drop_without_applying_deltas();
+    }
 
     #[test]
     fn glyphs_are_still_in_the_atlas_after_a_change_of_theme() {

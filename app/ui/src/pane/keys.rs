@@ -1,10 +1,12 @@
 //! Translates egui's keyboard and IME events into a pane's input.
 
+use bridgeview_api::config::Terminal;
 use bridgeview_terminal::input::{Input, Key, KeyPress, Modifiers, Phase};
+use bridgeview_terminal::screen::Modes;
 use egui::output::IMEOutput;
 use egui::{Event, IMEPurpose, ImeEvent, Rect, Stroke, Ui, Vec2, vec2};
 
-use super::PaneView;
+use super::{PaneView, keypad};
 use crate::fonts::Face;
 use crate::scene::Scene;
 
@@ -40,7 +42,7 @@ fn key_of(key: egui::Key) -> Option<Key> {
 
 impl Composer {
     /// `option_types` is the macOS default, where Option selects a character and is not a modifier.
-    fn translate(&mut self, events: Vec<Event>, option_types: bool) -> Vec<Input> {
+    fn translate(&mut self, events: Vec<Event>, option_types: bool, sends_keypad_codes: bool) -> Vec<Input> {
         let mut inputs = Vec::new();
         let mut events = events.into_iter().peekable();
         while let Some(event) = events.next() {
@@ -53,7 +55,13 @@ impl Composer {
                     // A shifted symbol is reported as the key that it is on.
                     let is_shifted_symbol =
                         modifiers.shift && key.name().len() > 1 && matches!(key_of(key), Some(Key::Char(_)));
-                    let Some(key) = key_of(physical_key.filter(|_| is_shifted_symbol).unwrap_or(key)) else {
+                    let key = match keypad::character(key, physical_key) {
+                        Some(character) if sends_keypad_codes => Some(Key::Keypad(character)),
+                        Some('\r') => Some(Key::Enter),
+                        Some(character) => Some(Key::Char(character)),
+                        None => key_of(physical_key.filter(|_| is_shifted_symbol).unwrap_or(key)),
+                    };
+                    let Some(key) = key else {
                         inputs.extend(text.map(Input::Text));
                         continue;
                     };
@@ -105,8 +113,14 @@ impl Composer {
 }
 
 impl PaneView {
-    pub fn type_events(&mut self, events: Vec<Event>, option_as_alt: bool) {
-        for input in self.composer.translate(events, cfg!(target_os = "macos") && !option_as_alt) {
+    pub fn type_events(&mut self, events: Vec<Event>, settings: &Terminal) {
+        let modes = self.screen.head.modes;
+        // Shells and pagers turn the application keypad on, but cannot read its codes. So as in xterm, the
+        // keypad goes on typing digits unless the program or the user insists.
+        let sends_keypad_codes = modes.contains(Modes::APP_KEYPAD)
+            && (settings.application_keypad || modes.contains(Modes::KEYPAD_IGNORES_NUM_LOCK));
+        let option_types = cfg!(target_os = "macos") && !settings.option_as_alt;
+        for input in self.composer.translate(events, option_types, sends_keypad_codes) {
             self.input(input);
         }
     }
@@ -140,7 +154,6 @@ impl PaneView {
 
 #[cfg(test)]
 mod tests {
-    use bridgeview_terminal::screen::Modes;
     use egui::{Key as K, Modifiers as M};
 
     use super::*;
@@ -162,7 +175,7 @@ mod tests {
     }
 
     fn bytes(events: &[Event], modes: Modes, option_types: bool) -> String {
-        let inputs = Composer::default().translate(events.to_vec(), option_types);
+        let inputs = Composer::default().translate(events.to_vec(), option_types, false);
         String::from_utf8(inputs.iter().flat_map(|input| input.encode(modes)).collect()).unwrap()
     }
 

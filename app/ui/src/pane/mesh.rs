@@ -3,7 +3,7 @@
 use bridgeview_terminal::screen::{Attributes, Color, CursorShape, Palette, Run, Screen};
 use egui::{Color32, Context, Pos2, Rect, Vec2, vec2};
 
-use super::glyphs::{GlyphQuad, Glyphs, Tint};
+use super::glyphs::{GlyphQuad, Glyphs, Tint, is_icon};
 use super::gpu::{Mesh, Quad, SOLID};
 use crate::tokens::{Tokens, color};
 
@@ -137,13 +137,13 @@ impl MeshKey {
         }
         for (index, row) in screen.rows.iter().enumerate() {
             let mut column = 0;
-            for run in &row.runs {
+            for (position, run) in row.runs.iter().enumerate() {
                 let foreground = colors_of(run, palette).0;
                 let corner = cells(index, column, 1).min;
                 let width = if run.attributes.contains(Attributes::HIDDEN) {
                     run.width()
                 } else {
-                    text(canvas, context, glyphs, run, corner, foreground)
+                    text(canvas, context, glyphs, run, row.runs.get(position + 1), corner, foreground)
                 };
                 if run.attributes.bits() >= Attributes::STRIKE.bits() {
                     decorations(
@@ -227,6 +227,7 @@ fn text(
     context: &Context,
     glyphs: &mut Glyphs,
     run: &Run,
+    next: Option<&Run>,
     corner: Pos2,
     foreground: Color32,
 ) -> usize {
@@ -251,9 +252,12 @@ fn text(
         }
         return run.text.len();
     }
-    for character in run.text.chars() {
+    let after_run = next.and_then(|next| next.text.chars().next()).unwrap_or(' ');
+    for (character, following) in run.text.chars().zip(run.text.chars().skip(1).chain([after_run])) {
+        // Prompts put a space after an icon, which would be tiny in one cell.
+        let width = 1 + usize::from(following == ' ' && is_icon(character));
         canvas.glyph(
-            glyphs.cluster(context, character.encode_utf8(&mut [0; 4]), style, 1),
+            glyphs.cluster(context, character.encode_utf8(&mut [0; 4]), style, width),
             offset.to_pos2(),
             foreground,
         );

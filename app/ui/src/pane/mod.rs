@@ -1,9 +1,9 @@
 //! Terminal panes, with a connection and one cached mesh for each visible pane.
 
 mod connection;
-mod ended;
 mod glyphs;
 mod gpu;
+pub mod keypad;
 mod keys;
 mod links;
 mod mesh;
@@ -17,6 +17,7 @@ use bridgeview_api::config::palette_of;
 use bridgeview_api::launching::Origin;
 use bridgeview_api::{Endpoint, Home};
 use bridgeview_store::{Agent, AgentId};
+use bridgeview_terminal::EndedPane;
 use bridgeview_terminal::input::Input;
 use bridgeview_terminal::protocol::{FindFrom, FromHolder, Scroll, Select, ToHolder};
 use bridgeview_terminal::screen::{Palette, Screen, Size};
@@ -26,7 +27,6 @@ use egui::{
 };
 
 use self::connection::PaneConnection;
-use self::ended::EndedScreen;
 use self::glyphs::Glyphs;
 use self::gpu::Mesh;
 pub use self::gpu::bind_atlas;
@@ -53,7 +53,9 @@ pub struct PaneView {
     connection: Option<PaneConnection>,
     is_drawn: bool,
     screen: Screen,
-    ended: Option<EndedScreen>,
+    ended: Option<EndedPane>,
+    /// What `ended` has answered since the last frame.
+    ended_replies: Vec<FromHolder>,
     mesh: Option<(MeshKey, Mesh)>,
     /// The size, palette and focus that were last sent to the holder.
     last_sent: (Size, Palette, bool),
@@ -101,6 +103,7 @@ impl Panes {
             pane.end_gesture(Modifiers::NONE);
             pane.connection = None;
             pane.mesh = None;
+            pane.ended = None;
             pane.find = None;
         }
     }
@@ -197,6 +200,10 @@ impl Panes {
             corner_note(ui, scene, rect, &note);
         }
         pane.show_find(ui, scene, rect);
+        // No holder asks for the frame that shows the result.
+        if pane.ended.as_ref().is_some_and(EndedPane::has_changed) {
+            ui.request_repaint();
+        }
         let head = &pane.screen.head;
         (head.folder.as_ref().filter(|_| head.title.is_empty()).unwrap_or(&head.title).clone(), pane.has_bell)
     }
@@ -222,6 +229,7 @@ impl PaneView {
             is_drawn: false,
             screen: Screen::default(),
             ended: None,
+            ended_replies: Vec::new(),
             mesh: None,
             last_sent: Default::default(),
             composer: Composer::default(),
@@ -232,11 +240,12 @@ impl PaneView {
         }
     }
 
-    fn send(&self, message: ToHolder) {
+    fn send(&mut self, message: ToHolder) {
+        self.ended_replies.extend(self.ended.as_mut().and_then(|ended| ended.handle(&message)));
         self.connection.iter().for_each(|connection| connection.send(message.clone()));
     }
 
-    fn input(&self, input: Input) {
+    fn input(&mut self, input: Input) {
         self.send(ToHolder::Input(input));
     }
 
@@ -264,10 +273,14 @@ impl PaneView {
 
     fn receive<S>(&mut self, ui: &Ui, scene: &mut Scene<'_, S>, agent: &Agent, is_attached: bool) {
         let Some(connection) = &self.connection else { return };
-        self.ended = connection.take_last_screen().map(Into::into).or(self.ended.take());
-        let (mut has_changed, messages) = connection.take(&mut self.screen);
-        if let Some(screen) = self.ended.as_mut().and_then(|ended| ended.changed_view(self.last_sent.0.rows))
-        {
+        if let Some(mut ended) = connection.take_ended() {
+            ended.handle(&ToHolder::Resize { size: self.last_sent.0, cell_pixels: (0, 0) });
+            self.ended = Some(ended);
+            self.copies.clear();
+        }
+        let (mut has_changed, mut messages) = connection.take(&mut self.screen);
+        messages.append(&mut self.ended_replies);
+        if let Some(screen) = self.ended.as_mut().and_then(EndedPane::changed_screen) {
             self.screen = screen;
             has_changed = true;
         }
@@ -313,7 +326,6 @@ impl PaneView {
     }
 
     pub fn scroll(&mut self, scroll: Scroll) {
-        self.ended.iter_mut().for_each(|ended| ended.scroll(scroll));
         self.send(ToHolder::Scroll(scroll));
     }
 
@@ -365,7 +377,7 @@ impl PaneView {
         self.find = (edited.has_focus && !closed).then_some((text, is_found));
     }
 
-    fn paste_dropped_files(&self, ui: &Ui) {
+    fn paste_dropped_files(&mut self, ui: &Ui) {
         let paths: Vec<_> = ui.input(|input| {
             input.raw.dropped_files.iter().map(|file| file.path().to_string_lossy().into_owned()).collect()
         });

@@ -76,7 +76,11 @@ impl PaneView {
                     let place = place_of(pos);
                     self.pointer.place = place;
                     match (button, &link) {
-                        (PointerButton::Primary, Some(link)) if modifiers.command => link.open(ui, scene),
+                        (PointerButton::Primary, Some(link)) if modifiers.command => {
+                            link.open(ui, scene, agent, self.screen.head.folder.clone());
+                            // Attaching here would keep the editor's pane from getting the keys.
+                            continue;
+                        }
                         _ if is_reported(modifiers) => {
                             self.pointer.gesture = Gesture::Reporting(button_of(button));
                             self.report(button_of(button), Motion::Press, modifiers);
@@ -168,7 +172,6 @@ impl PaneView {
         let lines = total as i32;
         let modes = self.screen.head.modes;
         if !held.shift && (modes.reports_mouse() || modes.contains(Modes::ALT_SCREEN)) {
-            self.ended.iter_mut().for_each(|ended| ended.scroll(Scroll::Lines(lines)));
             let button = if lines > 0 { Button::WheelUp } else { Button::WheelDown };
             (0..lines.abs()).for_each(|_| self.report(button, Motion::Press, held));
         } else if lines != 0 {
@@ -176,7 +179,7 @@ impl PaneView {
         }
     }
 
-    fn report(&self, button: Button, motion: Motion, held: Modifiers) {
+    fn report(&mut self, button: Button, motion: Motion, held: Modifiers) {
         let Place { column, row, .. } = self.pointer.place;
         self.input(Input::Mouse(Mouse { button, motion, column, row, modifiers: modifiers_of(held) }));
     }

@@ -179,6 +179,7 @@ fn symbol(character: char, size: Vec2) -> Option<Coverage> {
         (if points_left { size.x - point.x } else { point.x })
             - size.x * (1.0 - (2.0 * point.y / size.y - 1.0).abs())
     };
+    let is_filled = (character as u32).is_multiple_of(2);
     Some(match character {
         '⏺' => solid(move |point| centered(point).length() < 0.95),
         '⏹' => solid(move |point| centered(point).abs().max_elem() < 0.8),
@@ -210,6 +211,21 @@ fn symbol(character: char, size: Vec2) -> Option<Coverage> {
         '\u{e0b1}' | '\u{e0b3}' => {
             solid(move |point| (-1.4 * stroke..0.0).contains(&arrow(point, character == '\u{e0b3}')))
         }
+        // Its half circles.
+        '\u{e0b4}'..='\u{e0b7}' => solid(move |point| {
+            let x = if character < '\u{e0b6}' { point.x } else { size.x - point.x };
+            let is_within = |radii: Vec2| (vec2(x, point.y - size.y / 2.0) / radii).length() < 1.0;
+            let radii = vec2(size.x, size.y / 2.0);
+            is_within(radii) && (is_filled || !is_within(radii - Vec2::splat(stroke)))
+        }),
+        // Its slopes, which fill the lower left, lower right, upper left and upper right half.
+        '\u{e0b8}'..='\u{e0bf}' => solid(move |point| {
+            let corner = (character as u32 - 0xe0b8) / 2;
+            let x = if corner & 1 == 0 { point.x } else { size.x - point.x };
+            let y = if corner & 2 == 0 { point.y } else { size.y - point.y };
+            let distance = (x * size.y - y * size.x) / size.length();
+            if is_filled { distance < 0.0 } else { distance.abs() <= stroke * 0.6 }
+        }),
         _ => return None,
     })
 }
@@ -236,6 +252,19 @@ mod tests {
         assert_eq!(small('╔'), "..... .#### .#... .#.## .#.#.");
         assert_eq!(small('╬'), ".#.#. ##.## ..... ##.## .#.#.");
         assert_eq!(small('╟'), ".#.#. .#.#. .#.## .#.#. .#.#.");
+    }
+
+    #[test]
+    fn powerline_separators_meet_the_segment_beside_them() {
+        let small = |character| render_ascii(character, vec2(4.0, 4.0), 1.0).join(" ");
+        assert_eq!(small('\u{e0b8}'), "#... ##.. ###. ####");
+        assert_eq!(small('\u{e0be}'), "#### .### ..## ...#");
+        for (character, edge) in [('\u{e0b0}', 0), ('\u{e0b2}', 7), ('\u{e0b4}', 0), ('\u{e0b6}', 7)] {
+            let rows = render_ascii(character, vec2(8.0, 16.0), 1.0);
+            assert!(
+                rows.iter().all(|row| row.as_bytes()[edge] == b'#') && rows[0].as_bytes()[7 - edge] == b'.'
+            );
+        }
     }
 
     #[test]

@@ -76,6 +76,8 @@ pub enum Intent {
     HostMenu(String),
     AskForHost,
     AddHost(Host),
+    /// Copies this binary to the host, and adds the host if it is new.
+    InstallOn(Host),
     Reconnect(String),
     /// Shows a tab of the agent's page.
     Page(AgentId, Tab),

@@ -55,6 +55,9 @@ pub struct State {
     /// The diff of merged work covers the view.
     pub shows_merged_work: bool,
     pub removed_projects: Vec<ProjectId>,
+    /// Where the agent CLIs were last looked for, and the kinds that were not found.
+    pub searched_for_clis: Option<Location>,
+    pub missing_kinds: Option<Vec<String>>,
 }
 
 /// Connection and loading state, which only backend events change.

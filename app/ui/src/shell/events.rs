@@ -4,7 +4,7 @@ use bridgeview_api::payloads::Resumed;
 use bridgeview_api::requests::{
     AddProject, EditTask, ImportTasks, ReopenTask, RestoreTask, SaveRecall, SetSystemTheme,
 };
-use bridgeview_api::{Command, Location, Replied, Update};
+use bridgeview_api::{Command, Location, Replied, Update, ssh};
 use bridgeview_store::{Agent, Step};
 use egui::Context;
 
@@ -57,6 +57,10 @@ impl App {
                 *uploads = uploads.saturating_sub(1);
                 self.state.toast(cause, true);
             }
+            Event::Installed(host) => {
+                self.state.toast(format!("Installed Bridgeview on {host}"), false);
+                self.intents.push(Intent::Reconnect(host));
+            }
             Event::Fonts(definitions) => {
                 context.set_fonts(definitions);
                 self.panes.fonts_changed(context);
@@ -83,6 +87,7 @@ impl App {
             | Replied::Resume(_, agent)
             | Replied::Assign(_, agent)
             | Replied::Continue(_, agent)
+            | Replied::EditFile(_, agent)
             | Replied::OpenCompanion(_, agent) => self.launched(vec![agent], can_open),
             Replied::ResumeSession(_, Resumed::Agent(agent)) => self.launched(vec![*agent], can_open),
             Replied::Spawn(spawn, agents) => {
@@ -93,6 +98,7 @@ impl App {
                 self.launched(agents, can_open)
             }
             Replied::GetLaunchOptions(request, options) => {
+                scene.state.missing_kinds = Some(options.missing_kinds.clone());
                 composer::take_options(scene, request.location, options)
             }
             Replied::ListForgeItems(_, items) => composer::take_items(scene, items),
@@ -302,6 +308,9 @@ impl App {
             Some(Command::GetFileContents(request)) => {
                 self.each_viewer().for_each(|viewer| viewer.contents.fail(&request.blob, &cause))
             }
+            Some(Command::AddHost(add)) if ssh::suggests_install(&cause) && self.is_keyboard_free() => {
+                menus::offer_install(&mut self.scene().0, add.host, &cause)
+            }
             command => {
                 self.state.toast(cause, true);
                 command.into_iter().for_each(|command| self.restore_input(command));
@@ -311,9 +320,11 @@ impl App {
 
     /// A reply arrives some time after the click, and must not steal focus that has moved since.
     fn can_open_dialog(&self, context: &Context) -> bool {
-        self.state.focus.region() != Region::Pane
-            && self.features.dialogs.open.is_none()
-            && context.memory(|memory| memory.focused().is_none())
+        self.is_keyboard_free() && context.memory(|memory| memory.focused().is_none())
+    }
+
+    fn is_keyboard_free(&self) -> bool {
+        self.state.focus.region() != Region::Pane && self.features.dialogs.open.is_none()
     }
 
     /// Puts the text of a refused command back where it was typed.

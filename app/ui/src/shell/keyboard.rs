@@ -180,7 +180,7 @@ impl App {
         self.hold_for_starting_pane(&mut passed);
         self.hold_for_waking_pane(&mut passed);
         if let Some(pane) = self.state.attached().and_then(|id| self.panes.get(id)) {
-            pane.type_events(passed, self.config.terminal.option_as_alt);
+            pane.type_events(passed, &self.config.terminal);
         }
     }
 

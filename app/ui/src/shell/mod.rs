@@ -72,6 +72,7 @@ impl App {
     pub(crate) fn with_backend(context: &Context, home: &Home, location: Location, backend: Backend) -> Self {
         let config = Config::default();
         context.set_fonts(fonts::bundled());
+        crate::emoji::install(context);
         context.options_mut(|options| {
             options.quit_shortcuts.clear();
             options.zoom_with_keyboard = false;
@@ -118,7 +119,7 @@ impl App {
     }
 
     fn tokens(&self) -> Tokens {
-        Tokens(self.config.window.theme.resolve(self.is_system_light))
+        Tokens(self.config.window.resolve_theme(self.is_system_light))
     }
 
     fn set_system_theme(&mut self, is_light: bool) {

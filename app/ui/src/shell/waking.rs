@@ -82,7 +82,7 @@ impl App {
             if *held.due.get_or_insert(now + ENTER_DELAY_SECONDS) <= now {
                 let length =
                     held.events.iter().skip(1).position(is_enter).map_or(held.events.len(), |at| at + 1);
-                pane.type_events(held.events.drain(..length).collect(), self.config.terminal.option_as_alt);
+                pane.type_events(held.events.drain(..length).collect(), &self.config.terminal);
                 held.due = Some(now + ENTER_DELAY_SECONDS);
                 if held.events.is_empty() {
                     return false;

@@ -115,3 +115,20 @@ fn a_dialog_opened_from_a_menu_always_gets_the_focus() {
         window.press(&[Key::Escape]);
     }
 }
+
+#[test]
+fn a_host_with_a_missing_or_old_binary_is_offered_this_one() {
+    let cause = bridgeview_api::ssh::incompatible(&host(), "its version is 0.0.1").cause;
+    let mut window = Window::new(busy(Vec::new()));
+    let add = bridgeview_api::requests::AddHost { host: host() };
+    window.send_event(BackendEvent::Failed(Some(add.into()), cause.clone()));
+    window.click("Install this version there");
+    assert!(window.jobs.try_iter().any(|job| job == Job::InstallOn { host: host(), is_new: true }));
+
+    let mut window = Window::with_host();
+    window.send_event(BackendEvent::Remote("box".into(), Err(cause)));
+    window.click("Install it there");
+    assert!(window.jobs.try_iter().any(|job| job == Job::InstallOn { host: host(), is_new: false }));
+    window.send_event(BackendEvent::Installed("box".into()));
+    assert!(window.jobs.try_iter().any(|job| job == Job::Reconnect("box".into())));
+}

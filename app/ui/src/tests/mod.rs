@@ -250,6 +250,18 @@ impl Window {
 #[test]
 fn the_first_run_offers_agents_and_the_demo() {
     let mut window = Window::new(Snapshot::default());
+    let all = Vec::from_iter(
+        bridgeview_providers::Registry::built_in().descriptions().map(|cli| cli.kind.to_owned()),
+    );
+    for (missing_kinds, expected) in
+        [(all, "No agent CLI was found"), (vec!["codex".into()], "Not installed: Codex")]
+    {
+        let options = bridgeview_api::payloads::LaunchOptions { missing_kinds, ..Default::default() };
+        let request = GetLaunchOptions { location: Location::of_project(&SHOP.into()) };
+        window.reply(request.into(), serde_json::json!(options));
+        assert!(window.shows(expected), "{expected}");
+    }
+    assert!(window.shows("Found: Claude Code, OpenCode"));
     window.click("Start an agent");
     window.press_with(Modifiers::ALT, Key::Num4);
     window.click("Start 4");

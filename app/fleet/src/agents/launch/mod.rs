@@ -14,7 +14,6 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
-use bridgeview_api::config::palette_of;
 use bridgeview_api::payloads::Briefing;
 use bridgeview_api::{Error, ErrorCode};
 use bridgeview_git::{AgentCheckout, Cancel, Checkout, Env, Settings, main_checkout, worktree};
@@ -25,7 +24,7 @@ use bridgeview_store::{
     Worktree,
 };
 
-pub use self::options::SystemTheme;
+pub use self::options::{SystemTheme, palette};
 use self::prepare::{Inputs, Prepared};
 pub use self::prepare::{actor_in_pane, gets_tools, plan_command};
 pub use self::spawn::{AutoStart, spawn_one};
@@ -285,7 +284,7 @@ impl Launch {
         let inputs = Inputs {
             home: cx.home.clone(),
             build: cx.build.clone(),
-            palette: palette_of(config.window.theme.resolve(cx.service::<SystemTheme>().is_light)),
+            palette: palette(cx),
             config,
             agent: draft,
             is_resume,

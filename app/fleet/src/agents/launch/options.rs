@@ -1,10 +1,13 @@
 //! What the window needs to know, and to say, before it starts an agent.
 
 use anyhow::Result;
+use bridgeview_api::config::palette_of;
 use bridgeview_api::payloads::LaunchOptions;
 use bridgeview_api::requests::{GetLaunchOptions, SetSystemTheme};
 use bridgeview_git::{Env, Overview};
+use bridgeview_terminal::screen::Palette;
 
+use crate::agents::panes;
 use crate::runtime::{Caller, Context, Handler, JobKind, Service};
 
 impl Handler for GetLaunchOptions {
@@ -32,9 +35,14 @@ pub struct SystemTheme {
 
 impl Service for SystemTheme {}
 
+pub fn palette(cx: &Context) -> Palette {
+    palette_of(cx.config().window.resolve_theme(cx.service::<SystemTheme>().is_light))
+}
+
 impl Handler for SetSystemTheme {
     async fn handle(self, cx: &Context, _: Caller) -> Result<()> {
         cx.service::<SystemTheme>().is_light = self.is_light;
+        cx.board().live().for_each(|entry| panes::configure(cx, &entry.record));
         Ok(())
     }
 }

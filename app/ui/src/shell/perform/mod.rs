@@ -33,7 +33,10 @@ const MAX_LOGGED_DECISIONS: u32 = 100;
 impl App {
     pub(super) fn starts_one_agent(&self, command: &Command) -> bool {
         match command {
-            Command::Adopt(_) | Command::OpenCompanion(_) | Command::ResumeSession(_) => true,
+            Command::Adopt(_)
+            | Command::EditFile(_)
+            | Command::OpenCompanion(_)
+            | Command::ResumeSession(_) => true,
             _ => self.kinds_launched_by(command).is_some_and(|kinds| kinds.len() == 1),
         }
     }
@@ -159,6 +162,11 @@ impl App {
                 Intent::HostMenu(name) => menus::host(&mut scene, &name),
                 Intent::AskForHost => Dialog::Text(TextPrompt::host(&Default::default())).open(&mut scene),
                 Intent::AddHost(host) => self.backend.submit(Job::AddHost(host)),
+                Intent::InstallOn(host) => {
+                    scene.state.toast(format!("Copying Bridgeview to {}…", host.name), false);
+                    let is_new = scene.snapshot.host(&host.name).is_none();
+                    self.backend.submit(Job::InstallOn { host, is_new })
+                }
                 Intent::Reconnect(name) => self.backend.submit(Job::Reconnect(name)),
                 Intent::Commands(commands) => commands.into_iter().for_each(|command| self.send(command)),
                 Intent::Snooze(id) => {

@@ -21,9 +21,7 @@ pub fn hosts(scene: &mut Scene<'_, Features>) {
     let each = scene.snapshot.hosts.iter().map(|host| {
         Item::new(&host.name, connection_status(scene, host), Intent::HostMenu(host.name.clone()))
     });
-    let items = each
-        .chain([Item::new("Add a host…", "one that ssh reaches, with bridgeview on it", Intent::AskForHost)])
-        .collect();
+    let items = each.chain([Item::new("Add a host…", "one that ssh reaches", Intent::AskForHost)]).collect();
     Picker::new("Hosts", items).open(scene);
 }
 
@@ -45,9 +43,21 @@ pub fn host(scene: &mut Scene<'_, Features>, name: &str) {
             }),
         ),
         Item::new("Try again now", "", (!is_up).then(|| Intent::Reconnect(name.into()))),
+        install_item(host.clone()),
         Item::new("Remove it", "its agents go on", Intent::Command(RemoveHost { name: name.into() }.into())),
     ];
     Picker { note: Some(connection_status(scene, host)), ..Picker::new(name, items) }.open(scene);
+}
+
+fn install_item(host: Host) -> Item {
+    Item::new("Install this version there", "copies this binary over ssh", Intent::InstallOn(host))
+}
+
+/// For a host that could not be added, because its Bridgeview is missing or old.
+pub fn offer_install(scene: &mut Scene<'_, Features>, host: Host, cause: &str) {
+    let title = format!("{} needs Bridgeview", host.name);
+    let items = vec![Item::new("Cancel", "", Intent::Nothing), install_item(host)];
+    Picker { note: Some(capitalized(cause)), ..Picker::new(title, items) }.open(scene);
 }
 
 pub fn tmux(scene: &mut Scene<'_, Features>, host: Machine, sessions: Vec<TmuxSession>) {

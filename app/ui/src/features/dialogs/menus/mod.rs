@@ -21,7 +21,7 @@ pub use self::approval::{approve, choose_base, turns};
 pub use self::context::{
     confirm_cancel, continue_in, folder_gone, kinds, live_elsewhere, note, notes, periods,
 };
-pub use self::hosts::{host, hosts, tmux};
+pub use self::hosts::{host, hosts, offer_install, tmux};
 pub use self::pull_request::pull_request;
 pub use self::reading::{read_summary, read_task};
 pub use self::work::{auto, confirm_removal, imported, trust, worktrees};

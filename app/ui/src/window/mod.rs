@@ -1,8 +1,11 @@
 //! Opens the native window, or says what is missing.
 
+mod event_loop;
+
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, bail, ensure};
 use bridgeview_api::{Client, Home, Location};
 
 use crate::App;
@@ -42,12 +45,13 @@ pub fn run(home: Home, location: Location) -> Result<()> {
         .with_inner_size(size)
         .with_min_inner_size([560.0, 400.0]);
     // Ctrl+C, V and X must reach panes as keys. Dithering would speckle flat colours.
-    let options = eframe::NativeOptions {
+    let mut options = eframe::NativeOptions {
         viewport,
         clipboard_shortcuts: false,
         dithering: false,
         ..Default::default()
     };
+    allow_largest_window(&mut options);
 
     // winit panics when it cannot load xkbcommon.
     let report = std::panic::take_hook();
@@ -60,21 +64,39 @@ pub fn run(home: Home, location: Location) -> Result<()> {
             None => report(panic),
         }
     }));
+    let surface = event_loop::Surface::new();
     let create = |creation: &eframe::CreationContext<'_>| {
         let mut app = App::new(&creation.egui_ctx, home, location);
-        if creation
-            .wgpu_render_state
-            .as_ref()
-            .is_some_and(|gpu| gpu.adapter.get_info().device_type == eframe::wgpu::DeviceType::Cpu)
-        {
-            app.panes.flood_delay = SOFTWARE_FLOOD_DELAY;
+        if let Some((gpu, window)) = creation.wgpu_render_state.as_ref().zip(creation.winit_window()) {
+            if gpu.adapter.get_info().device_type == eframe::wgpu::DeviceType::Cpu {
+                app.panes.flood_delay = SOFTWARE_FLOOD_DELAY;
+            }
+            let max_side = gpu.device.limits().max_texture_dimension_2d;
+            window.set_max_inner_size(Some(winit::dpi::PhysicalSize::new(max_side, max_side)));
+            surface.get_or_init(|| (Arc::clone(window), max_side));
         }
         Ok(Box::new(app) as Box<dyn eframe::App>)
     };
-    eframe::run_native("bridgeview", options, Box::new(create)).map_err(
-        |error| match error {
-            eframe::Error::Wgpu(cause) => anyhow!("there is no working graphics driver ({cause}). Install a Vulkan driver; {DRIVER_HINT}"),
-            other => anyhow!("cannot open the display ({other}). Check that DISPLAY names a running server and that its libraries are installed; {X11_LIBRARY_HINT}"),
-        },
-    )
+    match event_loop::run(options, Box::new(create), &surface) {
+        Ok(None) => Ok(()),
+        Ok(Some(cause)) if surface.get().is_none() => {
+            bail!("there is no working graphics driver ({cause}). Install a Vulkan driver; {DRIVER_HINT}")
+        }
+        Ok(Some(cause)) => bail!("the window failed ({cause})"),
+        Err(cause) => bail!(
+            "cannot open the display ({cause}). Check that DISPLAY names a running server and that its libraries are installed; {X11_LIBRARY_HINT}"
+        ),
+    }
+}
+
+/// eframe asks for textures of 8,192 pixels at most, which is less than two 5K monitors.
+fn allow_largest_window(options: &mut eframe::NativeOptions) {
+    if let eframe::egui_wgpu::WgpuSetup::CreateNew(setup) = &mut options.wgpu_options.wgpu_setup {
+        let describe = Arc::clone(&setup.device_descriptor);
+        setup.device_descriptor = Arc::new(move |adapter| {
+            let mut device = describe(adapter);
+            device.required_limits.max_texture_dimension_2d = adapter.limits().max_texture_dimension_2d;
+            device
+        });
+    }
 }

@@ -1,15 +1,14 @@
 //! The `ssh` command line, and what its failures mean.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
-use bridgeview_api::remote::Unreachable;
 use bridgeview_store::Host;
 use bridgeview_store::text::truncate_middle;
-use tokio::process::Command;
 
-/// This is the only command that the remote shell gets, and it means the same in every shell. The program's
-/// path comes on stdin.
-const SCRIPT: &str = r#"exec sh -c 'PATH="$PATH:$HOME/.cargo/bin:$HOME/.local/bin:/usr/local/bin:/opt/homebrew/bin"; IFS= read -r program; exec "$program" relay'"#;
+use crate::remote::Unreachable;
+
+/// How each script starts. The program's path comes on stdin, so that no shell ever parses it.
+const PRELUDE: &str = r#"PATH="$PATH:$HOME/.cargo/bin:$HOME/.local/bin:/usr/local/bin:/opt/homebrew/bin"; IFS= read -r program"#;
 /// Nobody can answer a prompt, and the user's forwardings are for their own logins.
 const OPTIONS: [&str; 7] = [
     "BatchMode=yes",
@@ -21,15 +20,20 @@ const OPTIONS: [&str; 7] = [
     "ServerAliveInterval=10",
 ];
 
-pub fn command(host: &Host) -> Command {
+/// Ends the message of each failure that a copy of this binary may mend.
+const INSTALL_HINT: &str = "`host add --install` or `host install` copies this version there";
+
+/// The user's login shell may be any. So `script` is one line with no single quote, backslash or `!`.
+pub fn command(host: &Host, script: &str) -> Command {
     let mut ssh = Command::new("ssh");
-    ssh.arg("-T").args(OPTIONS.iter().flat_map(|option| ["-o", option])).args([
-        "--",
-        &host.destination,
-        SCRIPT,
-    ]);
-    ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+    ssh.arg("-T").args(OPTIONS.iter().flat_map(|option| ["-o", option]));
+    ssh.args(["--", &host.destination, &format!("exec sh -c '{PRELUDE}; {script}'")]);
+    ssh.stdin(Stdio::piped()).stdout(Stdio::piped());
     ssh
+}
+
+pub fn suggests_install(cause: &str) -> bool {
+    cause.contains(INSTALL_HINT)
 }
 
 /// The remote shell starts in the home folder.
@@ -41,7 +45,7 @@ pub fn program_line(host: &Host) -> String {
 pub fn incompatible(host: &Host, detail: &str) -> Unreachable {
     let version = env!("CARGO_PKG_VERSION");
     let cause = format!(
-        "the bridgeview on {} does not fit this one ({detail}); install version {version} on both",
+        "the bridgeview on {} does not fit this one ({detail}); install version {version} on both. {INSTALL_HINT}",
         host.name
     );
     Unreachable { cause, is_lasting: true }
@@ -69,7 +73,7 @@ pub fn explain(host: &Host, code: Option<i32>, stderr: &str) -> Unreachable {
             return Unreachable { cause: format!("cannot reach {name}: {detail}"), is_lasting: false };
         }
         Some(126 | 127) => format!(
-            "bridgeview cannot be run on {name} ({detail}); install it there with `cargo install`, or give its path with `host add --program`"
+            "bridgeview cannot be run on {name} ({detail}); give its path with `host add --program`, or install it. {INSTALL_HINT}"
         ),
         Some(_) => {
             return incompatible(host, &truncate_middle(lines.next().unwrap_or("it gave no answer"), 300));
