@@ -119,7 +119,7 @@ install_github() {
 
 # The JavaScript plugins are checked beside the types of the APIs that they use.
 check_plugins() {
-    shellcheck assets/demo/agent.sh
+    shellcheck assets/demo/agent.sh packaging/release tests/installs
     install_pip ruff==0.14.4 mypy==1.18.2
     "$FOLDER/bin/ruff" check --no-cache app/providers/src tests/mocks/fake_acp.py tests/mocks/fake_hermes.py
     "$FOLDER/bin/mypy" --strict --cache-dir "$FOLDER/cache" app/providers/src/*/*.py

@@ -86,6 +86,9 @@ where
 }
 
 pub fn run(context: &Context, action: HostAction) -> Result<()> {
+    // The copy is made by this process, so the supervisor cannot refuse it.
+    let copies = matches!(action, HostAction::Add { install: true, .. } | HostAction::Install { .. });
+    ensure!(!copies || context.identity().is_err(), "only a person can install Bridgeview on a host");
     match action {
         HostAction::Add { name, destination, program, install } => {
             let remote =

@@ -49,9 +49,10 @@ pub fn idle() {
     println!("window and supervisor while a hidden pane floods: {:.1} ms of CPU in 5 s", cpu_during(&own, 5));
 }
 
-pub fn private_mebibytes(pid: &Value) -> f64 {
+/// Pages of the binary are left out, since what counts as private among them depends on who else maps them.
+pub fn anonymous_mebibytes(pid: &Value) -> f64 {
     let memory = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap();
-    let private = memory.lines().filter(|line| line.starts_with("Private_"));
+    let private = memory.lines().filter(|line| line.starts_with("Anonymous:"));
     private.map(|line| line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap()).sum::<f64>() / 1024.0
 }
 

@@ -9,7 +9,7 @@ use bridgeview_terminal::protocol::ToHolder;
 use serde_json::{Value, json};
 
 use crate::child;
-use crate::costs::{cpu_during, private_mebibytes};
+use crate::costs::{anonymous_mebibytes, cpu_during};
 use crate::rig::display::{Display, Window};
 use crate::rig::{Rig, until};
 
@@ -83,7 +83,7 @@ fn idle() {
         "8 hosts with 16 idle agents each, in 30 s: {cpu:.1} ms of CPU here, {} bytes on the wires\n\
          private memory: links and ssh {:.1} MiB, window {:.0} MiB",
         after - before,
-        links.iter().map(private_mebibytes).sum::<f64>(),
-        private_mebibytes(&window)
+        links.iter().map(anonymous_mebibytes).sum::<f64>(),
+        anonymous_mebibytes(&window)
     );
 }

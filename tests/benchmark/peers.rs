@@ -10,7 +10,7 @@ use bridgeview_terminal::protocol::{FromHolder, ToHolder};
 use bridgeview_terminal::screen::Size;
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
-use crate::costs::private_mebibytes;
+use crate::costs::anonymous_mebibytes;
 use crate::frames_drawn::{FrameCounter, set_refresh_rate};
 use crate::rig::display::{Display, Window};
 use crate::rig::{Rig, until};
@@ -178,7 +178,7 @@ pub fn memory() {
         });
         std::fs::remove_file(rig.project.join("go")).unwrap();
         let server = rig.sh("tmux -S tmux.sock display -p '#{pid}'").parse().unwrap();
-        let [ours, theirs] = [&agent["holder_pid"], &server].map(private_mebibytes);
+        let [ours, theirs] = [&agent["holder_pid"], &server].map(anonymous_mebibytes);
         println!("{lines} coloured lines: holder {ours:.2} MiB, tmux's server {theirs:.2} MiB");
     }
     let flooding = child::spawn(&rig, &["flood"]);
@@ -188,7 +188,7 @@ pub fn memory() {
         sleep(Duration::from_secs(5));
         println!(
             "after {seconds} s of flood with a stalled viewer: {:.2} MiB",
-            private_mebibytes(&flooding["holder_pid"])
+            anonymous_mebibytes(&flooding["holder_pid"])
         );
     }
 }

@@ -311,3 +311,18 @@ fn a_kept_conversation_stays_readable() {
         assert!(handoff.contains(text), "{text}: {handoff}");
     }
 }
+
+#[test]
+fn copilots_error_reply_is_a_failure() {
+    let rig = with_agent("mine");
+    rig.sh("echo Copilot >agent-name");
+    rig.ok(&[
+        "spawn",
+        "mine",
+        "--name",
+        "Ada",
+        "--prompt",
+        &json!([reply("Error: 500 Overloaded")]).to_string(),
+    ]);
+    assert_eq!(rig.decision("error").1["text"], "500 Overloaded");
+}

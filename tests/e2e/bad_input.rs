@@ -167,3 +167,10 @@ fn what_is_past_a_limit_is_refused_by_name() {
     }
     rig.ok(&["trust", "--remove"]);
 }
+
+#[test]
+fn an_event_that_is_too_large_is_reported_as_lost() {
+    let rig = Rig::new();
+    rig.script("Ada", r#"head -c 34000000 /dev/zero | bridgeview hook 1 "$BRIDGEVIEW_HOME" "${BRIDGEVIEW_AGENT%/*}" 1 exec; cat"#);
+    rig.wait_for_problem("over 32 MiB");
+}

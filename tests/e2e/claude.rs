@@ -331,7 +331,7 @@ fn a_command_is_allowed_with_auto_mode_as_in_the_clis_own_dialog() {
     let (id, decision) = rig.decision("permission");
     rig.wait_for_text("Ada", "switch to auto mode");
     let suggestions = decision["suggestions"].as_array().unwrap();
-    assert_eq!(suggestions.last().unwrap()["rule"], "auto mode");
+    assert_eq!(suggestions.last().unwrap()["rule"], "use auto mode");
     rig.ok(&["answer", &id, "--suggestion", &suggestions.len().to_string()]);
     rig.wait_for_file("made.txt", "");
     rig.wait_for_text("Ada", "auto mode on");

@@ -200,7 +200,7 @@ fn each_way_to_fail_gets_its_remedy() {
     there.script_on_path("future", "echo bridgeview-relay 99 9.0.0; cat");
     there.script_on_path("it's noisy", "printf Welcome; exec bridgeview \"$@\"");
     for (program, remedy) in [
-        ("absent; touch pwned", "cargo install"),
+        ("absent; touch pwned", "host add --install"),
         ("old", "install version"),
         ("future", "its version is 9.0.0"),
     ] {

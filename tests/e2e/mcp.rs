@@ -214,4 +214,16 @@ fn an_agent_searches_history_and_memory_and_asks_hermes() {
         assert!(text(reply(id)).contains(part), "{}", reply(id));
     }
     assert_eq!(rig.list(&["runs", "list"])[0]["kind"], "hermes");
+    let requests = rig.read("../model.jsonl").unwrap();
+    let offers = |tool: &str| requests.contains(&format!("\"{tool}\""));
+    assert_eq!(["memory", "write_file", "patch", "terminal"].map(offers), [true, false, false, false]);
+}
+
+#[test]
+fn a_list_that_is_cut_says_so() {
+    let rig = Rig::new();
+    rig.sh("for n in $(seq 52); do bridgeview task add $n; done");
+    let result = call(&rig, "Ada", &[], &[("ready_tasks", json!({}))])(1);
+    assert_eq!(result["content"][1]["text"], "These are the first 50 of 52 items.");
+    assert_eq!(text(result).parse::<Value>().unwrap().as_array().unwrap().len(), 50);
 }

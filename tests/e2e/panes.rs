@@ -114,7 +114,7 @@ fn attach_scrolls_through_the_scrollback_and_sends_those_keys_to_no_program() {
     let rig = Rig::new();
     rig.script("Inner", "seq 1000 20999; stty raw -echo; exec cat >input");
     until("it reads", || rig.read("input"));
-    rig.script("Outer", "bridgeview attach Inner");
+    rig.ok(&["spawn", "shell", "--name", "Outer", "--", "-c", "bridgeview attach Inner"]);
     rig.wait_for_text("Outer", "20999");
     let page = rig.json(&["screen", "Outer"])["rows"].as_u64().unwrap() - 1;
     rig.ok(&["keys", "Outer", "Shift+PageUp"]);

@@ -5,7 +5,8 @@
   {"exit": CODE}
 
 It needs a login while the file `logged-out` exists, and a login lasts while `browser-open` does.
-With `sessions-lost` it loads no session. It logs what it receives to `received.jsonl`.
+With `sessions-lost` it loads no session, and `agent-name` has the name that it gives itself.
+It logs what it receives to `received.jsonl`.
 """
 
 import json
@@ -64,6 +65,8 @@ while True:
     method, params, result = message.get("method"), message.get("params", {}), {}
     if method == "initialize":
         result = {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}, "authMethods": METHODS}
+        if Path("agent-name").exists():
+            result["agentInfo"] = {"name": Path("agent-name").read_text().strip(), "version": "1"}
     elif method == "authenticate":
         while Path("browser-open").exists():
             time.sleep(0.02)

@@ -20,9 +20,6 @@ use self::tools::Tool;
 use crate::Context;
 
 const INSTRUCTIONS: &str = "You run in Bridgeview, beside other agents. Search memory and history before you start. Declare the files that you will change. When your task is done, signal review with a summary and end your turn: Bridgeview commits and merges the work once it is approved.";
-/// Lists are truncated so that a large backlog cannot fill an agent's context. The most urgent items come
-/// first.
-const MAX_LIST_LENGTH: usize = 50;
 
 struct Server {
     home: Home,
@@ -49,7 +46,7 @@ pub fn serve(context: &Context) -> Result<()> {
 }
 
 impl Server {
-    async fn call(&self, request: CallToolRequestParams) -> Result<String> {
+    async fn call(&self, request: CallToolRequestParams) -> Result<Vec<ContentBlock>> {
         let tool = self
             .tools
             .iter()
@@ -71,10 +68,14 @@ impl Server {
         if tool.name.starts_with("search_") {
             mask_texts(&mut answer);
         }
-        Ok(match answer {
-            Value::Array(list) => list.into_iter().take(MAX_LIST_LENGTH).collect::<Value>().to_string(),
-            value => value.to_string(),
-        })
+        let limit = tool.max_list_length();
+        // The note is a block of its own, so that the first block stays valid JSON.
+        let note = answer.as_array_mut().filter(|list| list.len() > limit).map(|list| {
+            let note = format!("These are the first {limit} of {} items.", list.len());
+            list.truncate(limit);
+            note
+        });
+        Ok([answer.to_string()].into_iter().chain(note).map(ContentBlock::text).collect())
     }
 }
 
@@ -117,7 +118,7 @@ impl ServerHandler for Server {
             .context("the call was cancelled")
             .flatten();
         Ok(match result {
-            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Ok(blocks) => CallToolResult::success(blocks),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
         }
         .into())

@@ -32,6 +32,8 @@ pub struct Tool {
     pub description: &'static str,
     command: &'static [&'static str],
     parameters: &'static [Parameter],
+    /// The words that always follow `--`.
+    fixed_positionals: &'static [&'static str],
 }
 
 use Placement::{Optional, Positional, Required, Stdin};
@@ -43,7 +45,7 @@ const fn tool(
     description: &'static str,
     parameters: &'static [Parameter],
 ) -> Tool {
-    Tool { name, description, command, parameters }
+    Tool { name, description, command, parameters, fixed_positionals: &[] }
 }
 
 const AGENT: Parameter = Parameter("agent", Text, Positional, "Its name or id");
@@ -51,6 +53,9 @@ const TASK: Parameter = Parameter("task", Text, Positional, "The task's id");
 const QUERY: Parameter = Parameter("query", Text, Positional, "Words that must all occur");
 const LIMIT: Parameter = Parameter("limit", Number, Optional("limit"), "At most this many");
 const SPAWN: &str = "spawn";
+const REVIEW_COMMENTS: &str = "review_comments";
+/// Lists are cut so that a large backlog cannot fill an agent's context. The most urgent items come first.
+const MAX_LIST_LENGTH: usize = 50;
 
 #[rustfmt::skip]
 const WORKER_TOOLS: &[Tool] = &[
@@ -77,7 +82,7 @@ const WORKER_TOOLS: &[Tool] = &[
         Parameter("look_first", Texts, Optional("look-first"), "For review, what the reviewer should look at first. Start each with its file's path"),
         Parameter("undone", Texts, Optional("undone"), "For review, each part of the task that you have not done"),
     ]),
-    tool("review_comments", &["comments"], "The reviewer's comment threads on your changes, with the lines that each is on now.", &[]),
+    tool(REVIEW_COMMENTS, &["comments"], "The reviewer's comment threads on your changes, with the lines that each is on now.", &[]),
     tool("reply_to_comment", &["reply"], "Answer one of the reviewer's comment threads. The reviewer reads it beside the code.", &[
         Parameter("thread", Number, Positional, "The thread's number"),
         Parameter("text", Text, Positional, "What you changed, or why you did not"),
@@ -129,10 +134,11 @@ const CONSULTATION_PARAMETERS: &[Parameter] = &[
 ];
 
 pub fn offered(is_lead: bool) -> Vec<Tool> {
-    let consultations = Registry::built_in()
-        .descriptions()
-        .filter_map(|provider| provider.consultation)
-        .map(|it| tool(it.tool, it.command, it.description, CONSULTATION_PARAMETERS));
+    let consultations =
+        Registry::built_in().descriptions().filter_map(|provider| provider.consultation).map(|it| Tool {
+            fixed_positionals: it.cli_arguments,
+            ..tool(it.tool, it.command, it.description, CONSULTATION_PARAMETERS)
+        });
     let lead_tools = if is_lead { LEAD_TOOLS } else { &[] };
     WORKER_TOOLS.iter().copied().chain(consultations).chain(lead_tools.iter().copied()).collect()
 }
@@ -183,6 +189,11 @@ impl Tool {
         fields.into_iter().map(|(name, value)| (name.into(), value)).collect()
     }
 
+    /// An agent must see every comment of a review, since it has no other way to read the rest.
+    pub fn max_list_length(&self) -> usize {
+        if self.name == REVIEW_COMMENTS { usize::MAX } else { MAX_LIST_LENGTH }
+    }
+
     pub fn stdin<'a>(&self, given: &'a Map<String, Value>) -> &'a str {
         let parameter = self.parameters.iter().find(|parameter| parameter.2 == Stdin);
         parameter.and_then(|parameter| given.get(parameter.0)?.as_str()).unwrap_or_default()
@@ -197,7 +208,7 @@ impl Tool {
             bail!("{} takes no argument {unknown:?}", self.name);
         }
         let mut line = self.command.iter().map(|word| word.to_string()).collect::<Vec<_>>();
-        let mut positionals = Vec::new();
+        let mut positionals = Vec::from_iter(self.fixed_positionals.iter().map(|word| word.to_string()));
         for Parameter(name, value_type, placement, _) in self.parameters {
             let Some(value) = given.get(*name).filter(|value| !value.is_null()) else {
                 ensure!(matches!(placement, Optional(_)), "{} needs the argument {name:?}", self.name);

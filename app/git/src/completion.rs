@@ -108,7 +108,7 @@ impl MergeJob {
                 (Some(true), output)
             }
             None if has_check => (None, "There is no change to check".into()),
-            None => (None, "No check command is set. Add `check` under [workflow] in the settings".into()),
+            None => (None, "No check command is set. To add one, set workflow.check in the settings".into()),
         })
     }
 

@@ -9,10 +9,13 @@ use std::time::Duration;
 use rusqlite::Connection;
 
 use super::Reading;
+use super::passage::Passage;
 use super::terms::tokens;
 use crate::db::Json;
 use crate::{Error, Result, Store};
 
+/// An index in another format counts as damaged, and so is rebuilt from the sessions.
+const FORMAT: u32 = 2;
 pub(super) const PASSAGE_BITS: u32 = 24;
 
 /// The second field holds the passage ids of the current batch. Their words are inserted together at the end
@@ -38,11 +41,16 @@ impl Index {
         connection.busy_timeout(Duration::from_secs(30))?;
         connection.set_prepared_statement_cache_capacity(64);
         connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000")?;
-        if connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? == 0 {
-            connection
-                .execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE")?;
-            connection.execute_batch(include_str!("schema.sql"))?;
-            connection.execute_batch("COMMIT")?;
+        match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
+            0 => {
+                connection
+                    .execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE")?;
+                connection.execute_batch(include_str!("schema.sql"))?;
+                connection.pragma_update(None, "user_version", FORMAT)?;
+                connection.execute_batch("COMMIT")?;
+            }
+            FORMAT => {}
+            other => return Err(Error::Damaged(format!("the index has format {other}"))),
         }
         Ok(Self(Store::from_connection(connection), RefCell::default()))
     }
@@ -78,7 +86,8 @@ impl Index {
     }
 
     pub(super) fn passage(&self, id: i64) -> Result<Option<String>> {
-        Ok(self.0.rows("SELECT text FROM passages WHERE id = ?", [id], |row| row.get(0))?.pop())
+        let sql = "SELECT text FROM passages WHERE id = ?";
+        self.0.rows(sql, [id], |row| row.get(0).map(Passage))?.pop().map(|passage| passage.text()).transpose()
     }
 
     /// Maps each session's key to its row and the stamp it had when last read.

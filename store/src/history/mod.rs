@@ -1,6 +1,7 @@
 //! The CLIs' own sessions, and an index of them that can always be rebuilt.
 
 mod index;
+mod passage;
 mod search;
 mod terms;
 #[cfg(test)]
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::index::{Index, Place};
 pub use self::terms::Terms;
-pub use self::writer::{About, Reading, Record, Todo, WorkUpdate, Writer};
+pub use self::writer::{About, Extract, Reading, Record, Todo, WorkUpdate, Writer};
 use crate::string_enum::string_enum;
 use crate::{ProjectId, SessionId};
 

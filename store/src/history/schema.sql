@@ -25,10 +25,12 @@ CREATE INDEX IF NOT EXISTS subagents ON sessions (parent) WHERE parent IS NOT NU
 
 CREATE TABLE IF NOT EXISTS readings (session INTEGER PRIMARY KEY, reading TEXT NOT NULL) STRICT;
 
--- A passage's id is its session's, shifted left, plus its number.
-CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, text TEXT NOT NULL) STRICT;
+-- A passage's id is its session's, shifted left, plus its number. Its text is compressed with zstd.
+CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, text BLOB NOT NULL) STRICT;
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(text, content = '', contentless_delete = 1, tokenize = ascii);
-INSERT INTO words (words, rank) VALUES ('hashsize', 8388608);
+INSERT INTO words (words, rank) VALUES ('hashsize', 16777216);
+-- Merging many segments at a time rewrites each word less often.
+INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 32);
 
 -- A fork repeats its parent's requests. Only the first session to have a request counts it.
 CREATE TABLE IF NOT EXISTS spending (
@@ -43,5 +45,3 @@ CREATE TABLE IF NOT EXISTS spending (
 CREATE INDEX IF NOT EXISTS spending_by_request ON spending (request);
 
 CREATE TABLE IF NOT EXISTS problems (store TEXT NOT NULL, text TEXT NOT NULL) STRICT;
-
-PRAGMA user_version = 1;

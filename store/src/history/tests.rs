@@ -12,12 +12,14 @@ impl TestIndex {
         let at = Timestamp::from_second(second).unwrap();
         let about = About { id: id.into(), parent: parent.map(Into::into), ..About::default() };
         let write = || {
-            let mut writer = self.0.writer("store", "claude", id, [at; 2])?;
-            writer.take(Record::Entry(Entry { text: text.into(), ..Entry::default() }))?;
+            let mut extract = Extract::default();
+            extract.push(Record::Entry(Entry { text: text.into(), ..Entry::default() }));
             for (request, input) in requests {
                 let tokens = Tokens { input: *input, output: 0 };
-                writer.take(Record::Spent { request: request.to_string(), at: None, tokens })?;
+                extract.push(Record::Spent { request: request.to_string(), at: None, tokens });
             }
+            let mut writer = self.0.writer("store", "claude", id, [at; 2])?;
+            writer.add(extract.take())?;
             writer.finish("", &Reading { about, ..Reading::default() }, None)
         };
         self.0.batch(write).unwrap();
@@ -101,4 +103,12 @@ fn a_request_counts_once_and_passes_to_the_fork_when_its_parent_goes() {
     assert_eq!(days, [(1, 1000), (2, 300)]);
     index.0.forget(index.0.find(&["store".into()], "P").unwrap().unwrap().row).unwrap();
     assert_eq!((inputs(), index.ids("parent")), (vec![1300], String::new()));
+}
+
+#[test]
+fn an_index_in_another_format_is_to_be_rebuilt() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("index");
+    rusqlite::Connection::open(&path).unwrap().execute_batch("PRAGMA user_version = 1").unwrap();
+    assert!(Index::is_damage(&Index::open(&path).err().unwrap()));
 }

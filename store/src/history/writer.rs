@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::index::passages_of;
+use super::passage::Passage;
 use super::title::title_of;
 use super::{Entry, Index, Role, Tokens};
 use crate::Result;
@@ -114,11 +115,63 @@ pub struct Todo {
     pub status: String,
 }
 
+/// What the index keeps of a run of records. It needs no database, so another thread can prepare it.
+#[derive(Default)]
+pub struct Extract {
+    passages: Vec<Passage>,
+    /// The text after the last passage.
+    rest: String,
+    spending: Vec<Spending>,
+    bytes: usize,
+}
+
+struct Spending {
+    request_hash: i64,
+    at: Option<Timestamp>,
+    tokens: Tokens,
+}
+
+impl Extract {
+    pub fn push(&mut self, record: Record) {
+        match record {
+            Record::Entry(Entry { role: Role::User | Role::Assistant, text, .. }) => {
+                self.bytes += text.len();
+                self.rest.extend([&text, "\n"]);
+                if self.rest.len() >= PASSAGE_BYTES {
+                    self.end_passage();
+                }
+            }
+            Record::Spent { request, at, tokens } if tokens != Tokens::default() => {
+                let mut hasher = DefaultHasher::new();
+                request.hash(&mut hasher);
+                self.bytes += size_of::<Spending>();
+                self.spending.push(Spending { request_hash: hasher.finish() as i64, at, tokens });
+            }
+            _ => {}
+        }
+    }
+
+    /// Its size before compression.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Returns everything that was pushed, ready to be written, and leaves this one empty.
+    pub fn take(&mut self) -> Self {
+        self.end_passage();
+        std::mem::take(self)
+    }
+
+    fn end_passage(&mut self) {
+        let text = std::mem::take(&mut self.rest);
+        self.passages.extend((!text.is_empty()).then(|| Passage::new(&text)));
+    }
+}
+
 pub struct Writer<'a> {
     index: &'a Index,
     row: i64,
     next_passage: i64,
-    text: String,
     /// The fallback time for a record that has none.
     modified: Timestamp,
 }
@@ -137,60 +190,37 @@ impl Index {
         let row = self.0.rows(sql, (store, provider, key, created.as_millisecond()), |row| row.get(0))?[0];
         let sql = "SELECT coalesce(max(id) + 1, ?1) FROM passages WHERE id >= ?1 AND id < ?2";
         let next_passage = self.0.rows(sql, passages_of(row).into_inner(), |row| row.get(0))?[0];
-        Ok(Writer { index: self, row, next_passage, text: String::new(), modified })
+        Ok(Writer { index: self, row, next_passage, modified })
     }
 }
 
 impl Writer<'_> {
-    pub fn take(&mut self, record: Record) -> Result<()> {
-        match record {
-            Record::Entry(Entry { role: Role::User | Role::Assistant, text, .. }) => {
-                self.text.extend([&text, "\n"]);
-                if self.text.len() >= PASSAGE_BYTES {
-                    self.flush()?;
-                }
-            }
-            Record::Spent { request, at, tokens } if tokens != Tokens::default() => {
-                let mut hasher = DefaultHasher::new();
-                request.hash(&mut hasher);
-                let [input, output] = [tokens.input, tokens.output].map(|count| count.min(MAX_TOKENS) as i64);
-                self.index.0.execute(
-                    "INSERT INTO spending (session, request, at, input, output) VALUES (?, ?, ?, ?4, ?5)
-                     ON CONFLICT DO UPDATE SET input = max(input, ?4), output = max(output, ?5)",
-                    (
-                        self.row,
-                        hasher.finish() as i64,
-                        at.unwrap_or(self.modified).as_second(),
-                        input,
-                        output,
-                    ),
-                )?;
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        let text = std::mem::take(&mut self.text);
-        if !text.is_empty() && self.next_passage < *passages_of(self.row).end() {
-            self.add_passage(self.next_passage, &text)?;
+    pub fn add(&mut self, extract: Extract) -> Result<()> {
+        for (id, passage) in (self.next_passage..*passages_of(self.row).end()).zip(&extract.passages) {
+            self.add_passage(id, passage)?;
             self.next_passage += 1;
         }
+        for Spending { request_hash, at, tokens } in extract.spending {
+            let [input, output] = [tokens.input, tokens.output].map(|count| count.min(MAX_TOKENS) as i64);
+            self.index.0.execute(
+                "INSERT INTO spending (session, request, at, input, output) VALUES (?, ?, ?, ?4, ?5)
+                 ON CONFLICT DO UPDATE SET input = max(input, ?4), output = max(output, ?5)",
+                (self.row, request_hash, at.unwrap_or(self.modified).as_second(), input, output),
+            )?;
+        }
         Ok(())
     }
 
-    fn add_passage(&self, id: i64, text: &str) -> Result<()> {
+    fn add_passage(&self, id: i64, passage: &Passage) -> Result<()> {
         self.index.1.borrow_mut().insert(id);
-        self.index.0.execute("INSERT INTO passages VALUES (?, ?)", (id, text)).map(drop)
+        self.index.0.execute("INSERT INTO passages VALUES (?, ?)", (id, &passage.0)).map(drop)
     }
 
-    pub fn finish(mut self, stamp: &str, reading: &Reading, project: Option<&str>) -> Result<()> {
-        self.flush()?;
+    pub fn finish(self, stamp: &str, reading: &Reading, project: Option<&str>) -> Result<()> {
         let about = &reading.about;
         let (first, title) = passages_of(self.row).into_inner();
         self.index.delete_passages(title..=title)?;
-        self.add_passage(title, &format!("{}\n{}", about.heading(), about.id))?;
+        self.add_passage(title, &Passage::new(&format!("{}\n{}", about.heading(), about.id)))?;
         let [started_at, updated_at] =
             [about.started_at, about.updated_at].map(|at| at.unwrap_or(self.modified).as_millisecond());
         let is_empty = self.next_passage == first && about.title.is_none() && about.skipped == 0;

@@ -162,3 +162,11 @@ fn a_rule_leaves_work_alone_whose_check_is_new_or_that_the_user_has_changed() {
     until("it has passed", || (rig.agent("Ada")["assessment"]["passed"] == true).then_some(()));
     assert_eq!((warnings(&rig, "Ada"), rig.commits().len()), (json!([]), 2));
 }
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_failed_test_run_of_an_opencode_subagent_is_seen() {
+    let prompt = r#"CALL bash {"command": "sh run_tests.sh", "description": "Test"}"#;
+    let task = json!({ "description": "Test", "subagent_type": "general", "prompt": prompt });
+    a_failed_test_run_is_seen("opencode", Rig::add_opencode, &format!("CALL task {task}"), true);
+}

@@ -23,7 +23,7 @@ use crate::spool;
 /// A backlog is stored in transactions of this size.
 const RECORDS_PER_TRANSACTION: usize = 256;
 const MAX_SET_ASIDE: usize = 200;
-const LOSS: &str = "An agent's event could not be written, most likely to a full disk. Until its next one, its stage may be out of date";
+const LOSS: &str = "An agent's event could not be written: the disk is full, or the event was over 32 MiB. Until its next one, its stage may be out of date";
 
 pub struct Ingest;
 

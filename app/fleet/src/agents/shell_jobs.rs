@@ -142,12 +142,18 @@ impl Handler for StartInShell {
 mod tests {
     use super::*;
     use crate::agents::Recorder;
+    use crate::agents::launch::SystemTheme;
     use crate::runtime::Services;
     use crate::runtime::testing::Rig;
 
     #[test]
     fn the_agent_is_the_cli_while_its_job_runs_and_then_the_shell_again() {
-        let mut rig = Rig::new(Services::default().with(Recorder::default()).with(ShellJobs::default()));
+        let mut rig = Rig::new(
+            Services::default()
+                .with(Recorder::default())
+                .with(ShellJobs::default())
+                .with(SystemTheme::default()),
+        );
         let id = rig.agent(&[Fact::Opaque]);
         let _pane = rig.cx.home.pane(&id, 1).lock().take().unwrap();
         rig.turn(|cx| Ok(cx.store.save_agent(&AgentRecord { kind: "shell".into(), ..cx.record(&id)? })?));

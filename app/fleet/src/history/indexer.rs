@@ -1,27 +1,24 @@
 //! `bridgeview index`: brings the index up to date, newest sessions first, and exits.
 //!
 //! The indexer is a separate, low-priority process, so that no session store can slow or crash the
-//! supervisor.
+//! supervisor. One thread reads the sessions while another writes the index.
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::Write;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::sync::mpsc;
 
 use anyhow::{Context, Result};
 use bridgeview_api::{Home, Location};
 use bridgeview_providers::SessionStore;
 use bridgeview_providers::history::archive::{Archive, ListedSession, Listing, Reader};
 use bridgeview_providers::history::lines;
-use bridgeview_store::history::{Index, Reading};
+use bridgeview_store::history::{Extract, Index, Reading};
 use serde::{Deserialize, Serialize};
 
+use super::batches::{MAX_BATCH_BYTES, Outbox, SessionEnd, SessionPart, write_batches};
+
 const NICENESS: i32 = 10;
-/// The first batch is short, so that sessions appear quickly. Later batches are longer, because each costs a
-/// merge.
-const FIRST_BATCH_DURATION: Duration = Duration::from_millis(100);
-const MAX_BATCH_DURATION: Duration = Duration::from_secs(1);
 const MAX_PROBLEMS: usize = 5;
 /// The prefix of each stamp. Change it when the readers change, so that every session is read again from its
 /// start.
@@ -44,8 +41,8 @@ struct PendingSession {
     store: usize,
     listed: ListedSession,
     row: Option<i64>,
-    /// This version of the readers indexed the session, so reading can resume where it stopped.
-    is_resumable: bool,
+    /// Where reading stopped, if this version of the readers indexed the session.
+    reading: Option<Reading>,
 }
 
 /// The job comes on stdin. Each line of stdout is how many sessions are done, and of how many.
@@ -90,13 +87,12 @@ fn update(home: &Home, job: &mut Job) -> Result<()> {
             match known.remove(&listed.key) {
                 Some((_, stamp)) if stamp.strip_prefix(READER_VERSION) == Some(listed.stamp.as_str()) => {}
                 earlier => {
-                    let is_resumable =
-                        earlier.as_ref().is_some_and(|(_, stamp)| stamp.starts_with(READER_VERSION));
+                    let resumable = earlier.as_ref().filter(|(_, stamp)| stamp.starts_with(READER_VERSION));
                     pending.push(PendingSession {
                         store: position,
                         listed,
+                        reading: resumable.map(|(row, _)| index.reading(*row)).transpose()?,
                         row: earlier.map(|(row, _)| row),
-                        is_resumable,
                     });
                 }
             }
@@ -109,19 +105,16 @@ fn update(home: &Home, job: &mut Job) -> Result<()> {
         index.batch(|| deleted.iter().try_for_each(|row| index.forget(*row)))?;
     }
     let total = pending.len();
-    let mut batch = FIRST_BATCH_DURATION;
-    while !pending.is_empty() {
-        // This write fails if the supervisor has exited, and the next pass resumes from here.
-        writeln!(std::io::stdout(), "{} {total}", total - pending.len())?;
-        let end = Instant::now() + batch;
-        index.batch(|| {
-            while let Some(session) = pending.pop_if(|_| Instant::now() < end) {
-                index_session(&index, &mut stores[session.store], session, &mut job.projects)?;
-            }
-            anyhow::Ok(())
-        })?;
-        batch = (batch * 2).min(MAX_BATCH_DURATION);
-    }
+    let (sender, batches) = mpsc::sync_channel(0);
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(|| write_batches(&Index::open(&home.index())?, batches, total));
+        let mut outbox = Outbox::new(sender);
+        while let Some(session) = pending.pop_if(|_| !outbox.is_closed) {
+            read_session(&mut stores[session.store], session, &mut job.projects, &mut outbox);
+        }
+        outbox.finish();
+        writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })?;
     index.batch(|| {
         stores
             .iter()
@@ -129,43 +122,47 @@ fn update(home: &Home, job: &mut Job) -> Result<()> {
     })
 }
 
-fn index_session(
-    index: &Index,
+fn read_session(
     store: &mut OpenStore,
-    PendingSession { listed, row, is_resumable, .. }: PendingSession,
+    PendingSession { listed, row, reading, .. }: PendingSession,
     projects: &mut HashMap<String, String>,
-) -> Result<()> {
-    let mut reading = row.map(|row| index.reading(row)).transpose()?.unwrap_or_default();
-    if !is_resumable || !lines::has_only_grown(Path::new(&listed.key), &reading) {
-        row.map(|row| index.forget(row)).transpose()?;
-        reading = Reading::default();
-    }
-    let mut writer = index.writer(
-        &store.source.store(),
-        listed.kind.as_ref().unwrap_or(&store.source.kind),
-        &listed.key,
-        [listed.made.unwrap_or(listed.modified), listed.modified],
-    )?;
-    let mut written = Ok(());
+    outbox: &mut Outbox,
+) {
+    let resumed = reading.filter(|reading| lines::has_only_grown(Path::new(&listed.key), reading));
+    let mut replaces = row.filter(|_| resumed.is_none());
+    let mut reading = resumed.unwrap_or_default();
+    let mut part = |extract: &mut Extract, end| SessionPart {
+        store: store.source.store(),
+        kind: listed.kind.clone().unwrap_or(store.source.kind.clone()),
+        key: listed.key.clone(),
+        times: [listed.made.unwrap_or(listed.modified), listed.modified],
+        replaces: replaces.take(),
+        extract: extract.take(),
+        end,
+    };
+    let mut extract = Extract::default();
     let mut sink = |record| {
-        if written.is_ok() {
-            written = writer.take(record);
+        extract.push(record);
+        if extract.bytes() >= MAX_BATCH_BYTES {
+            outbox.push(part(&mut extract, None));
         }
     };
     let read = store.archive.read(&listed.key, &mut Reader { reading: &mut reading, sink: &mut sink });
-    written?;
     if let Err(error) = &read {
         // The session is read again in each pass, so the problem is reported for as long as it lasts.
         store.problems.push(format!("{}: {error:#}", listed.key));
     }
-    reading.about.title = listed.title.or(reading.about.title);
+    reading.about.title = listed.title.clone().or(reading.about.title);
     let project = reading.about.cwd.clone().map(|cwd| {
-        projects.entry(cwd).or_insert_with_key(|cwd| {
-            Location::of(Path::new(cwd)).map_or(cwd.clone(), |found| found.project.to_string())
-        })
+        projects
+            .entry(cwd)
+            .or_insert_with_key(|cwd| {
+                Location::of(Path::new(cwd)).map_or(cwd.clone(), |found| found.project.to_string())
+            })
+            .clone()
     });
     let stamp = [READER_VERSION, if read.is_ok() { listed.stamp.as_str() } else { "" }].concat();
-    Ok(writer.finish(&stamp, &reading, project.map(|project| project.as_str()))?)
+    outbox.push(part(&mut extract, Some(SessionEnd { stamp, reading, project })));
 }
 
 fn problem_messages(store: &OpenStore) -> Vec<String> {

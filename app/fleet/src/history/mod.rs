@@ -1,5 +1,6 @@
 //! The index of the CLIs' past sessions, and reading one of them.
 
+mod batches;
 mod indexer;
 mod service;
 mod transcript;

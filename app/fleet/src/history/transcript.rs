@@ -171,17 +171,76 @@ pub(super) fn read(
     Ok((transcript, conversation.work))
 }
 
-/// Reads a session and the subagents that are stored under its id, in the order of time. It does not wait
-/// for the index, whose first pass can take a minute.
+/// Reads a session and its subagents, in the order of time. It does not wait for the index, whose first pass
+/// is slow.
 pub fn read_without_index(archive: &dyn Archive, session: &str) -> Result<Vec<Entry>> {
     let mut listing = Listing::default();
     archive.list(&mut listing)?;
-    let mut entries = Vec::new();
-    for listed in listing.sessions.iter().filter(|listed| listed.key.contains(session)) {
+    let (own, others): (Vec<_>, Vec<_>) =
+        listing.sessions.iter().partition(|listed| listed.key.contains(session));
+    let read = |key: &str| {
         let mut conversation = Conversation::default();
-        conversation.read(archive, &listed.key, Turns::Current, ForkCutoff::default())?;
+        conversation.read(archive, key, Turns::Current, ForkCutoff::default()).map(|()| conversation)
+    };
+    let mut entries = Vec::new();
+    let mut rewound = Vec::new();
+    for listed in own {
+        let conversation = read(&listed.key)?;
         entries.extend(conversation.latest);
+        rewound.extend(conversation.rewound);
+    }
+    // Only a session that changed after this one began can be its subagent.
+    let began = entries.iter().filter_map(|entry| entry.at).min();
+    let mut candidates = Vec::from_iter(
+        others
+            .into_iter()
+            .filter(|listed| began.is_some_and(|began| listed.modified >= began))
+            .filter_map(|listed| Some((&listed.key, archive.parent(&listed.key)?))),
+    );
+    let mut family = vec![session];
+    while let Some(position) =
+        candidates.iter().position(|(_, parent)| family.iter().any(|key| key.contains(parent)))
+    {
+        let (key, _) = candidates.swap_remove(position);
+        let latest = read(key)?.latest;
+        let started = latest.front().and_then(|entry| entry.at);
+        if !started.is_some_and(|at| rewound.iter().any(|span| span.contains(&at))) {
+            family.push(key);
+            entries.extend(latest.into_iter().filter(|entry| entry.call.is_some()));
+        }
     }
     entries.sort_by_key(|entry| entry.at);
     Ok(entries)
+}
+
+#[cfg(test)]
+mod tests {
+    use bridgeview_providers::SessionStore;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_commands_of_a_sessions_subagents_are_read_with_it() {
+        let home = tempfile::tempdir().unwrap();
+        std::fs::create_dir(home.path().join("sessions")).unwrap();
+        let threads =
+            [("main", None), ("child", Some("main")), ("nested", Some("child")), ("other", Some("x-y"))];
+        for (second, (id, parent)) in threads.into_iter().enumerate() {
+            let at = format!("2026-03-01T10:00:0{second}Z");
+            let meta = json!({ "id": id, "parent_thread_id": parent });
+            let arguments = json!({ "cmd": format!("test {id}") }).to_string();
+            let call = json!({ "type": "function_call", "name": "exec_command", "call_id": id, "arguments": arguments });
+            let lines = [("session_meta", meta), ("response_item", call)].map(|(kind, payload)| {
+                format!("{}\n", json!({ "timestamp": at, "type": kind, "payload": payload }))
+            });
+            std::fs::write(home.path().join(format!("sessions/rollout-{id}.jsonl")), lines.concat()).unwrap();
+        }
+        let store = SessionStore { kind: "codex".into(), root: home.path().to_string_lossy().into() };
+        let entries = read_without_index(&*store.open().unwrap(), "main").unwrap();
+        assert_eq!(
+            Vec::from_iter(entries.iter().map(|entry| &entry.text)),
+            ["test main", "test child", "test nested"]
+        );
+    }
 }

@@ -16,6 +16,9 @@ use super::{Identity, external};
 use crate::spool::{self, LOST_RECORD_MARKER, MAX_FILE_BYTES};
 use crate::waiter;
 
+/// This leaves room in the file for the record's own fields.
+const MAX_PAYLOAD_BYTES: u64 = MAX_FILE_BYTES - 4096;
+
 /// The shell command that a provider is to run for each hook.
 pub fn hook_command(binary: &Path, home: &Home, agent: &str, launch: u32, kind: &str) -> Result<String> {
     let text = |path: &Path| path.to_str().map(str::to_owned).context("the home's path is not UTF-8");
@@ -39,7 +42,11 @@ fn relay(arguments: &[OsString]) -> Result<String> {
     let launch = launch.to_string_lossy().parse()?;
     let provider = Registry::built_in().get(&kind);
     let mut bytes = Vec::new();
-    std::io::stdin().take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    let report_loss = || drop(std::fs::File::create(home.spool().join(LOST_RECORD_MARKER)));
+    if std::io::stdin().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_PAYLOAD_BYTES {
+        report_loss();
+        bail!("the payload is too large");
+    }
     let mut payload: Value =
         parse_lossy(&String::from_utf8_lossy(&bytes), |text| serde_json::from_str(text))?;
     provider.events().trim_hook(&mut payload);
@@ -61,7 +68,7 @@ fn relay(arguments: &[OsString]) -> Result<String> {
     };
     outcome.inspect_err(|error| {
         if error.is::<std::io::Error>() {
-            let _ = std::fs::File::create(home.spool().join(LOST_RECORD_MARKER));
+            report_loss();
         }
     })
 }

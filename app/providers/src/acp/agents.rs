@@ -19,7 +19,10 @@ pub struct Behaviour {
     pub reports_exit_codes: bool,
     /// The history counts its tokens from its own store.
     pub has_own_history: bool,
-    pub is_kimi: bool,
+    /// It cuts a call's text short, and keeps the whole request in Kimi's own log.
+    pub cuts_call_text: bool,
+    /// A failed request to the model ends the turn normally, with a reply that has this prefix.
+    pub error_reply_prefix: Option<&'static str>,
 }
 
 impl Behaviour {
@@ -29,12 +32,17 @@ impl Behaviour {
         match name {
             "gemini-cli" => Self { usage: UsageScope::Turn, ..unknown },
             "@mistralai/mistral-vibe" => Self { usage: UsageScope::Session, ..unknown },
-            "Kimi Code CLI" => Self { reports_exit_codes: true, is_kimi: true, ..unknown },
+            "Kimi Code CLI" => Self { reports_exit_codes: true, cuts_call_text: true, ..unknown },
             "qwen-code" | "cline" => Self { reports_exit_codes: true, ..unknown },
             "OpenCode" => {
                 Self { usage: UsageScope::Turn, reports_exit_codes: true, has_own_history: true, ..unknown }
             }
-            "Copilot" => Self { usage: UsageScope::Process, has_own_history: true, ..unknown },
+            "Copilot" => Self {
+                usage: UsageScope::Process,
+                has_own_history: true,
+                error_reply_prefix: Some("Error: "),
+                ..unknown
+            },
             _ => unknown,
         }
     }

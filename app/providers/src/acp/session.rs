@@ -177,6 +177,11 @@ impl Session {
         self.last_reply.take()
     }
 
+    /// The error that this reply stands for, if the agent reports errors as replies.
+    pub fn error_in<'a>(&self, reply: &'a str) -> Option<&'a str> {
+        reply.strip_prefix(self.behaviour.error_reply_prefix?)
+    }
+
     fn spend(&mut self, tokens: TokenCounts, out: &mut Outputs) {
         if tokens.total() > 0 {
             out.hook.report(&Event::Spent(Spending { tokens, ..Spending::default() }));
@@ -202,7 +207,7 @@ impl Session {
             *call = ToolCall::default();
         }
         call.update_for_request(update);
-        if let Some(cut) = call.cut_text().filter(|_| self.behaviour.is_kimi)
+        if let Some(cut) = call.cut_text().filter(|_| self.behaviour.cuts_call_text)
             && let Some(Value::Object(mut input)) = self.kimi_requests.find(&self.id, &call.id, cut)
         {
             let kind = input.remove("kind").filter(|kind| kind == "command").map(|_| "execute");

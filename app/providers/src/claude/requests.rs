@@ -141,7 +141,7 @@ fn rule(update: &Value) -> Option<Rule> {
             format!("access to {}", join(items(update, "directories").filter_map(Value::as_str), ", "))
         }
         ("setMode", "acceptEdits") => "accept edits".into(),
-        ("setMode", "auto") => "auto mode".into(),
+        ("setMode", "auto") => "use auto mode".into(),
         _ => return None,
     };
     let saved_in = match text(update, "destination") {
@@ -227,7 +227,7 @@ mod tests {
             [
                 "Bash(npm test *), Read in .claude/settings.local.json",
                 "accept edits in this session",
-                "auto mode in this session"
+                "use auto mode in this session"
             ]
         );
         let sent: Value = serde_json::from_str(&output(&request, &Answer::Suggestion(1))).unwrap();

@@ -133,6 +133,10 @@ impl Archive for Rollouts {
         rollout::read(path, &rollback::rolled_back(path)?, fork_point, reader)
     }
 
+    fn parent(&self, key: &str) -> Option<String> {
+        rollout::parent(&lines::head_or_tail(Path::new(key), SCAN_BYTES).ok()?.next()?["payload"])
+    }
+
     fn contents(&self) -> Vec<PathBuf> {
         ROLLOUT_FOLDERS.iter().chain([&NAME_INDEX]).map(|name| self.0.join(name)).collect()
     }

@@ -111,6 +111,11 @@ impl Archive for StateDatabase {
         Ok(())
     }
 
+    fn parent(&self, key: &str) -> Option<String> {
+        let sql = "SELECT parent_session_id FROM sessions WHERE id = ? AND source = 'subagent'";
+        optional(self.0.rows(sql, [key]).ok()?.first()?, "parent_session_id")
+    }
+
     fn contents(&self) -> Vec<PathBuf> {
         vec![self.0.path.clone()]
     }

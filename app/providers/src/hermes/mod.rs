@@ -28,6 +28,8 @@ const CONSULTATION: Consultation = Consultation {
     tool: "ask_hermes",
     description: "Ask Hermes, which has a long-term memory of its own, and wait for its answer in `result`.",
     command: &["run", "hermes", "-"],
+    // With its other tools, Hermes would edit files in the asker's folder without any approval.
+    cli_arguments: &["--toolsets=memory,session_search"],
 };
 
 pub struct Hermes;

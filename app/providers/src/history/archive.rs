@@ -34,6 +34,11 @@ pub trait Archive {
         self.read(key, reader)
     }
 
+    /// The id of the session that started this subagent. Only for a store whose keys do not include that id.
+    fn parent(&self, _key: &str) -> Option<String> {
+        None
+    }
+
     /// The files and folders that `list` depends on.
     fn contents(&self) -> Vec<PathBuf>;
 

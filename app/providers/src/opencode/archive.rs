@@ -85,6 +85,12 @@ impl Archive for Store {
         self.read_until(key, self.first_reverted(key)?.as_deref(), reader)
     }
 
+    fn parent(&self, key: &str) -> Option<String> {
+        let sql = |table: &str| format!("SELECT parent_id, time_updated FROM {table} WHERE id = ?");
+        let rows = self.rows_of_both_layouts(&sql("session"), &sql(second_layout::SESSIONS), [key]);
+        optional(rows.ok()?.last()?, "parent_id")
+    }
+
     fn contents(&self) -> Vec<PathBuf> {
         vec![self.database.path.clone(), self.tree.join("session")]
     }

@@ -202,6 +202,8 @@ pub struct Consultation {
     pub description: &'static str,
     /// The arguments to `bridgeview`, which reads the question from stdin.
     pub command: &'static [&'static str],
+    /// The arguments after `--`, for the CLI itself.
+    pub cli_arguments: &'static [&'static str],
 }
 
 pub struct Launch<'a> {

@@ -163,7 +163,10 @@ impl Client {
                     session.record(Line::Note { text: INTERRUPTED.into() }, &mut self.out);
                     Event::Interrupted
                 }
-                None => Event::Stop { message: reply },
+                None => match reply.as_deref().and_then(|reply| session.error_in(reply)) {
+                    Some(error) => Event::Failed { message: error.into() },
+                    None => Event::Stop { message: reply },
+                },
             };
             // A line that was typed meanwhile starts at once, so the agent is not reported as free in between.
             let is_prompt =

@@ -97,7 +97,7 @@ fn empty_message(review: &Review, agent: &Agent) -> Option<(&'static str, String
         _ if agent.completion.as_ref().is_some_and(|it| it.step >= Step::End && !it.is_pushed)
             && !review.is_loading =>
         {
-            ("Already merged", String::new())
+            ("Merged", "All of its work is on the base branch.".into())
         }
         (Some(diff), _) if !diff.changes.left_out.is_empty() => {
             let changed = names(diff.changes.left_out.iter().map(String::as_str));
