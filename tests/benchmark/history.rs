@@ -138,7 +138,10 @@ fn median(times: usize, mut work: impl FnMut()) -> f64 {
 fn measure(sessions: usize) -> Rig {
     let rig = Rig::new();
     generate(&rig, sessions);
-    println!("-- {sessions} sessions, {} MB", rig.sh("sync; du -sm --apparent-size ../home | cut -f1"));
+    println!(
+        "-- {sessions} sessions, {} MB",
+        rig.sh("sync; du -s -B1000000 --apparent-size ../home | cut -f1")
+    );
     let environment = Environment::from(vec![("HOME".into(), rig.root.join("home").into())]);
     let (home, mut is_listed, mut answers) = (Home::at(rig.state.clone()), false, Vec::new());
     index(&rig, |start| {
@@ -152,7 +155,7 @@ fn measure(sessions: usize) -> Rig {
         }
     });
     report_latency("the queue, asked for meanwhile", &answers);
-    println!("the index takes {} MB", rig.sh(r#"du -sm "$BRIDGEVIEW_HOME/history" | cut -f1"#));
+    println!("the index takes {} MB", rig.sh(r#"du -s -B1000000 "$BRIDGEVIEW_HOME/history" | cut -f1"#));
     let rescan = median(5, || drop(rig.ok(&["shutdown"]) + &rig.ok(&["history"])));
     println!("a new supervisor and a rescan with no change: {rescan:.0} ms");
     assert_eq!(rig.found(&["zebrafish", "--limit", "1000"]).len(), sessions / 100);

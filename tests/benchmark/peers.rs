@@ -110,6 +110,25 @@ pub fn throughput() {
         tmux.discard_output();
         measure(rig, None)
     };
+    // This shows how much of the time is the kernel's.
+    let unparsed = || {
+        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::from_argv(Vec::from_iter(
+            child::command(&["timed", "output"]).into_iter().map(Into::into),
+        ));
+        command.cwd(&rig.project);
+        let mut child = pair.slave.spawn_command(command).unwrap();
+        let mut output = pair.master.try_clone_reader().unwrap();
+        let mut input = pair.master.take_writer().unwrap();
+        let length = std::fs::metadata(rig.project.join("output")).unwrap().len() as usize * child::REPEATS;
+        std::thread::spawn(move || {
+            std::io::copy(&mut (&mut output).take(length as u64), &mut std::io::sink()).unwrap();
+            input.write_all(b"\x1b[1;1R").unwrap();
+        });
+        let measured = measure(rig, None);
+        child.wait().unwrap();
+        measured
+    };
     let in_window = || {
         // In this window, the only pane has at least as many cells as the peers do.
         std::fs::write(rig.state.join("layout.json"), r#"{"window": [1440, 810]}"#).unwrap();
@@ -138,12 +157,20 @@ pub fn throughput() {
         "Bridgeview's window",
         "Alacritty at the window's frame rate",
         "Alacritty at 60 Hz",
+        "a reader that parses nothing",
     ];
     for (name, output) in [("coloured log", child::coloured_log(BYTES)), ("redraws", redraws)] {
         std::fs::write(rig.project.join("output"), output).unwrap();
         let round = |_| {
             let window = in_window();
-            [with_viewer(), in_tmux(), window, in_alacritty(window.frames_per_second), in_alacritty(60.0)]
+            [
+                with_viewer(),
+                in_tmux(),
+                window,
+                in_alacritty(window.frames_per_second),
+                in_alacritty(60.0),
+                unparsed(),
+            ]
         };
         let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
         for (index, path) in paths.iter().enumerate() {

@@ -16,7 +16,8 @@ use crate::{Error, Result, Store};
 
 /// An index in another format counts as damaged, and so is rebuilt from the sessions.
 const FORMAT: u32 = 2;
-pub(super) const PASSAGE_BITS: u32 = 24;
+/// The word index stores the differences between ids, so more bits would make it larger.
+pub(super) const PASSAGE_BITS: u32 = 18;
 
 /// The second field holds the passage ids of the current batch. Their words are inserted together at the end
 /// of the batch, because nearly any other statement makes FTS5 flush.
@@ -43,8 +44,7 @@ impl Index {
         connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000")?;
         match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
             0 => {
-                connection
-                    .execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE")?;
+                connection.execute_batch("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE")?;
                 connection.execute_batch(include_str!("schema.sql"))?;
                 connection.pragma_update(None, "user_version", FORMAT)?;
                 connection.execute_batch("COMMIT")?;

@@ -9,7 +9,7 @@ use zstd::zstd_safe::DCtx;
 
 use crate::{Error, Result};
 
-const LEVEL: i32 = 1;
+const LEVEL: i32 = 3;
 
 thread_local! {
     // Making a context costs about as much as using it on one passage.

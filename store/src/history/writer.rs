@@ -12,8 +12,8 @@ use super::{Entry, Index, Role, Tokens};
 use crate::Result;
 use crate::db::Json;
 
-/// Few large rows are indexed faster than many small ones.
-const PASSAGE_BYTES: usize = 8 << 10;
+/// The word index has an entry for each distinct word of a passage, so large passages keep it small.
+const PASSAGE_BYTES: usize = 32 << 10;
 /// A larger count cannot be real, and would overflow sums.
 const MAX_TOKENS: u64 = 1 << 40;
 
