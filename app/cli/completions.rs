@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use bridgeview_api::requests::{FindTasks, ListAgents};
-use bridgeview_api::{Client, Home, Location};
+use bridgeview_api::{Client, Home, Location, expand_home};
 use bridgeview_store::text::visible;
 use bridgeview_store::{AgentRef, TaskFilter, TaskId};
 use clap::{Arg, Command, CommandFactory};
@@ -71,7 +71,9 @@ fn agents() -> Option<Vec<CompletionCandidate>> {
 }
 
 fn tasks() -> Option<Vec<CompletionCandidate>> {
-    let project = Location::of(&std::env::current_dir().ok()?).ok()?.project;
+    let named = std::env::args_os().skip_while(|word| word != "-C").nth(1).unwrap_or_default();
+    let folder = std::env::current_dir().ok()?.join(expand_home(named.to_str()?));
+    let project = Location::of(&folder).ok()?.project;
     let filter = TaskFilter { project: Some(project), ..TaskFilter::default() };
     let tasks = supervisor()?.request(FindTasks { filter }).ok()?;
     Some(tasks.iter().map(|task| candidate(task.id.as_str(), &task.title)).collect())

@@ -15,13 +15,15 @@ const MAX_BLANK_ROWS: usize = 2;
 struct SavedLines {
     head: Head,
     scrollback: Scrollback,
-    /// Up to the last row with text. These rows do not reflow, since no program would redraw them.
-    screen: Vec<PackedRow>,
+    /// Up to the last row with text.
+    screen: Scrollback,
+    /// Such a screen is a drawing, which a reflow would scramble.
+    was_full_screen: bool,
 }
 
 impl SavedLines {
     fn hidden_screen_rows(&self) -> usize {
-        self.screen.len().saturating_sub(self.head.size.rows.into())
+        self.screen.rows().len().saturating_sub(self.head.size.rows.into())
     }
 }
 
@@ -38,6 +40,10 @@ impl Lines for SavedLines {
         self.history().into()
     }
 
+    fn cleared_at(&self) -> i64 {
+        0
+    }
+
     fn is_alternate(&self) -> bool {
         false
     }
@@ -51,7 +57,7 @@ impl Lines for SavedLines {
         let above = self.scrollback.rows();
         above
             .get(index)
-            .or_else(|| self.screen.get(index - above.len()))
+            .or_else(|| self.screen.rows().get(index - above.len()))
             .map(Cow::Borrowed)
             .unwrap_or_default()
     }
@@ -70,13 +76,15 @@ impl From<LastScreen> for EndedPane {
         let used = rows.iter().rposition(|row| !is_blank(row)).map_or(0, |last| last + 1);
         // A full-screen program leaves a gap above its input box, which would be all that a small pane shows.
         let runs = rows[..used].chunk_by(|one, next| is_blank(one) && is_blank(next));
-        let screen = runs.flat_map(|run| run.iter().take(MAX_BLANK_ROWS)).map(|row| Row::clone(row).into());
-        let mut scrollback = Scrollback::new(usize::MAX);
+        let [mut screen, mut scrollback] = [usize::MAX; 2].map(Scrollback::new);
+        runs.flat_map(|run| run.iter().take(MAX_BLANK_ROWS))
+            .for_each(|row| screen.push(Row::clone(row).into()));
+        let was_full_screen = last.screen.head.modes.contains(Modes::ALT_SCREEN);
         last.scrollback.into_iter().for_each(|row| scrollback.push(row));
         // With no modes the wheel scrolls, and is not kept for a program.
         let mut head = Head { modes: Modes::empty(), ..last.screen.head };
         head.cursor.visible = false;
-        let lines = SavedLines { head, scrollback, screen: screen.collect() };
+        let lines = SavedLines { head, scrollback, screen, was_full_screen };
         Self { lines, view: View::default(), is_stale: true }
     }
 }
@@ -91,6 +99,9 @@ impl EndedPane {
                 let size = size.bounded();
                 if std::mem::replace(&mut lines.head.size, size).columns != size.columns {
                     lines.scrollback.reflow(size.columns.into());
+                    if !lines.was_full_screen {
+                        lines.screen.reflow(size.columns.into());
+                    }
                 }
             }),
             ToHolder::Scroll(scroll) => view.scroll(lines, *scroll),
@@ -140,6 +151,8 @@ mod tests {
         assert_eq!(after, ["c", "b", "an old line", "c"]);
         assert!(ended.changed_screen().is_none());
         assert_eq!(ended_pane(20, 9).changed_screen().unwrap().rows[0].text(), "a");
+        let narrow = ended_pane(4, 2).changed_screen().unwrap();
+        assert_eq!(Vec::from_iter(narrow.rows.iter().map(|row| row.text())), ["fail", "ed"]);
     }
 
     #[test]

@@ -24,7 +24,8 @@ const DETACH: [&[u8]; 6] =
 static SCROLL_INPUT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x-u) \x1b \[ (?<page> [56] ) (?: ; (?<modifiers> \d+ ) (?: : (?<event> \d ) )? )? ~
         | \x1b \[ < (?<button> \d+ ) ; \d+ ; \d+ [Mm]
-        | ^ \x1b (?: \[ 27 (?: ; \d+ )? u )? $";
+        | \x1b \[ 27 (?: ; \d+ (?: : \d )? )? u
+        | \x1b+ $";
     Regex::new(pattern).expect("the pattern is tested")
 });
 const LINES_PER_NOTCH: i32 = 3;
@@ -286,7 +287,11 @@ mod tests {
         );
         assert_eq!(route(4, Modes::empty(), b"\x1b[5~\x1b[<65;1;1M"), [lines(9), lines(-3)]);
         assert_eq!(route(0, Modes::empty(), b"\x1b[<65;1;1M"), [lines(-3)]);
-        assert_eq!(route(4, Modes::empty(), b"\x1b"), [ToHolder::Scroll(Scroll::Bottom)]);
+        // Esc would interrupt the agent, so it must be taken also when it comes with other keys.
+        for escape in [&b"\x1b"[..], b"\x1b\x1b", b"\x1b[27u", b"\x1b[27;129:1u"] {
+            let bytes = [b"\x1b[5~", escape].concat();
+            assert_eq!(route(4, Modes::empty(), &bytes), [lines(9), ToHolder::Scroll(Scroll::Bottom)]);
+        }
         for (modes, bytes) in [
             (Modes::empty(), &b"\x1b[5~"[..]),
             (Modes::empty(), b"\x1b"),

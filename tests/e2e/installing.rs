@@ -76,6 +76,7 @@ fn each_shell_completes_commands_flags_agents_and_tasks() {
     rig.ok(&["task", "add", "Fix $(touch hit): tax"]);
     assert!(fish("stop A").starts_with("Ada\texec"));
     assert_eq!(fish("spawn claude --task sh"), "shop-1\tFix $(touch hit): tax");
+    assert_eq!(fish("-C / spawn claude --task sh"), "");
 
     rig.sh(r"mkdir ~/functions; bridgeview completions zsh >~/functions/_bridgeview");
     for (name, shell, set_up) in [
@@ -97,7 +98,8 @@ fn each_shell_completes_commands_flags_agents_and_tasks() {
 fn a_host_with_no_binary_or_an_old_one_gets_a_copy_of_this_one() {
     let rig = Rig::new();
     let machine = rig.machine("box");
-    machine.rig.sh("rm ../bin/bridgeview");
+    // A checkout of the source is not the program.
+    machine.rig.sh("rm ../bin/bridgeview; mkdir ~/bridgeview");
     rig.fails(&["host", "add", "box", "box"], "`host add --install`");
     rig.ok(&["host", "add", "box", "box", "--install"]);
     machine.rig.sh(&format!("cmp ~/.local/bin/bridgeview '{BINARY}'"));
@@ -105,10 +107,12 @@ fn a_host_with_no_binary_or_an_old_one_gets_a_copy_of_this_one() {
 
     let pretend = |version: &str| {
         machine.rig.sh(&format!(
-            r"cd ~/.local/bin; printf '#!/bin/sh\necho bridgeview {version}; exit 2' >new; chmod +x new; mv new bridgeview"
+            r"cd ~/.local/bin; printf 'echo bridgeview {version}; exit 2' >new; chmod +x new; mv new bridgeview"
         ));
         rig.ok(&["shutdown"]);
     };
+    machine.rig.sh(r"cd ~/.local/bin; rm bridgeview; printf '#!/bin/sh\n' >bridgeview; chmod +x bridgeview");
+    rig.fails(&["host", "install", "box"], "is a script");
     pretend("999.0.0");
     rig.fails(&["host", "install", "box"], "newer than this one");
     pretend("0.0.1");

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use bridgeview_api::config::palette_of;
 use bridgeview_terminal::Connection;
 use bridgeview_terminal::input::Input;
 use bridgeview_terminal::protocol::{FromHolder, ToHolder};
@@ -141,6 +142,25 @@ fn a_pane_that_no_window_shows_is_told_of_a_new_theme() {
     std::fs::write(&scheme, "[colors.primary]\nbackground = '#fff8e0'\nforeground = '#302010'").unwrap();
     rig.configure(&format!("window.theme = {scheme:?}"));
     rig.wait_for_file("input", "\x1b[?997;1n\x1b[?997;2n");
+    std::fs::write(&scheme, "[colors.primary]\nbackground = '#302010'\nforeground = '#fff8e0'").unwrap();
+    rig.wait_for_file("input", "\x1b[?997;1n\x1b[?997;2n\x1b[?997;1n");
+}
+
+#[test]
+fn the_theme_of_a_window_that_shows_a_pane_wins_over_the_supervisors() {
+    use bridgeview_assets::{DARK, LIGHT};
+
+    let rig = Rig::new();
+    let agent = rig.script("Ada", r"stty raw -echo; printf '\033[?2031h\033[?996n'; exec cat >input");
+    rig.wait_for_file("input", "\x1b[?997;1n");
+    let mut window = viewer(&rig, &agent, Size::new(80, 24));
+    window.send(&ToHolder::Watch).unwrap();
+    window.send(&ToHolder::Palette(palette_of(&LIGHT))).unwrap();
+    rig.wait_for_file("input", "\x1b[?997;1n\x1b[?997;2n");
+    let mut supervisor = Connection::open(&rig.pane(&agent)).unwrap();
+    supervisor.send(&ToHolder::Palette(palette_of(&DARK))).unwrap();
+    supervisor.send(&ToHolder::Input(Input::Bytes(b"end".into()))).unwrap();
+    rig.wait_for_file("input", "\x1b[?997;1n\x1b[?997;2nend");
 }
 
 /// They are read where cargo has put them.

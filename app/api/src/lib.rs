@@ -39,3 +39,7 @@ pub use requests::{Command, Replied, Request};
 pub use snapshot::{Snapshot, Update};
 pub use watch::{Watch, WatchCloser};
 pub use watcher::PathWatcher;
+
+/// A script for `sh` that opens its arguments in the user's editor. As in git, the variables hold shell code,
+/// so that they may have flags and quotes. The arguments stay text.
+pub const EDITOR_SCRIPT: &str = r#"eval "exec ${VISUAL:-${EDITOR:-vi}}" '"$@"'"#;

@@ -16,8 +16,9 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MARKER: &str = "bridgeview-install";
 
 const PROBE: &str = concat!(
-    r#"found=$(command -v "$program") || { [ -e "$program" ] && found=$program; }; "#,
+    r#"found=; case $program in */*) [ -e "$program" ] && found=$program;; *) found=$(command -v "$program");; esac; "#,
     r#"echo; echo bridgeview-install; uname -sm; echo "$HOME"; echo "$found"; "#,
+    r##"if [ -d "$found" ]; then echo folder; elif [ "$(head -c 1 "$found" 2>/dev/null)" = "#" ]; then echo script; else echo; fi; "##,
     r#"[ -z "$found" ] || "$found" --version </dev/null 2>/dev/null; true"#,
 );
 /// The binary takes its place only once it has arrived whole and has run.
@@ -37,6 +38,8 @@ struct Probe<'a> {
     /// The program that a link would run, and what it says for `--version`. Each may be empty.
     program: &'a str,
     version: &'a str,
+    /// `folder` or `script`, if the program is one.
+    file_type: &'a str,
 }
 
 impl Remote {
@@ -46,8 +49,10 @@ impl Remote {
         host.check().map_err(anyhow::Error::msg)?;
         let output = run(host, PROBE, ssh::program_line(host).as_bytes())?;
         let mut lines = output.lines();
-        let [platform, home, program, version] = [(); 4].map(|()| lines.next().unwrap_or_default());
-        let target = choose_target(host, &Probe { platform, home, program, version }, &own_platform())?;
+        let [platform, home, program, file_type, version] =
+            [(); 5].map(|()| lines.next().unwrap_or_default());
+        let target =
+            choose_target(host, &Probe { platform, home, program, version, file_type }, &own_platform())?;
 
         // The running binary's own file may have been replaced by an upgrade.
         let binary = File::open(Build::install(&self.home)?.path(&self.home))?;
@@ -77,7 +82,7 @@ fn build_hint(host: &Host) -> String {
 
 fn choose_target(host: &Host, probe: &Probe<'_>, own_platform: &str) -> Result<String> {
     let name = &host.name;
-    let &Probe { platform, home, program, version } = probe;
+    let &Probe { platform, home, program, version, file_type } = probe;
     ensure!(
         platform == own_platform,
         "{name} is {platform}, and this binary is for {own_platform}; {}",
@@ -90,6 +95,7 @@ fn choose_target(host: &Host, probe: &Probe<'_>, own_platform: &str) -> Result<S
             path.strip_prefix("~/").map_or(path.into(), |rest| format!("{home}/{rest}"))
         }));
     }
+    ensure!(file_type.is_empty(), "{program} on {name} is a {file_type}, so it is left alone");
     let numbers =
         |version: &str| Vec::from_iter(version.split('.').map_while(|part| part.parse::<u64>().ok()));
     match version.strip_prefix("bridgeview ") {
@@ -172,7 +178,11 @@ mod tests {
                 destination: "box".into(),
                 program: named.map(Into::into),
             };
-            match choose_target(&host, &Probe { platform, home: "/home/me", program, version }, linux) {
+            match choose_target(
+                &host,
+                &Probe { platform, home: "/home/me", program, version, file_type: "" },
+                linux,
+            ) {
                 Ok(target) => assert_eq!(target, expected),
                 Err(error) => {
                     assert!(!expected.starts_with('/') && error.to_string().contains(expected), "{error}")

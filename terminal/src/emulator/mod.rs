@@ -295,6 +295,10 @@ impl Lines for Emulator {
         self.guard.scrollback.next_id()
     }
 
+    fn cleared_at(&self) -> i64 {
+        self.guard.scrollback.cleared_at
+    }
+
     fn head(&self, scrolled: i32) -> Head {
         let point = self.term().grid().cursor.point;
         let cursor = Cursor {

@@ -163,6 +163,8 @@ fn scroll_position_and_selection_hold_while_a_full_scrollback_turns_over() {
     emulator.advance(numbered(220..260).as_bytes());
     assert_eq!(view.screen(&emulator).rows[0].text(), "line 208");
     assert_eq!(view.selected_text(&emulator), None);
+    emulator.advance(format!("\x1b[3J{}", numbered(260..280)).as_bytes());
+    assert_eq!(view.screen(&emulator).head.scrolled, 0, "an erased scrollback ends the scrolling");
 }
 
 #[test]
@@ -192,6 +194,15 @@ fn find_takes_literal_text_and_walks_the_scrollback() {
         );
     }
     assert!(!view.find(&emulator, "A.B", FindFrom::End));
+
+    let emulator = emulator_with(20, 3, "日x xx");
+    let columns =
+        [FindFrom::End, FindFrom::Older, FindFrom::Older, FindFrom::Newer, FindFrom::Newer, FindFrom::Newer]
+            .map(|from| {
+                assert!(view.find(&emulator, "x", from));
+                view.screen(&emulator).head.selection[0].start
+            });
+    assert_eq!(columns, [5, 4, 2, 4, 5, 2]);
 }
 
 #[test]

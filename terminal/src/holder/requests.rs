@@ -34,6 +34,7 @@ impl<N: FnMut(Notice)> Holder<N> {
         }
         let condition = self.condition();
         let is_unwatched = self.viewers.len() == 1;
+        let is_in_window = self.viewers.values().any(|viewer| viewer.watching && viewer.has_sent_palette);
         let Some(viewer) = self.viewers.get_mut(&token) else { return };
         let emulator = &self.emulator;
         match message {
@@ -50,7 +51,10 @@ impl<N: FnMut(Notice)> Holder<N> {
                 self.screen_changed();
             }
             ToHolder::Watchlist(watchlist) => self.screen_matcher.watch(watchlist),
+            // A window that shows the pane may be on another machine, with another theme than the supervisor's.
+            ToHolder::Palette(_) if is_in_window && viewer.wanted_size.is_none() => {}
             ToHolder::Palette(palette) => {
+                viewer.has_sent_palette = true;
                 self.emulator.set_palette(palette);
                 self.screen_changed();
             }

@@ -28,6 +28,7 @@ pub struct Viewer {
     pub wanted_size: Option<(Size, (u16, u16))>,
     pub watching: bool,
     pub is_remote: bool,
+    pub has_sent_palette: bool,
     /// The screen may have changed since the last frame.
     pub stale: bool,
     /// Bytes of output since the last frame.
@@ -47,6 +48,7 @@ impl Viewer {
             wanted_size: None,
             watching: false,
             is_remote: false,
+            has_sent_palette: false,
             stale: true,
             output: 0,
             closed: false,

@@ -18,11 +18,13 @@ pub(crate) struct Scrollback {
     lines: usize,
     memory: usize,
     dropped: i64,
+    /// The id of the first row since the last `clear`.
+    pub cleared_at: i64,
 }
 
 impl Scrollback {
     pub fn new(max_lines: usize) -> Self {
-        Self { rows: VecDeque::new(), max_lines, lines: 0, memory: 0, dropped: 0 }
+        Self { rows: VecDeque::new(), max_lines, lines: 0, memory: 0, dropped: 0, cleared_at: 0 }
     }
 
     /// Oldest first.
@@ -69,12 +71,12 @@ impl Scrollback {
     }
 
     pub fn clear(&mut self) {
-        *self = Self { dropped: self.next_id(), ..Self::new(self.max_lines) };
+        *self = Self { dropped: self.next_id(), cleared_at: self.next_id(), ..Self::new(self.max_lines) };
     }
 
     /// Wraps every line anew.
     pub fn reflow(&mut self, columns: usize) {
-        let empty = Self { dropped: self.dropped, ..Self::new(self.max_lines) };
+        let empty = Self { dropped: self.dropped, cleared_at: self.cleared_at, ..Self::new(self.max_lines) };
         let mut packer = Packer::default();
         for row in std::mem::replace(self, empty).rows {
             if packer.width() == 0 && !row.wraps && row.width() <= columns {

@@ -20,6 +20,8 @@ pub trait Lines {
     fn history(&self) -> i32;
     /// Adding this to a line number gives an id that does not change as the screen scrolls.
     fn lines_scrolled(&self) -> i64;
+    /// The program has erased the rows with lower ids.
+    fn cleared_at(&self) -> i64;
     fn is_alternate(&self) -> bool;
     fn head(&self, scrolled: i32) -> Head;
     fn packed(&self, line: i32) -> Cow<'_, PackedRow>;
@@ -111,6 +113,7 @@ pub fn resize<'a, L: Lines>(
 ) {
     let mut marks = Vec::new();
     for view in views {
+        view.top.take_if(|top| top.id < lines.cleared_at());
         // A block has no meaning at another width, and a full-screen program redraws.
         if view.region(lines).is_none_or(|region| region.is_block) || lines.is_alternate() {
             view.selected = None;
@@ -199,7 +202,9 @@ impl View {
     }
 
     fn scrolled(&self, lines: &impl Lines) -> i32 {
-        let count = self.top.map_or(0, |top| lines.lines_scrolled() - top.id);
+        // Some programs erase the scrollback to draw it anew, which must not leave the view at its start.
+        let top = self.top.filter(|top| top.id >= lines.cleared_at());
+        let count = top.map_or(0, |top| lines.lines_scrolled() - top.id);
         count.clamp(0, lines.history().into()) as i32
     }
 

@@ -28,13 +28,10 @@ pub(super) fn find(
     let mut rows = first_rows.clone();
     let mut has_wrapped_around = false;
     loop {
-        let mut found = matches_in(lines, rows.clone(), &pattern);
-        if rows == first_rows && !has_wrapped_around {
-            found.retain(|[first, _]| if is_forward { *first > origin } else { *first < origin });
-        }
-        let nearest = if is_forward { found.first() } else { found.last() };
+        let beyond = (rows == first_rows && !has_wrapped_around).then_some(origin);
+        let nearest = nearest_match(lines, rows.clone(), &pattern, beyond, is_forward);
         if nearest.is_some() || (has_wrapped_around && rows == first_rows) {
-            return nearest.copied();
+            return nearest;
         }
         let mut next = if is_forward { rows.end } else { rows.start - 1 };
         if !all.contains(&next) {
@@ -45,7 +42,14 @@ pub(super) fn find(
     }
 }
 
-fn matches_in(lines: &impl Lines, rows: Range<i32>, pattern: &Regex) -> Vec<[Point; 2]> {
+/// One line may have millions of matches, so only the chosen one is turned into cells.
+fn nearest_match(
+    lines: &impl Lines,
+    rows: Range<i32>,
+    pattern: &Regex,
+    beyond: Option<Point>,
+    is_forward: bool,
+) -> Option<[Point; 2]> {
     let mut text = String::new();
     let mut row_starts = Vec::new();
     for line in rows.clone() {
@@ -63,6 +67,16 @@ fn matches_in(lines: &impl Lines, rows: Range<i32>, pattern: &Regex) -> Vec<[Poi
                 .then(|| [glyph.column, glyph.column + glyph.width - 1].map(|column| Point { line, column }))
         })
     };
-    let found = pattern.find_iter(&text);
-    found.filter_map(|found| Some([cells_at(found.start())?[0], cells_at(found.end() - 1)?[1]])).collect()
+    let boundary = beyond.map(|Point { line, column }| {
+        let row = lines.packed(line);
+        let before = row.glyphs().take_while(|(_, glyph)| glyph.column < column + usize::from(is_forward));
+        row_starts[(line - rows.start) as usize] + before.map(|(_, glyph)| glyph.text.len()).sum::<usize>()
+    });
+    let mut matches = pattern.find_iter(&text);
+    let found = if is_forward {
+        matches.find(|found| boundary.is_none_or(|boundary| found.start() >= boundary))
+    } else {
+        matches.take_while(|found| boundary.is_none_or(|boundary| found.start() < boundary)).last()
+    }?;
+    Some([cells_at(found.start())?[0], cells_at(found.end() - 1)?[1]])
 }

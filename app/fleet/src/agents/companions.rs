@@ -1,6 +1,7 @@
 //! The shell, editor and dev server that belong to an agent's page.
 
 use anyhow::{Context as _, Result, ensure};
+use bridgeview_api::EDITOR_SCRIPT;
 use bridgeview_api::requests::OpenCompanion;
 use bridgeview_providers::{ANY_COMMAND, SHELL};
 use bridgeview_store::{Agent, AgentId, AgentRecord, Companion, Details, PaneRole};
@@ -10,9 +11,6 @@ use super::launch::Launch;
 use super::{panes, retention};
 use crate::projects::config_of;
 use crate::runtime::{Caller, Context, Handler};
-
-/// The variables may hold flags, so a shell splits them, as git does.
-const EDITOR: &str = "exec ${VISUAL:-${EDITOR:-vi}} .";
 
 fn companions_of(cx: &Context, id: &AgentId) -> Result<Vec<AgentRecord>> {
     let mut agents = cx.store.agents()?;
@@ -37,7 +35,7 @@ impl Handler for OpenCompanion {
             worktree.filter(|worktree| !worktree.exists).map_or(&owner.cwd, |gone| &gone.origin).clone();
         let script = match self.role {
             PaneRole::Shell => None,
-            PaneRole::Editor => Some(EDITOR.into()),
+            PaneRole::Editor => Some(format!("set -- .; {EDITOR_SCRIPT}")),
             PaneRole::Run => {
                 ensure!(
                     worktree.is_none_or(|own| own.exists),

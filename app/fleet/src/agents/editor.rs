@@ -3,17 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use bridgeview_api::expand_home;
 use bridgeview_api::requests::EditFile;
+use bridgeview_api::{EDITOR_SCRIPT, expand_home};
 use bridgeview_git::Checkout;
 use bridgeview_providers::ANY_COMMAND;
 use bridgeview_store::{Agent, AgentRecord, Details};
 
 use super::launch::Launch;
 use crate::runtime::{Caller, Context, Handler, JobKind};
-
-/// The variables may hold flags, so a shell splits them, as git does. The file is only ever an argument.
-const SCRIPT: &str = r#"exec ${VISUAL:-${EDITOR:-vi}} "$@""#;
 
 impl Handler for EditFile {
     async fn handle(self, cx: &Context, Caller { environment, .. }: Caller) -> Result<Agent> {
@@ -27,7 +24,7 @@ impl Handler for EditFile {
             .into_iter()
             .find_map(|name| environment.get(name).filter(|value| !value.is_empty()));
         let editor = editor.map(|editor| editor.to_string_lossy().into_owned()).unwrap_or_default();
-        let mut arguments = Vec::from(["sh", "-c", SCRIPT, "sh"].map(String::from));
+        let mut arguments = Vec::from(["sh", "-c", EDITOR_SCRIPT, "sh"].map(String::from));
         arguments.extend(editor_arguments(&editor, &file.to_string_lossy(), self.line, self.column));
         let mut pane = AgentRecord {
             kind: ANY_COMMAND.into(),
@@ -62,8 +59,8 @@ fn find_file(folders: &[String], printed: &str) -> Result<(PathBuf, PathBuf)> {
 /// `file` is absolute, so that no editor takes it for an option or a command.
 fn editor_arguments(editor: &str, file: &str, line: u32, column: Option<u32>) -> Vec<String> {
     let place = format!("{file}:{line}:{}", column.unwrap_or(1));
-    let program =
-        Path::new(editor.split_whitespace().next().unwrap_or_default()).file_stem().unwrap_or_default();
+    let command = shlex::Shlex::new(editor).next().unwrap_or_default();
+    let program = Path::new(&command).file_stem().unwrap_or_default();
     match &*program.to_string_lossy() {
         "code" | "code-insiders" | "codium" | "cursor" | "windsurf" => vec!["--goto".into(), place],
         "helix" | "hx" | "subl" | "zed" | "zeditor" => vec![place],
@@ -83,6 +80,7 @@ mod tests {
             ("", "+3 /a.rs"),
             ("emacsclient -t", "+3 /a.rs"),
             ("/usr/bin/code --wait", "--goto /a.rs:3:7"),
+            ("'/Applications/Sublime Text.app/bin/subl' -w", "/a.rs:3:7"),
             ("hx", "/a.rs:3:7"),
             ("idea.sh", "--line 3 /a.rs"),
         ] {

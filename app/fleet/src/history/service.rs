@@ -162,13 +162,17 @@ impl HistoryReader {
         let home = &self.service.home;
         let stores = Vec::from_iter(self.stores.iter().map(SessionStore::store));
         let attempt = || run_query(&Index::open(&home.index())?, &stores);
-        match attempt() {
-            Err(error) if indexer::is_damage(&error) => {
+        let undamaged = || Some(attempt()).filter(|answer| !answer.as_ref().is_err_and(indexer::is_damage));
+        undamaged().unwrap_or_else(|| {
+            // The pass that held the lock may have rebuilt the index.
+            let mut pass_lock = lock(&self.service.pass_lock);
+            undamaged().unwrap_or_else(|| {
                 lock(&self.service.current).clear();
-                indexer::delete_index(home).and_then(|()| self.refresh()).and_then(|()| attempt())
-            }
-            answer => answer,
-        }
+                indexer::delete_index(home)?;
+                self.run_pass(&mut pass_lock)?;
+                attempt()
+            })
+        })
     }
 
     pub fn search(&self, query: &Query) -> Result<SearchResults> {

@@ -19,10 +19,12 @@ pub struct Settings {
 impl Settings {
     /// A file with a mistake changes nothing. Clients read it too, and report the mistake.
     pub fn reload(cx: &Context) {
-        cx.watch::<Self>(Config::watched_paths(cx.home.config()));
         if let Ok(config) = Config::load(cx.home.config()) {
             cx.set_config(config);
         }
+        let theme_file = cx.config().window.theme_file(cx.home.config());
+        let files = [cx.home.config()].into_iter().chain(theme_file.as_deref());
+        cx.watch::<Self>(files.flat_map(Config::watched_paths).collect());
     }
 }
 

@@ -369,6 +369,6 @@ fn the_settings_open_in_an_editor_with_examples_that_work() {
         crate::backend::load_settings(&home).unwrap().0.window.theme != ThemeChoice::Light
     };
     assert!(edit("true"));
-    assert!(!edit(r"sed -i.old s/^#\([a-z]\)/\1/"));
+    assert!(!edit(r"sed -i.old 's/^#\([a-z]\)/\1/'"));
     assert!(!edit("true"), "a file that is there is left as it is");
 }

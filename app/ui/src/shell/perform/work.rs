@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use bridgeview_api::EDITOR_SCRIPT;
 use bridgeview_api::requests::{
     AnswerDecision, CancelCompletion, DeleteTask, MarkRead, SendComments, SendPrompt, Spawn,
 };
@@ -13,8 +14,6 @@ use crate::features::dialogs::{Dialog, TaskForm, TextPrompt, menus};
 use crate::features::{Features, review, settings, tasks};
 use crate::scene::{Intent, Region, Scene, Tab, View};
 
-/// The variables may hold flags, so a shell splits them, as git does.
-const EDITOR: &str = r#"exec ${VISUAL:-${EDITOR:-vi}} "$0""#;
 const WRITE_IF_MISSING: &str = r#"[ -e "$0" ] || { mkdir -p "${0%/*}" && printf %s "$1" >"$0"; }"#;
 
 /// Returns how many lines an action moves through a list.
@@ -206,7 +205,7 @@ pub fn edit_settings(scene: &mut Scene<'_, Features>, file: &Path) {
     let Some(location) = here else {
         return scene.state.toast(format!("The settings are in {}", file.display()), false);
     };
-    let script = format!("{WRITE_IF_MISSING}; {EDITOR}");
+    let script = format!(r#"{WRITE_IF_MISSING}; set -- "$0"; {EDITOR_SCRIPT}"#);
     let arguments =
         ["sh", "-c", &script, &file.to_string_lossy(), bridgeview_assets::SETTINGS].map(Into::into).into();
     scene.state.show_view(View::Grid);
