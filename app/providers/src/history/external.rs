@@ -85,6 +85,7 @@ impl KnownAgents {
         // npm's launcher starts a hidden copy.
         let name =
             |word: &str| word.rsplit('/').next().unwrap_or(word).trim_start_matches('.').to_lowercase();
+        let start_time = start_time_reader();
         let interface = |process: &sysinfo::Process| {
             let words = Vec::from_iter(process.cmd().iter().map(|word| word.to_string_lossy().into_owned()));
             let is_script = INTERPRETERS.contains(
@@ -95,7 +96,7 @@ impl KnownAgents {
             let pid = process.pid().as_u32();
             (name(first) == name(program) && opens_a_session(arguments) && !self.has_process(pid))
                 .then_some(())?;
-            let started = Timestamp::from_second(process.start_time().try_into().ok()?).ok()?;
+            let started = start_time(process)?;
             Some((
                 process.parent(),
                 Process { pid, cwd: process.cwd()?.to_str()?.into(), started, arguments: arguments.into() },
@@ -124,6 +125,25 @@ impl KnownAgents {
         }
         Ok(live)
     }
+}
+
+/// sysinfo's time is up to two seconds early on Linux, which would give a new process the session of one that
+/// has just ended.
+#[cfg(target_os = "linux")]
+fn start_time_reader() -> impl Fn(&sysinfo::Process) -> Option<Timestamp> {
+    const START_TIME_FIELD: usize = 22;
+    const MILLIS_PER_TICK: i64 = 10;
+    let uptime = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+    let boot = Timestamp::now() - SignedDuration::new(uptime.tv_sec, uptime.tv_nsec as i32);
+    move |process| {
+        let ticks: i64 = ancestry::stat_field(process.pid().as_u32(), START_TIME_FIELD)?.parse().ok()?;
+        Some(boot + SignedDuration::from_millis(ticks * MILLIS_PER_TICK))
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start_time_reader() -> impl Fn(&sysinfo::Process) -> Option<Timestamp> {
+    |process| Timestamp::from_second(process.start_time().try_into().ok()?).ok()
 }
 
 /// The process that holds `flock` on the file. This does not try to take the lock, because that could make
@@ -157,6 +177,20 @@ mod tests {
     use std::sync::atomic::{AtomicBool, Ordering};
 
     use super::*;
+
+    #[test]
+    fn a_process_starts_no_earlier_than_the_clock_tick_of_its_launch() {
+        let before = Timestamp::now() - SignedDuration::from_millis(11);
+        let mut child = std::process::Command::new("sleep").arg("987").spawn().unwrap();
+        let find = || {
+            let all = KnownAgents::default().external_processes("sleep", |arguments| arguments == ["987"]);
+            all.into_iter().find(|process| process.pid == child.id())
+        };
+        // Its command line shows a moment after `spawn` has returned.
+        let process = (0..1000).find_map(|_| find());
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!((before..=Timestamp::now()).contains(&process.unwrap().started));
+    }
 
     #[test]
     fn a_lock_is_found_while_others_come_and_go() {
