@@ -107,7 +107,9 @@ fn theme_of(colors: &Colors) -> Theme {
     let surface = |share: f32| mix(background, strongest, share);
     let ansi = std::array::from_fn(|index| {
         let name = NAMES[index % 8];
-        let own = colors.bright.get(name).filter(|_| index >= 8).or(colors.normal.get(name));
+        // A missing bright colour is the normal one, except black, which is often the background too.
+        let normal = colors.normal.get(name).filter(|_| index != 8);
+        let own = colors.bright.get(name).filter(|_| index >= 8).or(normal);
         own.map_or(built_in.ansi[index], |hex| hex.0)
     });
     Theme {
@@ -146,12 +148,13 @@ mod tests {
     fn a_scheme_gives_the_panes_their_colours_and_decides_between_dark_and_light() {
         let config = load(
             "\u{feff}[font]\r\nsize = 9\r\n[colors.primary]\r\nbackground = '#FFF8E0'\r\nforeground = '0x302010'\r\n\
-             [colors.cursor]\r\ntext = 'CellBackground'\r\n[colors.normal]\r\nred = '#aa0000'\r\nblue = '#0000aa'\r\n\
+             [colors.cursor]\r\ntext = 'CellBackground'\r\n[colors.normal]\r\nblack = '#fff8e0'\r\nred = '#aa0000'\r\nblue = '#0000aa'\r\n\
              [colors.bright]\r\nred = '#ff0000'",
         );
         let theme = config.window.resolve_theme(false);
         assert_eq!((theme.is_dark, theme.pane, theme.text), (false, [255, 248, 224], [48, 32, 16]));
         assert_eq!([1, 9, 12].map(|index| theme.ansi[index]), [[170, 0, 0], [255, 0, 0], [0, 0, 170]]);
+        assert_eq!(theme.ansi[8], bridgeview_assets::LIGHT.ansi[8]);
     }
 
     #[test]
