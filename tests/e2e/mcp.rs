@@ -222,7 +222,9 @@ fn an_agent_searches_history_and_memory_and_asks_hermes() {
 #[test]
 fn a_list_that_is_cut_says_so() {
     let rig = Rig::new();
-    rig.sh("for n in $(seq 52); do bridgeview task add $n; done");
+    for number in 1..=52 {
+        rig.ok(&["task", "add", &number.to_string()]);
+    }
     let result = call(&rig, "Ada", &[], &[("ready_tasks", json!({}))])(1);
     assert_eq!(result["content"][1]["text"], "These are the first 50 of 52 items.");
     assert_eq!(text(result).parse::<Value>().unwrap().as_array().unwrap().len(), 50);

@@ -279,6 +279,17 @@ fn a_click_on_a_path_and_line_opens_the_editor_there() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn a_window_leaves_room_for_its_title_bar_and_closes_when_asked() {
+    let (rig, _display) = recording("");
+    std::fs::write(rig.state.join("layout.json"), r#"{"window": [1440, 1080]}"#).unwrap();
+    let mut window = Window::open(&rig);
+    window.wait_for_layout("window", |size| size[1] == 972.0);
+    window.request_close();
+    assert!(until("the window's process has ended", || window.process.0.try_wait().unwrap()).success());
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn a_window_larger_than_the_driver_can_draw_stays_open() {
     let (rig, _display) = recording("");
     let window = attached(&rig);

@@ -164,7 +164,7 @@ impl Keymap {
     pub fn chord(&self, key: Key, physical: Option<Key>, modifiers: Modifiers) -> Option<Action> {
         let name = key.symbol_or_name();
         let is_symbol = name.chars().count() == 1 && !name.starts_with(char::is_alphabetic);
-        let is_on_keypad = crate::pane::keypad::character(key, physical).is_some();
+        let is_on_keypad = crate::keypad::character(key, physical).is_some();
         let key = physical.filter(|_| modifiers.shift && is_symbol && !is_on_keypad).unwrap_or(key);
         find(&self.chords, Chord::of(key, modifiers))
     }

@@ -9,6 +9,7 @@ mod emoji;
 mod features;
 mod fonts;
 mod keymap;
+mod keypad;
 mod pane;
 mod scene;
 mod shell;

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use bridgeview_assets::{DARK, Rgb};
 use rustix::process::Signal;
 use serde_json::Value;
-use x11rb::protocol::xproto::{ConnectionExt, ImageFormat};
+use x11rb::protocol::xproto::{ClientMessageEvent, ConnectionExt, EventMask, ImageFormat};
 
 use super::{Guarded, Rig, signal, until};
 
@@ -137,6 +137,16 @@ impl<'a> Window<'a> {
         until(&format!("{name} is in the grid"), || {
             Some(self.rig.pane_size(name)).filter(|size| *size != (120, 40))
         })
+    }
+
+    /// Sends what a window manager does for a click on the close button.
+    pub fn request_close(&self) {
+        let (server, _) = x11rb::connect(Some(&self.rig.environment["DISPLAY"])).unwrap();
+        let window = self.id.parse().unwrap();
+        let atom = |name: &str| server.intern_atom(false, name.as_bytes()).unwrap().reply().unwrap().atom;
+        let event =
+            ClientMessageEvent::new(32, window, atom("WM_PROTOCOLS"), [atom("WM_DELETE_WINDOW"), 0, 0, 0, 0]);
+        server.send_event(false, window, EventMask::NO_EVENT, event).unwrap().check().unwrap();
     }
 
     /// Returns the pixel at `only`, or else all of the window's, row by row.

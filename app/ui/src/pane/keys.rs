@@ -6,8 +6,9 @@ use bridgeview_terminal::screen::Modes;
 use egui::output::IMEOutput;
 use egui::{Event, IMEPurpose, ImeEvent, Rect, Stroke, Ui, Vec2, vec2};
 
-use super::{PaneView, keypad};
+use super::PaneView;
 use crate::fonts::Face;
+use crate::keypad;
 use crate::scene::Scene;
 
 /// Text that an input method is still composing. None of it reaches the child.

@@ -3,7 +3,6 @@
 mod connection;
 mod glyphs;
 mod gpu;
-pub mod keypad;
 mod keys;
 mod links;
 mod mesh;

@@ -261,7 +261,7 @@ fn the_first_run_offers_agents_and_the_demo() {
         window.reply(request.into(), serde_json::json!(options));
         assert!(window.shows(expected), "{expected}");
     }
-    assert!(window.shows("Found: Claude Code"));
+    assert!(window.shows("Found: Claude, OpenCode"));
     window.click("Start an agent");
     window.press_with(Modifiers::ALT, Key::Num4);
     window.click("Start 4");

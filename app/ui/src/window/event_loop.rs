@@ -1,7 +1,7 @@
 //! Runs eframe behind a filter, for what it would otherwise lose or crash on.
 
 use std::cell::OnceCell;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, Weak};
 
 use eframe::{AppCreator, EframeWinitApplication, NativeOptions, UserEvent};
 use winit::application::ApplicationHandler;
@@ -11,10 +11,11 @@ use winit::event::{DeviceEvent, DeviceId, StartCause, WindowEvent};
 use winit::event_loop::{ActiveEventLoop, EventLoop};
 use winit::window::{Window, WindowId};
 
-use crate::pane::keypad;
+use crate::keypad;
 
-/// The window, and the longest side in pixels that the graphics driver can draw.
-pub type Surface = OnceCell<(Arc<Window>, u32)>;
+/// The window, and the longest side in pixels that the graphics driver can draw. The reference is weak,
+/// because eframe closes the window by dropping it.
+pub type Surface = OnceCell<(Weak<Window>, u32)>;
 
 /// In an event loop that it does not own, eframe only logs the error that ends it.
 struct FatalError(Mutex<Option<String>>);
@@ -59,6 +60,7 @@ impl Filter<'_, '_> {
     /// Shrinks a window that is too large to draw, and returns whether it still is.
     fn limit_size(&self) -> bool {
         let Some((window, max_side)) = self.surface.get() else { return false };
+        let Some(window) = window.upgrade() else { return false };
         let size = window.inner_size();
         let fitting = PhysicalSize::new(size.width.min(*max_side), size.height.min(*max_side));
         size != fitting && window.request_inner_size(fitting) != Some(fitting)

@@ -73,7 +73,8 @@ pub fn run(home: Home, location: Location) -> Result<()> {
             }
             let max_side = gpu.device.limits().max_texture_dimension_2d;
             window.set_max_inner_size(Some(winit::dpi::PhysicalSize::new(max_side, max_side)));
-            surface.get_or_init(|| (Arc::clone(window), max_side));
+            surface.get_or_init(|| (Arc::downgrade(window), max_side));
+            fit_on_monitor(window);
         }
         Ok(Box::new(app) as Box<dyn eframe::App>)
     };
@@ -86,6 +87,16 @@ pub fn run(home: Home, location: Location) -> Result<()> {
         Err(cause) => bail!(
             "cannot open the display ({cause}). Check that DISPLAY names a running server and that its libraries are installed; {X11_LIBRARY_HINT}"
         ),
+    }
+}
+
+/// eframe allows the monitor's whole height, so the title bar would push the status bar off the screen.
+fn fit_on_monitor(window: &winit::window::Window) {
+    let Some(monitor) = window.current_monitor().map(|monitor| monitor.size()) else { return };
+    let size = window.inner_size();
+    if (1..=size.height).contains(&monitor.height) {
+        // The result only says whether the resize was immediate.
+        let _ = window.request_inner_size(winit::dpi::PhysicalSize::new(size.width, monitor.height * 9 / 10));
     }
 }
 
