@@ -1,10 +1,12 @@
-//! Completion in the shells. Their scripts call this binary for each Tab, so it can offer agents and tasks.
+//! Completion in the shells. Their scripts call this binary for each Tab, so it can offer agents, tasks and
+//! decisions.
 
 use anyhow::{Context as _, Result};
-use bridgeview_api::requests::{FindTasks, ListAgents};
+use bridgeview_api::config::Config;
+use bridgeview_api::requests::{FindTasks, ListAgents, ListDecisions};
 use bridgeview_api::{Client, Home, Location, expand_home};
 use bridgeview_store::text::visible;
-use bridgeview_store::{AgentRef, TaskFilter, TaskId};
+use bridgeview_store::{AgentRef, DecisionId, StatusFilter, TaskFilter, TaskId};
 use clap::{Arg, Command, CommandFactory};
 use clap_complete::env::Shells;
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate, Shell};
@@ -34,11 +36,18 @@ pub fn complete() -> Result<()> {
 }
 
 fn with_candidates(command: Command) -> Command {
+    let name = command.get_name().to_owned();
     let add = |argument: Arg| {
         let value = argument.get_value_parser().type_id();
         let list = match argument.get_id().as_str() {
             _ if value == std::any::TypeId::of::<AgentRef>() => agents,
-            _ if value == std::any::TypeId::of::<TaskId>() => tasks,
+            _ if value == std::any::TypeId::of::<TaskId>() => match name.as_str() {
+                "show" | "diff" => || tasks(StatusFilter::Any),
+                "reopen" => || tasks(StatusFilter::Closed),
+                _ => || tasks(StatusFilter::Unclosed),
+            },
+            _ if value == std::any::TypeId::of::<DecisionId>() => decisions,
+            "kind" if ["spawn", "continue", "auto", "run"].contains(&name.as_str()) => kinds,
             "session" | "sessions" if value != std::any::TypeId::of::<String>() => agents,
             _ => return argument,
         };
@@ -70,11 +79,21 @@ fn agents() -> Option<Vec<CompletionCandidate>> {
     )
 }
 
-fn tasks() -> Option<Vec<CompletionCandidate>> {
+fn kinds() -> Option<Vec<CompletionCandidate>> {
+    let config = Config::load(Home::locate().ok()?.config()).unwrap_or_default();
+    Some(config.registry.descriptions().map(|kind| candidate(kind.kind, kind.label)).collect())
+}
+
+fn decisions() -> Option<Vec<CompletionCandidate>> {
+    let open = supervisor()?.request(ListDecisions).ok()?;
+    Some(open.iter().map(|it| candidate(&it.id.to_string(), &format!("{}, {}", it.agent, it.kind))).collect())
+}
+
+fn tasks(status: StatusFilter) -> Option<Vec<CompletionCandidate>> {
     let named = std::env::args_os().skip_while(|word| word != "-C").nth(1).unwrap_or_default();
     let folder = std::env::current_dir().ok()?.join(expand_home(named.to_str()?));
     let project = Location::of(&folder).ok()?.project;
-    let filter = TaskFilter { project: Some(project), ..TaskFilter::default() };
+    let filter = TaskFilter { project: Some(project), status, ..TaskFilter::default() };
     let tasks = supervisor()?.request(FindTasks { filter }).ok()?;
     Some(tasks.iter().map(|task| candidate(task.id.as_str(), &task.title)).collect())
 }

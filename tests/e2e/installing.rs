@@ -70,6 +70,7 @@ fn each_shell_completes_commands_flags_agents_and_tasks() {
     };
     assert!(fish("task add x --prio").starts_with("--priority"));
     assert_eq!(fish("stop A"), "");
+    assert!(fish("spawn cla").starts_with("claude\t"));
     assert!(bridgeview_api::Client::existing(&rig.endpoint().home).is_none());
 
     rig.script("Ada", "cat");
@@ -77,6 +78,12 @@ fn each_shell_completes_commands_flags_agents_and_tasks() {
     assert!(fish("stop A").starts_with("Ada\texec"));
     assert_eq!(fish("spawn claude --task sh"), "shop-1\tFix $(touch hit): tax");
     assert_eq!(fish("-C / spawn claude --task sh"), "");
+    rig.ok(&["task", "add", "Old"]);
+    rig.ok(&["task", "close", "shop-2"]);
+    assert_eq!(fish("task reopen sh"), "shop-2\tOld");
+    rig.script("Bob", "bridgeview ask Which?");
+    rig.wait("Bob", "needs_input");
+    assert!(fish("answer ").starts_with("1\tBob, question"));
 
     rig.sh(r"mkdir ~/functions; bridgeview completions zsh >~/functions/_bridgeview");
     for (name, shell, set_up) in [

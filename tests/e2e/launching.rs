@@ -156,6 +156,12 @@ fn doctor_names_versions_and_what_will_not_work() {
     assert_eq!(find("providers", "kind", "hermes")["installed"], false);
     assert!(find("checks", "name", "config")["detail"].as_str().unwrap().contains("line 2"));
     assert_eq!(find("checks", "name", "notifications")["ok"], false);
+    assert_eq!(find("checks", "name", "git")["ok"], true);
+    rig.script_on_path(
+        "git",
+        r#"[ $1 != --version ] || exec echo git version 2.9.5; PATH=${PATH#*:} exec git "$@""#,
+    );
+    assert!(rig.ok(&["doctor"]).contains("2.9.5 is too old"));
 }
 
 #[test]

@@ -69,7 +69,7 @@ pub fn choices_for(
     let send_comments = comments.map(|number| format!("Send {}", count(number, "comment", "comments")));
     let choices = match decision.kind {
         _ if decision.channel == Channel::Pane => [
-            Some(choice(1, "Open the pane", Effect::OpenPane)),
+            Some(choice(1, "Answer in its terminal", Effect::OpenPane)),
             None,
             send_comments.map(|label| choice(3, &label, Effect::QueueComments)),
         ],

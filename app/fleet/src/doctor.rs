@@ -1,8 +1,8 @@
-//! The checks behind `bridgeview doctor`: installed CLIs, notifications, keep-awake and the configuration.
+//! The checks behind `bridgeview doctor`: installed CLIs, git, notifications, keep-awake and the configuration.
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use bridgeview_api::config::Config;
 use bridgeview_api::payloads::{Check, Diagnosis, InstalledCli};
 use bridgeview_api::{Home, Location, notification};
@@ -35,6 +35,7 @@ pub fn diagnose(
     }
     let helper = environment.find(KEEP_AWAKE[0]).map(|path| path.display().to_string());
     let checks = vec![
+        Check::new("git", git_version(environment)),
         Check::new("notifications", notification::server().context("no desktop notification will show")),
         Check::new(
             "keep_awake",
@@ -44,11 +45,22 @@ pub fn diagnose(
             "config",
             loaded.and_then(|config| {
                 check_config(&config)?;
-                config.for_project(&location.project, None).map(|_| home.config().display().to_string())
+                config.for_project(&location.project, None)?;
+                let note = if home.config().exists() { "" } else { " does not exist, so the defaults apply" };
+                Ok(format!("{}{note}", home.config().display()))
             }),
         ),
     ];
     Diagnosis { providers: clis, checks }
+}
+
+/// Merging needs `git merge-tree --write-tree`.
+fn git_version(environment: &Environment) -> Result<String> {
+    let version =
+        environment.version_of(&["git".into()], Path::new("/"))?.context("git printed no version")?;
+    let numbers = version.split('.').map_while(|part| part.parse::<u32>().ok());
+    ensure!(numbers.ge([2, 38]), "{version} is too old: merging needs git 2.38 or later");
+    Ok(version)
 }
 
 fn cli(kind: &str, config: &Config, environment: &Environment) -> InstalledCli {
