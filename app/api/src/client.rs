@@ -89,8 +89,11 @@ impl Client {
         Self::over(socket::connect(&home.socket()).ok()?, None).ok()
     }
 
-    pub fn into_stream(self) -> UnixStream {
-        self.stream.into_inner()
+    /// The stream does not keep the greeting's timeout, which would end a quiet subscription.
+    pub fn into_stream(self) -> std::io::Result<UnixStream> {
+        let stream = self.stream.into_inner();
+        stream.set_read_timeout(None)?;
+        Ok(stream)
     }
 
     pub(crate) fn over(stream: UnixStream, deadline: Option<Instant>) -> Result<Self, Error> {
@@ -236,4 +239,18 @@ fn start_failure(supervisor: Option<Child>, home: &Home) -> String {
         String::from_utf8_lossy(&output).trim(),
         home.log().display()
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_that_is_handed_on_has_no_timeout() {
+        let (ours, mut theirs) = UnixStream::pair().unwrap();
+        let hello = Hello { protocol: 1, version: "1".into(), pid: 1, build: Build("1".into()) };
+        theirs.write_all(protocol::line(&hello).as_bytes()).unwrap();
+        let stream = Client::over(ours, None).unwrap().into_stream().unwrap();
+        assert_eq!((stream.read_timeout().unwrap(), stream.write_timeout().unwrap()), (None, None));
+    }
 }

@@ -54,7 +54,7 @@ fn serve(mut stream: UnixStream, home: &Home) -> Result<()> {
             let client =
                 report_open_result(&mut stream, Client::connect_for(home, &LOGIN_ENVIRONMENT, None))?;
             stream.write_all(protocol::line(&client.hello).as_bytes())?;
-            proxy(stream, client.into_stream(), |from, to| forward_commands(home, from, to))
+            proxy(stream, client.into_stream()?, |from, to| forward_commands(home, from, to))
         }
         Ok(Stream::Pane { agent, launch }) => {
             let holder = report_open_result(
