@@ -21,6 +21,15 @@ fn thread_millis() -> f64 {
     time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6
 }
 
+/// Exits as the real window does, or a late save of its layout would replace the next window's.
+struct RunningApp(App);
+
+impl Drop for RunningApp {
+    fn drop(&mut self) {
+        eframe::App::on_exit(&mut self.0);
+    }
+}
+
 /// Each call is one frame with these events, and returns its CPU time in milliseconds.
 pub fn headless_window(state: &Path, project: &Path, corner: Pos2) -> impl FnMut(Vec<Event>) -> f64 + use<> {
     let mut frame = window_with_text(state, project, corner, "");
@@ -35,8 +44,9 @@ pub fn window_with_text(
     text: &'static str,
 ) -> impl FnMut(Vec<Event>) -> (f64, bool) + use<> {
     let context = Context::default();
-    let mut app = App::new(&context, Home::at(state.into()), Location::of(project).unwrap());
+    let mut running = RunningApp(App::new(&context, Home::at(state.into()), Location::of(project).unwrap()));
     move |events| {
+        let RunningApp(app) = &mut running;
         let input = RawInput {
             events,
             screen_rect: Some(Rect::from_min_max(Pos2::ZERO, corner)),

@@ -36,6 +36,9 @@ fn measure(rig: &Rig, name: &str, layout: Value, first_keys: &[Key], held: Key) 
         sleep(Duration::from_millis(100));
         frame(Vec::new());
     }
+    let shown: Value =
+        serde_json::from_slice(&std::fs::read(rig.state.join("layout.json")).unwrap()).unwrap();
+    assert_eq!(shown["view"], layout["view"]);
     first_keys.iter().for_each(|key| _ = frame(press(*key)));
     let moved = |index: usize| frame(vec![Event::PointerMoved(pos2(300.0 + 7.0 * index as f32, 400.0))]);
     let pointer = Vec::from_iter((0..FRAMES).map(moved));
