@@ -27,16 +27,21 @@ use tempfile::TempDir;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_bridgeview");
 /// Only a failing test waits this long.
 const TIMEOUT: Duration = Duration::from_secs(90);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(30);
+/// Most checks start the binary, which is costly in a debug build, so long waits back off there.
+/// The benchmark is an optimised build and times some waits, so it does not back off.
+const LONGEST_PAUSE: Duration =
+    if cfg!(debug_assertions) { Duration::from_millis(250) } else { SHORTEST_PAUSE };
 
 #[track_caller]
 pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + TIMEOUT;
+    let start = Instant::now();
     loop {
         if let Some(found) = look() {
             return found;
         }
-        assert!(Instant::now() < deadline, "timed out waiting until {what}");
-        std::thread::sleep(Duration::from_millis(30));
+        assert!(start.elapsed() < TIMEOUT, "timed out waiting until {what}");
+        std::thread::sleep((start.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     }
 }
 
